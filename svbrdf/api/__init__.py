@@ -1,0 +1,1 @@
+"""One function a command. `svbrdf` itself offers each under the same name."""

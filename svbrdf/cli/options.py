@@ -1,0 +1,47 @@
+"""Options that several commands share."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import click
+
+PATH = click.Path(path_type=Path)
+
+
+class Numbers(click.ParamType):
+    """Finite numbers with commas between them, in one of the given counts."""
+
+    def __init__(self, name: str, *counts: int) -> None:
+        self.name, self.counts = name, counts
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> tuple[float, ...]:
+        if isinstance(value, tuple):
+            return value
+        try:
+            numbers = tuple(float(part) for part in str(value).split(","))
+        except ValueError:
+            numbers = ()
+        if len(numbers) not in self.counts or not all(map(math.isfinite, numbers)):
+            self.fail(f"'{value}' is not of the form {self.name}", param, ctx)
+        return numbers
+
+
+device = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda, cuda:N or mps.")
+model = click.option(
+    "--model", type=PATH, help="A run folder or a weights file.  [default: the packaged weights]"
+)
+photo_encoding = click.option(
+    "--photo-encoding",
+    type=click.Choice(["srgb", "gamma22", "linear"]),
+    help="How the photos' values are stored.  [default: sRGB for photos, gamma22 for strips]",
+)
+normal_convention = click.option(
+    "--normal-convention",
+    type=click.Choice(["auto", "gl", "dx"]),
+    default="auto",
+    show_default=True,
+    help="Whether a download's normal map has +Y up (gl) or down (dx).",
+)

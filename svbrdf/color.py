@@ -1,0 +1,40 @@
+"""Transfer curves between linear light and the values that files store."""
+
+from typing import Literal
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+Encoding = Literal["srgb", "gamma22", "linear"]
+
+
+def srgb_to_linear(encoded: Tensor) -> Tensor:
+    curve = ((encoded.clamp_min(0.04045) + 0.055) / 1.055) ** 2.4
+    return torch.where(encoded <= 0.04045, encoded / 12.92, curve)
+
+
+def linear_to_srgb(linear: Tensor) -> Tensor:
+    # The clamp keeps the unused branch's gradient finite at 0.
+    curve = 1.055 * linear.clamp_min(0.0031308) ** (1 / 2.4) - 0.055
+    return torch.where(linear <= 0.0031308, linear * 12.92, curve)
+
+
+def decode(encoded: Tensor, encoding: Encoding) -> Tensor:
+    """Stored values to linear light."""
+    if encoding == "srgb":
+        return srgb_to_linear(encoded)
+    return encoded.clamp_min(0) ** 2.2 if encoding == "gamma22" else encoded
+
+
+def encode(linear: Tensor, encoding: Encoding) -> Tensor:
+    """Linear light to stored values. Nothing is clipped above."""
+    if encoding == "srgb":
+        return linear_to_srgb(linear)
+    return linear.clamp_min(1e-12) ** (1 / 2.2) if encoding == "gamma22" else linear
+
+
+def luminance(rgb: Float[Tensor, "*batch 3 h w"]) -> Float[Tensor, "*batch 1 h w"]:
+    """Rec. 709 luminance of linear RGB."""
+    red, green, blue = rgb.split(1, dim=-3)
+    return 0.2126 * red + 0.7152 * green + 0.0722 * blue

@@ -1,0 +1,1 @@
+"""Materials to train on, and the feeds that turn them into batches of photos."""

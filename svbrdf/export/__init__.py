@@ -1,0 +1,1 @@
+"""Writing a material for other programs, one module a target."""

@@ -1,0 +1,59 @@
+"""Writing files so that a reader sees the old content or the new, and never a part."""
+
+import os
+import tempfile
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from svbrdf.errors import UserError
+
+PARTIAL_PREFIX = ".partial-"
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """A temporary path with the same suffix, which replaces `path` once the block has written it."""
+    partial = path.with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:12]}{path.suffix}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield partial
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise UserError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with atomic_path(path) as partial:
+        partial.write_bytes(content)
+
+
+def write_text(path: Path, text: str) -> None:
+    # A file name that is not UTF-8 reaches the text as lone surrogates.
+    write_bytes(path, text.encode("utf-8", "backslashreplace"))
+
+
+def prepare_folder(folder: Path) -> None:
+    """Make `folder` and prove it writable, so that a bad --out fails before the long work."""
+    if folder.exists() and not folder.is_dir():
+        raise UserError(f"cannot write to {folder}: it is a file; choose another --out")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder):
+            pass
+    except OSError as error:
+        raise UserError(f"cannot write to {folder}: {error.strerror}; choose another --out") from error
+
+
+def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Refuse to go on if one of `outputs` is one of `inputs`."""
+    existing = [output for output in outputs if output.exists()]
+    for source in inputs if existing else ():
+        if source.exists() and any(output.samefile(source) for output in existing):
+            raise UserError(f"the result would overwrite the input {source}; choose another --out")

@@ -1,0 +1,62 @@
+"""Lights, cameras, and where the surface's pixels lie."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+Points = Sequence[float] | Sequence[Sequence[float]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scene:
+    """One light and one camera for each entry of a batch. Batch axes broadcast against a material's."""
+
+    light: Float[Tensor, "*#batch 3"]
+    camera: Float[Tensor, "*#batch 3"]
+    intensity: Float[Tensor, "*#batch #3"]
+    directional: bool = False
+    """`light` is a direction, and the light does not fall off."""
+    orthographic: bool = False
+    """`camera` is a direction."""
+    cone_target: Float[Tensor, "*#batch 3"] | None = None
+    """The point that a flash is aimed at. It dims as the cosine of the angle from that axis..."""
+    cone_power: Float[Tensor, "*#batch 1"] | None = None
+    """...to this power."""
+    ambient: Float[Tensor, "*#batch #3"] | None = None
+    """Radiance of an even light from all directions."""
+
+    @staticmethod
+    def point(
+        light: Points, camera: Points, intensity: float | Points, device: torch.device | str = "cpu"
+    ) -> "Scene":
+        """Point lights from plain numbers: one position each, or lists of them."""
+
+        def tensor(values: float | Points) -> Tensor:
+            return torch.atleast_1d(torch.tensor(values, dtype=torch.float32, device=device))
+
+        return Scene(light=tensor(light), camera=tensor(camera), intensity=tensor(intensity))
+
+
+def surface_points(
+    size: Sequence[int],
+    device: torch.device | str = "cpu",
+    dtype: torch.dtype = torch.float32,
+    *,
+    rows: Tensor | None = None,
+    columns: Tensor | None = None,
+) -> Float[Tensor, "3 h w"]:
+    """Centres of the pixels of a (height, width) surface, or of the given rows and columns of it.
+
+    The surface lies in z = 0, and its longer side spans -1 to 1.
+    """
+    height, width = size
+    rows = torch.arange(height, device=device) if rows is None else rows
+    columns = torch.arange(width, device=device) if columns is None else columns
+    longer = torch.sym_max(height, width)
+    x = (2 * columns.to(device, dtype) + 1 - width) / longer
+    y = (height - 1 - 2 * rows.to(device, dtype)) / longer
+    y, x = torch.meshgrid(y, x, indexing="ij")
+    return torch.stack([x, y, torch.zeros_like(x)])

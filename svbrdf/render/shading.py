@@ -1,0 +1,66 @@
+"""Radiance from a material under a scene."""
+
+import math
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from svbrdf.material import Material, unit
+from svbrdf.render.brdf import brdf, dot
+from svbrdf.render.scene import Scene, surface_points
+
+
+def render(
+    material: Material,
+    scene: Scene,
+    points: Float[Tensor, "*#batch 3 h w"] | None = None,
+    *,
+    diffuse_term: bool = True,
+) -> Float[Tensor, "*batch 3 h w"]:
+    """Linear radiance towards the camera, in texture space and not clipped.
+
+    Batch axes broadcast: `materials[:, None]` under a scene of N lights gives [B, N, 3, H, W].
+    `points` gives the position of each pixel, where the maps are not the whole surface.
+    Half-precision maps are shaded in float32; autocast lowers none of the operations here.
+    """
+    material = material.to(torch.promote_types(material.normal.dtype, torch.float32))
+    if points is None:
+        points = surface_points(material.size, material.device, material.normal.dtype)
+    to_light, arriving = _incident_light(scene, points)
+    camera = _per_pixel(scene.camera)
+    to_viewer = unit(camera if scene.orthographic else camera - points)
+    cosine = dot(material.normal, to_light).clamp_min(0)
+    radiance = brdf(material, to_light, to_viewer, diffuse_term=diffuse_term) * (cosine * arriving)
+    if scene.ambient is not None:
+        # The specular lobe's albedo is taken as s, which holds near normal incidence.
+        albedo = material.diffuse * (1 - material.specular) + material.specular
+        radiance = radiance + albedo * _per_pixel(scene.ambient)
+    return radiance
+
+
+def irradiance(scene: Scene, points: Float[Tensor, "*#batch 3 h w"]) -> Float[Tensor, "*batch #3 h w"]:
+    """Light that falls on the flat surface. A white diffuse surface has 1/π of it as its radiance."""
+    to_light, arriving = _incident_light(scene, points)
+    direct = to_light[..., 2:, :, :].clamp_min(0) * arriving
+    if scene.directional:
+        direct = direct * torch.ones_like(points[..., :1, :, :])
+    return direct if scene.ambient is None else direct + math.pi * _per_pixel(scene.ambient)
+
+
+def _incident_light(scene: Scene, points: Tensor) -> tuple[Tensor, Tensor]:
+    """The direction towards the light, and the irradiance on a surface that faces it."""
+    light, intensity = _per_pixel(scene.light), _per_pixel(scene.intensity)
+    if scene.directional:
+        return unit(light), intensity
+    offset = light - points
+    to_light = unit(offset)
+    strength = 1 / dot(offset, offset).clamp_min(1e-12)
+    if scene.cone_target is not None and scene.cone_power is not None:
+        axis = unit(light - _per_pixel(scene.cone_target))
+        strength = strength * dot(to_light, axis).clamp_min(0) ** _per_pixel(scene.cone_power)
+    return to_light, intensity * strength
+
+
+def _per_pixel(vector: Tensor) -> Tensor:
+    return vector[..., None, None]

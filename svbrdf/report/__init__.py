@@ -1,0 +1,1 @@
+"""Pages and pictures: the test report, the viewer and previews."""

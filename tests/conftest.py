@@ -1,0 +1,52 @@
+from pathlib import Path
+
+import pytest
+import torch
+import torch.nn.functional as F
+from click.testing import CliRunner
+
+from svbrdf.cli.main import main
+from svbrdf.material import Material, normal_from_tilt
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real data and reference values, where it lies beside the checkout."""
+    folder = Path(__file__).resolve().parents[2] / "shared"
+    if not (folder / "data").is_dir():
+        pytest.skip("the real data is not beside this checkout")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def make_material():
+    """make_material(size, seed): a smooth, varied material."""
+
+    def make(size=(32, 32), seed=0):
+        coarse = torch.rand(1, 9, 6, 6, generator=torch.Generator().manual_seed(seed))
+        tilt, diffuse, roughness, specular = F.interpolate(coarse, size, mode="bilinear")[0].split(
+            [2, 3, 1, 3]
+        )
+        return Material(
+            normal_from_tilt(0.6 * tilt - 0.3),
+            0.05 + 0.7 * diffuse,
+            0.2 + 0.6 * roughness,
+            0.03 + 0.1 * specular,
+        )
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """cli("render", path, ...): run a command in this process. An exception other than an exit is raised."""
+
+    def run(*arguments):
+        return CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
+
+    return run
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("SVBRDF_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))

@@ -1,1 +1,3 @@
-"""Writing a material for other programs, one module a target."""
+"""Materials as other programs read them: one module a target. Importing this package loads no torch."""
+
+FORMATS = ("maps", "strip", "gltf", "materialx", "usd", "blender", "unity", "unreal", "godot")

@@ -1,0 +1,116 @@
+"""Height from normals: the surface whose slopes fit them best, in the least-squares sense.
+
+That surface solves Poisson's equation, ∇²z = div(slopes). A cosine transform diagonalises ∇² when the edges
+are free, and a Hartley transform when they wrap. Both are real, so the solver works in place on one array.
+"""
+
+import math
+from collections.abc import Callable
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from svbrdf.material import resize
+
+_BLOCK_PIXELS = 1 << 19
+# A normal that lies almost in the surface would otherwise raise a cliff from one pixel. This allows 84°.
+_MIN_NORMAL_Z = 0.1
+
+
+@torch.no_grad()
+def height_from_normals(normal: Float[Tensor, "3 h w"], *, periodic: bool = False) -> Float[Tensor, "1 h w"]:
+    """Height in surface units (the longer side spans 2), with a mean of zero.
+
+    By default the edges are free, so nothing bends to meet the opposite edge. With `periodic` the height
+    wraps, and the mean slope, which no wrapping surface has, is left out.
+    """
+    device, normal = normal.device, normal.cpu()
+    rows, columns = normal.shape[-2:]
+    field = torch.zeros(rows, columns, dtype=torch.promote_types(normal.dtype, torch.float32))
+    # Height rises to the right where the normal leans left, and down the rows where it leans up.
+    _add_divergence(field, normal[0], normal[2], -1, periodic)
+    _add_divergence(field.T, normal[1].T, normal[2].T, 1, periodic)
+
+    forward, inverse = (_hartley, _hartley) if periodic else (_cosine, _inverse_cosine)
+    _transform(field, forward)
+    across, down = _eigenvalues(columns, periodic), _eigenvalues(rows, periodic)
+    for block in _blocks(field):
+        field[block] /= (down[block, None] + across).to(field.dtype)
+    field[0, 0] = 0
+    _transform(field, inverse)
+    return field.mul_(2 / max(rows, columns))[None].to(device)
+
+
+def normals_wrap(normal: Float[Tensor, "3 h w"]) -> bool:
+    """Whether these look like the normals of a surface that tiles, so that its height should too."""
+    tilt = normal[:2].float()
+    # A surface that ends higher than it starts does not tile, however well its slopes meet.
+    if tilt.mean((1, 2)).norm() > 0.25 * math.sqrt(tilt[0].var(correction=0) + tilt[1].var(correction=0)):
+        return False
+    for image in (tilt, tilt.mT):
+        if image.shape[1] < 4:
+            return False
+        lines = image[:, [-2, -1, 0, 1]]
+        # Fine noise hides a break in the large shapes, so look again with the noise averaged out.
+        for edge in (lines, resize(lines, (4, min(16, lines.shape[-1])))):
+            before, across, after = edge.diff(dim=1).abs().mean((0, 2)).tolist()
+            if across > 1.5 * max(before, after) + 1e-4:
+                return False
+    return True
+
+
+def _blocks(field: Tensor) -> list[slice]:
+    step = max(1, _BLOCK_PIXELS // field.shape[1])
+    return [slice(start, start + step) for start in range(0, len(field), step)]
+
+
+def _add_divergence(field: Tensor, lean: Tensor, normal_z: Tensor, sign: int, periodic: bool) -> None:
+    """Add the derivative, along each row, of the slope sign × lean / normal_z."""
+    for block in _blocks(field):
+        slope = lean[block].to(field.dtype) / normal_z[block].clamp_min(_MIN_NORMAL_Z)
+        rise = (slope + slope.roll(-1, 1)) * (sign / 2)  # from each pixel's centre to the next
+        if not periodic:
+            rise[:, -1] = 0
+        field[block] += rise - rise.roll(1, 1)
+
+
+def _eigenvalues(count: int, periodic: bool) -> Tensor:
+    """Of the second difference. As 2 cos - 2, the lowest would cancel to nothing."""
+    half_angle = torch.arange(count, dtype=torch.float64) * (math.pi / count / (1 if periodic else 2))
+    return -4 * half_angle.sin() ** 2
+
+
+def _transform(field: Tensor, along_rows: Callable[[Tensor], Tensor]) -> None:
+    for view in (field, field.T):
+        for block in _blocks(view):
+            # The lowest frequencies are divided by 1e-6 and less, which would magnify float32's rounding.
+            view[block] = along_rows(view[block].to(torch.float64, memory_format=torch.contiguous_format))
+
+
+def _hartley(rows: Tensor) -> Tensor:
+    """Its own inverse."""
+    half = torch.fft.rfft(rows, norm="ortho")
+    mirrored = (half.real + half.imag)[:, 1 : (rows.shape[1] + 1) // 2].flip(1)
+    return torch.cat([half.real - half.imag, mirrored], dim=1)
+
+
+def _cosine(rows: Tensor) -> Tensor:
+    """DCT-II by one real FFT of the same length: even samples, then odd ones backwards (Makhoul 1980)."""
+    count = rows.shape[1]
+    half = torch.fft.rfft(torch.cat([rows[:, ::2], rows[:, 1::2].flip(1)], dim=1)) * _twiddle(count)
+    return torch.cat([half.real, -half.imag[:, 1 : (count + 1) // 2].flip(1)], dim=1)
+
+
+def _inverse_cosine(spectrum: Tensor) -> Tensor:
+    count = spectrum.shape[1]
+    upper = torch.cat([torch.zeros_like(spectrum[:, :1]), spectrum[:, (count + 1) // 2 :].flip(1)], dim=1)
+    half = torch.complex(spectrum[:, : count // 2 + 1], -upper) * _twiddle(count).conj()
+    even, odd = torch.fft.irfft(half, count).split([(count + 1) // 2, count // 2], dim=1)
+    rows = torch.empty_like(spectrum)
+    rows[:, ::2], rows[:, 1::2] = even, odd.flip(1)
+    return rows
+
+
+def _twiddle(count: int) -> Tensor:
+    return torch.exp(-0.5j * math.pi / count * torch.arange(count // 2 + 1, dtype=torch.float64))

@@ -17,7 +17,7 @@ BAND_PIXELS = 1 << 18
 
 
 def bands(size: Sequence[int]) -> Iterator[slice]:
-    """The rows of a (height, width) image in runs small enough that temporaries cost no memory to speak of."""
+    """The rows of a (height, width) image in runs short enough to keep temporaries small."""
     height, width = size
     step = max(1, BAND_PIXELS // width)
     return (slice(top, min(top + step, height)) for top in range(0, height, step))
@@ -38,6 +38,11 @@ class Raster:
         """The channels that hold red, green and blue."""
         return (0, 1, 2) if self.values.shape[2] >= 3 else (0, 0, 0)
 
+    @property
+    def is_linear(self) -> bool:
+        """Whether the kind of file implies linear light."""
+        return self.values.dtype.kind == "f" or self.header.format == "RAW"
+
     def __getitem__(self, index: tuple[slice, slice]) -> "Raster":
         return Raster(self.values[index], self.header)
 
@@ -47,7 +52,7 @@ class Raster:
 
     def color(self, encoding: Encoding | None = None) -> Float[Tensor, "3 h w"]:
         """Linear light in sRGB primaries. A given `encoding` overrules the file and its profile."""
-        if encoding is None and (self.values.dtype.kind == "f" or self.header.format == "RAW"):
+        if encoding is None and self.is_linear:
             encoding = "linear"
         profile = None
         if encoding is None and self.header.profile:

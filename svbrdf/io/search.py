@@ -18,7 +18,8 @@ from svbrdf.io.map_sets import MapSet
 from svbrdf.io.parquet import shard_sources
 from svbrdf.io.sources import MaterialSource
 
-_MAP_SUFFIXES = IMAGE_SUFFIXES - RAW_SUFFIXES - {".heic", ".heif", ".hif"}
+_CAMERA_SUFFIXES = RAW_SUFFIXES | {".heic", ".heif", ".hif"}
+_MAP_SUFFIXES = IMAGE_SUFFIXES - _CAMERA_SUFFIXES
 _GENERIC_FOLDER = re.compile(r"textures?|maps|images|downloads|\d+k|", re.IGNORECASE)
 
 
@@ -29,6 +30,8 @@ class Found:
     """What looked like a material and cannot be used, and why."""
     skipped: list[str] = field(default_factory=list)
     """Images that are no fault and are not used, such as previews, and why."""
+    photos: list[Path] = field(default_factory=list)
+    """Images that are no strip and lie beside no maps."""
 
 
 def find_materials(paths: Iterable[str | Path] | str | Path) -> Found:
@@ -48,6 +51,7 @@ def find_materials(paths: Iterable[str | Path] | str | Path) -> Found:
         [replace(source, name=name) for source, name in zip(sources, names, strict=True)],
         list(dict.fromkeys(found.problems)),
         list(dict.fromkeys(found.skipped)),
+        list(dict.fromkeys(found.photos)),
     )
 
 
@@ -120,6 +124,13 @@ def _search_container(path: Path, found: Found) -> None:
 
 def _search_file(path: Path, found: Found) -> None:
     """A file that the user named: a map or the material.json of a set, or else a strip."""
+    if _is_strip_shaped(File(path)):
+        # A long plank's map is as wide as a strip, so its set is still looked for.
+        as_strip = Found()
+        _add_strip(File(path), as_strip, {}, named=True)
+        if as_strip.sources:
+            found.sources += as_strip.sources
+            return
     neighbours = [File(other) for other in sorted(path.parent.iterdir()) if not is_hidden(other.name)]
     if path.name == DOCUMENT:
         _search_folder(path.parent.resolve().name, neighbours, found)
@@ -143,6 +154,10 @@ def _search_folder(folder_name: str, files: list[File], found: Found, near_maps:
             found.skipped.append(f"{file}: a preview")
         else:
             _add_strip(file, found, layouts, near_maps=near_maps or bool(sets))
+    if not sets and not near_maps:
+        found.photos += [
+            file.path for file in files if file.suffix in _CAMERA_SUFFIXES and file.member is None
+        ]
     return bool(sets)
 
 
@@ -151,11 +166,24 @@ def _sets_among(files: list[File]) -> tuple[list[list[MapName]], list[File]]:
     groups, loose = name_maps([file for file in files if file.suffix in _MAP_SUFFIXES])
     sets = []
     for names in groups:
-        if len({name.role for name in names} - {"unused"}) >= 2:
+        is_set = len({name.role for name in names} - {"unused"}) >= 2
+        # Strips may be called `rough_tiles.png` and `metal_tiles.png`.
+        if is_set and MapSet.choose(names).missing:
+            is_set = not any(_is_strip_shaped(name.file) for name in names)
+        if is_set:
             sets.append(names)
         else:
             loose += [name.file for name in names]
     return sets, sorted(loose, key=str)
+
+
+def _is_strip_shaped(file: File) -> bool:
+    """Whether the header alone speaks for a strip. A file that cannot be read is reported elsewhere."""
+    try:
+        header = read_header(file)
+    except UserError:
+        return False
+    return strips.is_wide(header.size) or strips.TEXT_KEY in header.text
 
 
 def _set_name(folder_name: str, names: list[MapName], sets_in_folder: int) -> str:
@@ -201,7 +229,7 @@ def _add_strip(
     """`layouts` holds what wide strips in the same folder have shown, by size."""
     try:
         header = read_header(file)
-        wide = header.size[1] > 3 * header.size[0]
+        wide = strips.is_wide(header.size)
         layout = strips.recorded_layout(file, header) or layouts.get(header.size)
         # Libraries keep previews and renders beside their maps, too many to decode on the off chance.
         if layout is None and (wide or not near_maps):
@@ -215,7 +243,10 @@ def _add_strip(
         lone = [name for names in name_maps([file])[0] for name in names if name.role == "normal"]
         if lone and not wide:
             found.problems.append(f"{file} is named as a normal map, but no other map shares its name")
-        elif named or wide:
+            return
+        if not wide and not near_maps and file.member is None:
+            found.photos.append(file.path)
+        if named or wide:
             found.problems.append(strips.why_no_strip(file, header.size))
         else:
             found.skipped.append(f"{file}: neither one of a set of maps nor a strip")

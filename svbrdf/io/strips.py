@@ -76,6 +76,11 @@ def recorded_layout(file: File, header: Header) -> Layout | None:
     return Layout(tile, rows, photos, encoding) if encoding in get_args(Encoding) else None
 
 
+def is_wide(size: tuple[int, int]) -> bool:
+    """Wider than cameras shoot, so probably meant as a strip."""
+    return size[1] > 3 * size[0]
+
+
 def possible_layouts(size: tuple[int, int]) -> list[Layout]:
     """Every way to cut a (height, width) image into rows of four or more square tiles, fewest rows first."""
     height, width = size
@@ -104,7 +109,7 @@ def detect_layout(file: File, header: Header) -> Layout | None:
 
 def why_no_strip(file: File, size: tuple[int, int]) -> str:
     height, width = size
-    if width > 3 * height and width % height:
+    if is_wide(size) and width % height:
         return (
             f"{file} is {width} × {height}, the wrong width for a strip: that is {width / height:.2f} square"
             " tiles, and a strip has a whole number, four or more"

@@ -1,0 +1,223 @@
+"""`svbrdf inspect`: what svbrdf understands of a file or a library, and what looks wrong in it."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tqdm import tqdm
+
+from svbrdf.color import Encoding
+from svbrdf.errors import UserError
+from svbrdf.io.atomic import prepare_folder, protect_inputs
+from svbrdf.io.captures import read_capture
+from svbrdf.io.decoding import read_raster
+from svbrdf.io.files import File
+from svbrdf.io.folders import DOCUMENT
+from svbrdf.io.images import check_format
+from svbrdf.io.materials import MaterialSource, NormalConvention, StoredMaterial, find_materials
+from svbrdf.io.normals import CLEAR_EVIDENCE, y_up_evidence
+from svbrdf.io.photos import photo_size
+from svbrdf.material import MAP_NAMES
+from svbrdf.render import MIN_ROUGHNESS
+from svbrdf.report.contact_sheet import make_card, panel_side, write_contact_sheet
+
+OFF_CENTRE_DEGREES = 10
+"""A flat surface's normals average to +Z. Saved with the sRGB curve, they lean by 34°."""
+CLIPPED_SHARE = 0.1
+
+
+@dataclass(frozen=True, kw_only=True)
+class MaterialFacts:
+    name: str
+    kind: str
+    files: list[Path]
+    size: tuple[int, int]
+    """(height, width)"""
+    photo_count: int
+    origins: dict[str, str]
+    normal_convention: str
+    convention_reason: str
+    means: dict[str, float]
+    """Of the linear diffuse, roughness and specular maps."""
+    suspects: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PhotoFacts:
+    path: Path
+    format: str
+    size: tuple[int, int]
+    """(height, width), upright."""
+    bits: int
+    encoding: str
+    focal_35mm: float | None
+    flash_fired: bool | None
+    suspects: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CaptureFacts:
+    path: Path
+    size: tuple[int, int]
+    files: list[Path]
+    lights: list[list[float]]
+    cameras: list[list[float]]
+    encoding: str | None
+    intensity: list[float] | None
+
+
+@dataclass(frozen=True)
+class Inspection:
+    materials: list[MaterialFacts] = field(default_factory=list)
+    photos: list[PhotoFacts] = field(default_factory=list)
+    captures: list[CaptureFacts] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    """What is no fault and is not used, and why."""
+    problems: list[str] = field(default_factory=list)
+    """What cannot be used, and why."""
+
+
+def inspect(
+    paths: str | Path | Iterable[str | Path],
+    *,
+    contact_sheet: str | Path | None = None,
+    normal_convention: NormalConvention = "auto",
+    photo_encoding: Encoding | None = None,
+) -> Inspection:
+    """Read every material, photo and capture at `paths`, one at a time, and report on each.
+
+    A bad file becomes an entry of `problems`. `contact_sheet` is an image to draw the materials into.
+    """
+    places = [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
+    captures = [place for place in places if place.suffix.lower() == ".json" and place.name != DOCUMENT]
+    found = find_materials(place for place in places if place not in captures)
+    captures += [place / "capture.json" for place in places if (place / "capture.json").is_file()]
+    if contact_sheet is not None:
+        check_format(Path(contact_sheet).suffix, 8)
+        inputs = [file for source in found.sources for file in source.files]
+        protect_inputs([Path(contact_sheet)], inputs + places)
+        prepare_folder(Path(contact_sheet).parent)
+
+    # That a photo is no material is no news here: it gets a report of its own.
+    about_photos = tuple(f"{photo}{after}" for photo in found.photos for after in (":", " ("))
+    result = Inspection(
+        skipped=[line for line in found.skipped if not line.startswith(about_photos)],
+        problems=[line for line in found.problems if not line.startswith(about_photos)],
+    )
+    cards = []
+    items: list[MaterialSource | Path] = [*found.sources, *found.photos, *captures]
+    for item in tqdm(items, "Reading", disable=None, delay=1, leave=False):
+        try:
+            if isinstance(item, MaterialSource):
+                stored = item.read(normal_convention=normal_convention, photo_encoding=photo_encoding)
+                result.materials.append(facts := _material_facts(item, stored))
+                if contact_sheet is not None:
+                    side = panel_side(len(found.sources))
+                    cards.append(make_card(item.name, stored.material, side, flagged=bool(facts.suspects)))
+            elif item in captures:
+                result.captures.append(_capture_facts(item))
+            else:
+                result.photos.append(_photo_facts(item, photo_encoding))
+        except UserError as error:
+            result.problems.append(str(error))
+
+    if not items and not result.problems:
+        result.problems.append(f"{', '.join(map(str, places))} holds no material, photo or capture")
+    if contact_sheet is not None and cards:
+        write_contact_sheet(contact_sheet, cards)
+    elif contact_sheet is not None:
+        result.problems.append(f"{contact_sheet} was not written: there is no material to draw")
+    return result
+
+
+def _material_facts(source: MaterialSource, stored: StoredMaterial) -> MaterialFacts:
+    material = stored.material
+    means = {name: image.mean().item() for name, image in zip(MAP_NAMES[1:], material.maps[1:], strict=True)}
+    return MaterialFacts(
+        name=source.name,
+        kind=source.kind,
+        files=list(source.files),
+        size=material.size,
+        photo_count=source.photo_count,
+        origins=stored.origins,
+        normal_convention=stored.normal_convention,
+        convention_reason=stored.convention_reason,
+        means=means,
+        suspects=_normal_suspects(stored) + _reflectance_suspects(means),
+    )
+
+
+def _normal_suspects(stored: StoredMaterial) -> list[str]:
+    normal, suspects = stored.material.normal, []
+    x, y, z = normal.mean((1, 2)).tolist()
+    lean = math.degrees(math.atan2(math.hypot(x, y), z))
+    if lean > OFF_CENTRE_DEGREES:
+        suspects.append(
+            f"the normals are off centre, leaning {lean:.0f}° on average;"
+            " a normal map saved with gamma does that, so export it as linear data"
+        )
+    if y_up_evidence(normal) < -2 * CLEAR_EVIDENCE:
+        suspects.append(
+            f"the normal map was read as {stored.normal_convention} (by {stored.convention_reason}),"
+            " but its curl says that Y points the other way"
+        )
+    elif stored.convention_reason == "default" and normal[1].std(correction=0) > 0.01:
+        suspects.append(
+            "neither the normal map's name nor its curl tells which way Y points;"
+            " it was read as gl, and --normal-convention dx reads it the other way"
+        )
+    return suspects
+
+
+def _reflectance_suspects(means: dict[str, float]) -> list[str]:
+    suspects = []
+    if means["roughness"] < MIN_ROUGHNESS / 2:
+        suspects.append("the roughness is almost 0, a perfect mirror; is the map empty, or a gloss map?")
+    if means["diffuse"] + means["specular"] < 0.002:
+        suspects.append("the diffuse and specular maps are both black, so it reflects almost no light")
+    return suspects
+
+
+def _photo_facts(path: Path, encoding: Encoding | None) -> PhotoFacts:
+    raster = read_raster(File(path), color=encoding is None)
+    header, suspects = raster.header, []
+    if header.flash_fired is False:
+        suspects.append("its EXIF says that the flash did not fire")
+    if raster.values.dtype.kind != "f":
+        step = slice(None, None, max(1, max(raster.size) // 512))
+        clipped = (raster[step, step].data().amax(0) > 0.995).float().mean().item()
+        if clipped > CLIPPED_SHARE:
+            suspects.append(f"{clipped:.0%} of it is clipped; a darker exposure keeps more of the highlight")
+    return PhotoFacts(
+        path=path,
+        format=header.format,
+        size=raster.size,
+        bits=header.bits,
+        encoding=encoding or ("linear" if raster.is_linear else "ICC profile" if header.profile else "srgb"),
+        focal_35mm=header.focal_35mm,
+        flash_fired=header.flash_fired,
+        suspects=suspects,
+    )
+
+
+def _capture_facts(path: Path) -> CaptureFacts:
+    capture = read_capture(path)
+    first, *others = [photo_size(file) for file in capture.files]
+    for file, size in zip(capture.files[1:], others, strict=True):
+        if size != first:
+            raise UserError(
+                f"{path}: {file.name} is {size[1]} × {size[0]} and {capture.files[0].name} is"
+                f" {first[1]} × {first[0]}; the photos must be aligned and of one size"
+            )
+    return CaptureFacts(
+        path=path,
+        size=first,
+        files=capture.files,
+        lights=capture.lights.double().round(decimals=6).tolist(),
+        cameras=capture.cameras.double().round(decimals=6).tolist(),
+        encoding=capture.encoding,
+        intensity=None
+        if capture.intensity is None
+        else capture.intensity.double().round(decimals=6).tolist(),
+    )

@@ -1,0 +1,134 @@
+from contextlib import contextmanager
+from dataclasses import replace
+
+import pytest
+import torch
+
+from svbrdf.color import linear_to_srgb, srgb_to_linear
+from svbrdf.material import Material, normal_from_tilt, resize
+from svbrdf.render import surface_points
+from svbrdf.report.viewer import write_viewer
+from tests.browser import browser  # noqa: F401
+from tests.report.canvas import (
+    assert_levels,
+    opened,
+    pixels,
+    rendered,
+    shown_scene,
+    size_canvases,
+    with_8_bit_colours,
+)
+
+
+@pytest.fixture
+def viewing(browser, tmp_path):  # noqa: F811
+    @contextmanager
+    def view(material, canvas=None, title="material", **settings):
+        write_viewer(tmp_path / "view.html", material, title)
+        with opened(browser, tmp_path / "view.html", **settings) as page:
+            page.wait_for_selector('.viewer[data-state="ready"]')
+            if canvas != "free":
+                size_canvases(page, canvas or material.size)
+            yield page
+
+    return view
+
+
+def place(page, across, down):
+    box = page.locator("canvas").bounding_box()
+    return box["x"] + across * box["width"], box["y"] + down * box["height"]
+
+
+@pytest.mark.parametrize("size", [(48, 80), (80, 48)])
+def test_pixels_equal_the_renderer_wherever_the_mouse_puts_the_light(viewing, make_material, size):
+    material = with_8_bit_colours(make_material(size))
+    with viewing(material) as page:
+        assert_levels(pixels(page), rendered(material, ((0, 0, 2.75), (0, 0, 2.75), 24)))
+        page.locator("[name=height]").fill("0.55")
+        page.locator("[name=exposure]").fill("1")
+        page.mouse.move(*place(page, 0.75, 0.25))
+        picture, scene = pixels(page), shown_scene(page)
+        assert scene[0] == pytest.approx([0.6 * size[1] / 80, 0.6 * size[0] / 80, 0.55], abs=0.03)
+        assert scene[2] == pytest.approx(48 / 25)
+        assert_levels(picture, rendered(material, scene))
+
+
+def test_a_highlight_at_the_lowest_roughness_is_exact(viewing):
+    # A shallow bowl keeps every normal within a few lobe widths of the half vector.
+    bowl = normal_from_tilt(-0.975 * surface_points((64, 64))[:2] / 2.75)
+    material = Material.uniform((64, 64), diffuse=0, roughness=0.01, specular=1)
+    material = replace(material, normal=bowl, specular=srgb_to_linear(material.specular / 255))
+    with viewing(material) as page:
+        picture, expected = pixels(page), rendered(material, shown_scene(page))
+    assert ((expected > 30) & (expected < 225)).float().mean() > 0.5
+    assert_levels(picture, expected, within=3)
+
+
+def test_single_maps_look_as_their_files_do(viewing, make_material):
+    material = make_material()
+    expected = {
+        "normal": (material.normal + 1) / 2,
+        "diffuse": linear_to_srgb(material.diffuse),
+        "roughness": material.roughness.expand(3, -1, -1),
+        "specular": linear_to_srgb(material.specular),
+    }
+    with viewing(material) as page:
+        for mode, image in expected.items():
+            page.check(f"[value={mode}]")
+            assert_levels(pixels(page), 255 * image, within=0.6)
+
+
+def test_tiling_repeats_the_maps_under_one_light_and_survives_a_lost_context(viewing, make_material):
+    material = with_8_bit_colours(make_material((24, 32)))
+    expected = rendered(material.map(lambda image: image.repeat(1, 3, 3)), ((0, 0, 2.75), (0, 0, 2.75), 24))
+    with viewing(material, (72, 96)) as page:
+        page.check("[name=tile]")
+        assert_levels(pixels(page), expected)
+        page.evaluate("""async () => {
+            const canvas = document.querySelector("canvas");
+            const switcher = canvas.getContext("webgl2").getExtension("WEBGL_lose_context");
+            const event = (type) => new Promise((resolve) => canvas.addEventListener(type, resolve));
+            switcher.loseContext();
+            await event("webglcontextlost");
+            setTimeout(() => switcher.restoreContext());
+            await event("webglcontextrestored");
+        }""")
+        assert_levels(pixels(page), expected)
+
+
+def test_a_small_canvas_averages_shaded_texels_and_zooming_shows_them_all(viewing, make_material):
+    tilt = torch.rand(2, 64, 64, generator=torch.manual_seed(0)) - 0.5
+    material = replace(with_8_bit_colours(make_material((64, 64))), normal=normal_from_tilt(tilt))
+    with viewing(material, (32, 32)) as page:
+        picture, full = pixels(page), rendered(material, shown_scene(page))
+        assert_levels(picture, 255 * linear_to_srgb(resize(srgb_to_linear(full / 255), (32, 32))))
+
+        page.add_style_tag(content="canvas { position: fixed; left: 0; top: 0; }")
+        for _ in range(2):
+            page.dispatch_event("canvas", "wheel", {"deltaY": -138.63, "clientX": 0, "clientY": 0})
+        picture = pixels(page)
+        assert_levels(picture, rendered(material, shown_scene(page))[:, :32, :32])
+
+
+def test_touch_and_keys_move_the_light_and_the_layout_keeps_the_aspect(viewing, make_material):
+    title = 'é <b>&amp;</script> "#%'
+    phone = {"has_touch": True, "viewport": {"width": 360, "height": 640}}
+    with viewing(make_material((16, 32)), "free", title, **phone) as page:
+        assert page.title() == page.inner_text("h1") == title
+        assert pixels(page).shape == (3, 164, 328)
+        page.touchscreen.tap(*place(page, 0.25, 0.75))
+        pixels(page)
+        assert shown_scene(page)[0] == pytest.approx([-1, -0.5, 2.75], abs=0.02)
+        page.press("canvas", "ArrowRight")
+        pixels(page)
+        assert shown_scene(page)[0] == pytest.approx([-0.8, -0.5, 2.75], abs=0.02)
+        page.click("[type=reset]")
+        pixels(page)
+        assert shown_scene(page)[0] == [0, 0, 2.75]
+
+
+def test_a_browser_without_webgl_is_told_so(viewing, make_material):
+    with viewing(make_material()) as page:
+        page.add_init_script("HTMLCanvasElement.prototype.getContext = () => null")
+        page.reload()
+        assert page.is_visible(".viewer-error") and "WebGL 2" in page.inner_text(".viewer-error")

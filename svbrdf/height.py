@@ -11,7 +11,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.material import resize
+from svbrdf.material import fit_size, resize
 
 _BLOCK_PIXELS = 1 << 19
 # A normal that lies almost in the surface would otherwise raise a cliff from one pixel. This allows 84°.
@@ -58,6 +58,24 @@ def normals_wrap(normal: Float[Tensor, "3 h w"]) -> bool:
             if across > 1.5 * max(before, after) + 1e-4:
                 return False
     return True
+
+
+def fit_relief(levels: Float[Tensor, "1 h w"], normal: Float[Tensor, "3 h w"]) -> float | None:
+    """The surface units that one unit of a height map stands for, judged from the normals beside it.
+
+    None where the two do not show the same relief.
+    """
+    # At full size, the steps of an 8-bit height map would drown its slopes.
+    size = fit_size(normal.shape[-2:], min(256, max(normal.shape[-2:])))
+    integrated = height_from_normals(resize(normal, size))
+    given, wanted = (
+        torch.cat([(rise - rise.mean()).flatten() for rise in (image.diff(dim=1), image.diff(dim=2))])
+        for image in (resize(levels, size), integrated)
+    )
+    agreement = given @ wanted
+    if agreement <= 0.2 * given.norm() * wanted.norm():
+        return None
+    return (agreement / (given @ given)).item()
 
 
 def _blocks(field: Tensor) -> list[slice]:

@@ -1,0 +1,12 @@
+"""Blender: textures named for Node Wrangler, and a script that builds the material without it."""
+
+from svbrdf.export.asset import Asset, Files
+from svbrdf.export.templates import fill
+
+
+def files(asset: Asset) -> Files:
+    return {
+        f"{asset.stem}_blender.py": fill("blender.py.j2", asset),
+        **asset.textures("basecolor", "metallic", "roughness", "normal", "height"),
+        **asset.height_note(),
+    }

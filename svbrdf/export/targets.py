@@ -1,0 +1,110 @@
+"""Writing a material in any of FORMATS."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from svbrdf import metrics
+from svbrdf.errors import UserError
+from svbrdf.export import FORMATS, blender, gltf, godot, materialx, unity, unreal, usd
+from svbrdf.export.asset import Asset, Files
+from svbrdf.export.metalness import through_metalness
+from svbrdf.export.names import printable
+from svbrdf.io.atomic import prepare_folder, protect_inputs, write_bytes
+from svbrdf.io.materials import material_files, write_material
+from svbrdf.io.strips import write_strip
+from svbrdf.material import Material, fit_size
+from svbrdf.render import standard
+
+_TARGETS: dict[str, Callable[[Asset], Files]] = {
+    "gltf": gltf.files,
+    "materialx": materialx.files,
+    "usd": usd.files,
+    "blender": blender.files,
+    "unity": unity.files,
+    "unreal": unreal.files,
+    "godot": godot.files,
+}
+
+
+@dataclass(frozen=True)
+class ExportResult:
+    files: tuple[Path, ...]
+    """The one to open comes first."""
+    relight_error: float
+    """`relight_rmse` between the material and its conversion for the target, before rounding to 8 bits."""
+
+
+def check_format(format: str, *, specular: bool = False) -> None:
+    """Refuse a bad choice before any long work."""
+    if format not in FORMATS:
+        raise UserError(f"unknown format '{format}': use one of {', '.join(FORMATS)}")
+    if specular and format not in ("gltf", "usd", "maps", "strip"):
+        raise UserError(f"{format} has no slot for a specular map: drop --specular, or choose gltf or usd")
+
+
+@torch.no_grad()
+def write_export(
+    material: Material,
+    format: str,
+    folder: str | Path,
+    *,
+    name: str,
+    height: Float[Tensor, "1 h w"] | None = None,
+    specular: bool = False,
+    inputs: Iterable[str | Path] = (),
+    source: dict[str, Any] | None = None,
+) -> ExportResult:
+    """Write `material` into `folder`, in files named after `name`.
+
+    `height` is in surface units; without it, the normals are integrated where the format has a slot for it.
+    `specular` keeps the specular map in glTF and USD, in place of metalness. Nothing is written if that
+    would replace one of `inputs`. `source` goes into the material.json of "maps".
+    """
+    check_format(format, specular=specular)
+    folder, protected = Path(folder), [Path(path) for path in inputs]
+    prepare_folder(folder)
+    asset = Asset(
+        material=material.to(torch.float32),
+        name=printable(name),
+        folder=folder,
+        given_height=height,
+        specular=specular,
+    )
+    if format == "maps":
+        paths = tuple(material_files(folder))
+        protect_inputs(paths, protected)
+        write_material(folder, asset.material, height=asset.height, source=source)
+        return ExportResult(paths, 0.0)
+    if format == "strip":
+        path = folder / f"{asset.stem}.png"
+        protect_inputs([path], protected)
+        # A strip is linear, where 8 bits are too coarse for dark colours.
+        write_strip(path, asset.material, bits=16)
+        return ExportResult((path,), 0.0)
+
+    contents = {folder / file: content for file, content in _TARGETS[format](asset).items()}
+    protect_inputs(contents, protected)
+    # The main file goes last, so that a program that watches the folder finds its textures in place.
+    for path, content in reversed(contents.items()):
+        write_bytes(path, content)
+    if specular and format == "usd":
+        return ExportResult(tuple(contents), 0.0)
+    convert = gltf.through_specular_extension if specular else through_metalness
+    return ExportResult(tuple(contents), _relight_error(asset.material, convert))
+
+
+def _relight_error(material: Material, convert: Callable[[Material], Material]) -> float:
+    if max(material.size) > standard.SIZE:
+        # Pixels are picked: averaging them would make mixtures that the material does not have.
+        rows, columns = (
+            torch.linspace(0, side - 1, count).round().long()
+            for side, count in zip(material.size, fit_size(material.size, standard.SIZE), strict=True)
+        )
+        material = material[:, rows[:, None], columns]
+    return metrics.compare(convert(material), material)["relight_rmse"]

@@ -1,0 +1,164 @@
+import json
+
+import pytest
+import torch
+
+import svbrdf
+from svbrdf.errors import UserError
+from svbrdf.io.materials import find_material, write_material
+from svbrdf.io.strips import write_strip
+from svbrdf.metrics import METRICS, compare, flat_baseline
+from svbrdf.render import standard
+
+
+class Flat:
+    """A predictor whose figures are known: it is the flat baseline of the last photo."""
+
+    name, parameter_count = "flat", 0
+
+    def __init__(self):
+        self.shown = []
+
+    def __call__(self, photos, *, intensity=None):
+        self.shown.append(photos)
+        return flat_baseline(photos[-1])
+
+
+@pytest.fixture
+def strips(tmp_path, make_material):
+    """A folder of two strips, each with three photos."""
+    for seed, name in enumerate("ab"):
+        material = make_material((32, 32), seed)
+        write_strip(
+            tmp_path / "strips" / f"{name}.png", material, standard.capture_photos(material, 3), "gamma22", 16
+        )
+    return tmp_path / "strips"
+
+
+@pytest.fixture
+def maps(tmp_path, make_material):
+    write_material(tmp_path / "maps" / "oak", make_material((40, 48)))
+    return tmp_path / "maps"
+
+
+def test_the_command_writes_figures_that_its_maps_bear_out(cli, tiny_model, strips, tmp_path):
+    out = tmp_path / "out"
+    result = cli("test", "--data", strips, "--out", out, "--model", tiny_model, "--photos", "3,1")
+    assert result.exit_code == 0
+    metrics = json.loads((out / "metrics.json").read_text("utf-8"))
+    assert list(metrics["photos"]) == ["1", "3"] and metrics["settings"]["intensity"] is None
+    for count, block in metrics["photos"].items():
+        assert list(block["materials"]) == ["a", "b"] and tuple(block["mean"]) == METRICS
+        a, b = block["materials"].values()
+        assert block["mean"] == pytest.approx({key: (a[key] + b[key]) / 2 for key in METRICS})
+        predicted, truth = (
+            find_material(p).read().material for p in (out / "predictions" / count / "b", strips / "b.png")
+        )
+        assert compare(predicted, truth) == pytest.approx(b, abs=0.005)
+        assert f"{block['mean']['relight_rmse']:.4f}" in result.stdout
+    assert result.stdout.endswith(f"Report: {out / 'index.html'}\n")
+    assert "intensity" not in result.stdout and "Testing" in result.stderr
+
+
+def test_a_given_intensity_is_declared_everywhere(cli, tiny_model, strips, tmp_path):
+    result = cli(
+        "test",
+        "--data",
+        strips / "a.png",
+        "--out",
+        tmp_path / "out",
+        "--model",
+        tiny_model,
+        "--intensity",
+        65,
+    )
+    assert "given the light's intensity, 65" in result.stdout
+    assert "given the intensity, 65" in (tmp_path / "out" / "index.html").read_text("utf-8")
+    assert json.loads((tmp_path / "out" / "metrics.json").read_text("utf-8"))["settings"]["intensity"] == 65
+
+
+def test_a_bad_file_is_listed_and_the_rest_are_tested(cli, tiny_model, strips, tmp_path):
+    (strips / "a.png").write_bytes((strips / "a.png").read_bytes()[:300])
+    result = cli("test", "--data", strips, "--out", tmp_path / "out", "--model", tiny_model)
+    assert result.exit_code == 1 and "a.png" in result.stderr and "on 1 material " in result.stdout
+    assert "a.png" in (tmp_path / "out" / "index.html").read_text("utf-8")
+
+
+def test_saved_strips_give_the_figures_of_the_rendered_set(maps, tmp_path):
+    first = svbrdf.test(
+        str(maps), str(tmp_path / "one"), model=Flat(), photos=[1, 2], save_strips=tmp_path / "set"
+    )
+    again = svbrdf.test(tmp_path / "set", tmp_path / "two", model=Flat(), photos=2)
+    assert [o.metrics["materials"]["oak"]["feed"] for o in (first, again)] == ["render", "files"]
+    assert first.metrics["materials"]["oak"]["size"] == [256, 256]
+    assert first.metrics["photos"]["1"] == first.metrics["baseline"] != first.metrics["photos"]["2"]
+    assert again.metrics["photos"]["2"]["mean"] == pytest.approx(
+        first.metrics["photos"]["2"]["mean"], rel=1e-3
+    )
+
+
+def test_photo_encoding_and_feed_decide_what_the_model_sees(strips, tmp_path):
+    model = Flat()
+    for settings in ({}, {"photo_encoding": "linear"}, {"feed": "render"}):
+        svbrdf.test(strips / "a.png", tmp_path / "out", model=model, **settings)
+    torch.testing.assert_close(model.shown[0], model.shown[1] ** 2.2)
+    assert model.shown[2].shape == (1, 3, 256, 256)
+
+
+def test_materials_of_one_name_are_kept_apart(strips, make_material, tmp_path):
+    material = make_material(seed=5)
+    write_strip(tmp_path / "more" / "A.png", material, material.diffuse[None], "gamma22", 8)
+    names = svbrdf.test([strips, tmp_path / "more"], tmp_path / "out", model=Flat()).metrics["materials"]
+    assert len({name.lower() for name in names}) == 3
+    assert sorted(folder.name for folder in (tmp_path / "out" / "predictions" / "1").iterdir()) == sorted(
+        names
+    )
+
+
+def test_procedural_materials_are_the_same_every_time(tmp_path):
+    one, two = (svbrdf.test("procedural:2", tmp_path / out, model=Flat()).metrics["baseline"] for out in "ab")
+    assert one == two and list(one["materials"]) == ["procedural-000", "procedural-001"]
+
+
+def test_inputs_are_never_overwritten(strips, tmp_path):
+    svbrdf.test(strips, tmp_path / "out", model=Flat())
+    before = {file: file.read_bytes() for file in tmp_path.rglob("*.png")}
+    with pytest.raises(UserError, match=r"overwrite.*--save-strips"):
+        svbrdf.test(strips / "a.png", tmp_path / "out", model=Flat(), save_strips=strips)
+    with pytest.raises(UserError, match=r"overwrite.*--out"):
+        svbrdf.test(tmp_path / "out" / "predictions" / "1", tmp_path / "out", model=Flat())
+    assert before == {file: file.read_bytes() for file in tmp_path.rglob("*.png")}
+
+
+@pytest.mark.parametrize(
+    ("data", "settings", "message"),
+    [
+        ("strips", {"photos": [1, 4]}, "--photos 4: a has only 3"),
+        ("maps", {"photos": 6}, "standard capture, which has 5"),
+        ("maps", {"feed": "files"}, "oak has no photos"),
+        ("strips", {"feed": "disk"}, "--feed disk"),
+        ("strips", {"photos": 0}, "--photos"),
+        ("strips", {"intensity": float("nan")}, "--intensity"),
+        ("strips", {"out": "maps/oak/normal.png/out"}, "cannot write"),
+        ("strips", {"out": "strips/out"}, "lies in --data"),
+        ("strips", {"save_strips": "maps/oak/normal.png"}, "another --save-strips"),
+        ("missing", {}, "missing"),
+        ("procedural:none", {}, "whole number"),
+    ],
+)
+def test_mistakes_fail_before_any_work(strips, maps, tmp_path, monkeypatch, data, settings, message):
+    monkeypatch.chdir(tmp_path)
+    model = Flat()
+    with pytest.raises(UserError, match=message):
+        svbrdf.test(data, **{"out": "out", "model": model, **settings})
+    assert not model.shown and not (tmp_path / "out").exists()
+
+
+def test_the_inria_strips_are_read_as_they_are(shared, tmp_path):
+    model = Flat()
+    single = next((shared / "data/strips/2018").glob("0000029*"))
+    svbrdf.test(single, tmp_path / "2018", model=model, photo_encoding="linear")
+    svbrdf.test(
+        shared / "data/strips/2019/10_1_parquet_floor_0.png", tmp_path / "2019", model=model, photos=10
+    )
+    assert [photos.shape for photos in model.shown] == [(1, 3, 256, 256), (10, 3, 256, 256)]

@@ -1,0 +1,123 @@
+"""The test report, opened from disk in a browser."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+from urllib.parse import urlparse
+from urllib.request import url2pathname
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import svbrdf
+from svbrdf.color import linear_to_srgb
+from svbrdf.io.strips import write_strip
+from svbrdf.render import standard
+from tests.browser import browser  # noqa: F401
+from tests.report.canvas import (
+    assert_levels,
+    opened,
+    pixels,
+    rendered,
+    shown_scene,
+    size_canvases,
+    with_8_bit_colours,
+)
+
+NAMES = ["it's 100%25 #1", "béton ciré; a&amp;b", *(f"m{index:02}" for index in range(4))]
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory, make_material):
+    folder = tmp_path_factory.mktemp("report")
+    truths = [with_8_bit_colours(make_material((32, 32), seed)) for seed in range(len(NAMES))]
+    for name, truth in zip(NAMES, truths, strict=True):
+        write_strip(folder / "data" / f"{name}.png", truth, standard.capture_photos(truth, 2), "gamma22", 16)
+    (folder / "data" / "<broken>.png").write_bytes((folder / "data" / "m00.png").read_bytes()[:200])
+    guess = with_8_bit_colours(make_material((32, 32), 99))
+
+    class Model:
+        name, parameter_count = "a <model>", 1234
+
+        def __call__(self, photos, *, intensity=None):
+            return replace(guess, roughness=guess.roughness / len(photos))
+
+    outcome = svbrdf.test(folder / "data", folder / "out #1", model=Model(), photos=[1, 2], intensity=24)
+    return SimpleNamespace(path=outcome.report, metrics=outcome.metrics, truths=truths, guess=guess)
+
+
+@pytest.fixture
+def page(browser, report):  # noqa: F811
+    with opened(browser, report.path) as page:
+        yield page
+
+
+def test_names_stay_text_every_link_leads_somewhere_and_figures_are_right(page, report, tmp_path):
+    assert sorted(page.locator(".card h3").all_text_contents()) == sorted(NAMES)
+    assert page.inner_text("h1") == "Test of a <model>"
+    assert "<broken>.png" in page.inner_text("#problems") and "24" in page.inner_text("#hint")
+    for link in page.evaluate(
+        "[...document.links].map(a => a.href).concat([...document.images].map(i => i.src))"
+    ):
+        assert type(tmp_path)(url2pathname(urlparse(link).path)).exists(), link
+
+    model, flat = (
+        block["mean"]["relight_rmse"] for block in (report.metrics["photos"]["2"], report.metrics["baseline"])
+    )
+    assert page.text_content("#summary tbody tr:last-child td").strip() == f"{model:.4f}{model / flat:.2f}×"
+    assert page.locator(".plots svg circle").count() == 6 * 2
+    page.locator(".scores:visible a").first.click()
+    page.wait_for_function("document.querySelector('.card:target img').naturalWidth === 7 * 32")
+
+
+def test_a_row_shows_the_input_the_maps_and_the_relit_renders(report):
+    image = Image.open(report.path.parent / "report-files" / NAMES[0] / "photos-1.jpg")
+    tiles = (torch.from_numpy(np.array(image)).permute(2, 0, 1) / 255).split(32, -1)
+    expected = {
+        0: linear_to_srgb(standard.capture_photos(report.truths[0], 1)[0]),
+        1: (report.guess.normal + 1) / 2,
+        3: report.guess.roughness,
+        7: standard.relit_srgb(report.guess)[6],
+    }
+    assert len(tiles) == 8
+    for index, picture in expected.items():
+        assert (tiles[index] - picture).abs().mean() < 0.02
+
+
+def test_sorting_orders_the_table_and_the_pictures(page, report):
+    def worst_first(count):
+        scores = report.metrics["photos"][count]["materials"]
+        return sorted(scores, key=lambda name: -scores[name]["roughness_rmse"])
+
+    def shown():
+        rows = page.locator(".scores:visible tbody th").all_text_contents()
+        assert page.locator(".card h3").all_text_contents() == rows
+        return rows
+
+    page.click(".scores:visible >> text=Roughness RMSE")
+    assert shown() == worst_first("1")
+    page.check("#count [value='2']")
+    assert shown() == worst_first("2") != worst_first("1")
+    page.click(".scores:visible >> text=Roughness RMSE")
+    assert shown() == worst_first("2")[::-1]
+
+
+def test_the_viewer_shows_truth_beside_prediction_with_two_contexts_for_all_materials(page, report):
+    size_canvases(page, (32, 32))
+    page.locator(".open").first.click()
+    page.locator("canvas").last.hover(position={"x": 8, "y": 8})
+    truth, prediction, scene = pixels(page, 0), pixels(page, 1), shown_scene(page)
+    assert scene[0][0] < -0.5
+    assert_levels(truth, rendered(report.truths[NAMES.index(page.inner_text("dialog h2"))], scene))
+    assert_levels(prediction, rendered(report.guess, scene))
+
+    page.select_option("dialog select", "photos-2")
+    for _ in NAMES[1:]:
+        page.dispatch_event("#next", "click")
+        page.wait_for_selector('.viewer[data-state="ready"]')
+    assert page.is_disabled("#next") and page.locator("canvas").count() == 2
+    assert_levels(pixels(page, 0), rendered(report.truths[NAMES.index(page.inner_text("dialog h2"))], scene))
+    assert_levels(
+        pixels(page, 1), rendered(replace(report.guess, roughness=report.guess.roughness / 2), scene)
+    )

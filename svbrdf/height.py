@@ -16,6 +16,8 @@ from svbrdf.material import fit_size, resize
 _BLOCK_PIXELS = 1 << 19
 # A normal that lies almost in the surface would otherwise raise a cliff from one pixel. This allows 84°.
 _MIN_NORMAL_Z = 0.1
+# The lean that 8 bits and JPEG can give a flat normal.
+_STORAGE_BIAS = 0.012
 
 
 @torch.no_grad()
@@ -42,20 +44,26 @@ def height_from_normals(normal: Float[Tensor, "3 h w"], *, periodic: bool = Fals
     return field.mul_(2 / max(rows, columns))[None].to(device)
 
 
-def normals_wrap(normal: Float[Tensor, "3 h w"]) -> bool:
-    """Whether these look like the normals of a surface that tiles, so that its height should too."""
+def normals_wrap(normal: Float[Tensor, "3 h w"], *, expected: bool = False) -> bool:
+    """Whether these look like the normals of a surface that tiles, so that its height should too.
+
+    The step across each border is held against the steps beside it. Where tiling is `expected`, it is held
+    against the largest step inside: libraries like to put a joint on the border.
+    """
     tilt = normal[:2].float()
     # A surface that ends higher than it starts does not tile, however well its slopes meet.
-    if tilt.mean((1, 2)).norm() > 0.25 * math.sqrt(tilt[0].var(correction=0) + tilt[1].var(correction=0)):
+    spread = math.sqrt(tilt[0].var(correction=0) + tilt[1].var(correction=0))
+    if tilt.mean((1, 2)).norm() > 0.25 * spread + (_STORAGE_BIAS if expected else 0):
         return False
     for image in (tilt, tilt.mT):
         if image.shape[1] < 4:
             return False
-        lines = image[:, [-2, -1, 0, 1]]
+        lines = image.roll(1, 1) if expected else image[:, [-1, 0, 1, -2]]
         # Fine noise hides a break in the large shapes, so look again with the noise averaged out.
-        for edge in (lines, resize(lines, (4, min(16, lines.shape[-1])))):
-            before, across, after = edge.diff(dim=1).abs().mean((0, 2)).tolist()
-            if across > 1.5 * max(before, after) + 1e-4:
+        for edge in (lines, resize(lines, (lines.shape[1], min(16, lines.shape[2])))):
+            steps = (edge.roll(-1, 1) - edge).abs_().mean((0, 2))
+            inside = steps[1:] if expected else steps[[1, 3]]
+            if steps[0] > 1.5 * inside.max() + (_STORAGE_BIAS if expected else 1e-4):
                 return False
     return True
 

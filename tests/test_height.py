@@ -60,6 +60,13 @@ def test_tiny_images_and_sideways_normals_stay_finite(size, periodic):
     assert height.shape == (1, *size) and height.isfinite().all()
 
 
-def test_only_a_tiling_surface_is_taken_to_wrap():
-    assert normals_wrap(surface(waves, (96, 96))[1])
-    assert not any(normals_wrap(surface(function, (96, 96))[1]) for function in SURFACES.values())
+@pytest.mark.parametrize("expected", [False, True])
+def test_only_a_tiling_surface_is_taken_to_wrap(expected):
+    assert normals_wrap(surface(waves, (96, 96))[1], expected=expected)
+    for function in SURFACES.values():
+        assert not normals_wrap(surface(function, (96, 96))[1], expected=expected)
+
+
+def test_a_joint_on_the_border_passes_where_tiling_is_expected():
+    normal = surface(lambda x, y: 0.05 * torch.sin(2 * math.pi * x).abs(), (96, 96))[1]
+    assert normals_wrap(normal, expected=True) and not normals_wrap(normal)

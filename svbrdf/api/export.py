@@ -8,10 +8,10 @@ from torch import Tensor
 
 from svbrdf.devices import choose_device
 from svbrdf.export.targets import ExportResult, check_format, write_export
-from svbrdf.height import fit_relief, height_from_normals
+from svbrdf.height import fit_relief, height_from_normals, normals_wrap
 from svbrdf.inference.tileable import make_tileable
 from svbrdf.io.atomic import prepare_folder
-from svbrdf.io.materials import NormalConvention, StoredMaterial, find_material
+from svbrdf.io.materials import MaterialSource, NormalConvention, StoredMaterial, find_material
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ def export_material(
     maps = make_tileable(stored.material) if tileable else stored.material
     height = None
     if format not in ("gltf", "strip"):
-        height = height_from_normals(maps.normal, periodic=True) if tileable else _height(stored, source.name)
+        height = height_from_normals(maps.normal, periodic=True) if tileable else _height(stored, source)
     return write_export(
         maps.to(target),
         format,
@@ -56,17 +56,19 @@ def export_material(
     )
 
 
-def _height(stored: StoredMaterial, name: str) -> Tensor | None:
-    """The material's own height map, in surface units about its mean."""
+def _height(stored: StoredMaterial, source: MaterialSource) -> Tensor:
+    """The material's own height map, or else that of its normals, in surface units about its mean."""
+    normal = stored.material.normal
     if stored.height is None:
-        return None
+        from_library = source.kind in ("download", "parquet")
+        return height_from_normals(normal, periodic=normals_wrap(normal, expected=from_library))
     relief = stored.height_range
     if relief is None:
-        relief = fit_relief(stored.height, stored.material.normal)
+        relief = fit_relief(stored.height, normal)
     if relief is None:
         relief = DEFAULT_RELIEF
         logger.warning(
-            f"{name}: the normals do not tell the scale of the height map; "
+            f"{source.name}: the normals do not tell the scale of the height map; "
             f"taking black to white as {relief / 2:.0%} of the longer side"
         )
     return relief * (stored.height - stored.height.mean())

@@ -1,0 +1,20 @@
+"""`svbrdf frame`"""
+
+from pathlib import Path
+
+from svbrdf.errors import UserError
+from svbrdf.inference.frame_sheet import lay_out, to_pdf, to_png
+from svbrdf.io.atomic import write_bytes
+
+
+def frame(out: str | Path, *, paper: str = "a4", window: float = 120) -> Path:
+    """Write the marker frame to `out`, a .pdf or .png, and return its path.
+
+    `paper` is "a4" or "letter". `window` is the side, in millimetres, of the square that the maps will show.
+    """
+    out = Path(out)
+    encode = {".pdf": to_pdf, ".png": to_png}.get(out.suffix.lower())
+    if encode is None:
+        raise UserError(f"cannot write the frame as {out}: end the name in .pdf or .png")
+    write_bytes(out, encode(lay_out(paper.lower(), window)))
+    return out

@@ -1,0 +1,29 @@
+"""`svbrdf frame`"""
+
+from pathlib import Path
+
+import click
+
+from svbrdf.cli import options
+
+
+@click.command("frame")
+@click.option("--out", type=options.PATH, required=True, help="A .pdf or .png file.")
+@click.option(
+    "--paper", type=click.Choice(["a4", "letter"], case_sensitive=False), default="a4", show_default=True
+)
+@click.option(
+    "--window",
+    type=float,
+    default=120,
+    show_default=True,
+    help="Side of the square that the maps show, in mm.",
+)
+def command(out: Path, paper: str, window: float) -> None:
+    """Write a printable marker frame, for `rectify`.
+
+    Print it on matte paper, cut out the inner square, and lay it flat on the surface.
+    """
+    from svbrdf.api.frame import frame
+
+    click.echo(frame(out, paper=paper, window=window))

@@ -1,0 +1,56 @@
+"""`svbrdf rectify`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from svbrdf.cli import options
+
+if TYPE_CHECKING:
+    from svbrdf.color import Encoding
+
+
+@click.command("rectify")
+@click.argument("photos", type=options.PATH, nargs=-1, required=True, metavar="PHOTO|DIR...")
+@click.option("--out", type=options.PATH, required=True, help="The folder for the photos and capture.json.")
+@click.option(
+    "--size", type=int, help="The results' longer side.  [default: 1024; with --corners, as in the photo]"
+)
+@click.option(
+    "--fov", type=float, help="Degrees across a photo's shorter side.  [default: from EXIF, else estimated]"
+)
+@click.option(
+    "--corners",
+    type=options.Numbers("X1,Y1,...,X4,Y4", 8),
+    help="For one photo with no frame: a rectangle's corners in pixels, clockwise from its top left.",
+)
+@click.option(
+    "--keep-exposure", is_flag=True, help="Do not even out exposure, white balance and dark corners."
+)
+@options.photo_encoding
+def command(
+    photos: tuple[Path, ...],
+    out: Path,
+    size: int | None,
+    fov: float | None,
+    corners: tuple[float, ...] | None,
+    keep_exposure: bool,
+    photo_encoding: "Encoding | None",
+) -> None:
+    """Align photos of the marker frame into a capture, for `refine`."""
+    from svbrdf.api.rectify import rectify
+
+    result = rectify(
+        photos,
+        out,
+        size=size,
+        fov=fov,
+        corners=corners,
+        keep_exposure=keep_exposure,
+        photo_encoding=photo_encoding,
+    )
+    click.echo(result.capture)
+    if result.left_out:
+        count = f"{len(result.left_out)} of {len(result.left_out) + len(result.photos)}"
+        raise click.ClickException("\n  ".join([f"{count} photos were left out:", *result.left_out.values()]))

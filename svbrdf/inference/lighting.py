@@ -1,0 +1,197 @@
+"""Comparing a material with calibrated photos, and fitting what the calibration leaves out."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from svbrdf.color import linear_to_srgb
+from svbrdf.errors import UserError
+from svbrdf.io.captures import Capture
+from svbrdf.io.photos import photo_size, read_photo
+from svbrdf.material import Material, fit_size, resize
+from svbrdf.render import Scene, render, surface_points
+
+CLIPPED = 0.96
+"""Linear value from which a pixel says only "at least this bright". JPEG rings a little below white."""
+TYPICAL_ERROR = 0.02
+"""Differences well above this count by their size, not its square, so shadows and dust pull little."""
+PIXELS_AT_ONCE = 2**17
+FITTING_GRID = 64
+
+
+@dataclass(frozen=True)
+class Shots:
+    """Aligned linear photos, and where the light and the camera were. Photos may be float16."""
+
+    photos: Float[Tensor, "n 3 h w"]
+    lights: Float[Tensor, "n 3"]
+    cameras: Float[Tensor, "n 3"]
+
+    def __len__(self) -> int:
+        return len(self.photos)
+
+    def __getitem__(self, chosen: slice | list[int]) -> "Shots":
+        return Shots(self.photos[chosen], self.lights[chosen], self.cameras[chosen])
+
+    def resized(self, size: tuple[int, int]) -> "Shots":
+        return replace(self, photos=torch.stack([resize(photo.float(), size) for photo in self.photos]))
+
+
+def load_shots(capture: Capture, size: int | None = None, order: Sequence[int] | None = None) -> Shots:
+    """The capture's photos, or those in `order`, as float16 and with `size` as their longer side."""
+    first = photo_size(capture.files[0])
+    for file in capture.files[1:]:
+        other = photo_size(file)
+        if other != first:
+            raise UserError(
+                f"{file} is {other[1]} × {other[0]} but {capture.files[0]} is {first[1]} × {first[0]}; "
+                "a capture's photos must be aligned and of one size, as `svbrdf rectify` makes them"
+            )
+    chosen = list(range(len(capture.files)) if order is None else order)
+    shape = first if size is None else fit_size(first, size)
+    photos = torch.empty(len(chosen), 3, *shape, dtype=torch.float16)
+    for slot, index in enumerate(chosen):
+        pixels = read_photo(capture.files[index], capture.encoding).pixels
+        photos[slot] = resize(pixels, shape).clamp(0, torch.finfo(photos.dtype).max)
+    return Shots(photos, capture.lights[chosen], capture.cameras[chosen])
+
+
+class Lighting(nn.Module):
+    """The flash's intensity and its fall-off to the sides, and each shot's error of exposure and position."""
+
+    def __init__(self, shots: Shots, intensity: Float[Tensor, "3"]) -> None:
+        super().__init__()
+        device = intensity.device
+        self.lights, self.cameras = shots.lights.to(device), shots.cameras.to(device)
+        self.log_intensity = nn.Parameter(intensity.clamp_min(1e-8).log())
+        # The cone and the lens's vignetting together, as the darkening (in e-folds) one unit off centre.
+        self.fall_off = nn.Parameter(torch.zeros(1, device=device))
+        self.log_exposure = nn.Parameter(torch.zeros(len(shots), 3, device=device))
+        # In tenths of the light's distance, so that one learning rate suits every parameter.
+        self.shift = nn.Parameter(torch.zeros(len(shots), 3, device=device))
+        self.distance = self.lights.norm(dim=-1).mean()
+
+    @property
+    def intensity(self) -> Float[Tensor, "3"]:
+        return self.log_intensity.exp()
+
+    @property
+    def exposures(self) -> Float[Tensor, "n 3"]:
+        """Each shot's gain. Their geometric mean is 1, which leaves the overall scale to the intensity."""
+        return (self.log_exposure - self.log_exposure.mean(0)).exp()
+
+    def scene(self, shots: slice = slice(None)) -> Scene:
+        """The scenes of the fitted shots."""
+        # Moving every light alike looks the same as tilting every normal, so that is ruled out.
+        shift = (0.1 * self.distance * (self.shift - self.shift.mean(0)))[shots]
+        scene = self.scene_at(self.lights[shots] + shift, self.cameras[shots] + shift)
+        return replace(scene, intensity=scene.intensity * self.exposures[shots])
+
+    def scene_at(self, lights: Tensor, cameras: Tensor) -> Scene:
+        """The same flash at other places, with no correction for the single shot."""
+        return Scene(
+            light=lights,
+            camera=cameras,
+            intensity=self.intensity,
+            cone_target=torch.zeros_like(self.log_intensity),
+            cone_power=self.fall_off * 2 / torch.log1p(self.distance**-2),
+        )
+
+    def penalty(self) -> Tensor:
+        """Keeps the corrections at 0 unless the photos ask for them."""
+        tint = self.log_exposure - self.log_exposure.mean(-1, keepdim=True)
+        return (
+            2e-3 * self.log_exposure.square().mean()
+            + 0.05 * tint.square().mean()
+            + 4e-3 * self.shift.square().mean()
+            + 3e-4 * self.fall_off.sum()
+        )
+
+    @torch.no_grad()
+    def project(self) -> None:
+        """No flash is brighter towards its rim."""
+        self.fall_off.clamp_(min=0)
+
+
+def photo_loss(radiance: Tensor, photos: Tensor) -> Tensor:
+    """Mean robust difference on a square-root scale, where a camera's noise is about even."""
+    difference = (radiance + 0.005).sqrt() - (photos + 0.005).sqrt()
+    # Values above 1 come from float files, which do not clip.
+    difference = torch.where((photos >= CLIPPED) & (photos <= 1), difference.clamp_max(0), difference)
+    return (difference.square() + TYPICAL_ERROR**2).sqrt().mean()
+
+
+def sample_grid(material: Material, shots: Shots) -> tuple[Material, Tensor, Tensor]:
+    """The material, photos and positions at a sparse grid of pixels. Averaging would blunt the highlights."""
+    stride = math.ceil(math.sqrt(math.prod(material.size)) / FITTING_GRID)
+    rows, columns = (torch.arange((side - 1) % stride // 2, side, stride) for side in material.size)
+    points = surface_points(material.size, rows=rows, columns=columns)
+    return material[..., rows[:, None], columns], shots.photos[..., rows[:, None], columns].float(), points
+
+
+def best_intensity(material: Material, shots: Shots) -> Float[Tensor, "3"]:
+    """The RGB intensity of a bare point light at which the clipped sRGB renders are nearest the photos."""
+    material, photos, points = sample_grid(material, shots)
+    unit_light = render(
+        material, Scene(light=shots.lights, camera=shots.cameras, intensity=torch.ones(1)), points
+    )
+    target = linear_to_srgb(photos.clamp(0, 1))
+
+    def error(intensity: Tensor) -> Tensor:
+        rendered = linear_to_srgb((unit_light * intensity[:, None, None]).clamp(0, 1))
+        return (rendered - target).square().mean((0, 2, 3))
+
+    # Clipping leaves flat stretches where a gradient would stall, so search ever finer grids.
+    best = photos.mean((0, 2, 3)).clamp_min(1e-6) / unit_light.mean((0, 2, 3)).clamp_min(1e-12)
+    for reach in (4, 1, 1 / 4, 1 / 16, 1 / 64):
+        candidates = best * torch.linspace(-reach, reach, 9).exp()[:, None]
+        best = candidates.gather(0, torch.stack([error(each) for each in candidates]).argmin(0)[None])[0]
+    return best
+
+
+@torch.no_grad()
+def relight_error(material: Material, shots: Shots, scene: Scene | None = None) -> float:
+    """RMSE between the photos and the material's renders, as clipped sRGB.
+
+    `scene` has one light for each shot and one intensity for all. The default is a bare point light at the
+    shots' positions, with the one RGB intensity that fits these same photos best.
+    """
+    if scene is None:
+        scene = Scene(light=shots.lights, camera=shots.cameras, intensity=best_intensity(material, shots))
+    total = 0.0
+    for rows in _bands(material.size):
+        points = surface_points(material.size, rows=torch.arange(rows.start, rows.stop))
+        for photo, light, camera in zip(shots.photos, scene.light, scene.camera, strict=True):
+            radiance = render(material[..., rows, :], replace(scene, light=light, camera=camera), points)
+            rendered, seen = (
+                linear_to_srgb(image.float().clamp(0, 1)) for image in (radiance, photo[:, rows])
+            )
+            total += (rendered - seen).square().sum().item()
+    return math.sqrt(total / shots.photos.numel())
+
+
+def held_out_error(material: Material, fitted: Shots, held_out: Shots) -> float:
+    """`relight_error` on `held_out`, under the intensity and fall-off that best explain `fitted`."""
+    lighting = Lighting(fitted, best_intensity(material, fitted))
+    sparse, photos, points = sample_grid(material, fitted)
+    target = linear_to_srgb(photos.clamp(0, 1))
+    optimizer = torch.optim.Adam([lighting.log_intensity, lighting.fall_off], betas=(0.7, 0.99))
+    steps = 40
+    with torch.enable_grad():
+        for step in range(steps):
+            optimizer.param_groups[0]["lr"] = 0.03 * (1 - step / steps)
+            optimizer.zero_grad()
+            radiance = render(sparse, lighting.scene_at(fitted.lights, fitted.cameras), points)
+            (linear_to_srgb(radiance.clamp(0, 1)) - target).square().mean().backward()
+            optimizer.step()
+            lighting.project()
+    return relight_error(material, held_out, lighting.scene_at(held_out.lights, held_out.cameras))
+
+
+def _bands(size: tuple[int, int]) -> Iterator[slice]:
+    step = max(1, PIXELS_AT_ONCE // size[1])
+    return (slice(top, min(top + step, size[0])) for top in range(0, size[0], step))

@@ -1,0 +1,157 @@
+"""The marker frame: where its markers lie, and finding them in a photo.
+
+The layout is in surface units, with the window spanning -1 to 1. It is the same at every printed size, so
+finding the frame needs no measurement. Pixel positions follow OpenCV: (0, 0) is the first pixel's centre.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from svbrdf.errors import UserError
+
+Array = NDArray[np.floating]
+
+CUT = 1.04
+"""Half the side of the hole. The spare rim keeps the paper's edge and its shadow out of the maps."""
+RING = 1.33
+MARKER_SIDE = 0.36
+MARKER_CELLS = 6
+EXTENT = RING + MARKER_SIDE / 2
+
+SQUARE = np.array([[-1.0, 1], [1, 1], [1, -1], [-1, -1]])
+"""The window's corners, clockwise from the top left, which is also ArUco's order."""
+MARKER_CENTERS = RING * np.concatenate(
+    [np.linspace(a, b, 4, endpoint=False) for a, b in zip(SQUARE, np.roll(SQUARE, -1, axis=0), strict=True)]
+)
+MARKER_CORNERS = MARKER_CENTERS[:, None] + SQUARE * MARKER_SIDE / 2
+PAPER_CENTERS = (MARKER_CENTERS + np.roll(MARKER_CENTERS, -1, axis=0)) / 2
+"""The bare paper that follows each marker."""
+
+MIN_MARKERS = 4
+MIN_SPREAD = 2.5
+"""Area that the markers found must enclose, of 9.1 in all. One row alone leaves the far side a guess."""
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """Points of the surface, and where one photo shows them."""
+
+    points: Array
+    pixels: Array
+    homography: Array
+    """From surface units to pixels."""
+    size: tuple[int, int]
+    """The photo's (height, width)."""
+
+    @property
+    def misfit(self) -> float:
+        """RMS distance from a flat plane's perspective, in surface units. Bent paper raises it."""
+        seen = transform(np.linalg.inv(self.homography), self.pixels)
+        return float(np.sqrt(np.square(seen - self.points).sum(-1).mean()))
+
+
+def transform(homography: Array, points: Array) -> Array:
+    """Apply a 3 × 3 homography to [..., 2] points."""
+    mapped = points @ homography[:, :2].T + homography[:, 2]
+    return mapped[..., :2] / mapped[..., 2:]
+
+
+def marker_cells(index: int) -> NDArray[np.bool_]:
+    """The marker's grid, top row first, true where it is black."""
+    return np.asarray(cv2.aruco.generateImageMarker(_dictionary(), index, MARKER_CELLS)) == 0
+
+
+def find_frame(grey: NDArray[np.uint8]) -> Sighting:
+    """Locate the frame in a gamma-encoded grey photo, or raise a UserError that says why not."""
+    ids, corners = np.zeros(0, int), np.zeros((0, 4, 2))
+    # ArUco's thresholds suit markers of some tens of pixels, so try the sizes at which they are likely to be.
+    for side in sorted({min(side, max(grey.shape)) for side in (800, 1600, 3200)}):
+        more_ids, more_corners = _detect(grey, side)
+        ids, corners = _consistent(np.concatenate([more_ids, ids]), np.concatenate([more_corners, corners]))
+        if len(ids) == len(MARKER_CENTERS):
+            break
+    if len(ids) == 0:
+        raise UserError("the marker frame was not found; keep it in view and in focus")
+    points = MARKER_CORNERS[ids].reshape(-1, 2)
+    if len(ids) < MIN_MARKERS or cv2.contourArea(cv2.convexHull(points.astype(np.float32))) < MIN_SPREAD:
+        raise UserError(
+            f"only {len(ids)} of the frame's {len(MARKER_CENTERS)} markers were found; "
+            f"at least {MIN_MARKERS} must show, spread over two or more sides"
+        )
+    points, pixels = _without_outliers(points, _sharpen(grey, corners))
+    homography = _homography(points, pixels)
+    height, width = grey.shape
+    window = transform(homography, SQUARE)
+    if (window < -0.5).any() or (window > (width - 0.5, height - 0.5)).any():
+        raise UserError("part of the frame's window is outside the photo; step back")
+    return Sighting(points, pixels, homography, (height, width))
+
+
+def _dictionary() -> cv2.aruco.Dictionary:
+    return cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_50)
+
+
+def _detect(grey: NDArray[np.uint8], longer_side: int) -> tuple[NDArray[np.int_], Array]:
+    """Ids [n] and corners [n, 4, 2] of the frame's markers, looked for at a reduced size."""
+    full = np.array(grey.shape[::-1])
+    reduced = np.maximum(1, np.round(full * longer_side / full.max())).astype(int)
+    small = cv2.resize(grey, reduced.tolist(), interpolation=cv2.INTER_AREA)
+    corners, ids, _ = cv2.aruco.ArucoDetector(_dictionary()).detectMarkers(small)
+    # OpenCV 4 gives ids as (n, 1), 5 as (n,), and either may give None.
+    found = np.array([] if ids is None else ids, int).reshape(-1)
+    pixels = (np.array(corners, float).reshape(-1, 4, 2) + 0.5) * full / reduced - 0.5
+    ours = found < len(MARKER_CENTERS)
+    return found[ours], pixels[ours]
+
+
+def _consistent(ids: NDArray[np.int_], corners: Array) -> tuple[NDArray[np.int_], Array]:
+    """The most markers that one plane explains, each id once. A patterned surface can pass for a marker."""
+    best = np.arange(min(1, len(ids)))
+    tolerance = 0.25 * np.linalg.norm(corners[:, 0] - corners[:, 2], axis=-1)
+    for pair in zip(*np.triu_indices(len(ids), 1), strict=True):
+        chosen = np.array(pair)
+        # A pair predicts only its neighbours well, so the set grows over a few rounds.
+        for _ in range(3):
+            homography, _ = cv2.findHomography(
+                MARKER_CORNERS[ids[chosen]].reshape(-1, 2), corners[chosen].reshape(-1, 2)
+            )
+            if homography is None:
+                break
+            error = np.linalg.norm(
+                transform(homography.astype(float), MARKER_CORNERS[ids]) - corners, axis=-1
+            )
+            chosen = np.flatnonzero(error.max(-1) < tolerance)
+            if len(chosen) < 2:
+                break
+        else:
+            chosen = chosen[np.unique(ids[chosen], return_index=True)[1]]
+            best = max(best, chosen, key=len)
+        if len(best) == len(set(ids)):
+            break
+    return ids[best], corners[best]
+
+
+def _sharpen(grey: NDArray[np.uint8], corners: Array) -> Array:
+    """Corners [n, 4, 2] to a fraction of a pixel, as [4n, 2]."""
+    cell = np.linalg.norm(corners - np.roll(corners, 1, axis=1), axis=-1).min() / MARKER_CELLS
+    # The search stays inside the black border, whose inner corners would attract it.
+    reach = max(2, int(0.6 * cell))
+    pixels = np.clip(corners.reshape(-1, 1, 2), 0, np.array(grey.shape[::-1]) - 1).astype(np.float32)
+    stop = (cv2.TERM_CRITERIA_EPS + cv2.TERM_CRITERIA_MAX_ITER, 40, 0.005)
+    return cv2.cornerSubPix(grey, pixels, (reach, reach), (-1, -1), stop).reshape(-1, 2).astype(float)
+
+
+def _without_outliers(points: Array, pixels: Array) -> tuple[Array, Array]:
+    """Drop the corners that glare or a finger has moved."""
+    keep = np.ones(len(points), bool)
+    for _ in range(3):
+        error = np.linalg.norm(transform(_homography(points[keep], pixels[keep]), points) - pixels, axis=-1)
+        keep = error <= max(0.5, 3 * float(np.median(error)))
+    return points[keep], pixels[keep]
+
+
+def _homography(points: Array, pixels: Array) -> Array:
+    return cv2.findHomography(points, pixels)[0].astype(float)

@@ -22,7 +22,7 @@ from svbrdf.material import MAP_NAMES
 from svbrdf.render import MIN_ROUGHNESS
 from svbrdf.report.contact_sheet import make_card, panel_side, write_contact_sheet
 
-OFF_CENTRE_DEGREES = 10
+OFF_CENTRE_DEGREES = 15
 """A flat surface's normals average to +Z. Saved with the sRGB curve, they lean by 34°."""
 CLIPPED_SHARE = 0.1
 

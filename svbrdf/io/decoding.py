@@ -47,7 +47,7 @@ def read_raster(file: File, *, color: bool = True) -> Raster:
     values = np.atleast_3d(values)
     if values.dtype.kind == "f":
         if bad := values.size - np.count_nonzero(np.isfinite(values)):
-            raise UserError(f"{file} has {bad} values that are NaN or infinite; mend them or export it again")
+            raise UserError(f"{file} has NaN or infinite values ({bad}); mend them or export it again")
     elif values.dtype not in (np.uint8, np.uint16):
         raise UserError(f"{file} stores {values.dtype} values; save it with 8 or 16 unsigned bits, or floats")
     elif header.profile and parse_profile(header.profile, 2) is None:

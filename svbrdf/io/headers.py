@@ -2,6 +2,7 @@
 
 import io
 import os
+import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -29,6 +30,8 @@ Tag = ExifTags.Base
 # Pillow's own limit lies below what phones give. Ours is checked before any pixel is decoded.
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+# Pillow warns of a damaged TIFF directory without naming the file. Our own message follows where it matters.
+warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -185,8 +188,7 @@ def _png_header(file: File, stream: IO[bytes], format: str) -> Header:
 def _tiff_header(file: File, stream: IO[bytes], format: str) -> Header:
     # Pillow opens no float RGB image, but its EXIF reader takes any TIFF directory.
     tags = Image.Exif()
-    with warnings.catch_warnings(action="ignore"):
-        tags.load_from_fp(stream)
+    tags.load_from_fp(stream)
     if Tag.ImageWidth not in tags and file.suffix not in RAW_SUFFIXES:
         raise EOFError("its directory is missing")
     facts = _camera_facts(tags)
@@ -204,6 +206,8 @@ def _tiff_header(file: File, stream: IO[bytes], format: str) -> Header:
     if max(map(sum, zip(starts, lengths, strict=False)), default=0) > stream.seek(0, os.SEEK_END):
         raise EOFError("it ends early")
     bits = max(numbers(Tag.BitsPerSample), default=1)
+    if bits > 8 and tags.get(Tag.PhotometricInterpretation) in (5, 8, 9):
+        raise UserError(f"{file} is CMYK or Lab at {bits} bits; save it as RGB")
     return Header(
         format=format, stored_size=size, bits=bits, profile=tags.get(Tag.InterColorProfile), **facts
     )
@@ -232,10 +236,32 @@ def _heic_header(file: File, stream: IO[bytes], format: str) -> Header:
 
 
 def _exr_header(file: File, stream: IO[bytes], format: str) -> Header:
-    image = openexr(file).File(io.BytesIO(stream.read()), header_only=True)
+    exr, content = openexr(file), stream.read()
+    if _exr_length(content) > len(content):
+        raise EOFError("it ends early")
+    image = exr.File(io.BytesIO(content), header_only=True)
     (left, top), (right, bottom) = image.header()["dataWindow"]
     size = _checked_size(file, int(bottom) - int(top) + 1, int(right) - int(left) + 1)
     return Header(format=format, stored_size=size, bits=32)
+
+
+def _exr_length(content: bytes) -> int:
+    """Where the last block of pixels ends. OpenEXR meets a cut file by printing, not by raising."""
+    (flags,) = struct.unpack_from("<I", content, 4)
+    tiled, deep_or_multipart = flags & 0x200, flags & 0x1800
+    if deep_or_multipart:
+        return 0
+    position = 8
+    while content[position]:  # An attribute is a name, a type, a length and a value.
+        position = content.index(0, content.index(0, position) + 1) + 1
+        position += 4 + struct.unpack_from("<I", content, position)[0]
+    # The table of offsets runs up to the first block.
+    position, first, last = position + 1, len(content), 0
+    while position < first:
+        (offset,) = struct.unpack_from("<Q", content, position)
+        position, first, last = position + 8, min(first, offset), max(last, offset)
+    length_at = last + (16 if tiled else 4)
+    return length_at + 4 + int.from_bytes(content[length_at : length_at + 4], "little")
 
 
 _PARSERS = {

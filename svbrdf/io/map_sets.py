@@ -68,7 +68,7 @@ class MapSet:
 
     @property
     def files(self) -> list[File]:
-        return list(dict.fromkeys(name.file for name in self.maps.values()))
+        return sorted({name.file for name in self.maps.values()}, key=str)
 
     def read(self, convention: NormalConvention, photo_encoding: Encoding | None = None) -> StoredMaterial:
         height_range = self._height_range()

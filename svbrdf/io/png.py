@@ -12,7 +12,7 @@ _END_OF_IHDR = 33
 def read_chunks(stream: IO[bytes], kinds: tuple[bytes, ...]) -> list[tuple[bytes, bytes]]:
     """The (kind, content) of every chunk of the given kinds. Raises EOFError if the file is cut short."""
     stream.seek(len(SIGNATURE))
-    chunks = []
+    chunks: list[tuple[bytes, bytes]] = []
     while len(start := stream.read(8)) == 8:
         length, kind = struct.unpack(">I4s", start)
         if kind == b"IEND":

@@ -53,6 +53,6 @@ def _curve(tag: bytes, x: np.ndarray) -> np.ndarray:
         raise ValueError("unknown type of curve")
     (kind,) = struct.unpack_from(">H", tag, 8)
     given = _fixed_point(tag, 12, _PARAMETER_COUNTS[kind])
-    gamma, a, b, c, d, e, f = [*given, *(1, 1, 0, 0, 0, 0, 0)[len(given) :]]
+    gamma, a, b, c, d, e, f = np.append(given, [1, 1, 0, 0, 0, 0, 0][len(given) :])
     power = np.maximum(a * x + b, 0) ** gamma
     return power + c if kind <= 2 else np.where(x >= d, power + e, c * x + f)

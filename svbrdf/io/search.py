@@ -95,7 +95,9 @@ def _search_tree(root: Path, found: Found) -> None:
         if _search_folder(folder.resolve().name, files, found, near_maps=folder.parent in with_maps):
             with_maps.add(folder)
         for path in paths:
-            if path.suffix.lower() in (".zip", ".parquet"):
+            if path.suffix.lower() == ".zip" and any(path.with_suffix("").glob("[!.]*")):
+                found.skipped.append(f"{path}: it is unpacked beside itself")
+            elif path.suffix.lower() in (".zip", ".parquet"):
                 _search_container(path, found)
 
 

@@ -66,7 +66,8 @@ def marker_cells(index: int) -> NDArray[np.bool_]:
 
 def find_frame(grey: NDArray[np.uint8]) -> Sighting:
     """Locate the frame in a gamma-encoded grey photo, or raise a UserError that says why not."""
-    ids, corners = np.zeros(0, int), np.zeros((0, 4, 2))
+    ids: NDArray[np.int_] = np.zeros(0, int)
+    corners: Array = np.zeros((0, 4, 2))
     # ArUco's thresholds suit markers of some tens of pixels, so try the sizes at which they are likely to be.
     for side in sorted({min(side, max(grey.shape)) for side in (800, 1600, 3200)}):
         more_ids, more_corners = _detect(grey, side)

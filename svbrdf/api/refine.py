@@ -1,0 +1,118 @@
+"""`svbrdf refine`"""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from svbrdf.errors import UserError
+from svbrdf.height import height_from_normals
+from svbrdf.inference.lighting import Shots, held_out_error, load_shots
+from svbrdf.inference.predictor import Predictor
+from svbrdf.inference.refine import STEPS, refine_material
+from svbrdf.io.atomic import prepare_folder, protect_inputs
+from svbrdf.io.captures import read_capture
+from svbrdf.io.materials import material_files, write_material
+from svbrdf.material import Material
+from svbrdf.render import standard
+from svbrdf.report.preview import write_preview
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Errors:
+    """RMSE between photos and renders, as clipped sRGB, before and after refinement."""
+
+    network: float
+    refined: float
+
+
+@dataclass(frozen=True)
+class Refined:
+    material: Material
+    folder: Path
+    intensity: tuple[float, ...]
+    """RGB, as the capture gave it or as fitted."""
+    fitted: Errors
+    held_out: Errors | None
+
+
+def refine(
+    capture: str | Path,
+    out: str | Path,
+    *,
+    model: str | Path | None = None,
+    hold_out: Sequence[int] = (),
+    size: int | None = None,
+    steps: int = STEPS,
+    device: str = "auto",
+) -> Refined:
+    """Predict a material from a capture, fit it to the photos, and write it into `out`.
+
+    `hold_out` lists photos, counted from 0, that serve only to measure the error. `size` sets the maps'
+    longer side.
+    """
+    path, out = Path(capture), Path(out)
+    if steps < 1:
+        raise UserError(f"--steps must be at least 1, not {steps}")
+    if size is not None and size < 1:
+        raise UserError(f"--size must be at least 1, not {size}")
+    calibration = read_capture(path)
+    held, used = _split(len(calibration.files), hold_out, path)
+    # The most frontal shot goes first: it sets the distance for the network, and is shown in the preview.
+    used.sort(key=lambda index: -float(calibration.lights[index, 2] / calibration.lights[index].norm()))
+    preview = out / "preview.jpg"
+    protect_inputs([*material_files(out), preview], [path, *calibration.files])
+    predictor = Predictor.load(None if model is None else Path(model), device)
+    everything = load_shots(calibration, size, order=[*used, *held])
+    shots, unseen = everything[: len(used)], everything[len(used) :]
+    prepare_folder(out)
+    if len(used) < 3:
+        logger.warning("fewer than 3 photos say little about gloss and slope; the result may relight badly")
+
+    given = None if calibration.intensity is None else [float(value) for value in calibration.intensity]
+    start = _predict(predictor, shots, given)
+    result = refine_material(start, shots, intensity=given, steps=steps, device=predictor.device)
+    material = result.material
+
+    def errors(on: Shots) -> Errors:
+        return Errors(held_out_error(start, shots, on), held_out_error(material, shots, on))
+
+    refined = Refined(
+        material, out, tuple(result.intensity.tolist()), errors(shots), errors(unseen) if held else None
+    )
+    source = {
+        "command": "refine",
+        "model": predictor.name,
+        "capture": path.name,
+        "held_out": held,
+        "steps": steps,
+        "intensity": list(refined.intensity),
+    }
+    write_material(out, material, height=height_from_normals(material.normal), source=source)
+    write_preview(preview, shots.photos[0].float(), material)
+    return refined
+
+
+def _split(count: int, hold_out: Sequence[int], path: Path) -> tuple[list[int], list[int]]:
+    """The indices held out, and the others."""
+    for index in hold_out:
+        if not 0 <= index < count:
+            raise UserError(f"--hold-out {index}: the photos of {path} are numbered 0 to {count - 1}")
+    held = sorted(set(hold_out))
+    if len(held) == count:
+        raise UserError(f"--hold-out leaves none of the photos of {path} to fit; hold out fewer")
+    return held, [index for index in range(count) if index not in held]
+
+
+def _predict(predictor: Predictor, shots: Shots, intensity: Sequence[float] | None) -> Material:
+    if intensity is None:
+        return predictor(shots.photos.float())
+    # The network takes the light as white and at the standard distance.
+    white = sum(intensity) / 3
+    balance = torch.tensor([white / max(value, 1e-6 * white) for value in intensity])[:, None, None]
+    nearness = (standard.DISTANCE / shots.lights[0].norm().item()) ** 2
+    return predictor((shots.photos.float() * balance).clamp_max_(1), intensity=white * nearness)

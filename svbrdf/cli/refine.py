@@ -1,0 +1,49 @@
+"""`svbrdf refine`"""
+
+from pathlib import Path
+
+import click
+
+from svbrdf.cli import options
+
+
+def _indices(context: click.Context, parameter: click.Parameter, text: str | None) -> list[int]:
+    try:
+        return [] if text is None else [int(part) for part in text.split(",")]
+    except ValueError:
+        raise click.BadParameter(f"'{text}' is not a list of photo numbers, such as 2,7") from None
+
+
+@click.command("refine")
+@click.argument("capture", type=options.PATH, metavar="CAPTURE.json")
+@click.option("--out", type=options.PATH, required=True, help="The folder for the maps.")
+@options.model
+@click.option(
+    "--hold-out",
+    metavar="I,J,...",
+    callback=_indices,
+    help="Photos, counted from 0, to keep out of the fit and measure the error on.",
+)
+@click.option("--size", type=click.IntRange(min=1), help="The maps' longer side.  [default: the photos']")
+@click.option(
+    "--steps", type=click.IntRange(min=1), default=100, show_default=True, help="Steps of optimisation."
+)
+@options.device
+def command(
+    capture: Path,
+    out: Path,
+    model: Path | None,
+    hold_out: list[int],
+    size: int | None,
+    steps: int,
+    device: str,
+) -> None:
+    """Fit a material to photos with known lights, starting from the network's."""
+    from svbrdf.api.refine import refine
+
+    result = refine(capture, out, model=model, hold_out=hold_out, size=size, steps=steps, device=device)
+    click.echo(f"{'RMSE (sRGB)':<16}{'network':>9}{'refined':>9}")
+    for name, errors in (("fitted photos", result.fitted), ("held-out photos", result.held_out)):
+        if errors is not None:
+            click.echo(f"{name:<16}{errors.network:>9.4f}{errors.refined:>9.4f}")
+    click.echo(result.folder)

@@ -1,0 +1,79 @@
+import json
+
+import pytest
+import torch
+
+import svbrdf
+from svbrdf.color import linear_to_srgb
+from svbrdf.io.images import write_image
+from svbrdf.render import Scene, render
+
+PLACES = [(0, 0), (-1, 1), (1, -1), (1, 1), (-1, -1), (0, 1), (1, 0), (-1, 0), (0, -1)]
+
+
+@pytest.fixture
+def capture(tmp_path, make_material):
+    lights = [[x, y, 3.0] for x, y in PLACES]
+    for index, photo in enumerate(render(make_material((24, 32)), Scene.point(lights, lights, 24))):
+        write_image(tmp_path / f"{index}.png", linear_to_srgb(photo.clamp(0, 1)))
+    photos = [{"file": f"{index}.png", "light": light, "camera": light} for index, light in enumerate(lights)]
+    (tmp_path / "capture.json").write_text(json.dumps({"photos": photos}))
+    return tmp_path / "capture.json"
+
+
+def test_the_command_writes_a_material_that_relights_better(capture, tmp_path, tiny_model, cli):
+    out = tmp_path / "out"
+    result = cli("refine", capture, "--out", out, "--model", tiny_model, "--hold-out", "7,8", "--steps", 50)
+    assert result.exit_code == 0
+    network, refined = map(float, result.stdout.splitlines()[2].split()[-2:])
+    assert refined < 0.85 * network
+    names = {"normal.png", "diffuse.png", "roughness.png", "specular.png", "height.png"}
+    assert {file.name for file in out.iterdir()} == names | {"material.json", "preview.jpg"}
+    assert svbrdf.read_material(out).size == (24, 32)
+
+
+def test_held_out_photos_have_no_influence(capture, tmp_path, tiny_model):
+    def run():
+        return svbrdf.refine(
+            str(capture), str(tmp_path / "out"), model=tiny_model, hold_out=[0], steps=3, device="cpu"
+        )
+
+    first = run()
+    write_image(tmp_path / "0.png", torch.zeros(3, 24, 32))
+    second = run()
+    assert all(torch.equal(a, b) for a, b in zip(first.material.maps, second.material.maps, strict=True))
+    assert second.held_out.refined > first.held_out.refined + 0.1
+
+
+def test_size_and_a_given_intensity_are_kept(capture, tmp_path, tiny_model):
+    capture.write_text(json.dumps({**json.loads(capture.read_text()), "intensity": [26, 24, 20]}))
+    result = svbrdf.refine(capture, tmp_path / "out", model=tiny_model, size=16, steps=3)
+    assert result.material.size == (12, 16)
+    assert result.intensity == pytest.approx((26, 24, 20))
+    assert result.held_out is None
+
+
+@pytest.mark.parametrize(
+    ("held", "message"),
+    [("9", "0 to 8"), ("-1", "0 to 8"), ("a", "photo numbers"), ("0,1,2,3,4,5,6,7,8", "fewer")],
+)
+def test_bad_indices(capture, tmp_path, cli, held, message):
+    result = cli("refine", capture, "--out", tmp_path / "out", "--hold-out", held)
+    assert result.exit_code != 0
+    assert message in result.stderr
+    assert not (tmp_path / "out").exists()
+
+
+def test_photos_of_different_sizes(capture, tmp_path, tiny_model):
+    write_image(tmp_path / "4.png", torch.zeros(3, 32, 24))
+    with pytest.raises(svbrdf.UserError, match=r"4\.png is 24 × 32"):
+        svbrdf.refine(capture, tmp_path / "out", model=tiny_model)
+
+
+def test_bad_destinations(capture, tmp_path, tiny_model):
+    with pytest.raises(svbrdf.UserError, match="cannot write"):
+        svbrdf.refine(capture, tmp_path / "0.png/out", model=tiny_model)
+    (tmp_path / "0.png").rename(tmp_path / "diffuse.png")
+    capture.write_text(capture.read_text().replace("0.png", "diffuse.png"))
+    with pytest.raises(svbrdf.UserError, match="overwrite"):
+        svbrdf.refine(capture, tmp_path, model=tiny_model)

@@ -9,14 +9,19 @@ from torch import Tensor
 Encoding = Literal["srgb", "gamma22", "linear"]
 
 
+def _power(base: Tensor, exponent: float) -> Tensor:
+    # Several times as fast as `**` on the CPU, and within a few units in the last place.
+    return torch.exp(exponent * torch.log(base))
+
+
 def srgb_to_linear(encoded: Tensor) -> Tensor:
-    curve = ((encoded.clamp_min(0.04045) + 0.055) / 1.055) ** 2.4
+    curve = _power((encoded.clamp_min(0.04045) + 0.055) / 1.055, 2.4)
     return torch.where(encoded <= 0.04045, encoded / 12.92, curve)
 
 
 def linear_to_srgb(linear: Tensor) -> Tensor:
     # The clamp keeps the unused branch's gradient finite at 0.
-    curve = 1.055 * linear.clamp_min(0.0031308) ** (1 / 2.4) - 0.055
+    curve = 1.055 * _power(linear.clamp_min(0.0031308), 1 / 2.4) - 0.055
     return torch.where(linear <= 0.0031308, linear * 12.92, curve)
 
 

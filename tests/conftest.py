@@ -6,7 +6,10 @@ import torch.nn.functional as F
 from click.testing import CliRunner
 
 from svbrdf.cli.main import main
+from svbrdf.config import load_config
+from svbrdf.io.weights import Weights, write_weights
 from svbrdf.material import Material, normal_from_tilt
+from svbrdf.training.trainer import new_network
 
 
 @pytest.fixture(scope="session")
@@ -50,3 +53,14 @@ def cli():
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("SVBRDF_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """A weights file of the smoke network, untrained, with heads large enough for every layer to show."""
+    config = load_config("smoke")
+    tensors = new_network(config).state_dict()
+    tensors = {name: value * (10 if "head" in name else 1) for name, value in tensors.items()}
+    path = tmp_path_factory.mktemp("model") / "tiny.safetensors"
+    write_weights(path, Weights(tensors=tensors, network=config.network, frame=64, scene="flash", steps=0))
+    return path

@@ -45,3 +45,10 @@ normal_convention = click.option(
     show_default=True,
     help="Whether a download's normal map has +Y up (gl) or down (dx).",
 )
+overrides = click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change one setting.")
+steps = click.option("--steps", type=int, help="Stop after this many steps.")
+minutes = click.option("--minutes", type=float, help="Stop after this many minutes, set-up included.")
+seed = click.option("--seed", type=int, help="Decides the starting weights and every sample.  [default: 0]")
+dry_run = click.option(
+    "--dry-run", is_flag=True, help="Print the settings and the parameter count, and stop."
+)

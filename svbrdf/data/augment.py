@@ -1,0 +1,117 @@
+"""Choosing crops, mixing materials and varying them, with every choice drawn for each sample."""
+
+import math
+
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor
+
+from svbrdf.color import luminance
+from svbrdf.config import AugmentConfig
+from svbrdf.data.atlas import LEVELS, Atlas, Crop
+from svbrdf.data.draws import Draws
+from svbrdf.material import Material, normal_from_tilt, tilt_from_normal
+
+PLAIN_CROPS = AugmentConfig(
+    flip=False, rotate=0, scale=(1, 1), blend=0, mask=0, color=0, roughness=0, relief=0
+)
+_PERLIN_CELLS = 10
+
+
+def draw_crop(
+    draws: Draws, atlas: Atlas, index: Int[Tensor, " batch"], size: int, config: AugmentConfig
+) -> Crop:
+    """A random place, scale and orientation. The crop stays inside the material where it fits."""
+    shorter = atlas.layout[index, 0, 1:].amin(-1)
+    most = (shorter * config.repeats / size).clamp(*config.scale)
+    scale = config.scale[0] * (most / config.scale[0]) ** draws.uniform()
+    level = scale.log2().round().clamp(0, LEVELS - 1)
+    spacing = scale / 2**level
+    free = draws.chance(config.rotate)
+    # Interpolation blurs, so upright crops take their texels one for one wherever the range allows that scale.
+    exact = ~free & (2**level >= config.scale[0]) & (2**level <= config.scale[1])
+    spacing = torch.where(exact, 1.0, spacing)
+
+    quarter_turns, mirror = draws.integer(4) * config.flip, 1 - 2.0 * draws.chance(0.5 * config.flip)
+    angle = torch.where(free, draws.uniform(0, 2 * math.pi), quarter_turns * (math.pi / 2))
+    cos, sin = (torch.where(free, value, value.round()) for value in (angle.cos(), angle.sin()))
+    axes = torch.stack([cos * mirror, -sin, sin * mirror, cos], dim=-1).view(-1, 2, 2)
+
+    sides = atlas.layout[index, level.long(), 1:]
+    reach = (size / 2 * spacing * (cos.abs() + sin.abs()))[:, None]
+    room = sides - 2 * reach
+    centre = draws.uniform(0, 1, 2)
+    centre = torch.where(room >= 0, reach + centre * room, centre * sides)
+    centre = torch.where(exact[:, None], centre.round(), centre)
+    return Crop(index=index, level=level.long(), centre=centre, axes=axes, spacing=spacing)
+
+
+def perlin(draws: Draws, size: int, cells: Float[Tensor, " batch"]) -> Float[Tensor, "batch 1 size size"]:
+    """Gradient noise (Perlin 1985) with `cells` cells across. Its weights are separable, hence two products."""
+    angle = draws.uniform(0, 2 * math.pi, _PERLIN_CELLS, _PERLIN_CELLS)
+    position = torch.linspace(0, 1, size, device=draws.device) * cells[:, None, None] + draws.uniform(
+        0, 1, 2, 1
+    )
+    offset = position[..., None] - torch.arange(_PERLIN_CELLS, device=draws.device)
+    near = (1 - offset.abs()).clamp_min(0)
+    fade = near**3 * (near * (6 * near - 15) + 10)
+    (fade_x, fade_y), (ramp_x, ramp_y) = fade.unbind(1), (fade * offset).unbind(1)
+    return (fade_y @ angle.cos() @ ramp_x.mT + ramp_y @ angle.sin() @ fade_x.mT)[:, None]
+
+
+def draw_mix(draws: Draws, size: int, config: AugmentConfig) -> Float[Tensor, "batch 1 size size"]:
+    """How much of a second material each pixel takes: an even blend, a hard Perlin mask, or none."""
+    kind, weight = draws.uniform(0, 1, 1, 1, 1), draws.uniform(0.1, 0.9, 1, 1, 1)
+    cells = draws.log_uniform(0.7, _PERLIN_CELLS - 2)
+    detail = draws.uniform(0, 0.5, 1, 1, 1) * perlin(draws, size, draws.uniform(4, _PERLIN_CELLS - 2))
+    mask = (perlin(draws, size, cells) + detail > 0).float()
+    return torch.where(kind < config.blend, weight, mask * (kind < config.blend + config.mask))
+
+
+def draw_changes(draws: Draws, config: AugmentConfig) -> dict[str, Tensor]:
+    """The arguments of `vary`. A sample that is not picked for a change gets the value that does nothing."""
+
+    def sometimes(share: float, value: Tensor, otherwise: float) -> Tensor:
+        return torch.where(draws.chance(share, 1, 1, 1), value[..., None, None], otherwise)
+
+    recolor = config.color
+    darken = (
+        draws.uniform(0.7, 1, 1, 1, 1) if config.darken else torch.ones_like(draws.table[:, :1, None, None])
+    )
+    return {
+        "tint": sometimes(recolor, draws.log_normal(0.9, 0.45, 1) * draws.log_normal(1, 0.12, 3), 1),
+        "saturation": sometimes(recolor, draws.uniform(0.3, 1.6, 1), 1),
+        "hue": sometimes(recolor / 2, draws.uniform(0, 2 * math.pi, 1), 0),
+        "darken": darken,
+        "roughness_power": sometimes(config.roughness, draws.log_normal(1.1, 0.4, 1), 1),
+        "relief": sometimes(config.relief, draws.log_normal(1.2, 0.4, 1), 1)
+        * ~draws.chance(config.flatten, 1, 1, 1),
+    }
+
+
+def vary(
+    material: Material,
+    *,
+    tint: Tensor,
+    saturation: Tensor,
+    hue: Tensor,
+    darken: Tensor,
+    roughness_power: Tensor,
+    relief: Tensor,
+    roughness_floor: float,
+) -> Material:
+    def recolored(color: Tensor) -> Tensor:
+        grey = luminance(color)
+        chroma = color - grey
+        # A turn about the grey axis: the rolled difference is the cross product with (1, 1, 1).
+        chroma = chroma * hue.cos() + (chroma.roll(1, 1) - chroma.roll(-1, 1)) * (hue.sin() / math.sqrt(3))
+        return ((grey + saturation * chroma) * tint).clamp(0, 1)
+
+    # A dielectric's reflectance is grey whatever its colour, so only metals have theirs changed.
+    metal = ((luminance(material.specular) - 0.08) / 0.1).clamp(0, 1)
+    return Material(
+        normal_from_tilt(tilt_from_normal(material.normal) * relief),
+        recolored(material.diffuse) * darken,
+        roughness_floor + (1 - roughness_floor) * material.roughness**roughness_power,
+        torch.lerp(material.specular, recolored(material.specular), metal) * darken,
+    )

@@ -1,0 +1,124 @@
+"""Materials decoded once, in parallel, into files that training maps into memory."""
+
+import hashlib
+import json
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import safetensors.torch
+from jaxtyping import UInt8
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+from tqdm import tqdm
+
+from svbrdf.config import DataConfig
+from svbrdf.data.atlas import pack
+from svbrdf.errors import UserError
+from svbrdf.io.atomic import write_bytes
+from svbrdf.io.materials import MaterialSource
+from svbrdf.material import fit_size
+
+CACHE_VERSION = 1
+_MOST_WORKERS = 8
+"""Each holds a whole material as floats: 0.7 GiB at 4K."""
+
+
+@dataclass(frozen=True)
+class Cached:
+    name: str
+    path: Path
+    size: tuple[int, int]
+    texels: int
+
+    def load(self) -> UInt8[Tensor, "texels channels"]:
+        try:
+            return safetensors.torch.load_file(self.path)["texels"]
+        except (OSError, SafetensorError) as error:
+            raise UserError(
+                f"the cache file {self.path} went missing or changed: run the command again"
+            ) from error
+
+
+def cache_folder() -> Path:
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("SVBRDF_CACHE") or home / "svbrdf")
+
+
+def cache_materials(
+    sources: Sequence[MaterialSource], config: DataConfig, photos: int
+) -> tuple[list[Cached], list[str]]:
+    """The materials that could be read, each with `photos` of its photos, and why the others could not."""
+
+    def attempt(source: MaterialSource) -> Cached | str:
+        try:
+            path, stamp = _identify(source, config, photos)
+            if cached := _open(source.name, path, stamp):
+                return cached
+            content = _decode(source, config, photos, stamp)
+        except (UserError, OSError) as error:
+            return str(error)
+        try:
+            write_bytes(path, content)
+        except UserError as error:
+            raise UserError(f"{error}; set SVBRDF_CACHE to a folder with room") from error
+        return _open(source.name, path, stamp) or f"{source.name} changed while it was read"
+
+    # The decoders and torch release the interpreter's lock, so threads run side by side.
+    with ThreadPoolExecutor(min(_MOST_WORKERS, os.cpu_count() or 1)) as workers:
+        results = list(
+            tqdm(workers.map(attempt, sources), "Reading materials", len(sources), leave=False, delay=1)
+        )
+    return [r for r in results if isinstance(r, Cached)], [r for r in results if isinstance(r, str)]
+
+
+def _identify(source: MaterialSource, config: DataConfig, photos: int) -> tuple[Path, str]:
+    """A name from what is read and how, and a stamp of the files' state: a changed file replaces its entry."""
+    settings = [photos, config.photo_encoding, config.size] if photos else [config.max_side]
+    identity = [
+        CACHE_VERSION,
+        [str(file.resolve()) for file in source.files],
+        source.key,
+        config.normal_convention,
+        settings,
+    ]
+    name = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32]
+    states = [file.stat() for file in source.files]
+    stamp = json.dumps([(state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in states])
+    return cache_folder() / f"{name}.safetensors", stamp
+
+
+def _open(name: str, path: Path, stamp: str) -> Cached | None:
+    try:
+        with safe_open(path, "pt") as file:
+            header, texels = file.metadata(), file.get_slice("texels").get_shape()[0]
+    except (OSError, SafetensorError):
+        return None
+    return (
+        Cached(name, path, (int(header["height"]), int(header["width"])), texels)
+        if header["stamp"] == stamp
+        else None
+    )
+
+
+def _decode(source: MaterialSource, config: DataConfig, photos: int, stamp: str) -> bytes:
+    if source.photo_count < photos:
+        raise UserError(
+            f"{source.name} holds {source.photo_count} photos, and scene.photos asks for {photos}"
+        )
+    stored = source.read(normal_convention=config.normal_convention, photo_encoding=config.photo_encoding)
+    material = stored.material
+    if photos:
+        assert stored.photos is not None
+        if min(material.size) < config.size:
+            raise UserError(
+                f"{source.name} has {min(material.size)} pixels a side, fewer than data.size={config.size}"
+            )
+        texels = pack(material, stored.photos[:photos])
+    else:
+        material = material.resized(fit_size(material.size, min(config.max_side, max(material.size))))
+        texels = pack(material)
+    header = {"stamp": stamp, "height": str(material.size[0]), "width": str(material.size[1])}
+    return safetensors.torch.save({"texels": texels.contiguous()}, header)

@@ -1,0 +1,94 @@
+"""The two feeds: photos rendered from maps, and photos read from strips."""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from svbrdf.config import Config, SceneConfig
+from svbrdf.data.atlas import Atlas, Crop
+from svbrdf.data.augment import PLAIN_CROPS, draw_changes, draw_crop, draw_mix, vary
+from svbrdf.data.draws import Draws, generator_for
+from svbrdf.data.paper_scenes import paper_shoot
+from svbrdf.data.pool import Pool
+from svbrdf.data.scenes import ambient_shoot, flash_shoot
+from svbrdf.data.shoot import Lighting, Shoot, frame_points, photograph
+from svbrdf.material import Material
+from svbrdf.render import surface_points
+
+Fuse = Callable[[Callable[..., Any]], Callable[..., Any]]
+"""Takes a function over whole images and returns one that computes the same, such as torch.compile."""
+_PHOTO_COUNT = 11
+
+
+@dataclass(frozen=True)
+class Batch:
+    photos: Float[Tensor, "batch n 3 h w"]
+    """Linear."""
+    material: Material
+    points: Float[Tensor, "batch 3 h w"]
+    lighting: Lighting | None
+    """None for photos from files."""
+
+
+def photo_count(config: SceneConfig, seed: int, step: int) -> int:
+    """One count for a whole step, so that its batch is one tensor."""
+    fewest, most = config.photos
+    stay, where = torch.rand(2, generator=generator_for(_PHOTO_COUNT, seed, step)).tolist()
+    return fewest if stay < config.fewest_share else fewest + int(where * (most - fewest + 1))
+
+
+def draw_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Shoot:
+    return {"flash": flash_shoot, "ambient": ambient_shoot}.get(config.name, paper_shoot)(
+        draws, config, photos, size
+    )
+
+
+class RenderFeed:
+    def __init__(self, pool: Pool, config: Config, fuse: Fuse = lambda function: function) -> None:
+        self.pool, self.scene, self.size = pool, config.scene, config.data.size
+        self.augment = config.augment if config.augment.enabled else PLAIN_CROPS
+        self._compose, self._photograph = fuse(_compose), fuse(photograph)
+
+    def __call__(self, draws: Draws, photos: int) -> Batch:
+        atlas, mixing = self.pool.atlas, self.augment.blend + self.augment.mask > 0
+        crops = [
+            draw_crop(draws, atlas, self.pool.pick(draws), self.size, self.augment) for _ in range(1 + mixing)
+        ]
+        mix = draw_mix(draws, self.size, self.augment) if mixing else None
+        changes = draw_changes(draws, self.augment)
+        material = self._compose(atlas, crops, mix, changes, self.size, self.augment.roughness_floor)
+        shoot = draw_shoot(draws, self.scene, photos, self.size)
+        pictures, lighting = self._photograph(material, shoot)
+        return Batch(pictures, material, frame_points(shoot, self.size).contiguous(), lighting)
+
+
+def _compose(
+    atlas: Atlas, crops: list[Crop], mix: Tensor | None, changes: dict[str, Tensor], size: int, floor: float
+) -> Material:
+    material = atlas.crop(crops[0], size)[0]
+    if mix is not None:
+        material = material.blended(atlas.crop(crops[1], size)[0], mix)
+    return vary(material, **changes, roughness_floor=floor).map(lambda image: image.contiguous())
+
+
+class FileFeed:
+    """Crops and quarter turns only: any other change to the maps would no longer match their photos."""
+
+    def __init__(self, pool: Pool, config: Config) -> None:
+        self.pool, self.size = pool, config.data.size
+        self.augment = dataclasses.replace(PLAIN_CROPS, flip=config.augment.enabled and config.augment.flip)
+
+    def __call__(self, draws: Draws, photos: int) -> Batch:
+        crop = draw_crop(draws, self.pool.atlas, self.pool.pick(draws), self.size, self.augment)
+        material, pictures = self.pool.atlas.crop(crop, self.size)
+        points = surface_points(material.size, draws.device).expand(draws.batch, -1, -1, -1)
+        return Batch(pictures[:, :photos].contiguous(), material, points.contiguous(), None)
+
+
+def make_feed(pool: Pool, config: Config, fuse: Fuse = lambda function: function) -> RenderFeed | FileFeed:
+    return FileFeed(pool, config) if config.data.feed == "files" else RenderFeed(pool, config, fuse)

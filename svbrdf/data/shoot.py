@@ -1,0 +1,125 @@
+"""A shoot is all that decides how a batch is photographed. `photograph` carries it out."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from jaxtyping import Bool, Float
+from torch import Tensor
+
+from svbrdf.color import decode, luminance
+from svbrdf.material import Material
+from svbrdf.render import Scene, irradiance, render, surface_points
+from svbrdf.render.sensor import Sensor, develop
+
+SHADING_GRID = 16
+
+
+@dataclass(frozen=True, kw_only=True)
+class AutoExposure:
+    target: Float[Tensor, "batch 1"]
+    """The mean linear value that the camera aims for."""
+    strength: Float[Tensor, "batch 1"]
+    """How much of the way it gets, in stops: 0 is a fixed exposure."""
+    locked: Bool[Tensor, "batch 1"]
+    """All photos share the first one's exposure."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shoot:
+    scene: Scene
+    """Batch axes: sample, photo."""
+    sensor: Sensor
+    extent: Float[Tensor, "batch 3"] | None = None
+    """Half the frame's width and height, and 1. Square crops stand for photos of any aspect."""
+    far_light: Scene | None = None
+    sheen: Tensor | None = None
+    """The share of the specular map that is added to the diffuse one, in place of reflected surroundings."""
+    vignette: Float[Tensor, "batch 1 1 1 1"] | None = None
+    """Stops lost at distance 1 from the centre of the frame."""
+    auto_exposure: AutoExposure | None = None
+    shot_noise: Tensor | None = None
+    """Noise grows with the root of the signal; at 1 its deviation is this many times the dark one."""
+    shift: Float[Tensor, "batch n 2"] | None = None
+    """Misalignment, in pixels."""
+    exposure_error: Float[Tensor, " batch"] | None = None
+    """Log error of the exposure that the network is told, as its own estimate will have one."""
+    distance_known: Bool[Tensor, " batch"] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lighting:
+    """How photos were lit: what a network that estimates lighting learns from."""
+
+    flash: Float[Tensor, "batch n 3"]
+    """(x / z, y / z, 1 / z) of the light, which stays finite for a far one."""
+    log_shading: Float[Tensor, "batch n 1 16 16"]
+    """Log of what the photo would show of a flat, white, diffuse surface."""
+    exposure_error: Float[Tensor, " batch"]
+    distance_known: Bool[Tensor, " batch"]
+
+
+def frame_points(shoot: Shoot, size: int) -> Float[Tensor, "batch 3 size size"]:
+    points = surface_points((size, size), shoot.scene.light.device)
+    if shoot.extent is None:
+        return points.expand(len(shoot.scene.light), -1, -1, -1)
+    return points * shoot.extent[..., None, None]
+
+
+def photograph(material: Material, shoot: Shoot) -> tuple[Float[Tensor, "batch n 3 h w"], Lighting]:
+    """The linear photos as a reader of their files would get them, and their true lighting."""
+    size = material.size[0]
+    points, grid = frame_points(shoot, size)[:, None], frame_points(shoot, SHADING_GRID)[:, None]
+    if shoot.sheen is not None:
+        material = dataclasses.replace(material, diffuse=material.diffuse + shoot.sheen * material.specular)
+    radiance, shading = render(material[:, None], shoot.scene, points), irradiance(shoot.scene, grid)
+    if shoot.far_light is not None:
+        radiance = radiance + render(material[:, None], shoot.far_light, points)
+        shading = shading + irradiance(shoot.far_light, grid)
+    shading = shading.mean(2, keepdim=True) / math.pi
+    if shoot.vignette is not None:
+        radiance, shading = radiance * _lens(points, shoot.vignette), shading * _lens(grid, shoot.vignette)
+    if shoot.auto_exposure is not None:
+        gain = _meter(radiance, points, shoot.auto_exposure)[..., None, None, None]
+        radiance, shading = radiance * gain, shading * gain
+    if shoot.shift is not None:
+        radiance = _shifted(radiance, shoot.shift)
+    sensor = shoot.sensor
+    if shoot.shot_noise is not None and sensor.noise is not None:
+        growth = (1 + shoot.shot_noise**2 * radiance.clamp_max(1)).sqrt()
+        sensor = dataclasses.replace(sensor, noise=sensor.noise * growth)
+
+    light = shoot.scene.light
+    none = torch.zeros_like(light[:, 0, 0])
+    lighting = Lighting(
+        flash=torch.cat([light[..., :2], torch.ones_like(light[..., :1])], dim=-1) / light[..., 2:],
+        log_shading=shading.clamp_min(1e-3).log(),
+        exposure_error=none if shoot.exposure_error is None else shoot.exposure_error,
+        distance_known=none > 0 if shoot.distance_known is None else shoot.distance_known,
+    )
+    return decode(develop(radiance, sensor), sensor.encoding), lighting
+
+
+def _lens(points: Tensor, stops: Tensor) -> Tensor:
+    return torch.exp2(-stops * (points * points).sum(-3, keepdim=True))
+
+
+def _meter(radiance: Tensor, points: Tensor, auto: AutoExposure) -> Float[Tensor, "batch n"]:
+    """Centre-weighted metering, which a clipped highlight sways only so far."""
+    weight = torch.exp(-(points * points).sum(-3, keepdim=True))
+    mean = (luminance(radiance).clamp_max(1) * weight).mean((2, 3, 4)) / weight.mean((2, 3, 4))
+    gain = ((auto.target / mean.clamp_min(1e-4)) ** auto.strength).clamp(0.3, 10)
+    return torch.where(auto.locked, gain[:, :1], gain)
+
+
+def _shifted(images: Tensor, shift: Tensor) -> Tensor:
+    size = images.shape[-1]
+    steps = (2 * torch.arange(size, device=images.device) + 1) / size - 1
+    grid = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), dim=-1) + shift.reshape(-1, 1, 1, 2) * (
+        2 / size
+    )
+    return F.grid_sample(images.flatten(0, 1), grid, padding_mode="border", align_corners=False).view(
+        images.shape
+    )

@@ -1,0 +1,104 @@
+"""Weights and training state: safetensors files with their settings in the header. Nothing is unpickled."""
+
+import dataclasses
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+from svbrdf.config import NetworkConfig, from_dict
+from svbrdf.errors import UserError
+from svbrdf.io.atomic import write_bytes
+
+FORMAT_VERSION = 1
+MODEL_FILE = "model.safetensors"
+PACKAGED = Path(__file__).resolve().parents[1] / "weights" / MODEL_FILE
+
+
+@dataclass(frozen=True, kw_only=True)
+class Weights:
+    tensors: dict[str, Tensor]
+    network: NetworkConfig
+    frame: int
+    """The side of the photos that it was trained on."""
+    scene: str
+    steps: int
+
+
+def write_tensors(path: Path, kind: str, tensors: dict[str, Tensor], header: dict[str, Any]) -> None:
+    metadata = {"svbrdf": json.dumps({"kind": kind, "version": FORMAT_VERSION, **header})}
+    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    write_bytes(path, safetensors.torch.save(plain, metadata))
+
+
+def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    try:
+        with safe_open(path, "pt") as file:
+            header = json.loads((file.metadata() or {}).get("svbrdf", "{}"))
+            if header.get("kind") != kind:
+                advice = f": use {MODEL_FILE} from the same run" if header.get("kind") == "state" else ""
+                raise UserError(f"{path} holds no svbrdf {kind}{advice}")
+            if header["version"] > FORMAT_VERSION:
+                raise UserError(
+                    f"{path} has format version {header['version']}, and this svbrdf reads up to {FORMAT_VERSION}: upgrade it"
+                )
+            # Copied, so that nothing stays mapped to a file that a running trainer will replace.
+            return {name: file.get_tensor(name).clone() for name in file.keys()}, header  # noqa: SIM118
+    except (SafetensorError, json.JSONDecodeError, KeyError) as error:
+        raise UserError(f"{path} {_why_unreadable(path)}") from error
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror or error}") from error
+
+
+def find_weights(model: str | Path | None) -> Path:
+    """The weights file of a run folder or a file; the packaged one for None."""
+    path = PACKAGED if model is None else Path(model)
+    if path.is_dir():
+        if not (path / MODEL_FILE).is_file():
+            raise UserError(
+                f"{path} has no {MODEL_FILE}: give a run folder that has saved once, or a weights file"
+            )
+        return path / MODEL_FILE
+    if not path.is_file():
+        raise UserError(f"there is no model at {path}: give a run folder or a .safetensors file")
+    return path
+
+
+def read_weights(model: str | Path | None) -> Weights:
+    path = find_weights(model)
+    tensors, header = read_tensors(path, "weights")
+    if broken := [name for name, tensor in tensors.items() if not tensor.isfinite().all()]:
+        raise UserError(f"{path} is damaged: {broken[0]} holds values that are not finite")
+    return Weights(
+        tensors={name: tensor.float() for name, tensor in tensors.items()},
+        network=from_dict(NetworkConfig, header["network"], "network"),
+        frame=header["frame"],
+        scene=header["scene"],
+        steps=header["steps"],
+    )
+
+
+def write_weights(path: Path, weights: Weights) -> None:
+    header = {
+        "network": dataclasses.asdict(weights.network),
+        "frame": weights.frame,
+        "scene": weights.scene,
+        "steps": weights.steps,
+    }
+    write_tensors(path, "weights", weights.tensors, header)
+
+
+def _why_unreadable(path: Path) -> str:
+    with path.open("rb") as file:
+        start = file.read(64)
+    if not start:
+        return "is empty"
+    if start.startswith(b"version https://git-lfs"):
+        return "is a Git LFS pointer, not the weights: run `git lfs pull`"
+    if start[8:9] == b"{":
+        return "is cut short or damaged: copy it again"
+    return "is not a safetensors file: give a run folder or its model.safetensors"

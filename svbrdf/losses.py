@@ -1,0 +1,146 @@
+"""The rendering loss, the loss on the maps, and their mix (Deschaintre et al. 2018, 2019, 2020)."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from jaxtyping import Float, Int
+from torch import Tensor
+from torch.utils.checkpoint import checkpoint
+
+from svbrdf.config import LossConfig
+from svbrdf.data.draws import Draws
+from svbrdf.material import Material
+from svbrdf.render import Scene, render
+
+_FAR = 1e4
+"""A light or camera this far off is a direction, so that both kinds of probe fit one scene."""
+_MS_SSIM_WEIGHTS = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)
+
+
+@dataclass(frozen=True)
+class Probes:
+    """What the rendering loss looks through: fresh for each sample, the same for prediction and target."""
+
+    scene: Scene
+    pixels: Int[Tensor, "batch count"] | None
+
+
+def draw_probes(draws: Draws, config: LossConfig, size: int) -> Probes:
+    """Far lights and views that show the diffuse term, and near ones that put a highlight on the surface."""
+    far_light, far_camera = (
+        _FAR * draws.cosine_direction(config.grazing, config.diffuse_renders) for _ in range(2)
+    )
+    count = config.specular_renders
+    view = draws.cosine_direction(config.grazing, count)
+    spot = draws.uniform(-1, 1, count, 3) * draws.constant(1, 1, 0)
+    camera = spot + view * draws.log_normal(math.exp(0.5), 0.75, count, 1)
+    light = spot + view * draws.constant(-1, -1, 1) * draws.log_normal(math.exp(0.5), 0.75, count, 1)
+    scene = Scene(
+        light=torch.cat([far_light, light], 1),
+        camera=torch.cat([far_camera, camera], 1),
+        intensity=draws.constant(1),
+    )
+
+    pixels = None
+    if 0 < config.pixels < size * size:
+        # A lattice from a random start covers the crop evenly, and takes each pixel equally often.
+        stride = int(size * size * 0.6180339887) | 1
+        lattice = torch.arange(config.pixels, device=draws.device) * stride
+        pixels = (draws.integer(size * size, 1) + lattice) % (size * size)
+    return Probes(scene, pixels)
+
+
+def log_renders(
+    material: Material, points: Tensor, scene: Scene, config: LossConfig
+) -> Float[Tensor, "batch lights 3 h w"]:
+    """ln(R + ε) with R = f π L (n·l) / l_z: each light as bright on a flat surface as every other."""
+    offset = scene.light[..., None, None] - points[:, None]
+    distance2 = (offset * offset).sum(2, keepdim=True)
+    light_z = (offset[:, :, 2:] * distance2.rsqrt()).clamp_min(0.001)
+    radiance = render(material[:, None], scene, points[:, None], diffuse_term=config.diffuse_term)
+    return torch.log(radiance * (math.pi * config.light * distance2 / light_z) + config.epsilon)
+
+
+def render_losses(
+    predicted: Material, target: Material, points: Tensor, probes: Probes, config: LossConfig
+) -> dict[str, Tensor]:
+    if (pixels := probes.pixels) is not None:
+
+        def pick(image: Tensor) -> Tensor:
+            return image.flatten(2).gather(2, pixels[:, None].expand(-1, image.shape[1], -1))[:, :, None]
+
+        predicted, target, points = predicted.map(pick), target.map(pick), pick(points)
+
+    def difference(*maps: Tensor) -> tuple[Tensor, ...]:
+        ours, theirs = (log_renders(m, points, probes.scene, config) for m in (Material(*maps), target))
+        terms = [(ours - theirs).abs().mean()]
+        if config.ms_ssim:
+            terms.append(
+                1 - ms_ssim(ours.flatten(0, 1), theirs.flatten(0, 1), math.log(1 + 1 / config.epsilon))
+            )
+        return tuple(terms)
+
+    if torch.compiler.is_compiling():
+        # Fused, shading again in the backward pass is cheaper than storing an image for each light.
+        terms = checkpoint(difference, *predicted.maps, use_reentrant=False, preserve_rng_state=False)
+    else:
+        terms = difference(*predicted.maps)
+    return dict(zip(("render", "ms_ssim"), terms, strict=False))
+
+
+def map_losses(predicted: Material, target: Material, config: LossConfig) -> dict[str, Tensor]:
+    def distance(gap: Tensor) -> Tensor:
+        gaps = [gap, gap.diff(dim=-1), gap.diff(dim=-2)] if config.gradients else [gap]
+        return torch.stack([(g.abs() if config.norm == "l1" else g.square()).mean() for g in gaps]).sum()
+
+    return {
+        "normal": distance(predicted.normal - target.normal),
+        "diffuse": distance(torch.log((predicted.diffuse + 0.01) / (target.diffuse + 0.01))),
+        "roughness": distance(2 * (predicted.roughness - target.roughness)),
+        "specular": distance(torch.log((predicted.specular + 0.01) / (target.specular + 0.01))),
+    }
+
+
+def material_loss(
+    predicted: Material, target: Material, points: Tensor, probes: Probes, config: LossConfig
+) -> dict[str, Tensor]:
+    """Each term before weighting, and their weighted sum as "total"."""
+    terms = {}
+    weights = {"render": 1.0, "ms_ssim": config.ms_ssim}
+    if config.kind != "maps":
+        terms.update(render_losses(predicted, target, points, probes, config))
+    if config.kind != "render":
+        maps = map_losses(predicted, target, config)
+        share = config.maps_weight if config.kind == "mixed" else 1
+        weights.update({name: share * getattr(config, name) for name in maps})
+        terms.update(maps)
+    return {"total": torch.stack([weights[name] * value for name, value in terms.items()]).sum(), **terms}
+
+
+def ms_ssim(a: Float[Tensor, "batch c h w"], b: Float[Tensor, "batch c h w"], value_range: float) -> Tensor:
+    """Multi-scale structural similarity (Wang et al. 2003), over as many of its five scales as fit."""
+    window = torch.softmax(
+        -((torch.arange(11, device=a.device, dtype=a.dtype) - 5) ** 2) / (2 * 1.5**2), dim=0
+    )
+    scales = min(len(_MS_SSIM_WEIGHTS), int(math.log2(min(a.shape[-2:]) / 11)) + 1)
+    weights, channels = _MS_SSIM_WEIGHTS[:scales], a.shape[1]
+
+    def local_mean(image: Tensor) -> Tensor:
+        image = F.conv2d(image, window.view(1, 1, 1, -1).expand(channels, 1, 1, -1), groups=channels)
+        return F.conv2d(image, window.view(1, 1, -1, 1).expand(channels, 1, -1, 1), groups=channels)
+
+    similarity = torch.ones(a.shape[:2], device=a.device)
+    for scale, weight in enumerate(weights):
+        mean_a, mean_b = local_mean(a), local_mean(b)
+        product, squares = mean_a * mean_b, mean_a**2 + mean_b**2
+        steady = (0.03 * value_range) ** 2
+        score = (2 * (local_mean(a * b) - product) + steady) / (local_mean(a * a + b * b) - squares + steady)
+        if scale == scales - 1:
+            steady = (0.01 * value_range) ** 2
+            score = score * (2 * product + steady) / (squares + steady)
+        # A negative score has no fractional power.
+        similarity = similarity * score.mean((2, 3)).clamp_min(1e-4) ** (weight / sum(weights))
+        a, b = F.avg_pool2d(a, 2), F.avg_pool2d(b, 2)
+    return similarity.mean()

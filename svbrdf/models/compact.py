@@ -1,0 +1,167 @@
+"""The default network: a small U-Net for detail, steered by a global path that sees the frame as 16 × 16 cells.
+
+    photos → light estimate → cues → encoder (1/2, 1/4, 1/8) → decoder → correction to the flat baseline
+                                          └→ global path (16², 8², 4², one vector) ┘
+
+The U-Net has a bounded view, and the global path a fixed resolution, so a photo of any size is mapped by
+surveying it once and then running the U-Net on tiles.
+"""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from svbrdf.config import NetworkConfig
+from svbrdf.data.feeds import Fuse
+from svbrdf.data.shoot import Lighting
+from svbrdf.material import Material
+from svbrdf.models.cues import JOINT_CHANNELS, OUTPUT_CHANNELS, PHOTO_CHANNELS, Cues, read_cues, to_material
+from svbrdf.models.layers import (
+    Residual,
+    channels_last,
+    conv,
+    double,
+    enlarge,
+    linear,
+    modulate,
+    tent,
+    to_grid,
+)
+from svbrdf.models.lighting import LightEstimate, LightEstimator
+from svbrdf.models.network import Hints, Network, Photos, Points, Prediction, pool_photos
+
+GRID = 16
+
+
+@dataclass(frozen=True)
+class Context:
+    cells: Float[Tensor, "batch c 16 16"]
+    extent: Float[Tensor, "batch 2"]
+    """Half the frame's width and height."""
+
+
+class GlobalPath(nn.Module):
+    def __init__(self, inputs: int, widths: tuple[int, int, int]) -> None:
+        super().__init__()
+        fine, middle, wide = widths
+        self.enter = conv(inputs, fine, 1, gain=1.4)
+        self.to_middle, self.middle = conv(fine, middle, 2, 2), Residual(middle)
+        self.to_coarse, self.coarse = conv(middle, middle, 2, 2), Residual(middle)
+        self.think = nn.Sequential(
+            linear(fine + 6 * middle + 2, wide, 1.4), nn.ReLU(), linear(wide, wide, 1.4), nn.ReLU()
+        )  # fmt: skip
+        self.steer_middle, self.steer_fine = linear(wide, 2 * middle, 0.3), linear(wide, 2 * fine, 0.3)
+        self.up_middle, self.to_fine, self.fine = (
+            Residual(middle),
+            conv(middle, fine, 1, gain=0.5),
+            Residual(fine),
+        )
+
+    def forward(self, cells: Tensor, facts: Float[Tensor, "batch 2"]) -> Tensor:
+        fine = F.relu(self.enter(cells))
+        middle = self.middle(self.to_middle(fine))
+        coarse = self.coarse(self.to_coarse(middle))
+        summary = [
+            fine.mean((2, 3)),
+            middle.mean((2, 3)),
+            middle.amax((2, 3)),
+            to_grid(coarse, 2).flatten(1),
+            facts,
+        ]
+        vector = self.think(torch.cat(summary, dim=1))
+        middle = self.up_middle(modulate(middle + double(coarse), self.steer_middle(vector)[..., None, None]))
+        return self.fine(
+            modulate(fine + double(self.to_fine(middle)), self.steer_fine(vector)[..., None, None])
+        )
+
+
+class CompactNetwork(Network):
+    tile, stride, margin, overlap = 1024, 8, 72, 16
+
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__()
+        self.config = config
+        self._read_cues = read_cues
+        half, quarter, eighth = config.widths
+        self.light = LightEstimator(half)
+        self.stem, self.photo_stem = conv(JOINT_CHANNELS, half, 4, 2, 1.4), conv(PHOTO_CHANNELS, half, 2, 2)
+        self.to_quarter, self.quarter = conv(half, quarter, 4, 2), Residual(quarter)
+        self.to_eighth, self.eighth = conv(quarter, eighth, 2, 2), Residual(eighth)
+        self.global_path = GlobalPath(eighth + half + JOINT_CHANNELS, config.context_widths)
+        self.steer_eighth, self.up_eighth = (
+            conv(config.context_widths[0], 2 * eighth, 1, gain=0.3),
+            Residual(eighth),
+        )
+        self.steer_quarter, self.up_quarter = conv(eighth, 2 * quarter, 1, gain=0.3), Residual(quarter)
+        self.steer_half, self.up_half = conv(quarter, 2 * half, 1, gain=0.3), Residual(half)
+        self.head = conv(half, 4 * OUTPUT_CHANNELS, 1, gain=0.01)
+        # Broad values go straight from the global path to the output, and leave the narrow U-Net to the detail.
+        self.broad_head = conv(eighth, OUTPUT_CHANNELS, 1, gain=0.01)
+
+    def forward(self, photos: Photos, points: Points, lighting: Lighting | None = None) -> Prediction:
+        light, error = self.light(photos, points), None
+        if lighting is not None:
+            light, error = light.taught(lighting, points), light.error(lighting, points)
+        return Prediction(self._whole_frame(*self._read(photos, points, light), points, _facts(light)), error)
+
+    def survey(self, photos: Photos, points: Points, hints: Hints) -> tuple[LightEstimate, Context]:
+        light = self.light(photos, points).hinted(hints)
+        cues, pooled = self._read(photos, points, light)
+        return light, self._context(cues, self._encode(cues, pooled), points, _facts(light))
+
+    def detail(self, photos: Photos, points: Points, context: tuple[LightEstimate, Context]) -> Material:
+        cues, pooled = self._read(photos, points, context[0])
+        return self._decode(cues, self._encode(cues, pooled), points, context[1])
+
+    def fuse(self, compiler: Fuse) -> None:
+        # Only the cues depend on the number of photos, so the U-Net is compiled once for all numbers.
+        self._read_cues = compiler(read_cues)
+        self._whole_frame = compiler(self._whole_frame)  # type: ignore[method-assign]
+
+    def _read(self, photos: Photos, points: Points, light: LightEstimate) -> tuple[Cues, Tensor]:
+        cues, each = self._read_cues(photos, points, light)
+        features = F.relu(self.photo_stem(each)).unflatten(0, photos.shape[:2])
+        return cues, pool_photos(features, self.config.pooling).contiguous(memory_format=torch.channels_last)
+
+    def _whole_frame(self, cues: Cues, pooled: Tensor, points: Points, facts: Tensor) -> Material:
+        skips = self._encode(cues, pooled)
+        return self._decode(cues, skips, points, self._context(cues, skips, points, facts))
+
+    def _encode(self, cues: Cues, pooled: Tensor) -> list[Tensor]:
+        half = F.relu(self.stem(cues.joint) + pooled)
+        quarter = self.quarter(self.to_quarter(half))
+        return [half, quarter, self.eighth(self.to_eighth(quarter))]
+
+    def _context(self, cues: Cues, skips: list[Tensor], points: Points, facts: Tensor) -> Context:
+        cells = channels_last([to_grid(image, GRID) for image in (skips[2], skips[0], cues.joint)])
+        side = points.shape[-1]
+        return Context(self.global_path(cells, facts), points[:, :2, 0, -1] * (side / (side - 1)))
+
+    def _decode(self, cues: Cues, skips: list[Tensor], points: Points, context: Context) -> Material:
+        half, quarter, eighth = skips
+        eighth = self.up_eighth(modulate(eighth, self.steer_eighth(_cells_at(context, points))))
+        quarter = self.up_quarter(modulate(quarter, double(self.steer_quarter(eighth))))
+        half = self.up_half(modulate(half, double(self.steer_half(quarter))))
+        broad = enlarge(self.broad_head(eighth), 8)
+        return to_material(F.pixel_shuffle(self.head(half).contiguous(), 2).float() + broad, cues)
+
+
+def _facts(light: LightEstimate) -> Float[Tensor, "batch 2"]:
+    """How near the flash is and how many photos there are, each scaled to about 0..1."""
+    nearness = light.flash[..., 2].mean(1)
+    return torch.stack([5 * nearness - 2, torch.full_like(nearness, 2 - 2 / light.flash.shape[1])], dim=1)
+
+
+def _cells_at(context: Context, points: Points) -> Tensor:
+    """The global path's cells, read bilinearly at the centre of each 8 × 8 block of `points`."""
+
+    def weights(coordinate: Tensor) -> Tensor:
+        return tent((F.avg_pool1d(coordinate[:, None], 8)[:, 0] + 1) * (GRID / 2) - 0.5, GRID)
+
+    columns = weights(points[:, 0, 0, :] / context.extent[:, :1])
+    rows = weights(-points[:, 1, :, 0] / context.extent[:, 1:])
+    cells = context.cells.permute(0, 2, 3, 1)
+    return (columns[:, None] @ (rows @ cells.flatten(2)).unflatten(2, cells.shape[2:])).permute(0, 3, 1, 2)

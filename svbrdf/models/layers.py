@@ -1,0 +1,72 @@
+"""Building blocks of the compact network. None of them normalises over space, so a tile sees only its surroundings."""
+
+import torch
+import torch.nn.functional as F
+from jaxtyping import Float
+from torch import Tensor, nn
+
+
+def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, gain: float = 1.0) -> nn.Conv2d:
+    """A convolution that keeps the variance of its input, times `gain` squared."""
+    layer = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2)
+    _initialise(layer, gain)
+    return layer
+
+
+def linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs)
+    _initialise(layer, gain)
+    return layer
+
+
+def _initialise(layer: nn.Conv2d | nn.Linear, gain: float) -> None:
+    assert layer.bias is not None
+    nn.init.normal_(layer.weight, std=gain * layer.weight[0].numel() ** -0.5)
+    nn.init.zeros_(layer.bias)
+
+
+class Residual(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first, self.second = conv(width, width, gain=1.4), conv(width, width, gain=0.3)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features + self.second(F.relu(self.first(features)))
+
+
+def modulate(features: Tensor, control: Tensor) -> Tensor:
+    """Scale and shift by the two halves of `control`. The product lets a place in the frame set what a shade means."""
+    scale, shift = control.chunk(2, dim=1)
+    return torch.addcmul(features + shift, features, scale)
+
+
+def double(features: Tensor) -> Tensor:
+    return F.interpolate(features, scale_factor=2, mode="bilinear")
+
+
+def enlarge(image: Float[Tensor, "batch c h w"], factor: int) -> Float[Tensor, "batch c h2 w2"]:
+    """Bilinear enlargement in float32, as two matrix products: their backward pass needs no scatter."""
+
+    def weights(length: int) -> Tensor:
+        place = (torch.arange(length * factor, device=image.device) + 0.5) / factor - 0.5
+        return tent(place, length)
+
+    with torch.autocast(image.device.type, enabled=False):
+        return weights(image.shape[-2]) @ (image.float() @ weights(image.shape[-1]).T)
+
+
+def tent(place: Float[Tensor, "*batch n"], length: int) -> Float[Tensor, "*batch n length"]:
+    """Weights that read a row of `length` values linearly at each `place`."""
+    cells = torch.arange(length, device=place.device)
+    return (1 - (torch.minimum(place.clamp_min(0), cells[-1])[..., None] - cells).abs()).clamp_min(0)
+
+
+def to_grid(image: Float[Tensor, "batch c h w"], side: int) -> Float[Tensor, "batch c side side"]:
+    """Average a square image down to `side` pixels."""
+    factor = max(1, image.shape[-1] // side)
+    image = F.avg_pool2d(image, factor) if factor > 1 else image
+    return image if image.shape[-1] == side else F.interpolate(image, (side, side), mode="bilinear")
+
+
+def channels_last(parts: list[Tensor]) -> Tensor:
+    return torch.cat(parts, dim=1).contiguous(memory_format=torch.channels_last)

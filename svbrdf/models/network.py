@@ -1,0 +1,71 @@
+"""What the trainer and the predictor ask of every network."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from svbrdf.config import NetworkConfig
+from svbrdf.data.feeds import Fuse
+from svbrdf.data.shoot import Lighting
+from svbrdf.material import Material
+
+Photos = Float[Tensor, "batch n 3 h w"]
+"""Linear and aligned."""
+Points = Float[Tensor, "batch 3 h w"]
+"""Where each pixel lies on the surface."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hints:
+    """What a user knows of the light."""
+
+    intensity: float | None = None
+    """Of a flash at the standard capture's distance."""
+    distance: float | None = None
+    """From the surface to the flash, in surface units."""
+
+
+@dataclass(frozen=True)
+class Prediction:
+    material: Material
+    lighting_error: Tensor | None = None
+    """From a network that estimates the lighting, when it was given the truth."""
+
+
+class Network(nn.Module, ABC):
+    """`forward` maps whole frames, for training. Prediction splits the same computation in two, so that a
+    tile can be mapped with what was learnt from the whole photo: `detail(x, p, survey(x, p))` is `forward`."""
+
+    config: NetworkConfig
+    tile: int
+    """The side of the largest tile, in pixels."""
+    stride: int
+    """Tiles begin and end on multiples of this."""
+    margin: int
+    """Pixels at the edge of a tile that are spoilt by not seeing past it."""
+    overlap: int
+    """Pixels over which neighbouring tiles are faded into each other."""
+
+    @abstractmethod
+    def forward(self, photos: Photos, points: Points, lighting: Lighting | None = None) -> Prediction: ...
+
+    @abstractmethod
+    def survey(self, photos: Photos, points: Points, hints: Hints) -> Any:
+        """The global context, from the whole frame at the size that the network was trained at."""
+
+    @abstractmethod
+    def detail(self, photos: Photos, points: Points, context: Any) -> Material:
+        """The maps of any part of the frame, at any resolution."""
+
+    def fuse(self, compiler: Fuse) -> None:
+        """Compile what `forward` spends its time in."""
+        self.forward = compiler(self.forward)  # type: ignore[method-assign]
+
+
+def pool_photos(features: Float[Tensor, "batch n ..."], pooling: str) -> Float[Tensor, "batch ..."]:
+    if features.shape[1] == 1:
+        return features[:, 0]
+    return features.amax(1) if pooling == "max" else features.mean(1)

@@ -1,0 +1,75 @@
+"""This process's place among those that torchrun started. Alone, it is rank 0 of 1."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from svbrdf.devices import choose_device
+
+_PATIENCE = timedelta(hours=6)
+"""The others wait this long while one process decodes a large library."""
+
+
+@dataclass(frozen=True)
+class World:
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+    local_rank: int = 0
+    control: dist.ProcessGroup | None = None
+    """For decisions on the host, which would stall a GPU if they went through it."""
+
+    @property
+    def leads(self) -> bool:
+        """Only the leader writes files and talks to the user."""
+        return self.rank == 0
+
+    def rows(self, batch: int) -> slice:
+        """This process's part of the global batch."""
+        return slice(batch * self.rank // self.size, batch * (self.rank + 1) // self.size)
+
+    def largest(self, *values: float) -> list[float]:
+        if self.size == 1:
+            return list(values)
+        shared = torch.tensor(values, dtype=torch.float64)
+        dist.all_reduce(shared, dist.ReduceOp.MAX, self.control)
+        return shared.tolist()
+
+    def mean(self, values: Tensor) -> Tensor:
+        if self.size > 1:
+            dist.all_reduce(values)
+        return values / self.size
+
+    @contextmanager
+    def one_first(self) -> Iterator[None]:
+        """One process on each machine runs the block before the others do, to fill a cache for them."""
+        if self.local_rank:
+            self.largest(0)
+        yield
+        if not self.local_rank:
+            self.largest(0)
+
+
+@contextmanager
+def join_world(device_name: str) -> Iterator[World]:
+    device, size = choose_device(device_name), int(os.environ.get("WORLD_SIZE", "1"))
+    if size == 1:
+        yield World(device)
+        return
+    local_rank = int(os.environ.get("LOCAL_RANK", "0"))
+    if device.type == "cuda":
+        device = choose_device(f"cuda:{local_rank}")
+        torch.cuda.set_device(device)
+    dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
+    try:
+        yield World(
+            device, dist.get_rank(), size, local_rank, dist.new_group(backend="gloo", timeout=_PATIENCE)
+        )
+    finally:
+        dist.destroy_process_group()

@@ -1,0 +1,93 @@
+"""A fixed set of photos with known maps, and a network's figures on it."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from svbrdf import metrics
+from svbrdf.config import Config
+from svbrdf.data.draws import Draws, draw_table, noise_bank
+from svbrdf.data.feeds import draw_shoot
+from svbrdf.data.library import Library
+from svbrdf.data.procedural import held_out_materials
+from svbrdf.data.shoot import photograph
+from svbrdf.errors import UserError
+from svbrdf.inference.predictor import Predictor
+from svbrdf.material import Material
+from svbrdf.render import standard
+
+log = logging.getLogger(__name__)
+
+_PROCEDURAL_COUNT = 18
+
+
+@dataclass(frozen=True)
+class Example:
+    photos: Float[Tensor, "n 3 h w"]
+    material: Material
+
+
+def validation_set(library: Library, config: Config) -> list[Example]:
+    """Flash runs get the standard capture, so that their figures are those of `svbrdf test`. Other scenes get
+    fixed draws of their own, and the file feed gets its photos."""
+    flash, count = config.scene.name == "flash", config.scene.photos[1]
+    size = standard.SIZE if flash and config.data.feed == "render" else config.data.size
+    examples = []
+    for index, (material, photos) in enumerate(_materials(library, config, size)):
+        if photos is None and flash:
+            photos = standard.capture_photos(material, min(count, len(standard.FLASH_POSITIONS)))
+        elif photos is None:
+            draws = Draws(draw_table(0, index, 1), noise_bank(0, size))
+            photos = photograph(material[None], draw_shoot(draws, config.scene, count, size))[0][0]
+        examples.append(Example(photos, material))
+    return examples
+
+
+def score(
+    predictor: Predictor, examples: list[Example], photos: int
+) -> tuple[dict[str, float], list[Material]]:
+    predictions = [predictor(example.photos[:photos]) for example in examples]
+    scores = [
+        metrics.compare(ours, example.material) for ours, example in zip(predictions, examples, strict=True)
+    ]
+    return metrics.average(scores), predictions
+
+
+def baseline_score(examples: list[Example]) -> dict[str, float]:
+    return metrics.average(
+        [metrics.compare(metrics.flat_baseline(e.photos[0]), e.material) for e in examples]
+    )
+
+
+def _materials(library: Library, config: Config, size: int) -> Iterator[tuple[Material, Tensor | None]]:
+    data = config.data
+    if not data.paths and not data.val and data.val_count:
+        batch = held_out_materials(min(data.val_count, _PROCEDURAL_COUNT), size, validation=True)
+        yield from ((batch[index], None) for index in range(len(batch.normal)))
+    for source in library.validation:
+        try:
+            if data.feed == "files" and source.photo_count < config.scene.photos[1]:
+                raise UserError(f"{source.name} holds {source.photo_count} photos, fewer than scene.photos")
+            stored = source.read(normal_convention=data.normal_convention, photo_encoding=data.photo_encoding)
+        except UserError as error:
+            log.warning("left out: %s", error)
+            library.problems.append(str(error))
+            continue
+        side = min(stored.material.size)
+        if data.feed == "files" and stored.photos is not None:
+            side = min(side, size)
+            yield (
+                stored.material.map(lambda x, side=side: _centre(x, side)),
+                _centre(stored.photos[: config.scene.photos[1]], side),
+            )  # type: ignore[misc]
+        else:
+            yield stored.material.map(lambda x, side=side: _centre(x, side)).resized((size, size)), None  # type: ignore[misc]
+
+
+def _centre(image: Tensor, side: int) -> Tensor:
+    top, left = (image.shape[-2] - side) // 2, (image.shape[-1] - side) // 2
+    return image[..., top : top + side, left : left + side].clone(memory_format=torch.contiguous_format)

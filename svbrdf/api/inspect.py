@@ -157,15 +157,18 @@ def _normal_suspects(stored: StoredMaterial) -> list[str]:
             f"the normals are off centre, leaning {lean:.0f}° on average;"
             " a normal map saved with gamma does that, so export it as linear data"
         )
-    if y_up_evidence(normal) < -2 * CLEAR_EVIDENCE:
+    guessed = stored.convention_reason in ("its curl", "default")
+    evidence = y_up_evidence(normal)
+    if evidence < -2 * CLEAR_EVIDENCE:
         suspects.append(
             f"the normal map was read as {stored.normal_convention} (by {stored.convention_reason}),"
             " but its curl says that Y points the other way"
         )
-    elif stored.convention_reason == "default" and normal[1].std(correction=0) > 0.01:
+    elif guessed and evidence < CLEAR_EVIDENCE and normal[1].std(correction=0) > 0.01:
+        other = "dx" if stored.normal_convention == "gl" else "gl"
         suspects.append(
-            "neither the normal map's name nor its curl tells which way Y points;"
-            " it was read as gl, and --normal-convention dx reads it the other way"
+            "neither the normal map's name nor its curl tells clearly which way Y points;"
+            f" it was read as {stored.normal_convention}, and --normal-convention {other} turns it over"
         )
     return suspects
 

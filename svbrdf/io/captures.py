@@ -127,7 +127,7 @@ def _encoding(path: Path, value: Any) -> Encoding | None:
     if value is None:
         return None
     for encoding in get_args(Encoding):
-        if str(value).lower() == encoding:
+        if str(value).strip().lower() == encoding:
             return encoding
     raise UserError(f"{path}: 'encoding' must be srgb, gamma22 or linear, not {json.dumps(value)}")
 

@@ -22,9 +22,9 @@ def read_document(file: File, newest_version: int) -> dict[str, Any]:
     try:
         document = json.loads(content, object_pairs_hook=without_repeats)
     except json.JSONDecodeError as error:
-        hint = "; write / or \\\\ in paths" if "escape" in error.msg else ""
+        hint = "write / or \\\\ in paths" if "escape" in error.msg else "no comments or trailing commas"
         raise UserError(
-            f"{file} is not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}{hint}"
+            f"{file} is not valid JSON at line {error.lineno}, column {error.colno}: {error.msg} ({hint})"
         ) from error
     except UnicodeDecodeError as error:
         raise UserError(f"{file} is not UTF-8 text; save it as UTF-8") from error

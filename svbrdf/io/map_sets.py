@@ -15,7 +15,7 @@ from svbrdf.io.documents import read_document
 from svbrdf.io.files import File
 from svbrdf.io.folders import VERSION
 from svbrdf.io.map_names import MapName
-from svbrdf.io.normals import CLEAR_EVIDENCE, decode_normals, y_up_evidence
+from svbrdf.io.normals import FAINT_EVIDENCE, decode_normals, y_up_evidence
 from svbrdf.io.sources import NormalConvention, StoredMaterial
 from svbrdf.material import DIELECTRIC_SPECULAR, MAP_NAMES, Material, resize, unit
 
@@ -143,7 +143,7 @@ class MapSet:
         if asked != "auto":
             return asked, "--normal-convention"
         evidence = y_up_evidence(normal)
-        if abs(evidence) < CLEAR_EVIDENCE:
+        if abs(evidence) < FAINT_EVIDENCE:
             return "gl", "default"
         return ("gl" if evidence > 0 else "dx"), "its curl"
 

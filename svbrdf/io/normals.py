@@ -7,8 +7,10 @@ from torch import Tensor
 from svbrdf.io.rasters import Raster, bands
 from svbrdf.material import fit_size, resize, tilt_from_normal, unit
 
+FAINT_EVIDENCE = 0.001
+"""Within this of 0, `y_up_evidence` tells nothing, as for flat maps and straight ridges."""
 CLEAR_EVIDENCE = 0.05
-"""Within this of 0, `y_up_evidence` tells nothing."""
+"""Within this of 0, its sign is usually right, and worth a look."""
 
 
 def decode_normals(raster: Raster) -> Float[Tensor, "3 h w"]:

@@ -66,7 +66,8 @@ def refine(
     used.sort(key=lambda index: -float(calibration.lights[index, 2] / calibration.lights[index].norm()))
     preview = out / "preview.jpg"
     protect_inputs([*material_files(out), preview], [path, *calibration.files])
-    predictor = Predictor.load(None if model is None else Path(model), device)
+    predictor = Predictor.load(model, device)
+    predictor.check_count(len(used))
     everything = load_shots(calibration, size, order=[*used, *held])
     shots, unseen = everything[: len(used)], everything[len(used) :]
     prepare_folder(out)
@@ -109,10 +110,12 @@ def _split(count: int, hold_out: Sequence[int], path: Path) -> tuple[list[int], 
 
 
 def _predict(predictor: Predictor, shots: Shots, intensity: Sequence[float] | None) -> Material:
+    distance = shots.lights[0].norm().item()
     if intensity is None:
-        return predictor(shots.photos.float())
+        return predictor(shots.photos, distance=distance, progress=True)
     # The network takes the light as white and at the standard distance.
     white = sum(intensity) / 3
     balance = torch.tensor([white / max(value, 1e-6 * white) for value in intensity])[:, None, None]
-    nearness = (standard.DISTANCE / shots.lights[0].norm().item()) ** 2
-    return predictor((shots.photos.float() * balance).clamp_max_(1), intensity=white * nearness)
+    equivalent = white * (standard.DISTANCE / distance) ** 2
+    photos = (shots.photos * balance).clamp_max_(1)
+    return predictor(photos, intensity=equivalent, distance=distance, progress=True)

@@ -67,7 +67,7 @@ def _map_set(where: Path | str, files: list[File]) -> MapSet:
     chosen = MapSet.choose(sets[0]) if sets else MapSet({})
     if chosen.missing:
         raise UserError(
-            f"{where} has no {' or '.join(chosen.missing)} image; MatSynth's columns are {', '.join(_COLUMNS)}"
+            f"{where} has no {' or '.join(chosen.missing)} image; the columns are {', '.join(_COLUMNS)}"
         )
     return replace(chosen, own=True)
 

@@ -73,10 +73,8 @@ def test(
     nothing = f"no material in {', '.join(map(str, entries))} could be tested; see `svbrdf inspect`"
     if not subjects:
         raise UserError(nothing)
-    if model is None or isinstance(model, str | Path):
-        predictor = Predictor.load(None if model is None else Path(model), device)
-    else:
-        predictor = model
+    predictor = Predictor.load(model, device) if isinstance(model, str | Path | None) else model
+    predictor.check_count(counts[-1])
     _prepare_outputs(subjects, counts, out, strips)
 
     # Only figures are kept from one material to the next, so memory does not grow with the test set.

@@ -16,8 +16,12 @@ class Flat:
 
     name, parameter_count = "flat", 0
 
-    def __init__(self):
-        self.shown = []
+    def __init__(self, most=10):
+        self.shown, self.most = [], most
+
+    def check_count(self, photos):
+        if photos > self.most:
+            raise UserError("takes one photo")
 
     def __call__(self, photos, *, intensity=None):
         self.shown.append(photos)
@@ -152,6 +156,12 @@ def test_mistakes_fail_before_any_work(strips, maps, tmp_path, monkeypatch, data
     with pytest.raises(UserError, match=message):
         svbrdf.test(data, **{"out": "out", "model": model, **settings})
     assert not model.shown and not (tmp_path / "out").exists()
+
+
+def test_a_model_for_one_photo_refuses_more_before_any_work(strips, tmp_path):
+    with pytest.raises(UserError, match="takes one photo"):
+        svbrdf.test(strips, tmp_path / "out", model=Flat(most=1), photos=[1, 2])
+    assert not (tmp_path / "out").exists()
 
 
 def test_the_inria_strips_are_read_as_they_are(shared, tmp_path):

@@ -40,6 +40,9 @@ def report(tmp_path_factory, make_material):
     class Model:
         name, parameter_count = "a <model>", 1234
 
+        def check_count(self, photos):
+            pass
+
         def __call__(self, photos, *, intensity=None):
             return replace(guess, roughness=guess.roughness / len(photos))
 

@@ -10,6 +10,6 @@ scene:
 loss:
   pixels: 1024
 train:
-  batch: 8
+  batch: 12
   minutes: 20
-  validate_minutes: 4
+  validate_minutes: 5

@@ -16,9 +16,7 @@ def choose_device(name: str | torch.device = "auto") -> torch.device:
     if device is None or device.type not in ("cpu", "cuda", "mps"):
         raise UserError(f"unknown device '{name}': use auto, cpu, cuda, cuda:N or mps")
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise UserError(
-            f"--device {name}: PyTorch finds {torch.cuda.device_count()} CUDA GPUs; use --device cpu"
-        )
+        raise UserError(f"--device {name}: PyTorch finds {torch.cuda.device_count()} CUDA GPUs; use --device cpu")
     if device.type == "mps" and not torch.backends.mps.is_available():
         raise UserError("--device mps: PyTorch finds no Apple GPU; use --device cpu")
     return device
@@ -34,6 +32,4 @@ def has_fast_bfloat16(device: torch.device) -> bool:
 def is_out_of_memory(error: BaseException) -> bool:
     """Only CUDA has an exception for it; the other allocators raise a plain RuntimeError."""
     signs = ("out of memory", "can't allocate memory", "not enough memory", "bad_alloc")
-    return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(
-        sign in str(error) for sign in signs
-    )
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(sign in str(error) for sign in signs)

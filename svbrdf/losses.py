@@ -29,9 +29,7 @@ class Probes:
 
 def draw_probes(draws: Draws, config: LossConfig, size: int) -> Probes:
     """Far lights and views that show the diffuse term, and near ones that put a highlight on the surface."""
-    far_light, far_camera = (
-        _FAR * draws.cosine_direction(config.grazing, config.diffuse_renders) for _ in range(2)
-    )
+    far_light, far_camera = (_FAR * draws.cosine_direction(config.grazing, config.diffuse_renders) for _ in range(2))
     count = config.specular_renders
     view = draws.cosine_direction(config.grazing, count)
     spot = draws.uniform(-1, 1, count, 3) * draws.constant(1, 1, 0)
@@ -77,9 +75,7 @@ def render_losses(
         ours, theirs = (log_renders(m, points, probes.scene, config) for m in (Material(*maps), target))
         terms = [(ours - theirs).abs().mean()]
         if config.ms_ssim:
-            terms.append(
-                1 - ms_ssim(ours.flatten(0, 1), theirs.flatten(0, 1), math.log(1 + 1 / config.epsilon))
-            )
+            terms.append(1 - ms_ssim(ours.flatten(0, 1), theirs.flatten(0, 1), math.log(1 + 1 / config.epsilon)))
         return tuple(terms)
 
     if torch.compiler.is_compiling():
@@ -121,9 +117,7 @@ def material_loss(
 
 def ms_ssim(a: Float[Tensor, "batch c h w"], b: Float[Tensor, "batch c h w"], value_range: float) -> Tensor:
     """Multi-scale structural similarity (Wang et al. 2003), over as many of its five scales as fit."""
-    window = torch.softmax(
-        -((torch.arange(11, device=a.device, dtype=a.dtype) - 5) ** 2) / (2 * 1.5**2), dim=0
-    )
+    window = torch.softmax(-((torch.arange(11, device=a.device, dtype=a.dtype) - 5) ** 2) / (2 * 1.5**2), dim=0)
     scales = min(len(_MS_SSIM_WEIGHTS), int(math.log2(min(a.shape[-2:]) / 11)) + 1)
     weights, channels = _MS_SSIM_WEIGHTS[:scales], a.shape[1]
 

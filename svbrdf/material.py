@@ -56,9 +56,7 @@ class Material:
     specular: Float[Tensor, "*batch 3 h w"]
 
     @staticmethod
-    def from_metalness(
-        normal: Tensor, base_color: Tensor, roughness: Tensor, metalness: Tensor
-    ) -> "Material":
+    def from_metalness(normal: Tensor, base_color: Tensor, roughness: Tensor, metalness: Tensor) -> "Material":
         specular = DIELECTRIC_SPECULAR * (1 - metalness) + base_color * metalness
         return Material(normal, base_color * (1 - metalness), roughness, specular)
 

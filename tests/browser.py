@@ -18,9 +18,7 @@ ARGUMENTS = [
 @pytest.fixture(scope="module")
 def browser():
     """Headless Chromium. Module-scoped: playwright allows one running instance in a thread."""
-    executable = (
-        os.environ.get("SVBRDF_CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
-    )
+    executable = os.environ.get("SVBRDF_CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
     if executable is None:
         pytest.skip("Chromium is not on PATH; install it or set SVBRDF_CHROMIUM")
     sync_api = pytest.importorskip("playwright.sync_api")

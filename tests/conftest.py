@@ -27,9 +27,7 @@ def make_material():
 
     def make(size=(32, 32), seed=0):
         coarse = torch.rand(1, 9, 6, 6, generator=torch.Generator().manual_seed(seed))
-        tilt, diffuse, roughness, specular = F.interpolate(coarse, size, mode="bilinear")[0].split(
-            [2, 3, 1, 3]
-        )
+        tilt, diffuse, roughness, specular = F.interpolate(coarse, size, mode="bilinear")[0].split([2, 3, 1, 3])
         return Material(
             normal_from_tilt(0.6 * tilt - 0.3),
             0.05 + 0.7 * diffuse,

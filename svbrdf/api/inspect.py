@@ -220,7 +220,5 @@ def _capture_facts(path: Path) -> CaptureFacts:
         lights=capture.lights.double().round(decimals=6).tolist(),
         cameras=capture.cameras.double().round(decimals=6).tolist(),
         encoding=capture.encoding,
-        intensity=None
-        if capture.intensity is None
-        else capture.intensity.double().round(decimals=6).tolist(),
+        intensity=None if capture.intensity is None else capture.intensity.double().round(decimals=6).tolist(),
     )

@@ -106,9 +106,7 @@ def rectify(
         if corrections is not None:
             pixels = exposure.correct(pixels, corrections[index], poses[index])
             if not corrections[index].measured:
-                logger.warning(
-                    "%s: the paper is overexposed or hidden, so the exposure is not evened out", path
-                )
+                logger.warning("%s: the paper is overexposed or hidden, so the exposure is not evened out", path)
         write_image(targets[path], linear_to_srgb(pixels.clamp(0, 1)), bits=16)
     positions = torch.tensor(np.array([pose.position for pose in poses]).round(4))
     written = {path: targets[path] for path in shots}
@@ -133,9 +131,7 @@ def _by_frame(path: Path, photo: Photo, focal: float | None, size: int | None) -
     return _Shot(sighting, focal, pixels, exposure.read_paper(photo.pixels, sighting))
 
 
-def _by_corners(
-    path: Path, photo: Photo, focal: float | None, size: int | None, corners: Sequence[float]
-) -> _Shot:
+def _by_corners(path: Path, photo: Photo, focal: float | None, size: int | None, corners: Sequence[float]) -> _Shot:
     height, width = _size(photo)
     given = np.array(corners, float)
     if given.size != 8:

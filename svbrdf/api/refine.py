@@ -82,9 +82,7 @@ def refine(
     def errors(on: Shots) -> Errors:
         return Errors(held_out_error(start, shots, on), held_out_error(material, shots, on))
 
-    refined = Refined(
-        material, out, tuple(result.intensity.tolist()), errors(shots), errors(unseen) if held else None
-    )
+    refined = Refined(material, out, tuple(result.intensity.tolist()), errors(shots), errors(unseen) if held else None)
     source = {
         "command": "refine",
         "model": predictor.name,

@@ -122,18 +122,14 @@ def _sensor(out: Path | None, encoding: Encoding | None, bits: int) -> Sensor | 
     if out is not None and out.suffix.lower() not in FLOAT_SUFFIXES:
         return Sensor(encoding=encoding or "srgb", bits=bits)
     if encoding not in (None, "linear"):
-        raise UserError(
-            f"--encoding {encoding} needs an --out in .png, .jpg or .tif; other results are linear"
-        )
+        raise UserError(f"--encoding {encoding} needs an --out in .png, .jpg or .tif; other results are linear")
     return None
 
 
 def _position(option: str, values: Sequence[float]) -> Tensor:
     position = torch.as_tensor(values, dtype=torch.float32)
     if position.shape != (3,) or not position.isfinite().all() or position[2] <= 0:
-        raise UserError(
-            f"{option} must be X,Y,Z with Z above 0, the camera's side of the surface: not {values}"
-        )
+        raise UserError(f"{option} must be X,Y,Z with Z above 0, the camera's side of the surface: not {values}")
     return position
 
 

@@ -140,18 +140,13 @@ def _keep_out_of_data(entries: Sequence[str | Path], option: str, folder: Path) 
             )
 
 
-def _prepare_outputs(
-    subjects: Sequence[Subject], counts: Sequence[int], out: Path, strips: Path | None
-) -> None:
+def _prepare_outputs(subjects: Sequence[Subject], counts: Sequence[int], out: Path, strips: Path | None) -> None:
     outputs = [out / METRICS_FILE, out / report.INDEX]
     for subject in subjects:
         outputs += report.asset_files(out, subject.name, counts)
         for count in counts:
             outputs += material_files(report.prediction_folder(out, subject.name, count))
-    # Comparing every input with every output would take minutes on a large set.
-    roots = [folder.resolve() for folder in (out, strips) if folder is not None]
-    files = {file for subject in subjects for file in subject.files}
-    inputs = [file for file in sorted(files) if any(map(file.resolve().is_relative_to, roots))]
+    inputs = [file for subject in subjects for file in subject.files]
     protect_inputs(outputs, inputs)
     if strips is not None:
         try:

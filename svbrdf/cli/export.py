@@ -19,9 +19,7 @@ _EXACT, _VISIBLE = 1e-4, 0.02
 )
 @click.option("--out", required=True, type=options.PATH, help="The folder to write into.")
 @click.option("--name", help="What to call the files.  [default: the material's name]")
-@click.option(
-    "--specular", is_flag=True, help="For gltf and usd: keep the specular map in place of metalness."
-)
+@click.option("--specular", is_flag=True, help="For gltf and usd: keep the specular map in place of metalness.")
 @click.option("--tileable", is_flag=True, help="Make the maps wrap at their edges.")
 @options.normal_convention
 @options.device

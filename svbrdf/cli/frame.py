@@ -9,9 +9,7 @@ from svbrdf.cli import options
 
 @click.command("frame")
 @click.option("--out", type=options.PATH, required=True, help="A .pdf or .png file.")
-@click.option(
-    "--paper", type=click.Choice(["a4", "letter"], case_sensitive=False), default="a4", show_default=True
-)
+@click.option("--paper", type=click.Choice(["a4", "letter"], case_sensitive=False), default="a4", show_default=True)
 @click.option(
     "--window",
     type=float,

@@ -44,9 +44,7 @@ def _lines(result: "Inspection") -> Iterator[str]:
         yield f"{material.name}: {_KINDS.get(material.kind, material.kind)}, {_size(material.size)}"
         yield _row("in", material.files[0] if len(material.files) == 1 else material.files[0].parent)
         yield from (_row(name, origin) for name, origin in material.origins.items())
-        yield _row(
-            "convention", f"{_CONVENTIONS[material.normal_convention]}, by {material.convention_reason}"
-        )
+        yield _row("convention", f"{_CONVENTIONS[material.normal_convention]}, by {material.convention_reason}")
         yield _row("means", ", ".join(f"{name} {mean:.3f}" for name, mean in material.means.items()))
         yield from (_row("SUSPECT", suspect) for suspect in material.suspects)
     for photo in result.photos:

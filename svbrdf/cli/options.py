@@ -15,9 +15,7 @@ class Numbers(click.ParamType):
     def __init__(self, name: str, *counts: int) -> None:
         self.name, self.counts = name, counts
 
-    def convert(
-        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
-    ) -> tuple[float, ...]:
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[float, ...]:
         if isinstance(value, tuple):
             return value
         try:
@@ -30,9 +28,7 @@ class Numbers(click.ParamType):
 
 
 device = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda, cuda:N or mps.")
-model = click.option(
-    "--model", type=PATH, help="A run folder or a weights file.  [default: the packaged weights]"
-)
+model = click.option("--model", type=PATH, help="A run folder or a weights file.  [default: the packaged weights]")
 photo_encoding = click.option(
     "--photo-encoding",
     type=click.Choice(["srgb", "gamma22", "linear"]),
@@ -49,6 +45,5 @@ overrides = click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE
 steps = click.option("--steps", type=int, help="Stop after this many steps.")
 minutes = click.option("--minutes", type=float, help="Stop after this many minutes, set-up included.")
 seed = click.option("--seed", type=int, help="Decides the starting weights and every sample.  [default: 0]")
-dry_run = click.option(
-    "--dry-run", is_flag=True, help="Print the settings and the parameter count, and stop."
-)
+dry_run = click.option("--dry-run", is_flag=True, help="Print the settings and the parameter count, and stop.")
+size = click.option("--size", type=int, help="The longer side of the maps, in pixels.  [default: the photo's]")

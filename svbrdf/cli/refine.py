@@ -25,9 +25,7 @@ def _indices(context: click.Context, parameter: click.Parameter, text: str | Non
     help="Photos, counted from 0, to keep out of the fit and measure the error on.",
 )
 @click.option("--size", type=click.IntRange(min=1), help="The maps' longer side.  [default: the photos']")
-@click.option(
-    "--steps", type=click.IntRange(min=1), default=100, show_default=True, help="Steps of optimisation."
-)
+@click.option("--steps", type=click.IntRange(min=1), default=100, show_default=True, help="Steps of optimisation.")
 @options.device
 def command(
     capture: Path,

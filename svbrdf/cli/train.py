@@ -13,9 +13,7 @@ if TYPE_CHECKING:
 @click.command(short_help="Train a network.")
 @click.option("--out", type=options.PATH, help="The run folder. The same command again resumes it.")
 @click.option("--data", type=options.PATH, multiple=True, help="Materials or strips.  [default: procedural]")
-@click.option(
-    "--val", type=options.PATH, multiple=True, help="Validation materials.  [default: held out of --data]"
-)
+@click.option("--val", type=options.PATH, multiple=True, help="Validation materials.  [default: held out of --data]")
 @click.option(
     "--config",
     default="default",

@@ -1,6 +1,14 @@
 """Typed, validated settings. Nothing here imports torch."""
 
-from svbrdf.config.loading import differences, from_dict, load_config, packaged_configs, to_dict, to_yaml
+from svbrdf.config.loading import (
+    differences,
+    from_dict,
+    load_config,
+    packaged_configs,
+    parse_overrides,
+    to_dict,
+    to_yaml,
+)
 from svbrdf.config.settings import (
     AugmentConfig,
     Config,
@@ -27,6 +35,7 @@ __all__ = [
     "from_dict",
     "load_config",
     "packaged_configs",
+    "parse_overrides",
     "to_dict",
     "to_yaml",
 ]

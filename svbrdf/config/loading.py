@@ -36,9 +36,7 @@ def load_config(
     A flag is a dotted key: `load_config("cpu", ["train.batch=4"], **{"train.steps": 10})`.
     """
     values = _read(source, Path(), ())
-    _merge(
-        values, dict(overrides) if isinstance(overrides, Mapping) else dict(map(_parse_override, overrides))
-    )
+    _merge(values, parse_overrides(overrides))
     _merge(values, {key: value for key, value in flags.items() if value is not None})
     _check_keys(values, "")
     sections = {
@@ -48,6 +46,10 @@ def load_config(
         for name, kind in get_type_hints(Config).items()
     }
     return Config(**sections)
+
+
+def parse_overrides(overrides: Sequence[str] | Mapping[str, Any]) -> Flat:
+    return dict(overrides) if isinstance(overrides, Mapping) else dict(map(_parse_override, overrides))
 
 
 def from_dict(kind: type[Section], values: Mapping[str, Any], section: str) -> Section:
@@ -72,9 +74,7 @@ def to_yaml(config: Config) -> str:
         def ignore_aliases(self, data: Any) -> bool:
             return True
 
-    Dumper.add_representer(
-        tuple, lambda dumper, items: dumper.represent_sequence("tag:yaml.org,2002:seq", items, True)
-    )
+    Dumper.add_representer(tuple, lambda dumper, items: dumper.represent_sequence("tag:yaml.org,2002:seq", items, True))
     return yaml.dump(to_dict(config), Dumper=Dumper, sort_keys=False, allow_unicode=True)
 
 
@@ -112,9 +112,7 @@ def _read(source: str | Path, beside: Path, chain: tuple[Path, ...]) -> Flat:
         raise UserError(f"{path} must hold settings, as in 'train: {{batch: 8}}'")
     version = str(document.pop("version", CONFIG_VERSION))
     if version not in (str(CONFIG_VERSION), f"{CONFIG_VERSION}.0"):
-        raise UserError(
-            f"{path} has format version {version}, and this svbrdf reads {CONFIG_VERSION}: upgrade it"
-        )
+        raise UserError(f"{path} has format version {version}, and this svbrdf reads {CONFIG_VERSION}: upgrade it")
     base = document.pop("base", None)
     values = _read(str(base), path.parent, (*chain, path.resolve())) if base else {}
     own = _flatten(document)
@@ -212,13 +210,7 @@ def _describe(kind: Any) -> str:
     origin, arguments = get_origin(kind), get_args(kind)
     if origin is Annotated:
         low, high = arguments[1].low, arguments[1].high
-        bounds = (
-            f"from {low} to {high}"
-            if high < math.inf
-            else "above 0"
-            if 0 < low < 1e-9
-            else f"of at least {low}"
-        )
+        bounds = f"from {low} to {high}" if high < math.inf else "above 0" if 0 < low < 1e-9 else f"of at least {low}"
         return f"{_describe(arguments[0])} {bounds}"
     if origin in (Union, UnionType):
         return ", or ".join(map(_describe, arguments))
@@ -230,6 +222,4 @@ def _describe(kind: Any) -> str:
         )
     if origin is Literal:
         return arguments[0] if len(arguments) == 1 else f"one of {', '.join(arguments)}"
-    return {int: "a whole number", float: "a number", bool: "true or false", str: "text", NoneType: "null"}[
-        kind
-    ]
+    return {int: "a whole number", float: "a number", bool: "true or false", str: "text", NoneType: "null"}[kind]

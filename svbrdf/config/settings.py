@@ -63,9 +63,7 @@ class AugmentConfig:
         if self.scale[0] > self.scale[1]:
             raise UserError(f"augment.scale is [least, most]; got {list(self.scale)}")
         if self.blend + self.mask > 1:
-            raise UserError(
-                "augment.blend and augment.mask are shares of the samples: their sum is at most 1"
-            )
+            raise UserError("augment.blend and augment.mask are shares of the samples: their sum is at most 1")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,9 +86,7 @@ class SceneConfig:
         if self.photos[0] > self.photos[1]:
             raise UserError(f"scene.photos is [fewest, most]; got {list(self.photos)}")
         if self.phone + self.no_flash > 1:
-            raise UserError(
-                "scene.phone and scene.no_flash are shares of the samples: their sum is at most 1"
-            )
+            raise UserError("scene.phone and scene.no_flash are shares of the samples: their sum is at most 1")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,9 +105,7 @@ class NetworkConfig:
             fixed = {"log_input": True, "log_albedos": False, "coordinates": True, "guide": False}
             for key, value in fixed.items():
                 if getattr(self, key) != value:
-                    raise UserError(
-                        f"network.{key} is an option of the papers' networks: set network.kind too"
-                    )
+                    raise UserError(f"network.{key} is an option of the papers' networks: set network.kind too")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -145,7 +139,7 @@ class LossConfig:
 class OptimizerConfig:
     kind: Literal["muon", "adam"] = "muon"
     rate: Positive = 2e-3
-    muon_rate: Positive = 8e-3
+    muon_rate: Positive = 5e-3
     betas: tuple[Decay, Decay] = (0.9, 0.99)
     weight_decay: Amount = 0.01
     schedule: Literal["linear", "cosine", "constant"] = "linear"
@@ -197,6 +191,4 @@ class Config:
         if self.data.size % 16:
             raise UserError(f"data.size must be a multiple of 16; got {self.data.size}")
         if self.network.pooling == "none" and self.scene.photos[1] > 1:
-            raise UserError(
-                "network.pooling=none takes one photo: set scene.photos=1, or pool with max or mean"
-            )
+            raise UserError("network.pooling=none takes one photo: set scene.photos=1, or pool with max or mean")

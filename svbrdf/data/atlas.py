@@ -18,9 +18,7 @@ def level_sizes(size: Sequence[int]) -> list[tuple[int, int]]:
     return [(max(1, size[0] >> level), max(1, size[1] >> level)) for level in range(LEVELS)]
 
 
-def pack(
-    material: Material, photos: Float[Tensor, "n 3 h w"] | None = None
-) -> UInt8[Tensor, "*batch texels channels"]:
+def pack(material: Material, photos: Float[Tensor, "n 3 h w"] | None = None) -> UInt8[Tensor, "*batch texels channels"]:
     """All mip levels, one after another. Colours take the sRGB curve, which keeps dark albedos apart."""
     levels = []
     for size in level_sizes(material.size):
@@ -94,9 +92,7 @@ def _taps(position: Tensor, length: Tensor) -> tuple[Tensor, Tensor, Tensor, Ten
     """Both neighbours of each position on a mirrored axis, the weight of the second, and -1 where mirrored."""
     folded = position - 2 * length * torch.floor(position / (2 * length))
     mirrored = folded > length
-    inside = torch.minimum(
-        (torch.where(mirrored, 2 * length - folded, folded) - 0.5).clamp_min(0), length - 1
-    )
+    inside = torch.minimum((torch.where(mirrored, 2 * length - folded, folded) - 0.5).clamp_min(0), length - 1)
     first = inside.long()
     return first, torch.minimum(first + 1, length - 1), inside - first, 1 - 2 * mirrored.float()
 

@@ -12,15 +12,11 @@ from svbrdf.data.atlas import LEVELS, Atlas, Crop
 from svbrdf.data.draws import Draws
 from svbrdf.material import Material, normal_from_tilt, tilt_from_normal
 
-PLAIN_CROPS = AugmentConfig(
-    flip=False, rotate=0, scale=(1, 1), blend=0, mask=0, color=0, roughness=0, relief=0
-)
+PLAIN_CROPS = AugmentConfig(flip=False, rotate=0, scale=(1, 1), blend=0, mask=0, color=0, roughness=0, relief=0)
 _PERLIN_CELLS = 10
 
 
-def draw_crop(
-    draws: Draws, atlas: Atlas, index: Int[Tensor, " batch"], size: int, config: AugmentConfig
-) -> Crop:
+def draw_crop(draws: Draws, atlas: Atlas, index: Int[Tensor, " batch"], size: int, config: AugmentConfig) -> Crop:
     """A random place, scale and orientation. The crop stays inside the material where it fits."""
     shorter = atlas.layout[index, 0, 1:].amin(-1)
     most = (shorter * config.repeats / size).clamp(*config.scale)
@@ -49,9 +45,7 @@ def draw_crop(
 def perlin(draws: Draws, size: int, cells: Float[Tensor, " batch"]) -> Float[Tensor, "batch 1 size size"]:
     """Gradient noise (Perlin 1985) with `cells` cells across. Its weights are separable, hence two products."""
     angle = draws.uniform(0, 2 * math.pi, _PERLIN_CELLS, _PERLIN_CELLS)
-    position = torch.linspace(0, 1, size, device=draws.device) * cells[:, None, None] + draws.uniform(
-        0, 1, 2, 1
-    )
+    position = torch.linspace(0, 1, size, device=draws.device) * cells[:, None, None] + draws.uniform(0, 1, 2, 1)
     offset = position[..., None] - torch.arange(_PERLIN_CELLS, device=draws.device)
     near = (1 - offset.abs()).clamp_min(0)
     fade = near**3 * (near * (6 * near - 15) + 10)
@@ -75,17 +69,14 @@ def draw_changes(draws: Draws, config: AugmentConfig) -> dict[str, Tensor]:
         return torch.where(draws.chance(share, 1, 1, 1), value[..., None, None], otherwise)
 
     recolor = config.color
-    darken = (
-        draws.uniform(0.7, 1, 1, 1, 1) if config.darken else torch.ones_like(draws.table[:, :1, None, None])
-    )
+    darken = draws.uniform(0.7, 1, 1, 1, 1) if config.darken else torch.ones_like(draws.table[:, :1, None, None])
     return {
         "tint": sometimes(recolor, draws.log_normal(0.9, 0.45, 1) * draws.log_normal(1, 0.12, 3), 1),
         "saturation": sometimes(recolor, draws.uniform(0.3, 1.6, 1), 1),
         "hue": sometimes(recolor / 2, draws.uniform(0, 2 * math.pi, 1), 0),
         "darken": darken,
         "roughness_power": sometimes(config.roughness, draws.log_normal(1.1, 0.4, 1), 1),
-        "relief": sometimes(config.relief, draws.log_normal(1.2, 0.4, 1), 1)
-        * ~draws.chance(config.flatten, 1, 1, 1),
+        "relief": sometimes(config.relief, draws.log_normal(1.2, 0.4, 1), 1) * ~draws.chance(config.flatten, 1, 1, 1),
     }
 
 

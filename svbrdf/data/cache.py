@@ -37,9 +37,7 @@ class Cached:
         try:
             return safetensors.torch.load_file(self.path)["texels"]
         except (OSError, SafetensorError) as error:
-            raise UserError(
-                f"the cache file {self.path} went missing or changed: run the command again"
-            ) from error
+            raise UserError(f"the cache file {self.path} went missing or changed: run the command again") from error
 
 
 def cache_folder() -> Path:
@@ -68,9 +66,7 @@ def cache_materials(
 
     # The decoders and torch release the interpreter's lock, so threads run side by side.
     with ThreadPoolExecutor(min(_MOST_WORKERS, os.cpu_count() or 1)) as workers:
-        results = list(
-            tqdm(workers.map(attempt, sources), "Reading materials", len(sources), leave=False, delay=1)
-        )
+        results = list(tqdm(workers.map(attempt, sources), "Reading materials", len(sources), leave=False, delay=1))
     return [r for r in results if isinstance(r, Cached)], [r for r in results if isinstance(r, str)]
 
 
@@ -97,25 +93,19 @@ def _open(name: str, path: Path, stamp: str) -> Cached | None:
     except (OSError, SafetensorError):
         return None
     return (
-        Cached(name, path, (int(header["height"]), int(header["width"])), texels)
-        if header["stamp"] == stamp
-        else None
+        Cached(name, path, (int(header["height"]), int(header["width"])), texels) if header["stamp"] == stamp else None
     )
 
 
 def _decode(source: MaterialSource, config: DataConfig, photos: int, stamp: str) -> bytes:
     if source.photo_count < photos:
-        raise UserError(
-            f"{source.name} holds {source.photo_count} photos, and scene.photos asks for {photos}"
-        )
+        raise UserError(f"{source.name} holds {source.photo_count} photos, and scene.photos asks for {photos}")
     stored = source.read(normal_convention=config.normal_convention, photo_encoding=config.photo_encoding)
     material = stored.material
     if photos:
         assert stored.photos is not None
         if min(material.size) < config.size:
-            raise UserError(
-                f"{source.name} has {min(material.size)} pixels a side, fewer than data.size={config.size}"
-            )
+            raise UserError(f"{source.name} has {min(material.size)} pixels a side, fewer than data.size={config.size}")
         texels = pack(material, stored.photos[:photos])
     else:
         material = material.resized(fit_size(material.size, min(config.max_side, max(material.size))))

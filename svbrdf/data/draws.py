@@ -64,16 +64,12 @@ class Draws:
     def cosine_direction(self, grazing: float, *shape: int) -> Float[Tensor, "batch ... 3"]:
         """Cosine-weighted directions; `grazing` is the share of them, nearest the horizon, left out."""
         sine2, angle = self.uniform(0.001, 1 - grazing, *shape), self.uniform(0, 2 * math.pi, *shape)
-        return torch.stack(
-            [sine2.sqrt() * angle.cos(), sine2.sqrt() * angle.sin(), (1 - sine2).sqrt()], dim=-1
-        )
+        return torch.stack([sine2.sqrt() * angle.cos(), sine2.sqrt() * angle.sin(), (1 - sine2).sqrt()], dim=-1)
 
     def noise(self, photos: int, size: int) -> Float[Tensor, "batch photos 3 size size"]:
         assert self.bank is not None
         windows = self.bank.unfold(0, 3 * size * size, 1)
-        return windows.index_select(0, self.integer(_NOISE_OFFSETS, photos).flatten()).view(
-            -1, photos, 3, size, size
-        )
+        return windows.index_select(0, self.integer(_NOISE_OFFSETS, photos).flatten()).view(-1, photos, 3, size, size)
 
     def constant(self, *values: float) -> Tensor:
         """A vector made on the device, with no copy from the host."""

@@ -43,9 +43,7 @@ def photo_count(config: SceneConfig, seed: int, step: int) -> int:
 
 
 def draw_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Shoot:
-    return {"flash": flash_shoot, "ambient": ambient_shoot}.get(config.name, paper_shoot)(
-        draws, config, photos, size
-    )
+    return {"flash": flash_shoot, "ambient": ambient_shoot}.get(config.name, paper_shoot)(draws, config, photos, size)
 
 
 class RenderFeed:
@@ -56,9 +54,7 @@ class RenderFeed:
 
     def __call__(self, draws: Draws, photos: int) -> Batch:
         atlas, mixing = self.pool.atlas, self.augment.blend + self.augment.mask > 0
-        crops = [
-            draw_crop(draws, atlas, self.pool.pick(draws), self.size, self.augment) for _ in range(1 + mixing)
-        ]
+        crops = [draw_crop(draws, atlas, self.pool.pick(draws), self.size, self.augment) for _ in range(1 + mixing)]
         mix = draw_mix(draws, self.size, self.augment) if mixing else None
         changes = draw_changes(draws, self.augment)
         material = self._compose(atlas, crops, mix, changes, self.size, self.augment.roughness_floor)

@@ -24,7 +24,7 @@ class Library:
     """What could not be used, and why."""
 
 
-def open_library(config: Config) -> Library:
+def open_library(config: Config, every_material: bool = False) -> Library:
     data = config.data
     if not data.paths and data.feed == "files":
         raise UserError("data.feed=files reads photos from strips: give them with --data")
@@ -39,6 +39,8 @@ def open_library(config: Config) -> Library:
         training, validation = hold_out(training, min(data.val_count, int(len(training) * data.val_share)))
     cached, unread = cache_materials(training, data, config.scene.photos[1] if data.feed == "files" else 0)
     problems += unread
+    if every_material and problems:
+        raise UserError("; ".join(problems))
     if data.paths and not cached:
         reason = problems[0] if problems else "`svbrdf inspect` says what is there"
         raise UserError(f"no material to train on in {', '.join(data.paths)}: {reason}")
@@ -47,9 +49,7 @@ def open_library(config: Config) -> Library:
     return Library(cached, validation, problems)
 
 
-def hold_out(
-    sources: Sequence[MaterialSource], count: int
-) -> tuple[list[MaterialSource], list[MaterialSource]]:
+def hold_out(sources: Sequence[MaterialSource], count: int) -> tuple[list[MaterialSource], list[MaterialSource]]:
     """Split by name alone, so that every seed has the same split. Variants (Metal053B, Metal053C) stay together."""
     assets = defaultdict(list)
     for source in sources:

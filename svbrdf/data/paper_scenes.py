@@ -24,9 +24,7 @@ def paper_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Sh
     shift = draw_shift(draws, config, photos)
 
     if config.name == "paper-2020":
-        power = draws.normal(5, 0.15 * config.augment, 1, 1) * draws.log_normal(
-            1, 0.05 * config.augment, photos, 1
-        )
+        power = draws.normal(5, 0.15 * config.augment, 1, 1) * draws.log_normal(1, 0.05 * config.augment, photos, 1)
         return Shoot(
             scene=Scene(light=light, camera=camera, intensity=math.pi * power),
             sensor=Sensor(noise=noise, encoding="gamma22"),
@@ -81,6 +79,4 @@ def _positions(draws: Draws, name: str, photos: int) -> tuple[Tensor, Tensor]:
         return light, above
     assert name == "paper-2019"
     first_camera = above + draws.uniform(-0.25, 0.25, 1, 3) * flat
-    return light, torch.where(
-        number == 0, first_camera, CAMERA_DISTANCE * draws.cosine_direction(0.02, photos)
-    )
+    return light, torch.where(number == 0, first_camera, CAMERA_DISTANCE * draws.cosine_direction(0.02, photos))

@@ -69,18 +69,14 @@ class Pool:
 
     def pick(self, draws: Draws) -> Int[Tensor, " batch"]:
         procedural = self.resident + draws.integer(max(1, self.procedural_count))
-        return torch.where(
-            draws.chance(self.procedural_share), procedural, draws.integer(max(1, self.resident))
-        )
+        return torch.where(draws.chance(self.procedural_share), procedural, draws.integer(max(1, self.resident)))
 
     def shard(self, period: int) -> list[Cached]:
         """Every material comes once in each pass through the library, in a new order each pass."""
         if not self.streaming:
             return self.library
         lap, place = divmod(period, math.ceil(len(self.library) / self.resident))
-        order = torch.randperm(
-            len(self.library), generator=generator_for(_SHUFFLE, self.seed, lap, 0)
-        ).tolist()
+        order = torch.randperm(len(self.library), generator=generator_for(_SHUFFLE, self.seed, lap, 0)).tolist()
         return [self.library[order[(place * self.resident + i) % len(order)]] for i in range(self.resident)]
 
     def _fill_library(self, period: int) -> None:
@@ -89,9 +85,7 @@ class Pool:
             texels = self._next[1].result()
             self.atlas.texels[: len(texels)] = texels
         else:
-            texels = torch.empty(
-                self.library_texels if self.streaming else 0, self.channels, dtype=torch.uint8
-            )
+            texels = torch.empty(self.library_texels if self.streaming else 0, self.channels, dtype=torch.uint8)
             _read_into(self.atlas.texels, shard)
         starts = [0, *accumulate(material.texels for material in shard)][:-1]
         self.atlas.layout[: self.resident] = layout_of([material.size for material in shard], starts)
@@ -100,9 +94,7 @@ class Pool:
 
     def _fill_procedural(self, period: int) -> None:
         start, starts = self.library_texels, []
-        for batch in training_materials(
-            self.procedural_count, self.procedural_size, self.seed, period, self.device
-        ):
+        for batch in training_materials(self.procedural_count, self.procedural_size, self.seed, period, self.device):
             for texels in pack(batch):
                 self.atlas.texels[start : start + len(texels)] = texels
                 starts.append(start)
@@ -113,6 +105,10 @@ class Pool:
 def _read_into(texels: Tensor, shard: list[Cached]) -> Tensor:
     start = 0
     for material in shard:
-        texels[start : start + material.texels] = material.load()
+        if texels.is_cpu:
+            # Through NumPy: a torch kernel on the reading thread would start a second OpenMP team.
+            texels.numpy()[start : start + material.texels] = material.load().numpy()
+        else:
+            texels[start : start + material.texels] = material.load()
         start += material.texels
     return texels

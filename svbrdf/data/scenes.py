@@ -20,9 +20,7 @@ def draw_shift(draws: Draws, config: SceneConfig, photos: int) -> Tensor | None:
     """Misalignment of each photo but the first, which the maps are aligned with."""
     if photos == 1 or not config.misalign:
         return None
-    return (
-        draws.normal(0, config.misalign, photos, 2) * (torch.arange(photos, device=draws.device) > 0)[:, None]
-    )
+    return draws.normal(0, config.misalign, photos, 2) * (torch.arange(photos, device=draws.device) > 0)[:, None]
 
 
 def flash_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Shoot:

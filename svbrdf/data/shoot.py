@@ -117,9 +117,5 @@ def _meter(radiance: Tensor, points: Tensor, auto: AutoExposure) -> Float[Tensor
 def _shifted(images: Tensor, shift: Tensor) -> Tensor:
     size = images.shape[-1]
     steps = (2 * torch.arange(size, device=images.device) + 1) / size - 1
-    grid = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), dim=-1) + shift.reshape(-1, 1, 1, 2) * (
-        2 / size
-    )
-    return F.grid_sample(images.flatten(0, 1), grid, padding_mode="border", align_corners=False).view(
-        images.shape
-    )
+    grid = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), dim=-1) + shift.reshape(-1, 1, 1, 2) * (2 / size)
+    return F.grid_sample(images.flatten(0, 1), grid, padding_mode="border", align_corners=False).view(images.shape)

@@ -97,9 +97,7 @@ class _Glb:
     def __init__(self) -> None:
         self.binary = bytearray()
         self.lists: dict[str, list[dict[str, Any]]] = {}
-        self._add(
-            "samplers", magFilter=_LINEAR, minFilter=_LINEAR_MIPMAP_LINEAR, wrapS=_REPEAT, wrapT=_REPEAT
-        )
+        self._add("samplers", magFilter=_LINEAR, minFilter=_LINEAR_MIPMAP_LINEAR, wrapS=_REPEAT, wrapT=_REPEAT)
 
     def texture(self, name: str, png: bytes) -> dict[str, int]:
         image = self._add("images", name=name, mimeType="image/png", bufferView=self._view(png))
@@ -118,9 +116,7 @@ class _Glb:
 
     def indices(self, values: np.ndarray) -> int:
         view = self._view(values.tobytes(), target=_ELEMENT_ARRAY_BUFFER)
-        return self._add(
-            "accessors", bufferView=view, componentType=_UNSIGNED_SHORT, count=len(values), type="SCALAR"
-        )
+        return self._add("accessors", bufferView=view, componentType=_UNSIGNED_SHORT, count=len(values), type="SCALAR")
 
     def pack(self, document: dict[str, Any]) -> bytes:
         document = {**document, **self.lists, "buffers": [{"byteLength": len(self.binary)}]}
@@ -128,14 +124,10 @@ class _Glb:
         text += b" " * (-len(text) % 4)
         header = struct.pack("<4sII", b"glTF", 2, 28 + len(text) + len(self.binary))
         text_header = struct.pack("<I4s", len(text), b"JSON")
-        return b"".join(
-            [header, text_header, text, struct.pack("<I4s", len(self.binary), b"BIN\0"), self.binary]
-        )
+        return b"".join([header, text_header, text, struct.pack("<I4s", len(self.binary), b"BIN\0"), self.binary])
 
     def _view(self, content: bytes, **fields: int) -> int:
-        index = self._add(
-            "bufferViews", buffer=0, byteOffset=len(self.binary), byteLength=len(content), **fields
-        )
+        index = self._add("bufferViews", buffer=0, byteOffset=len(self.binary), byteLength=len(content), **fields)
         self.binary += content
         self.binary += bytes(-len(content) % 4)
         return index

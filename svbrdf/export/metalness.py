@@ -30,9 +30,7 @@ def to_metalness(material: Material) -> tuple[Float[Tensor, "*batch 3 h w"], Flo
     root = ((b * b + 4 * f0 * excess).sqrt() - b) / (2 * f0)
     trust = ((reflectance - _DIELECTRIC_UP_TO) / (_FORMULA_FROM - _DIELECTRIC_UP_TO)).clamp(0, 1)
     # With no diffuse at all a pixel is a metal however dark, unless it is a black dielectric.
-    is_metal = (diffuse.amax(-3, keepdim=True) < _BLACK) & (
-        (specular - f0).abs().amax(-3, keepdim=True) > _ROUNDING
-    )
+    is_metal = (diffuse.amax(-3, keepdim=True) < _BLACK) & ((specular - f0).abs().amax(-3, keepdim=True) > _ROUNDING)
     m = torch.where(is_metal, 1, root.clamp(0, 1) * trust)
     # The estimates d / (1 - m) and (s - 0.04 (1 - m)) / m, blended by m², which cancels both divisions.
     base_color = (1 + m) * diffuse + m * (specular - f0 * (1 - m))

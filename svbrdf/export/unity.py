@@ -11,7 +11,7 @@ _LARGEST_TEXTURE = 16384
 
 
 def files(asset: Asset) -> Files:
-    names = ("basecolor", "mask", "normal", "height")
+    names = ("basecolor", "maskmap", "normal", "height")
     textures = asset.textures(*names)
     fingerprint = hashlib.sha256(textures[asset.file("basecolor")] + textures[asset.file("normal")]).digest()
     guids = {name: _guid(asset.folder / f"{asset.file(name)}.meta", fingerprint) for name in names}

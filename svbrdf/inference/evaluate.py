@@ -56,9 +56,7 @@ class Evaluation:
     """By the number of photos shown."""
 
 
-def evaluate(
-    predict: Predict, case: Case, counts: Sequence[int], intensity: float | None = None
-) -> Evaluation:
+def evaluate(predict: Predict, case: Case, counts: Sequence[int], intensity: float | None = None) -> Evaluation:
     """Predict from the first N photos, for each N of `counts`, and score that and the flat baseline.
 
     A known `intensity` goes to the predictor, and to the baseline as well, so that neither is favoured.

@@ -39,9 +39,7 @@ def read_paper(photo: Float[Tensor, "3 h w"], sighting: Sighting) -> Array:
     values = photo.numpy()[:, inside[..., 1], inside[..., 0]]
     colors = np.median(values, axis=-1).T.astype(float)
     beside_marker = np.linalg.norm(PAPER_CENTERS[:, None] - sighting.points, axis=-1).min(-1) < 0.3
-    usable = (
-        beside_marker & (pixels == inside).all((1, 2)) & (colors.max(-1) < CLIPPED) & (colors.min(-1) > 1e-4)
-    )
+    usable = beside_marker & (pixels == inside).all((1, 2)) & (colors.max(-1) < CLIPPED) & (colors.min(-1) > 1e-4)
     return np.where(usable[:, None], colors, np.nan)
 
 
@@ -72,9 +70,7 @@ def fit_corrections(papers: Sequence[Array], poses: Sequence[Pose]) -> list[Corr
     # Matching the most exposed photo keeps gains above 1, so that clipped pixels stay clipped.
     lift = min((measured - typical).max(), np.log(MAX_BRIGHTENING))
     return [
-        Correction(
-            torch.tensor(np.exp(typical + lift - levels.get(index, typical))).float(), power, index in levels
-        )
+        Correction(torch.tensor(np.exp(typical + lift - levels.get(index, typical))).float(), power, index in levels)
         for index in range(len(papers))
     ]
 

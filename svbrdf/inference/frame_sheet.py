@@ -36,9 +36,7 @@ def lay_out(paper: str, window: float) -> Sheet:
     width, height = PAPERS[paper]
     largest = int((width - 2 * PRINTER_MARGIN) / EXTENT)
     if not MIN_WINDOW <= window <= largest:
-        raise UserError(
-            f"--window {window:g} does not suit {paper} paper: use {MIN_WINDOW} to {largest} (mm)"
-        )
+        raise UserError(f"--window {window:g} does not suit {paper} paper: use {MIN_WINDOW} to {largest} (mm)")
     unit, x, y = window / 2, width / 2, height / 2
     cell = unit * MARKER_SIDE / MARKER_CELLS
     boxes: list[Box] = []
@@ -83,9 +81,7 @@ def to_pdf(sheet: Sheet) -> bytes:
     drawing = [f"{scale:.6f} 0 0 {scale:.6f} 0 0 cm"]
     drawing += [f"{a:.4f} {height - d:.4f} {c - a:.4f} {d - b:.4f} re" for a, b, c, d in sheet.boxes]
     drawing.append("f")
-    drawing += [
-        f"BT /F1 {TEXT_HEIGHT} Tf {x:.2f} {height - y:.2f} Td ({text}) Tj ET" for x, y, text in sheet.lines
-    ]
+    drawing += [f"BT /F1 {TEXT_HEIGHT} Tf {x:.2f} {height - y:.2f} Td ({text}) Tj ET" for x, y, text in sheet.lines]
     content = "\n".join(drawing)
     objects = [
         "<< /Type /Catalog /Pages 2 0 R /ViewerPreferences << /PrintScaling /None >> >>",

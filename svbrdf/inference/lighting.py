@@ -136,9 +136,7 @@ def sample_grid(material: Material, shots: Shots) -> tuple[Material, Tensor, Ten
 def best_intensity(material: Material, shots: Shots) -> Float[Tensor, "3"]:
     """The RGB intensity of a bare point light at which the clipped sRGB renders are nearest the photos."""
     material, photos, points = sample_grid(material, shots)
-    unit_light = render(
-        material, Scene(light=shots.lights, camera=shots.cameras, intensity=torch.ones(1)), points
-    )
+    unit_light = render(material, Scene(light=shots.lights, camera=shots.cameras, intensity=torch.ones(1)), points)
     target = linear_to_srgb(photos.clamp(0, 1))
 
     def error(intensity: Tensor) -> Tensor:
@@ -167,9 +165,7 @@ def relight_error(material: Material, shots: Shots, scene: Scene | None = None) 
         points = surface_points(material.size, rows=torch.arange(rows.start, rows.stop))
         for photo, light, camera in zip(shots.photos, scene.light, scene.camera, strict=True):
             radiance = render(material[..., rows, :], replace(scene, light=light, camera=camera), points)
-            rendered, seen = (
-                linear_to_srgb(image.float().clamp(0, 1)) for image in (radiance, photo[:, rows])
-            )
+            rendered, seen = (linear_to_srgb(image.float().clamp(0, 1)) for image in (radiance, photo[:, rows]))
             total += (rendered - seen).square().sum().item()
     return math.sqrt(total / shots.photos.numel())
 

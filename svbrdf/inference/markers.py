@@ -121,9 +121,7 @@ def _consistent(ids: NDArray[np.int_], corners: Array) -> tuple[NDArray[np.int_]
             )
             if homography is None:
                 break
-            error = np.linalg.norm(
-                transform(homography.astype(float), MARKER_CORNERS[ids]) - corners, axis=-1
-            )
+            error = np.linalg.norm(transform(homography.astype(float), MARKER_CORNERS[ids]) - corners, axis=-1)
             chosen = np.flatnonzero(error.max(-1) < tolerance)
             if len(chosen) < 2:
                 break

@@ -56,9 +56,7 @@ def find_pose(sighting: Sighting, focal: float) -> Pose:
     )
     projected = cv2.projectPoints(points, turn, offset, camera, no_distortion)[0].reshape(-1, 2)
     rotation = cv2.Rodrigues(turn)[0].astype(float)
-    return Pose(
-        -rotation.T @ offset.ravel(), rotation[2], float(np.square(projected - sighting.pixels).sum())
-    )
+    return Pose(-rotation.T @ offset.ravel(), rotation[2], float(np.square(projected - sighting.pixels).sum()))
 
 
 def estimate_focal(sightings: Sequence[Sighting]) -> tuple[float, float]:
@@ -92,12 +90,8 @@ def sight_rectangle(corners: Array, size: tuple[int, int], focal: float | None) 
     edges = np.roll(corners, -1, axis=0) - corners
     following = np.roll(edges, -1, axis=0)
     if (edges[:, 0] * following[:, 1] - edges[:, 1] * following[:, 0] < 1).any():
-        raise UserError(
-            "--corners must go round the rectangle: top left, top right, bottom right, bottom left"
-        )
-    from_square = cv2.getPerspectiveTransform(SQUARE.astype(np.float32), corners.astype(np.float32)).astype(
-        float
-    )
+        raise UserError("--corners must go round the rectangle: top left, top right, bottom right, bottom left")
+    from_square = cv2.getPerspectiveTransform(SQUARE.astype(np.float32), corners.astype(np.float32)).astype(float)
 
     def sides(focal: float) -> tuple[float, float, float]:
         """The lengths in space of the two sides, and the cosine between them."""
@@ -108,9 +102,7 @@ def sight_rectangle(corners: Array, size: tuple[int, int], focal: float | None) 
     if focal is None:
         # The right focal length makes the corner square. Where any would, the usual one wins.
         candidates = np.geomspace(*FOCAL_RANGE, 400).tolist()
-        focal = float(
-            min(candidates, key=lambda f: (sides(f)[2] / 0.01) ** 2 + math.log(f / USUAL_FOCAL) ** 2 / 0.5)
-        )
+        focal = float(min(candidates, key=lambda f: (sides(f)[2] / 0.01) ** 2 + math.log(f / USUAL_FOCAL) ** 2 / 0.5))
     half = np.array(sides(focal)[:2])
     half /= half.max()
     return Sighting(SQUARE * half, corners, from_square / [*half, 1], size), focal

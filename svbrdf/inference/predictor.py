@@ -31,9 +31,7 @@ class Predictor:
             network.load_state_dict(weights.tensors)
         except RuntimeError as error:
             reason = str(error).splitlines()[1].strip()[:200]
-            raise UserError(
-                f"{find_weights(model)} does not match the network in its header: {reason}"
-            ) from error
+            raise UserError(f"{find_weights(model)} does not match the network in its header: {reason}") from error
         network.to(chosen, memory_format=torch.channels_last)  # type: ignore[call-overload]
         return Predictor(network, weights.frame, weights.scene, "packaged" if model is None else str(model))
 
@@ -68,7 +66,7 @@ class Predictor:
         if photos.min() < 0 or photos.max() > 1:
             # The network knows highlights as a camera records them: clipped.
             photos = photos.clamp(0, 1)
-        sizes = list(dict.fromkeys(level_sizes((photos.shape[-2], photos.shape[-1]))))
+        sizes = list(dict.fromkeys(level_sizes((photos.shape[-2], photos.shape[-1]), self.frame)))
         pixels = sum(height * width for height, width in sizes)
         bar = tqdm(
             desc="Predicting",

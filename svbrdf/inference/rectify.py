@@ -29,9 +29,7 @@ def side_lengths(homography: Array, corners: Array = SQUARE) -> Array:
     return np.linalg.norm(np.roll(pixels, -1, axis=0) - pixels, axis=-1)
 
 
-def rectify_photo(
-    photo: Float[Tensor, "3 H W"], homography: Array, size: tuple[int, int]
-) -> Float[Tensor, "3 h w"]:
+def rectify_photo(photo: Float[Tensor, "3 H W"], homography: Array, size: tuple[int, int]) -> Float[Tensor, "3 h w"]:
     """The surface at (height, width), each pixel the mean of the linear photo over its footprint.
 
     `homography` takes surface units to the photo's pixels.
@@ -45,9 +43,7 @@ def rectify_photo(
     ]
     # Enough samples that none skips a pixel of the photo, at the corner where it is densest.
     corners = np.array([[0, 0], [width, 0], [width, height], [0, height]]) - 0.5
-    footprint = (
-        transform(from_pixels, corners[:, None] + np.eye(2)) - transform(from_pixels, corners)[:, None]
-    )
+    footprint = transform(from_pixels, corners[:, None] + np.eye(2)) - transform(from_pixels, corners)[:, None]
     samples = min(MAX_SUPERSAMPLING, math.ceil(np.linalg.norm(footprint, axis=-1).max() - 1e-6))
 
     result = np.empty((3, height, width), np.float32)

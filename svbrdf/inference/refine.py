@@ -75,18 +75,14 @@ def refine_material(
             channels = to_channels(start[window].to(device)) + _sample(whole, points, start.size)
             change = MapChange(from_channels(channels), local=True)
             photos = shots.photos[window].to(device, torch.float32)
-            detail = change.material(
-                _fit_maps(change, lighting, photos, points, detail_steps, progress.update)
-            )
+            detail = change.material(_fit_maps(change, lighting, photos, points, detail_steps, progress.update))
             inner = detail[..., _within(rows, wide_rows), _within(columns, wide_columns)]
             for target, part in zip(material.maps, inner.maps, strict=True):
                 target[..., rows, columns] = part.cpu()
     return Refinement(material, lighting.intensity.cpu(), lighting.exposures.cpu())
 
 
-def _fit_lighting(
-    start: Material, shots: Shots, lighting: Lighting, device: torch.device | str
-) -> Float[Tensor, "9"]:
+def _fit_lighting(start: Material, shots: Shots, lighting: Lighting, device: torch.device | str) -> Float[Tensor, "9"]:
     """Fit the lighting while the maps are still, so that its errors do not go into them.
 
     A wrong overall gloss would pass for fall-off, so that alone moves too. Returns how far.

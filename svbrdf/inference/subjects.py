@@ -74,14 +74,10 @@ def _choose_feed(name: str, stored: int, feed: Feed, photos: int) -> Feed:
         raise UserError(f"--feed files: {name} has no photos; use --feed render or --feed auto")
     if feed != "render" and stored:
         if photos > stored:
-            raise UserError(
-                f"--photos {photos}: {name} has only {stored}; ask for fewer, or use --feed render"
-            )
+            raise UserError(f"--photos {photos}: {name} has only {stored}; ask for fewer, or use --feed render")
         return "files"
     if photos > (most := len(standard.FLASH_POSITIONS)):
-        raise UserError(
-            f"--photos {photos}: {name} gets the standard capture, which has {most}; ask for fewer"
-        )
+        raise UserError(f"--photos {photos}: {name} gets the standard capture, which has {most}; ask for fewer")
     return "render"
 
 
@@ -101,6 +97,4 @@ def _procedural_count(entry: str | Path) -> int | None:
 
 def _procedural_subjects(count: int, photos: int) -> list[Subject]:
     materials = held_out_materials(count, standard.SIZE)
-    return [
-        Subject(f"procedural-{i:03}", (), partial(Case.rendered, materials[i], photos)) for i in range(count)
-    ]
+    return [Subject(f"procedural-{i:03}", (), partial(Case.rendered, materials[i], photos)) for i in range(count)]

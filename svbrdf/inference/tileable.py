@@ -36,9 +36,7 @@ def make_tileable(material: Material) -> Material:
     """A material of the same size whose left edge continues its right, and whose top continues its bottom."""
     if min(material.size) < MIN_SIDE:
         height, width = material.size
-        raise UserError(
-            f"{width} × {height} is too small to make tileable: each side needs {MIN_SIDE} pixels"
-        )
+        raise UserError(f"{width} × {height} is too small to make tileable: each side needs {MIN_SIDE} pixels")
     result = material.map(lambda image: image.to("cpu", torch.float32, copy=True))
     _join(result.map(lambda image: image.mT), lean_channel=0, closed=False)
     _join(result, lean_channel=1, closed=True)
@@ -54,8 +52,7 @@ def _join(material: Material, *, lean_channel: int, closed: bool) -> None:
     source, step = _choose_bridge(material, band, overlap)
 
     first, last = (
-        _cut(_mismatch(material, band[end], source[end]), closed)
-        for end in (slice(overlap), slice(-overlap, None))
+        _cut(_mismatch(material, band[end], source[end]), closed) for end in (slice(overlap), slice(-overlap, None))
     )
     last = last + len(band) - overlap
     row = torch.arange(len(band), dtype=torch.float32)[:, None]
@@ -137,9 +134,7 @@ def _mismatch(material: Material, rows: Tensor, source: Tensor) -> Float[Tensor,
     """How much a cut through each pixel would show, over all four maps."""
     error = torch.zeros(len(rows), material.size[1])
     for image, weight, is_color in zip(material.maps, _WEIGHTS, _IS_COLOR, strict=True):
-        difference = _perceptual(image[:, rows], is_color) - _perceptual(
-            _sample_rows(image, source), is_color
-        )
+        difference = _perceptual(image[:, rows], is_color) - _perceptual(_sample_rows(image, source), is_color)
         # The membrane removes a difference in level.
         error += weight**2 * (difference - difference.mean((1, 2), keepdim=True)).square().sum(0)
     return F.avg_pool2d(error[None], 3, 1, 1, count_include_pad=False)[0]

@@ -20,8 +20,8 @@ from svbrdf.material import MAP_CHANNELS, Material, unit
 from svbrdf.models import Hints, Network
 from svbrdf.render import surface_points
 
-LEVELS = (256, 1024)
-"""Longer sides of the passes below the photo's own resolution."""
+LEVELS = (1, 6)
+"""Longer sides of the passes below the photo's own resolution, in sides of the frame that training used."""
 _EDGE = 16
 """Mirrored pixels around the photo, so that its border is mapped like its inside."""
 
@@ -50,12 +50,10 @@ def predict_maps(
     return material
 
 
-def level_sizes(size: Size) -> list[Size]:
+def level_sizes(size: Size, frame: int) -> list[Size]:
     """One size for each of LEVELS, none larger than `size`, and then `size`."""
-    longer = torch.sym_max(*size)
-    limited = [
-        tuple((side * level - 1) // torch.sym_max(longer, level) + 1 for side in size) for level in LEVELS
-    ]
+    longer, limits = torch.sym_max(*size), [level * frame for level in LEVELS]
+    limited = [tuple((side * limit - 1) // torch.sym_max(longer, limit) + 1 for side in size) for limit in limits]
     return [*limited, size]  # type: ignore[list-item]
 
 
@@ -68,9 +66,7 @@ def shrink(image: Float[Tensor, "*batch h w"], size: Size) -> Float[Tensor, "*ba
             torch.arange(target, device=image.device)[:, None] * ratio,
             torch.arange(source, device=image.device),
         )
-        overlap = (torch.minimum(starts + ratio, cells + 1.0) - torch.maximum(starts, cells + 0.0)).clamp_min(
-            0
-        )
+        overlap = (torch.minimum(starts + ratio, cells + 1.0) - torch.maximum(starts, cells + 0.0)).clamp_min(0)
         return overlap / overlap.sum(1, keepdim=True)
 
     return weights(image.shape[-2], size[0]) @ (image @ weights(image.shape[-1], size[1]).T)
@@ -104,9 +100,7 @@ def map_whole(network: Network, photos: Photos, context: Any) -> Material:
     height, width = photos.shape[-2:]
     edge = min(network.margin, _EDGE)
     spans = [(-edge, _padded(network, length) - edge) for length in (height, width)]
-    return _map_tile(network, photos, context, *spans).map(
-        lambda x: x.narrow(1, edge, height).narrow(2, edge, width)
-    )
+    return _map_tile(network, photos, context, *spans).map(lambda x: x.narrow(1, edge, height).narrow(2, edge, width))
 
 
 def map_tiled(network: Network, photos: Photos, context: Any, done: Callable[[int], object]) -> Material:
@@ -120,13 +114,9 @@ def map_tiled(network: Network, photos: Photos, context: Any, done: Callable[[in
             maps = _map_tile(network, photos, context, rows, columns).to(photos.device)
             top, left = max(rows[0], 0), max(columns[0], 0)
             weights = (row_weights[:, None] * column_weights).to(photos.device)
-            inside = maps[:, top - rows[0] :, left - columns[0] :][
-                :, : len(row_weights), : len(column_weights)
-            ]
+            inside = maps[:, top - rows[0] :, left - columns[0] :][:, : len(row_weights), : len(column_weights)]
             for total, part in zip(result.maps, inside.maps, strict=True):
-                total[:, top : top + len(row_weights), left : left + len(column_weights)].addcmul_(
-                    part, weights
-                )
+                total[:, top : top + len(row_weights), left : left + len(column_weights)].addcmul_(part, weights)
             done(round(weights.sum().item()))
     return Material(unit(result.normal), *(image.clamp_(0, 1) for image in result.maps[1:]))
 

@@ -53,7 +53,12 @@ def prepare_folder(folder: Path) -> None:
 
 def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
     """Refuse to go on if one of `outputs` is one of `inputs`."""
-    existing = [output for output in outputs if output.exists()]
+
+    def identity(path: Path) -> tuple[int, int]:
+        state = path.stat()
+        return state.st_dev, state.st_ino
+
+    existing = {identity(output) for output in outputs if output.exists()}
     for source in inputs if existing else ():
-        if source.exists() and any(output.samefile(source) for output in existing):
+        if source.exists() and identity(source) in existing:
             raise UserError(f"the result would overwrite the input {source}; choose another --out")

@@ -76,9 +76,7 @@ def write_capture(path: str | Path, capture: Capture) -> None:
         relative = Path(os.path.relpath(Path(file).resolve(), path.parent.resolve())).as_posix()
         photo = {"file": relative, "light": numbers(light), "camera": numbers(camera)}
         photos.append(f"  {json.dumps(photo, ensure_ascii=False)}")
-    write_text(
-        path, json.dumps(head).removesuffix("}") + ',\n "photos": [\n' + ",\n".join(photos) + "\n ]}\n"
-    )
+    write_text(path, json.dumps(head).removesuffix("}") + ',\n "photos": [\n' + ",\n".join(photos) + "\n ]}\n")
 
 
 def _check_keys(where: str, given: dict[str, Any], known: Sequence[str], required: Sequence[str]) -> None:
@@ -115,9 +113,7 @@ def _three_numbers(value: Any) -> list[float] | None:
 def _position(where: str, key: str, value: Any) -> list[float]:
     position = _three_numbers(value)
     if position is None:
-        raise UserError(
-            f"{where}: '{key}' must be three numbers, as in [0, 0, 2.75], not {json.dumps(value)}"
-        )
+        raise UserError(f"{where}: '{key}' must be three numbers, as in [0, 0, 2.75], not {json.dumps(value)}")
     if position[2] <= 0:
         raise UserError(f"{where}: '{key}' has z = {position[2]:g}; it must be above the surface, at z > 0")
     return position
@@ -137,7 +133,5 @@ def _intensity(path: Path, value: Any) -> Tensor | None:
         return None
     rgb = _three_numbers(value if isinstance(value, list) else [value] * 3)
     if rgb is None or min(rgb) <= 0:
-        raise UserError(
-            f"{path}: 'intensity' must be a number above 0 or three of them, not {json.dumps(value)}"
-        )
+        raise UserError(f"{path}: 'intensity' must be a number above 0 or three of them, not {json.dumps(value)}")
     return torch.tensor(rgb)

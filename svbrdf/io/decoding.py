@@ -94,9 +94,7 @@ def _decode_exr(file: File, stream: IO[bytes]) -> np.ndarray:
             return np.stack([channels[layer + letter].pixels for letter in "RGB"], axis=-1)
     grey = [name for name in channels if name != "A"]
     if len(grey) != 1:
-        raise UserError(
-            f"{file} has the channels {', '.join(channels)}; save it as R, G, B or as one channel"
-        )
+        raise UserError(f"{file} has the channels {', '.join(channels)}; save it as R, G, B or as one channel")
     return channels[grey[0]].pixels.copy()
 
 

@@ -38,6 +38,4 @@ def check_version(file: File, version: Any, newest: int) -> None:
     if isinstance(version, bool) or not isinstance(version, int | float) or version < 1:
         raise UserError(f"{file}: 'version' must be a number from 1 up, not {json.dumps(version)}")
     if version > newest:
-        raise UserError(
-            f"{file} has format version {version}, and this svbrdf reads {newest}; upgrade svbrdf"
-        )
+        raise UserError(f"{file} has format version {version}, and this svbrdf reads {newest}; upgrade svbrdf")

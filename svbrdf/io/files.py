@@ -64,9 +64,7 @@ def _unpack(archive: zipfile.ZipFile, member: str) -> bytes:
     try:
         return archive.read(member)
     except (RuntimeError, KeyError) as error:
-        raise UserError(
-            f"cannot unpack {member} from {archive.filename} ({error}); unzip it first"
-        ) from error
+        raise UserError(f"cannot unpack {member} from {archive.filename} ({error}); unzip it first") from error
 
 
 def refuse_placeholder(file: File | Path, start: bytes) -> None:

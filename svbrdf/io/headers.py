@@ -79,9 +79,7 @@ def decoder_errors(file: File, format: str) -> Iterator[None]:
         raise
     except Exception as error:
         reason = " ".join(str(error).split()) or type(error).__name__
-        raise UserError(
-            f"{file} is a damaged or cut {format} file ({reason}); copy or download it again"
-        ) from error
+        raise UserError(f"{file} is a damaged or cut {format} file ({reason}); copy or download it again") from error
 
 
 def open_with_pillow(stream: IO[bytes], format: str) -> ImageFile.ImageFile:
@@ -208,9 +206,7 @@ def _tiff_header(file: File, stream: IO[bytes], format: str) -> Header:
     bits = max(numbers(Tag.BitsPerSample), default=1)
     if bits > 8 and tags.get(Tag.PhotometricInterpretation) in (5, 8, 9):
         raise UserError(f"{file} is CMYK or Lab at {bits} bits; save it as RGB")
-    return Header(
-        format=format, stored_size=size, bits=bits, profile=tags.get(Tag.InterColorProfile), **facts
-    )
+    return Header(format=format, stored_size=size, bits=bits, profile=tags.get(Tag.InterColorProfile), **facts)
 
 
 def _raw_header(file: File, stream: IO[bytes], format: str, facts: dict[str, Any] | None = None) -> Header:

@@ -23,9 +23,7 @@ _LONGEST_JPEG_SIDE = 65500
 Curve = Callable[[Tensor], Tensor]
 
 
-def write_image(
-    path: str | Path, image: Float[Tensor, "c h w"], bits: int = 8, *, curve: Curve | None = None
-) -> None:
+def write_image(path: str | Path, image: Float[Tensor, "c h w"], bits: int = 8, *, curve: Curve | None = None) -> None:
     """Write stored values (grey, RGB or RGBA) in the format of the suffix, atomically.
 
     PNG, TIFF and JPEG clip to 0..1. EXR and `.npy` (H × W × C) hold float32, and ignore `bits`.
@@ -97,9 +95,7 @@ def encode_pixels(pixels: np.ndarray, suffix: str) -> bytes:
         # OpenCV writes 16-bit colour, which Pillow cannot, and its PNG defaults are tuned for speed.
         if channels > 1:
             for rows in bands(pixels.shape[:2]):
-                pixels[rows] = cv2.cvtColor(
-                    pixels[rows], cv2.COLOR_RGB2BGR if channels == 3 else cv2.COLOR_RGBA2BGRA
-                )
+                pixels[rows] = cv2.cvtColor(pixels[rows], cv2.COLOR_RGB2BGR if channels == 3 else cv2.COLOR_RGBA2BGRA)
         done, encoded = cv2.imencode(suffix, pixels)
         if not done:
             raise UserError(f"the image is too large for {suffix}")

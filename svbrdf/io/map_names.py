@@ -25,9 +25,7 @@ _TAGS = {
     " translucency transmission spec specularlevel refl reflection preview thumb thumbnail",
 }
 _ROLES = {tag: (role, None) for role, tags in _TAGS.items() for tag in tags.split()} | {
-    tag + ending: ("normal", convention)
-    for tag in _NORMAL_TAGS
-    for ending, convention in _CONVENTIONS.items()
+    tag + ending: ("normal", convention) for tag in _NORMAL_TAGS for ending, convention in _CONVENTIONS.items()
 }
 _LONGEST_TAG = 3
 """In words."""
@@ -82,9 +80,7 @@ def _readings(file: File) -> list[MapName]:
                 continue
             role, convention = meaning
             after = _AFTER_TAG.sub("", "".join(f"{word} " for word in words[end:])).split()
-            rest = [
-                w for w in words[:start] + after if not _RESOLUTION.fullmatch(w) and w not in _FORMAT_WORDS
-            ]
+            rest = [w for w in words[:start] + after if not _RESOLUTION.fullmatch(w) and w not in _FORMAT_WORDS]
             if role == "normal" and convention is None:
                 convention, rest = _detached_convention(rest)
             label = file.stem[: matches[start].start()] or file.stem[matches[end - 1].end() :]

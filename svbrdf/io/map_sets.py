@@ -109,9 +109,7 @@ class MapSet:
                 continue
             channels = raster.values.shape[2]
             for target, role in targets.items():
-                origins[target] = (
-                    f"{file.name}, {raster.size[1]} × {raster.size[0]}, {raster.header.bits} bits"
-                )
+                origins[target] = f"{file.name}, {raster.size[1]} × {raster.size[0]}, {raster.header.bits} bits"
                 if is_color:
                     images[target] = raster.color().clamp_max_(1)
                     continue
@@ -120,9 +118,7 @@ class MapSet:
                     raise UserError(f"{file} has no alpha channel, where a mask map keeps its smoothness")
                 if target == "normal":
                     if channels < 3:
-                        raise UserError(
-                            f"{file} is grey, so it is no normal map; is it a bump or height map?"
-                        )
+                        raise UserError(f"{file} is grey, so it is no normal map; is it a bump or height map?")
                     images[target] = decode_normals(raster)
                     continue
                 image = raster.data([channel if channel == _ALPHA else raster.rgb[channel]])

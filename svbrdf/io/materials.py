@@ -47,6 +47,4 @@ def read_material(
     path: str | Path, *, normal_convention: NormalConvention = "auto", photo_encoding: Encoding | None = None
 ) -> Material:
     """The one material in a material folder, a library download (folder or zip) or a strip."""
-    return (
-        find_material(path).read(normal_convention=normal_convention, photo_encoding=photo_encoding).material
-    )
+    return find_material(path).read(normal_convention=normal_convention, photo_encoding=photo_encoding).material

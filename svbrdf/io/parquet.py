@@ -51,9 +51,7 @@ def _read_row(
         # A row at a time, because a row group of 4K maps runs to gigabytes.
         batches = shard.iter_batches(batch_size=1, row_groups=[group], columns=columns, use_threads=False)
         cells = next(batch for index, batch in enumerate(batches) if index == row).to_pylist()[0]
-    contents = {
-        column: cell.get("bytes") if isinstance(cell, dict) else cell for column, cell in cells.items()
-    }
+    contents = {column: cell.get("bytes") if isinstance(cell, dict) else cell for column, cell in cells.items()}
     files = [
         File(path, f"{label}/{column}.png", content)
         for column, content in contents.items()
@@ -66,9 +64,7 @@ def _map_set(where: Path | str, files: list[File]) -> MapSet:
     sets, _ = name_maps(files)
     chosen = MapSet.choose(sets[0]) if sets else MapSet({})
     if chosen.missing:
-        raise UserError(
-            f"{where} has no {' or '.join(chosen.missing)} image; the columns are {', '.join(_COLUMNS)}"
-        )
+        raise UserError(f"{where} has no {' or '.join(chosen.missing)} image; the columns are {', '.join(_COLUMNS)}")
     return replace(chosen, own=True)
 
 

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 # Columns are sRGB's primaries in XYZ, adapted to the D50 white that all profiles share.
-_SRGB_TO_XYZ = np.array(
-    [[0.43607, 0.38515, 0.14307], [0.22249, 0.71687, 0.06061], [0.01392, 0.09708, 0.71410]]
-)
+_SRGB_TO_XYZ = np.array([[0.43607, 0.38515, 0.14307], [0.22249, 0.71687, 0.06061], [0.01392, 0.09708, 0.71410]])
 _PARAMETER_COUNTS = (1, 3, 4, 5, 7)
 
 

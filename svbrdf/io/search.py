@@ -61,9 +61,7 @@ def list_names(sources: Sequence[MaterialSource]) -> str:
 
 
 def _natural(name: str) -> list[str | int]:
-    return [
-        int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", name.casefold()))
-    ]
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", name.casefold()))]
 
 
 def _search(path: Path, found: Found) -> None:
@@ -157,9 +155,7 @@ def _search_folder(folder_name: str, files: list[File], found: Found, near_maps:
         else:
             _add_strip(file, found, layouts, near_maps=near_maps or bool(sets))
     if not sets and not near_maps:
-        found.photos += [
-            file.path for file in files if file.suffix in _CAMERA_SUFFIXES and file.member is None
-        ]
+        found.photos += [file.path for file in files if file.suffix in _CAMERA_SUFFIXES and file.member is None]
     return bool(sets)
 
 

@@ -84,11 +84,7 @@ def is_wide(size: tuple[int, int]) -> bool:
 def possible_layouts(size: tuple[int, int]) -> list[Layout]:
     """Every way to cut a (height, width) image into rows of four or more square tiles, fewest rows first."""
     height, width = size
-    sides = [
-        height // rows
-        for rows in range(1, max(1, height // _SMALLEST_STACKED_TILE) + 1)
-        if height % rows == 0
-    ]
+    sides = [height // rows for rows in range(1, max(1, height // _SMALLEST_STACKED_TILE) + 1) if height % rows == 0]
     return [
         Layout((side, side), height // side, width // side - _MAPS)
         for side in sides
@@ -101,9 +97,7 @@ def detect_layout(file: File, header: Header) -> Layout | None:
     if not (layouts := possible_layouts(header.size)):
         return None
     raster = read_raster(file, color=False)
-    fitting = (
-        layout for layout in layouts if all(layout.fits_row(raster, row) for row in range(layout.rows))
-    )
+    fitting = (layout for layout in layouts if all(layout.fits_row(raster, row) for row in range(layout.rows)))
     return next(fitting, None)
 
 
@@ -135,9 +129,7 @@ def read_strip(
         layout.cut(raster, row, column) for column in range(layout.photos + _MAPS)
     )
     others = (image.clamp_(0, 1) for image in (diffuse.data(), roughness.data([0]), specular.data()))
-    encoding = (
-        photo_encoding or layout.encoding or ("linear" if raster.values.dtype.kind == "f" else "gamma22")
-    )
+    encoding = photo_encoding or layout.encoding or ("linear" if raster.values.dtype.kind == "f" else "gamma22")
     photos = torch.stack([shot.color(encoding) for shot in shots]) if shots else None
     origins = {"photos": f"{len(shots)}, read as {encoding}"} if shots else {}
     origins["maps"] = f"{file.name}, row {row + 1} of {layout.rows}, {raster.header.bits} bits"

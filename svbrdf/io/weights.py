@@ -59,9 +59,7 @@ def find_weights(model: str | Path | None) -> Path:
     path = PACKAGED if model is None else Path(model)
     if path.is_dir():
         if not (path / MODEL_FILE).is_file():
-            raise UserError(
-                f"{path} has no {MODEL_FILE}: give a run folder that has saved once, or a weights file"
-            )
+            raise UserError(f"{path} has no {MODEL_FILE}: give a run folder that has saved once, or a weights file")
         return path / MODEL_FILE
     if not path.is_file():
         raise UserError(f"there is no model at {path}: give a run folder or a .safetensors file")

@@ -39,6 +39,7 @@ GRID = 16
 @dataclass(frozen=True)
 class Context:
     cells: Float[Tensor, "batch c 16 16"]
+    log_typical: Float[Tensor, "batch 3 1 1"]
     extent: Float[Tensor, "batch 2"]
     """Half the frame's width and height."""
 
@@ -73,9 +74,7 @@ class GlobalPath(nn.Module):
         ]
         vector = self.think(torch.cat(summary, dim=1))
         middle = self.up_middle(modulate(middle + double(coarse), self.steer_middle(vector)[..., None, None]))
-        return self.fine(
-            modulate(fine + double(self.to_fine(middle)), self.steer_fine(vector)[..., None, None])
-        )
+        return self.fine(modulate(fine + double(self.to_fine(middle)), self.steer_fine(vector)[..., None, None]))
 
 
 class CompactNetwork(Network):
@@ -84,7 +83,7 @@ class CompactNetwork(Network):
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
         self.config = config
-        self._read_cues = read_cues
+        self._read_cues, self._to_material = read_cues, to_material
         half, quarter, eighth = config.widths
         self.light = LightEstimator(half)
         self.stem, self.photo_stem = conv(JOINT_CHANNELS, half, 4, 2, 1.4), conv(PHOTO_CHANNELS, half, 2, 2)
@@ -100,6 +99,7 @@ class CompactNetwork(Network):
         self.head = conv(half, 4 * OUTPUT_CHANNELS, 1, gain=0.01)
         # Broad values go straight from the global path to the output, and leave the narrow U-Net to the detail.
         self.broad_head = conv(eighth, OUTPUT_CHANNELS, 1, gain=0.01)
+        self.typical_head = conv(config.context_widths[0], 1, 1, gain=0.01)
 
     def forward(self, photos: Photos, points: Points, lighting: Lighting | None = None) -> Prediction:
         light, error = self.light(photos, points), None
@@ -117,9 +117,13 @@ class CompactNetwork(Network):
         return self._decode(cues, self._encode(cues, pooled), points, context[1])
 
     def fuse(self, compiler: Fuse) -> None:
-        # Only the cues depend on the number of photos, so the U-Net is compiled once for all numbers.
+        # Only the cues depend on the number of photos, so the rest is compiled once for all numbers.
         self._read_cues = compiler(read_cues)
-        self._whole_frame = compiler(self._whole_frame)  # type: ignore[method-assign]
+        if self.head.weight.is_cuda:
+            self._whole_frame = compiler(self._whole_frame)  # type: ignore[method-assign]
+        else:
+            # On the CPU the compiled backward pass of upsampling scatters, and loses more than the U-Net gains.
+            self._to_material = compiler(to_material)
 
     def _read(self, photos: Photos, points: Points, light: LightEstimate) -> tuple[Cues, Tensor]:
         cues, each = self._read_cues(photos, points, light)
@@ -137,8 +141,11 @@ class CompactNetwork(Network):
 
     def _context(self, cues: Cues, skips: list[Tensor], points: Points, facts: Tensor) -> Context:
         cells = channels_last([to_grid(image, GRID) for image in (skips[2], skips[0], cues.joint)])
+        cells = self.global_path(cells, facts)
+        attention = torch.softmax(self.typical_head(cells).float().flatten(2), dim=-1)
+        log_typical = (attention * to_grid(cues.log_flat, GRID).flatten(2)).sum(-1)[..., None, None]
         side = points.shape[-1]
-        return Context(self.global_path(cells, facts), points[:, :2, 0, -1] * (side / (side - 1)))
+        return Context(cells, log_typical, points[:, :2, 0, -1] * (side / (side - 1)))
 
     def _decode(self, cues: Cues, skips: list[Tensor], points: Points, context: Context) -> Material:
         half, quarter, eighth = skips
@@ -146,7 +153,8 @@ class CompactNetwork(Network):
         quarter = self.up_quarter(modulate(quarter, double(self.steer_quarter(eighth))))
         half = self.up_half(modulate(half, double(self.steer_half(quarter))))
         broad = enlarge(self.broad_head(eighth), 8)
-        return to_material(F.pixel_shuffle(self.head(half).contiguous(), 2).float() + broad, cues)
+        output = F.pixel_shuffle(self.head(half).contiguous(), 2) + broad
+        return self._to_material(output, cues, context.log_typical)
 
 
 def _facts(light: LightEstimate) -> Float[Tensor, "batch 2"]:

@@ -15,7 +15,7 @@ from svbrdf.models.network import Photos, Points
 
 JOINT_CHANNELS = 16
 PHOTO_CHANNELS = 5
-OUTPUT_CHANNELS = 13
+OUTPUT_CHANNELS = 14
 _DARK = 0.005
 """Added before a logarithm: darker than any real surface."""
 
@@ -29,11 +29,11 @@ class Cues:
     """Local contrast times the direction to the light: what is brighter than its surroundings may face the light."""
     stereo: Float[Tensor, "batch 2 h w"]
     """The tilt that best explains how the photos differ, were the surface matte. Zero for one photo."""
+    clipped: Float[Tensor, "batch 1 h w"]
+    """The share of the photos that are clipped."""
 
 
-def read_cues(
-    photos: Photos, points: Points, light: LightEstimate
-) -> tuple[Cues, Float[Tensor, "all 5 h w"]]:
+def read_cues(photos: Photos, points: Points, light: LightEstimate) -> tuple[Cues, Float[Tensor, "all 5 h w"]]:
     """The cues, which are means over the photos so that their order cannot matter, and a few for each photo."""
     log_shading, towards = light.log_shading(points), light.towards_light(points)
     log_flat = torch.log(photos * torch.exp(-log_shading) + _DARK)
@@ -44,11 +44,8 @@ def read_cues(
     mean_flat, mean_towards = log_flat.mean(1), towards.mean(1)
     lean = (_compress(grey_contrast) * towards).mean(1) * 3
     difference = grey - grey.mean(1, keepdim=True)
-    if photos.shape[1] > 1:
-        spread = towards - mean_towards[:, None]
-        broad, stereo = _fit_tilt(difference, spread), _fit_tilt(grey_contrast, spread)
-    else:
-        broad = stereo = torch.zeros_like(lean)
+    spread = towards - mean_towards[:, None]
+    broad, stereo = _fit_tilt(difference, spread), _fit_tilt(grey_contrast, spread)
     clipped = ((photos.amax(2, keepdim=True) - 0.9) * 10).clamp(0, 1)
     falloff = (log_shading - light.exposure[..., None, None, None]).mean(1)
 
@@ -67,13 +64,15 @@ def read_cues(
         clipped.mean(1),
     ]
     each = torch.cat([2 * difference, _compress(grey_contrast), 3 * towards, clipped], dim=2).flatten(0, 1)
-    return Cues(channels_last(joint), mean_flat, lean, stereo), channels_last([each])
+    return Cues(channels_last(joint), mean_flat, lean, stereo, clipped.mean(1)), channels_last([each])
 
 
-def to_material(output: Float[Tensor, "batch 13 h w"], cues: Cues) -> Material:
-    """An output of zero is nearly the flat baseline."""
-    tilt, lean, stereo, highlight, albedo, roughness, specular, tint = output.float().split(
-        [2, 1, 1, 1, 3, 1, 3, 1], 1
+def to_material(
+    output: Float[Tensor, "batch 14 h w"], cues: Cues, log_typical: Float[Tensor, "batch 3 1 1"]
+) -> Material:
+    """An output of zero is nearly the flat baseline. `log_typical` is the surface's colour away from highlights."""
+    tilt, lean, stereo, highlight, fill, albedo, roughness, specular, tint = output.split(
+        [2, 1, 1, 1, 1, 3, 1, 3, 1], 1
     )
     stereo = 0.5 * (0.6 + stereo) * torch.tanh(cues.stereo)
     normal = normal_from_tilt(0.15 * (tilt + lean * cues.lean) + stereo)
@@ -82,11 +81,15 @@ def to_material(output: Float[Tensor, "batch 13 h w"], cues: Cues) -> Material:
     flat = cues.log_flat.exp()
     kept = flat - _DARK - 0.3 * highlight * flat.mean(1, keepdim=True)
     kept = (kept + torch.sqrt(kept * kept + (0.1 * flat) ** 2)) / 2
-    diffuse = kept * torch.exp((0.5 * albedo + albedo.mean(1, keepdim=True)).clamp_max(3))
+    # Where a highlight hides the colour altogether, the typical one stands in.
+    fill = torch.sigmoid(2 * fill + 5 * cues.clipped - 3)
+    log_diffuse = torch.lerp(kept.log(), log_typical, fill) + 0.5 * albedo + albedo.mean(1, keepdim=True)
+    diffuse = log_diffuse.clamp_max(2).exp()
     # Saturates towards 1 without a kink, so that too bright a guess still has a gradient.
     diffuse = diffuse * (1 + diffuse.square().square().square()).sqrt().sqrt().rsqrt()
 
-    hue = cues.log_flat - cues.log_flat.mean(1, keepdim=True)
+    hue = torch.lerp(cues.log_flat, log_typical, fill)
+    hue = hue - hue.mean(1, keepdim=True)
     odds = math.log(DIELECTRIC_SPECULAR / (1 - DIELECTRIC_SPECULAR))
     specular = torch.sigmoid(odds + 0.5 * specular + specular.mean(1, keepdim=True) + tint * hue)
     return Material(normal, diffuse, torch.sigmoid(0.4 + roughness), specular)

@@ -55,9 +55,7 @@ class LightEstimate:
         on the maps; with it, the rest of the network learns the albedo given the exposure.
         """
         gap = (truth.log_shading - self.log_shading(to_grid(points, SHADING_GRID))).mean((1, 2, 3, 4))
-        flash = torch.where(
-            truth.distance_known[:, None, None], self._at_distance(truth.flash[..., 2:]), self.flash
-        )
+        flash = torch.where(truth.distance_known[:, None, None], self._at_distance(truth.flash[..., 2:]), self.flash)
         exposure = self.exposure + (gap + truth.exposure_error)[:, None]
         return LightEstimate(flash.detach(), self.falloff.detach(), exposure.detach(), self.lens.detach())
 
@@ -74,9 +72,7 @@ class LightEstimate:
 
     def _at_distance(self, nearness: Tensor) -> Tensor:
         """The flash above the same spot, at 1 / `nearness`."""
-        return torch.cat(
-            [self.flash[..., :2] * nearness / self.flash[..., 2:].clamp_min(0.12), nearness], dim=-1
-        )
+        return torch.cat([self.flash[..., :2] * nearness / self.flash[..., 2:].clamp_min(0.12), nearness], dim=-1)
 
 
 def _tangent(flash: Tensor, points: Points) -> Tensor:
@@ -92,9 +88,7 @@ def _basis(points: Points) -> list[Tensor]:
 class LightEstimator(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.near = nn.Sequential(
-            conv(9, width, 4, 2, 1.4), nn.ReLU(), conv(width, width, gain=1.4), nn.ReLU()
-        )
+        self.near = nn.Sequential(conv(9, width, 4, 2, 1.4), nn.ReLU(), conv(width, width, gain=1.4), nn.ReLU())
         self.peak = conv(width, 2, 1)
         self.far = nn.Sequential(
             conv(width, 2 * width, 4, 2, 1.4),

@@ -6,6 +6,7 @@ from typing import Any
 
 from jaxtyping import Float
 from torch import Tensor, nn
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from svbrdf.config import NetworkConfig
 from svbrdf.data.feeds import Fuse
@@ -66,6 +67,6 @@ class Network(nn.Module, ABC):
 
 
 def pool_photos(features: Float[Tensor, "batch n ..."], pooling: str) -> Float[Tensor, "batch ..."]:
-    if features.shape[1] == 1:
+    if statically_known_true(features.shape[1] == 1):
         return features[:, 0]
     return features.amax(1) if pooling == "max" else features.mean(1)

@@ -40,18 +40,14 @@ class Statistics:
 class SameConv(nn.Conv2d):
     """Pads so that any size n gives ceil(n / stride)."""
 
-    def __init__(
-        self, inputs: int, outputs: int, kernel: int, stride: int = 1, reflect: bool = False
-    ) -> None:
+    def __init__(self, inputs: int, outputs: int, kernel: int, stride: int = 1, reflect: bool = False) -> None:
         super().__init__(inputs, outputs, kernel, stride, bias=False)
         self.reflect = reflect
         nn.init.normal_(self.weight, std=0.02)
 
     def forward(self, features: Tensor) -> Tensor:
         after = self.kernel_size[0] // 2
-        mode = (
-            "constant" if not self.reflect else "reflect" if min(features.shape[-2:]) > after else "replicate"
-        )
+        mode = "constant" if not self.reflect else "reflect" if min(features.shape[-2:]) > after else "replicate"
         return super().forward(F.pad(features, (1, after, 1, after), mode=mode))
 
 
@@ -95,9 +91,7 @@ class PaperNetwork(Network):
         self.decoder, self.decoder_ends = nn.ModuleList(), nn.ModuleList()
         for stage, width in enumerate([*WIDTHS[-2::-1], 64 if many else _OUTPUTS]):
             joined, output = WIDTHS[-1 - stage] * (2 if stage else 1), width == _OUTPUTS
-            self.decoder.append(
-                nn.Sequential(*(SameConv(n, width, kernel, 1, reflect) for n in (joined, width)))
-            )
+            self.decoder.append(nn.Sequential(*(SameConv(n, width, kernel, 1, reflect) for n in (joined, width))))
             self.decoder_ends.append(Exchange(width, vector, None if output else width, norm=not output))
             vector = width
 
@@ -112,16 +106,12 @@ class PaperNetwork(Network):
     def forward(self, photos: Photos, points: Points, lighting: Lighting | None = None) -> Prediction:
         return Prediction(self._run(photos, points, Statistics()))
 
-    def survey(
-        self, photos: Photos, points: Points, hints: Hints
-    ) -> tuple[float, list[tuple[Tensor, Tensor]]]:
+    def survey(self, photos: Photos, points: Points, hints: Hints) -> tuple[float, list[tuple[Tensor, Tensor]]]:
         gain, statistics = standard.INTENSITY / (hints.intensity or standard.INTENSITY), Statistics()
         self._run(photos * gain, points, statistics)
         return gain, statistics.recorded
 
-    def detail(
-        self, photos: Photos, points: Points, context: tuple[float, list[tuple[Tensor, Tensor]]]
-    ) -> Material:
+    def detail(self, photos: Photos, points: Points, context: tuple[float, list[tuple[Tensor, Tensor]]]) -> Material:
         return self._run(photos * context[0], points, Statistics(context[1]))
 
     def _run(self, photos: Photos, points: Points, statistics: Statistics) -> Material:
@@ -132,23 +122,17 @@ class PaperNetwork(Network):
         features = torch.cat(parts, dim=2).flatten(0, 1)
         vector, skips = statistics(features)[0].flatten(1), [features]
         for stage, (layer, end) in enumerate(zip(self.encoder, self.encoder_ends, strict=True)):
-            features, vector = end(
-                layer(F.leaky_relu(features, 0.2) if stage else features), vector, statistics
-            )
+            features, vector = end(layer(F.leaky_relu(features, 0.2) if stage else features), vector, statistics)
             skips.append(features)
 
         for stage, (layer, end) in enumerate(zip(self.decoder, self.decoder_ends, strict=True)):
             skip = skips.pop()
             features = F.leaky_relu(torch.cat([features, skip], dim=1) if stage else skip, 0.2)
             mode = "bilinear" if config.kind == "paper-2020" else "nearest"
-            features, vector = end(
-                layer(F.interpolate(features, skips[-1].shape[-2:], mode=mode)), vector, statistics
-            )
+            features, vector = end(layer(F.interpolate(features, skips[-1].shape[-2:], mode=mode)), vector, statistics)
             features = F.dropout(features, 0.5, self.training and stage < 3)
 
-        features, vector = (
-            pool_photos(x.unflatten(0, (batch, count)), config.pooling) for x in (features, vector)
-        )
+        features, vector = (pool_photos(x.unflatten(0, (batch, count)), config.pooling) for x in (features, vector))
         for layer, end in zip(self.after_pooling, self.after_pooling_ends, strict=True):
             features, vector = end(layer(F.leaky_relu(features, 0.2)), vector, statistics)
         return self._to_material(torch.tanh(features.float()))

@@ -15,9 +15,7 @@ from svbrdf.material import Material, unit
 MIN_ROUGHNESS = 0.05
 
 
-def dot(
-    a: Float[Tensor, "*#batch 3 #h #w"], b: Float[Tensor, "*#batch 3 #h #w"]
-) -> Float[Tensor, "*batch 1 h w"]:
+def dot(a: Float[Tensor, "*#batch 3 #h #w"], b: Float[Tensor, "*#batch 3 #h #w"]) -> Float[Tensor, "*batch 1 h w"]:
     return (a * b).sum(-3, keepdim=True)
 
 

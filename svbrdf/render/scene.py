@@ -29,9 +29,7 @@ class Scene:
     """Radiance of an even light from all directions."""
 
     @staticmethod
-    def point(
-        light: Points, camera: Points, intensity: float | Points, device: torch.device | str = "cpu"
-    ) -> "Scene":
+    def point(light: Points, camera: Points, intensity: float | Points, device: torch.device | str = "cpu") -> "Scene":
         """Point lights from plain numbers: one position each, or lists of them."""
 
         def tensor(values: float | Points) -> Tensor:
@@ -55,7 +53,7 @@ def surface_points(
     height, width = size
     rows = torch.arange(height, device=device) if rows is None else rows
     columns = torch.arange(width, device=device) if columns is None else columns
-    longer = torch.sym_max(height, width)
+    longer: int = torch.sym_max(height, width)  # Symbolic in an exported graph.
     x = (2 * columns.to(device, dtype) + 1 - width) / longer
     y = (height - 1 - 2 * rows.to(device, dtype)) / longer
     y, x = torch.meshgrid(y, x, indexing="ij")

@@ -54,26 +54,29 @@ def develop(radiance: Float[Tensor, "*batch 3 h w"], sensor: Sensor) -> Float[Te
     return torch.round(photo * levels) / levels
 
 
+def _extended(image: Tensor, sides: tuple[int, int, int, int]) -> Tensor:
+    """Repeat the edge pixels on the left, right, top and bottom."""
+    padded = F.pad(image.reshape(-1, *image.shape[-3:]), sides, mode="replicate")
+    return padded.reshape(*image.shape[:-2], *padded.shape[-2:])
+
+
 def _binomial_blur(image: Tensor) -> Tensor:
-    padded = F.pad(image.reshape(-1, *image.shape[-3:]), (1, 1, 1, 1), mode="replicate")
+    padded = _extended(image, (1, 1, 1, 1))
     rows = padded[..., :-2, :] + 2 * padded[..., 1:-1, :] + padded[..., 2:, :]
-    return ((rows[..., :-2] + 2 * rows[..., 1:-1] + rows[..., 2:]) / 16).reshape(image.shape)
+    return (rows[..., :-2] + 2 * rows[..., 1:-1] + rows[..., 2:]) / 16
 
 
 def _jpeg(photo: Tensor, step: Tensor) -> Tensor:
     """Quantise 8 × 8 cosine blocks of luma and chroma, more coarsely at high frequencies and in chroma."""
     height, width = photo.shape[-2:]
-    padded = F.pad(photo, (0, -width % 8, 0, -height % 8))
+    padded = _extended(photo, (0, -width % 8, 0, -height % 8))
     red, green, blue = padded.unbind(-3)
     luma = 0.299 * red + 0.587 * green + 0.114 * blue
     planes = torch.stack([luma, (blue - luma) / 1.772, (red - luma) / 1.402], dim=-3)
     blocks = planes.unflatten(-1, (-1, 8)).unflatten(-3, (-1, 8)).transpose(-3, -2).flatten(-2)
 
     index = torch.arange(8, device=photo.device, dtype=photo.dtype)
-    basis = (
-        torch.cos((2 * index + 1) * index[:, None] * math.pi / 16)
-        * torch.where(index == 0, 8**-0.5, 0.5)[:, None]
-    )
+    basis = torch.cos((2 * index + 1) * index[:, None] * math.pi / 16) * torch.where(index == 0, 8**-0.5, 0.5)[:, None]
     transform = (basis[:, None, :, None] * basis[None, :, None, :]).reshape(64, 64)
     growth = torch.where(torch.arange(3, device=photo.device) == 0, 0.6, 2.0)[:, None, None, None]
     steps = (step[..., None] / 255 * (1 + growth * (index + index[:, None]).flatten())).clamp_min(1e-7)

@@ -39,6 +39,4 @@ def summary_table(metrics: Mapping[str, Any]) -> str:
             share = ratio(block["mean"][key], flat[key])
             rows[-1].append(f"{block['mean'][key]:.4f} ({'  -  ' if share is None else f'{share:.2f}x'})")
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
-    )
+    return "\n".join("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows)

@@ -48,9 +48,7 @@ def viewer_settings() -> dict[str, Any]:
     }
 
 
-def write_viewer(
-    path: str | Path, material: Material, title: str, size: tuple[int, int] | None = None
-) -> None:
+def write_viewer(path: str | Path, material: Material, title: str, size: tuple[int, int] | None = None) -> None:
     """One HTML file that needs no other, with the maps resized to `size` (height, width) if it is given."""
     page = fill_template(
         "viewer.html",

@@ -44,9 +44,7 @@ class RunFolder:
         try:
             self._lock.acquire()
         except Timeout:
-            raise UserError(
-                f"another run is writing to {self.path}: wait for it, or choose another --out"
-            ) from None
+            raise UserError(f"another run is writing to {self.path}: wait for it, or choose another --out") from None
         for leftover in self.path.glob(f"{PARTIAL_PREFIX}*"):
             leftover.unlink()
         return self
@@ -132,9 +130,7 @@ def initialise(network: Network, model: str | None) -> None:
     for key in own:
         if key not in fitting:
             reason = (
-                f"{list(source[key].shape)} there, {list(own[key].shape)} here"
-                if key in source
-                else "not in the file"
+                f"{list(source[key].shape)} there, {list(own[key].shape)} here" if key in source else "not in the file"
             )
             log.warning("not loaded: %s (%s)", key, reason)
     for key in source:

@@ -68,8 +68,6 @@ def join_world(device_name: str) -> Iterator[World]:
         torch.cuda.set_device(device)
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
     try:
-        yield World(
-            device, dist.get_rank(), size, local_rank, dist.new_group(backend="gloo", timeout=_PATIENCE)
-        )
+        yield World(device, dist.get_rank(), size, local_rank, dist.new_group(backend="gloo", timeout=_PATIENCE))
     finally:
         dist.destroy_process_group()

@@ -48,8 +48,8 @@ class TrainResult:
     """False in all processes of a distributed run but the one that writes."""
 
 
-def run_training(config: Config, out: Path, device: str = "auto") -> TrainResult:
-    """Train into `out`, from its checkpoint if it has one."""
+def run_training(config: Config, out: Path, device: str = "auto", *, every_material: bool = False) -> TrainResult:
+    """Train into `out`, from its checkpoint if it has one. With `every_material`, a bad file is an error."""
     started = time.monotonic()
     if config.train.steps is None and config.train.epochs is None and config.train.minutes is None:
         raise UserError("the run has no limit: give --steps, --epochs or --minutes")
@@ -65,32 +65,26 @@ def run_training(config: Config, out: Path, device: str = "auto") -> TrainResult
         if checkpoint is None and config.train.init is not None:
             initialise(network, None if config.train.init == PACKAGED_INIT else config.train.init)
         with world.one_first():
-            library = open_library(config)
+            library = open_library(config, every_material)
 
         steps = config.train.steps
         if config.train.epochs is not None:
             epoch = len(library.training) or config.data.procedural_count
             steps = math.ceil(config.train.epochs * epoch / config.train.batch)
-        trainer = Trainer(
-            config, network, library.training, world, wants_compiling(config, world.device, steps)
-        )
+        trainer = Trainer(config, network, library.training, world, wants_compiling(config, world.device, steps))
         if checkpoint is not None:
             trainer.load_state_dict(checkpoint.tensors, checkpoint.step)
             started -= checkpoint.seconds
             log.info("Resuming %s at step %d", out, trainer.step)
         if world.largest(trainer.step, -trainer.step) != [trainer.step, -trainer.step]:
-            raise UserError(
-                f"the processes see different checkpoints: {out} must be on a disk that all share"
-            )
+            raise UserError(f"the processes see different checkpoints: {out} must be on a disk that all share")
 
         clock = _Clock(started, steps, config.train.minutes, checkpoint)
         monitor = None
         if world.leads:
             examples = validation_set(library, config)
             _introduce(trainer, len(library.training), len(examples))
-            monitor = Monitor(
-                out / LOG_FOLDER, config, trainer.step, min(1, clock.progress(trainer.step)), examples
-            )
+            monitor = Monitor(out / LOG_FOLDER, config, trainer.step, min(1, clock.progress(trainer.step)), examples)
             stack.enter_context(closing(monitor))
             folder.write_config()
         stopped, validation = _steps(trainer, clock, folder, monitor, stack.enter_context(_caught_signals()))
@@ -108,15 +102,11 @@ def run_training(config: Config, out: Path, device: str = "auto") -> TrainResult
 class _Clock:
     """A limit in minutes counts set-up too, and all earlier sittings of the run."""
 
-    def __init__(
-        self, started: float, steps: int | None, minutes: float | None, checkpoint: Checkpoint | None
-    ) -> None:
+    def __init__(self, started: float, steps: int | None, minutes: float | None, checkpoint: Checkpoint | None) -> None:
         self.started, self.steps, self.limit = started, steps, 60 * (minutes or 0)
         # A run that had ended stays as it is, however long it took to open.
         self.ended = (
-            checkpoint.seconds
-            if checkpoint and self._share(checkpoint.step, checkpoint.seconds) >= 1
-            else None
+            checkpoint.seconds if checkpoint and self._share(checkpoint.step, checkpoint.seconds) >= 1 else None
         )
 
     def seconds(self) -> float:
@@ -191,30 +181,18 @@ def _validate(trainer: Trainer, monitor: Monitor, seconds: float) -> dict[str, f
     trainer.pool.advance(max(0, trainer.step - 1))
     with torch.no_grad():
         batch = trainer.feed(trainer.draws(), config.scene.photos[0])
-    examples = [
-        Example(photos.cpu(), batch.material[i].to("cpu")) for i, photos in enumerate(batch.photos[:4])
-    ]
-    monitor.picture(
-        "training", examples, [predictor(example.photos[:1]) for example in examples], trainer.step
-    )
+    examples = [Example(photos.cpu(), batch.material[i].to("cpu")) for i, photos in enumerate(batch.photos[:4])]
+    monitor.picture("training", examples, [predictor(example.photos[:1]) for example in examples], trainer.step)
     return {}
 
 
 def _introduce(trainer: Trainer, materials: int, validation: int) -> None:
     pool, world = trainer.pool, trainer.world
     sources = (
-        [f"{materials} materials" + (f", {pool.resident} at a time" if pool.streaming else "")]
-        if materials
-        else []
+        [f"{materials} materials" + (f", {pool.resident} at a time" if pool.streaming else "")] if materials else []
     )
-    sources += (
-        [f"procedural materials ({pool.procedural_share:.0%} of the samples)"]
-        if pool.procedural_count
-        else []
-    )
-    log.info(
-        "Network: %s, %s parameters", trainer.config.network.kind, f"{parameter_count(trainer.network):,}"
-    )
+    sources += [f"procedural materials ({pool.procedural_share:.0%} of the samples)"] if pool.procedural_count else []
+    log.info("Network: %s, %s parameters", trainer.config.network.kind, f"{parameter_count(trainer.network):,}")
     log.info("Data: %s; %d held out for validation", " and ".join(sources), validation)
     log.info(
         "Device: %s%s, %s%s",

@@ -1,6 +1,7 @@
 """What a run shows: the progress bar, and TensorBoard's curves and pictures."""
 
 import logging
+import sys
 import time
 from pathlib import Path
 
@@ -27,22 +28,18 @@ _PICTURE_KEY = (
 
 
 class Monitor:
-    def __init__(
-        self, folder: Path, config: Config, step: int, progress: float, examples: list[Example]
-    ) -> None:
+    def __init__(self, folder: Path, config: Config, step: int, progress: float, examples: list[Example]) -> None:
         self.config, self.examples = config, examples
         self.baseline = baseline_score(examples) if examples else {}
         # Events past the checkpoint belong to steps that are about to be taken again.
         self.writer = SummaryWriter(str(folder), purge_step=step + 1, max_queue=1000, flush_secs=10)
-        self.writer.add_text(
-            "config", "".join(f"    {line}\n" for line in to_yaml(config).splitlines()), step
-        )
+        self.writer.add_text("config", "".join(f"    {line}\n" for line in to_yaml(config).splitlines()), step)
         self.writer.add_text("pictures", _PICTURE_KEY, step)
         self.bar = tqdm(
             total=1,
             initial=progress,
             bar_format="Training {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}",
-            mininterval=1,
+            mininterval=1 if sys.stderr.isatty() else 30,
             smoothing=0,
         )
         self._since = time.monotonic(), step
@@ -58,9 +55,7 @@ class Monitor:
             self.writer.add_scalar(f"{'train' if name == 'gradient_norm' else 'loss'}/{name}", value, step)
         self.writer.add_scalar("train/learning_rate", rate, step)
         self.writer.add_scalar("train/samples_per_second", speed, step)
-        self.bar.set_postfix_str(
-            f"step {step}, loss {terms['total']:.3f}, {speed:.1f} samples/s", refresh=False
-        )
+        self.bar.set_postfix_str(f"step {step}, loss {terms['total']:.3f}, {speed:.1f} samples/s", refresh=False)
 
     def validate(self, predictor: Predictor, step: int, seconds: float) -> dict[str, float]:
         """Score and picture the validation set. Returns the figures for one photo."""
@@ -87,9 +82,7 @@ class Monitor:
     def picture(self, tag: str, examples: list[Example], predictions: list[Material], step: int) -> None:
         for index, (example, prediction) in enumerate(zip(examples[:_PICTURES], predictions, strict=False)):
             tiles = [*_row(example.photos[0], example.material), *_row(example.photos[-1], prediction)]
-            self.writer.add_image(
-                f"{tag}_pictures/{index}", make_grid(tiles, len(tiles) // 2).clamp(0, 1), step
-            )
+            self.writer.add_image(f"{tag}_pictures/{index}", make_grid(tiles, len(tiles) // 2).clamp(0, 1), step)
 
     def close(self) -> None:
         self.bar.close()

@@ -58,15 +58,11 @@ class Muon(torch.optim.Optimizer):
             alike[parameter.shape].append(parameter)
         for parameters in alike.values():
             # Moving the input channels last is a free view of a channels-last kernel.
-            ahead = torch.stack(
-                [p.grad.lerp(self.state[p]["momentum"], _MOMENTUM).movedim(1, -1) for p in parameters]
-            )
+            ahead = torch.stack([p.grad.lerp(self.state[p]["momentum"], _MOMENTUM).movedim(1, -1) for p in parameters])
             updates = orthogonalise(ahead.flatten(2))
             size = group["lr"] * max(1, updates.shape[1] / updates.shape[2]) ** 0.5
             for parameter, update in zip(parameters, updates.reshape(ahead.shape), strict=True):
-                parameter.mul_(1 - group["lr"] * group["weight_decay"]).sub_(
-                    update.movedim(-1, 1).float() * size
-                )
+                parameter.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update.movedim(-1, 1).float() * size)
 
 
 class Optimizers:
@@ -117,9 +113,5 @@ class Optimizers:
                 if int(owner) == number:
                     parameter = group["params"][int(index)]
                     # The fused kernels walk a parameter and its moments as flat memory, so layouts must agree.
-                    stored = (
-                        value.to(parameter.device)
-                        if key == "step"
-                        else torch.empty_like(parameter).copy_(value)
-                    )
+                    stored = value.to(parameter.device) if key == "step" else torch.empty_like(parameter).copy_(value)
                     part.state[parameter][key] = stored

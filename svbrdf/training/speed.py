@@ -18,9 +18,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def uses_bfloat16(config: Config, device: torch.device) -> bool:
-    return config.speed.precision == "bfloat16" or (
-        config.speed.precision == "auto" and has_fast_bfloat16(device)
-    )
+    return config.speed.precision == "bfloat16" or (config.speed.precision == "auto" and has_fast_bfloat16(device))
 
 
 def wants_compiling(config: Config, device: torch.device, steps: int | None) -> bool:
@@ -46,9 +44,7 @@ def _compiler_works(device: torch.device) -> bool:
     try:
         torch.compile(lambda x: x.sin() + 1, dynamic=False)(torch.zeros(16, device=device))
     except Exception as error:  # Each backend and platform fails in its own way.
-        log.warning(
-            "torch.compile does not work here, so training is slower: %s", str(error).strip().splitlines()[0]
-        )
+        log.warning("torch.compile does not work here, so training is slower: %s", str(error).strip().splitlines()[0])
         return False
     return True
 

@@ -134,10 +134,14 @@ class Trainer:
         return {name: value.clone() for name, value in terms.items()}
 
     def state_dict(self) -> dict[str, Tensor]:
-        """A copy on the CPU, which later steps leave alone."""
+        """A copy on the CPU, which later steps leave alone.
+
+        It is contiguous, so that the thread that saves it runs no torch kernel. A second thread that did would
+        get its own OpenMP team, and with more threads than cores every team sleeps between kernels.
+        """
         parts = {"network": self.network, "average": self.average, "optimizer": self.optimizers}
         return {
-            f"{part}.{name}": value.detach().to("cpu", copy=True)
+            f"{part}.{name}": value.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
             for part, owner in parts.items()
             for name, value in owner.state_dict().items()  # type: ignore[attr-defined]
         }

@@ -47,20 +47,14 @@ def validation_set(library: Library, config: Config) -> list[Example]:
     return examples
 
 
-def score(
-    predictor: Predictor, examples: list[Example], photos: int
-) -> tuple[dict[str, float], list[Material]]:
+def score(predictor: Predictor, examples: list[Example], photos: int) -> tuple[dict[str, float], list[Material]]:
     predictions = [predictor(example.photos[:photos]) for example in examples]
-    scores = [
-        metrics.compare(ours, example.material) for ours, example in zip(predictions, examples, strict=True)
-    ]
+    scores = [metrics.compare(ours, example.material) for ours, example in zip(predictions, examples, strict=True)]
     return metrics.average(scores), predictions
 
 
 def baseline_score(examples: list[Example]) -> dict[str, float]:
-    return metrics.average(
-        [metrics.compare(metrics.flat_baseline(e.photos[0]), e.material) for e in examples]
-    )
+    return metrics.average([metrics.compare(metrics.flat_baseline(e.photos[0]), e.material) for e in examples])
 
 
 def _materials(library: Library, config: Config, size: int) -> Iterator[tuple[Material, Tensor | None]]:

@@ -17,9 +17,7 @@ def assert_true_scale(image, dpi, paper, window):
     assert corners == pytest.approx(np.array(paper) / 2 + SQUARE * (1, -1) * window / 2, abs=0.2)
 
 
-@pytest.mark.parametrize(
-    ("name", "paper", "window"), [("A4", (210, 297), 129), ("letter", (215.9, 279.4), 50)]
-)
+@pytest.mark.parametrize(("name", "paper", "window"), [("A4", (210, 297), 129), ("letter", (215.9, 279.4), 50)])
 def test_png_is_at_true_scale(tmp_path, cli, name, paper, window):
     assert cli("frame", "--out", tmp_path / "f.png", "--paper", name, "--window", window).exit_code == 0
     with Image.open(tmp_path / "f.png") as image:
@@ -44,9 +42,7 @@ def test_pdf_index_points_at_its_objects(tmp_path, cli):
     assert "/MediaBox [0 0 612.000 792.000]" in text
 
 
-@pytest.mark.parametrize(
-    ("name", "window", "message"), [("f.jpg", 100, ".pdf or .png"), ("f.pdf", 150, "30 to 129")]
-)
+@pytest.mark.parametrize(("name", "window", "message"), [("f.jpg", 100, ".pdf or .png"), ("f.pdf", 150, "30 to 129")])
 def test_bad_settings(tmp_path, cli, name, window, message):
     result = cli("frame", "--out", tmp_path / name, "--window", window)
     assert result.exit_code == 1

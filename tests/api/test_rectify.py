@@ -26,9 +26,7 @@ def views():
 
 
 def shoot(folder, views, focal):
-    return [
-        save(folder / f"{index}.jpg", view, focal, sideways=index == 1) for index, view in enumerate(views)
-    ]
+    return [save(folder / f"{index}.jpg", view, focal, sideways=index == 1) for index, view in enumerate(views)]
 
 
 def position_error(capture, positions):
@@ -40,9 +38,7 @@ def position_error(capture, positions):
 def test_photos_are_aligned_and_the_phone_is_located(tmp_path, views, source):
     shoot(tmp_path / "in", views, {"exif": FOCAL, "estimate": None, "fov": 50}[source])
     fov = 2 * math.degrees(math.atan(0.6 * 43.27 / 2 / FOCAL)) if source == "fov" else None
-    capture = read_capture(
-        svbrdf.rectify(str(tmp_path / "in"), str(tmp_path / "out"), size=512, fov=fov).capture
-    )
+    capture = read_capture(svbrdf.rectify(str(tmp_path / "in"), str(tmp_path / "out"), size=512, fov=fov).capture)
     assert position_error(capture, POSITIONS) < 0.03
     assert torch.equal(capture.lights, capture.cameras)
     assert max(misalignment(read_photo(file).pixels) for file in capture.files) < 1
@@ -107,9 +103,7 @@ def test_inputs_are_never_overwritten(tmp_path, views):
 def test_four_corners_give_the_true_aspect_and_position(tmp_path, cli, exif):
     position = np.array([2.0, -2.2, 4.0])
     photo = save(tmp_path / "a.jpg", phone_views.view(position, focal=40, size=(300, 400)), exif)
-    corners = project(
-        np.array([(-1, 0.5), (1, 0.5), (1, -0.5), (-1, -0.5)]), position, focal=40, size=(300, 400)
-    )
+    corners = project(np.array([(-1, 0.5), (1, 0.5), (1, -0.5), (-1, -0.5)]), position, focal=40, size=(300, 400))
     text = ",".join(map(str, corners.ravel()))
     assert cli("rectify", photo, "--out", tmp_path / "out", "--corners", text, "--size", 100).exit_code == 0
     assert photo_size(tmp_path / "out/a.png") == (50, 100)
@@ -119,9 +113,7 @@ def test_four_corners_give_the_true_aspect_and_position(tmp_path, cli, exif):
 def test_the_corners_of_the_photo_itself_change_nothing(tmp_path, views):
     photo = save(tmp_path / "a.jpg", views[0][100:160, 200:290])
     result = svbrdf.rectify(photo, tmp_path / "out", corners=(0, 0, 90, 0, 90, 60, 0, 60))
-    torch.testing.assert_close(
-        read_photo(result.photos[photo]).pixels, read_photo(photo).pixels, atol=1e-3, rtol=0
-    )
+    torch.testing.assert_close(read_photo(result.photos[photo]).pixels, read_photo(photo).pixels, atol=1e-3, rtol=0)
 
 
 @pytest.mark.parametrize(

@@ -34,9 +34,7 @@ def test_the_command_writes_a_material_that_relights_better(capture, tmp_path, t
 
 def test_held_out_photos_have_no_influence(capture, tmp_path, tiny_model):
     def run():
-        return svbrdf.refine(
-            str(capture), str(tmp_path / "out"), model=tiny_model, hold_out=[0], steps=3, device="cpu"
-        )
+        return svbrdf.refine(str(capture), str(tmp_path / "out"), model=tiny_model, hold_out=[0], steps=3, device="cpu")
 
     first = run()
     write_image(tmp_path / "0.png", torch.zeros(3, 24, 32))

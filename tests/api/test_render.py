@@ -50,14 +50,8 @@ def test_the_file_holds_the_render(cli, folder, monkeypatch, name, options, enco
     assert (result.exit_code, result.stdout) == (0, f"{out}\n")
     expected = render(svbrdf.read_material(folder), Scene.point((-1, 0.5, 2), (0, 0, 3), 40))
     assert expected.max() > 1
-    written = (
-        torch.from_numpy(np.load(out)).permute(2, 0, 1)
-        if name == "a.npy"
-        else read_photo(out, encoding).pixels
-    )
-    torch.testing.assert_close(
-        written, expected.clamp_max(1) if encoding else expected, atol=tolerance, rtol=1e-6
-    )
+    written = torch.from_numpy(np.load(out)).permute(2, 0, 1) if name == "a.npy" else read_photo(out, encoding).pixels
+    torch.testing.assert_close(written, expected.clamp_max(1) if encoding else expected, atol=tolerance, rtol=1e-6)
 
 
 def test_the_default_is_the_standard_flash():

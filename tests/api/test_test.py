@@ -33,9 +33,7 @@ def strips(tmp_path, make_material):
     """A folder of two strips, each with three photos."""
     for seed, name in enumerate("ab"):
         material = make_material((32, 32), seed)
-        write_strip(
-            tmp_path / "strips" / f"{name}.png", material, standard.capture_photos(material, 3), "gamma22", 16
-        )
+        write_strip(tmp_path / "strips" / f"{name}.png", material, standard.capture_photos(material, 3), "gamma22", 16)
     return tmp_path / "strips"
 
 
@@ -89,16 +87,12 @@ def test_a_bad_file_is_listed_and_the_rest_are_tested(cli, tiny_model, strips, t
 
 
 def test_saved_strips_give_the_figures_of_the_rendered_set(maps, tmp_path):
-    first = svbrdf.test(
-        str(maps), str(tmp_path / "one"), model=Flat(), photos=[1, 2], save_strips=tmp_path / "set"
-    )
+    first = svbrdf.test(str(maps), str(tmp_path / "one"), model=Flat(), photos=[1, 2], save_strips=tmp_path / "set")
     again = svbrdf.test(tmp_path / "set", tmp_path / "two", model=Flat(), photos=2)
     assert [o.metrics["materials"]["oak"]["feed"] for o in (first, again)] == ["render", "files"]
     assert first.metrics["materials"]["oak"]["size"] == [256, 256]
     assert first.metrics["photos"]["1"] == first.metrics["baseline"] != first.metrics["photos"]["2"]
-    assert again.metrics["photos"]["2"]["mean"] == pytest.approx(
-        first.metrics["photos"]["2"]["mean"], rel=1e-3
-    )
+    assert again.metrics["photos"]["2"]["mean"] == pytest.approx(first.metrics["photos"]["2"]["mean"], rel=1e-3)
 
 
 def test_photo_encoding_and_feed_decide_what_the_model_sees(strips, tmp_path):
@@ -114,9 +108,7 @@ def test_materials_of_one_name_are_kept_apart(strips, make_material, tmp_path):
     write_strip(tmp_path / "more" / "A.png", material, material.diffuse[None], "gamma22", 8)
     names = svbrdf.test([strips, tmp_path / "more"], tmp_path / "out", model=Flat()).metrics["materials"]
     assert len({name.lower() for name in names}) == 3
-    assert sorted(folder.name for folder in (tmp_path / "out" / "predictions" / "1").iterdir()) == sorted(
-        names
-    )
+    assert sorted(folder.name for folder in (tmp_path / "out" / "predictions" / "1").iterdir()) == sorted(names)
 
 
 def test_procedural_materials_are_the_same_every_time(tmp_path):
@@ -168,7 +160,5 @@ def test_the_inria_strips_are_read_as_they_are(shared, tmp_path):
     model = Flat()
     single = next((shared / "data/strips/2018").glob("0000029*"))
     svbrdf.test(single, tmp_path / "2018", model=model, photo_encoding="linear")
-    svbrdf.test(
-        shared / "data/strips/2019/10_1_parquet_floor_0.png", tmp_path / "2019", model=model, photos=10
-    )
+    svbrdf.test(shared / "data/strips/2019/10_1_parquet_floor_0.png", tmp_path / "2019", model=model, photos=10)
     assert [photos.shape for photos in model.shown] == [(1, 3, 256, 256), (10, 3, 256, 256)]

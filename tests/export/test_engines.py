@@ -21,9 +21,7 @@ RELIEF = 0.1875  # the dome is z = -0.75 r² out to r = 0.5
 def read(path):
     """Height × width × RGB(A), in 0..1."""
     image = np.atleast_3d(cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED))
-    return (
-        image[..., [2, 1, 0, 3][: image.shape[2]] if image.shape[2] > 1 else [0]] / np.iinfo(image.dtype).max
-    )
+    return image[..., [2, 1, 0, 3][: image.shape[2]] if image.shape[2] > 1 else [0]] / np.iinfo(image.dtype).max
 
 
 @pytest.mark.parametrize(
@@ -32,7 +30,7 @@ def read(path):
         ("blender", "basecolor", [0.906, 0.152, 0.152], [0.955, 0.798, 0.485]),
         ("blender", "metallic", [0], [1]),
         ("blender", "roughness", [0.8], [0.4]),
-        ("unity", "mask", [0, 1, 1, 0.2], [1, 1, 1, 0.6]),
+        ("unity", "maskmap", [0, 1, 1, 0.2], [1, 1, 1, 0.6]),
         ("unreal", "orm", [1, 0.8, 0], [1, 0.4, 1]),
         ("godot", "orm", [1, 0.8, 0], [1, 0.4, 1]),
     ],
@@ -73,9 +71,7 @@ def test_godot_resource_names_its_files(dome, awkward_name, tmp_path):
     assert float(values["heightmap_scale"]) / 100 == pytest.approx(RELIEF / 2, rel=0.03)
 
 
-def test_unity_material_finds_its_textures_also_after_another_export(
-    dome, make_material, awkward_name, tmp_path
-):
+def test_unity_material_finds_its_textures_also_after_another_export(dome, make_material, awkward_name, tmp_path):
     path = write_export(dome, "unity", tmp_path, name=awkward_name).files[0]
     material = yaml.safe_load(path.read_text("utf-8").split("\n", 3)[3])["Material"]
     write_export(make_material(), "unity", tmp_path, name=awkward_name)
@@ -84,7 +80,7 @@ def test_unity_material_finds_its_textures_also_after_another_export(
     expected = {
         "_BaseMap": "basecolor",
         "_BumpMap": "normal",
-        "_MetallicGlossMap": "mask",
+        "_MetallicGlossMap": "maskmap",
         "_ParallaxMap": "height",
     }
     for slot, name in expected.items():

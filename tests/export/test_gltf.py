@@ -49,9 +49,7 @@ def unpack(path):
 @pytest.mark.parametrize("specular", [False, True])
 def test_the_khronos_validator_has_no_complaint(dome, awkward_name, node_modules, tmp_path, specular):
     (path,) = write_export(dome, "gltf", tmp_path, name=awkward_name, specular=specular).files
-    run = subprocess.run(
-        ["node", "-e", VALIDATE, path], cwd=node_modules.parent, capture_output=True, check=True
-    )
+    run = subprocess.run(["node", "-e", VALIDATE, path], cwd=node_modules.parent, capture_output=True, check=True)
     issues = json.loads(run.stdout)
     assert issues["numErrors"] == issues["numWarnings"] == 0, issues["messages"]
     assert unpack(path)[0]["materials"][0]["name"] == awkward_name

@@ -25,9 +25,7 @@ def colors():
 @pytest.mark.parametrize("metalness", [0.0, 1.0])
 def test_dielectrics_and_metals_are_exact(metalness, storage):
     store = STORAGE[storage]
-    stored = Material.from_metalness(FLAT.normal, colors(), FLAT.roughness, torch.tensor(metalness)).map(
-        store
-    )
+    stored = Material.from_metalness(FLAT.normal, colors(), FLAT.roughness, torch.tensor(metalness)).map(store)
     base_color, found = to_metalness(stored)
     assert (found == metalness).all()
     torch.testing.assert_close(base_color, store(colors()))

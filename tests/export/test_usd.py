@@ -13,9 +13,7 @@ def specular(request):
 
 @pytest.fixture
 def stage(dome, awkward_name, tmp_path, specular):
-    return Usd.Stage.Open(
-        str(write_export(dome, "usd", tmp_path, name=awkward_name, specular=specular).files[0])
-    )
+    return Usd.Stage.Open(str(write_export(dome, "usd", tmp_path, name=awkward_name, specular=specular).files[0]))
 
 
 def test_usd_validators_have_no_complaint(stage, awkward_name):

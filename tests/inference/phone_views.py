@@ -24,9 +24,7 @@ def _page():
     x, y = (x - (ink.shape[1] - 1) / 2) / PIXELS_PER_UNIT, ((ink.shape[0] - 1) / 2 - y) / PIXELS_PER_UNIT
     dots = sum(np.exp(-((x - a) ** 2 + (y - b) ** 2) / (2 * 0.015**2)) for a, b in DOTS)
     hole = np.maximum(abs(x), abs(y)) < 1.045
-    return np.where(hole[..., None], COLOR * (1 - 0.9 * dots[..., None]), 0.04 + 0.8 * ink[..., None]).astype(
-        "f4"
-    )
+    return np.where(hole[..., None], COLOR * (1 - 0.9 * dots[..., None]), 0.04 + 0.8 * ink[..., None]).astype("f4")
 
 
 def camera_axes(position, roll=0.0, target=(0, 0, 0)):

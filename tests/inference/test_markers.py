@@ -37,9 +37,7 @@ def test_either_shape_of_ids(grey, monkeypatch, shape):
 def test_markers_on_the_surface_itself_are_ignored(grey):
     grey = grey.copy()
     for index, left in ((3, 400), (30, 500)):
-        grey[330:410, left : left + 80] = (
-            np.kron(np.pad(marker_cells(index), 1), np.ones((10, 10))) * -200 + 220
-        )
+        grey[330:410, left : left + 80] = np.kron(np.pad(marker_cells(index), 1), np.ones((10, 10))) * -200 + 220
     assert corner_error(grey) < 0.4
 
 

@@ -17,9 +17,7 @@ LIGHTS = torch.tensor([(0.8 * x, 0.8 * y, 2.75) for x, y in GRID])
 
 
 def shoot(material, intensity=(24.0,), **scene):
-    radiance = render(
-        material, Scene(light=LIGHTS, camera=LIGHTS, intensity=torch.as_tensor(intensity), **scene)
-    )
+    radiance = render(material, Scene(light=LIGHTS, camera=LIGHTS, intensity=torch.as_tensor(intensity), **scene))
     noise = 0.003 * torch.randn(radiance.shape, generator=torch.Generator().manual_seed(0))
     return Shots(srgb_to_linear(develop(radiance, Sensor(noise=noise))), LIGHTS, LIGHTS)
 
@@ -41,9 +39,7 @@ def test_unseen_lights_and_the_maps_improve(truth):
     shots, start = shoot(truth), guess(truth)
     result = refine_material(start, shots[:7], intensity=[24], steps=60)
     assert result.intensity.tolist() == pytest.approx([24] * 3)
-    assert held_out_error(result.material, shots[:7], shots[7:]) < 0.5 * held_out_error(
-        start, shots[:7], shots[7:]
-    )
+    assert held_out_error(result.material, shots[:7], shots[7:]) < 0.5 * held_out_error(start, shots[:7], shots[7:])
     before, after = metrics.compare(start, truth), metrics.compare(result.material, truth)
     for key in ("relight_rmse", "normal_degrees", "roughness_rmse"):
         assert after[key] < 0.7 * before[key]
@@ -87,9 +83,7 @@ def test_photos_may_be_taken_a_few_at_a_time(truth, monkeypatch):
     shots = shoot(truth)
     together = refine_material(guess(truth), shots, steps=3).material
     monkeypatch.setattr(refine, "PIXELS_AT_ONCE", 2 * 24 * 32)
-    for apart, whole in zip(
-        refine_material(guess(truth), shots, steps=3).material.maps, together.maps, strict=True
-    ):
+    for apart, whole in zip(refine_material(guess(truth), shots, steps=3).material.maps, together.maps, strict=True):
         assert (apart - whole).abs().mean() < 1e-5
 
 

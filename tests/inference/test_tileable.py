@@ -12,9 +12,7 @@ from svbrdf.material import Material, normal_from_tilt, tilt_from_normal
 
 def grain(size, seed=0, cell=4):
     """Noise in about -1..1 that does not tile."""
-    coarse = torch.randn(
-        1, 1, size[0] // cell, size[1] // cell, generator=torch.Generator().manual_seed(seed)
-    )
+    coarse = torch.randn(1, 1, size[0] // cell, size[1] // cell, generator=torch.Generator().manual_seed(seed))
     return F.interpolate(coarse, size, mode="bicubic")[0] / 4
 
 

@@ -71,12 +71,8 @@ def test_mistakes_are_named(path, old, new, message):
 @pytest.mark.parametrize("intensity", [None, torch.tensor([1.5, 2, 3])])
 def test_a_written_capture_reads_back(path, intensity):
     photo, lights = path.parent / "shots/top.png", torch.tensor([[0.1, 0.2, 3.3]])
-    write_capture(
-        out := path.parent / "out/capture.json", Capture([photo], lights, 2 * lights, None, intensity)
-    )
+    write_capture(out := path.parent / "out/capture.json", Capture([photo], lights, 2 * lights, None, intensity))
     document, capture = json.loads(out.read_text()), read_capture(out)
     assert (document["version"], document["photos"][0]["file"]) == (1, "../shots/top.png")
     assert capture.files[0].samefile(photo) and capture.encoding is None
-    torch.testing.assert_close(
-        (capture.lights, capture.cameras, capture.intensity), (lights, 2 * lights, intensity)
-    )
+    torch.testing.assert_close((capture.lights, capture.cameras, capture.intensity), (lights, 2 * lights, intensity))

@@ -16,9 +16,7 @@ from svbrdf.render import surface_points
 
 X, Y, _ = surface_points((32, 32))[:, None]
 HEIGHT = 0.5 + 0.1 * torch.sin(4 * X) * torch.sin(3 * Y)
-NORMAL = normal_from_tilt(
-    -0.1 * torch.cat([4 * (4 * X).cos() * (3 * Y).sin(), 3 * (4 * X).sin() * (3 * Y).cos()])
-)
+NORMAL = normal_from_tilt(-0.1 * torch.cat([4 * (4 * X).cos() * (3 * Y).sin(), 3 * (4 * X).sin() * (3 * Y).cos()]))
 COLOR = torch.cat([0.5 + 0.3 * X, 0.3 + 0.2 * Y, 0.1 + 0 * X])
 ROUGHNESS, METALNESS = 0.3 + 0.2 * Y, (X > 0).float()
 METAL = Material.from_metalness(NORMAL, COLOR, ROUGHNESS, METALNESS)
@@ -37,9 +35,7 @@ IMAGES = {
     "height": HEIGHT,
     "other": torch.full((3, 32, 32), 0.9),
 }
-MATSYNTH = (
-    "basecolor=color diffuse=other normal=gl roughness=rough metallic=metal specular=other height=height"
-)
+MATSYNTH = "basecolor=color diffuse=other normal=gl roughness=rough metallic=metal specular=other height=height"
 
 
 def write_set(folder, files="Color=color Normal=gl Roughness=rough", pattern="Tiles_{}.png"):

@@ -42,16 +42,10 @@ def icc_profile(primaries, curve):
     for name, content in tags.items():
         table += struct.pack(">4sII", name, 132 + 12 * len(tags) + len(body), len(content))
         body += content
-    return (
-        SRGB_PROFILE[:128].replace(SRGB_PROFILE[:4], struct.pack(">I", 128 + len(table + body)), 1)
-        + table
-        + body
-    )
+    return SRGB_PROFILE[:128].replace(SRGB_PROFILE[:4], struct.pack(">I", 128 + len(table + body)), 1) + table + body
 
 
-P3 = icc_profile(
-    P3_PRIMARIES, b"para\0\0\0\0\0\3\0\0" + fixed(2.4, 1 / 1.055, 0.055 / 1.055, 1 / 12.92, 0.04045)
-)
+P3 = icc_profile(P3_PRIMARIES, b"para\0\0\0\0\0\3\0\0" + fixed(2.4, 1 / 1.055, 0.055 / 1.055, 1 / 12.92, 0.04045))
 ADOBE = icc_profile(ADOBE_PRIMARIES, b"curv\0\0\0\0" + struct.pack(">IHH", 1, 563, 0))
 
 
@@ -148,15 +142,9 @@ def test_display_p3_is_converted_at_both_depths(tmp_path):
     in_p3 = linear_to_srgb(torch.tensor([0.5, 0.1, 0.05])).numpy() * np.ones((4, 4, 1))
     Image.fromarray((in_p3 * 255).round().astype(np.uint8)).save(tmp_path / "a.png", icc_profile=P3)
     (tmp_path / "a.tif").write_bytes(tiff((in_p3 * 65535).round(), {34675: (7, list(P3))}))
-    assert read_photo(tmp_path / "a.png").pixels[:, 0, 0].tolist() == pytest.approx(
-        [0.59, 0.083, 0.037], abs=5e-3
-    )
-    assert read_photo(tmp_path / "a.tif").pixels[:, 0, 0].tolist() == pytest.approx(
-        [0.59, 0.083, 0.037], abs=5e-4
-    )
-    assert read_photo(tmp_path / "a.tif", "srgb").pixels[:, 0, 0].tolist() == pytest.approx(
-        [0.5, 0.1, 0.05], abs=1e-4
-    )
+    assert read_photo(tmp_path / "a.png").pixels[:, 0, 0].tolist() == pytest.approx([0.59, 0.083, 0.037], abs=5e-3)
+    assert read_photo(tmp_path / "a.tif").pixels[:, 0, 0].tolist() == pytest.approx([0.59, 0.083, 0.037], abs=5e-4)
+    assert read_photo(tmp_path / "a.tif", "srgb").pixels[:, 0, 0].tolist() == pytest.approx([0.5, 0.1, 0.05], abs=1e-4)
 
 
 @pytest.mark.parametrize("profile", [P3, ADOBE], ids=["P3", "Adobe RGB"])

@@ -32,9 +32,7 @@ def test_a_written_strip_reads_back(tmp_path, make_material, size, bits, encodin
     torch.testing.assert_close(stored.photos, photos, atol=tolerance, rtol=0)
 
 
-@pytest.mark.parametrize(
-    ("rows", "photos"), [(1, 0), (1, 1), (1, 10), (2, 0), (2, 4), (3, 0), (4, 0), (5, 1)]
-)
+@pytest.mark.parametrize(("rows", "photos"), [(1, 0), (1, 1), (1, 10), (2, 0), (2, 4), (3, 0), (4, 0), (5, 1)])
 def test_the_content_settles_rows_and_photos(tmp_path, make_material, rows, photos):
     materials = [make_material(seed=seed) for seed in range(rows)]
     write_image(tmp_path / "a.png", torch.cat([row(material, photos) for material in materials], dim=1), 16)

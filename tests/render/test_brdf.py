@@ -45,16 +45,12 @@ def test_the_textbook_form_also_below_the_horizon(make_material):
     torch.testing.assert_close(brdf(material, light, view), textbook(material, light, view))
 
 
-@pytest.mark.parametrize(
-    ("roughness", "tolerance"), [(0.05, 0.002), (0.1, 0.002), (0.3, 0.013), (0.8, 0.044)]
-)
+@pytest.mark.parametrize(("roughness", "tolerance"), [(0.05, 0.002), (0.1, 0.002), (0.3, 0.013), (0.8, 0.044)])
 def test_mitsuba_roughconductor(roughness, tolerance):
     mi = pytest.importorskip("mitsuba")
     mi.set_variant("scalar_rgb")
     # Mitsuba's conductor of material "none" reflects everything, as s = 1 does.
-    judge = mi.load_dict(
-        {"type": "roughconductor", "distribution": "ggx", "alpha": roughness**2, "material": "none"}
-    )
+    judge = mi.load_dict({"type": "roughconductor", "distribution": "ggx", "alpha": roughness**2, "material": "none"})
     light, view = directions(1, 30, torch.float32), directions(2, 30, torch.float32)
     view[..., ::4] = light[..., ::4] * torch.tensor([-1, -1, 1])[:, None, None]
     hit, expected = mi.SurfaceInteraction3f(), []
@@ -74,9 +70,7 @@ def test_reciprocity(make_material):
 def test_the_projected_distribution_integrates_to_one(roughness):
     angle = torch.linspace(0, 1, 20_000, dtype=torch.float64) ** 3 * math.pi / 2
     density = ggx_distribution(1 - angle.cos(), torch.tensor(roughness**2))
-    assert math.tau * torch.trapezoid(density * angle.cos() * angle.sin(), angle) == pytest.approx(
-        1, abs=1e-5
-    )
+    assert math.tau * torch.trapezoid(density * angle.cos() * angle.sin(), angle) == pytest.approx(1, abs=1e-5)
 
 
 def test_float32_resolves_the_sharpest_highlight():

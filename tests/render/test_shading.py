@@ -77,9 +77,7 @@ def test_a_batch_equals_a_loop(make_material):
 def test_a_part_renders_as_that_part_of_the_whole(make_material):
     material = make_material((12, 20))
     points = surface_points((12, 20), rows=torch.arange(2, 7), columns=torch.arange(10, 20))
-    torch.testing.assert_close(
-        render(material[:, 2:7, 10:], SCENE, points), render(material, SCENE)[:, 2:7, 10:]
-    )
+    torch.testing.assert_close(render(material[:, 2:7, 10:], SCENE, points), render(material, SCENE)[:, 2:7, 10:])
 
 
 def test_gradients(make_material):

@@ -60,9 +60,7 @@ def test_names_stay_text_every_link_leads_somewhere_and_figures_are_right(page, 
     assert sorted(page.locator(".card h3").all_text_contents()) == sorted(NAMES)
     assert page.inner_text("h1") == "Test of a <model>"
     assert "<broken>.png" in page.inner_text("#problems") and "24" in page.inner_text("#hint")
-    for link in page.evaluate(
-        "[...document.links].map(a => a.href).concat([...document.images].map(i => i.src))"
-    ):
+    for link in page.evaluate("[...document.links].map(a => a.href).concat([...document.images].map(i => i.src))"):
         assert type(tmp_path)(url2pathname(urlparse(link).path)).exists(), link
 
     model, flat = (
@@ -121,6 +119,4 @@ def test_the_viewer_shows_truth_beside_prediction_with_two_contexts_for_all_mate
         page.wait_for_selector('.viewer[data-state="ready"]')
     assert page.is_disabled("#next") and page.locator("canvas").count() == 2
     assert_levels(pixels(page, 0), rendered(report.truths[NAMES.index(page.inner_text("dialog h2"))], scene))
-    assert_levels(
-        pixels(page, 1), rendered(replace(report.guess, roughness=report.guess.roughness / 2), scene)
-    )
+    assert_levels(pixels(page, 1), rendered(replace(report.guess, roughness=report.guess.roughness / 2), scene))

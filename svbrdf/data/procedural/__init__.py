@@ -25,9 +25,7 @@ def generate(count: int, size: int, generator: torch.Generator) -> Iterator[Mate
             yield canvas.finish(families[family](canvas))
 
 
-def training_materials(
-    count: int, size: int, seed: int, period: int, device: torch.device
-) -> Iterator[Material]:
+def training_materials(count: int, size: int, seed: int, period: int, device: torch.device) -> Iterator[Material]:
     return generate(count, size, generator_for(_TRAINING, seed, period, device=device))
 
 

@@ -57,15 +57,11 @@ class Canvas:
 
     def color(self) -> Tensor:
         """Mostly muted and warm, as real surfaces are; one in three is any colour."""
-        earth = torch.cat(
-            [self.uniform(0, 0.7), torch.zeros_like(self.uniform()), self.uniform(-1, 0.1)], dim=1
-        )
+        earth = torch.cat([self.uniform(0, 0.7), torch.zeros_like(self.uniform()), self.uniform(-1, 0.1)], dim=1)
         tint = torch.lerp(earth * self.uniform(), self.uniform(-1.3, 1.3, 3), self.chance(1 / 3)).exp()
         return self.log_uniform(0.04, 0.85) ** 0.9 * tint / tint.amax(1, keepdim=True)
 
-    def noise(
-        self, frequency: Tensor | float, falloff: Tensor | float = 2, stretch: Tensor | float = 1
-    ) -> Tensor:
+    def noise(self, frequency: Tensor | float, falloff: Tensor | float = 2, stretch: Tensor | float = 1) -> Tensor:
         """Gaussian noise of deviation 1, whose spectrum is flat up to `frequency` and then falls as that power."""
         down = torch.fft.fftfreq(self.size, 1 / self.size, device=self.device)[:, None]
         across = torch.fft.rfftfreq(self.size, 1 / self.size, device=self.device)
@@ -105,12 +101,7 @@ class Canvas:
         return (
             height
             * slope
-            / self._tilt(height)
-            .square()
-            .sum(1, keepdim=True)
-            .mean((2, 3), keepdim=True)
-            .sqrt()
-            .clamp_min(1e-6)
+            / self._tilt(height).square().sum(1, keepdim=True).mean((2, 3), keepdim=True).sqrt().clamp_min(1e-6)
         )
 
     def plain(
@@ -125,17 +116,10 @@ class Canvas:
             0, 0.35
         ) * self.uniform() * mottle * self.uniform(0.7, 1.3, 3)
         color = self.color()
-        color = torch.lerp(
-            color, self.uniform(0.35, 0.95) * (color / color.amax(1, keepdim=True)) ** 0.5, metalness
-        )
-        wear = (
-            self.uniform(-0.2, 0.2) * self.uniform() * mottle
-            + self.uniform(-0.15, 0.05) * self.uniform() * grain
-        )
+        color = torch.lerp(color, self.uniform(0.35, 0.95) * (color / color.amax(1, keepdim=True)) ** 0.5, metalness)
+        wear = self.uniform(-0.2, 0.2) * self.uniform() * mottle + self.uniform(-0.15, 0.05) * self.uniform() * grain
         roughness = self.uniform(0.08, 0.95) * (1 - 0.35 * metalness) * wear.exp()
-        return Layer(
-            self.with_slope(grain, self.log_uniform(*slope)), color * shade.exp(), roughness, metalness
-        )
+        return Layer(self.with_slope(grain, self.log_uniform(*slope)), color * shade.exp(), roughness, metalness)
 
     def finish(self, layer: Layer) -> Material:
         def full(field: Tensor) -> Tensor:

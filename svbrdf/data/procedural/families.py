@@ -16,18 +16,14 @@ def tiles(canvas: Canvas) -> Layer:
 
 def bricks(canvas: Canvas) -> Layer:
     columns = canvas.count(2, 7)
-    return _laid(
-        canvas, canvas.plain(0, (0.06, 0.4)), columns, 2 * columns + 2 * canvas.count(1, 3), 0.5, 0.003
-    )
+    return _laid(canvas, canvas.plain(0, (0.06, 0.4)), columns, 2 * columns + 2 * canvas.count(1, 3), 0.5, 0.003)
 
 
 def planks(canvas: Canvas) -> Layer:
     wood = canvas.plain(0, (0.01, 0.2), canvas.log_uniform(6, 30))
     rings = torch.sin(canvas.noise(3, 3, 5) * canvas.uniform(2, 14))
     wood = wood.tinted((rings * canvas.uniform(0, 0.2)).exp())
-    return _laid(
-        canvas, wood, canvas.count(1, 3), canvas.count(3, 12), canvas.uniform(0.2, 0.8), 0, joint=0.4
-    )
+    return _laid(canvas, wood, canvas.count(1, 3), canvas.count(3, 12), canvas.uniform(0.2, 0.8), 0, joint=0.4)
 
 
 def _laid(
@@ -91,9 +87,7 @@ def cells(canvas: Canvas) -> Layer:
 
 
 def scratches(canvas: Canvas) -> Layer:
-    surface = canvas.plain(
-        0.5, (0.005, 0.1), torch.where(canvas.chance(0.5) > 0, canvas.log_uniform(5, 60), 1.0)
-    )
+    surface = canvas.plain(0.5, (0.005, 0.1), torch.where(canvas.chance(0.5) > 0, canvas.log_uniform(5, 60), 1.0))
     marks = torch.zeros_like(surface.height)
     for _ in range(20):
         x, y = (canvas.x - canvas.uniform()) % 1 - 0.5, (canvas.y - canvas.uniform()) % 1 - 0.5
@@ -101,9 +95,7 @@ def scratches(canvas: Canvas) -> Layer:
         along, across = x * angle.cos() + y * angle.sin(), y * angle.cos() - x * angle.sin()
         across = (across + canvas.uniform(-0.4, 0.4) * along**2) * canvas.size / canvas.uniform(1, 3)
         length = canvas.uniform(0.05, 0.45)
-        marks = torch.maximum(
-            marks, (1 - across.abs()).clamp_min(0) * (1 - (along / length) ** 2).clamp_min(0)
-        )
+        marks = torch.maximum(marks, (1 - across.abs()).clamp_min(0) * (1 - (along / length) ** 2).clamp_min(0))
     return Layer(
         surface.height - marks * canvas.uniform(0.1, 1) / canvas.size,
         surface.color * (1 + marks * canvas.uniform(-0.4, 0.8)),
@@ -118,9 +110,7 @@ def printed(canvas: Canvas) -> Layer:
     count = canvas.count(2, 16)
     stripes = torch.sin(2 * math.pi * (canvas.x * count + canvas.y * canvas.uniform(0, 4).floor()))
     checks = torch.sin(2 * math.pi * canvas.x * count) * torch.sin(2 * math.pi * canvas.y * count)
-    dots = 2 * canvas.uniform(0.2, 0.45) - 2 * torch.hypot(
-        canvas.x * count % 1 - 0.5, canvas.y * count % 1 - 0.5
-    )
+    dots = 2 * canvas.uniform(0.2, 0.45) - 2 * torch.hypot(canvas.x * count % 1 - 0.5, canvas.y * count % 1 - 0.5)
     for pattern in (stripes, checks, dots, canvas.noise(count, 4) / 2 - canvas.uniform(0, 0.5)):
         foil = canvas.chance(0.06)
         gloss = torch.lerp(sheet.roughness, canvas.uniform(0.1, 0.7), torch.maximum(canvas.chance(0.3), foil))
@@ -133,9 +123,7 @@ def bumpy(canvas: Canvas) -> Layer:
     """One colour, so that all the photo shows is shape and gloss. One in three is perfectly even."""
     surface = canvas.plain(0.15, (0.02, 0.4))
     lumps = canvas.noise(canvas.log_uniform(2, 30), canvas.uniform(2.5, 4))
-    lumps = torch.lerp(
-        lumps, torch.lerp(lumps.abs(), torch.tanh(3 * lumps), canvas.chance(0.5)), canvas.chance(0.6)
-    )
+    lumps = torch.lerp(lumps, torch.lerp(lumps.abs(), torch.tanh(3 * lumps), canvas.chance(0.5)), canvas.chance(0.6))
     height = surface.height * canvas.uniform() + canvas.with_slope(lumps, canvas.log_uniform(0.02, 0.4))
     color, roughness = surface.color.mean((2, 3), keepdim=True), surface.roughness.mean((2, 3), keepdim=True)
     return Layer(height * canvas.chance(2 / 3), color, roughness * canvas.uniform(0.6, 1), surface.metalness)

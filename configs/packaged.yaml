@@ -1,0 +1,15 @@
+# The second half of the packaged weights' recipe, for two cores; the first is `cpu`. See docs/model-card.md.
+base: cpu
+scene:
+  phone: 0.45
+  no_flash: 0.04
+  misalign: 0.3
+optimizer:
+  rate: 1.5e-3
+  muon_rate: 4e-3
+  average: 0.998
+train:
+  batch: 16
+  minutes: 70
+  seed: 1
+  validate_minutes: 8

@@ -1,0 +1,200 @@
+"""Each tuned path beside its plain baseline, and their ratio, at 256 × 256 with one photo a sample.
+
+    python scripts/benchmark.py [--device cuda] [--set speed.cuda_graph=true] [--seconds 10]
+
+Each group of measurements has a process of its own, so that its start-up and peak memory are its own.
+"""
+
+import multiprocessing
+import resource
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import click
+
+Figures = dict[str, float]
+LARGE = 3024, 4032
+
+
+def seconds_per_call(function: Callable[[], object], device: Any, seconds: float, warm_ups: int = 1) -> float:
+    import torch
+
+    def wait() -> None:
+        if device.type != "cpu":
+            torch.accelerator.synchronize()
+
+    for _ in range(warm_ups):
+        function()
+    wait()
+    start, calls = time.perf_counter(), 0
+    while time.perf_counter() - start < seconds:
+        function()
+        calls += 1
+    wait()
+    return (time.perf_counter() - start) / calls
+
+
+def peak_gib(device: Any) -> float:
+    """Of the GPU when it is the device, else of the process."""
+    import torch
+
+    if device.type == "cuda":
+        return torch.cuda.max_memory_allocated() / 2**30
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**30 if sys.platform == "darwin" else 2**20)
+
+
+def loss_pass(loss: Callable[[Any], Any], target: Any) -> Callable[[], None]:
+    predicted = target.map(lambda image: image.flip(0).clone().requires_grad_())
+    return lambda: loss(predicted).backward()
+
+
+def plain_training(device_name: str, seconds: float) -> Figures:
+    started = time.perf_counter()
+    from baseline import BATCH, Baseline
+
+    from svbrdf.devices import choose_device
+
+    device = choose_device(device_name)
+    baseline = Baseline(device)
+    baseline.step()
+    figures = {"start": time.perf_counter() - started}
+    figures["step"] = figures["loop"] = seconds_per_call(baseline.step, device, seconds, 0) / BATCH
+    figures["memory"] = peak_gib(device)
+    figures["feed"] = seconds_per_call(baseline.feed, device, seconds / 5) / BATCH
+    target = baseline.feed()[1]
+    figures["loss"] = (
+        seconds_per_call(loss_pass(lambda ours: baseline.loss(ours, target), target), device, seconds / 5) / BATCH
+    )
+    return figures
+
+
+def tuned_training(device_name: str, seconds: float, name: str, overrides: list[str]) -> Figures:
+    started = time.perf_counter()
+    import dataclasses
+
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    import svbrdf
+    from svbrdf.config import load_config
+    from svbrdf.devices import choose_device
+    from svbrdf.losses import draw_probes, material_loss
+    from svbrdf.training.distributed import World
+    from svbrdf.training.speed import keep_freed_memory, wants_compiling
+    from svbrdf.training.trainer import Trainer, new_network
+
+    keep_freed_memory()
+    device, overrides = choose_device(device_name), ["data.size=256", "scene.photos=1", *overrides]
+    config = load_config(name, overrides)
+    fused, batch = wants_compiling(config, device, config.train.steps), config.train.batch
+    trainer = Trainer(config, new_network(config), [], World(device), fused)
+    trainer.train_step(0)["total"].item()
+    figures = {"start": time.perf_counter() - started}
+    figures["step"] = (
+        seconds_per_call(lambda: trainer.train_step(0), device, seconds, 4 if config.speed.cuda_graph else 1) / batch
+    )
+    figures["memory"] = peak_gib(device)
+    figures["feed"] = seconds_per_call(lambda: trainer.feed(trainer.draws(), 1), device, seconds / 5) / batch
+
+    sample, loss = trainer.feed(trainer.draws(), 1), trainer.fuser(material_loss)
+    whole = dataclasses.replace(config.loss, kind="render", pixels=0)
+    for key, settings in (("loss", whole), ("default loss", config.loss)):
+
+        def total(ours: Any, settings: Any = settings) -> Any:
+            return loss(ours, sample.material, sample.points, draw_probes(trainer.draws(), settings, 256), settings)[
+                "total"
+            ]
+
+        figures[key] = seconds_per_call(loss_pass(total, sample.material), device, seconds / 5) / batch
+
+    # The real loop, with its logging and saving; the first third of it is warm-up.
+    steps = max(2, round(seconds / 2 / (figures["step"] * batch)))
+    overrides += [f"speed.compile={fused}", f"train.log_steps={steps}", "data.val_count=0"]
+    with tempfile.TemporaryDirectory() as folder:
+        svbrdf.train(folder, name, overrides, steps=3 * steps, device=device_name)
+        rates = EventAccumulator(str(Path(folder) / "tensorboard")).Reload().Scalars("train/samples_per_second")[1:]
+    figures["loop"] = sum(1 / rate.value for rate in rates) / len(rates)
+    return figures
+
+
+def plain_prediction(device_name: str, seconds: float) -> Figures:
+    import torch
+
+    from svbrdf.config import load_config
+    from svbrdf.devices import choose_device
+    from svbrdf.models import build_network
+    from svbrdf.render import surface_points
+
+    device = choose_device(device_name)
+    network = build_network(load_config("paper-2019").network).to(device).eval()
+    photo, points = torch.rand(1, 1, 3, 256, 256), surface_points((256, 256), device)[None]
+    with torch.no_grad():
+        small = seconds_per_call(lambda: network(photo.to(device), points).material.to("cpu"), device, seconds / 3)
+    return {"small": small, "large": small * LARGE[0] * LARGE[1] / 256**2}
+
+
+def tuned_prediction(device_name: str, seconds: float) -> Figures:
+    import torch
+
+    from svbrdf import Predictor
+
+    predictor, small, large = (
+        Predictor.load(None, device_name),
+        torch.rand(1, 3, 256, 256),
+        torch.rand(1, 3, *LARGE),
+    )
+    return {
+        "small": seconds_per_call(lambda: predictor(small), predictor.device, seconds / 3),
+        "large": seconds_per_call(lambda: predictor(large), predictor.device, seconds / 3, 0),
+        "memory": peak_gib(predictor.device),
+    }
+
+
+def apart(function: Callable[..., Figures], *arguments: Any) -> Figures:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
+
+
+def row(label: str, plain: float | None, tuned: float, scale: float = 1, rate: bool = False) -> None:
+    """Figures come as costs, so the ratio is always baseline over tuned."""
+    shown = ["" if cost is None else f"{1 / cost if rate else cost * scale:.4g}" for cost in (plain, tuned)]
+    click.echo(f"| {label:58} | {shown[0]:>9} | {shown[1]:>9} | {f'{plain / tuned:.1f}' if plain else '':>6} |")
+
+
+@click.command(help=__doc__)
+@click.option("--device", default="auto")
+@click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change a setting of the tuned paths.")
+@click.option("--seconds", default=10.0, help="How long to time a training step for.")
+def main(device: str, overrides: tuple[str, ...], seconds: float) -> None:
+    plain = apart(plain_training, device, seconds)
+    tuned = {name: apart(tuned_training, device, seconds, name, list(overrides)) for name in ("default", "cpu")}
+    slow, fast = apart(plain_prediction, device, seconds), apart(tuned_prediction, device, seconds)
+    default = tuned["default"]
+    click.echo(
+        f"| {'':58} | {'Baseline':>9} | {'Tuned':>9} | {'Ratio':>6} |\n|{'-' * 60}|{'-' * 10}:|{'-' * 10}:|{'-' * 7}:|"
+    )
+    row("Feed, ms a sample", plain["feed"], default["feed"], 1000)
+    row("Rendering loss on all pixels, with backward, ms a sample", plain["loss"], default["loss"], 1000)
+    row("The whole default loss, with backward, ms a sample", plain["loss"], default["default loss"], 1000)
+    for name, figures in tuned.items():
+        row(f"`{name}`: step, samples a second", plain["step"], figures["step"], rate=True)
+        row(f"`{name}`: whole loop, samples a second", plain["loop"], figures["loop"], rate=True)
+        row(
+            f"`{name}`: feed and loss, % of a step",
+            None,
+            (figures["feed"] + figures["default loss"]) / figures["step"],
+            100,
+        )
+        row(f"`{name}`: peak memory, GiB", plain["memory"], figures["memory"])
+        row(f"`{name}`: start to the end of the first step, s", plain["start"], figures["start"])
+    row("Prediction at 256², s (baseline: `paper-2019`)", slow["small"], fast["small"])
+    row("Prediction at 12 MP, s (baseline: scaled by area)", slow["large"], fast["large"])
+    row("Prediction at 12 MP, peak memory, GiB", None, fast["memory"])
+
+
+if __name__ == "__main__":
+    main()

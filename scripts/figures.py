@@ -1,0 +1,114 @@
+"""The figures in the model card and in docs/finetune.md that `svbrdf test` and `svbrdf refine` do not print."""
+
+import tempfile
+from pathlib import Path
+
+import click
+import torch
+import torch.nn.functional as F
+
+import svbrdf
+from svbrdf import metrics
+from svbrdf.cli import options
+from svbrdf.color import linear_to_srgb, srgb_to_linear
+from svbrdf.data.augment import perlin
+from svbrdf.data.draws import Draws, draw_table
+from svbrdf.inference.lighting import load_shots, relight_error
+from svbrdf.inference.predictor import Predictor
+from svbrdf.io.captures import read_capture
+from svbrdf.material import MAP_NAMES, Material
+from svbrdf.render import Scene, render, standard
+from svbrdf.render.sensor import Sensor, develop
+
+GLOSSY_COLORS = (0.5, 0.1, 0.08), (0.05, 0.15, 0.4), (0.3, 0.3, 0.3)
+
+
+def photograph(material: Material, scene: Scene) -> torch.Tensor:
+    return srgb_to_linear(develop(render(material, scene), Sensor()))[None]
+
+
+def flash_at(x: float, y: float) -> Scene:
+    return Scene.point((x, y, standard.DISTANCE), (x, y, standard.DISTANCE), standard.INTENSITY)
+
+
+@click.group(help=__doc__)
+def main() -> None:
+    pass
+
+
+@main.command()
+@options.model
+def glossy(model: Path | None) -> None:
+    """The largest gap between a 16 × 16 block and its map's median, for uniform glossy surfaces."""
+    predictor = Predictor.load(model)
+    for roughness in (0.1, 0.2, 0.3, 0.4):
+        worst = dict.fromkeys(MAP_NAMES, 0.0)
+        for color in GLOSSY_COLORS:
+            for x, y in ((0, 0), (0.5, -0.35)):
+                maps = predictor(photograph(Material.uniform((256, 256), color, roughness), flash_at(x, y)))
+                for name, image in zip(MAP_NAMES, (maps.normal / 2, *maps.maps[1:]), strict=True):
+                    gap = F.avg_pool2d(image, 16) - image.flatten(1).median(1).values[:, None, None]
+                    worst[name] = max(worst[name], gap.abs().max().item())
+        click.echo(f"roughness {roughness}: " + ", ".join(f"{name} {gap:.3f}" for name, gap in worst.items()))
+
+
+@main.command()
+@options.model
+@click.option("--roughness", default=0.4)
+def seams(model: Path | None, roughness: float) -> None:
+    """How far a 16-pixel band departs from the mean of its neighbours, at 4032 × 3024, in 8-bit levels."""
+    photo = photograph(Material.uniform((3024, 4032), (0.4, 0.25, 0.15), roughness), flash_at(0, 0))
+    maps = Predictor.load(model)(photo, progress=True)
+    for name, image in zip(MAP_NAMES, (maps.normal / 2, *maps.maps[1:]), strict=True):
+        stored = linear_to_srgb(image) if name in ("diffuse", "specular") else image
+        bands = (F.avg_pool1d(stored.mean(axis), 16) for axis in (1, 2))
+        click.echo(f"{name}: {max(band.diff(n=2).abs().max().item() for band in bands) / 2 * 255:.2f}")
+
+
+@main.command()
+@click.argument("capture", type=options.PATH)
+@options.model
+def relight(capture: Path, model: Path | None) -> None:
+    """Predict from a capture's most central photo, and relight the others with one fitted intensity."""
+    described = read_capture(capture)
+    shots = load_shots(described, size=256)
+    central = int(described.cameras[:, :2].norm(dim=1).argmin())
+    photo, others = (
+        shots.photos[central].float(),
+        shots[[i for i in range(len(described.files)) if i != central]],
+    )
+    ours = relight_error(Predictor.load(model)(photo[None]), others)
+    light = described.lights[central].tolist()
+    flat = relight_error(metrics.flat_baseline(photo, Scene.point(light, light, torch.pi * light[2] ** 2)), others)
+    click.echo(f"model {ours:.4f}, flat baseline {flat:.4f}, ratio {ours / flat:.2f}")
+
+
+@main.command()
+@click.argument("materials", nargs=2, type=options.PATH)
+@options.model
+@click.option("--minutes", default=5.0)
+def wall(materials: tuple[Path, Path], model: Path | None, minutes: float) -> None:
+    """Fine-tune on the top halves of two materials, and score a wall made of their bottom halves."""
+    first, second = (svbrdf.read_material(path).resized((512, 512)) for path in materials)
+    mask = perlin(Draws(draw_table(0, 0, 1)), 512, torch.tensor([3.0]))[0, :, 256:] > 0
+    truth = first[:, 256:].blended(second[:, 256:], mask.float())
+    daylight = Scene(
+        light=torch.tensor([-0.4, 0.5, 0.77]),
+        camera=torch.tensor([0, 0, 4.0]),
+        intensity=torch.tensor([1.6]),
+        ambient=torch.tensor([0.55]),
+        directional=True,
+    )
+    photo = photograph(truth, daylight)
+    with tempfile.TemporaryDirectory() as name:
+        exemplars, run = [Path(name) / "first", Path(name) / "second"], Path(name) / "run"
+        for path, material in zip(exemplars, (first, second), strict=True):
+            svbrdf.write_material(path, material[:, :256])
+        svbrdf.finetune(exemplars, run, model=model, minutes=minutes)
+        before, after = (metrics.compare(Predictor.load(weights)(photo), truth) for weights in (model, run))
+    for key in ("relight_rmse", "roughness_rmse", "normal_degrees"):
+        click.echo(f"{key}: {before[key]:.4f} before, {after[key]:.4f} after, ratio {after[key] / before[key]:.2f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,17 @@
+"""`svbrdf export MODEL --format onnx`"""
+
+from pathlib import Path
+
+from svbrdf.export.onnx import onnx_model
+from svbrdf.inference.predictor import Predictor
+from svbrdf.io.atomic import prepare_folder, protect_inputs, write_bytes
+from svbrdf.io.weights import find_weights
+
+
+def export_model(model: str | Path | None, out: str | Path) -> Path:
+    """Write `model`, or the packaged weights for None, as `out`/model.onnx. See docs/export/onnx.md."""
+    predictor, path = Predictor.load(model, "cpu"), Path(out) / "model.onnx"
+    protect_inputs([path], [find_weights(model)])
+    prepare_folder(Path(out))
+    write_bytes(path, onnx_model(predictor))
+    return path

@@ -1,0 +1,50 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from svbrdf.cli import options
+from svbrdf.cli.train import print_result, print_settings
+
+
+@click.command(short_help="Adapt a model to exemplar materials.")
+@click.option(
+    "--exemplar",
+    "exemplars",
+    required=True,
+    multiple=True,
+    type=options.PATH,
+    help="A strip, a material folder or a download. Give as many as you have.",
+)
+@click.argument("more_exemplars", nargs=-1, type=options.PATH, metavar="")
+@click.option("--out", required=True, type=options.PATH, help="The run folder. The same command again resumes it.")
+@click.option("--photo", type=options.PATH, help="End by predicting this photo, into OUT/<its stem>/.")
+@options.model
+@click.option("--flash", is_flag=True, help="Train for photos taken with flash.  [default: ambient light]")
+@click.option("--config", default="finetune", show_default=True, help="A YAML file or a packaged config's name.")
+@options.overrides
+@options.steps
+@options.minutes
+@options.seed
+@options.size
+@options.photo_encoding
+@options.dry_run
+@options.device
+def command(
+    exemplars: tuple[Path, ...], more_exemplars: tuple[Path, ...], out: Path, dry_run: bool, **settings: Any
+) -> None:
+    """Adapt a model to a few exemplar materials, so that it maps a large photo of a surface made of them.
+
+    Runs for five minutes unless --steps or --minutes says otherwise.
+    """
+    from svbrdf.api.finetune import finetune, resolve_finetuning
+
+    if dry_run:
+        for key in ("photo", "size", "photo_encoding", "device"):
+            del settings[key]
+        print_settings(resolve_finetuning(exemplars + more_exemplars, **settings))
+        return
+    result = finetune(exemplars + more_exemplars, out, **settings)
+    print_result(result.run)
+    if result.material is not None:
+        click.echo(f"Maps: {click.format_filename(result.material)}")

@@ -1,0 +1,68 @@
+import pytest
+import torch
+
+import svbrdf
+from svbrdf.config import load_config
+from svbrdf.io.images import write_image
+from svbrdf.io.strips import write_strip
+from svbrdf.material import Material
+
+SLATE = Material.uniform((32, 32), (0.05, 0.06, 0.08), 0.85)
+GOLD = Material.uniform((32, 32), 0.0, 0.3, (0.8, 0.55, 0.15))
+
+
+@pytest.fixture
+def exemplars(tmp_path):
+    svbrdf.write_material(tmp_path / "slate", SLATE)
+    write_strip(tmp_path / "gold.png", GOLD)
+    return tmp_path / "slate", tmp_path / "gold.png"
+
+
+def test_a_wall_of_two_exemplars_gets_their_maps(cli, exemplars, tiny_model, tmp_path):
+    wall = SLATE.resized((64, 96)).blended(GOLD.resized((64, 96)), (torch.arange(96) >= 48).float())
+    write_image(tmp_path / "wall.png", (0.8 * (wall.diffuse + wall.specular)) ** (1 / 2.2))
+    result = cli(
+        "finetune", "--exemplar", *exemplars, "--model", tiny_model, "--photo", tmp_path / "wall.png",
+        "--out", tmp_path / "run", "--steps", 150, "--set", "data.size=32", "--set", "optimizer.rate=0.01",
+        "--set", "optimizer.muon_rate=0.02",
+    )  # fmt: skip
+    assert result.exit_code == 0 and "no flash" not in result.stderr
+    maps = svbrdf.read_material(tmp_path / "run" / "wall")
+    slate, gold = maps[..., :40], maps[..., 56:]
+    assert slate.specular.mean() < 0.08 and gold.specular[0].mean() > 0.4
+    assert slate.roughness.mean() > 0.7 and gold.roughness.mean() < 0.45
+    assert load_config(tmp_path / "run" / "config.yaml").scene.name == "ambient"
+    assert svbrdf.predict(tmp_path / "wall.png", tmp_path / "again", model=tmp_path / "run").folders
+
+
+def test_the_network_is_the_models_and_flash_is_an_option(cli, exemplars, tiny_model, tmp_path):
+    printed = cli(
+        "finetune",
+        "--exemplar",
+        exemplars[0],
+        "--model",
+        tiny_model,
+        "--out",
+        tmp_path,
+        "--flash",
+        "--dry-run",
+    ).stdout
+    assert "widths: [8, 8, 16]" in printed and "name: flash" in printed and "size: 64" in printed
+
+
+@pytest.mark.parametrize("bad", ["gold.png", "wall.png"])
+def test_a_bad_exemplar_or_photo_stops_it_before_training(cli, exemplars, tiny_model, tmp_path, bad):
+    write_image(tmp_path / "wall.png", torch.rand(3, 32, 32))
+    (tmp_path / bad).write_bytes((tmp_path / bad).read_bytes()[:80])
+    result = cli(
+        "finetune",
+        "--exemplar",
+        *exemplars,
+        "--model",
+        tiny_model,
+        "--photo",
+        tmp_path / "wall.png",
+        "--out",
+        tmp_path / "run",
+    )
+    assert result.exit_code == 1 and bad in result.stderr and not (tmp_path / "run" / "config.yaml").exists()

@@ -1,0 +1,159 @@
+"""Each fast path against the plain one, on values and gradients."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from svbrdf.config import OptimizerConfig, load_config
+from svbrdf.data.draws import Draws, draw_table, noise_bank
+from svbrdf.data.feeds import make_feed
+from svbrdf.data.pool import Pool
+from svbrdf.losses import draw_probes, material_loss
+from svbrdf.material import Material
+from svbrdf.render import surface_points
+from svbrdf.training.distributed import World
+from svbrdf.training.optimizer import Muon, orthogonalise, rate_factor
+from svbrdf.training.speed import Fuser
+from svbrdf.training.trainer import Trainer, new_network
+
+CPU = torch.device("cpu")
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+
+
+@pytest.fixture
+def fuser():
+    if not (compiler := Fuser(True, CPU)).enabled:
+        pytest.skip("torch.compile needs a C++ compiler")
+    return compiler
+
+
+def steps(count=1, device=CPU, fused=False, **settings):
+    """The last step's loss, and all its gradients."""
+    config = load_config("smoke", {"speed.precision": "float32", "scene.photos": 2, **settings})
+    trainer = Trainer(config, new_network(config), [], World(device), fused)
+    losses = [trainer.train_step(0)["total"].item() for _ in range(count)]
+    return losses[-1], torch.cat([p.grad.flatten() for p in trainer.network.parameters()]).cpu()
+
+
+def assert_alike(fast, plain, tolerance):
+    assert fast[0] == pytest.approx(plain[0], rel=tolerance / 10)
+    assert (fast[1] - plain[1]).norm() < tolerance * plain[1].norm()
+
+
+def test_a_compiled_step_is_the_plain_step(fuser):
+    assert_alike(steps(fused=True), steps(), 0.01)
+
+
+def test_bfloat16_is_close_to_float32():
+    assert_alike(steps(**{"speed.precision": "bfloat16"}), steps(), 0.05)
+
+
+def test_the_fused_loss_is_the_plain_one_and_stores_no_image_for_each_light(fuser, make_material):
+    config = load_config("paper-2018").loss
+    probes, points = draw_probes(Draws(draw_table(0, 0, 1)), config, 32), surface_points((32, 32))[None]
+
+    def run(loss):
+        maps, stored = [image[None].requires_grad_() for image in make_material(seed=1).maps], []
+        with torch.autograd.graph.saved_tensors_hooks(lambda x: stored.append(x.numel()) or x, lambda x: x):
+            total = loss(Material(*maps), make_material()[None], points, probes, config)["total"]
+        return total.item(), torch.cat([g.flatten() for g in torch.autograd.grad(total, maps)]), max(stored)
+
+    fused, plain = run(fuser(material_loss)), run(material_loss)
+    assert_alike(fused, plain, 1e-3)
+    assert fused[2] <= 3 * 32 * 32 and plain[2] == 9 * 3 * 32 * 32
+
+
+def test_a_varying_number_of_photos_compiles_a_bounded_number_of_graphs(monkeypatch):
+    graphs = []
+    monkeypatch.setattr(
+        Fuser,
+        "__call__",
+        lambda _, f: torch.compile(f, dynamic=False, backend=lambda g, _: graphs.append(g) or g),
+    )
+    torch.compiler.reset()
+    config = load_config("smoke", {"scene.photos": [1, 2], "scene.fewest_share": 0})
+    trainer = Trainer(config, new_network(config), [], World(CPU))
+    for _ in range(20):
+        trainer.train_step(0)
+    # The crops, the U-Net and the loss once; the photos and their cues once for each number.
+    assert len(graphs) == 3 + 2 * 2
+
+
+def test_without_a_compiler_training_goes_on_after_one_line(tmp_path):
+    arguments = [
+        "train",
+        "--config",
+        "smoke",
+        "--device",
+        "cpu",
+        "--steps",
+        "1",
+        "--set",
+        "speed.compile=true",
+        "--out",
+        str(tmp_path / "run"),
+    ]
+    environment = {
+        **os.environ,
+        "CXX": str(tmp_path / "absent"),
+        "TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache"),
+    }
+    result = subprocess.run(
+        [sys.executable, "-m", "svbrdf", *arguments], env=environment, capture_output=True, text=True
+    )
+    assert result.returncode == 0 and result.stderr.count("torch.compile does not work here") == 1
+    assert "Traceback" not in result.stderr
+
+
+@pytest.mark.parametrize("scene", ["flash", "ambient", "paper-2019"])
+def test_nothing_in_a_step_reads_a_value_from_the_device(scene):
+    """Tensors on the meta device have no values, so reading one raises; so does mixing in one from the host."""
+    config, meta = load_config("smoke", {"scene.name": scene}), torch.device("meta")
+    draws = Draws(draw_table(0, 0, 2).to(meta), noise_bank(0, 32).to(meta))
+    batch = make_feed(Pool([], config, meta), config)(draws, 2)
+    network = new_network(config).to(meta)
+    with torch.no_grad(), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(torch, "autocast", lambda *_, **__: torch.no_grad())
+        material = network(batch.photos, batch.points, batch.lighting).material
+    assert material_loss(material, batch.material, batch.points, draw_probes(draws, config.loss, 32), config.loss)[
+        "total"
+    ].is_meta
+
+
+def test_orthogonalising_evens_out_singular_values():
+    values = torch.linalg.svdvals(
+        orthogonalise(torch.randn(3, 48, 16, generator=torch.Generator().manual_seed(0))).float()
+    )
+    assert values.min() > 0.6 and values.max() < 1.25
+
+
+def test_muon_agrees_with_pytorchs_on_a_matrix():
+    torch.manual_seed(0)
+    ours, theirs = (torch.nn.Parameter(torch.zeros(32, 16)) for _ in range(2))
+    optimizers = Muon([ours], torch.tensor(0.01), 0.1), torch.optim.Muon([theirs], 0.01, 0.1)
+    for gradient in torch.randn(3, 32, 16):
+        ours.grad, theirs.grad = gradient.clone(), gradient.clone()
+        for optimizer in optimizers:
+            optimizer.step()
+    assert (ours - theirs).norm() < 0.05 * theirs.norm()
+
+
+def test_the_rate_warms_up_and_decays_to_nothing():
+    for schedule, middle, end in (("linear", 0.625, 0), ("cosine", 0.5, 0), ("constant", 1, 1)):
+        config = OptimizerConfig(schedule=schedule, warmup_steps=9)
+        assert [rate_factor(config, step, step / 100) for step in (0, 50, 100)] == pytest.approx([0.1, middle, end])
+
+
+@needs_gpu
+def test_a_compiled_step_on_a_gpu_is_the_plain_step():
+    gpu = torch.device("cuda")
+    assert_alike(steps(device=gpu, fused=True), steps(device=gpu), 0.02)
+
+
+@needs_gpu
+def test_a_cuda_graph_replays_the_plain_steps():
+    gpu = torch.device("cuda")
+    assert_alike(steps(7, gpu, **{"speed.cuda_graph": True}), steps(7, gpu), 0.1)

@@ -7,6 +7,8 @@ scene:
   no_flash: 0
   fewest_share: 0.65
   misalign: 0
+network:
+  relief: false
 loss:
   pixels: 1024
 train:

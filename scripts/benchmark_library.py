@@ -55,7 +55,7 @@ def main(materials: int, size: int, steps: int, device: str) -> None:
         for times in (1, 10):
             figures = apart(train, Path(folder), str(times), memory_gib, steps, device)
             click.echo(
-                f"{materials * times} materials: {figures['rate']:.1f} samples a second, {figures['memory']:.2f} GiB at the peak"
+                f"{materials * times} materials: {figures['rate']:.1f} samples/s, peak {figures['memory']:.2f} GiB"
             )
 
 

@@ -1,5 +1,6 @@
 """`svbrdf export MODEL --format onnx`"""
 
+import logging
 from pathlib import Path
 
 from svbrdf.export.onnx import onnx_model
@@ -13,5 +14,6 @@ def export_model(model: str | Path | None, out: str | Path) -> Path:
     predictor, path = Predictor.load(model, "cpu"), Path(out) / "model.onnx"
     protect_inputs([path], [find_weights(model)])
     prepare_folder(Path(out))
+    logging.getLogger(__name__).info("Tracing the network for every size takes about a minute")
     write_bytes(path, onnx_model(predictor))
     return path

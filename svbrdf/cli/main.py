@@ -1,5 +1,6 @@
 """The `svbrdf` command: finds the subcommands, and turns a user's mistake into one message."""
 
+import errno
 import importlib
 import logging
 import sys
@@ -41,9 +42,9 @@ class _Commands(click.Group):
         except UserError as error:
             raise click.ClickException(str(error)) from error
         except OSError as error:
-            if error.filename is None:
+            if error.errno in (None, errno.EPIPE):
                 raise
-            raise click.ClickException(f"{error.filename}: {error.strerror}") from error
+            raise click.ClickException(f"{error.filename or 'cannot go on'}: {error.strerror}") from error
 
 
 class _AboveProgressBar(logging.Handler):

@@ -94,6 +94,7 @@ class NetworkConfig:
     kind: Literal["compact", "paper-2018", "paper-2019", "paper-2020"] = "compact"
     widths: tuple[Width, Width, Width] = (32, 64, 96)
     context_widths: tuple[Width, Width, Width] = (96, 128, 256)
+    relief: bool = True
     log_input: bool = True
     log_albedos: bool = False
     coordinates: bool = True

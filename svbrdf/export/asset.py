@@ -117,5 +117,5 @@ _TEXTURES: dict[str, Callable[[Material], Tensor]] = {
     "normal": lambda material: (material.normal + 1) / 2,
     "normal_dx": _normal_y_down,
     "orm": _orm,
-    "mask": _unity_mask,
+    "maskmap": _unity_mask,
 }

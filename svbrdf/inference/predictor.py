@@ -18,6 +18,8 @@ from svbrdf.models import Hints, Network, build_network, parameter_count
 
 
 class Predictor:
+    """Call it on photos to get their material. `frame` and `scene` are what the network was trained on."""
+
     def __init__(self, network: Network, frame: int, scene: str = "flash", name: str = "model") -> None:
         self.network, self.frame, self.scene, self.name = network.eval(), frame, scene, name
 

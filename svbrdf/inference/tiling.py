@@ -42,11 +42,9 @@ def predict_maps(
     points = surface_points((height, width), device, rows=rows, columns=columns)
     context = network.survey(shrink(photos, (frame, frame)).to(device)[None], points[None], hints)
 
-    material = None
-    for level, size in enumerate(sizes):
-        finer = map_level(photos if level == len(sizes) - 1 else shrink(photos, size), context)
-        material = finer if material is None else merge(material, finer)
-    assert material is not None
+    material = map_level(photos, context)
+    for size in reversed(sizes[:-1]):
+        material = merge(map_level(shrink(photos, size), context), material)
     return material
 
 

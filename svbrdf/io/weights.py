@@ -44,7 +44,8 @@ def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, An
                 raise UserError(f"{path} holds no svbrdf {kind}{advice}")
             if header["version"] > FORMAT_VERSION:
                 raise UserError(
-                    f"{path} has format version {header['version']}, and this svbrdf reads up to {FORMAT_VERSION}: upgrade it"
+                    f"{path} has format version {header['version']}, "
+                    f"and this svbrdf reads up to {FORMAT_VERSION}: upgrade it"
                 )
             # Copied, so that nothing stays mapped to a file that a running trainer will replace.
             return {name: file.get_tensor(name).clone() for name in file.keys()}, header  # noqa: SIM118

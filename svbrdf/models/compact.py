@@ -32,6 +32,7 @@ from svbrdf.models.layers import (
 )
 from svbrdf.models.lighting import LightEstimate, LightEstimator
 from svbrdf.models.network import Hints, Network, Photos, Points, Prediction, pool_photos
+from svbrdf.models.relief import GUESSES, height_guesses, relief_tilt
 
 GRID = 16
 
@@ -83,7 +84,7 @@ class CompactNetwork(Network):
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
         self.config = config
-        self._read_cues, self._to_material = read_cues, to_material
+        self._read_cues, self._height_guesses, self._to_material = read_cues, height_guesses, to_material
         half, quarter, eighth = config.widths
         self.light = LightEstimator(half)
         self.stem, self.photo_stem = conv(JOINT_CHANNELS, half, 4, 2, 1.4), conv(PHOTO_CHANNELS, half, 2, 2)
@@ -99,6 +100,7 @@ class CompactNetwork(Network):
         self.head = conv(half, 4 * OUTPUT_CHANNELS, 1, gain=0.01)
         # Broad values go straight from the global path to the output, and leave the narrow U-Net to the detail.
         self.broad_head = conv(eighth, OUTPUT_CHANNELS, 1, gain=0.01)
+        self.relief_head = conv(eighth, GUESSES, 1, gain=0.01) if config.relief else None
         self.typical_head = conv(config.context_widths[0], 1, 1, gain=0.01)
 
     def forward(self, photos: Photos, points: Points, lighting: Lighting | None = None) -> Prediction:
@@ -123,7 +125,7 @@ class CompactNetwork(Network):
             self._whole_frame = compiler(self._whole_frame)  # type: ignore[method-assign]
         else:
             # On the CPU the compiled backward pass of upsampling scatters, and loses more than the U-Net gains.
-            self._to_material = compiler(to_material)
+            self._height_guesses, self._to_material = compiler(height_guesses), compiler(to_material)
 
     def _read(self, photos: Photos, points: Points, light: LightEstimate) -> tuple[Cues, Tensor]:
         cues, each = self._read_cues(photos, points, light)
@@ -154,7 +156,10 @@ class CompactNetwork(Network):
         half = self.up_half(modulate(half, double(self.steer_half(quarter))))
         broad = enlarge(self.broad_head(eighth), 8)
         output = F.pixel_shuffle(self.head(half).contiguous(), 2) + broad
-        return self._to_material(output, cues, context.log_typical)
+        relief: Tensor | float = 0.0
+        if self.relief_head is not None:
+            relief = relief_tilt(self._height_guesses(cues), enlarge(self.relief_head(eighth), 8))
+        return self._to_material(output, cues, context.log_typical, relief)
 
 
 def _facts(light: LightEstimate) -> Float[Tensor, "batch 2"]:

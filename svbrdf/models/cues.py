@@ -37,12 +37,11 @@ def read_cues(photos: Photos, points: Points, light: LightEstimate) -> tuple[Cue
     """The cues, which are means over the photos so that their order cannot matter, and a few for each photo."""
     log_shading, towards = light.log_shading(points), light.towards_light(points)
     log_flat = torch.log(photos * torch.exp(-log_shading) + _DARK)
-    smooth = enlarge(F.avg_pool2d(log_flat.flatten(0, 1), 8), 8)
-    contrast = log_flat - smooth.view(log_flat.shape)
+    contrast = local_contrast(log_flat)
     grey, grey_contrast = log_flat.mean(2, keepdim=True), contrast.mean(2, keepdim=True)
 
     mean_flat, mean_towards = log_flat.mean(1), towards.mean(1)
-    lean = (_compress(grey_contrast) * towards).mean(1) * 3
+    lean = (compress(grey_contrast) * towards).mean(1) * 3
     difference = grey - grey.mean(1, keepdim=True)
     spread = towards - mean_towards[:, None]
     broad, stereo = _fit_tilt(difference, spread), _fit_tilt(grey_contrast, spread)
@@ -54,28 +53,34 @@ def read_cues(photos: Photos, points: Points, light: LightEstimate) -> tuple[Cue
     joint = [
         grey.mean(1) * 0.8 + 1.5,
         _chroma(mean_flat) * 1.5,
-        _compress(grey_contrast.mean(1)),
-        _compress(_chroma(mean_contrast) * 2),
+        compress(grey_contrast.mean(1)),
+        compress(_chroma(mean_contrast) * 2),
         lean,
-        _compress(broad / 2),
-        _compress(stereo),
+        compress(broad / 2),
+        compress(stereo),
         mean_towards * 3,
         falloff + 0.3,
         clipped.mean(1),
     ]
-    each = torch.cat([2 * difference, _compress(grey_contrast), 3 * towards, clipped], dim=2).flatten(0, 1)
+    each = torch.cat([2 * difference, compress(grey_contrast), 3 * towards, clipped], dim=2).flatten(0, 1)
     return Cues(channels_last(joint), mean_flat, lean, stereo, clipped.mean(1)), channels_last([each])
 
 
 def to_material(
-    output: Float[Tensor, "batch 14 h w"], cues: Cues, log_typical: Float[Tensor, "batch 3 1 1"]
+    output: Float[Tensor, "batch 14 h w"],
+    cues: Cues,
+    log_typical: Float[Tensor, "batch 3 1 1"],
+    relief: Float[Tensor, "batch 2 h w"] | float,
 ) -> Material:
-    """An output of zero is nearly the flat baseline. `log_typical` is the surface's colour away from highlights."""
+    """An output of zero is nearly the flat baseline.
+
+    `log_typical` is the surface's colour away from highlights, and `relief` a tilt to add.
+    """
     tilt, lean, stereo, highlight, fill, albedo, roughness, specular, tint = output.split(
         [2, 1, 1, 1, 1, 3, 1, 3, 1], 1
     )
     stereo = 0.5 * (0.6 + stereo) * torch.tanh(cues.stereo)
-    normal = normal_from_tilt(0.15 * (tilt + lean * cues.lean) + stereo)
+    normal = normal_from_tilt(0.15 * (tilt + lean * cues.lean) + stereo + relief)
 
     # A dielectric's highlight is white and adds to the colour below it, so it is subtracted; the floor is soft.
     flat = cues.log_flat.exp()
@@ -95,7 +100,11 @@ def to_material(
     return Material(normal, diffuse, torch.sigmoid(0.4 + roughness), specular)
 
 
-def _compress(value: Tensor) -> Tensor:
+def local_contrast(image: Float[Tensor, "*batch c h w"]) -> Float[Tensor, "*batch c h w"]:
+    return image - enlarge(F.avg_pool2d(image.flatten(0, -4), 8), 8).view(image.shape)
+
+
+def compress(value: Tensor) -> Tensor:
     """Linear for faint contrast and like a square root for strong, so that both come out near 1."""
     return 16 * value * (1 + 48 * value.abs()).rsqrt()
 

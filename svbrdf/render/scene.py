@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 from jaxtyping import Float
@@ -53,7 +54,7 @@ def surface_points(
     height, width = size
     rows = torch.arange(height, device=device) if rows is None else rows
     columns = torch.arange(width, device=device) if columns is None else columns
-    longer: int = torch.sym_max(height, width)  # Symbolic in an exported graph.
+    longer = cast(int, torch.sym_max(height, width))  # Symbolic in an exported graph.
     x = (2 * columns.to(device, dtype) + 1 - width) / longer
     y = (height - 1 - 2 * rows.to(device, dtype)) / longer
     y, x = torch.meshgrid(y, x, indexing="ij")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -22,8 +23,8 @@ class World:
     rank: int = 0
     size: int = 1
     local_rank: int = 0
-    control: dist.ProcessGroup | None = None
-    """For decisions on the host, which would stall a GPU if they went through it."""
+    control: Any = None
+    """A process group for decisions on the host, which would stall a GPU if they went through it."""
 
     @property
     def leads(self) -> bool:

@@ -151,7 +151,12 @@ def _steps(
                 validated = clock.seconds()
         if ending:
             break
-        recent.append(trainer.train_step(progress))
+        try:
+            recent.append(trainer.train_step(progress))
+        except RuntimeError:
+            # Ctrl-C also reaches a compiler that is at work, and its step then fails before it changes anything.
+            if not signals:
+                raise
 
     folder.finish_saving()
     if stop or monitor is None:

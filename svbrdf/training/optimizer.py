@@ -69,7 +69,8 @@ class Optimizers:
     """Muon for the hidden weight matrices and AdamW for the rest, or AdamW for all."""
 
     def __init__(self, network: nn.Module, config: OptimizerConfig, device: torch.device) -> None:
-        matrices, others = [], []
+        matrices: list[nn.Parameter] = []
+        others: list[nn.Parameter] = []
         for name, parameter in network.named_parameters():
             hidden = parameter.dim() in (2, 4) and "head" not in name and len(parameter) >= 16
             (matrices if hidden and config.kind == "muon" else others).append(parameter)

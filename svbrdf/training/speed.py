@@ -41,6 +41,8 @@ class Fuser:
 
 
 def _compiler_works(device: torch.device) -> bool:
+    # It warns of a missing CUDA runtime even when compiling for the CPU.
+    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)
     try:
         torch.compile(lambda x: x.sin() + 1, dynamic=False)(torch.zeros(16, device=device))
     except Exception as error:  # Each backend and platform fails in its own way.

@@ -139,11 +139,15 @@ class Trainer:
         It is contiguous, so that the thread that saves it runs no torch kernel. A second thread that did would
         get its own OpenMP team, and with more threads than cores every team sleeps between kernels.
         """
-        parts = {"network": self.network, "average": self.average, "optimizer": self.optimizers}
+        parts: dict[str, nn.Module | Optimizers] = {
+            "network": self.network,
+            "average": self.average,
+            "optimizer": self.optimizers,
+        }
         return {
             f"{part}.{name}": value.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
             for part, owner in parts.items()
-            for name, value in owner.state_dict().items()  # type: ignore[attr-defined]
+            for name, value in owner.state_dict().items()
         }
 
     def load_state_dict(self, tensors: dict[str, Tensor], step: int) -> None:

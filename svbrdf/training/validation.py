@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from jaxtyping import Float
@@ -71,15 +72,11 @@ def _materials(library: Library, config: Config, size: int) -> Iterator[tuple[Ma
             log.warning("left out: %s", error)
             library.problems.append(str(error))
             continue
-        side = min(stored.material.size)
         if data.feed == "files" and stored.photos is not None:
-            side = min(side, size)
-            yield (
-                stored.material.map(lambda x, side=side: _centre(x, side)),
-                _centre(stored.photos[: config.scene.photos[1]], side),
-            )  # type: ignore[misc]
+            centre = partial(_centre, side=min(size, *stored.material.size))
+            yield stored.material.map(centre), centre(stored.photos[: config.scene.photos[1]])
         else:
-            yield stored.material.map(lambda x, side=side: _centre(x, side)).resized((size, size)), None  # type: ignore[misc]
+            yield stored.material.map(partial(_centre, side=min(stored.material.size))).resized((size, size)), None
 
 
 def _centre(image: Tensor, side: int) -> Tensor:

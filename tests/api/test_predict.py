@@ -85,7 +85,7 @@ def test_a_photo_without_flash_gets_a_warning(predict, tmp_path):
 def test_the_exif_focal_length_is_used(predict, tmp_path):
     write_image(tmp_path / "bare.png", linear_to_srgb(standard.capture_photos(Material.uniform((48, 64)), 1)[0]))
     exif = Image.Exif()
-    exif.get_ifd(0x8769)[41989] = 26
+    exif[0x8769] = {41989: 26}
     Image.open(tmp_path / "bare.png").save(tmp_path / "phone.png", exif=exif)
     predict(tmp_path / "bare.png", tmp_path / "phone.png")
     source = json.loads((tmp_path / "out/phone/material.json").read_text())["source"]

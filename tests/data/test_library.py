@@ -62,11 +62,11 @@ def test_variants_of_one_asset_stay_on_one_side():
 
 
 def test_a_large_library_streams_whole_through_a_bounded_pool(folder):
-    config = config_for(folder, "data.memory_gib=1e-4", "data.refresh_steps=2")
+    config = config_for(folder, "data.memory_gib=9e-5", "data.refresh_steps=2")
     library = open_library(config).training
     pool, seen = Pool(library, config, torch.device("cpu")), set()
-    assert pool.streaming and pool.atlas.texels.numel() <= 1e-4 * 2**30 / 2
-    for step in range(0, 6, 2):
+    assert pool.streaming and pool.atlas.texels.numel() <= 9e-5 * 2**30 / 2
+    for step in range(0, 8, 2):
         pool.advance(step)
         for place, material in enumerate(pool.shard(step // 2)):
             start = pool.atlas.layout[place, 0, 0]
@@ -75,7 +75,7 @@ def test_a_large_library_streams_whole_through_a_bounded_pool(folder):
     assert len(seen) == 7
 
     resumed = Pool(library, config, torch.device("cpu"))
-    resumed.advance(5)
+    resumed.advance(7)
     assert torch.equal(resumed.atlas.layout, pool.atlas.layout)
 
 

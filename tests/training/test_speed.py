@@ -78,8 +78,8 @@ def test_a_varying_number_of_photos_compiles_a_bounded_number_of_graphs(monkeypa
     trainer = Trainer(config, new_network(config), [], World(CPU))
     for _ in range(20):
         trainer.train_step(0)
-    # The crops, the U-Net and the loss once; the photos and their cues once for each number.
-    assert len(graphs) == 3 + 2 * 2
+    # The crops, the height guesses, the maps and the loss once; the photos and their cues once for each number.
+    assert len(graphs) == 4 + 2 * 2
 
 
 def test_without_a_compiler_training_goes_on_after_one_line(tmp_path):

@@ -1,0 +1,33 @@
+"""The weights inside the package, on inputs made here and on the real data where it is at hand."""
+
+import pytest
+
+import svbrdf
+from svbrdf import metrics
+from svbrdf.data.procedural import held_out_materials
+from svbrdf.io.weights import PACKAGED
+from svbrdf.render import standard
+
+
+def test_the_weights_fit_their_limit():
+    assert PACKAGED.stat().st_size <= 16 * 2**20
+
+
+def test_they_beat_the_flat_baseline_and_gain_from_more_photos():
+    predictor, batch = svbrdf.Predictor.load(), held_out_materials(9, 128)
+    scores = {"flat": [], 1: [], 5: []}
+    for index in range(9):
+        photos = standard.capture_photos(batch[index], 5)
+        for key, found in scores.items():
+            material = metrics.flat_baseline(photos[0]) if key == "flat" else predictor(photos[:key])
+            found.append(metrics.compare(material, batch[index]))
+    flat, one, five = map(metrics.average, scores.values())
+    assert one["relight_rmse"] < 0.6 * flat["relight_rmse"] and one["normal_degrees"] < 0.85 * flat["normal_degrees"]
+    assert five["normal_degrees"] < 0.75 * one["normal_degrees"]
+
+
+def test_they_hold_their_figures_on_the_real_test_set(shared, tmp_path):
+    figures = svbrdf.test(shared / "data/materials/test", tmp_path).metrics
+    ours, flat = figures["photos"]["1"]["mean"], figures["baseline"]["mean"]
+    assert flat["relight_rmse"] == pytest.approx(0.074, abs=0.0005)
+    assert ours["relight_rmse"] < 0.45 * flat["relight_rmse"] and ours["roughness_rmse"] < 0.55 * flat["roughness_rmse"]

@@ -14,6 +14,6 @@ def export_model(model: str | Path | None, out: str | Path) -> Path:
     predictor, path = Predictor.load(model, "cpu"), Path(out) / "model.onnx"
     protect_inputs([path], [find_weights(model)])
     prepare_folder(Path(out))
-    logging.getLogger(__name__).info("Tracing the network for every size takes about a minute")
+    logging.getLogger(__name__).info("Tracing the network for every size takes a minute or two")
     write_bytes(path, onnx_model(predictor))
     return path

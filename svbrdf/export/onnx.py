@@ -20,12 +20,13 @@ class _WholePrediction(nn.Module):
     def __init__(self, predictor: Predictor) -> None:
         super().__init__()
         self.network, self.frame = predictor.network, predictor.frame
+        self.hints = Hints(flash=predictor.expects_flash)
 
     def forward(self, photos: Tensor) -> tuple[Tensor, ...]:
         # A level as large as the next changes nothing, so a graph with all three serves small photos too.
         sizes = level_sizes((photos.shape[-2], photos.shape[-1]), self.frame)
         whole = partial(map_whole, self.network)
-        return predict_maps(self.network, self.frame, photos.clamp(0, 1), Hints(), sizes, whole).maps
+        return predict_maps(self.network, self.frame, photos.clamp(0, 1), self.hints, sizes, whole).maps
 
 
 def onnx_model(predictor: Predictor) -> bytes:
@@ -47,6 +48,7 @@ def onnx_model(predictor: Predictor) -> bytes:
                 dynamic_shapes={"photos": free},
                 opset_version=OPSET,
                 dynamo=True,
+                optimize=False,  # A third of the time, for what a runtime does on loading.
                 verbose=False,
             )
     finally:

@@ -84,7 +84,7 @@ class Predictor:
                 self.network,
                 self.frame,
                 photos,
-                Hints(intensity=intensity, distance=distance),
+                Hints(flash=self.expects_flash, intensity=intensity, distance=distance),
                 sizes,
                 lambda level, context: map_tiled(self.network, level, context, bar.update),
             )

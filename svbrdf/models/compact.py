@@ -7,7 +7,7 @@ The U-Net has a bounded view, and the global path a fixed resolution, so a photo
 surveying it once and then running the U-Net on tiles.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 import torch.nn.functional as F
@@ -18,7 +18,15 @@ from svbrdf.config import NetworkConfig
 from svbrdf.data.feeds import Fuse
 from svbrdf.data.shoot import Lighting
 from svbrdf.material import Material
-from svbrdf.models.cues import JOINT_CHANNELS, OUTPUT_CHANNELS, PHOTO_CHANNELS, Cues, read_cues, to_material
+from svbrdf.models.cues import (
+    JOINT_CHANNELS,
+    OUTPUT_CHANNELS,
+    PHOTO_CHANNELS,
+    Cues,
+    fill_correction,
+    read_cues,
+    to_material,
+)
 from svbrdf.models.layers import (
     Residual,
     channels_last,
@@ -43,6 +51,13 @@ class Context:
     log_typical: Float[Tensor, "batch 3 1 1"]
     extent: Float[Tensor, "batch 2"]
     """Half the frame's width and height."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    light: LightEstimate
+    context: Context
+    fill_correction: Float[Tensor, "batch 3 1 1"]
 
 
 class GlobalPath(nn.Module):
@@ -109,14 +124,18 @@ class CompactNetwork(Network):
             light, error = light.taught(lighting, points), light.error(lighting, points)
         return Prediction(self._whole_frame(*self._read(photos, points, light), points, _facts(light)), error)
 
-    def survey(self, photos: Photos, points: Points, hints: Hints) -> tuple[LightEstimate, Context]:
+    def survey(self, photos: Photos, points: Points, hints: Hints) -> Survey:
         light = self.light(photos, points).hinted(hints)
         cues, pooled = self._read(photos, points, light)
-        return light, self._context(cues, self._encode(cues, pooled), points, _facts(light))
+        skips = self._encode(cues, pooled)
+        context = self._context(cues, skips, points, _facts(light))
+        material, fill = self._decode(cues, skips, points, context)
+        return Survey(light, context, fill_correction(material.diffuse, fill) * hints.flash)
 
-    def detail(self, photos: Photos, points: Points, context: tuple[LightEstimate, Context]) -> Material:
-        cues, pooled = self._read(photos, points, context[0])
-        return self._decode(cues, self._encode(cues, pooled), points, context[1])
+    def detail(self, photos: Photos, points: Points, context: Survey) -> Material:
+        cues, pooled = self._read(photos, points, context.light)
+        material, fill = self._decode(cues, self._encode(cues, pooled), points, context.context)
+        return replace(material, diffuse=(material.diffuse * torch.exp(fill * context.fill_correction)).clamp_max(1))
 
     def fuse(self, compiler: Fuse) -> None:
         # Only the cues depend on the number of photos, so the rest is compiled once for all numbers.
@@ -134,7 +153,7 @@ class CompactNetwork(Network):
 
     def _whole_frame(self, cues: Cues, pooled: Tensor, points: Points, facts: Tensor) -> Material:
         skips = self._encode(cues, pooled)
-        return self._decode(cues, skips, points, self._context(cues, skips, points, facts))
+        return self._decode(cues, skips, points, self._context(cues, skips, points, facts))[0]
 
     def _encode(self, cues: Cues, pooled: Tensor) -> list[Tensor]:
         half = F.relu(self.stem(cues.joint) + pooled)
@@ -149,7 +168,7 @@ class CompactNetwork(Network):
         side = points.shape[-1]
         return Context(cells, log_typical, points[:, :2, 0, -1] * (side / (side - 1)))
 
-    def _decode(self, cues: Cues, skips: list[Tensor], points: Points, context: Context) -> Material:
+    def _decode(self, cues: Cues, skips: list[Tensor], points: Points, context: Context) -> tuple[Material, Tensor]:
         half, quarter, eighth = skips
         eighth = self.up_eighth(modulate(eighth, self.steer_eighth(_cells_at(context, points))))
         quarter = self.up_quarter(modulate(quarter, double(self.steer_quarter(eighth))))

@@ -9,7 +9,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.material import DIELECTRIC_SPECULAR, Material, normal_from_tilt
-from svbrdf.models.layers import channels_last, enlarge
+from svbrdf.models.layers import channels_last, enlarge, to_grid
 from svbrdf.models.lighting import LightEstimate
 from svbrdf.models.network import Photos, Points
 
@@ -71,8 +71,8 @@ def to_material(
     cues: Cues,
     log_typical: Float[Tensor, "batch 3 1 1"],
     relief: Float[Tensor, "batch 2 h w"] | float,
-) -> Material:
-    """An output of zero is nearly the flat baseline.
+) -> tuple[Material, Float[Tensor, "batch 1 h w"]]:
+    """The maps, and how far each pixel's colour was filled in. An output of zero is nearly the flat baseline.
 
     `log_typical` is the surface's colour away from highlights, and `relief` a tilt to add.
     """
@@ -97,7 +97,26 @@ def to_material(
     hue = hue - hue.mean(1, keepdim=True)
     odds = math.log(DIELECTRIC_SPECULAR / (1 - DIELECTRIC_SPECULAR))
     specular = torch.sigmoid(odds + 0.5 * specular + specular.mean(1, keepdim=True) + tint * hue)
-    return Material(normal, diffuse, torch.sigmoid(0.4 + roughness), specular)
+    return Material(normal, diffuse, torch.sigmoid(0.4 + roughness), specular), fill
+
+
+def fill_correction(
+    diffuse: Float[Tensor, "batch 3 h w"], fill: Float[Tensor, "batch 1 h w"]
+) -> Float[Tensor, "batch 3 1 1"]:
+    """The log gain that brings the filled-in colour to that of the ring around it.
+
+    The typical colour still has the gloss's white veil on it, so by itself the fill comes out too grey.
+    """
+    coarse = to_grid(fill, 16)
+    for _ in range(2):
+        coarse = F.avg_pool2d(coarse, 5, 1, 2)
+    ring = F.interpolate(coarse, fill.shape[-2:], mode="bilinear") * (1 - fill) ** 4
+
+    def mean(weight: Tensor) -> Tensor:
+        weight = weight + 1e-8
+        return (diffuse * weight).sum((2, 3), keepdim=True) / weight.sum((2, 3), keepdim=True)
+
+    return torch.log((mean(ring) + 1e-3) / (mean(fill**3) + 1e-3)).clamp(-1.5, 1.5)
 
 
 def local_contrast(image: Float[Tensor, "*batch c h w"]) -> Float[Tensor, "*batch c h w"]:

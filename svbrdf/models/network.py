@@ -23,6 +23,8 @@ Points = Float[Tensor, "batch 3 h w"]
 class Hints:
     """What a user knows of the light."""
 
+    flash: bool = True
+    """Without one there is no highlight to remove."""
     intensity: float | None = None
     """Of a flash at the standard capture's distance."""
     distance: float | None = None
@@ -38,7 +40,8 @@ class Prediction:
 
 class Network(nn.Module, ABC):
     """`forward` maps whole frames, for training. Prediction splits the same computation in two, so that a
-    tile can be mapped with what was learnt from the whole photo: `detail(x, p, survey(x, p))` is `forward`."""
+    tile can be mapped with what was learnt from the whole photo: `detail(x, p, survey(x, p))` is `forward`,
+    but for any touching up of the highlight."""
 
     config: NetworkConfig
     tile: int

@@ -7,6 +7,7 @@ from svbrdf import metrics
 from svbrdf.config import NetworkConfig, load_config
 from svbrdf.inference.predictor import Predictor
 from svbrdf.models import Hints, build_network, paper, parameter_count
+from svbrdf.models.cues import fill_correction
 from svbrdf.render import standard, surface_points
 
 PAPER_OPTIONS = [
@@ -64,7 +65,7 @@ def test_the_order_of_the_photos_changes_nothing(network, make_material):
 def test_a_survey_and_one_tile_are_the_training_pass(network, make_material):
     photos, points = inputs(make_material)
     assert_same(
-        network.detail(photos, points, network.survey(photos, points, Hints())),
+        network.detail(photos, points, network.survey(photos, points, Hints(flash=False))),
         network(photos, points).material,
     )
 
@@ -94,11 +95,19 @@ def test_five_photos_give_normals_before_any_training(make_material):
     material = dataclasses.replace(make_material((64, 64)), normal=bumps)
     network = build_network(NetworkConfig())
     photos, points = standard.capture_photos(material, 5)[None], surface_points((64, 64))[None]
-    light, context = network.survey(photos, points, Hints())
+    survey = network.survey(photos, points, Hints())
     flash = torch.tensor([[x / z, y / z, 1 / z] for x, y, z in standard.FLASH_POSITIONS])[None]
-    predicted = network.detail(photos, points, (dataclasses.replace(light, flash=flash, falloff=flash), context))[0]
+    light = dataclasses.replace(survey.light, flash=flash, falloff=flash)
+    predicted = network.detail(photos, points, dataclasses.replace(survey, light=light))[0]
     flat = metrics.flat_baseline(photos[0, 0])
     assert (
         metrics.compare(predicted, material)["normal_degrees"]
         < 0.75 * metrics.compare(flat, material)["normal_degrees"]
     )
+
+
+def test_a_filled_in_highlight_takes_the_colour_of_the_ring_around_it():
+    disc = (surface_points((64, 64)).norm(dim=0) < 0.3)[None, None]
+    around, filled = torch.tensor([0.4, 0.2, 0.1])[:, None, None], torch.tensor([0.3, 0.25, 0.2])[:, None, None]
+    correction = fill_correction(torch.where(disc, filled, around), disc.float())[0]
+    torch.testing.assert_close(filled * correction.exp(), around, atol=0.002, rtol=0)

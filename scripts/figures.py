@@ -19,6 +19,7 @@ from svbrdf.io.captures import read_capture
 from svbrdf.material import MAP_NAMES, Material
 from svbrdf.render import Scene, render, standard
 from svbrdf.render.sensor import Sensor, develop
+from svbrdf.report.preview import write_preview
 
 GLOSSY_COLORS = (0.5, 0.1, 0.08), (0.05, 0.15, 0.4), (0.3, 0.3, 0.3)
 
@@ -108,6 +109,16 @@ def wall(materials: tuple[Path, Path], model: Path | None, minutes: float) -> No
         before, after = (metrics.compare(Predictor.load(weights)(photo), truth) for weights in (model, run))
     for key in ("relight_rmse", "roughness_rmse", "normal_degrees"):
         click.echo(f"{key}: {before[key]:.4f} before, {after[key]:.4f} after, ratio {after[key] / before[key]:.2f}")
+
+
+@main.command()
+@click.argument("material", type=options.PATH)
+@click.option("--out", required=True, type=options.PATH)
+@options.model
+def example(material: Path, out: Path, model: Path | None) -> None:
+    """The README's picture: the first standard photo of a material, its predicted maps, and a relit render."""
+    photos = standard.capture_photos(svbrdf.read_material(material).resized((256, 256)), 1)
+    write_preview(out, photos[0], Predictor.load(model)(photos))
 
 
 if __name__ == "__main__":

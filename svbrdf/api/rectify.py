@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
+from svbrdf.api.paths import Paths
 from svbrdf.color import Encoding, linear_to_srgb
 from svbrdf.errors import UserError
 from svbrdf.inference import exposure
@@ -49,7 +50,7 @@ class _Shot:
 
 
 def rectify(
-    photos: str | Path | Sequence[str | Path],
+    photos: Paths,
     out: str | Path,
     *,
     size: int | None = None,
@@ -60,7 +61,7 @@ def rectify(
 ) -> Rectified:
     """Align hand-held photos of the marker frame, and write them into `out` with their capture.json.
 
-    `size` is the results' longer side. `fov`, in degrees across a photo's shorter side, overrides EXIF.
+    `size` is the results' longer side. `fov`, in degrees across a photo's longer side, overrides EXIF.
     `corners` replaces the frame for a single photo: x, y in pixels of a rectangle's top left, top right,
     bottom right and bottom left. Photos that cannot be used are returned in `left_out`; if none can, that is
     a UserError.

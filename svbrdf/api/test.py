@@ -10,6 +10,7 @@ from typing import Any, get_args
 
 from tqdm import tqdm
 
+from svbrdf.api.paths import Paths
 from svbrdf.color import Encoding
 from svbrdf.errors import UserError
 from svbrdf.inference.evaluate import Evaluation, Scores, evaluate, summarise
@@ -37,7 +38,7 @@ class Outcome:
 
 
 def test(
-    data: str | Path | Sequence[str | Path],
+    data: Paths,
     out: str | Path,
     *,
     model: str | Path | Predictor | None = None,

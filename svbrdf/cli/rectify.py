@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 @click.argument("photos", type=options.PATH, nargs=-1, required=True, metavar="PHOTO|DIR...")
 @click.option("--out", type=options.PATH, required=True, help="The folder for the photos and capture.json.")
 @click.option("--size", type=int, help="The results' longer side.  [default: 1024; with --corners, as in the photo]")
-@click.option("--fov", type=float, help="Degrees across a photo's shorter side.  [default: from EXIF, else estimated]")
+@click.option("--fov", type=float, help="Degrees across a photo's longer side.  [default: from EXIF, else estimated]")
 @click.option(
     "--corners",
     type=options.Numbers("X1,Y1,...,X4,Y4", 8),

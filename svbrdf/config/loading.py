@@ -105,16 +105,17 @@ def _read(source: str | Path, beside: Path, chain: tuple[Path, ...]) -> Flat:
     if path.resolve() in chain:
         raise UserError(f"{path} is its own base")
     try:
-        document = yaml.load(path.read_bytes(), _Loader) or {}
+        document = yaml.load(path.read_bytes(), _Loader)
     except yaml.YAMLError as error:
-        raise UserError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+        reason = " ".join(str(error).replace('"<byte string>", ', "").split())
+        raise UserError(f"{path} is not valid YAML: {reason}") from None
     if not isinstance(document, dict):
-        raise UserError(f"{path} must hold settings, as in 'train: {{batch: 8}}'")
+        raise UserError(f"{path} holds no settings: write them as in 'train: {{batch: 8}}'")
     version = str(document.pop("version", CONFIG_VERSION))
     if version not in (str(CONFIG_VERSION), f"{CONFIG_VERSION}.0"):
         raise UserError(f"{path} has format version {version}, and this svbrdf reads {CONFIG_VERSION}: upgrade it")
     base = document.pop("base", None)
-    values = _read(str(base), path.parent, (*chain, path.resolve())) if base else {}
+    values = _read(str(base), path.parent, (*chain, path.resolve())) if base is not None else {}
     own = _flatten(document)
     _check_keys(own, f"{path}: ")
     _merge(values, own)

@@ -7,11 +7,11 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.color import luminance
+from svbrdf.inference.pose import FILM_DIAGONAL
 from svbrdf.inference.tiling import shrink
 from svbrdf.io.photos import Photo
 from svbrdf.render import surface_points
 
-FULL_FRAME_DIAGONAL = 43.27
 TRAINED_FIELDS_OF_VIEW = 20.0, 70.0
 _THUMBNAIL = 24, 24
 
@@ -21,7 +21,7 @@ def field_of_view(photo: Photo) -> float | None:
     if not photo.focal_35mm:
         return None
     size = photo.pixels.shape[-2:]
-    focal_pixels = photo.focal_35mm * math.hypot(*size) / FULL_FRAME_DIAGONAL
+    focal_pixels = photo.focal_35mm * math.hypot(*size) / FILM_DIAGONAL
     return math.degrees(2 * math.atan(max(size) / 2 / focal_pixels))
 
 

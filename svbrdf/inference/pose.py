@@ -29,8 +29,8 @@ class Pose:
 
 
 def focal_from_fov(degrees: float, size: tuple[int, int]) -> float:
-    """From the field of view across the photo's shorter side."""
-    return min(size) / 2 / math.tan(math.radians(degrees) / 2) * FILM_DIAGONAL / math.hypot(*size)
+    """From the field of view across the photo's longer side."""
+    return max(size) / 2 / math.tan(math.radians(degrees) / 2) * FILM_DIAGONAL / math.hypot(*size)
 
 
 def camera_matrix(focal: float, size: tuple[int, int]) -> Array:

@@ -37,7 +37,7 @@ def position_error(capture, positions):
 @pytest.mark.parametrize("source", ["exif", "estimate", "fov"])
 def test_photos_are_aligned_and_the_phone_is_located(tmp_path, views, source):
     shoot(tmp_path / "in", views, {"exif": FOCAL, "estimate": None, "fov": 50}[source])
-    fov = 2 * math.degrees(math.atan(0.6 * 43.27 / 2 / FOCAL)) if source == "fov" else None
+    fov = 2 * math.degrees(math.atan(0.8 * 43.27 / 2 / FOCAL)) if source == "fov" else None
     capture = read_capture(svbrdf.rectify(str(tmp_path / "in"), str(tmp_path / "out"), size=512, fov=fov).capture)
     assert position_error(capture, POSITIONS) < 0.03
     assert torch.equal(capture.lights, capture.cameras)

@@ -60,4 +60,4 @@ def test_jpeg_loses_more_at_a_larger_step_and_nothing_at_zero():
 def test_jpeg_keeps_a_flat_grey(size):
     photo = developed(torch.full((3, *size), 0.5), jpeg_step=4.0)
     assert photo.shape == (3, *size)
-    assert (photo[:, :8, :16] - 0.5).abs().max() < 1 / 255
+    assert (photo - 0.5).abs().max() < 1 / 255

@@ -4,8 +4,8 @@ data:
   val_share: 0
   procedural: 0
 augment:
-  rotate: 0.5
-  scale: [0.6, 12]
+  rotate: 0.3
+  scale: [0.7, 5]
   repeats: 8
   blend: 0
   mask: 1
@@ -16,8 +16,8 @@ scene:
   name: ambient
   photos: 1
 loss:
-  normal: 15
-  roughness: 5
+  diffuse: 3
+  roughness: 2
   pixels: 1024
 optimizer:
   rate: 1e-3

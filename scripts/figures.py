@@ -88,7 +88,8 @@ def relight(capture: Path, model: Path | None) -> None:
 @click.argument("materials", nargs=2, type=options.PATH)
 @options.model
 @click.option("--minutes", default=5.0)
-def wall(materials: tuple[Path, Path], model: Path | None, minutes: float) -> None:
+@options.overrides
+def wall(materials: tuple[Path, Path], model: Path | None, minutes: float, overrides: tuple[str, ...]) -> None:
     """Fine-tune on the top halves of two materials, and score a wall made of their bottom halves."""
     first, second = (svbrdf.read_material(path).resized((512, 512)) for path in materials)
     mask = perlin(Draws(draw_table(0, 0, 1)), 512, torch.tensor([3.0]))[0, :, 256:] > 0
@@ -105,7 +106,7 @@ def wall(materials: tuple[Path, Path], model: Path | None, minutes: float) -> No
         exemplars, run = [Path(name) / "first", Path(name) / "second"], Path(name) / "run"
         for path, material in zip(exemplars, (first, second), strict=True):
             svbrdf.write_material(path, material[:, :256])
-        svbrdf.finetune(exemplars, run, model=model, minutes=minutes)
+        svbrdf.finetune(exemplars, run, model=model, minutes=minutes, overrides=overrides)
         before, after = (metrics.compare(Predictor.load(weights)(photo), truth) for weights in (model, run))
     for key in ("relight_rmse", "roughness_rmse", "normal_degrees"):
         click.echo(f"{key}: {before[key]:.4f} before, {after[key]:.4f} after, ratio {after[key] / before[key]:.2f}")

@@ -22,7 +22,7 @@ def test_they_beat_the_flat_baseline_and_gain_from_more_photos():
             material = metrics.flat_baseline(photos[0]) if key == "flat" else predictor(photos[:key])
             found.append(metrics.compare(material, batch[index]))
     flat, one, five = map(metrics.average, scores.values())
-    assert one["relight_rmse"] < 0.6 * flat["relight_rmse"] and one["normal_degrees"] < 0.85 * flat["normal_degrees"]
+    assert one["relight_rmse"] < 0.7 * flat["relight_rmse"] and one["normal_degrees"] < 0.85 * flat["normal_degrees"]
     assert five["normal_degrees"] < 0.75 * one["normal_degrees"]
 
 

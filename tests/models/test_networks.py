@@ -50,7 +50,7 @@ def test_the_default_network_has_a_few_million_parameters():
 
 
 def test_maps_are_valid_and_every_parameter_learns(network, make_material):
-    material = network(*inputs(make_material, 2, 160)).material
+    material = network(*inputs(make_material, 2, 288 if network.config.kind == "paper-2020" else 160)).material
     assert all(image.min() >= 0 and image.max() <= 1 for image in material.maps[1:])
     assert (material.normal.norm(dim=1) - 1).abs().max() < 1e-5
     sum(image.square().mean() for image in (material.normal[:, :2], *material.maps[1:])).backward()

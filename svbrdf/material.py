@@ -46,6 +46,12 @@ def fit_size(size: Sequence[int], longer_side: int) -> tuple[int, int]:
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
+def centre_window(size: Sequence[int], side: int) -> tuple[Any, slice, slice]:
+    """An index that cuts each axis of an image of `size` to its middle `side` pixels, where it has more."""
+    top, left = (max(0, (length - side) // 2) for length in size)
+    return ..., slice(top, top + side), slice(left, left + side)
+
+
 @dataclass(frozen=True)
 class Material:
     """A spatially varying BRDF. All maps are linear; row 0 is the top, and normals have +Y up."""
@@ -108,6 +114,10 @@ class Material:
             return self
         normal, *others = (resize(image, size) for image in self.maps)
         return Material(unit(normal), *others)
+
+    def centre_square(self, side: int) -> "Material":
+        """The largest central square, resized to `side`. Stretching the whole would bend its slopes."""
+        return self[centre_window(self.size, min(self.size))].resized((side, side))
 
     def blended(self, other: "Material", weight: Float[Tensor, "*#batch 1 #h #w"]) -> "Material":
         """This material where `weight` is 0 and `other` where it is 1. Normals blend as slopes."""

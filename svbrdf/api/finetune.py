@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from svbrdf.api.paths import Paths, as_paths
 from svbrdf.api.predict import check_size, predict
 from svbrdf.api.train import Overrides, resolve_config
 from svbrdf.color import Encoding
 from svbrdf.config import Config, parse_overrides
 from svbrdf.errors import UserError
+from svbrdf.io.paths import Paths, as_paths
 from svbrdf.io.photos import read_photo
 from svbrdf.io.weights import read_weights
 from svbrdf.training.loop import PACKAGED_INIT, TrainResult, run_training

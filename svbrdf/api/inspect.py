@@ -17,6 +17,7 @@ from svbrdf.io.folders import DOCUMENT
 from svbrdf.io.images import check_format
 from svbrdf.io.materials import MaterialSource, NormalConvention, StoredMaterial, find_materials
 from svbrdf.io.normals import CLEAR_EVIDENCE, y_up_evidence
+from svbrdf.io.paths import as_paths
 from svbrdf.io.photos import photo_size
 from svbrdf.material import MAP_NAMES
 from svbrdf.render import MIN_ROUGHNESS
@@ -89,7 +90,7 @@ def inspect(
 
     A bad file becomes an entry of `problems`. `contact_sheet` is an image to draw the materials into.
     """
-    places = [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
+    places = as_paths(paths)
     captures = [place for place in places if place.suffix.lower() == ".json" and place.name != DOCUMENT]
     found = find_materials(place for place in places if place not in captures)
     captures += [place / "capture.json" for place in places if (place / "capture.json").is_file()]

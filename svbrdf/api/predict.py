@@ -9,7 +9,6 @@ from pathlib import Path
 import torch
 from tqdm import tqdm
 
-from svbrdf.api.paths import Paths, as_paths
 from svbrdf.color import Encoding
 from svbrdf.devices import is_out_of_memory
 from svbrdf.errors import UserError
@@ -20,13 +19,13 @@ from svbrdf.inference.predictor import Predictor
 from svbrdf.inference.tileable import make_tileable
 from svbrdf.io.atomic import prepare_folder, protect_inputs
 from svbrdf.io.materials import material_files, write_material
-from svbrdf.io.photos import find_photos, output_names, photo_size, read_photo
+from svbrdf.io.paths import Paths, as_paths
+from svbrdf.io.photos import common_size, find_photos, output_names, read_photo
 from svbrdf.material import fit_size, resize
-from svbrdf.report.preview import write_preview
+from svbrdf.report.preview import PREVIEW_FILE, write_preview
 
 log = logging.getLogger(__name__)
 
-PREVIEW_FILE = "preview.jpg"
 SIZES = 16, 16384
 
 
@@ -95,7 +94,7 @@ def predict(
     predictor = model if isinstance(model, Predictor) else Predictor.load(model, device)
     predictor.check_count(len(groups[0]))
     if len(groups) == 1:
-        _check_sizes(groups[0])
+        common_size(groups[0])
     protect_inputs([path for folder in folders for path in (*material_files(folder), folder / PREVIEW_FILE)], files)
     prepare_folder(out)
 
@@ -126,16 +125,6 @@ def _photos_in(folder: Path, out: Path) -> list[Path]:
     """Where --out lies in the folder, the textures of earlier exports are no photos."""
     nested = out.resolve() != folder.resolve() and out.resolve().is_relative_to(folder.resolve())
     return [file for file in find_photos(folder) if not (nested and file.resolve().is_relative_to(out.resolve()))]
-
-
-def _check_sizes(files: list[Path]) -> None:
-    sizes = [photo_size(file) for file in files]
-    for file, size in zip(files, sizes, strict=True):
-        if size != sizes[0]:
-            raise UserError(
-                f"--together needs aligned photos of one size: {files[0]} is {sizes[0][1]} × {sizes[0][0]} and "
-                f"{file} is {size[1]} × {size[0]}. `svbrdf rectify` aligns hand-held shots"
-            )
 
 
 def _read(files: list[Path], predictor: Predictor, options: _Options) -> tuple[torch.Tensor, float | None]:

@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from svbrdf.api.paths import Paths
 from svbrdf.color import Encoding, linear_to_srgb
 from svbrdf.errors import UserError
 from svbrdf.inference import exposure
@@ -21,6 +20,7 @@ from svbrdf.inference.rectify import grey_levels, rectify_photo, side_lengths
 from svbrdf.io.atomic import prepare_folder, protect_inputs
 from svbrdf.io.captures import Capture, write_capture
 from svbrdf.io.images import write_image
+from svbrdf.io.paths import Paths
 from svbrdf.io.photos import Photo, find_photos, output_names, read_photo
 
 logger = logging.getLogger(__name__)

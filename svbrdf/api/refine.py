@@ -17,7 +17,7 @@ from svbrdf.io.captures import read_capture
 from svbrdf.io.materials import material_files, write_material
 from svbrdf.material import Material
 from svbrdf.render import standard
-from svbrdf.report.preview import write_preview
+from svbrdf.report.preview import PREVIEW_FILE, write_preview
 
 logger = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ def refine(
     held, used = _split(len(calibration.files), hold_out, path)
     # The most frontal shot goes first: it sets the distance for the network, and is shown in the preview.
     used.sort(key=lambda index: -float(calibration.lights[index, 2] / calibration.lights[index].norm()))
-    preview = out / "preview.jpg"
+    preview = out / PREVIEW_FILE
     protect_inputs([*material_files(out), preview], [path, *calibration.files])
     predictor = Predictor.load(model, device)
     predictor.check_count(len(used))

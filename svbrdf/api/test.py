@@ -10,7 +10,6 @@ from typing import Any, get_args
 
 from tqdm import tqdm
 
-from svbrdf.api.paths import Paths
 from svbrdf.color import Encoding
 from svbrdf.errors import UserError
 from svbrdf.inference.evaluate import Evaluation, Scores, evaluate, summarise
@@ -18,6 +17,7 @@ from svbrdf.inference.predictor import Predictor
 from svbrdf.inference.subjects import Feed, Subject, find_subjects
 from svbrdf.io.atomic import prepare_folder, protect_inputs, write_text
 from svbrdf.io.materials import NormalConvention, material_files, write_material
+from svbrdf.io.paths import Paths
 from svbrdf.io.strips import write_strip
 from svbrdf.render import standard
 from svbrdf.report import evaluation as report

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from svbrdf.api.paths import Paths, as_paths
 from svbrdf.config import Config, load_config
+from svbrdf.io.paths import Paths, as_paths
 from svbrdf.training.loop import PACKAGED_INIT, TrainResult, run_training
 
 Overrides = Sequence[str] | Mapping[str, Any]

@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from svbrdf.cli import options
+from svbrdf.cli.problems import fail_if_left_out
 from svbrdf.export import FORMATS
 
 
@@ -30,5 +31,4 @@ def command(photos: tuple[Path, ...], out: Path, **settings: Any) -> None:
         click.echo(
             f"{click.format_filename(exported.files[0])} (conversion's relight_rmse {exported.relight_error:.4f})"
         )
-    if result.problems:
-        raise click.ClickException("\n  ".join([f"{len(result.problems)} left out:", *result.problems]))
+    fail_if_left_out(result.problems)

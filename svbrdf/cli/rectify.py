@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from svbrdf.cli import options
+from svbrdf.cli.problems import fail_if_left_out
 
 if TYPE_CHECKING:
     from svbrdf.color import Encoding
@@ -45,6 +46,4 @@ def command(
         photo_encoding=photo_encoding,
     )
     click.echo(result.capture)
-    if result.left_out:
-        count = f"{len(result.left_out)} of {len(result.left_out) + len(result.photos)}"
-        raise click.ClickException("\n  ".join([f"{count} photos were left out:", *result.left_out.values()]))
+    fail_if_left_out(result.left_out.values())

@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from svbrdf.cli import options
+from svbrdf.cli.problems import fail_if_left_out
 
 
 def _counts(ctx: click.Context, param: click.Parameter, text: str) -> list[int]:
@@ -58,5 +59,4 @@ def command(data: tuple[str, ...], out: Path, **settings: Any) -> None:
     if intensity is not None:
         click.echo(f"The model was given the light's intensity, {intensity:g}.")
     click.echo(f"Report: {click.format_filename(outcome.report)}")
-    if outcome.problems:
-        raise click.ClickException("\n  ".join([f"{len(outcome.problems)} left out:", *outcome.problems]))
+    fail_if_left_out(outcome.problems)

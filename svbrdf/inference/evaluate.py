@@ -8,7 +8,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.errors import UserError
-from svbrdf.material import Material
+from svbrdf.material import Material, centre_window
 from svbrdf.metrics import average, compare, flat_baseline
 from svbrdf.render import Scene, standard
 
@@ -32,13 +32,13 @@ class Case:
     @staticmethod
     def from_photos(material: Material, photos: Float[Tensor, "n 3 h w"]) -> "Case":
         """Photos and maps as they are, cut to their centre where they exceed the standard size."""
-        window = _centre(material.size, standard.SIZE)
+        window = centre_window(material.size, standard.SIZE)
         return Case(material[window], photos[window], "files")
 
     @staticmethod
     def rendered(material: Material, photos: int) -> "Case":
-        """The standard capture of the centre square. Stretching the whole would bend its slopes."""
-        truth = material[_centre(material.size, min(material.size))].resized((standard.SIZE, standard.SIZE))
+        """The standard capture of the centre square."""
+        truth = material.centre_square(standard.SIZE)
         return Case(truth, standard.capture_photos(truth, photos), "render")
 
 
@@ -78,8 +78,3 @@ def evaluate(predict: Predict, case: Case, counts: Sequence[int], intensity: flo
 def summarise(scores: Mapping[str, Scores]) -> dict[str, Any]:
     """One block of metrics.json, from each material's figures."""
     return {"mean": average(list(scores.values())), "materials": dict(scores)}
-
-
-def _centre(size: tuple[int, int], side: int) -> tuple[Any, slice, slice]:
-    top, left = (max(0, (length - side) // 2) for length in size)
-    return ..., slice(top, top + side), slice(left, left + side)

@@ -9,9 +9,8 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from svbrdf.color import linear_to_srgb
-from svbrdf.errors import UserError
 from svbrdf.io.captures import Capture
-from svbrdf.io.photos import photo_size, read_photo
+from svbrdf.io.photos import common_size, read_photo
 from svbrdf.material import Material, fit_size, resize
 from svbrdf.render import Scene, render, surface_points
 
@@ -43,16 +42,9 @@ class Shots:
 
 def load_shots(capture: Capture, size: int | None = None, order: Sequence[int] | None = None) -> Shots:
     """The capture's photos, or those in `order`, as float16 and with `size` as their longer side."""
-    first = photo_size(capture.files[0])
-    for file in capture.files[1:]:
-        other = photo_size(file)
-        if other != first:
-            raise UserError(
-                f"{file} is {other[1]} × {other[0]} but {capture.files[0]} is {first[1]} × {first[0]}; "
-                "a capture's photos must be aligned and of one size, as `svbrdf rectify` makes them"
-            )
+    full = common_size(capture.files)
     chosen = list(range(len(capture.files)) if order is None else order)
-    shape = first if size is None else fit_size(first, size)
+    shape = full if size is None else fit_size(full, size)
     photos = torch.empty(len(chosen), 3, *shape, dtype=torch.float16)
     for slot, index in enumerate(chosen):
         pixels = read_photo(capture.files[index], capture.encoding).pixels
@@ -60,7 +52,7 @@ def load_shots(capture: Capture, size: int | None = None, order: Sequence[int] |
     return Shots(photos, capture.lights[chosen], capture.cameras[chosen])
 
 
-class Lighting(nn.Module):
+class FlashFit(nn.Module):
     """The flash's intensity and its fall-off to the sides, and each shot's error of exposure and position."""
 
     def __init__(self, shots: Shots, intensity: Float[Tensor, "3"]) -> None:
@@ -172,7 +164,7 @@ def relight_error(material: Material, shots: Shots, scene: Scene | None = None) 
 
 def held_out_error(material: Material, fitted: Shots, held_out: Shots) -> float:
     """`relight_error` on `held_out`, under the intensity and fall-off that best explain `fitted`."""
-    lighting = Lighting(fitted, best_intensity(material, fitted))
+    lighting = FlashFit(fitted, best_intensity(material, fitted))
     sparse, photos, points = sample_grid(material, fitted)
     target = linear_to_srgb(photos.clamp(0, 1))
     optimizer = torch.optim.Adam([lighting.log_intensity, lighting.fall_off], betas=(0.7, 0.99))

@@ -11,7 +11,7 @@ from jaxtyping import Float
 from torch import Tensor
 from tqdm import tqdm
 
-from svbrdf.inference.lighting import PIXELS_AT_ONCE, Lighting, Shots, best_intensity, photo_loss, sample_grid
+from svbrdf.inference.lighting import PIXELS_AT_ONCE, FlashFit, Shots, best_intensity, photo_loss, sample_grid
 from svbrdf.inference.map_change import GLOSS, MapChange, from_channels, to_channels
 from svbrdf.material import Material, fit_size
 from svbrdf.render import render, surface_points
@@ -49,7 +49,7 @@ def refine_material(
     assert start.size == shots.photos.shape[-2:]
     start = start.map(torch.Tensor.detach)
     known = intensity is not None
-    lighting = Lighting(
+    lighting = FlashFit(
         shots,
         (torch.tensor(intensity).float().expand(3) if known else best_intensity(start, shots)).to(device),
     )
@@ -82,7 +82,7 @@ def refine_material(
     return Refinement(material, lighting.intensity.cpu(), lighting.exposures.cpu())
 
 
-def _fit_lighting(start: Material, shots: Shots, lighting: Lighting, device: torch.device | str) -> Float[Tensor, "9"]:
+def _fit_lighting(start: Material, shots: Shots, lighting: FlashFit, device: torch.device | str) -> Float[Tensor, "9"]:
     """Fit the lighting while the maps are still, so that its errors do not go into them.
 
     A wrong overall gloss would pass for fall-off, so that alone moves too. Returns how far.
@@ -106,7 +106,7 @@ def _fit_lighting(start: Material, shots: Shots, lighting: Lighting, device: tor
 
 def _fit_maps(
     change: MapChange,
-    lighting: Lighting,
+    lighting: FlashFit,
     photos: Tensor,
     points: Tensor,
     steps: int,
@@ -114,7 +114,7 @@ def _fit_maps(
     *,
     keep_albedo: bool = False,
 ) -> Float[Tensor, "9 h w"]:
-    """Minimise the photos' loss plus the prior, and return the change. Lighting moves unless it is frozen."""
+    """Minimise the photos' loss plus the prior, and return the change. The flash moves unless it is frozen."""
     # A pixel's gradient shrinks with the pixel count, and must stay above Adam's epsilon.
     optimizer = torch.optim.Adam([*change.parameters(), *lighting.parameters()], betas=(0.8, 0.99), eps=1e-10)
     at_once = max(1, PIXELS_AT_ONCE // points[0].numel())

@@ -1,7 +1,7 @@
 """Photos: finding them, and reading them as upright linear light."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from svbrdf.errors import UserError
 from svbrdf.io.decoding import read_raster
 from svbrdf.io.files import File, unique_names, walk
 from svbrdf.io.headers import IMAGE_SUFFIXES, read_header
+from svbrdf.io.paths import Paths, as_paths
 
 logger = logging.getLogger(__name__)
 
@@ -37,13 +38,25 @@ def photo_size(path: str | Path) -> tuple[int, int]:
     return read_header(File(Path(path))).size
 
 
-def find_photos(paths: Iterable[str | Path] | str | Path) -> list[Path]:
+def common_size(files: Sequence[Path]) -> tuple[int, int]:
+    """The (height, width) of photos that are to be used together, which they must share."""
+    first, *others = map(photo_size, files)
+    for file, size in zip(files[1:], others, strict=True):
+        if size != first:
+            raise UserError(
+                f"{file} is {size[1]} × {size[0]} but {files[0]} is {first[1]} × {first[0]}: photos of one surface "
+                "must be aligned and of one size, as `svbrdf rectify` makes them"
+            )
+    return first
+
+
+def find_photos(paths: Paths) -> list[Path]:
     """Files as they are given, and the images in folders and their subfolders, each once.
 
     Material folders inside a folder are left out, so that earlier results are not taken for photos.
     """
     photos: dict[Path, Path] = {}
-    for path in map(Path, [paths] if isinstance(paths, str | Path) else paths):
+    for path in as_paths(paths):
         if not path.exists():
             raise UserError(f"{path} does not exist")
         for photo in _photos_in(path) if path.is_dir() else [path]:

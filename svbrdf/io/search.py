@@ -3,7 +3,7 @@
 import re
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -16,6 +16,7 @@ from svbrdf.io.headers import IMAGE_SUFFIXES, RAW_SUFFIXES, read_header
 from svbrdf.io.map_names import MapName, name_maps
 from svbrdf.io.map_sets import MapSet
 from svbrdf.io.parquet import shard_sources
+from svbrdf.io.paths import Paths, as_paths
 from svbrdf.io.sources import MaterialSource
 
 _CAMERA_SUFFIXES = RAW_SUFFIXES | {".heic", ".heif", ".hif"}
@@ -34,7 +35,7 @@ class Found:
     """Images that are no strip and lie beside no maps."""
 
 
-def find_materials(paths: Iterable[str | Path] | str | Path) -> Found:
+def find_materials(paths: Paths) -> Found:
     """Every material in the given folders, zips, parquet shards and strips, sorted by name.
 
     One map's file stands for its set, and `PATH#NAME` for the material of that name in PATH.
@@ -42,7 +43,7 @@ def find_materials(paths: Iterable[str | Path] | str | Path) -> Found:
     one size in one folder share what the first has shown.
     """
     found = Found()
-    for path in map(Path, [paths] if isinstance(paths, str | Path) else paths):
+    for path in as_paths(paths):
         _search(path, found)
     distinct = {(tuple(file.resolve() for file in s.files), s.key): s for s in found.sources}
     sources = sorted(distinct.values(), key=lambda source: (_natural(source.name), source.files, source.key))

@@ -13,6 +13,7 @@ from svbrdf.material import MAP_NAMES, Material, fit_size, resize
 from svbrdf.render import Scene, render, standard
 from svbrdf.report.pictures import map_pictures, photo_picture
 
+PREVIEW_FILE = "preview.jpg"
 TILE = 256
 """The longer side of each of the six pictures, in pixels."""
 COLUMNS = 3

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import torch
 from jaxtyping import Float
@@ -18,7 +17,7 @@ from svbrdf.data.procedural import held_out_materials
 from svbrdf.data.shoot import photograph
 from svbrdf.errors import UserError
 from svbrdf.inference.predictor import Predictor
-from svbrdf.material import Material
+from svbrdf.material import Material, centre_window
 from svbrdf.render import standard
 
 log = logging.getLogger(__name__)
@@ -73,12 +72,8 @@ def _materials(library: Library, config: Config, size: int) -> Iterator[tuple[Ma
             library.problems.append(str(error))
             continue
         if data.feed == "files" and stored.photos is not None:
-            centre = partial(_centre, side=min(size, *stored.material.size))
-            yield stored.material.map(centre), centre(stored.photos[: config.scene.photos[1]])
+            window = centre_window(stored.material.size, min(size, *stored.material.size))
+            # Copied, so that the whole material is not kept for the sake of its centre.
+            yield stored.material[window].map(torch.clone), stored.photos[: config.scene.photos[1]][window].clone()
         else:
-            yield stored.material.map(partial(_centre, side=min(stored.material.size))).resized((size, size)), None
-
-
-def _centre(image: Tensor, side: int) -> Tensor:
-    top, left = (image.shape[-2] - side) // 2, (image.shape[-1] - side) // 2
-    return image[..., top : top + side, left : left + side].clone(memory_format=torch.contiguous_format)
+            yield stored.material.centre_square(size).map(torch.clone), None

@@ -1,9 +1,9 @@
 """Arguments that name one file or several."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
-Paths = str | Path | Sequence[str | Path]
+Paths = str | Path | Iterable[str | Path]
 
 
 def as_paths(paths: Paths) -> list[Path]:

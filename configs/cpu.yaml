@@ -8,7 +8,7 @@ scene:
   fewest_share: 0.65
   misalign: 0
 network:
-  relief: false
+  normals: direct
 loss:
   pixels: 1024
 train:

@@ -1,20 +1,23 @@
-# The second half of the packaged weights' recipe, for two cores; the first is `cpu`. See docs/model-card.md.
-base: cpu
+# Stage 4 of the packaged weights, the last: the second U-Net on full frames, and on more varied materials,
+# because by now it knows the library by heart. See docs/model-card.md.
+base: packaged-normals
+data:
+  size: 128
+  procedural: 0.35
+  refresh_steps: 250
+augment:
+  blend: 0.2
+  color: 0.8
+  roughness: 0.6
+  relief: 0.6
 scene:
-  phone: 0.45
-  no_flash: 0.04
-  misalign: 0.3
-  fewest_share: 0.75
-network:
-  relief: true
-loss:
-  normal: 70
+  fewest_share: 0.8
 optimizer:
-  rate: 1.5e-3
-  muon_rate: 4e-3
-  average: 0.998
+  rate: 1e-3
+  muon_rate: 3e-3
+  weight_decay: 0.1
 train:
   batch: 16
-  steps: 7000
-  seed: 1
+  steps: 1700
+  seed: 3
   validate_minutes: 5

@@ -9,6 +9,7 @@ scene:
 network:
   widths: [8, 8, 16]
   context_widths: [8, 16, 16]
+  relief_widths: [12, 12, 12]
 loss:
   pixels: 256
 optimizer:

@@ -21,7 +21,7 @@ def main(runs: tuple[Path, ...], out: Path) -> None:
         minutes, errors = (
             [e.value for e in events.Scalars(tag)] for tag in ("train/minutes", "validation/relight_rmse")
         )
-        axes.plot(minutes, errors, marker="o", label=run.name)
+        axes.plot(minutes, errors, marker="o", markersize=4, label=run.name)
         click.echo(f"{run.name}: {errors[-1]:.4f} after {minutes[-1]:.1f} minutes")
     flat = events.Scalars("validation_flat_baseline/relight_rmse")[-1].value
     axes.axhline(flat, color="grey", linestyle="--", label="flat baseline")

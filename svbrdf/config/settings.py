@@ -94,7 +94,8 @@ class NetworkConfig:
     kind: Literal["compact", "paper-2018", "paper-2019", "paper-2020"] = "compact"
     widths: tuple[Width, Width, Width] = (32, 64, 96)
     context_widths: tuple[Width, Width, Width] = (96, 128, 256)
-    relief: bool = True
+    normals: Literal["direct", "guided", "paired"] = "paired"
+    relief_widths: tuple[Width, Width, Width] = (48, 64, 64)
     log_input: bool = True
     log_albedos: bool = False
     coordinates: bool = True
@@ -157,6 +158,7 @@ class TrainConfig:
     minutes: Positive | None = None
     seed: Annotated[int, Range(0, 2**32 - 1)] = 0
     init: str | None = None
+    part: Literal["all", "normals"] = "all"
     log_steps: Count = 20
     validate_minutes: Positive = 2.0
     save_minutes: Amount = 2.0
@@ -191,5 +193,7 @@ class Config:
     def __post_init__(self) -> None:
         if self.data.size % 16:
             raise UserError(f"data.size must be a multiple of 16; got {self.data.size}")
+        if self.train.part == "normals" and (self.network.kind, self.network.normals) != ("compact", "paired"):
+            raise UserError("train.part=normals needs network.kind=compact and network.normals=paired")
         if self.network.pooling == "none" and self.scene.photos[1] > 1:
             raise UserError("network.pooling=none takes one photo: set scene.photos=1, or pool with max or mean")

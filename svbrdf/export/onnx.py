@@ -24,7 +24,7 @@ class _WholePrediction(nn.Module):
 
     def forward(self, photos: Tensor) -> tuple[Tensor, ...]:
         # A level as large as the next changes nothing, so a graph with all three serves small photos too.
-        sizes = level_sizes((photos.shape[-2], photos.shape[-1]), self.frame)
+        sizes = level_sizes(self.network, (photos.shape[-2], photos.shape[-1]), self.frame)
         whole = partial(map_whole, self.network)
         return predict_maps(self.network, self.frame, photos.clamp(0, 1), self.hints, sizes, whole).maps
 

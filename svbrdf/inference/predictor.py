@@ -68,7 +68,7 @@ class Predictor:
         if photos.min() < 0 or photos.max() > 1:
             # The network knows highlights as a camera records them: clipped.
             photos = photos.clamp(0, 1)
-        sizes = list(dict.fromkeys(level_sizes((photos.shape[-2], photos.shape[-1]), self.frame)))
+        sizes = list(dict.fromkeys(level_sizes(self.network, (photos.shape[-2], photos.shape[-1]), self.frame)))
         pixels = sum(height * width for height, width in sizes)
         bar = tqdm(
             desc="Predicting",

@@ -20,9 +20,7 @@ from svbrdf.material import MAP_CHANNELS, Material, unit
 from svbrdf.models import Hints, Network
 from svbrdf.render import surface_points
 
-LEVELS = (1, 6)
-"""Longer sides of the passes below the photo's own resolution, in sides of the frame that training used."""
-_EDGE = 16
+_EDGE = 8
 """Mirrored pixels around the photo, so that its border is mapped like its inside."""
 
 Size = tuple[int, int]
@@ -48,9 +46,9 @@ def predict_maps(
     return material
 
 
-def level_sizes(size: Size, frame: int) -> list[Size]:
-    """One size for each of LEVELS, none larger than `size`, and then `size`."""
-    longer, limits = torch.sym_max(*size), [level * frame for level in LEVELS]
+def level_sizes(network: Network, size: Size, frame: int) -> list[Size]:
+    """One size for each of the network's levels, none larger than `size`, and then `size`."""
+    longer, limits = torch.sym_max(*size), [level * frame for level in network.levels]
     limited = [tuple((side * limit - 1) // torch.sym_max(longer, limit) + 1 for side in size) for limit in limits]
     return [*limited, size]  # type: ignore[list-item]
 

@@ -4,7 +4,7 @@
                                           └→ global path (16², 8², 4², one vector) ┘
 
 The U-Net has a bounded view, and the global path a fixed resolution, so a photo of any size is mapped by
-surveying it once and then running the U-Net on tiles.
+surveying it once and then running the U-Net on tiles. A second U-Net, in relief.py, may help with the normals.
 """
 
 from dataclasses import dataclass, replace
@@ -17,16 +17,17 @@ from torch import Tensor, nn
 from svbrdf.config import NetworkConfig
 from svbrdf.data.feeds import Fuse
 from svbrdf.data.shoot import Lighting
-from svbrdf.material import Material
+from svbrdf.material import Material, unit
 from svbrdf.models.cues import (
-    JOINT_CHANNELS,
+    JOINT,
     OUTPUT_CHANNELS,
-    PHOTO_CHANNELS,
+    PHOTO,
     Cues,
-    fill_correction,
     read_cues,
     to_material,
 )
+from svbrdf.models.guesses import GUESSES, height_guesses, relief_tilt
+from svbrdf.models.highlight import even_out, survey_surround
 from svbrdf.models.layers import (
     Residual,
     channels_last,
@@ -40,7 +41,7 @@ from svbrdf.models.layers import (
 )
 from svbrdf.models.lighting import LightEstimate, LightEstimator
 from svbrdf.models.network import Hints, Network, Photos, Points, Prediction, pool_photos
-from svbrdf.models.relief import GUESSES, height_guesses, relief_tilt
+from svbrdf.models.relief import ReliefNetwork
 
 GRID = 16
 
@@ -57,7 +58,9 @@ class Context:
 class Survey:
     light: LightEstimate
     context: Context
-    fill_correction: Float[Tensor, "batch 3 1 1"]
+    surround: Float[Tensor, "batch 7 16 16"] | None
+    """None for photos without flash."""
+    relief: Tensor | None
 
 
 class GlobalPath(nn.Module):
@@ -94,7 +97,8 @@ class GlobalPath(nn.Module):
 
 
 class CompactNetwork(Network):
-    tile, stride, margin, overlap = 1024, 8, 72, 16
+    tile, stride, margin, overlap = 1024, 8, 80, 16
+    levels = 2, 8
 
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
@@ -102,10 +106,10 @@ class CompactNetwork(Network):
         self._read_cues, self._height_guesses, self._to_material = read_cues, height_guesses, to_material
         half, quarter, eighth = config.widths
         self.light = LightEstimator(half)
-        self.stem, self.photo_stem = conv(JOINT_CHANNELS, half, 4, 2, 1.4), conv(PHOTO_CHANNELS, half, 2, 2)
+        self.stem, self.photo_stem = conv(len(JOINT), half, 4, 2, 1.4), conv(len(PHOTO), half, 2, 2)
         self.to_quarter, self.quarter = conv(half, quarter, 4, 2), Residual(quarter)
         self.to_eighth, self.eighth = conv(quarter, eighth, 2, 2), Residual(eighth)
-        self.global_path = GlobalPath(eighth + half + JOINT_CHANNELS, config.context_widths)
+        self.global_path = GlobalPath(eighth + half + len(JOINT), config.context_widths)
         self.steer_eighth, self.up_eighth = (
             conv(config.context_widths[0], 2 * eighth, 1, gain=0.3),
             Residual(eighth),
@@ -115,41 +119,66 @@ class CompactNetwork(Network):
         self.head = conv(half, 4 * OUTPUT_CHANNELS, 1, gain=0.01)
         # Broad values go straight from the global path to the output, and leave the narrow U-Net to the detail.
         self.broad_head = conv(eighth, OUTPUT_CHANNELS, 1, gain=0.01)
-        self.relief_head = conv(eighth, GUESSES, 1, gain=0.01) if config.relief else None
+        self.relief_head = conv(eighth, GUESSES, 1, gain=0.01) if config.normals != "direct" else None
         self.typical_head = conv(config.context_widths[0], 1, 1, gain=0.01)
+        self.relief = ReliefNetwork(config) if config.normals == "paired" else None
+        self._only_normals = False
+
+    def train_only_normals(self) -> None:
+        """Freeze the rest, and leave it out of `forward`, whose other maps are then uniform."""
+        assert self.relief is not None
+        self._only_normals = True
+        self.requires_grad_(False)
+        self.relief.requires_grad_(True)
 
     def forward(self, photos: Photos, points: Points, lighting: Lighting | None = None) -> Prediction:
         light, error = self.light(photos, points), None
         if lighting is not None:
             light, error = light.taught(lighting, points), light.error(lighting, points)
-        return Prediction(self._whole_frame(*self._read(photos, points, light), points, _facts(light)), error)
+        (cues, each), facts = self._read_cues(photos, points, light), _facts(light)
+        normal = None if self.relief is None else self.relief(cues, each, facts)
+        if self._only_normals and normal is not None:
+            grey = torch.full_like(normal, 0.5)
+            return Prediction(Material(normal, grey, grey[:, :1], grey))
+        return Prediction(_averaged(self._whole_frame(cues, self._pool(each, photos), points, facts), normal), error)
 
     def survey(self, photos: Photos, points: Points, hints: Hints) -> Survey:
         light = self.light(photos, points).hinted(hints)
-        cues, pooled = self._read(photos, points, light)
-        skips = self._encode(cues, pooled)
-        context = self._context(cues, skips, points, _facts(light))
-        material, fill = self._decode(cues, skips, points, context)
-        return Survey(light, context, fill_correction(material.diffuse, fill) * hints.flash)
+        (cues, each), facts = self._read_cues(photos, points, light), _facts(light)
+        skips = self._encode(cues, self._pool(each, photos))
+        context = self._context(cues, skips, points, facts)
+        surround = None
+        if hints.flash:
+            material, fill = self._decode(cues, skips, points, context)
+            surround = survey_surround(material, cues.log_flat.exp(), fill, GRID)
+        relief = None if self.relief is None else self.relief.survey(cues, facts)
+        return Survey(light, context, surround, relief)
 
     def detail(self, photos: Photos, points: Points, context: Survey) -> Material:
-        cues, pooled = self._read(photos, points, context.light)
-        material, fill = self._decode(cues, self._encode(cues, pooled), points, context.context)
-        return replace(material, diffuse=(material.diffuse * torch.exp(fill * context.fill_correction)).clamp_max(1))
+        cues, each = self._read_cues(photos, points, context.light)
+        normal = None if self.relief is None else self.relief(cues, each, _facts(context.light), context.relief)
+        skips = self._encode(cues, self._pool(each, photos))
+        material, fill = self._decode(cues, skips, points, context.context)
+        material = _averaged(material, normal)
+        if context.surround is None:
+            return material
+        surround = enlarge(_cells_at(context.surround, context.context.extent, points), 8)
+        return even_out(material, cues.log_flat.exp(), fill, surround)
 
     def fuse(self, compiler: Fuse) -> None:
         # Only the cues depend on the number of photos, so the rest is compiled once for all numbers.
         self._read_cues = compiler(read_cues)
+        if self.relief is not None:
+            self.relief.fuse(compiler)
         if self.head.weight.is_cuda:
             self._whole_frame = compiler(self._whole_frame)  # type: ignore[method-assign]
         else:
             # On the CPU the compiled backward pass of upsampling scatters, and loses more than the U-Net gains.
             self._height_guesses, self._to_material = compiler(height_guesses), compiler(to_material)
 
-    def _read(self, photos: Photos, points: Points, light: LightEstimate) -> tuple[Cues, Tensor]:
-        cues, each = self._read_cues(photos, points, light)
+    def _pool(self, each: Tensor, photos: Photos) -> Tensor:
         features = F.relu(self.photo_stem(each)).unflatten(0, photos.shape[:2])
-        return cues, pool_photos(features, self.config.pooling).contiguous(memory_format=torch.channels_last)
+        return pool_photos(features, self.config.pooling).contiguous(memory_format=torch.channels_last)
 
     def _whole_frame(self, cues: Cues, pooled: Tensor, points: Points, facts: Tensor) -> Material:
         skips = self._encode(cues, pooled)
@@ -170,7 +199,7 @@ class CompactNetwork(Network):
 
     def _decode(self, cues: Cues, skips: list[Tensor], points: Points, context: Context) -> tuple[Material, Tensor]:
         half, quarter, eighth = skips
-        eighth = self.up_eighth(modulate(eighth, self.steer_eighth(_cells_at(context, points))))
+        eighth = self.up_eighth(modulate(eighth, self.steer_eighth(_cells_at(context.cells, context.extent, points))))
         quarter = self.up_quarter(modulate(quarter, double(self.steer_quarter(eighth))))
         half = self.up_half(modulate(half, double(self.steer_half(quarter))))
         broad = enlarge(self.broad_head(eighth), 8)
@@ -181,19 +210,24 @@ class CompactNetwork(Network):
         return self._to_material(output, cues, context.log_typical, relief)
 
 
+def _averaged(material: Material, normal: Tensor | None) -> Material:
+    """Both U-Nets guess at the normals, and err in different ways: on new materials their mean beats either."""
+    return material if normal is None else replace(material, normal=unit(material.normal + normal))
+
+
 def _facts(light: LightEstimate) -> Float[Tensor, "batch 2"]:
     """How near the flash is and how many photos there are, each scaled to about 0..1."""
     nearness = light.flash[..., 2].mean(1)
     return torch.stack([5 * nearness - 2, torch.full_like(nearness, 2 - 2 / light.flash.shape[1])], dim=1)
 
 
-def _cells_at(context: Context, points: Points) -> Tensor:
-    """The global path's cells, read bilinearly at the centre of each 8 × 8 block of `points`."""
+def _cells_at(cells: Float[Tensor, "batch c 16 16"], extent: Tensor, points: Points) -> Tensor:
+    """Cells of the whole frame, read bilinearly at the centre of each 8 × 8 block of `points`."""
 
     def weights(coordinate: Tensor) -> Tensor:
         return tent((F.avg_pool1d(coordinate[:, None], 8)[:, 0] + 1) * (GRID / 2) - 0.5, GRID)
 
-    columns = weights(points[:, 0, 0, :] / context.extent[:, :1])
-    rows = weights(-points[:, 1, :, 0] / context.extent[:, 1:])
-    cells = context.cells.permute(0, 2, 3, 1)
+    columns = weights(points[:, 0, 0, :] / extent[:, :1])
+    rows = weights(-points[:, 1, :, 0] / extent[:, 1:])
+    cells = cells.permute(0, 2, 3, 1)
     return (columns[:, None] @ (rows @ cells.flatten(2)).unflatten(2, cells.shape[2:])).permute(0, 3, 1, 2)

@@ -9,12 +9,13 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.material import DIELECTRIC_SPECULAR, Material, normal_from_tilt
-from svbrdf.models.layers import channels_last, enlarge, to_grid
+from svbrdf.models.layers import channels_last, enlarge
 from svbrdf.models.lighting import LightEstimate
-from svbrdf.models.network import Photos, Points
+from svbrdf.models.network import Photos, Points, is_single, pool_photos
+from svbrdf.models.symmetry import SCALAR, VECTOR
 
-JOINT_CHANNELS = 16
-PHOTO_CHANNELS = 5
+JOINT = SCALAR * 6 + VECTOR * 4 + SCALAR * 2
+PHOTO = SCALAR * 2 + VECTOR + SCALAR
 OUTPUT_CHANNELS = 14
 _DARK = 0.005
 """Added before a logarithm: darker than any real surface."""
@@ -25,6 +26,10 @@ class Cues:
     joint: Float[Tensor, "batch 16 h w"]
     log_flat: Float[Tensor, "batch 3 h w"]
     """The photos with their shading divided out, averaged in logs."""
+    contrast: Float[Tensor, "batch 3 h w"]
+    """`log_flat` less its local mean."""
+    towards: Float[Tensor, "batch 2 h w"]
+    """x and y of the mean direction to the light."""
     lean: Float[Tensor, "batch 2 h w"]
     """Local contrast times the direction to the light: what is brighter than its surroundings may face the light."""
     stereo: Float[Tensor, "batch 2 h w"]
@@ -40,30 +45,39 @@ def read_cues(photos: Photos, points: Points, light: LightEstimate) -> tuple[Cue
     contrast = local_contrast(log_flat)
     grey, grey_contrast = log_flat.mean(2, keepdim=True), contrast.mean(2, keepdim=True)
 
-    mean_flat, mean_towards = log_flat.mean(1), towards.mean(1)
-    lean = (compress(grey_contrast) * towards).mean(1) * 3
-    difference = grey - grey.mean(1, keepdim=True)
-    spread = towards - mean_towards[:, None]
-    broad, stereo = _fit_tilt(difference, spread), _fit_tilt(grey_contrast, spread)
+    shade, difference = compress(grey_contrast), grey - _mean(grey)[:, None]
     clipped = ((photos.amax(2, keepdim=True) - 0.9) * 10).clamp(0, 1)
-    falloff = (log_shading - light.exposure[..., None, None, None]).mean(1)
+    mean_flat, mean_contrast, mean_towards, mean_clipped = map(_mean, (log_flat, contrast, towards, clipped))
+    lean = _mean(shade * towards) * 3
+    if is_single(photos):
+        stereo = torch.zeros_like(lean)
+        tilts = [stereo, stereo]
+    else:
+        spread = towards - mean_towards[:, None]
+        stereo = _fit_tilt(grey_contrast, spread)
+        tilts = [compress(_fit_tilt(difference, spread) / 2), compress(stereo)]
 
     # Colour goes in as brightness and two differences, which are small and would drown beside it.
-    mean_contrast = contrast.mean(1)
     joint = [
-        grey.mean(1) * 0.8 + 1.5,
+        _mean(grey) * 0.8 + 1.5,
         _chroma(mean_flat) * 1.5,
-        compress(grey_contrast.mean(1)),
+        compress(_mean(grey_contrast)),
         compress(_chroma(mean_contrast) * 2),
         lean,
-        compress(broad / 2),
-        compress(stereo),
+        *tilts,
         mean_towards * 3,
-        falloff + 0.3,
-        clipped.mean(1),
+        _mean(log_shading - light.exposure[..., None, None, None]) + 0.3,
+        mean_clipped,
     ]
-    each = torch.cat([2 * difference, compress(grey_contrast), 3 * towards, clipped], dim=2).flatten(0, 1)
-    return Cues(channels_last(joint), mean_flat, lean, stereo, clipped.mean(1)), channels_last([each])
+    each = torch.cat([2 * difference, shade, 3 * towards, clipped], dim=2).flatten(0, 1)
+    cues = Cues(channels_last(joint), mean_flat, mean_contrast, mean_towards, lean, stereo, mean_clipped)
+    return cues, channels_last([each])
+
+
+def direct_tilt(output: Float[Tensor, "batch 4 h w"], cues: Cues) -> Float[Tensor, "batch 2 h w"]:
+    """A tilt, and gains on the two that the cues suggest. An output of zero is cautious photometric stereo."""
+    tilt, lean, stereo = output.split([2, 1, 1], 1)
+    return 0.15 * (tilt + lean * cues.lean) + 0.5 * (0.6 + stereo) * torch.tanh(cues.stereo)
 
 
 def to_material(
@@ -76,11 +90,8 @@ def to_material(
 
     `log_typical` is the surface's colour away from highlights, and `relief` a tilt to add.
     """
-    tilt, lean, stereo, highlight, fill, albedo, roughness, specular, tint = output.split(
-        [2, 1, 1, 1, 1, 3, 1, 3, 1], 1
-    )
-    stereo = 0.5 * (0.6 + stereo) * torch.tanh(cues.stereo)
-    normal = normal_from_tilt(0.15 * (tilt + lean * cues.lean) + stereo + relief)
+    shape, highlight, fill, albedo, roughness, specular, tint = output.split([4, 1, 1, 3, 1, 3, 1], 1)
+    normal = normal_from_tilt(direct_tilt(shape, cues) + relief)
 
     # A dielectric's highlight is white and adds to the colour below it, so it is subtracted; the floor is soft.
     flat = cues.log_flat.exp()
@@ -100,25 +111,6 @@ def to_material(
     return Material(normal, diffuse, torch.sigmoid(0.4 + roughness), specular), fill
 
 
-def fill_correction(
-    diffuse: Float[Tensor, "batch 3 h w"], fill: Float[Tensor, "batch 1 h w"]
-) -> Float[Tensor, "batch 3 1 1"]:
-    """The log gain that brings the filled-in colour to that of the ring around it.
-
-    The typical colour still has the gloss's white veil on it, so by itself the fill comes out too grey.
-    """
-    coarse = to_grid(fill, 16)
-    for _ in range(2):
-        coarse = F.avg_pool2d(coarse, 5, 1, 2)
-    ring = F.interpolate(coarse, fill.shape[-2:], mode="bilinear") * (1 - fill) ** 4
-
-    def mean(weight: Tensor) -> Tensor:
-        weight = weight + 1e-8
-        return (diffuse * weight).sum((2, 3), keepdim=True) / weight.sum((2, 3), keepdim=True)
-
-    return torch.log((mean(ring) + 1e-3) / (mean(fill**3) + 1e-3)).clamp(-1.5, 1.5)
-
-
 def local_contrast(image: Float[Tensor, "*batch c h w"]) -> Float[Tensor, "*batch c h w"]:
     return image - enlarge(F.avg_pool2d(image.flatten(0, -4), 8), 8).view(image.shape)
 
@@ -126,6 +118,10 @@ def local_contrast(image: Float[Tensor, "*batch c h w"]) -> Float[Tensor, "*batc
 def compress(value: Tensor) -> Tensor:
     """Linear for faint contrast and like a square root for strong, so that both come out near 1."""
     return 16 * value * (1 + 48 * value.abs()).rsqrt()
+
+
+def _mean(images: Float[Tensor, "batch n c h w"]) -> Float[Tensor, "batch c h w"]:
+    return pool_photos(images, "mean")
 
 
 def _chroma(log_rgb: Tensor) -> Tensor:

@@ -9,17 +9,17 @@ from torch import Tensor, nn
 def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, gain: float = 1.0) -> nn.Conv2d:
     """A convolution that keeps the variance of its input, times `gain` squared."""
     layer = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2)
-    _initialise(layer, gain)
+    initialise(layer, gain)
     return layer
 
 
 def linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:
     layer = nn.Linear(inputs, outputs)
-    _initialise(layer, gain)
+    initialise(layer, gain)
     return layer
 
 
-def _initialise(layer: nn.Conv2d | nn.Linear, gain: float) -> None:
+def initialise(layer: nn.Conv2d | nn.Linear, gain: float) -> None:
     assert layer.bias is not None
     nn.init.normal_(layer.weight, std=gain * layer.weight[0].numel() ** -0.5)
     nn.init.zeros_(layer.bias)
@@ -66,6 +66,15 @@ def to_grid(image: Float[Tensor, "batch c h w"], side: int) -> Float[Tensor, "ba
     factor = max(1, image.shape[-1] // side)
     image = F.avg_pool2d(image, factor) if factor > 1 else image
     return image if image.shape[-1] == side else F.interpolate(image, (side, side), mode="bilinear")
+
+
+def gradient(image: Float[Tensor, "batch c h w"]) -> Float[Tensor, "batch twice_c h w"]:
+    """Central differences: all channels along +X, then all along +Y, which is up."""
+    padded = F.pad(image, (1, 1, 1, 1))
+    return (
+        torch.cat([padded[..., 1:-1, 2:] - padded[..., 1:-1, :-2], padded[..., :-2, 1:-1] - padded[..., 2:, 1:-1]], 1)
+        / 2
+    )
 
 
 def channels_last(parts: list[Tensor]) -> Tensor:

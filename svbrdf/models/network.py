@@ -52,6 +52,8 @@ class Network(nn.Module, ABC):
     """Pixels at the edge of a tile that are spoilt by not seeing past it."""
     overlap: int
     """Pixels over which neighbouring tiles are faded into each other."""
+    levels: tuple[int, int]
+    """Longer sides of the passes below the photo's own resolution, in sides of the frame that training used."""
 
     @abstractmethod
     def forward(self, photos: Photos, points: Points, lighting: Lighting | None = None) -> Prediction: ...
@@ -69,7 +71,12 @@ class Network(nn.Module, ABC):
         self.forward = compiler(self.forward)  # type: ignore[method-assign]
 
 
+def is_single(photos: Float[Tensor, "batch n ..."]) -> bool:
+    """False while an export keeps the number of photos open."""
+    return statically_known_true(photos.shape[1] == 1)
+
+
 def pool_photos(features: Float[Tensor, "batch n ..."], pooling: str) -> Float[Tensor, "batch ..."]:
-    if statically_known_true(features.shape[1] == 1):
+    if is_single(features):
         return features[:, 0]
     return features.amax(1) if pooling == "max" else features.mean(1)

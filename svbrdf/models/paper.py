@@ -74,6 +74,7 @@ class Exchange(nn.Module):
 
 class PaperNetwork(Network):
     tile, stride, margin, overlap = 768, 256, 0, 256
+    levels = 1, 6
 
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()

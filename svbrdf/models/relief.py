@@ -1,54 +1,105 @@
-"""Guesses at the height, one for each octave of detail, that the compact network weighs instead of relearning.
+"""A second U-Net, for the normals alone: they lose out where they share one with the other maps.
 
-Two things in a photo speak of height. Hollows tend to be dark. And a slope that faces the light is bright, so
-the divergence of `lean` is about minus the Laplacian of the height. How far to trust each depends on the material
-and on the octave, which is what the network decides. Slopes made this way have no curl, as real ones have none.
+Its blocks are gated, because a slope is a product: of a shade, and of how far shades can be trusted here. It is
+symmetric, and sees only its surroundings and a few numbers about the whole frame, so it can learn on small crops.
 """
 
 import torch
 import torch.nn.functional as F
 from jaxtyping import Float
-from torch import Tensor
+from torch import Tensor, nn
 
-from svbrdf.models.cues import Cues, compress, local_contrast
+from svbrdf.config import NetworkConfig
+from svbrdf.data.feeds import Fuse
+from svbrdf.material import normal_from_tilt
+from svbrdf.models.cues import JOINT, PHOTO, Cues, direct_tilt
+from svbrdf.models.layers import channels_last, double, enlarge, gradient, modulate
+from svbrdf.models.network import pool_photos
+from svbrdf.models.symmetry import SCALAR, VECTOR, Channels, SymmetricConv, hidden
+from svbrdf.models.texture import GRAIN, STATISTICS, SUMMARY, block_statistics, read_grain, summarise
 
-_WAVELENGTHS = (1.0, 1.3, 2.4, 4.0)
-"""Of each octave, in pixels over 2π: what brings their slopes to one size."""
-GUESSES = 2 * len(_WAVELENGTHS)
-
-
-def height_guesses(cues: Cues) -> Float[Tensor, "batch 8 h w"]:
-    """In pixels, up to a gain."""
-    slopes = _gradient(cues.lean)
-    source = torch.cat(
-        [compress(local_contrast(cues.log_flat.mean(1, keepdim=True))), slopes[:, :1] + slopes[:, 3:]], 1
-    )
-    guesses = []
-    for octave, wavelength in enumerate(_WAVELENGTHS):
-        smoother = _blur(source, 2**octave) if octave < len(_WAVELENGTHS) - 1 else torch.zeros_like(source)
-        brightness, divergence = (source - smoother).split(1, dim=1)
-        guesses += [brightness * wavelength, divergence * wavelength**2]
-        source = smoother
-    return torch.cat(guesses, dim=1)
+_OUTPUT = VECTOR + SCALAR * 3
+"""What `direct_tilt` takes, and a height."""
+_NEIGHBOURHOOD = 7
+"""Blocks of 8 pixels across, over which features are averaged."""
 
 
-def relief_tilt(
-    guesses: Float[Tensor, "batch 8 h w"], gains: Float[Tensor, "batch 8 h w"]
-) -> Float[Tensor, "batch 2 h w"]:
-    return -0.3 * _gradient((guesses * gains).sum(1, keepdim=True))
+class Gated(nn.Module):
+    def __init__(self, channels: Channels) -> None:
+        super().__init__()
+        self.look, self.write = SymmetricConv(channels, channels * 2), SymmetricConv(channels, channels, 1, gain=0.3)
+
+    def forward(self, features: Tensor) -> Tensor:
+        value, gate = self.look(features * (features.square().mean(1, keepdim=True) + 0.05).rsqrt()).chunk(2, dim=1)
+        return features + self.write(value * F.relu(gate))
 
 
-def _gradient(image: Float[Tensor, "batch c h w"]) -> Float[Tensor, "batch twice_c h w"]:
-    """Central differences: all channels along +X, then all along +Y, which is up."""
-    padded = F.pad(image, (1, 1, 1, 1))
-    return (
-        torch.cat([padded[..., 1:-1, 2:] - padded[..., 1:-1, :-2], padded[..., :-2, 1:-1] - padded[..., 2:, 1:-1]], 1)
-        / 2
-    )
+class ReliefNetwork(nn.Module):
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__()
+        self.pooling = config.pooling
+        self._inputs, self._normal = _inputs, _normal
+        half, quarter, eighth = map(hidden, config.relief_widths)
+        self.stem, self.photo_stem = SymmetricConv(JOINT + GRAIN, half, 4, 2, 1.4), SymmetricConv(PHOTO, half, 2, 2)
+        self.down_half = Gated(half)
+        self.to_quarter, self.down_quarter = SymmetricConv(half, quarter, 4, 2), Gated(quarter)
+        self.to_eighth, self.down_eighth = SymmetricConv(quarter, eighth, 2, 2), Gated(eighth)
+        self.statistics = SymmetricConv(STATISTICS, eighth, 1)
+        self.frame = SymmetricConv(SUMMARY + SCALAR * 2, eighth * 2, 1)
+        self.around = SymmetricConv(eighth * 2, eighth * 2, 1, gain=1.4)
+        self.steer_eighth, self.up_eighth = SymmetricConv(eighth * 2, eighth * 2, 1, gain=0.3), Gated(eighth)
+        self.steer_quarter, self.up_quarter = SymmetricConv(eighth, quarter * 2, 1, gain=0.3), Gated(quarter)
+        self.steer_half, self.up_half = SymmetricConv(quarter, half * 2, 1, gain=0.3), Gated(half)
+        # Each level adds to the output at twice its own resolution.
+        self.heads = nn.ModuleList(
+            SymmetricConv(level, _OUTPUT.unshuffled(), 1, gain=0.01) for level in (half, quarter, eighth)
+        )
+
+    def survey(self, cues: Cues, facts: Float[Tensor, "batch 2"]) -> Float[Tensor, "batch c 1 1"]:
+        return _about(block_statistics(cues), facts)
+
+    def forward(
+        self, cues: Cues, each: Float[Tensor, "all 5 h w"], facts: Tensor, about: Tensor | None = None
+    ) -> Float[Tensor, "batch 3 h w"]:
+        """The normals. `about` is the frame's survey, which is taken here if the cues are of the whole frame."""
+        joint, statistics = self._inputs(cues)
+        about = _about(statistics, facts) if about is None else about
+        pooled = pool_photos(F.relu(self.photo_stem(each)).unflatten(0, (len(joint), -1)), self.pooling)
+        half = self.down_half(self.stem(joint) + pooled)
+        quarter = self.down_quarter(self.to_quarter(half))
+        eighth = self.down_eighth(self.to_eighth(quarter) + self.statistics(statistics))
+
+        around = torch.cat([eighth, F.relu(eighth)], dim=1)
+        for side in ((1, _NEIGHBOURHOOD), (_NEIGHBOURHOOD, 1)):
+            around = F.avg_pool2d(around, side, 1, (side[0] // 2, side[1] // 2), count_include_pad=False)
+        eighth = self.up_eighth(modulate(eighth, self.steer_eighth(F.relu(self.around(around) + self.frame(about)))))
+        quarter = self.up_quarter(modulate(quarter, double(self.steer_quarter(eighth))))
+        half = self.up_half(modulate(half, double(self.steer_half(quarter))))
+        return self._normal(
+            [head(level) for head, level in zip(self.heads, (half, quarter, eighth), strict=True)], cues
+        )
+
+    def fuse(self, compiler: Fuse) -> None:
+        """Everything but the upsampling, whose compiled backward pass is slow on a CPU."""
+        self._inputs, self._normal = compiler(_inputs), compiler(_normal)
+        for block in self.modules():
+            if isinstance(block, Gated):
+                block.forward = compiler(block.forward)  # type: ignore[method-assign]
 
 
-def _blur(image: Tensor, step: int) -> Tensor:
-    """A binomial kernel with its taps `step` apart: one level of the à trous wavelet transform."""
-    padded = F.pad(image, (step,) * 4)
-    rows = padded[..., : -2 * step, :] + 2 * padded[..., step:-step, :] + padded[..., 2 * step :, :]
-    return (rows[..., : -2 * step] + 2 * rows[..., step:-step] + rows[..., 2 * step :]) / 16
+def _inputs(cues: Cues) -> tuple[Tensor, Tensor]:
+    return torch.cat([cues.joint, channels_last([read_grain(cues)])], dim=1), block_statistics(cues)
+
+
+def _about(statistics: Tensor, facts: Tensor) -> Tensor:
+    return torch.cat([summarise(statistics), facts[..., None, None]], dim=1)
+
+
+def _normal(outputs: list[Tensor], cues: Cues) -> Tensor:
+    """Slopes made from a height have no curl, as real ones have none: one direction then tells of the other."""
+    fine, middle, coarse = (F.pixel_shuffle(output.float(), 2) for output in outputs)
+    # A height is in its own level's pixels.
+    to_finer = torch.where(torch.arange(len(_OUTPUT), device=fine.device) < len(_OUTPUT) - 1, 1, 2)[:, None, None]
+    output = fine + enlarge((middle + enlarge(coarse * to_finer, 2)) * to_finer, 2)
+    slopes = gradient(F.pad(output[:, -1:], (1, 1, 1, 1), mode="replicate"))[..., 1:-1, 1:-1]
+    return normal_from_tilt(direct_tilt(output[:, :-1], cues) - 0.3 * slopes)

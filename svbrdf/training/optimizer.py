@@ -72,6 +72,8 @@ class Optimizers:
         matrices: list[nn.Parameter] = []
         others: list[nn.Parameter] = []
         for name, parameter in network.named_parameters():
+            if not parameter.requires_grad:
+                continue
             hidden = parameter.dim() in (2, 4) and "head" not in name and len(parameter) >= 16
             (matrices if hidden and config.kind == "muon" else others).append(parameter)
         # Rates are tensors on the device, so that a captured step follows the schedule.

@@ -14,6 +14,7 @@ from svbrdf.data.pool import Pool
 from svbrdf.errors import UserError
 from svbrdf.losses import draw_probes, material_loss
 from svbrdf.models import Network, build_network
+from svbrdf.models.compact import CompactNetwork
 from svbrdf.training.distributed import World
 from svbrdf.training.optimizer import Optimizers, rate_factor
 from svbrdf.training.speed import Fuser, uses_bfloat16
@@ -41,6 +42,9 @@ class Trainer:
         self.config, self.world, self.step = config, world, 0
         self.network: Network = network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         self.average = copy.deepcopy(self.network).eval().requires_grad_(False)
+        if config.train.part == "normals":
+            assert isinstance(network, CompactNetwork)
+            network.train_only_normals()
         self.optimizers = Optimizers(self.network, config.optimizer, device)
         self.pool = Pool(library, config, device)
         self.bfloat16 = uses_bfloat16(config, device)

@@ -7,10 +7,11 @@ from svbrdf import metrics
 from svbrdf.config import NetworkConfig, load_config
 from svbrdf.inference.predictor import Predictor
 from svbrdf.models import Hints, build_network, paper, parameter_count
-from svbrdf.models.cues import fill_correction
 from svbrdf.render import standard, surface_points
 
-PAPER_OPTIONS = [
+OTHER_NETWORKS = [
+    {"normals": "direct"},
+    {"normals": "guided"},
     {"kind": "paper-2018", "coordinates": False},
     {"kind": "paper-2019"},
     {"kind": "paper-2019", "pooling": "mean", "log_input": False, "log_albedos": True},
@@ -19,7 +20,7 @@ PAPER_OPTIONS = [
 
 
 @pytest.fixture(
-    params=[None, *PAPER_OPTIONS],
+    params=[None, *OTHER_NETWORKS],
     ids=lambda options: "-".join(map(str, (options or {"": "compact"}).values())),
 )
 def network(request, tiny_model, monkeypatch):
@@ -104,10 +105,3 @@ def test_five_photos_give_normals_before_any_training(make_material):
         metrics.compare(predicted, material)["normal_degrees"]
         < 0.75 * metrics.compare(flat, material)["normal_degrees"]
     )
-
-
-def test_a_filled_in_highlight_takes_the_colour_of_the_ring_around_it():
-    disc = (surface_points((64, 64)).norm(dim=0) < 0.3)[None, None]
-    around, filled = torch.tensor([0.4, 0.2, 0.1])[:, None, None], torch.tensor([0.3, 0.25, 0.2])[:, None, None]
-    correction = fill_correction(torch.where(disc, filled, around), disc.float())[0]
-    torch.testing.assert_close(filled * correction.exp(), around, atol=0.002, rtol=0)

@@ -78,8 +78,9 @@ def test_a_varying_number_of_photos_compiles_a_bounded_number_of_graphs(monkeypa
     trainer = Trainer(config, new_network(config), [], World(CPU))
     for _ in range(20):
         trainer.train_step(0)
-    # The crops, the height guesses, the maps and the loss once; the photos and their cues once for each number.
-    assert len(graphs) == 4 + 2 * 2
+    # The photos and their cues once for each number. Once only: the crops, the height guesses, the maps and
+    # the loss; and of the second U-Net its input, its output, and a block at each of three sizes.
+    assert len(graphs) == 2 * 2 + 4 + 5
 
 
 def test_without_a_compiler_training_goes_on_after_one_line(tmp_path):

@@ -1,0 +1,82 @@
+"""In prediction: taking what is left of the flash out of the colour, in two steps.
+
+The colour that the network fills in under a highlight still has the gloss's white veil on it, so it is levelled to
+the ring around it. Then, wherever gloss was taken out, the colour is in doubt by a share of that gloss. It is drawn
+towards its surround as far as that doubt outweighs the surface's variety, unless it departs too far to be an error.
+"""
+
+from dataclasses import replace
+
+import torch
+import torch.nn.functional as F
+from jaxtyping import Float
+from torch import Tensor
+
+from svbrdf.material import Material
+from svbrdf.models.cues import local_contrast
+from svbrdf.models.layers import enlarge, to_grid
+
+Colors = Float[Tensor, "batch 3 h w"]
+Field = Float[Tensor, "batch 1 h w"]
+
+_GLOSS_DOUBT, _FILL_DOUBT = 0.4, 0.6
+"""The deviation of the colour's error, for each unit of gloss and of fill."""
+_SURE = 0.02
+"""A deviation that hardly shows."""
+_FAINT = 0.08
+"""A deviation below which fine detail is trusted."""
+_REACH = 1.0
+"""In cells, squared: how far a mean looks even where there is no hole."""
+_VARIETY = 30.0
+"""What the surface's variance weighs against the doubt."""
+_DARK_MARK, _BRIGHT_MARK = 0.1, 0.25
+"""The departure past which a colour is more likely a mark than an error. What is left of a flash is bright."""
+
+
+def survey_surround(material: Material, flat: Colors, fill: Field, side: int) -> Float[Tensor, "batch 7 side side"]:
+    """For each cell of the whole frame: the log gain that levels the fill, the colour nearby, and its variance.
+
+    `flat` is the photo without its shading, and `fill` how far the colour was filled in.
+    """
+    diffuse, doubt = material.diffuse, _doubt(material, flat, fill)
+    ring, filled = _nearby(diffuse, (1 - fill) ** 4, side), _nearby(diffuse, fill**3, side)
+    moments = torch.cat([diffuse, diffuse.square().mean(1, keepdim=True)], dim=1)
+    color, square = _nearby(moments, (1 + doubt / _SURE**2) ** -2, side).split([3, 1], dim=1)
+    variance = (square - color.square().mean(1, keepdim=True)).clamp_min(0)
+    return torch.cat([torch.log((ring + 1e-3) / (filled + 1e-3)).clamp(-1.5, 1.5), color, variance], dim=1)
+
+
+def even_out(material: Material, flat: Colors, fill: Field, surround: Float[Tensor, "batch 7 h w"]) -> Material:
+    log_gain, color, variance = surround.split([3, 3, 1], dim=1)
+    doubt = _doubt(material, flat, fill)
+    diffuse = material.diffuse * torch.exp(fill * log_gain)
+    # Faint gloss is smooth, and casts no doubt on the grain.
+    grain = local_contrast(diffuse) / (1 + (doubt / _FAINT**2).square())
+    change = color + grain - diffuse
+    departure = (color - diffuse).square().mean(1, keepdim=True)
+    limit = torch.where((diffuse - color).mean(1, keepdim=True) > 0, _BRIGHT_MARK, _DARK_MARK)
+    mark = 0.3 * departure * (1 + (departure / limit**2).square())
+    pull = doubt / (doubt + _VARIETY * variance + mark + 1e-6)
+    return replace(material, diffuse=(diffuse + pull * change).clamp(0, 1))
+
+
+def _doubt(material: Material, flat: Colors, fill: Field) -> Field:
+    """The variance of the colour's error."""
+    gloss = (flat - material.diffuse).amin(1, keepdim=True).clamp_min(0)
+    deviation = _GLOSS_DOUBT * gloss + _FILL_DOUBT * fill * fill
+    # What the network overlooks is the rim of what it finds.
+    rim = enlarge(F.avg_pool2d(F.avg_pool2d(deviation, 8), 3, 1, 1, count_include_pad=False), 8)
+    # A metal is all gloss, and has no colour below it to be unsure of.
+    dielectric = (1.5 - 10 * material.specular.mean(1, keepdim=True)).clamp(0, 1)
+    return (torch.maximum(deviation, rim) * dielectric).square()
+
+
+def _nearby(image: Tensor, weight: Field, side: int) -> Tensor:
+    """The weighted mean around each cell. Weights fall as distance to the fourth (Shepard 1968), so a hole of any
+    size is filled from its edge."""
+    weight = weight + 1e-8
+    cells = to_grid(torch.cat([image * weight, weight], dim=1), side)
+    gaps = (torch.arange(side, device=image.device) - torch.arange(side, device=image.device)[:, None]).square()
+    kernel = (_REACH + gaps[:, None, :, None] + gaps[:, None, :]).reshape(side * side, -1) ** -2
+    sums = (cells.flatten(2) @ kernel).view(cells.shape)
+    return sums[:, :-1] / sums[:, -1:]

@@ -1,12 +1,14 @@
 """The weights inside the package, on inputs made here and on the real data where it is at hand."""
 
 import pytest
+from torch.nn.functional import avg_pool2d
 
 import svbrdf
 from svbrdf import metrics
 from svbrdf.data.procedural import held_out_materials
 from svbrdf.io.weights import PACKAGED
-from svbrdf.render import standard
+from svbrdf.material import Material
+from svbrdf.render import Scene, render, standard
 
 
 def test_the_weights_fit_their_limit():
@@ -31,3 +33,12 @@ def test_they_hold_their_figures_on_the_real_test_set(shared, tmp_path):
     ours, flat = figures["photos"]["1"]["mean"], figures["baseline"]["mean"]
     assert flat["relight_rmse"] == pytest.approx(0.074, abs=0.0005)
     assert ours["relight_rmse"] < 0.45 * flat["relight_rmse"] and ours["roughness_rmse"] < 0.55 * flat["roughness_rmse"]
+    assert ours["normal_degrees"] < 0.86 * flat["normal_degrees"]
+
+
+@pytest.mark.parametrize(("roughness", "x"), [(0.1, 0), (0.2, 0.5), (0.4, 0)])
+def test_a_uniform_glossy_surface_gives_uniform_maps(roughness, x):
+    flash = x, -x, standard.DISTANCE
+    radiance = render(Material.uniform((256, 256), 0.3, roughness), Scene.point(flash, flash, standard.INTENSITY))
+    for image in svbrdf.Predictor.load()(radiance.clamp(0, 1)[None]).maps:
+        assert (avg_pool2d(image, 16) - image.flatten(1).median(1).values[:, None, None]).abs().max() < 0.05

@@ -78,9 +78,13 @@ def test_a_varying_number_of_photos_compiles_a_bounded_number_of_graphs(monkeypa
     trainer = Trainer(config, new_network(config), [], World(CPU))
     for _ in range(20):
         trainer.train_step(0)
-    # The photos and their cues once for each number. Once only: the crops, the height guesses, the maps and
-    # the loss; and of the second U-Net its input, its output, and a block at each of three sizes.
-    assert len(graphs) == 2 * 2 + 4 + 5
+    # The photos and their cues compile once for each number. Nine functions or block sizes serve all numbers, and
+    # the four of them that take cues may compile again for a single photo's.
+    assert len(graphs) <= 2 * 2 + 9 + 4
+    compiled = len(graphs)
+    for _ in range(10):
+        trainer.train_step(0)
+    assert len(graphs) == compiled
 
 
 def test_without_a_compiler_training_goes_on_after_one_line(tmp_path):

@@ -49,6 +49,7 @@ class AugmentConfig:
     flip: bool = True
     rotate: Share = 0.35
     scale: tuple[Positive, Positive] = (0.7, 4.0)
+    stretch: Annotated[float, Range(1, 8)] = 1.0
     repeats: Annotated[float, Range(1)] = 1.0
     blend: Share = 0.08
     mask: Share = 0.15

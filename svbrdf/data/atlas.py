@@ -48,7 +48,7 @@ class Crop:
     centre: Float[Tensor, "batch 2"]
     """(column, row), in texels of that level."""
     axes: Float[Tensor, "batch 2 2"]
-    """Orthogonal: takes a step (right, down) in the crop to a direction (right, down) in the material."""
+    """Takes a step (right, down) in the crop to a direction (right, down) in the material."""
     spacing: Float[Tensor, " batch"]
     """Texels from one pixel to the next."""
 
@@ -75,7 +75,7 @@ class Atlas:
         values = torch.lerp(row(top), row(bottom), down[:, None]) / 255
         normal, diffuse, roughness, specular = values[:, :MATERIAL_CHANNELS].split(list(MAP_CHANNELS), dim=1)
 
-        # Normals turn with the picture: into (right, down), through the inverse of the axes, and back to +Y up.
+        # Normals turn with the picture: into (right, down), through the transpose of the axes, and back to +Y up.
         x, y, z = (normal * (255 / 127) - 1).unbind(1)
         turned = crop.axes[:, 0, :, None, None] * (x * mirror_x)[:, None]
         turned = turned - crop.axes[:, 1, :, None, None] * (y * mirror_y)[:, None]

@@ -32,9 +32,12 @@ def draw_crop(draws: Draws, atlas: Atlas, index: Int[Tensor, " batch"], size: in
     angle = torch.where(free, draws.uniform(0, 2 * math.pi), quarter_turns * (math.pi / 2))
     cos, sin = (torch.where(free, value, value.round()) for value in (angle.cos(), angle.sin()))
     axes = torch.stack([cos * mirror, -sin, sin * mirror, cos], dim=-1).view(-1, 2, 2)
+    if config.stretch > 1:
+        longer = torch.where(free, config.stretch ** draws.uniform(-0.5, 0.5), 1.0)
+        axes = axes * torch.stack([longer, 1 / longer], dim=-1)[..., None]
 
     sides = atlas.layout[index, level.long(), 1:]
-    reach = (size / 2 * spacing * (cos.abs() + sin.abs()))[:, None]
+    reach = size / 2 * spacing[:, None] * axes.abs().sum(-1)
     room = sides - 2 * reach
     centre = draws.uniform(0, 1, 2)
     centre = torch.where(room >= 0, reach + centre * room, centre * sides)

@@ -8,7 +8,7 @@ from svbrdf.config import AugmentConfig
 from svbrdf.data.atlas import Atlas, Crop, layout_of, pack
 from svbrdf.data.augment import PLAIN_CROPS, draw_changes, draw_crop, draw_mix, vary
 from svbrdf.data.draws import Draws, draw_table
-from svbrdf.material import Material, normal_from_tilt
+from svbrdf.material import Material, normal_from_tilt, tilt_from_normal
 from svbrdf.render import surface_points
 
 
@@ -52,6 +52,18 @@ def test_a_dome_stays_a_dome_however_it_is_turned_or_mirrored(angle, mirror, cen
     dome = dataclasses.replace(Material.uniform((64, 64)), normal=normal_from_tilt(surface_points((64, 64))[:2]))
     crop = atlas_of(dome).crop(one_crop(centre, angle, mirror), 32)[0]
     torch.testing.assert_close(crop.normal[0], dome.normal[:, 16:48, 16:48], atol=0.01, rtol=0)
+
+
+def test_a_stretched_crop_keeps_its_area_and_has_the_slopes_of_the_stretched_height():
+    dome = dataclasses.replace(Material.uniform((128, 128)), normal=normal_from_tilt(surface_points((128, 128))[:2]))
+    atlas, config = atlas_of(dome), AugmentConfig(rotate=1, scale=(1, 1), stretch=2)
+    crop = draw_crop(draws(50), atlas, torch.zeros(50).long(), 32, config)
+    ratio = torch.linalg.cond(crop.axes)
+    assert 1.8 < ratio.max() <= 2 and torch.allclose(crop.axes.det().abs(), torch.ones(50))
+    tilt = tilt_from_normal(atlas.crop(crop, 32)[0].normal)
+    # The dome's curvature along each of the crop's axes grows with the square of the step that way.
+    curvature = torch.stack([tilt[:, 0].diff(dim=2).mean((1, 2)), -tilt[:, 1].diff(dim=1).mean((1, 2))], dim=1)
+    torch.testing.assert_close(curvature * 64, crop.axes.square().sum(1), atol=0.03, rtol=0)
 
 
 def test_crops_fall_anywhere_inside_and_not_on_the_diagonal(make_material):

@@ -2,9 +2,8 @@ import pytest
 import torch
 
 from svbrdf.data.draws import generator_for
-from svbrdf.data.procedural import held_out_materials, training_materials
+from svbrdf.data.procedural import FAMILIES, held_out_materials, training_materials
 from svbrdf.data.procedural.canvas import Canvas, Layer
-from svbrdf.data.procedural.families import FAMILIES
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -15,6 +14,17 @@ def test_a_family_is_valid_and_varied(family):
     assert all(image.min() >= 0 and image.max() <= 1 for image in batch.maps[1:])
     assert batch.diffuse.mean((1, 2, 3)).std() > 0.02 and batch.roughness.mean((1, 2, 3)).std() > 0.05
     assert batch.normal[:, :2].std() > 0.005
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_family_tiles(family):
+    canvas = Canvas(32, 48, generator_for(2))
+    layer = FAMILIES[family](canvas)
+    for field in (layer.height, layer.color):
+        field = field.expand(32, -1, 48, 48)
+        for axis in (2, 3):
+            steps = (field - field.roll(1, axis)).abs().mean(5 - axis).mean((0, 1))
+            assert steps[0] <= 2 * steps[1:].max()
 
 
 def test_normals_point_away_from_a_hill():

@@ -1,14 +1,17 @@
 """Tileable materials made on the device from noise and simple geometry."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import torch
 
 from svbrdf.data.draws import generator_for
-from svbrdf.data.procedural.canvas import Canvas
-from svbrdf.data.procedural.families import FAMILIES
+from svbrdf.data.procedural import made, natural
+from svbrdf.data.procedural.canvas import Canvas, Layer
 from svbrdf.material import Material
 
+FAMILIES: dict[str, Callable[[Canvas], Layer]] = {
+    family.__name__: family for family in (*made.FAMILIES, *natural.FAMILIES)
+}
 _PIXELS_AT_ONCE = 1 << 20
 _TRAINING, _VALIDATION, _TEST = range(3)
 

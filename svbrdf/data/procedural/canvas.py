@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -27,6 +28,21 @@ class Layer:
 
     def tinted(self, factor: Tensor) -> "Layer":
         return Layer(self.height, self.color * factor, self.roughness, self.metalness)
+
+
+class Cells(NamedTuple):
+    """Of each pixel, in cells: how far its seed and its cell's border are, the cell's number, and its offset."""
+
+    centre: Tensor
+    border: Tensor
+    number: Tensor
+    x: Tensor
+    y: Tensor
+
+
+def standardised(field: Tensor) -> Tensor:
+    field = field - field.mean((2, 3), keepdim=True)
+    return field / field.square().mean((2, 3), keepdim=True).sqrt().clamp_min(1e-20)
 
 
 def smoothstep(value: Tensor) -> Tensor:
@@ -61,17 +77,35 @@ class Canvas:
         tint = torch.lerp(earth * self.uniform(), self.uniform(-1.3, 1.3, 3), self.chance(1 / 3)).exp()
         return self.log_uniform(0.04, 0.85) ** 0.9 * tint / tint.amax(1, keepdim=True)
 
-    def noise(self, frequency: Tensor | float, falloff: Tensor | float = 2, stretch: Tensor | float = 1) -> Tensor:
+    def noise(
+        self,
+        frequency: Tensor | float,
+        falloff: Tensor | float = 2,
+        stretch: Tensor | float = 1,
+        angle: Tensor | None = None,
+    ) -> Tensor:
         """Gaussian noise of deviation 1, whose spectrum is flat up to `frequency` and then falls as that power."""
-        down = torch.fft.fftfreq(self.size, 1 / self.size, device=self.device)[:, None]
-        across = torch.fft.rfftfreq(self.size, 1 / self.size, device=self.device)
+        across, down = self._frequencies()
+        if angle is not None:
+            across, down = across * angle.cos() + down * angle.sin(), down * angle.cos() - across * angle.sin()
         radius2 = (across * stretch) ** 2 + down**2
         amplitude = (1 + radius2 / frequency**2) ** (-falloff / 2) * (radius2 > 0)
         phase = 2 * math.pi * self._random(1, self.size, self.size // 2 + 1)
-        field = torch.fft.irfft2(
-            torch.complex(amplitude * phase.cos(), amplitude * phase.sin()), (self.size, self.size)
-        )
-        return field / field.square().mean((2, 3), keepdim=True).sqrt().clamp_min(1e-20)
+        spectrum = torch.complex(amplitude * phase.cos(), amplitude * phase.sin())
+        return standardised(torch.fft.irfft2(spectrum, (self.size, self.size)))
+
+    def every(self, least: float, most: float) -> Tensor:
+        """The frequency of something that repeats every so many pixels."""
+        return self.size / self.log_uniform(least, most)
+
+    def blurred(self, field: Tensor, pixels: Tensor | float) -> Tensor:
+        across, down = self._frequencies()
+        kept = torch.exp(-2 * (math.pi * pixels / self.size) ** 2 * (across**2 + down**2))
+        return torch.fft.irfft2(torch.fft.rfft2(field) * kept, (self.size, self.size))
+
+    def hollows(self, height: Tensor) -> Tensor:
+        """How far each point lies below its surroundings, at some scale: where dirt gathers. About -2..2."""
+        return 2 * torch.tanh(standardised(self.blurred(height, self.log_uniform(1, 8)) - height) / 2)
 
     def per_cell(self, cell: Tensor, channels: int = 1) -> Tensor:
         """Values in -1..1 that are constant over each numbered cell."""
@@ -79,22 +113,31 @@ class Canvas:
         index = (cell.long() % 1021).expand(self.batch, channels, self.size, self.size)
         return table.gather(2, index.flatten(2)).view(index.shape)
 
-    def voronoi(self, cells: Tensor, jitter: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Distance to the nearest seed and to the cell's border, both in cells, and the cell's number."""
-        x, y = self.x * cells, self.y * cells
+    def voronoi(
+        self, cells: Tensor, jitter: Tensor, ragged: Tensor | None = None, stretch: Tensor | float = 1
+    ) -> Cells:
+        """About `cells` cells down, each `stretch` times as wide as high, with borders that stray by `ragged` cells."""
+        rows = cells.round().clamp(1, 64)
+        columns = (rows / stretch).ceil()
+        x, y = self.x * columns, self.y * rows
+        if ragged is not None:
+            x, y = (along + ragged * self.noise(rows, 2.3, stretch) for along in (x, y))
         seeds = 0.5 + jitter.view(-1, 1, 1) * (self._random(2, 4096) - 0.5)
         shape = (self.batch, 1, self.size, self.size)
-        nearest, second, number = (torch.full(shape, 9.0, device=self.device) for _ in range(3))
+        nearest, second, number, across, along = (torch.full(shape, 9.0, device=self.device) for _ in range(5))
         for right in (-1, 0, 1):
             for down in (-1, 0, 1):
                 column, row = x.floor() + right, y.floor() + down
-                cell = column % cells + 64 * (row % cells)
+                cell = column % columns + 64 * (row % rows)
                 seed = seeds.gather(2, cell.long().flatten(2).expand(-1, 2, -1)).unflatten(2, shape[2:])
-                distance = torch.hypot(column + seed[:, :1] - x, row + seed[:, 1:] - y)
+                from_x, from_y = x - column - seed[:, :1], y - row - seed[:, 1:]
+                distance = torch.hypot(from_x, from_y)
                 second = torch.minimum(second, torch.maximum(nearest, distance))
-                number = torch.where(distance < nearest, cell, number)
+                nearer = distance < nearest
+                number = torch.where(nearer, cell, number)
+                across, along = torch.where(nearer, from_x, across), torch.where(nearer, from_y, along)
                 nearest = torch.minimum(nearest, distance)
-        return nearest, (second - nearest) / 2, number
+        return Cells(nearest, (second - nearest) / 2, number, across, along)
 
     def with_slope(self, height: Tensor, slope: Tensor) -> Tensor:
         """`height` scaled so that its root-mean-square slope is `slope`."""
@@ -110,27 +153,52 @@ class Canvas:
         """One substance with its grain: bumps, mottling, and roughness and colour that partly follow the bumps."""
         grain = self.noise(self.log_uniform(3, self.size / 5), self.uniform(1.6, 3.5), stretch)
         mottle = self.noise(self.log_uniform(1, 16), self.uniform(0.8, 2), stretch)
-        metalness = self.chance(metal)
+        base = self.even((0.08, 0.95), metal)
         # Hollows gather dirt, so they tend to be darker and rougher.
-        shade = self.uniform(-0.05, 0.3) * self.uniform() * grain + self.uniform(
-            0, 0.35
-        ) * self.uniform() * mottle * self.uniform(0.7, 1.3, 3)
-        color = self.color()
-        color = torch.lerp(color, self.uniform(0.35, 0.95) * (color / color.amax(1, keepdim=True)) ** 0.5, metalness)
+        shade = self.uniform(-0.05, 0.3) * self.uniform() * grain
+        shade = shade + self.uniform(0, 0.35) * self.uniform() * mottle * self.uniform(0.7, 1.3, 3)
         wear = self.uniform(-0.2, 0.2) * self.uniform() * mottle + self.uniform(-0.15, 0.05) * self.uniform() * grain
-        roughness = self.uniform(0.08, 0.95) * (1 - 0.35 * metalness) * wear.exp()
-        return Layer(self.with_slope(grain, self.log_uniform(*slope)), color * shade.exp(), roughness, metalness)
+        roughness = base.roughness * (1 - 0.35 * base.metalness) * wear.exp()
+        height = self.with_slope(grain, self.log_uniform(*slope))
+        return Layer(height, base.color * shade.exp(), roughness, base.metalness)
+
+    def weathered(self, layer: Layer, most: float = 1) -> Layer:
+        """With dirt or dust in its hollows, and with specks and stains that have nothing to do with its shape."""
+        amount, hollows = most * self.uniform(0.15, 1.6), self.hollows(self._full(layer.height))
+        specks = self.noise(self.every(2, 12), self.uniform(0.5, 1.8))
+        # Cubed noise is sparse: a few strong grains among many faint ones.
+        specks = standardised(torch.lerp(specks, specks**3 / 3, self.uniform())).clamp(-4, 4)
+        stains = torch.tanh(self.noise(self.every(15, 150), self.uniform(1.1, 1.8)) * self.uniform(0.5, 3))
+        shade = (
+            self.uniform(-0.26, 0.12) * self.uniform(0.8, 1.2, 3) * hollows
+            + self.uniform(0.02, 0.28) * self.uniform(0.85, 1.15, 3) * specks
+            + self.uniform(0, 0.25) * self.uniform(0.4, 1.6, 3) * stains
+        )
+        wear = self.uniform(-0.04, 0.12) * hollows + self.uniform(-0.1, 0.1) * specks + self.uniform(-0.2, 0.2) * stains
+        return Layer(
+            layer.height, layer.color * (amount * shade).exp(), layer.roughness * (amount * wear).exp(), layer.metalness
+        )
+
+    def even(self, roughness: tuple[float, float], metal: float = 0) -> Layer:
+        """A flat substance of one colour."""
+        metalness, color = self.chance(metal), self.color()
+        color = torch.lerp(color, self.uniform(0.35, 0.95) * (color / color.amax(1, keepdim=True)) ** 0.5, metalness)
+        return Layer(torch.zeros_like(metalness), color, self.uniform(*roughness), metalness)
 
     def finish(self, layer: Layer) -> Material:
-        def full(field: Tensor) -> Tensor:
-            return field.expand(self.batch, -1, self.size, self.size)
-
         return Material.from_metalness(
-            normal_from_tilt(self._tilt(full(layer.height)).clamp(-2.5, 2.5)),
-            full(layer.color.clamp(0.004, 0.95)),
-            full(layer.roughness.clamp(0.05, 1)),
-            full(layer.metalness),
+            normal_from_tilt(self._tilt(self._full(layer.height)).clamp(-2.5, 2.5)),
+            self._full(layer.color.clamp(0.004, 0.95)),
+            self._full(layer.roughness.clamp(0.05, 1)),
+            self._full(layer.metalness),
         )
+
+    def _full(self, field: Tensor) -> Tensor:
+        return field.expand(self.batch, -1, self.size, self.size)
+
+    def _frequencies(self) -> tuple[Tensor, Tensor]:
+        across = torch.fft.rfftfreq(self.size, 1 / self.size, device=self.device)
+        return across, torch.fft.fftfreq(self.size, 1 / self.size, device=self.device)[:, None]
 
     def _tilt(self, height: Tensor) -> Tensor:
         # Rows run down and +Y runs up, hence the opposite signs.

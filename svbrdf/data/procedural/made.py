@@ -1,12 +1,11 @@
-"""The kinds of procedural material. Each function paints a batch of one kind."""
+"""Materials that people make. Each function paints a batch of one kind."""
 
 import math
-from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
-from svbrdf.data.procedural.canvas import Canvas, Layer, smoothstep
+from svbrdf.data.procedural.canvas import Canvas, Layer, smoothstep, standardised
 
 
 def tiles(canvas: Canvas) -> Layer:
@@ -16,7 +15,8 @@ def tiles(canvas: Canvas) -> Layer:
 
 def bricks(canvas: Canvas) -> Layer:
     columns = canvas.count(2, 7)
-    return _laid(canvas, canvas.plain(0, (0.06, 0.4)), columns, 2 * columns + 2 * canvas.count(1, 3), 0.5, 0.003)
+    rows = 2 * columns + 2 * canvas.count(1, 3)
+    return canvas.weathered(_laid(canvas, canvas.plain(0, (0.06, 0.4)), columns, rows, 0.5, 0.003))
 
 
 def planks(canvas: Canvas) -> Layer:
@@ -75,7 +75,7 @@ def weave(canvas: Canvas) -> Layer:
 def cells(canvas: Canvas) -> Layer:
     """Cobbles, scales, leather and hammered metal."""
     count = canvas.count(3, 50)
-    centre, border, number = canvas.voronoi(count, canvas.uniform(0.3, 1))
+    centre, border, number, *_ = canvas.voronoi(count, canvas.uniform(0.3, 1), canvas.uniform(-0.1, 0.1).relu())
     stone = canvas.plain(0.15, (0.01, 0.2))
     stone = stone.tinted((canvas.uniform(-0.4, 0.7).clamp_min(0) * canvas.per_cell(number)).exp())
     pillow = smoothstep(border / canvas.uniform(0.1, 0.45))
@@ -83,7 +83,7 @@ def cells(canvas: Canvas) -> Layer:
     gap = canvas.uniform(-0.1, 0.07)
     stone = stone.tinted((canvas.uniform(0, 0.7) * (pillow - 1)).exp())
     surface = stone.over(_filler(canvas), smoothstep((border - gap) / count * canvas.size + 0.5))
-    return surface.raised(canvas.with_slope(height, canvas.log_uniform(0.05, 0.55)))
+    return canvas.weathered(surface.raised(canvas.with_slope(height, canvas.log_uniform(0.05, 0.55))), 0.6)
 
 
 def scratches(canvas: Canvas) -> Layer:
@@ -135,7 +135,41 @@ def painted_metal(canvas: Canvas) -> Layer:
     return paint.over(canvas.plain(1, (0.005, 0.12)), smoothstep(wear * canvas.log_uniform(2, 15)))
 
 
-FAMILIES: dict[str, Callable[[Canvas], Layer]] = {
-    family.__name__: family
-    for family in (tiles, bricks, planks, weave, cells, scratches, printed, bumpy, painted_metal)
-}
+def leather(canvas: Canvas) -> Layer:
+    """Hide, and the plastics and paints that look like it: a fine glossy grain under a few creases."""
+    grain = canvas.voronoi(canvas.every(3, 12), canvas.uniform(0.7, 1), canvas.uniform(0.05, 0.3), canvas.uniform(1, 2))
+    pebbled = standardised(torch.tanh(grain.border * canvas.uniform(3, 12)))
+    height = torch.lerp(pebbled, canvas.noise(canvas.every(3, 16), 3), canvas.uniform(-0.5, 1.3).clamp(0, 1))
+    creases = torch.tanh(canvas.noise(canvas.every(20, 80), 3, canvas.log_uniform(1, 5)).abs() * canvas.uniform(1, 8))
+    slope = canvas.log_uniform(0.02, 0.3)
+    height = canvas.with_slope(height, slope) + canvas.with_slope(creases, slope * canvas.uniform(0, 0.8))
+    hide = canvas.even((0.2, 0.6), 0.08).tinted(canvas.log_uniform(0.15, 1))
+    return canvas.weathered(hide.raised(height), 0.45)
+
+
+def brushed(canvas: Canvas) -> Layer:
+    """Brush strokes in paint or metal, open wood grain under varnish, and corrugations."""
+    stretch = canvas.log_uniform(4, 40)
+    strokes = canvas.noise(canvas.every(3, 20), canvas.uniform(1.5, 3), stretch)
+    ribs = torch.sin(2 * math.pi * canvas.y * canvas.every(6, 48).ceil())
+    ribs = torch.tanh(canvas.log_uniform(0.3, 4) * (ribs + canvas.uniform(-0.7, 0.7)))
+    height = canvas.with_slope(strokes, canvas.log_uniform(0.015, 0.2))
+    height = height + canvas.with_slope(ribs, canvas.uniform(0.1, 0.5) * canvas.chance(0.25))
+    streaks = canvas.noise(canvas.every(4, 40), 1.2, stretch) * canvas.uniform(-0.2, 0.3).clamp_min(0)
+    return canvas.weathered(canvas.even((0.15, 0.6), 0.3).raised(height).tinted(streaks.exp()), 0.35)
+
+
+def carved(canvas: Canvas) -> Layer:
+    """Embossed panels, mouldings and studs: shapes with clean bevels, which the colour mostly ignores."""
+    frequency = canvas.every(16, 80)
+    waves = [torch.cos(2 * math.pi * along * canvas.every(16, 80).ceil()) for along in (canvas.x, canvas.y)]
+    regular = torch.lerp(torch.minimum(*waves), waves[0] * waves[1] + waves[1] * canvas.uniform(), canvas.chance(0.5))
+    outline = torch.lerp(regular * 1.5, canvas.noise(frequency, 6), canvas.chance(0.5)) + canvas.uniform(-0.7, 0.7)
+    outline = torch.lerp(outline, outline.abs(), canvas.chance(0.4))
+    rise = (outline * canvas.log_uniform(0.5, 4)).clamp(0, 1)
+    rise = torch.lerp(rise, rise * (2 - rise), canvas.uniform())
+    panel = canvas.plain(0.25, (0.004, 0.1)).raised(canvas.with_slope(rise, canvas.uniform(0.08, 0.45)))
+    return canvas.weathered(panel, 0.5)
+
+
+FAMILIES = tiles, bricks, planks, weave, cells, scratches, printed, bumpy, painted_metal, leather, brushed, carved

@@ -81,10 +81,10 @@ def tuned_training(device_name: str, seconds: float, name: str, overrides: list[
 
     import svbrdf
     from svbrdf.config import load_config
-    from svbrdf.devices import choose_device
+    from svbrdf.devices import choose_device, keep_freed_memory
     from svbrdf.losses import draw_probes, material_loss
     from svbrdf.training.distributed import World
-    from svbrdf.training.speed import keep_freed_memory, wants_compiling
+    from svbrdf.training.speed import wants_compiling
     from svbrdf.training.trainer import Trainer, new_network
 
     keep_freed_memory()

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from svbrdf.color import luminance
 from svbrdf.inference.pose import FILM_DIAGONAL
-from svbrdf.inference.tiling import shrink
+from svbrdf.inference.resampling import shrink
 from svbrdf.io.photos import Photo
 from svbrdf.render import surface_points
 

@@ -9,7 +9,7 @@ from jaxtyping import Float
 from torch import Tensor
 from tqdm import tqdm
 
-from svbrdf.devices import choose_device
+from svbrdf.devices import choose_device, keep_freed_memory
 from svbrdf.errors import UserError
 from svbrdf.inference.tiling import level_sizes, map_tiled, predict_maps
 from svbrdf.io.weights import find_weights, read_weights
@@ -64,6 +64,7 @@ class Predictor:
     ) -> Material:
         """The material in aligned, linear `photos`, on the CPU. See `Hints` for `intensity` and `distance`."""
         self.check_count(len(photos))
+        keep_freed_memory()
         photos = photos.float().cpu()
         if photos.min() < 0 or photos.max() > 1:
             # The network knows highlights as a camera records them: clipped.

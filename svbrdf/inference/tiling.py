@@ -12,10 +12,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
+from svbrdf.inference.patching import patch
+from svbrdf.inference.resampling import Size, as_tensor, shrink, spread
 from svbrdf.material import MAP_CHANNELS, Material, unit
 from svbrdf.models import Hints, Network
 from svbrdf.render import surface_points
@@ -23,7 +24,6 @@ from svbrdf.render import surface_points
 _EDGE = 8
 """Mirrored pixels around the photo, so that its border is mapped like its inside."""
 
-Size = tuple[int, int]
 Photos = Float[Tensor, "n 3 h w"]
 MapLevel = Callable[[Photos, Any], Material]
 
@@ -36,14 +36,15 @@ def predict_maps(
     height, width = photos.shape[-2:]
     # A square grid stands for a frame of any aspect, as in training.
     steps = (torch.arange(frame, device=device) + 0.5) / frame
-    rows, columns = (steps * _as_tensor(length, device) - 0.5 for length in (height, width))
+    rows, columns = (steps * as_tensor(length, device) - 0.5 for length in (height, width))
     points = surface_points((height, width), device, rows=rows, columns=columns)
     context = network.survey(shrink(photos, (frame, frame)).to(device)[None], points[None], hints)
 
     material = map_level(photos, context)
     for size in reversed(sizes[:-1]):
         material = merge(map_level(shrink(photos, size), context), material)
-    return material
+    hidden = network.hidden(context)
+    return material if hidden is None else patch(material, hidden[0])
 
 
 def level_sizes(network: Network, size: Size, frame: int) -> list[Size]:
@@ -53,34 +54,16 @@ def level_sizes(network: Network, size: Size, frame: int) -> list[Size]:
     return [*limited, size]  # type: ignore[list-item]
 
 
-def shrink(image: Float[Tensor, "*batch h w"], size: Size) -> Float[Tensor, "*batch h2 w2"]:
-    """Resize by exact area, as two matrix products."""
-
-    def weights(source: int, target: int) -> Tensor:
-        ratio = _as_tensor(source, image.device) / _as_tensor(target, image.device)
-        starts, cells = (
-            torch.arange(target, device=image.device)[:, None] * ratio,
-            torch.arange(source, device=image.device),
-        )
-        overlap = (torch.minimum(starts + ratio, cells + 1.0) - torch.maximum(starts, cells + 0.0)).clamp_min(0)
-        return overlap / overlap.sum(1, keepdim=True)
-
-    return weights(image.shape[-2], size[0]) @ (image @ weights(image.shape[-1], size[1]).T)
-
-
 def merge(coarse: Material, fine: Material) -> Material:
     """`fine`, changed to agree with `coarse` on everything broader than a few coarse pixels. Uses `fine` up."""
     band = (coarse.size[0] + 3) // 4, (coarse.size[1] + 3) // 4
 
-    def spread(change: Tensor) -> Tensor:
-        return F.interpolate(change[None], fine.size, mode="bilinear")[0]
-
     def added(low: Tensor, high: Tensor) -> Tensor:
-        return high.add_(spread(shrink(low, band) - shrink(high, band)))
+        return high.add_(spread(shrink(low, band) - shrink(high, band), fine.size))
 
     def scaled(low: Tensor, high: Tensor) -> Tensor:
         # What is added to both sides keeps the ratio tame where a map is black.
-        gain = spread((shrink(low, band) + 0.01) / (shrink(high, band) + 0.01))
+        gain = spread((shrink(low, band) + 0.01) / (shrink(high, band) + 0.01), fine.size)
         return high.add_(0.01).mul_(gain).sub_(0.01).clamp_(0, 1)
 
     return Material(
@@ -145,7 +128,7 @@ def _padded(network: Network, length: int) -> int:
 
 def _map_tile(network: Network, photos: Photos, context: Any, rows: Size, columns: Size) -> Material:
     def mirrored(span: Size, length: int) -> Tensor:
-        period = 2 * _as_tensor(length, photos.device).long()
+        period = 2 * as_tensor(length, photos.device).long()
         index = torch.arange(span[1] - span[0], device=photos.device) + span[0]
         folded = torch.where(index < 0, -1 - index, index) % period
         return torch.minimum(folded, period - 1 - folded)
@@ -155,8 +138,3 @@ def _map_tile(network: Network, photos: Photos, context: Any, rows: Size, column
     points = surface_points((height, width), device, rows=row_index, columns=column_index)
     tile = photos.index_select(2, row_index).index_select(3, column_index).to(device)
     return network.detail(tile[None], points[None], context)[0]
-
-
-def _as_tensor(length: int, device: torch.device) -> Tensor:
-    """A length as a value in the graph, which keeps a symbolic one from being fixed."""
-    return torch.ones(length, device=device).sum()

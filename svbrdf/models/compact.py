@@ -27,7 +27,7 @@ from svbrdf.models.cues import (
     to_material,
 )
 from svbrdf.models.guesses import GUESSES, height_guesses, relief_tilt
-from svbrdf.models.highlight import even_out, survey_surround
+from svbrdf.models.highlight import even_out, hidden_by_flash, survey_surround
 from svbrdf.models.layers import (
     Residual,
     channels_last,
@@ -40,7 +40,7 @@ from svbrdf.models.layers import (
     to_grid,
 )
 from svbrdf.models.lighting import LightEstimate, LightEstimator
-from svbrdf.models.network import Hints, Network, Photos, Points, Prediction, pool_photos
+from svbrdf.models.network import Hints, Network, Photos, Points, Prediction, pooled_features
 from svbrdf.models.relief import ReliefNetwork
 
 GRID = 16
@@ -59,7 +59,8 @@ class Survey:
     light: LightEstimate
     context: Context
     surround: Float[Tensor, "batch 7 16 16"] | None
-    """None for photos without flash."""
+    hidden: Float[Tensor, "batch 1 h w"] | None
+    """Both are None for photos without flash."""
     relief: Tensor | None
 
 
@@ -97,7 +98,7 @@ class GlobalPath(nn.Module):
 
 
 class CompactNetwork(Network):
-    tile, stride, margin, overlap = 1024, 8, 80, 16
+    tile, stride, margin, overlap = 768, 8, 56, 16
     levels = 2, 8
 
     def __init__(self, config: NetworkConfig) -> None:
@@ -147,16 +148,17 @@ class CompactNetwork(Network):
         (cues, each), facts = self._read_cues(photos, points, light), _facts(light)
         skips = self._encode(cues, self._pool(each, photos))
         context = self._context(cues, skips, points, facts)
-        surround = None
+        surround = hidden = None
         if hints.flash:
             material, fill = self._decode(cues, skips, points, context)
             surround = survey_surround(material, cues.log_flat.exp(), fill, GRID)
+            hidden = hidden_by_flash(material, fill)
         relief = None if self.relief is None else self.relief.survey(cues, facts)
-        return Survey(light, context, surround, relief)
+        return Survey(light, context, surround, hidden, relief)
 
     def detail(self, photos: Photos, points: Points, context: Survey) -> Material:
         cues, each = self._read_cues(photos, points, context.light)
-        normal = None if self.relief is None else self.relief(cues, each, _facts(context.light), context.relief)
+        normal = self.relief.detail(cues, each, context.relief) if self.relief and context.relief is not None else None
         skips = self._encode(cues, self._pool(each, photos))
         material, fill = self._decode(cues, skips, points, context.context)
         material = _averaged(material, normal)
@@ -164,6 +166,9 @@ class CompactNetwork(Network):
             return material
         surround = enlarge(_cells_at(context.surround, context.context.extent, points), 8)
         return even_out(material, cues.log_flat.exp(), fill, surround)
+
+    def hidden(self, context: Survey) -> Tensor | None:
+        return context.hidden
 
     def fuse(self, compiler: Fuse) -> None:
         # Only the cues depend on the number of photos, so the rest is compiled once for all numbers.
@@ -177,8 +182,7 @@ class CompactNetwork(Network):
             self._height_guesses, self._to_material = compiler(height_guesses), compiler(to_material)
 
     def _pool(self, each: Tensor, photos: Photos) -> Tensor:
-        features = F.relu(self.photo_stem(each)).unflatten(0, photos.shape[:2])
-        return pool_photos(features, self.config.pooling).contiguous(memory_format=torch.channels_last)
+        return pooled_features(self.photo_stem, each, len(photos), self.config.pooling)
 
     def _whole_frame(self, cues: Cues, pooled: Tensor, points: Points, facts: Tensor) -> Material:
         skips = self._encode(cues, pooled)

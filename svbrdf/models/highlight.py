@@ -8,13 +8,12 @@ towards its surround as far as that doubt outweighs the surface's variety, unles
 from dataclasses import replace
 
 import torch
-import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.material import Material
 from svbrdf.models.cues import local_contrast
-from svbrdf.models.layers import enlarge, to_grid
+from svbrdf.models.layers import local_mean, to_grid
 
 Colors = Float[Tensor, "batch 3 h w"]
 Field = Float[Tensor, "batch 1 h w"]
@@ -25,6 +24,8 @@ _SURE = 0.02
 """A deviation that hardly shows."""
 _FAINT = 0.08
 """A deviation below which fine detail is trusted."""
+_USUAL = 6.0
+"""In variances of the surface: how strong grain can be and still be its own, whatever the doubt."""
 _REACH = 1.0
 """In cells, squared: how far a mean looks even where there is no hole."""
 _VARIETY = 30.0
@@ -39,19 +40,21 @@ def survey_surround(material: Material, flat: Colors, fill: Field, side: int) ->
     `flat` is the photo without its shading, and `fill` how far the colour was filled in.
     """
     diffuse, doubt = material.diffuse, _doubt(material, flat, fill)
-    ring, filled = _nearby(diffuse, (1 - fill) ** 4, side), _nearby(diffuse, fill**3, side)
+    ring, filled = nearby(diffuse, (1 - fill) ** 4, side), nearby(diffuse, fill**3, side)
     moments = torch.cat([diffuse, diffuse.square().mean(1, keepdim=True)], dim=1)
-    color, square = _nearby(moments, (1 + doubt / _SURE**2) ** -2, side).split([3, 1], dim=1)
+    color, square = nearby(moments, (1 + doubt / _SURE**2) ** -2, side).split([3, 1], dim=1)
     variance = (square - color.square().mean(1, keepdim=True)).clamp_min(0)
-    return torch.cat([torch.log((ring + 1e-3) / (filled + 1e-3)).clamp(-1.5, 1.5), color, variance], dim=1)
+    return torch.cat([torch.log((ring + 1e-3) / (filled + 1e-3)).clamp(-2.5, 2.5), color, variance], dim=1)
 
 
 def even_out(material: Material, flat: Colors, fill: Field, surround: Float[Tensor, "batch 7 h w"]) -> Material:
     log_gain, color, variance = surround.split([3, 3, 1], dim=1)
     doubt = _doubt(material, flat, fill)
     diffuse = material.diffuse * torch.exp(fill * log_gain)
-    # Faint gloss is smooth, and casts no doubt on the grain.
-    grain = local_contrast(diffuse) / (1 + (doubt / _FAINT**2).square())
+    # Faint gloss is smooth, and casts no doubt on the grain. Under more, only unusually strong grain is suspect.
+    grain = local_contrast(diffuse)
+    excess = grain.square().mean(1, keepdim=True) / (_USUAL * variance + 1e-7)
+    grain = grain * torch.maximum(1 / (1 + (doubt / _FAINT**2).square()), 1 / (1 + excess))
     change = color + grain - diffuse
     departure = (color - diffuse).square().mean(1, keepdim=True)
     limit = torch.where((diffuse - color).mean(1, keepdim=True) > 0, _BRIGHT_MARK, _DARK_MARK)
@@ -60,18 +63,26 @@ def even_out(material: Material, flat: Colors, fill: Field, surround: Float[Tens
     return replace(material, diffuse=(diffuse + pull * change).clamp(0, 1))
 
 
+def hidden_by_flash(material: Material, fill: Field) -> Field:
+    """1 where the colour is filled in over an area, and not only along a glinting edge."""
+    return (3 * local_mean(fill) - 0.3).clamp(0, 1) * _dielectric(material)
+
+
+def _dielectric(material: Material) -> Field:
+    """A metal is all gloss, and has no colour below it to be unsure of."""
+    return (1.5 - 10 * material.specular.mean(1, keepdim=True)).clamp(0, 1)
+
+
 def _doubt(material: Material, flat: Colors, fill: Field) -> Field:
     """The variance of the colour's error."""
     gloss = (flat - material.diffuse).amin(1, keepdim=True).clamp_min(0)
     deviation = _GLOSS_DOUBT * gloss + _FILL_DOUBT * fill * fill
     # What the network overlooks is the rim of what it finds.
-    rim = enlarge(F.avg_pool2d(F.avg_pool2d(deviation, 8), 3, 1, 1, count_include_pad=False), 8)
-    # A metal is all gloss, and has no colour below it to be unsure of.
-    dielectric = (1.5 - 10 * material.specular.mean(1, keepdim=True)).clamp(0, 1)
-    return (torch.maximum(deviation, rim) * dielectric).square()
+    rim = local_mean(deviation)
+    return (torch.maximum(deviation, rim) * _dielectric(material)).square()
 
 
-def _nearby(image: Tensor, weight: Field, side: int) -> Tensor:
+def nearby(image: Tensor, weight: Field, side: int) -> Tensor:
     """The weighted mean around each cell. Weights fall as distance to the fourth (Shepard 1968), so a hole of any
     size is filled from its edge."""
     weight = weight + 1e-8

@@ -31,7 +31,7 @@ class Residual(nn.Module):
         self.first, self.second = conv(width, width, gain=1.4), conv(width, width, gain=0.3)
 
     def forward(self, features: Tensor) -> Tensor:
-        return features + self.second(F.relu(self.first(features)))
+        return features + self.second(self.first(features).relu_())
 
 
 def modulate(features: Tensor, control: Tensor) -> Tensor:
@@ -45,7 +45,9 @@ def double(features: Tensor) -> Tensor:
 
 
 def enlarge(image: Float[Tensor, "batch c h w"], factor: int) -> Float[Tensor, "batch c h2 w2"]:
-    """Bilinear enlargement in float32, as two matrix products: their backward pass needs no scatter."""
+    """Bilinear enlargement in float32; in training as two matrix products, whose backward pass needs no scatter."""
+    if not torch.is_grad_enabled():
+        return F.interpolate(image.float().contiguous(), scale_factor=factor, mode="bilinear")
 
     def weights(length: int) -> Tensor:
         place = (torch.arange(length * factor, device=image.device) + 0.5) / factor - 0.5
@@ -53,6 +55,11 @@ def enlarge(image: Float[Tensor, "batch c h w"], factor: int) -> Float[Tensor, "
 
     with torch.autocast(image.device.type, enabled=False):
         return weights(image.shape[-2]) @ (image.float() @ weights(image.shape[-1]).T)
+
+
+def local_mean(image: Float[Tensor, "batch c h w"]) -> Float[Tensor, "batch c h w"]:
+    """Over about 24 pixels across."""
+    return enlarge(F.avg_pool2d(F.avg_pool2d(image, 8), 3, 1, 1, count_include_pad=False), 8)
 
 
 def tent(place: Float[Tensor, "*batch n"], length: int) -> Float[Tensor, "*batch n length"]:
@@ -68,13 +75,11 @@ def to_grid(image: Float[Tensor, "batch c h w"], side: int) -> Float[Tensor, "ba
     return image if image.shape[-1] == side else F.interpolate(image, (side, side), mode="bilinear")
 
 
-def gradient(image: Float[Tensor, "batch c h w"]) -> Float[Tensor, "batch twice_c h w"]:
+def gradient(image: Float[Tensor, "batch c h w"], edge: str = "constant") -> Float[Tensor, "batch twice_c h w"]:
     """Central differences: all channels along +X, then all along +Y, which is up."""
-    padded = F.pad(image, (1, 1, 1, 1))
-    return (
-        torch.cat([padded[..., 1:-1, 2:] - padded[..., 1:-1, :-2], padded[..., :-2, 1:-1] - padded[..., 2:, 1:-1]], 1)
-        / 2
-    )
+    padded = F.pad(image, (1, 1, 1, 1), mode=edge)
+    across, up = padded[..., 1:-1, 2:] - padded[..., 1:-1, :-2], padded[..., :-2, 1:-1] - padded[..., 2:, 1:-1]
+    return torch.cat([across, up], dim=1) / 2
 
 
 def channels_last(parts: list[Tensor]) -> Tensor:

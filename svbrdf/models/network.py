@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 from torch.fx.experimental.symbolic_shapes import statically_known_true
@@ -66,6 +67,10 @@ class Network(nn.Module, ABC):
     def detail(self, photos: Photos, points: Points, context: Any) -> Material:
         """The maps of any part of the frame, at any resolution."""
 
+    def hidden(self, context: Any) -> Float[Tensor, "batch 1 rows columns"] | None:
+        """Where in the frame the flash hid the surface, from a network that knows."""
+        return None
+
     def fuse(self, compiler: Fuse) -> None:
         """Compile what `forward` spends its time in."""
         self.forward = compiler(self.forward)  # type: ignore[method-assign]
@@ -74,6 +79,12 @@ class Network(nn.Module, ABC):
 def is_single(photos: Float[Tensor, "batch n ..."]) -> bool:
     """False while an export keeps the number of photos open."""
     return statically_known_true(photos.shape[1] == 1)
+
+
+def pooled_features(stem: nn.Module, each: Float[Tensor, "all c h w"], batch: int, pooling: str) -> Tensor:
+    """What `stem` finds in each photo, pooled over the photos of a sample."""
+    features = stem(each).relu_().unflatten(0, (batch, -1))
+    return pool_photos(features, pooling).contiguous(memory_format=torch.channels_last)
 
 
 def pool_photos(features: Float[Tensor, "batch n ..."], pooling: str) -> Float[Tensor, "batch ..."]:

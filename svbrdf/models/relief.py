@@ -14,7 +14,7 @@ from svbrdf.data.feeds import Fuse
 from svbrdf.material import normal_from_tilt
 from svbrdf.models.cues import JOINT, PHOTO, Cues, direct_tilt
 from svbrdf.models.layers import channels_last, double, enlarge, gradient, modulate
-from svbrdf.models.network import pool_photos
+from svbrdf.models.network import pooled_features
 from svbrdf.models.symmetry import SCALAR, VECTOR, Channels, SymmetricConv, hidden
 from svbrdf.models.texture import GRAIN, STATISTICS, SUMMARY, block_statistics, read_grain, summarise
 
@@ -58,13 +58,18 @@ class ReliefNetwork(nn.Module):
     def survey(self, cues: Cues, facts: Float[Tensor, "batch 2"]) -> Float[Tensor, "batch c 1 1"]:
         return _about(block_statistics(cues), facts)
 
-    def forward(
-        self, cues: Cues, each: Float[Tensor, "all 5 h w"], facts: Tensor, about: Tensor | None = None
-    ) -> Float[Tensor, "batch 3 h w"]:
-        """The normals. `about` is the frame's survey, which is taken here if the cues are of the whole frame."""
+    def forward(self, cues: Cues, each: Float[Tensor, "all 5 h w"], facts: Tensor) -> Float[Tensor, "batch 3 h w"]:
+        """The normals of a whole frame."""
         joint, statistics = self._inputs(cues)
-        about = _about(statistics, facts) if about is None else about
-        pooled = pool_photos(F.relu(self.photo_stem(each)).unflatten(0, (len(joint), -1)), self.pooling)
+        return self._map(cues, each, joint, statistics, _about(statistics, facts))
+
+    def detail(self, cues: Cues, each: Float[Tensor, "all 5 h w"], about: Tensor) -> Float[Tensor, "batch 3 h w"]:
+        """The normals of a part of the frame that `survey` saw."""
+        joint, statistics = self._inputs(cues)
+        return self._map(cues, each, joint, statistics, about)
+
+    def _map(self, cues: Cues, each: Tensor, joint: Tensor, statistics: Tensor, about: Tensor) -> Tensor:
+        pooled = pooled_features(self.photo_stem, each, len(joint), self.pooling)
         half = self.down_half(self.stem(joint) + pooled)
         quarter = self.down_quarter(self.to_quarter(half))
         eighth = self.down_eighth(self.to_eighth(quarter) + self.statistics(statistics))
@@ -101,5 +106,4 @@ def _normal(outputs: list[Tensor], cues: Cues) -> Tensor:
     # A height is in its own level's pixels.
     to_finer = torch.where(torch.arange(len(_OUTPUT), device=fine.device) < len(_OUTPUT) - 1, 1, 2)[:, None, None]
     output = fine + enlarge((middle + enlarge(coarse * to_finer, 2)) * to_finer, 2)
-    slopes = gradient(F.pad(output[:, -1:], (1, 1, 1, 1), mode="replicate"))[..., 1:-1, 1:-1]
-    return normal_from_tilt(direct_tilt(output[:, :-1], cues) - 0.3 * slopes)
+    return normal_from_tilt(direct_tilt(output[:, :-1], cues) - 0.3 * gradient(output[:, -1:], "replicate"))

@@ -6,8 +6,9 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.models.cues import Cues, compress
-from svbrdf.models.layers import channels_last, enlarge, gradient
+from svbrdf.models.layers import channels_last, gradient, local_mean
 from svbrdf.models.symmetry import SCALAR, VECTOR
+from svbrdf.render.sensor import binomial_blur
 
 _OCTAVES = 3
 _RINGS = (0.0, 0.07, 0.15, 0.25, 0.38)
@@ -40,8 +41,7 @@ def summarise(statistics: Float[Tensor, "batch 12 h8 w8"]) -> Float[Tensor, "bat
 def read_grain(cues: Cues) -> Float[Tensor, "batch 4 h w"]:
     """Contrast over its local deviation, so that faint relief counts; and whiteness, which marks a glint."""
     contrast = cues.contrast.mean(1, keepdim=True)
-    variance = F.avg_pool2d(F.avg_pool2d(contrast.square(), 8), 3, 1, 1, count_include_pad=False)
-    grain = contrast * (enlarge(variance, 8) + contrast.square() / 9 + 2e-5).rsqrt()
+    grain = contrast * (local_mean(contrast.square()) + contrast.square() / 9 + 2e-5).rsqrt()
     hue = cues.log_flat - cues.contrast
     hue = hue - hue.mean(1, keepdim=True)
     saturation = (cues.contrast * hue).sum(1, keepdim=True) * (hue.square().sum(1, keepdim=True) + 0.007).rsqrt()
@@ -63,9 +63,7 @@ def _octaves(grey: Tensor, bearing: Tensor) -> list[Tensor]:
     doubled = torch.cat([x * x - y * y, 2 * x * y], dim=1)
     alignment, energy, skew = [], [], []
     for octave in range(_OCTAVES):
-        padded = F.pad(grey, (1, 1, 1, 1), mode="replicate")
-        rows = padded[..., :-2, :] + 2 * padded[..., 1:-1, :] + padded[..., 2:, :]
-        smooth = (rows[..., :-2] + 2 * rows[..., 1:-1] + rows[..., 2:]) / 16
+        smooth = binomial_blur(grey)
         band = grey - smooth
         x, y = gradient(band).split(1, dim=1)
         along = (x * x - y * y) * doubled[:, :1] + 2 * x * y * doubled[:, 1:]

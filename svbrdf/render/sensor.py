@@ -37,7 +37,7 @@ def develop(radiance: Float[Tensor, "*batch 3 h w"], sensor: Sensor) -> Float[Te
     if sensor.blur is not None:
         # Sharpening works on what the sensor kept, so a clipped highlight casts no dark ring.
         kept = linear.clamp_max(2)
-        linear = linear + sensor.blur * (_binomial_blur(kept) - kept)
+        linear = linear + sensor.blur * (binomial_blur(kept) - kept)
     if sensor.noise is not None:
         linear = linear + sensor.noise
     if sensor.shoulder is not None:
@@ -60,7 +60,7 @@ def _extended(image: Tensor, sides: tuple[int, int, int, int]) -> Tensor:
     return padded.reshape(*image.shape[:-2], *padded.shape[-2:])
 
 
-def _binomial_blur(image: Tensor) -> Tensor:
+def binomial_blur(image: Float[Tensor, "*batch c h w"]) -> Float[Tensor, "*batch c h w"]:
     padded = _extended(image, (1, 1, 1, 1))
     rows = padded[..., :-2, :] + 2 * padded[..., 1:-1, :] + padded[..., 2:, :]
     return (rows[..., :-2] + 2 * rows[..., 1:-1] + rows[..., 2:]) / 16

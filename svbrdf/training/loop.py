@@ -15,7 +15,7 @@ from torch import Tensor
 
 from svbrdf.config import Config
 from svbrdf.data.library import open_library
-from svbrdf.devices import is_out_of_memory
+from svbrdf.devices import is_out_of_memory, keep_freed_memory
 from svbrdf.errors import UserError
 from svbrdf.inference.predictor import Predictor
 from svbrdf.models import parameter_count
@@ -23,7 +23,7 @@ from svbrdf.training.checkpoints import LOG_FOLDER, Checkpoint, RunFolder, initi
 from svbrdf.training.distributed import World, join_world
 from svbrdf.training.monitor import Monitor
 from svbrdf.training.optimizer import rate_factor
-from svbrdf.training.speed import keep_freed_memory, wants_compiling
+from svbrdf.training.speed import wants_compiling
 from svbrdf.training.trainer import Trainer, new_network
 from svbrdf.training.validation import Example, validation_set
 

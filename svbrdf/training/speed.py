@@ -1,8 +1,6 @@
 """The fast paths, and the way back to plain PyTorch where a machine lacks them."""
 
-import ctypes
 import logging
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +12,6 @@ from svbrdf.devices import has_fast_bfloat16
 log = logging.getLogger(__name__)
 
 _WORTH_COMPILING_MINUTES, _WORTH_COMPILING_STEPS = 15, 4000
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def uses_bfloat16(config: Config, device: torch.device) -> bool:
@@ -49,10 +46,3 @@ def _compiler_works(device: torch.device) -> bool:
         log.warning("torch.compile does not work here, so training is slower: %s", str(error).strip().splitlines()[0])
         return False
     return True
-
-
-def keep_freed_memory() -> None:
-    """Stop glibc from handing each large tensor back to the kernel, only to fault its pages in again next step."""
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 1 << 30)

@@ -42,6 +42,12 @@ def test_faint_grain_under_faint_gloss_stays():
     assert (kept - asphalt.diffuse).std() < 0.15 * grain.std()
 
 
+def test_the_surfaces_own_grain_stays_under_strong_gloss():
+    grain = 0.02 * torch.randn(1, 1, 128, 128, generator=torch.Generator().manual_seed(0))
+    kept = evened(dataclasses.replace(PLAIN, diffuse=PLAIN.diffuse + grain)) - PLAIN.diffuse
+    assert (kept * grain * FILL).mean() > 0.6 * (grain * grain * FILL).mean()
+
+
 def test_a_mark_in_the_halo_stays():
     mark = (surface_points((128, 128)) - torch.tensor([0.35, 0, 0])[:, None, None]).norm(dim=0) < 0.04
     marked = torch.where(mark, 0.02, PLAIN.diffuse)

@@ -20,9 +20,9 @@ loss:
   roughness: 2
   pixels: 1024
 optimizer:
-  rate: 1e-3
-  muon_rate: 3e-3
+  rate: 2e-3
+  muon_rate: 5e-3
   warmup_steps: 10
 train:
-  batch: 8
+  batch: 6
   minutes: 5

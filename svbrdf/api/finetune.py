@@ -42,6 +42,9 @@ def resolve_finetuning(
     settings["data.size"] = weights.frame
     if flash:
         settings["scene.name"] = "flash"
+    elif (weights.network.kind, weights.network.normals) == ("compact", "paired"):
+        # The second U-Net reads the flash's shading. Without a flash it adds little, and halves the steps.
+        settings["network.normals"] = "guided"
     settings.update(parse_overrides(overrides))
     return resolve_config(
         config, settings, data=exemplars, steps=steps, minutes=minutes, seed=seed, init=model or PACKAGED_INIT

@@ -1,6 +1,7 @@
 """The run folder: its lock, its settings, and saving and resuming."""
 
 import logging
+from collections.abc import Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -128,14 +129,23 @@ def initialise(network: Network, model: str | None) -> None:
     network.load_state_dict(fitting, strict=False)
     log.info("Starting from %s: loaded %d of %d tensors", name, len(fitting), len(own))
     for key in own:
-        if key not in fitting:
-            reason = (
-                f"{list(source[key].shape)} there, {list(own[key].shape)} here" if key in source else "not in the file"
-            )
-            log.warning("not loaded: %s (%s)", key, reason)
-    for key in source:
-        if key not in own:
-            log.warning("not used: %s (not in this network)", key)
+        if key in source and key not in fitting:
+            log.warning("not loaded: %s (%s there, %s here)", key, list(source[key].shape), list(own[key].shape))
+    for key in _missing(own, source):
+        log.warning("not loaded: %s (not in the file)", key)
+    for key in _missing(source, own):
+        log.warning("not used: %s (not in this network)", key)
+
+
+def _missing(keys: Collection[str], others: Collection[str]) -> list[str]:
+    """The keys that are not among `others`. A whole part of many layers is named once, as part.*."""
+    parts = {key.partition(".")[0] for key in others}
+
+    def name(key: str) -> str:
+        part, _, rest = key.partition(".")
+        return f"{part}.*" if part not in parts and "." in rest else key
+
+    return list(dict.fromkeys(name(key) for key in keys if key not in others))
 
 
 def _shown(value: object) -> object:

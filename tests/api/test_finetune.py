@@ -50,6 +50,15 @@ def test_the_network_is_the_models_and_flash_is_an_option(cli, exemplars, tiny_m
     assert "widths: [8, 8, 16]" in printed and "name: flash" in printed and "size: 64" in printed
 
 
+@pytest.mark.parametrize(("flags", "normals"), [((), "guided"), (("--flash",), "paired")])
+def test_the_second_u_net_is_kept_only_for_flash_photos(cli, exemplars, tmp_path, flags, normals):
+    small = "--set", "data.size=32", "--steps", 1
+    result = cli("finetune", "--exemplar", *exemplars, "--out", tmp_path / "run", *small, *flags)
+    assert load_config(tmp_path / "run" / "config.yaml").network.normals == normals
+    unused = [line for line in result.stderr.splitlines() if "not used" in line or "not loaded" in line]
+    assert unused == ([] if flags else ["Warning: not used: relief.* (not in this network)"])
+
+
 @pytest.mark.parametrize("bad", ["gold.png", "wall.png"])
 def test_a_bad_exemplar_or_photo_stops_it_before_training(cli, exemplars, tiny_model, tmp_path, bad):
     write_image(tmp_path / "wall.png", torch.rand(3, 32, 32))

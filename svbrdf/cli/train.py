@@ -56,7 +56,7 @@ def print_result(result: "TrainResult") -> None:
         for problem in result.problems:
             click.echo(f"Left out: {problem}", err=True)
         ending = "Stopped and saved" if result.signal else "Trained"
-        click.echo(f"{ending}: {result.steps} steps in {result.minutes:.1f} minutes")
+        click.echo(f"{ending}: {result.steps} step{'s' * (result.steps != 1)} in {result.minutes:.1f} minutes")
         click.echo(f"Model: {result.folder / 'model.safetensors'}")
         click.echo(f"Curves and pictures: tensorboard --logdir {result.folder}")
         if result.signal:

@@ -26,6 +26,10 @@ _FAINT = 0.08
 """A deviation below which fine detail is trusted."""
 _USUAL = 6.0
 """In variances of the surface: how strong grain can be and still be its own, whatever the doubt."""
+_BEYOND = 0.005
+"""What the surface beyond the ring around a fill weighs."""
+_MOTLEY = 0.002
+"""The variance of a surface that has more than one colour."""
 _REACH = 1.0
 """In cells, squared: how far a mean looks even where there is no hole."""
 _VARIETY = 30.0
@@ -40,11 +44,16 @@ def survey_surround(material: Material, flat: Colors, fill: Field, side: int) ->
     `flat` is the photo without its shading, and `fill` how far the colour was filled in.
     """
     diffuse, doubt = material.diffuse, _doubt(material, flat, fill)
-    ring, filled = nearby(diffuse, (1 - fill) ** 4, side), nearby(diffuse, fill**3, side)
+    spot = local_mean(fill**3)
+    ring = nearby(diffuse, (1 - fill) ** 4 * (spot + _BEYOND), side)
+    filled, share = nearby(torch.cat([diffuse, fill], dim=1), fill**3, side).split([3, 1], dim=1)
+    log_gain = torch.log((ring + 1e-3) / (filled + 1e-3)) / share.clamp_min(0.8)
     moments = torch.cat([diffuse, diffuse.square().mean(1, keepdim=True)], dim=1)
     color, square = nearby(moments, (1 + doubt / _SURE**2) ** -2, side).split([3, 1], dim=1)
     variance = (square - color.square().mean(1, keepdim=True)).clamp_min(0)
-    return torch.cat([torch.log((ring + 1e-3) / (filled + 1e-3)).clamp(-2.5, 2.5), color, variance], dim=1)
+    # On a surface of several colours, only the ring says which of them the spot had.
+    color = torch.lerp(color, ring, (3 * to_grid(spot, side)).clamp_max(1) * variance / (variance + _MOTLEY))
+    return torch.cat([log_gain.clamp(-3, 3), color, variance], dim=1)
 
 
 def even_out(material: Material, flat: Colors, fill: Field, surround: Float[Tensor, "batch 7 h w"]) -> Material:

@@ -28,10 +28,10 @@ def test_a_fill_among_a_pattern_takes_the_patterns_mean():
     torch.testing.assert_close(centre, torch.tensor([0.4, 0.2, 0.1]), atol=0.01, rtol=0)
 
 
-def test_a_fill_is_nearer_the_colour_of_its_own_panel_than_of_the_rest():
+def test_a_fill_takes_the_colour_of_its_own_panel():
     panel = torch.where(RADIUS < 0.55, 0.8, PLAIN.diffuse)
     centre = evened(dataclasses.replace(PLAIN, diffuse=torch.where(RADIUS < 0.15, 0.4, panel)))[0, :, 64, 64]
-    assert ((centre - 0.8).abs() < (centre - PLAIN.diffuse[0, :, 0, 0]).abs()).all()
+    assert (centre - 0.8).abs().max() < 0.05
 
 
 def test_faint_grain_under_faint_gloss_stays():

@@ -1,6 +1,6 @@
 """Make a run's weights the packaged ones, in float16.
 
-python scripts/package_weights.py RUN
+python scripts/package_weights.py RUN [--normals RUN]
 """
 
 import dataclasses
@@ -9,15 +9,26 @@ from pathlib import Path
 import click
 
 from svbrdf.io.weights import PACKAGED, read_weights, write_weights
+from svbrdf.models import build_network
 
 
 @click.command(help=__doc__)
 @click.argument("run", type=click.Path(exists=True, path_type=Path))
-def main(run: Path) -> None:
+@click.option("--normals", type=click.Path(exists=True, path_type=Path), help="Take the second U-Net from this run.")
+@click.option("--out", type=click.Path(path_type=Path), default=PACKAGED, help="Write this file instead.")
+def main(run: Path, normals: Path | None, out: Path) -> None:
     weights = read_weights(run)
+    if normals is not None:
+        other = read_weights(normals)
+        if other.network.normals != "paired":
+            raise click.UsageError(f"{normals} has no second U-Net")
+        second = {name: tensor for name, tensor in other.tensors.items() if name.startswith("relief.")}
+        network = dataclasses.replace(weights.network, normals="paired", relief_widths=other.network.relief_widths)
+        weights = dataclasses.replace(weights, network=network, tensors=weights.tensors | second)
+        build_network(network).load_state_dict(weights.tensors)
     halved = {name: tensor.half() for name, tensor in weights.tensors.items()}
-    write_weights(PACKAGED, dataclasses.replace(weights, tensors=halved))
-    click.echo(f"{PACKAGED}: {PACKAGED.stat().st_size / 2**20:.1f} MiB")
+    write_weights(out, dataclasses.replace(weights, tensors=halved))
+    click.echo(f"{out}: {out.stat().st_size / 2**20:.1f} MiB")
 
 
 if __name__ == "__main__":

@@ -58,7 +58,7 @@ class Context:
 class Survey:
     light: LightEstimate
     context: Context
-    surround: Float[Tensor, "batch 7 16 16"] | None
+    surround: Float[Tensor, "batch 10 16 16"] | None
     hidden: Float[Tensor, "batch 1 h w"] | None
     """Both are None for photos without flash."""
     relief: Tensor | None
@@ -120,7 +120,7 @@ class CompactNetwork(Network):
         self.head = conv(half, 4 * OUTPUT_CHANNELS, 1, gain=0.01)
         # Broad values go straight from the global path to the output, and leave the narrow U-Net to the detail.
         self.broad_head = conv(eighth, OUTPUT_CHANNELS, 1, gain=0.01)
-        self.relief_head = conv(eighth, GUESSES, 1, gain=0.01) if config.normals != "direct" else None
+        self.guess_head = conv(eighth, GUESSES, 1, gain=0.01) if config.normals != "direct" else None
         self.typical_head = conv(config.context_widths[0], 1, 1, gain=0.01)
         self.relief = ReliefNetwork(config) if config.normals == "paired" else None
         self._only_normals = False
@@ -209,14 +209,14 @@ class CompactNetwork(Network):
         broad = enlarge(self.broad_head(eighth), 8)
         output = F.pixel_shuffle(self.head(half).contiguous(), 2) + broad
         relief: Tensor | float = 0.0
-        if self.relief_head is not None:
-            relief = relief_tilt(self._height_guesses(cues), enlarge(self.relief_head(eighth), 8))
+        if self.guess_head is not None:
+            relief = relief_tilt(self._height_guesses(cues), enlarge(self.guess_head(eighth), 8))
         return self._to_material(output, cues, context.log_typical, relief)
 
 
 def _averaged(material: Material, normal: Tensor | None) -> Material:
-    """Both U-Nets guess at the normals, and err in different ways: on new materials their mean beats either."""
-    return material if normal is None else replace(material, normal=unit(material.normal + normal))
+    """Both U-Nets guess at the normals, and err in different ways: on new materials a mix beats either."""
+    return material if normal is None else replace(material, normal=unit(0.4 * material.normal + 0.6 * normal))
 
 
 def _facts(light: LightEstimate) -> Float[Tensor, "batch 2"]:

@@ -1,4 +1,4 @@
-"""In prediction: taking what is left of the flash out of the colour, in two steps.
+"""In prediction: taking what is left of the flash out of the colour and the specular.
 
 The colour that the network fills in under a highlight still has the gloss's white veil on it, so it is levelled to
 the ring around it. Then, wherever gloss was taken out, the colour is in doubt by a share of that gloss. It is drawn
@@ -30,6 +30,8 @@ _BEYOND = 0.005
 """What the surface beyond the ring around a fill weighs."""
 _MOTLEY = 0.002
 """The variance of a surface that has more than one colour."""
+_METAL = 0.13
+"""How far a metal's specular is above a dielectric's, at least."""
 _REACH = 1.0
 """In cells, squared: how far a mean looks even where there is no hole."""
 _VARIETY = 30.0
@@ -38,8 +40,9 @@ _DARK_MARK, _BRIGHT_MARK = 0.1, 0.25
 """The departure past which a colour is more likely a mark than an error. What is left of a flash is bright."""
 
 
-def survey_surround(material: Material, flat: Colors, fill: Field, side: int) -> Float[Tensor, "batch 7 side side"]:
-    """For each cell of the whole frame: the log gain that levels the fill, the colour nearby, and its variance.
+def survey_surround(material: Material, flat: Colors, fill: Field, side: int) -> Float[Tensor, "batch 10 side side"]:
+    """For each cell of the whole frame: the log gain that levels the fill, the colour nearby, its variance, and
+    the specular nearby.
 
     `flat` is the photo without its shading, and `fill` how far the colour was filled in.
     """
@@ -52,12 +55,16 @@ def survey_surround(material: Material, flat: Colors, fill: Field, side: int) ->
     color, square = nearby(moments, (1 + doubt / _SURE**2) ** -2, side).split([3, 1], dim=1)
     variance = (square - color.square().mean(1, keepdim=True)).clamp_min(0)
     # On a surface of several colours, only the ring says which of them the spot had.
-    color = torch.lerp(color, ring, (3 * to_grid(spot, side)).clamp_max(1) * variance / (variance + _MOTLEY))
-    return torch.cat([log_gain.clamp(-3, 3), color, variance], dim=1)
+    motley = variance / (variance + _MOTLEY)
+    color = torch.lerp(color, ring, (3 * to_grid(spot, side)).clamp_max(1) * motley)
+    specular = nearby(material.specular, (1 - local_mean(fill)) ** 4, side)
+    specular = torch.lerp(specular.mean((2, 3), keepdim=True), specular, motley)
+    return torch.cat([log_gain.clamp(-3, 3), color, variance, specular], dim=1)
 
 
-def even_out(material: Material, flat: Colors, fill: Field, surround: Float[Tensor, "batch 7 h w"]) -> Material:
-    log_gain, color, variance = surround.split([3, 3, 1], dim=1)
+def even_out(material: Material, flat: Colors, fill: Field, surround: Float[Tensor, "batch 10 h w"]) -> Material:
+    log_gain, color, variance, specular = surround.split([3, 3, 1, 3], dim=1)
+    material = _calmed(material, fill, specular)
     doubt = _doubt(material, flat, fill)
     diffuse = material.diffuse * torch.exp(fill * log_gain)
     # Faint gloss is smooth, and casts no doubt on the grain. Under more, only unusually strong grain is suspect.
@@ -74,12 +81,20 @@ def even_out(material: Material, flat: Colors, fill: Field, surround: Float[Tens
 
 def hidden_by_flash(material: Material, fill: Field) -> Field:
     """1 where the colour is filled in over an area, and not only along a glinting edge."""
-    return (3 * local_mean(fill) - 0.3).clamp(0, 1) * _dielectric(material)
+    return (3 * local_mean(fill) - 0.3).clamp(0, 1) * _dielectric(material.specular)
 
 
-def _dielectric(material: Material) -> Field:
+def _calmed(material: Material, fill: Field, around: Colors) -> Material:
+    """A clipped spot tempts the network towards metal. A rise too small to be one is taken back."""
+    rise = (material.specular - around).mean(1, keepdim=True)
+    slight = ((_METAL - rise.abs()) * 25).clamp(0, 1) * _dielectric(around / 2)
+    pull = slight * (4 * local_mean(fill) - 0.2).clamp(0, 1)
+    return replace(material, specular=torch.lerp(material.specular, around, pull))
+
+
+def _dielectric(specular: Colors) -> Field:
     """A metal is all gloss, and has no colour below it to be unsure of."""
-    return (1.5 - 10 * material.specular.mean(1, keepdim=True)).clamp(0, 1)
+    return (1.5 - 10 * specular.mean(1, keepdim=True)).clamp(0, 1)
 
 
 def _doubt(material: Material, flat: Colors, fill: Field) -> Field:
@@ -88,7 +103,7 @@ def _doubt(material: Material, flat: Colors, fill: Field) -> Field:
     deviation = _GLOSS_DOUBT * gloss + _FILL_DOUBT * fill * fill
     # What the network overlooks is the rim of what it finds.
     rim = local_mean(deviation)
-    return (torch.maximum(deviation, rim) * _dielectric(material)).square()
+    return (torch.maximum(deviation, rim) * _dielectric(material.specular)).square()
 
 
 def nearby(image: Tensor, weight: Field, side: int) -> Tensor:

@@ -13,7 +13,7 @@ from svbrdf.config import Config
 from svbrdf.data.draws import Draws, draw_table, noise_bank
 from svbrdf.data.feeds import draw_shoot
 from svbrdf.data.library import Library
-from svbrdf.data.procedural import held_out_materials
+from svbrdf.data.procedural import FAMILIES, held_out_materials
 from svbrdf.data.shoot import photograph
 from svbrdf.errors import UserError
 from svbrdf.inference.predictor import Predictor
@@ -22,7 +22,7 @@ from svbrdf.render import standard
 
 log = logging.getLogger(__name__)
 
-_PROCEDURAL_COUNT = 18
+_PROCEDURAL_COUNT = len(FAMILIES)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 import dataclasses
 
+import pytest
 import torch
 
 from svbrdf.material import Material
@@ -58,6 +59,14 @@ def test_a_pattern_in_the_halo_stays():
     striped = PLAIN.diffuse * torch.where(torch.arange(128) % 8 < 4, 0.4, 1.6)
     change = (evened(dataclasses.replace(PLAIN, diffuse=striped)) - striped).abs()
     assert (change * (RADIUS > 0.4)).max() < 0.03
+
+
+@pytest.mark.parametrize(("inside", "expected"), [(0.12, 0.04), (0.6, 0.6)])
+def test_a_slight_rise_of_specular_in_the_spot_goes_and_a_metal_stays(inside, expected):
+    raised = dataclasses.replace(PLAIN, specular=torch.where(RADIUS < 0.15, inside, PLAIN.specular))
+    found = raised, raised.diffuse + GLOSS, FILL
+    specular = even_out(*found, enlarge(survey_surround(*found, 16), 8)).specular
+    assert (specular[0, :, 64, 64] - expected).abs().max() < 0.005
 
 
 def test_metal_among_paint_gets_no_colour():

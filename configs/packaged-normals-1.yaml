@@ -1,5 +1,5 @@
-# Stage 3 of the packaged weights: the second U-Net for the normals, on many small crops. See docs/model-card.md.
-base: packaged-phone
+# The packaged weights' second U-Net, for the normals, on many small crops. See docs/model-card.md.
+base: packaged-maps-1
 data:
   size: 64
   procedural: 0.22

@@ -1,6 +1,5 @@
-# Stage 4 of the packaged weights, the last: the second U-Net on full frames, and on more varied materials,
-# because by now it knows the library by heart. See docs/model-card.md.
-base: packaged-normals
+# The packaged weights' second U-Net, on full frames and with more augmentation. See docs/model-card.md.
+base: packaged-normals-1
 data:
   size: 128
   procedural: 0.35

@@ -133,7 +133,7 @@ def plain_prediction(device_name: str, seconds: float) -> Figures:
     network = build_network(load_config("paper-2019").network).to(device).eval()
     photo, points = torch.rand(1, 1, 3, 256, 256), surface_points((256, 256), device)[None]
     with torch.no_grad():
-        small = seconds_per_call(lambda: network(photo.to(device), points).material.to("cpu"), device, seconds / 3)
+        small = seconds_per_call(lambda: network(photo.to(device), points).material.to("cpu"), device, seconds / 2, 3)
     return {"small": small, "large": small * LARGE[0] * LARGE[1] / 256**2}
 
 
@@ -148,7 +148,7 @@ def tuned_prediction(device_name: str, seconds: float) -> Figures:
         torch.rand(1, 3, *LARGE),
     )
     return {
-        "small": seconds_per_call(lambda: predictor(small), predictor.device, seconds / 3),
+        "small": seconds_per_call(lambda: predictor(small), predictor.device, seconds / 2, 3),
         "large": seconds_per_call(lambda: predictor(large), predictor.device, seconds / 3, 0),
         "memory": peak_gib(predictor.device),
     }

@@ -30,6 +30,8 @@ _VALUES_AT_ONCE = 1 << 23
 
 def patch(material: Material, hidden: Field) -> Material:
     """`hidden` is 1 where the flash hid the surface, on a grid of any size over the frame."""
+    if not torch.compiler.is_exporting() and not hidden.any():
+        return material
     hidden = spread(hidden.to(material.normal.device), (_SEARCH, _SEARCH))
     offset, repeats = _find_offset(material, hidden)
     seen = 1 - hidden
@@ -106,8 +108,9 @@ def _moved(image: Float[Tensor, "c h w"], offset: Float[Tensor, "2"], outside: f
     for axis in (1, 2):
         length = as_tensor(image.shape[axis], image.device)
         place = torch.arange(image.shape[axis], device=image.device) + (offset[axis - 1] * length).round()
+        place = place.view(-1, *[1] * (2 - axis))
         inside = torch.minimum(place.clamp_min(0), length - 1)
-        image = image.index_select(axis, inside.long())
+        image = image.gather(axis, inside.long().expand_as(image))
         if outside is not None:
-            image = torch.where((inside == place).view(-1, *[1] * (2 - axis)), image, outside)
+            image = torch.where(inside == place, image, outside)
     return image

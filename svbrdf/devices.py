@@ -1,6 +1,7 @@
 """Choosing the device, and what it is good at."""
 
 import ctypes
+import functools
 import sys
 
 import torch
@@ -34,6 +35,7 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
+@functools.cache
 def keep_freed_memory() -> None:
     """Stop glibc from handing each large tensor back to the kernel, only to fault its pages in again for the next."""
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):

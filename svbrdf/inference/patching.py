@@ -16,13 +16,15 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true
 from svbrdf.inference.resampling import as_tensor, shrink, spread
 from svbrdf.material import Material, unit
 from svbrdf.models.highlight import nearby
+from svbrdf.models.layers import fourth_power
 from svbrdf.render.sensor import binomial_blur
 
 Field = Float[Tensor, "1 h w"]
 
 _SEARCH, _CELLS, _BROAD = 128, 32, 12
 """Sides of the grids on which the offset is sought and strengths are set; and of what is too broad to be grain."""
-_DARK = 0.01
+DARK = 0.01
+"""Added to a colour before a logarithm or a ratio, to keep those tame where it is black."""
 _PLAIN = 0.004, 0.004, 0.012, 0.012, 0.012
 """Deviations that noise and rounding leave on a plain surface: in the normal's x and y, and in log colour."""
 _VALUES_AT_ONCE = 1 << 23
@@ -36,8 +38,8 @@ def patch(material: Material, hidden: Field) -> Material:
     offset, repeats = _find_offset(material, hidden)
     seen = 1 - hidden
     # Each pixel takes from one side where it can: the mean of both would be fainter, and show each line twice.
-    ahead = _moved(seen, offset, outside=0) ** 4
-    behind = _moved(seen, -offset, outside=0) ** 4 * (1 - ahead)
+    ahead = fourth_power(_moved(seen, offset, outside=0))
+    behind = fourth_power(_moved(seen, -offset, outside=0)) * (1 - ahead)
     shares = spread(torch.cat([ahead, behind]), material.size)
     hidden = shrink(hidden, (_CELLS, _CELLS))
 
@@ -60,31 +62,34 @@ def patch(material: Material, hidden: Field) -> Material:
             channel += lacking(channel, least)
         return image
 
-    both = torch.cat([material.normal[:2], (material.diffuse + _DARK).log_()])
+    both = torch.cat([material.normal[:2], (material.diffuse + DARK).log_()])
     tilt, log_color = added(both, both.new_tensor(_PLAIN)[:, None, None] ** 2).split([2, 3])
     normal = unit(torch.cat([tilt, material.normal[2:]]))
-    return replace(material, normal=normal, diffuse=log_color.exp().sub_(_DARK).clamp_(0, 1))
+    return replace(material, normal=normal, diffuse=log_color.exp().sub_(DARK).clamp_(0, 1))
 
 
 def _find_offset(material: Material, hidden: Field) -> tuple[Float[Tensor, "2"], Tensor]:
     """(down, right) as shares of the frame, and how surely the surface repeats there, from 0 to 1."""
     size, reach = (_SEARCH, _SEARCH), _SEARCH // 2
-    brightness = torch.log(shrink(material.diffuse, size).mean(0, keepdim=True) + _DARK)
+    brightness = torch.log(shrink(material.diffuse.mean(0, keepdim=True), size) + DARK)
     seen = (1 - hidden) ** 2
     grain = _grain(torch.cat([brightness, 3 * shrink(material.normal[:2], size)])) * seen
     ring = spread(binomial_blur(shrink(hidden**2, (_BROAD, _BROAD))), size)
 
+    def spectrum(image: Tensor) -> Tensor:
+        return torch.view_as_real(torch.fft.rfft2(F.pad(image, (0, reach, 0, reach))))
+
     def correlation(near: Tensor, far: Tensor) -> Tensor:
-        """For each offset down and to either side, summed over it and its opposite."""
-        near, far = (torch.view_as_real(torch.fft.rfft2(F.pad(image, (0, reach, 0, reach)))) for image in (near, far))
-        real = (near * far).sum((0, 3))
+        """Of two spectra: for each offset down and to either side, summed over it, its opposite and the channels."""
+        real = torch.add(*(near * far).sum(0).unbind(-1))
         sums = 2 * torch.fft.irfft2(torch.complex(real, torch.zeros_like(real)))[:reach]
         return torch.cat([sums[:, -reach:], sums[:, :reach]], dim=1)
 
-    energy = (grain * grain).sum(0, keepdim=True)
-    spreads = correlation(ring * energy, seen**2) + correlation(ring * seen**2, energy)
-    match = 2 * correlation(ring * grain, grain) / (spreads + 0.3 * (ring * energy).sum() + 1e-3)
-    covered = correlation(hidden**2, seen**2) / ((hidden**2).sum() + 1e-3)
+    energy, weight = (grain * grain).sum(0, keepdim=True), seen**2
+    near, far = spectrum(ring * torch.cat([energy, weight])), spectrum(torch.cat([weight, energy]))
+    spreads = correlation(near, far) + 0.3 * (ring * energy).sum() + 1e-3
+    match = 2 * correlation(spectrum(ring * grain), spectrum(grain)) / spreads
+    covered = correlation(spectrum(hidden**2), far[:1]) / ((hidden**2).sum() + 1e-3)
     steps = torch.arange(_SEARCH, device=hidden.device)
     down, right = torch.meshgrid(steps[:reach], steps - reach, indexing="ij")
     # Everything matches itself; and the top row would hold each offset twice, for rounding to choose between.

@@ -9,7 +9,11 @@ Size = tuple[int, int]
 
 
 def shrink(image: Float[Tensor, "*batch h w"], size: Size) -> Float[Tensor, "*batch h2 w2"]:
-    """Resize by exact area, as two matrix products."""
+    """Resize by exact area."""
+    height, width = image.shape[-2:]
+    if not torch.compiler.is_exporting() and height % size[0] == 0 and width % size[1] == 0:
+        blocks = image.unflatten(-1, (size[1], -1)).unflatten(-3, (size[0], -1))
+        return blocks.mean(-3).mean(-1)
 
     def weights(source: int, target: int) -> Tensor:
         ratio = as_tensor(source, image.device) / as_tensor(target, image.device)

@@ -15,7 +15,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.inference.patching import patch
+from svbrdf.inference.patching import DARK, patch
 from svbrdf.inference.resampling import Size, as_tensor, shrink, spread
 from svbrdf.material import MAP_CHANNELS, Material, unit
 from svbrdf.models import Hints, Network
@@ -62,9 +62,8 @@ def merge(coarse: Material, fine: Material) -> Material:
         return high.add_(spread(shrink(low, band) - shrink(high, band), fine.size))
 
     def scaled(low: Tensor, high: Tensor) -> Tensor:
-        # What is added to both sides keeps the ratio tame where a map is black.
-        gain = spread((shrink(low, band) + 0.01) / (shrink(high, band) + 0.01), fine.size)
-        return high.add_(0.01).mul_(gain).sub_(0.01).clamp_(0, 1)
+        gain = spread((shrink(low, band) + DARK) / (shrink(high, band) + DARK), fine.size)
+        return high.add_(DARK).mul_(gain).sub_(DARK).clamp_(0, 1)
 
     return Material(
         unit(added(coarse.normal, fine.normal)),

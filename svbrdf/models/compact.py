@@ -141,7 +141,9 @@ class CompactNetwork(Network):
         if self._only_normals and normal is not None:
             grey = torch.full_like(normal, 0.5)
             return Prediction(Material(normal, grey, grey[:, :1], grey))
-        return Prediction(_averaged(self._whole_frame(cues, self._pool(each, photos), points, facts), normal), error)
+        return Prediction(
+            _with_second_normal(self._whole_frame(cues, self._pool(each, photos), points, facts), normal), error
+        )
 
     def survey(self, photos: Photos, points: Points, hints: Hints) -> Survey:
         light = self.light(photos, points).hinted(hints)
@@ -150,8 +152,8 @@ class CompactNetwork(Network):
         context = self._context(cues, skips, points, facts)
         surround = hidden = None
         if hints.flash:
-            material, fill = self._decode(cues, skips, points, context)
-            surround = survey_surround(material, cues.log_flat.exp(), fill, GRID)
+            material, fill = self._to_material(self._decode(skips, points, context)[0], cues, context.log_typical, 0.0)
+            surround = survey_surround(material, cues.flat, fill, GRID)
             hidden = hidden_by_flash(material, fill)
         relief = None if self.relief is None else self.relief.survey(cues, facts)
         return Survey(light, context, surround, hidden, relief)
@@ -160,12 +162,12 @@ class CompactNetwork(Network):
         cues, each = self._read_cues(photos, points, context.light)
         normal = self.relief.detail(cues, each, context.relief) if self.relief and context.relief is not None else None
         skips = self._encode(cues, self._pool(each, photos))
-        material, fill = self._decode(cues, skips, points, context.context)
-        material = _averaged(material, normal)
+        material, fill = self._maps(cues, skips, points, context.context)
+        material = _with_second_normal(material, normal)
         if context.surround is None:
             return material
         surround = enlarge(_cells_at(context.surround, context.context.extent, points), 8)
-        return even_out(material, cues.log_flat.exp(), fill, surround)
+        return even_out(material, cues.flat, fill, surround)
 
     def hidden(self, context: Survey) -> Tensor | None:
         return context.hidden
@@ -186,10 +188,10 @@ class CompactNetwork(Network):
 
     def _whole_frame(self, cues: Cues, pooled: Tensor, points: Points, facts: Tensor) -> Material:
         skips = self._encode(cues, pooled)
-        return self._decode(cues, skips, points, self._context(cues, skips, points, facts))[0]
+        return self._maps(cues, skips, points, self._context(cues, skips, points, facts))[0]
 
     def _encode(self, cues: Cues, pooled: Tensor) -> list[Tensor]:
-        half = F.relu(self.stem(cues.joint) + pooled)
+        half = self.stem(cues.joint).add_(pooled).relu_()
         quarter = self.quarter(self.to_quarter(half))
         return [half, quarter, self.eighth(self.to_eighth(quarter))]
 
@@ -201,20 +203,23 @@ class CompactNetwork(Network):
         side = points.shape[-1]
         return Context(cells, log_typical, points[:, :2, 0, -1] * (side / (side - 1)))
 
-    def _decode(self, cues: Cues, skips: list[Tensor], points: Points, context: Context) -> tuple[Material, Tensor]:
+    def _decode(self, skips: list[Tensor], points: Points, context: Context) -> tuple[Tensor, Tensor]:
+        """What `to_material` takes, and the features at an eighth of its size."""
         half, quarter, eighth = skips
         eighth = self.up_eighth(modulate(eighth, self.steer_eighth(_cells_at(context.cells, context.extent, points))))
         quarter = self.up_quarter(modulate(quarter, double(self.steer_quarter(eighth))))
         half = self.up_half(modulate(half, double(self.steer_half(quarter))))
-        broad = enlarge(self.broad_head(eighth), 8)
-        output = F.pixel_shuffle(self.head(half).contiguous(), 2) + broad
+        return enlarge(self.broad_head(eighth), 8).add_(F.pixel_shuffle(self.head(half), 2)), eighth
+
+    def _maps(self, cues: Cues, skips: list[Tensor], points: Points, context: Context) -> tuple[Material, Tensor]:
+        output, eighth = self._decode(skips, points, context)
         relief: Tensor | float = 0.0
         if self.guess_head is not None:
             relief = relief_tilt(self._height_guesses(cues), enlarge(self.guess_head(eighth), 8))
         return self._to_material(output, cues, context.log_typical, relief)
 
 
-def _averaged(material: Material, normal: Tensor | None) -> Material:
+def _with_second_normal(material: Material, normal: Tensor | None) -> Material:
     """Both U-Nets guess at the normals, and err in different ways: on new materials a mix beats either."""
     return material if normal is None else replace(material, normal=unit(0.4 * material.normal + 0.6 * normal))
 

@@ -26,6 +26,8 @@ class Cues:
     joint: Float[Tensor, "batch 16 h w"]
     log_flat: Float[Tensor, "batch 3 h w"]
     """The photos with their shading divided out, averaged in logs."""
+    flat: Float[Tensor, "batch 3 h w"]
+    """The same, out of logs."""
     contrast: Float[Tensor, "batch 3 h w"]
     """`log_flat` less its local mean."""
     towards: Float[Tensor, "batch 2 h w"]
@@ -33,7 +35,7 @@ class Cues:
     lean: Float[Tensor, "batch 2 h w"]
     """Local contrast times the direction to the light: what is brighter than its surroundings may face the light."""
     stereo: Float[Tensor, "batch 2 h w"]
-    """The tilt that best explains how the photos differ, were the surface matte. Zero for one photo."""
+    """The tilt that best explains how the photos differ, were the surface matte, kept within ±1. Zero for one photo."""
     clipped: Float[Tensor, "batch 1 h w"]
     """The share of the photos that are clipped."""
 
@@ -54,8 +56,8 @@ def read_cues(photos: Photos, points: Points, light: LightEstimate) -> tuple[Cue
         tilts = [stereo, stereo]
     else:
         spread = towards - mean_towards[:, None]
-        stereo = _fit_tilt(grey_contrast, spread)
-        tilts = [compress(_fit_tilt(difference, spread) / 2), compress(stereo)]
+        fitted = _fit_tilt(grey_contrast, spread)
+        tilts, stereo = [compress(_fit_tilt(difference, spread) / 2), compress(fitted)], torch.tanh(fitted)
 
     # Colour goes in as brightness and two differences, which are small and would drown beside it.
     joint = [
@@ -70,14 +72,16 @@ def read_cues(photos: Photos, points: Points, light: LightEstimate) -> tuple[Cue
         mean_clipped,
     ]
     each = torch.cat([2 * difference, shade, 3 * towards, clipped], dim=2).flatten(0, 1)
-    cues = Cues(channels_last(joint), mean_flat, mean_contrast, mean_towards, lean, stereo, mean_clipped)
+    cues = Cues(
+        channels_last(joint), mean_flat, mean_flat.exp(), mean_contrast, mean_towards, lean, stereo, mean_clipped
+    )
     return cues, channels_last([each])
 
 
 def direct_tilt(output: Float[Tensor, "batch 4 h w"], cues: Cues) -> Float[Tensor, "batch 2 h w"]:
     """A tilt, and gains on the two that the cues suggest. An output of zero is cautious photometric stereo."""
     tilt, lean, stereo = output.split([2, 1, 1], 1)
-    return 0.15 * (tilt + lean * cues.lean) + 0.5 * (0.6 + stereo) * torch.tanh(cues.stereo)
+    return torch.addcmul(0.15 * torch.addcmul(tilt, lean, cues.lean), 0.3 + 0.5 * stereo, cues.stereo)
 
 
 def to_material(
@@ -94,7 +98,7 @@ def to_material(
     normal = normal_from_tilt(direct_tilt(shape, cues) + relief)
 
     # A dielectric's highlight is white and adds to the colour below it, so it is subtracted; the floor is soft.
-    flat = cues.log_flat.exp()
+    flat = cues.flat
     kept = flat - _DARK - 0.3 * highlight * flat.mean(1, keepdim=True)
     kept = (kept + torch.sqrt(kept * kept + (0.1 * flat) ** 2)) / 2
     # Where a highlight hides the colour altogether, the typical one stands in.
@@ -117,7 +121,7 @@ def local_contrast(image: Float[Tensor, "*batch c h w"]) -> Float[Tensor, "*batc
 
 def compress(value: Tensor) -> Tensor:
     """Linear for faint contrast and like a square root for strong, so that both come out near 1."""
-    return 16 * value * (1 + 48 * value.abs()).rsqrt()
+    return value * (1 / 256 + 3 / 16 * value.abs()).rsqrt()
 
 
 def _mean(images: Float[Tensor, "batch n c h w"]) -> Float[Tensor, "batch c h w"]:

@@ -26,10 +26,12 @@ def height_guesses(cues: Cues) -> Float[Tensor, "batch 8 h w"]:
     )
     guesses = []
     for octave, wavelength in enumerate(_WAVELENGTHS):
-        smoother = _blur(source, 2**octave) if octave < len(_WAVELENGTHS) - 1 else torch.zeros_like(source)
-        brightness, divergence = (source - smoother).split(1, dim=1)
+        band = source
+        if octave < len(_WAVELENGTHS) - 1:
+            source = _blur(source, 2**octave)
+            band = band - source
+        brightness, divergence = band.split(1, dim=1)
         guesses += [brightness * wavelength, divergence * wavelength**2]
-        source = smoother
     return torch.cat(guesses, dim=1)
 
 
@@ -42,5 +44,5 @@ def relief_tilt(
 def _blur(image: Tensor, step: int) -> Tensor:
     """A binomial kernel with its taps `step` apart: one level of the à trous wavelet transform."""
     padded = F.pad(image, (step,) * 4)
-    rows = padded[..., : -2 * step, :] + 2 * padded[..., step:-step, :] + padded[..., 2 * step :, :]
-    return (rows[..., : -2 * step] + 2 * rows[..., step:-step] + rows[..., 2 * step :]) / 16
+    rows = (padded[..., : -2 * step, :] + padded[..., 2 * step :, :]).add_(padded[..., step:-step, :], alpha=2)
+    return (rows[..., : -2 * step] + rows[..., 2 * step :]).add_(rows[..., step:-step], alpha=2).div_(16)

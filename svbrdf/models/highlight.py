@@ -13,7 +13,7 @@ from torch import Tensor
 
 from svbrdf.material import Material
 from svbrdf.models.cues import local_contrast
-from svbrdf.models.layers import local_mean, to_grid
+from svbrdf.models.layers import fourth_power, local_mean, to_grid
 
 Colors = Float[Tensor, "batch 3 h w"]
 Field = Float[Tensor, "batch 1 h w"]
@@ -47,9 +47,10 @@ def survey_surround(material: Material, flat: Colors, fill: Field, side: int) ->
     `flat` is the photo without its shading, and `fill` how far the colour was filled in.
     """
     diffuse, doubt = material.diffuse, _doubt(material, flat, fill)
-    spot = local_mean(fill**3)
-    ring = nearby(diffuse, (1 - fill) ** 4 * (spot + _BEYOND), side)
-    filled, share = nearby(torch.cat([diffuse, fill], dim=1), fill**3, side).split([3, 1], dim=1)
+    core = fill**3
+    spot = local_mean(core)
+    ring = nearby(diffuse, fourth_power(1 - fill) * (spot + _BEYOND), side)
+    filled, share = nearby(torch.cat([diffuse, fill], dim=1), core, side).split([3, 1], dim=1)
     log_gain = torch.log((ring + 1e-3) / (filled + 1e-3)) / share.clamp_min(0.8)
     moments = torch.cat([diffuse, diffuse.square().mean(1, keepdim=True)], dim=1)
     color, square = nearby(moments, (1 + doubt / _SURE**2) ** -2, side).split([3, 1], dim=1)
@@ -57,7 +58,7 @@ def survey_surround(material: Material, flat: Colors, fill: Field, side: int) ->
     # On a surface of several colours, only the ring says which of them the spot had.
     motley = variance / (variance + _MOTLEY)
     color = torch.lerp(color, ring, (3 * to_grid(spot, side)).clamp_max(1) * motley)
-    specular = nearby(material.specular, (1 - local_mean(fill)) ** 4, side)
+    specular = nearby(material.specular, fourth_power(1 - local_mean(fill)), side)
     specular = torch.lerp(specular.mean((2, 3), keepdim=True), specular, motley)
     return torch.cat([log_gain.clamp(-3, 3), color, variance, specular], dim=1)
 
@@ -71,12 +72,12 @@ def even_out(material: Material, flat: Colors, fill: Field, surround: Float[Tens
     grain = local_contrast(diffuse)
     excess = grain.square().mean(1, keepdim=True) / (_USUAL * variance + 1e-7)
     grain = grain * torch.maximum(1 / (1 + (doubt / _FAINT**2).square()), 1 / (1 + excess))
-    change = color + grain - diffuse
-    departure = (color - diffuse).square().mean(1, keepdim=True)
-    limit = torch.where((diffuse - color).mean(1, keepdim=True) > 0, _BRIGHT_MARK, _DARK_MARK)
+    gap = color - diffuse
+    departure = gap.square().mean(1, keepdim=True)
+    limit = torch.where(gap.mean(1, keepdim=True) < 0, _BRIGHT_MARK, _DARK_MARK)
     mark = 0.3 * departure * (1 + (departure / limit**2).square())
     pull = doubt / (doubt + _VARIETY * variance + mark + 1e-6)
-    return replace(material, diffuse=(diffuse + pull * change).clamp(0, 1))
+    return replace(material, diffuse=torch.addcmul(diffuse, pull, gap + grain).clamp(0, 1))
 
 
 def hidden_by_flash(material: Material, fill: Field) -> Field:

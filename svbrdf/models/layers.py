@@ -31,17 +31,27 @@ class Residual(nn.Module):
         self.first, self.second = conv(width, width, gain=1.4), conv(width, width, gain=0.3)
 
     def forward(self, features: Tensor) -> Tensor:
-        return features + self.second(self.first(features).relu_())
+        return self.second(self.first(features).relu_()).add_(features)
 
 
 def modulate(features: Tensor, control: Tensor) -> Tensor:
     """Scale and shift by the two halves of `control`. The product lets a place in the frame set what a shade means."""
     scale, shift = control.chunk(2, dim=1)
-    return torch.addcmul(features + shift, features, scale)
+    return torch.addcmul(shift, features, scale).add_(features)
 
 
 def double(features: Tensor) -> Tensor:
     return F.interpolate(features, scale_factor=2, mode="bilinear")
+
+
+def halve(image: Tensor) -> Tensor:
+    """The mean of each 2 × 2 block. On a CPU, pooling takes four times as long unless the channels come last."""
+    return F.interpolate(image, scale_factor=0.5, mode="bilinear")
+
+
+def fourth_power(value: Tensor) -> Tensor:
+    """Seven times as fast as `** 4` on a CPU."""
+    return value.square().square()
 
 
 def enlarge(image: Float[Tensor, "batch c h w"], factor: int) -> Float[Tensor, "batch c h2 w2"]:
@@ -79,7 +89,7 @@ def gradient(image: Float[Tensor, "batch c h w"], edge: str = "constant") -> Flo
     """Central differences: all channels along +X, then all along +Y, which is up."""
     padded = F.pad(image, (1, 1, 1, 1), mode=edge)
     across, up = padded[..., 1:-1, 2:] - padded[..., 1:-1, :-2], padded[..., :-2, 1:-1] - padded[..., 2:, 1:-1]
-    return torch.cat([across, up], dim=1) / 2
+    return torch.cat([across, up], dim=1).mul_(0.5)
 
 
 def channels_last(parts: list[Tensor]) -> Tensor:

@@ -31,7 +31,7 @@ class Gated(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         value, gate = self.look(features * (features.square().mean(1, keepdim=True) + 0.05).rsqrt()).chunk(2, dim=1)
-        return features + self.write(value * F.relu(gate))
+        return self.write(value * F.relu(gate)).add_(features)
 
 
 class ReliefNetwork(nn.Module):
@@ -70,7 +70,7 @@ class ReliefNetwork(nn.Module):
 
     def _map(self, cues: Cues, each: Tensor, joint: Tensor, statistics: Tensor, about: Tensor) -> Tensor:
         pooled = pooled_features(self.photo_stem, each, len(joint), self.pooling)
-        half = self.down_half(self.stem(joint) + pooled)
+        half = self.down_half(self.stem(joint).add_(pooled))
         quarter = self.down_quarter(self.to_quarter(half))
         eighth = self.down_eighth(self.to_eighth(quarter) + self.statistics(statistics))
 
@@ -105,5 +105,5 @@ def _normal(outputs: list[Tensor], cues: Cues) -> Tensor:
     fine, middle, coarse = (F.pixel_shuffle(output.float(), 2) for output in outputs)
     # A height is in its own level's pixels.
     to_finer = torch.where(torch.arange(len(_OUTPUT), device=fine.device) < len(_OUTPUT) - 1, 1, 2)[:, None, None]
-    output = fine + enlarge((middle + enlarge(coarse * to_finer, 2)) * to_finer, 2)
+    output = enlarge(enlarge(coarse * to_finer, 2).add_(middle) * to_finer, 2).add_(fine)
     return normal_from_tilt(direct_tilt(output[:, :-1], cues) - 0.3 * gradient(output[:, -1:], "replicate"))

@@ -6,7 +6,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.models.cues import Cues, compress
-from svbrdf.models.layers import channels_last, gradient, local_mean
+from svbrdf.models.layers import channels_last, gradient, halve, local_mean
 from svbrdf.models.symmetry import SCALAR, VECTOR
 from svbrdf.render.sensor import binomial_blur
 
@@ -41,7 +41,8 @@ def summarise(statistics: Float[Tensor, "batch 12 h8 w8"]) -> Float[Tensor, "bat
 def read_grain(cues: Cues) -> Float[Tensor, "batch 4 h w"]:
     """Contrast over its local deviation, so that faint relief counts; and whiteness, which marks a glint."""
     contrast = cues.contrast.mean(1, keepdim=True)
-    grain = contrast * (local_mean(contrast.square()) + contrast.square() / 9 + 2e-5).rsqrt()
+    square = contrast.square()
+    grain = contrast * (local_mean(square) + square / 9 + 2e-5).rsqrt()
     hue = cues.log_flat - cues.contrast
     hue = hue - hue.mean(1, keepdim=True)
     saturation = (cues.contrast * hue).sum(1, keepdim=True) * (hue.square().sum(1, keepdim=True) + 0.007).rsqrt()
@@ -66,11 +67,12 @@ def _octaves(grey: Tensor, bearing: Tensor) -> list[Tensor]:
         smooth = binomial_blur(grey)
         band = grey - smooth
         x, y = gradient(band).split(1, dim=1)
-        along = (x * x - y * y) * doubled[:, :1] + 2 * x * y * doubled[:, 1:]
-        moments = torch.cat([along, x * x + y * y, band * band, band * band * band], dim=1)
+        xx, yy, square = x * x, y * y, band * band
+        along = torch.addcmul((xx - yy) * doubled[:, :1], x * y, doubled[:, 1:], value=2)
+        moments = torch.cat([along, xx + yy, square, square * band], dim=1)
         along, slope2, variance, third = F.avg_pool2d(moments, 8 >> octave).split(1, dim=1)
         alignment.append(3 * along / (slope2 + 2e-6))
         energy.append(0.4 * torch.log(slope2 + 2e-6) + 3)
         skew.append(third * (variance + 2e-6) ** -1.5)
-        grey, doubled = F.avg_pool2d(smooth, 2), F.avg_pool2d(doubled, 2)
+        grey, doubled = halve(smooth), halve(doubled)
     return [*alignment, *energy, *skew]

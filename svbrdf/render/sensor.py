@@ -62,8 +62,8 @@ def _extended(image: Tensor, sides: tuple[int, int, int, int]) -> Tensor:
 
 def binomial_blur(image: Float[Tensor, "*batch c h w"]) -> Float[Tensor, "*batch c h w"]:
     padded = _extended(image, (1, 1, 1, 1))
-    rows = padded[..., :-2, :] + 2 * padded[..., 1:-1, :] + padded[..., 2:, :]
-    return (rows[..., :-2] + 2 * rows[..., 1:-1] + rows[..., 2:]) / 16
+    rows = (padded[..., :-2, :] + padded[..., 2:, :]).add_(padded[..., 1:-1, :], alpha=2)
+    return (rows[..., :-2] + rows[..., 2:]).add_(rows[..., 1:-1], alpha=2).div_(16)
 
 
 def _jpeg(photo: Tensor, step: Tensor) -> Tensor:

@@ -1,12 +1,15 @@
 """Each tuned path beside its plain baseline, and their ratio, at 256 × 256 with one photo a sample.
 
-    python scripts/benchmark.py [--device cuda] [--set speed.cuda_graph=true] [--seconds 10]
+    python scripts/benchmark.py [--device cuda] [--set speed.cuda_graph=true] [--seconds 10] [--only training]
 
 Each group of measurements has a process of its own, so that its start-up and peak memory are its own.
 """
 
+import functools
+import math
 import multiprocessing
 import resource
+import statistics
 import sys
 import tempfile
 import time
@@ -18,7 +21,8 @@ from typing import Any
 import click
 
 Figures = dict[str, float]
-LARGE = 3024, 4032
+SMALL, LARGE = (256, 256), (3024, 4032)
+TURNS = 9
 
 
 def seconds_per_call(function: Callable[[], object], device: Any, seconds: float, warm_ups: int = 1) -> float:
@@ -121,7 +125,8 @@ def tuned_training(device_name: str, seconds: float, name: str, overrides: list[
     return figures
 
 
-def plain_prediction(device_name: str, seconds: float) -> Figures:
+@functools.cache
+def plain_predictor(device_name: str) -> Callable[[Any], object]:
     import torch
 
     from svbrdf.config import load_config
@@ -131,31 +136,36 @@ def plain_prediction(device_name: str, seconds: float) -> Figures:
 
     device = choose_device(device_name)
     network = build_network(load_config("paper-2019").network).to(device).eval()
-    photo, points = torch.rand(1, 1, 3, 256, 256), surface_points((256, 256), device)[None]
-    with torch.no_grad():
-        small = seconds_per_call(lambda: network(photo.to(device), points).material.to("cpu"), device, seconds / 2, 3)
-    return {"small": small, "large": small * LARGE[0] * LARGE[1] / 256**2}
+    points = surface_points(SMALL, device)[None]
+    return torch.no_grad()(lambda photos: network(photos[None].to(device), points).material.to("cpu"))
 
 
-def tuned_prediction(device_name: str, seconds: float) -> Figures:
-    import torch
-
+@functools.cache
+def tuned_predictor(device_name: str) -> Callable[[Any], object]:
     from svbrdf import Predictor
 
-    predictor, small, large = (
-        Predictor.load(None, device_name),
-        torch.rand(1, 3, 256, 256),
-        torch.rand(1, 3, *LARGE),
-    )
-    return {
-        "small": seconds_per_call(lambda: predictor(small), predictor.device, seconds / 2, 3),
-        "large": seconds_per_call(lambda: predictor(large), predictor.device, seconds / 3, 0),
-        "memory": peak_gib(predictor.device),
-    }
+    return Predictor.load(None, device_name)
+
+
+def prediction(
+    predictor: Callable[[str], Any], device_name: str, size: tuple[int, int], seconds: float, warm_ups: int
+) -> Figures:
+    """The photo is noise, some of it clipped, so that the work on a highlight is timed too."""
+    import torch
+
+    from svbrdf.devices import choose_device
+
+    device, predict = choose_device(device_name), predictor(device_name)
+    photos = torch.rand(1, 3, *size, generator=torch.Generator().manual_seed(0))
+    return {"time": seconds_per_call(lambda: predict(photos), device, seconds, warm_ups), "memory": peak_gib(device)}
+
+
+def new_process() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
 
 def apart(function: Callable[..., Figures], *arguments: Any) -> Figures:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+    with new_process() as process:
         return process.submit(function, *arguments).result()
 
 
@@ -165,18 +175,10 @@ def row(label: str, plain: float | None, tuned: float, scale: float = 1, rate: b
     click.echo(f"| {label:58} | {shown[0]:>9} | {shown[1]:>9} | {f'{plain / tuned:.1f}' if plain else '':>6} |")
 
 
-@click.command(help=__doc__)
-@click.option("--device", default="auto")
-@click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change a setting of the tuned paths.")
-@click.option("--seconds", default=10.0, help="How long to time a training step for.")
-def main(device: str, overrides: tuple[str, ...], seconds: float) -> None:
+def report_training(device: str, seconds: float, overrides: list[str]) -> None:
     plain = apart(plain_training, device, seconds)
-    tuned = {name: apart(tuned_training, device, seconds, name, list(overrides)) for name in ("default", "cpu")}
-    slow, fast = apart(plain_prediction, device, seconds), apart(tuned_prediction, device, seconds)
+    tuned = {name: apart(tuned_training, device, seconds, name, overrides) for name in ("default", "cpu")}
     default = tuned["default"]
-    click.echo(
-        f"| {'':58} | {'Baseline':>9} | {'Tuned':>9} | {'Ratio':>6} |\n|{'-' * 60}|{'-' * 10}:|{'-' * 10}:|{'-' * 7}:|"
-    )
     row("Feed, ms a sample", plain["feed"], default["feed"], 1000)
     row("Rendering loss on all pixels, with backward, ms a sample", plain["loss"], default["loss"], 1000)
     row("The whole default loss, with backward, ms a sample", plain["loss"], default["default loss"], 1000)
@@ -191,9 +193,40 @@ def main(device: str, overrides: tuple[str, ...], seconds: float) -> None:
         )
         row(f"`{name}`: peak memory, GiB", plain["memory"], figures["memory"])
         row(f"`{name}`: start to the end of the first step, s", plain["start"], figures["start"])
-    row("Prediction at 256², s (baseline: `paper-2019`)", slow["small"], fast["small"])
-    row("Prediction at 12 MP, s (baseline: scaled by area)", slow["large"], fast["large"])
-    row("Prediction at 12 MP, peak memory, GiB", None, fast["memory"])
+
+
+def report_prediction(device: str, seconds: float) -> None:
+    """The two take turns, so that a machine whose speed drifts slows both alike."""
+    with new_process() as slow, new_process() as fast:
+        turns = [
+            [
+                process.submit(prediction, predictor, device, SMALL, seconds / 5, 1).result()["time"]
+                for process, predictor in ((slow, plain_predictor), (fast, tuned_predictor))
+            ]
+            for _ in range(TURNS)
+        ]
+    turns.sort(key=lambda pair: pair[0] / pair[1])
+    for label, (plain, tuned) in (("median", turns[TURNS // 2]), ("worst", turns[0])):
+        row(f"Prediction at 256², s: {label} of {TURNS} turns", plain, tuned)
+    large = apart(prediction, tuned_predictor, device, LARGE, seconds / 3, 0)
+    by_area = statistics.median(plain for plain, _ in turns) * math.prod(LARGE) / math.prod(SMALL)
+    row("Prediction at 12 MP, s (baseline: scaled by area)", by_area, large["time"])
+    row("Prediction at 12 MP, peak memory, GiB", None, large["memory"])
+
+
+@click.command(help=__doc__)
+@click.option("--device", default="auto")
+@click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change a setting of the tuned paths.")
+@click.option("--seconds", default=10.0, help="How long to time a training step for.")
+@click.option("--only", type=click.Choice(["training", "prediction"]), help="Leave out the other rows.")
+def main(device: str, overrides: tuple[str, ...], seconds: float, only: str | None) -> None:
+    click.echo(
+        f"| {'':58} | {'Baseline':>9} | {'Tuned':>9} | {'Ratio':>6} |\n|{'-' * 60}|{'-' * 10}:|{'-' * 10}:|{'-' * 7}:|"
+    )
+    if only != "prediction":
+        report_training(device, seconds, list(overrides))
+    if only != "training":
+        report_prediction(device, seconds)
 
 
 if __name__ == "__main__":

@@ -156,9 +156,3 @@ def test_the_rate_warms_up_and_decays_to_nothing():
 def test_a_compiled_step_on_a_gpu_is_the_plain_step():
     gpu = torch.device("cuda")
     assert_alike(steps(device=gpu, fused=True), steps(device=gpu), 0.02)
-
-
-@needs_gpu
-def test_a_cuda_graph_replays_the_plain_steps():
-    gpu = torch.device("cuda")
-    assert_alike(steps(7, gpu, **{"speed.cuda_graph": True}), steps(7, gpu), 0.1)

@@ -1,0 +1,100 @@
+"""The GPU against the CPU. Without one these skip, and test_simulated.py runs them on a stand-in."""
+
+import json
+
+import pytest
+import torch
+
+import svbrdf
+from svbrdf.color import linear_to_srgb
+from svbrdf.config import load_config
+from svbrdf.data.library import open_library
+from svbrdf.io.folders import write_material
+from svbrdf.io.images import write_image
+from svbrdf.render import Scene, render, standard
+from svbrdf.training.distributed import World
+from svbrdf.training.trainer import Trainer, new_network
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+
+
+@pytest.fixture(scope="module")
+def library(tmp_path_factory, make_material):
+    folder = tmp_path_factory.mktemp("library")
+    for seed in range(3):
+        write_material(folder / f"material-{seed}", make_material((64, 64), seed))
+    return folder
+
+
+@pytest.fixture
+def trainer(library):
+    """Its library streams. It has no procedural materials, because each device draws its own."""
+
+    def make(device, **settings):
+        data = {"paths": [str(library)], "procedural": 0, "val_count": 0, "memory_gib": 1e-4, "refresh_steps": 2}
+        settings |= {f"data.{key}": value for key, value in data.items()}
+        config = load_config("smoke", {"speed.precision": "float32", "scene.photos": 2, **settings})
+        made = Trainer(config, new_network(config), open_library(config, True).training, World(torch.device(device)))
+        assert made.pool.streaming
+        return made
+
+    return make
+
+
+def losses(trainer, count):
+    return [terms["total"].item() for terms in [trainer.train_step(trainer.step / 6) for _ in range(count)]]
+
+
+def assert_same_run(ours, theirs):
+    """Measured on how far each has moved from the start."""
+    start = {name: value.flatten() for name, value in new_network(ours.config).state_dict().items()}
+    states = ours.state_dict(), theirs.state_dict()
+    for part in ("network", "average"):
+        a, b = (torch.cat([state[f"{part}.{k}"].flatten() - v for k, v in start.items()]) for state in states)
+        assert (a - b).norm() < 0.1 * b.norm()
+
+
+def assert_same_maps(ours, theirs):
+    for a, b in zip(ours.maps, theirs.maps, strict=True):
+        assert (a - b).abs().mean() < 3e-3
+
+
+def test_a_cuda_graph_replays_the_plain_steps(trainer):
+    graphed, plain = trainer("cuda", **{"speed.cuda_graph": True}), trainer("cuda")
+    assert losses(graphed, 6) == pytest.approx(losses(plain, 6), rel=0.01)
+    assert_same_run(graphed, plain)
+
+
+def test_a_run_from_the_cpu_goes_on_as_it_would_there(trainer):
+    first, second = trainer("cpu"), trainer("cuda")
+    losses(first, 2)
+    second.load_state_dict(first.state_dict(), first.step)
+    assert losses(second, 2) == pytest.approx(losses(first, 2), rel=0.01)
+    assert_same_run(second, first)
+
+
+def test_training_takes_the_gpu_by_itself_and_its_model_opens_on_a_cpu(cli, library, tmp_path):
+    result = cli("train", "--config", "smoke", "--steps", 1, "--out", tmp_path / "run")
+    assert result.exit_code == 0 and "Device: cuda" in result.stderr and "validation: relight_rmse" in result.stderr
+    tables = [
+        cli("test", "--data", library, "--model", tmp_path / "run", "--out", tmp_path / device, "--device", device)
+        for device in ("cuda", "cpu")
+    ]
+    on_gpu, on_cpu = (float(table.stdout.split("relight_rmse")[1].split()[1]) for table in tables)
+    assert on_gpu == pytest.approx(on_cpu, rel=0.02)
+
+
+def test_prediction_is_that_of_the_cpu(tiny_model, make_material):
+    photos = standard.capture_photos(make_material((100, 800)), 2)
+    assert_same_maps(*(svbrdf.Predictor.load(tiny_model, device)(photos) for device in ("cuda", "cpu")))
+
+
+def test_refinement_is_that_of_the_cpu(tiny_model, make_material, tmp_path):
+    lights = [[x, y, 3.0] for x, y in [(0, 0), (-1, 1), (1, -1), (1, 1)]]
+    for index, photo in enumerate(render(make_material((24, 32)), Scene.point(lights, lights, 24))):
+        write_image(tmp_path / f"{index}.png", linear_to_srgb(photo.clamp(0, 1)))
+    photos = [{"file": f"{index}.png", "light": light, "camera": light} for index, light in enumerate(lights)]
+    (tmp_path / "capture.json").write_text(json.dumps({"photos": photos}))
+    for device in ("cuda", "cpu"):
+        svbrdf.refine(tmp_path / "capture.json", tmp_path / device, model=tiny_model, steps=3, device=device)
+    assert_same_maps(svbrdf.read_material(tmp_path / "cuda"), svbrdf.read_material(tmp_path / "cpu"))

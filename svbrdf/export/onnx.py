@@ -126,6 +126,8 @@ def _tidy(graph: "GraphProto") -> None:
     types = {value.name: value.type.tensor_type.elem_type for value in (*graph.input, *graph.value_info)}
     for node in graph.node:
         del node.metadata_props[:]  # Stack traces, with the paths of the machine that exported.
+        if node.op_type == "Constant" and node.attribute[0].name == "value":
+            types[node.output[0]] = node.attribute[0].t.data_type
         # onnxruntime warns of each CastLike among constants.
         if node.op_type == "CastLike" and types.get(node.input[1]):
             node.op_type = "Cast"

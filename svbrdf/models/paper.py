@@ -47,8 +47,21 @@ class SameConv(nn.Conv2d):
 
     def forward(self, features: Tensor) -> Tensor:
         after = self.kernel_size[0] // 2
+        if self.reflect and torch.compiler.is_exporting():
+            return super().forward(_reflect_or_replicate(features, after))
         mode = "constant" if not self.reflect else "reflect" if min(features.shape[-2:]) > after else "replicate"
         return super().forward(F.pad(features, (1, after, 1, after), mode=mode))
+
+
+def _reflect_or_replicate(features: Tensor, after: int) -> Tensor:
+    """SameConv's padding with its choice made in the graph: an export would keep the one that suits its example."""
+    rows, columns = (torch.arange(length + 1 + after, device=features.device) - 1 for length in features.shape[-2:])
+    room = torch.minimum(rows[-1 - after], columns[-1 - after]) >= after
+    for axis, places in ((2, rows), (3, columns)):
+        last = places[-1 - after]
+        reflected, replicated = last - (last - places.abs()).abs(), torch.minimum(places.clamp_min(0), last)
+        features = features.index_select(axis, torch.where(room, reflected, replicated))
+    return features
 
 
 class Exchange(nn.Module):

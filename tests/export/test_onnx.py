@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from svbrdf.inference.predictor import Predictor
+from svbrdf.models.paper import SameConv
 from svbrdf.render import standard
 
 
@@ -20,3 +21,15 @@ def test_onnxruntime_gives_what_predict_gives(session, make_material, photos, si
     outputs = session.run(["normal", "diffuse", "roughness", "specular"], {"photos": pixels.numpy()})
     for ours, theirs in zip(outputs, Predictor.load(None, "cpu")(pixels).maps, strict=True):
         torch.testing.assert_close(torch.from_numpy(ours), theirs, atol=1e-3, rtol=0)
+
+
+def test_the_2020_networks_padding_follows_the_size_at_run_time():
+    """Its deepest features are too small to reflect, except in a photo as large as the one that the export traces."""
+    layer = SameConv(2, 2, 4, 2, reflect=True).eval()
+    sizes = {2: "height", 3: "width"}
+    program = torch.onnx.export(layer, (torch.zeros(1, 2, 9, 11),), dynamic_shapes=(sizes,), verbose=False)
+    session = onnxruntime.InferenceSession(program.model_proto.SerializeToString())
+    for size in [(1, 1), (2, 2), (2, 6), (3, 3), (8, 5)]:
+        features = torch.rand(1, 2, *size, generator=torch.Generator().manual_seed(0))
+        (ours,) = session.run(None, {"features": features.numpy()})
+        torch.testing.assert_close(torch.from_numpy(ours), layer(features))

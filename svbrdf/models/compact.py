@@ -24,6 +24,7 @@ from svbrdf.models.cues import (
     PHOTO,
     Cues,
     read_cues,
+    split_output,
     to_material,
 )
 from svbrdf.models.guesses import GUESSES, height_guesses, relief_tilt
@@ -203,13 +204,13 @@ class CompactNetwork(Network):
         side = points.shape[-1]
         return Context(cells, log_typical, points[:, :2, 0, -1] * (side / (side - 1)))
 
-    def _decode(self, skips: list[Tensor], points: Points, context: Context) -> tuple[Tensor, Tensor]:
+    def _decode(self, skips: list[Tensor], points: Points, context: Context) -> tuple[tuple[Tensor, ...], Tensor]:
         """What `to_material` takes, and the features at an eighth of its size."""
         half, quarter, eighth = skips
         eighth = self.up_eighth(modulate(eighth, self.steer_eighth(_cells_at(context.cells, context.extent, points))))
         quarter = self.up_quarter(modulate(quarter, double(self.steer_quarter(eighth))))
         half = self.up_half(modulate(half, double(self.steer_half(quarter))))
-        return enlarge(self.broad_head(eighth), 8).add_(F.pixel_shuffle(self.head(half), 2)), eighth
+        return split_output(enlarge(self.broad_head(eighth), 8).add_(F.pixel_shuffle(self.head(half), 2))), eighth
 
     def _maps(self, cues: Cues, skips: list[Tensor], points: Points, context: Context) -> tuple[Material, Tensor]:
         output, eighth = self._decode(skips, points, context)

@@ -1,6 +1,7 @@
 """What physics says of a set of photos, as the compact network's input, and its output as a correction to that."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -78,14 +79,19 @@ def read_cues(photos: Photos, points: Points, light: LightEstimate) -> tuple[Cue
     return cues, channels_last([each])
 
 
-def direct_tilt(output: Float[Tensor, "batch 4 h w"], cues: Cues) -> Float[Tensor, "batch 2 h w"]:
+def split_output(output: Float[Tensor, "batch 14 h w"]) -> tuple[Tensor, ...]:
+    """What `to_material` takes. Compiled with it, the split makes a CPU's backward pass ten times as slow."""
+    return output.split([2, 1, 1, 1, 1, 3, 1, 3, 1], 1)
+
+
+def direct_tilt(output: Sequence[Tensor], cues: Cues) -> Float[Tensor, "batch 2 h w"]:
     """A tilt, and gains on the two that the cues suggest. An output of zero is cautious photometric stereo."""
-    tilt, lean, stereo = output.split([2, 1, 1], 1)
+    tilt, lean, stereo = output
     return torch.addcmul(0.15 * torch.addcmul(tilt, lean, cues.lean), 0.3 + 0.5 * stereo, cues.stereo)
 
 
 def to_material(
-    output: Float[Tensor, "batch 14 h w"],
+    output: Sequence[Tensor],
     cues: Cues,
     log_typical: Float[Tensor, "batch 3 1 1"],
     relief: Float[Tensor, "batch 2 h w"] | float,
@@ -94,7 +100,7 @@ def to_material(
 
     `log_typical` is the surface's colour away from highlights, and `relief` a tilt to add.
     """
-    shape, highlight, fill, albedo, roughness, specular, tint = output.split([4, 1, 1, 3, 1, 3, 1], 1)
+    *shape, highlight, fill, albedo, roughness, specular, tint = output
     normal = normal_from_tilt(direct_tilt(shape, cues) + relief)
 
     # A dielectric's highlight is white and adds to the colour below it, so it is subtracted; the floor is soft.

@@ -106,4 +106,5 @@ def _normal(outputs: list[Tensor], cues: Cues) -> Tensor:
     # A height is in its own level's pixels.
     to_finer = torch.where(torch.arange(len(_OUTPUT), device=fine.device) < len(_OUTPUT) - 1, 1, 2)[:, None, None]
     output = enlarge(enlarge(coarse * to_finer, 2).add_(middle) * to_finer, 2).add_(fine)
-    return normal_from_tilt(direct_tilt(output[:, :-1], cues) - 0.3 * gradient(output[:, -1:], "replicate"))
+    *shape, height = output.split([2, 1, 1, 1], 1)
+    return normal_from_tilt(direct_tilt(shape, cues) - 0.3 * gradient(height, "replicate"))

@@ -10,4 +10,4 @@ fi
 if command -v npm >/dev/null && [ ! -d tests/node_modules ]; then
   npm ci --prefix tests --no-audit --no-fund --silent
 fi
-OMP_NUM_THREADS=1 python -m pytest --numprocesses 2 --dist loadfile "$@"
+OMP_NUM_THREADS=1 python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder "$@"

@@ -11,6 +11,13 @@ from svbrdf.io.weights import Weights, write_weights
 from svbrdf.material import Material, normal_from_tilt
 from svbrdf.training.trainer import new_network
 
+SLOWEST = ["test_speed.py", "test_onnx.py", "test_processes.py", "test_simulated.py", "test_loop.py", "test_install.py"]
+
+
+def pytest_collection_modifyitems(items):
+    """The slow files start first, so that parallel workers end together."""
+    items.sort(key=lambda item: SLOWEST.index(item.path.name) if item.path.name in SLOWEST else len(SLOWEST))
+
 
 @pytest.fixture(scope="session")
 def shared():

@@ -17,6 +17,9 @@ from svbrdf.render import Scene, render
 _FAR = 1e4
 """A light or camera this far off is a direction, so that both kinds of probe fit one scene."""
 _MS_SSIM_WEIGHTS = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)
+_FAINT_SLOPE = 0.03
+"""About two degrees: below it, a sample's weight stops growing."""
+_BLOCK = 16
 
 
 @dataclass(frozen=True)
@@ -113,6 +116,25 @@ def material_loss(
         weights.update({name: share * getattr(config, name) for name in maps})
         terms.update(maps)
     return {"total": torch.stack([weights[name] * value for name, value in terms.items()]).sum(), **terms}
+
+
+def relief_losses(predicted: Material, target: Material) -> dict[str, Tensor]:
+    """Errors of the slopes as shares of each sample's own, so that the faint grain of a gloss counts like a rock.
+
+    Where a photo leaves the slopes in doubt, flat ones have the least error. "steepness" asks for the right amount
+    of relief in each block all the same.
+    """
+    ours, theirs = (material.normal[:, :2] for material in (predicted, target))
+    scale = theirs.square().sum(1).mean((1, 2)).sqrt() + _FAINT_SLOPE
+
+    def steepness(slopes: Tensor) -> Tensor:
+        variance = F.avg_pool2d(slopes.square(), _BLOCK) - F.avg_pool2d(slopes, _BLOCK).square()
+        return (variance.sum(1).clamp_min(0) + 1e-6).sqrt()
+
+    return {
+        "relief": (((ours - theirs).square().sum(1) + 1e-6).sqrt().mean((1, 2)) / scale).mean(),
+        "steepness": ((steepness(ours) - steepness(theirs)).abs().mean((1, 2)) / scale).mean(),
+    }
 
 
 def ms_ssim(a: Float[Tensor, "batch c h w"], b: Float[Tensor, "batch c h w"], value_range: float) -> Tensor:

@@ -2,8 +2,9 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import cast
 
 import torch
 
@@ -13,8 +14,13 @@ from svbrdf.inference.lighting import Shots, held_out_error, load_shots
 from svbrdf.inference.predictor import Predictor
 from svbrdf.inference.refine import STEPS, refine_material
 from svbrdf.io.atomic import prepare_folder, protect_inputs
-from svbrdf.io.captures import read_capture
+from svbrdf.io.capture_search import CAPTURE_FILE
+from svbrdf.io.captures import Capture, read_capture
+from svbrdf.io.folders import DOCUMENT
+from svbrdf.io.headers import IMAGE_SUFFIXES
 from svbrdf.io.materials import material_files, write_material
+from svbrdf.io.paths import Paths, as_paths
+from svbrdf.io.photos import find_photos
 from svbrdf.material import Material
 from svbrdf.render import standard
 from svbrdf.report.preview import PREVIEW_FILE, write_preview
@@ -38,10 +44,12 @@ class Refined:
     """RGB, as the capture gave it or as fitted."""
     fitted: Errors
     held_out: Errors | None
+    lights: list[tuple[float, ...]] = field(default_factory=list)
+    """One for each photo, as the capture gave them or as estimated."""
 
 
 def refine(
-    capture: str | Path,
+    capture: Paths,
     out: str | Path,
     *,
     model: str | Path | None = None,
@@ -52,22 +60,25 @@ def refine(
 ) -> Refined:
     """Predict a material from a capture, fit it to the photos, and write it into `out`.
 
-    `hold_out` lists photos, counted from 0, that serve only to measure the error. `size` sets the maps'
+    `capture` is a capture file or its folder; or aligned photos, or a folder of them, whose positions are then
+    estimated. `hold_out` lists photos, counted from 0, that serve only to measure the error. `size` sets the maps'
     longer side.
     """
-    path, out = Path(capture), Path(out)
+    paths, out = as_paths(capture), Path(out)
     if steps < 1:
         raise UserError(f"--steps must be at least 1, not {steps}")
     if size is not None and size < 1:
         raise UserError(f"--size must be at least 1, not {size}")
-    calibration = read_capture(path)
+    calibration, path = _read(paths, out), paths[0]
     held, used = _split(len(calibration.files), hold_out, path)
-    # The most frontal shot goes first: it sets the distance for the network, and is shown in the preview.
-    used.sort(key=lambda index: -float(calibration.lights[index, 2] / calibration.lights[index].norm()))
     preview = out / PREVIEW_FILE
     protect_inputs([*material_files(out), preview], [path, *calibration.files])
     predictor = Predictor.load(model, device)
     predictor.check_count(len(used))
+    if not calibration.placed:
+        calibration = _located(calibration, predictor, used)
+    # The most frontal shot goes first: it sets the distance for the network, and is shown in the preview.
+    used.sort(key=lambda index: -float(calibration.lights[index, 2] / calibration.lights[index].norm()))
     everything = load_shots(calibration, size, order=[*used, *held])
     shots, unseen = everything[: len(used)], everything[len(used) :]
     prepare_folder(out)
@@ -76,13 +87,19 @@ def refine(
 
     given = None if calibration.intensity is None else [float(value) for value in calibration.intensity]
     start = _predict(predictor, shots, given)
-    result = refine_material(start, shots, intensity=given, steps=steps, device=predictor.device)
-    material = result.material
+    result = refine_material(
+        start, shots, intensity=given, steps=steps, device=predictor.device, measured=calibration.placed
+    )
+    material, lights = result.material, calibration.lights.clone()
+    if not calibration.placed:
+        lights[used] = result.lights
+        shots = Shots(shots.photos, result.lights, result.lights)
 
     def errors(on: Shots) -> Errors:
         return Errors(held_out_error(start, shots, on), held_out_error(material, shots, on))
 
-    refined = Refined(material, out, tuple(result.intensity.tolist()), errors(shots), errors(unseen) if held else None)
+    intensity, places = tuple(result.intensity.tolist()), [tuple(light) for light in lights.tolist()]
+    refined = Refined(material, out, intensity, errors(shots), errors(unseen) if held else None, places)
     source = {
         "command": "refine",
         "model": predictor.name,
@@ -91,9 +108,37 @@ def refine(
         "steps": steps,
         "intensity": list(refined.intensity),
     }
+    if not calibration.placed:
+        source["estimated_lights"] = [[round(value, 3) for value in place] for place in places]
     write_material(out, material, height=height_from_normals(material.normal), source=source)
     write_preview(preview, shots.photos[0].float(), material)
     return refined
+
+
+def _read(paths: list[Path], out: Path) -> Capture:
+    if not paths:
+        raise UserError("give a capture file, or aligned photos")
+    described = [
+        p for p in paths if (p / CAPTURE_FILE).exists() or (p.suffix.lower() not in IMAGE_SUFFIXES and not p.is_dir())
+    ]
+    if described and len(paths) > 1:
+        raise UserError(f"{described[0]} is no photo: give one capture, or only photos")
+    if described:
+        return read_capture(described[0], need_positions=False)
+    # An earlier result in the photos' folder is no photo.
+    written = (
+        {file.resolve() for file in (*material_files(out), out / PREVIEW_FILE)} if (out / DOCUMENT).exists() else set()
+    )
+    return Capture.unplaced([file for file in find_photos(paths) if file.resolve() not in written])
+
+
+def _located(capture: Capture, predictor: Predictor, used: list[int]) -> Capture:
+    """With the network's estimate of each flash. The other photos have no say in the places of the `used` ones."""
+    photos = load_shots(capture, standard.SIZE).photos
+    if (places := predictor.locate(photos)) is None:
+        return _located(capture, Predictor.load(None, predictor.device), used)
+    places[used] = cast(torch.Tensor, predictor.locate(photos[used]))
+    return replace(capture, lights=places, cameras=places)
 
 
 def _split(count: int, hold_out: Sequence[int], path: Path) -> tuple[list[int], list[int]]:

@@ -1,4 +1,4 @@
-"""`svbrdf test`: a model's error on materials whose maps are known, with a report."""
+"""`svbrdf test`: a model's error on materials whose maps are known, or on real captures, with a report."""
 
 import json
 import logging
@@ -10,16 +10,19 @@ from typing import Any, get_args
 
 from tqdm import tqdm
 
+from svbrdf.api.test_captures import score_captures
 from svbrdf.color import Encoding
 from svbrdf.errors import UserError
 from svbrdf.inference.evaluate import Evaluation, Scores, evaluate, summarise
 from svbrdf.inference.predictor import Predictor
 from svbrdf.inference.subjects import Feed, Subject, find_subjects
 from svbrdf.io.atomic import prepare_folder, protect_inputs, write_text
+from svbrdf.io.capture_search import split_captures
 from svbrdf.io.materials import NormalConvention, material_files, write_material
 from svbrdf.io.paths import Paths
 from svbrdf.io.strips import write_strip
 from svbrdf.render import standard
+from svbrdf.report import captures as capture_report
 from svbrdf.report import evaluation as report
 
 logger = logging.getLogger(__name__)
@@ -52,8 +55,8 @@ def test(
 ) -> Outcome:
     """Score `model` on each material of `data` from each number of `photos`, and write the results to `out`.
 
-    `data` holds folders, strips, or the text "procedural[:COUNT]". A material that cannot be read is logged
-    and listed in the outcome, and the rest go on. See docs/testing.md.
+    `data` holds folders, strips, or the text "procedural[:COUNT]"; or else real captures. One that cannot be read is
+    logged and listed in the outcome, and the rest go on. See docs/testing.md.
     """
     entries = [data] if isinstance(data, str | Path) else list(data)
     counts = sorted({photos} if isinstance(photos, int) else set(photos))
@@ -62,6 +65,22 @@ def test(
     _keep_out_of_data(entries, "--out", out)
     if strips is not None:
         _keep_out_of_data(entries, "--save-strips", strips)
+    settings = {
+        "data": [str(entry) for entry in entries],
+        "photos": counts,
+        "feed": feed,
+        "intensity": intensity,
+        "photo_encoding": photo_encoding,
+        "normal_convention": normal_convention,
+    }
+    captures, others = split_captures(entries)
+    if captures:
+        _check_for_captures(others, settings, strips)
+        predictor = _predictor(model, device, counts)
+        figures = score_captures(captures, predictor, counts, out, [out / METRICS_FILE, out / report.INDEX])
+        metrics = _write_metrics(out, predictor, settings, figures)
+        return Outcome(capture_report.write_index(out, metrics), metrics, figures["problems"])
+
     subjects, problems = find_subjects(
         entries,
         photos=counts[-1],
@@ -74,8 +93,7 @@ def test(
     nothing = f"no material in {', '.join(map(str, entries))} could be tested; see `svbrdf inspect`"
     if not subjects:
         raise UserError(nothing)
-    predictor = Predictor.load(model, device) if isinstance(model, str | Path | None) else model
-    predictor.check_count(counts[-1])
+    predictor = _predictor(model, device, counts)
     _prepare_outputs(subjects, counts, out, strips)
 
     # Only figures are kept from one material to the next, so memory does not grow with the test set.
@@ -103,24 +121,45 @@ def test(
     if intensity not in (None, standard.INTENSITY) and any(m["feed"] == "render" for m in materials.values()):
         logger.warning("--intensity is %g, but rendered photos have %g", intensity, standard.INTENSITY)
 
-    metrics = {
-        "version": METRICS_VERSION,
-        "model": {"name": predictor.name, "parameters": predictor.parameter_count},
-        "settings": {
-            "data": [str(entry) for entry in entries],
-            "photos": counts,
-            "feed": feed,
-            "intensity": intensity,
-            "photo_encoding": photo_encoding,
-            "normal_convention": normal_convention,
-        },
+    figures = {
         "photos": {str(count): summarise(scores[count]) for count in counts},
         "baseline": summarise(baseline),
         "materials": materials,
         "problems": problems,
     }
-    write_text(out / METRICS_FILE, json.dumps(metrics, indent=2, ensure_ascii=False) + "\n")
+    metrics = _write_metrics(out, predictor, settings, figures)
     return Outcome(report.write_index(out, metrics), metrics, problems)
+
+
+def _predictor(model: str | Path | Predictor | None, device: str, counts: Sequence[int]) -> Predictor:
+    predictor = Predictor.load(model, device) if isinstance(model, str | Path | None) else model
+    predictor.check_count(counts[-1])
+    return predictor
+
+
+def _write_metrics(
+    out: Path, predictor: Predictor, settings: dict[str, Any], figures: dict[str, Any]
+) -> dict[str, Any]:
+    model = {"name": predictor.name, "parameters": predictor.parameter_count}
+    metrics = {"version": METRICS_VERSION, "model": model, "settings": settings, **figures}
+    write_text(out / METRICS_FILE, json.dumps(metrics, indent=2, ensure_ascii=False) + "\n")
+    return metrics
+
+
+def _check_for_captures(others: Sequence[str | Path], settings: dict[str, Any], strips: Path | None) -> None:
+    if others:
+        raise UserError(
+            f"--data {others[0]} holds no capture, and materials have other figures than captures: test them apart"
+        )
+    given = {
+        "--feed render": settings["feed"] == "render",
+        "--intensity": settings["intensity"] is not None,
+        "--photo-encoding": settings["photo_encoding"] is not None,
+        "--normal-convention": settings["normal_convention"] != "auto",
+        "--save-strips": strips is not None,
+    }
+    if unusable := [option for option, used in given.items() if used]:
+        raise UserError(f"{unusable[0]} is for materials, and --data holds real captures: leave it out")
 
 
 def _check_settings(counts: Sequence[int], feed: str, intensity: float | None) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from svbrdf.config import Config, load_config
 from svbrdf.io.paths import Paths, as_paths
+from svbrdf.io.weights import COMPACT
 from svbrdf.training.loop import PACKAGED_INIT, TrainResult, run_training
 
 Overrides = Sequence[str] | Mapping[str, Any]
@@ -36,6 +37,7 @@ def resolve_config(
     }
     loaded = load_config(config, overrides, **flags)
     start = loaded.train.init
+    named = start in (None, PACKAGED_INIT) or (start == COMPACT and not Path(COMPACT).exists())
     return dataclasses.replace(
         loaded,
         data=dataclasses.replace(
@@ -43,9 +45,7 @@ def resolve_config(
             paths=tuple(map(_absolute, loaded.data.paths)),
             val=tuple(map(_absolute, loaded.data.val)),
         ),
-        train=dataclasses.replace(
-            loaded.train, init=start if start in (None, PACKAGED_INIT) else _absolute(str(start))
-        ),
+        train=dataclasses.replace(loaded.train, init=start if named else _absolute(str(start))),
     )
 
 

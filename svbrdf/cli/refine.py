@@ -15,7 +15,7 @@ def _indices(context: click.Context, parameter: click.Parameter, text: str | Non
 
 
 @click.command("refine")
-@click.argument("capture", type=options.PATH, metavar="CAPTURE.json")
+@click.argument("capture", nargs=-1, required=True, type=options.PATH, metavar="CAPTURE.json|PHOTO...")
 @click.option("--out", type=options.PATH, required=True, help="The folder for the maps.")
 @options.model
 @click.option(
@@ -28,7 +28,7 @@ def _indices(context: click.Context, parameter: click.Parameter, text: str | Non
 @click.option("--steps", type=click.IntRange(min=1), default=100, show_default=True, help="Steps of optimisation.")
 @options.device
 def command(
-    capture: Path,
+    capture: tuple[Path, ...],
     out: Path,
     model: Path | None,
     hold_out: list[int],
@@ -36,7 +36,10 @@ def command(
     steps: int,
     device: str,
 ) -> None:
-    """Fit a material to photos with known lights, starting from the network's."""
+    """Fit a material to aligned flash photos, starting from the network's.
+
+    Without a capture file that gives the lights' positions, they are estimated.
+    """
     from svbrdf.api.refine import refine
 
     result = refine(capture, out, model=model, hold_out=hold_out, size=size, steps=steps, device=device)

@@ -20,7 +20,7 @@ def _counts(ctx: click.Context, param: click.Parameter, text: str) -> list[int]:
     required=True,
     multiple=True,
     metavar="PATH",
-    help="Materials or strips to test on, or procedural[:COUNT] for generated ones. May be repeated.",
+    help="Materials, strips or real captures to test on, or procedural[:COUNT] for generated ones. May be repeated.",
 )
 @click.option("--out", required=True, type=options.PATH, help="The folder for the report and the maps.")
 @options.model
@@ -45,17 +45,23 @@ def _counts(ctx: click.Context, param: click.Parameter, text: str) -> list[int]:
 @options.normal_convention
 @options.device
 def command(data: tuple[str, ...], out: Path, **settings: Any) -> None:
-    """Measure a model's error on known materials.
+    """Measure a model's error on known materials, or on real captures.
 
     Writes metrics.json, the predicted maps and a report, index.html.
     """
     from svbrdf.api.test import test
+    from svbrdf.report.captures import worse_than_flat
     from svbrdf.report.figures import summary_table
 
     outcome = test(data, out, **settings)
     tested, intensity = len(outcome.metrics["materials"]), settings["intensity"]
-    click.echo(f"Mean error on {tested} material{'s' * (tested != 1)} (and its ratio to the flat baseline)")
+    block = next(iter(outcome.metrics["photos"].values()))
+    real = "baseline" in block
+    noun = ("capture" if real else "material") + "s" * (tested != 1)
+    click.echo(f"Mean error on {tested} {noun} (and its ratio to the flat baseline)")
     click.echo(summary_table(outcome.metrics))
+    if real:
+        click.echo(f"Over 10% worse than the flat baseline: {', '.join(worse_than_flat(block)) or 'none'}")
     if intensity is not None:
         click.echo(f"The model was given the light's intensity, {intensity:g}.")
     click.echo(f"Report: {click.format_filename(outcome.report)}")

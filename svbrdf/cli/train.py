@@ -13,19 +13,24 @@ if TYPE_CHECKING:
 @click.command(short_help="Train a network.")
 @click.option("--out", type=options.PATH, help="The run folder. The same command again resumes it.")
 @click.option("--data", type=options.PATH, multiple=True, help="Materials or strips.  [default: procedural]")
-@click.option("--val", type=options.PATH, multiple=True, help="Validation materials.  [default: held out of --data]")
+@click.option(
+    "--val",
+    type=options.PATH,
+    multiple=True,
+    help="Validation materials, or real captures.  [default: held out of --data]",
+)
 @click.option(
     "--config",
     default="default",
     show_default=True,
-    help="A YAML file, or default, cpu, smoke, paper-2019...",
+    help="A YAML file, or default, packaged, cpu, smoke, paper-2019...",
 )
 @options.overrides
 @options.steps
 @click.option("--epochs", type=float, help="Stop after this many samples for each material.")
 @options.minutes
 @options.seed
-@click.option("--init", help="Start from this run folder or weights file, or from 'packaged'.")
+@click.option("--init", help="Start from this run folder or weights file, or from 'packaged' or 'compact'.")
 @options.dry_run
 @options.device
 def command(out: Path | None, dry_run: bool, device: str, **settings: Any) -> None:

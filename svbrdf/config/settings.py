@@ -36,6 +36,8 @@ class DataConfig:
     photo_encoding: Literal["srgb", "gamma22", "linear"] = "gamma22"
     normal_convention: Literal["auto", "gl", "dx"] = "auto"
     size: Annotated[int, Range(32, 2048)] = 256
+    window: Annotated[int, Range(0, 2048)] = 0
+    window_share: Annotated[float, Range(0.01, 1)] = 0.5
     max_side: Annotated[int, Range(32, 8192)] = 1024
     memory_gib: Positive = 2.0
     procedural: Share = 0.2
@@ -56,6 +58,7 @@ class AugmentConfig:
     color: Share = 0.5
     roughness: Share = 0.4
     relief: Share = 0.4
+    coat: Share = 0.0
     roughness_floor: Share = 0.0
     darken: bool = False
     flatten: Share = 0.0
@@ -70,7 +73,7 @@ class AugmentConfig:
 @dataclass(frozen=True, kw_only=True)
 class SceneConfig:
     name: Literal[
-        "flash", "ambient", "paper-2019", "paper-2020",
+        "flash", "phone", "ambient", "paper-2019", "paper-2020",
         "plane", "plane-cone", "hemisphere", "plane-then-hemisphere", "fixed-angles",
     ] = "flash"  # fmt: skip
     photos: tuple[Photos, Photos] = (1, 5)
@@ -92,7 +95,7 @@ class SceneConfig:
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkConfig:
-    kind: Literal["compact", "paper-2018", "paper-2019", "paper-2020"] = "compact"
+    kind: Literal["compact", "two-scale", "paper-2018", "paper-2019", "paper-2020"] = "compact"
     widths: tuple[Width, Width, Width] = (32, 64, 96)
     context_widths: tuple[Width, Width, Width] = (96, 128, 256)
     normals: Literal["direct", "guided", "paired"] = "paired"
@@ -104,7 +107,7 @@ class NetworkConfig:
     guide: bool = False
 
     def __post_init__(self) -> None:
-        if self.kind == "compact":
+        if self.kind in ("compact", "two-scale"):
             fixed = {"log_input": True, "log_albedos": False, "coordinates": True, "guide": False}
             for key, value in fixed.items():
                 if getattr(self, key) != value:
@@ -130,6 +133,10 @@ class LossConfig:
     ms_ssim: Amount = 0.0
     pixels: Whole = 2048
     lighting: Amount = 0.5
+    relit: Amount = 0.0
+    relief: Amount = 0.0
+    steepness: Amount = 0.0
+    coarse: Amount = 1.0
 
     def __post_init__(self) -> None:
         if self.kind != "maps" and self.diffuse_renders + self.specular_renders == 0:
@@ -194,6 +201,10 @@ class Config:
     def __post_init__(self) -> None:
         if self.data.size % 16:
             raise UserError(f"data.size must be a multiple of 16; got {self.data.size}")
+        if self.data.window % 16 or self.data.window > self.data.size:
+            raise UserError(f"data.window must be a multiple of 16, and at most data.size; got {self.data.window}")
+        if self.data.window and self.network.kind != "two-scale":
+            raise UserError("data.window needs network.kind=two-scale: the other kinds learn from whole frames")
         if self.train.part == "normals" and (self.network.kind, self.network.normals) != ("compact", "paired"):
             raise UserError("train.part=normals needs network.kind=compact and network.normals=paired")
         if self.network.pooling == "none" and self.scene.photos[1] > 1:

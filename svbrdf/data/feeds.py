@@ -12,8 +12,10 @@ from torch import Tensor
 from svbrdf.config import Config, SceneConfig
 from svbrdf.data.atlas import Atlas, Crop
 from svbrdf.data.augment import PLAIN_CROPS, draw_changes, draw_crop, draw_mix, vary
+from svbrdf.data.coats import Coat, coated, draw_coat
 from svbrdf.data.draws import Draws, generator_for
 from svbrdf.data.paper_scenes import paper_shoot
+from svbrdf.data.phone import phone_shoot
 from svbrdf.data.pool import Pool
 from svbrdf.data.scenes import ambient_shoot, flash_shoot
 from svbrdf.data.shoot import Lighting, Shoot, frame_points, photograph
@@ -32,7 +34,8 @@ class Batch:
     material: Material
     points: Float[Tensor, "batch 3 h w"]
     lighting: Lighting | None
-    """None for photos from files."""
+    shoot: Shoot | None = None
+    """Both are None for photos from files."""
 
 
 def photo_count(config: SceneConfig, seed: int, step: int) -> int:
@@ -43,7 +46,8 @@ def photo_count(config: SceneConfig, seed: int, step: int) -> int:
 
 
 def draw_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Shoot:
-    return {"flash": flash_shoot, "ambient": ambient_shoot}.get(config.name, paper_shoot)(draws, config, photos, size)
+    own = {"flash": flash_shoot, "phone": phone_shoot, "ambient": ambient_shoot}
+    return own.get(config.name, paper_shoot)(draws, config, photos, size)
 
 
 class RenderFeed:
@@ -57,19 +61,30 @@ class RenderFeed:
         crops = [draw_crop(draws, atlas, self.pool.pick(draws), self.size, self.augment) for _ in range(1 + mixing)]
         mix = draw_mix(draws, self.size, self.augment) if mixing else None
         changes = draw_changes(draws, self.augment)
-        material = self._compose(atlas, crops, mix, changes, self.size, self.augment.roughness_floor)
+        coat = draw_coat(draws, self.augment.coat, self.size) if self.augment.coat else None
+        material = self._compose(atlas, crops, mix, changes, coat, self.size, self.augment.roughness_floor)
         shoot = draw_shoot(draws, self.scene, photos, self.size)
         pictures, lighting = self._photograph(material, shoot)
-        return Batch(pictures, material, frame_points(shoot, self.size).contiguous(), lighting)
+        return Batch(pictures, material, frame_points(shoot, self.size).contiguous(), lighting, shoot)
 
 
 def _compose(
-    atlas: Atlas, crops: list[Crop], mix: Tensor | None, changes: dict[str, Tensor], size: int, floor: float
+    atlas: Atlas,
+    crops: list[Crop],
+    mix: Tensor | None,
+    changes: dict[str, Tensor],
+    coat: Coat | None,
+    size: int,
+    floor: float,
 ) -> Material:
-    material = atlas.crop(crops[0], size)[0]
+    material = other = atlas.crop(crops[0], size)[0]
     if mix is not None:
-        material = material.blended(atlas.crop(crops[1], size)[0], mix)
-    return vary(material, **changes, roughness_floor=floor).map(lambda image: image.contiguous())
+        other = atlas.crop(crops[1], size)[0]
+        material = material.blended(other, mix)
+    material = vary(material, **changes, roughness_floor=floor)
+    if coat is not None:
+        material = coated(material, other, coat)
+    return material.map(lambda image: image.contiguous())
 
 
 class FileFeed:

@@ -5,12 +5,13 @@ import re
 import zlib
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from svbrdf.config import Config
 from svbrdf.data.cache import Cached, cache_materials
 from svbrdf.errors import UserError
+from svbrdf.io.capture_search import split_captures
 from svbrdf.io.materials import MaterialSource, find_materials
 
 log = logging.getLogger(__name__)
@@ -22,6 +23,8 @@ class Library:
     validation: list[MaterialSource]
     problems: list[str]
     """What could not be used, and why."""
+    captures: list[Path] = field(default_factory=list)
+    """Real captures to validate on."""
 
 
 def open_library(config: Config, every_material: bool = False) -> Library:
@@ -29,8 +32,9 @@ def open_library(config: Config, every_material: bool = False) -> Library:
     if not data.paths and data.feed == "files":
         raise UserError("data.feed=files reads photos from strips: give them with --data")
     training, problems = _find(data.paths)
-    if data.val:
-        validation, more = _find(data.val)
+    captures, val = split_captures(data.val)
+    if val:
+        validation, more = _find(val)
         problems += more
         held = {_identity(source) for source in validation}
         training = [source for source in training if _identity(source) not in held]
@@ -46,7 +50,7 @@ def open_library(config: Config, every_material: bool = False) -> Library:
         raise UserError(f"no material to train on in {', '.join(data.paths)}: {reason}")
     for problem in problems:
         log.warning("left out: %s", problem)
-    return Library(cached, validation, problems)
+    return Library(cached, validation, problems, captures[: data.val_count])
 
 
 def hold_out(sources: Sequence[MaterialSource], count: int) -> tuple[list[MaterialSource], list[MaterialSource]]:

@@ -30,6 +30,7 @@ def paper_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Sh
             sensor=Sensor(noise=noise, encoding="gamma22"),
             sheen=draws.constant(0.15) if config.ambient else None,
             shift=shift,
+            no_flash=torch.ones(draws.batch, dtype=torch.bool, device=draws.device),
         )
 
     power = draws.constant(13)

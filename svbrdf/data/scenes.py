@@ -50,7 +50,7 @@ def flash_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Sh
 
     room = draws.log_uniform(0.01, 0.3, 1, 1) * draws.chance(0.5 * config.ambient, 1, 1)
     room = where(phone, room * draws.log_normal(1, 0.15, 1, 3), 0)
-    far_light, far_intensity, surroundings = _daylight(draws, 30)
+    far_light, far_intensity, surroundings = daylight(draws, 30)
     shorter = torch.where(draws.chance(0.6), 0.75, draws.uniform(0.45, 1.3).clamp_max(1))
     shorter, landscape = torch.where(phone, shorter, 1.0), draws.chance(0.5)
     extent = [
@@ -89,12 +89,13 @@ def flash_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Sh
         shift=None if shift is None else where(phone, shift, 0),
         exposure_error=where(phone, draws.normal(0, 0.15), 0),
         distance_known=draws.chance(0.5) & phone,
+        no_flash=no_flash,
     )
 
 
 def ambient_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Shoot:
     """No flash: light from all around and from a lamp or window, at an exposure that nobody recorded."""
-    light, intensity, surroundings = _daylight(draws, draws.log_uniform(2.5, 30, 1, 1))
+    light, intensity, surroundings = daylight(draws, draws.log_uniform(2.5, 30, 1, 1))
     camera = draws.constant(0, 0, 1) * draws.log_uniform(2.5, 8, photos, 1)
     vary = float(config.augment)
     return Shoot(
@@ -111,10 +112,11 @@ def ambient_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> 
             noise=draws.noise(photos, size) * draws.log_uniform(1e-4, 4e-3, *_PER_PIXEL),
         ),
         shift=draw_shift(draws, config, photos),
+        no_flash=torch.ones(draws.batch, dtype=torch.bool, device=draws.device),
     )
 
 
-def _daylight(draws: Draws, distance: Tensor | float) -> tuple[Tensor, Tensor, Tensor]:
+def daylight(draws: Draws, distance: Tensor | float) -> tuple[Tensor, Tensor, Tensor]:
     """A light's position and intensity, and an even surrounding, that together show albedo 1 as about 1."""
     direction, even = draws.cosine_direction(0.5, 1), draws.uniform(0.1, 1, 1, 1)
     intensity = (1 - even) * math.pi * distance**2 / direction[..., 2:]

@@ -28,6 +28,18 @@ class AutoExposure:
 
 
 @dataclass(frozen=True, kw_only=True)
+class SecondLobe:
+    """Real highlights have a haze around them, or are drawn out along a grain. One GGX lobe has neither."""
+
+    share: Float[Tensor, "batch 1 1 1 1"]
+    """Of the specular reflection."""
+    roughness: Float[Tensor, "batch 1 1 1 1"]
+    """A factor on the material's."""
+    stretch: Float[Tensor, "batch 1 2 1 1"]
+    """Along this vector, distances from the highlight's centre count less, by the share that is its square."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Shoot:
     scene: Scene
     """Batch axes: sample, photo."""
@@ -47,6 +59,11 @@ class Shoot:
     exposure_error: Float[Tensor, " batch"] | None = None
     """Log error of the exposure that the network is told, as its own estimate will have one."""
     distance_known: Bool[Tensor, " batch"] | None = None
+    exposure_known: Bool[Tensor, " batch"] | None = None
+    no_flash: Bool[Tensor, " batch"] | None = None
+    second_lobe: SecondLobe | None = None
+    look: Sensor | None = None
+    """The sensor's colour and tone alone, where the maps should keep them: a photo is all that a user compares."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +76,8 @@ class Lighting:
     """Log of what the photo would show of a flat, white, diffuse surface."""
     exposure_error: Float[Tensor, " batch"]
     distance_known: Bool[Tensor, " batch"]
+    exposure_known: Bool[Tensor, " batch"]
+    no_flash: Bool[Tensor, " batch"]
 
 
 def frame_points(shoot: Shoot, size: int) -> Float[Tensor, "batch 3 size size"]:
@@ -74,7 +93,8 @@ def photograph(material: Material, shoot: Shoot) -> tuple[Float[Tensor, "batch n
     points, grid = frame_points(shoot, size)[:, None], frame_points(shoot, SHADING_GRID)[:, None]
     if shoot.sheen is not None:
         material = dataclasses.replace(material, diffuse=material.diffuse + shoot.sheen * material.specular)
-    radiance, shading = render(material[:, None], shoot.scene, points), irradiance(shoot.scene, grid)
+    radiance = reflect(material[:, None], shoot.scene, points, shoot.second_lobe)
+    shading = irradiance(shoot.scene, grid)
     if shoot.far_light is not None:
         radiance = radiance + render(material[:, None], shoot.far_light, points)
         shading = shading + irradiance(shoot.far_light, grid)
@@ -98,8 +118,30 @@ def photograph(material: Material, shoot: Shoot) -> tuple[Float[Tensor, "batch n
         log_shading=shading.clamp_min(1e-3).log(),
         exposure_error=none if shoot.exposure_error is None else shoot.exposure_error,
         distance_known=none > 0 if shoot.distance_known is None else shoot.distance_known,
+        exposure_known=none > 0 if shoot.exposure_known is None else shoot.exposure_known,
+        no_flash=none > 0 if shoot.no_flash is None else shoot.no_flash,
     )
     return decode(develop(radiance, sensor), sensor.encoding), lighting
+
+
+def reflect(
+    material: Material, scene: Scene, points: Float[Tensor, "batch 1 3 h w"], second: SecondLobe | None
+) -> Float[Tensor, "batch n 3 h w"]:
+    """`render`, with a share of the specular reflection moved to a second lobe."""
+    if second is None:
+        return render(material, scene, points)
+    from_flash = points[:, :, :2] - scene.light[..., :2, None, None]
+    along = (from_flash * second.stretch).sum(2, keepdim=True)
+    nearer = points - F.pad(along * second.stretch, (0, 0, 0, 0, 0, 1))
+    kept = material.specular * (1 - second.share)
+    first = Material(
+        material.normal, material.diffuse * (1 - material.specular) / (1 - kept + 1e-6), material.roughness, kept
+    )
+    haze = dataclasses.replace(
+        material, roughness=(material.roughness * second.roughness).clamp_max(1), specular=material.specular - kept
+    )
+    unlit = dataclasses.replace(scene, ambient=None)
+    return render(first, scene, points) + render(haze, unlit, nearer, diffuse_term=False)
 
 
 def _lens(points: Tensor, stops: Tensor) -> Tensor:

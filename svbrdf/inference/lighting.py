@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import torch
+import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
 
@@ -16,10 +17,10 @@ from svbrdf.render import Scene, render, surface_points
 
 CLIPPED = 0.96
 """Linear value from which a pixel says only "at least this bright". JPEG rings a little below white."""
-TYPICAL_ERROR = 0.02
-"""Differences well above this count by their size, not its square, so shadows and dust pull little."""
+LEAST_TOLERANCE = 0.02
 PIXELS_AT_ONCE = 2**17
 FITTING_GRID = 64
+_MIDDLE_GREY = 0.18
 
 
 @dataclass(frozen=True)
@@ -53,15 +54,22 @@ def load_shots(capture: Capture, size: int | None = None, order: Sequence[int] |
 
 
 class FlashFit(nn.Module):
-    """The flash's intensity and its fall-off to the sides, and each shot's error of exposure and position."""
+    """The flash's intensity and fall-off, the camera's tone curve, and each shot's error of exposure and position."""
 
-    def __init__(self, shots: Shots, intensity: Float[Tensor, "3"]) -> None:
+    def __init__(self, shots: Shots, intensity: Float[Tensor, "3"], *, measured: bool = True) -> None:
+        """Positions that were not `measured` but estimated may move much further."""
         super().__init__()
+        self.measured = measured
         device = intensity.device
         self.lights, self.cameras = shots.lights.to(device), shots.cameras.to(device)
         self.log_intensity = nn.Parameter(intensity.clamp_min(1e-8).log())
         # The cone and the lens's vignetting together, as the darkening (in e-folds) one unit off centre.
         self.fall_off = nn.Parameter(torch.zeros(1, device=device))
+        # Where the beam points: 0 is the surface's centre, and 1 is straight down.
+        self.aim = nn.Parameter(torch.full((1,), 0.3, device=device))
+        # The log of a power about middle grey, and how far the highlights roll off. Zeros are plain sRGB.
+        self.contrast = nn.Parameter(torch.zeros(1, device=device))
+        self.shoulder = nn.Parameter(torch.zeros(1, device=device))
         self.log_exposure = nn.Parameter(torch.zeros(len(shots), 3, device=device))
         # In tenths of the light's distance, so that one learning rate suits every parameter.
         self.shift = nn.Parameter(torch.zeros(len(shots), 3, device=device))
@@ -89,9 +97,14 @@ class FlashFit(nn.Module):
             light=lights,
             camera=cameras,
             intensity=self.intensity,
-            cone_target=torch.zeros_like(self.log_intensity),
+            cone_target=F.pad(self.aim * lights[..., :2], (0, 1)),
             cone_power=self.fall_off * 2 / torch.log1p(self.distance**-2),
         )
+
+    def toned(self, radiance: Tensor) -> Tensor:
+        """What the camera's tone curve makes of `radiance`, still as linear values and not clipped."""
+        curved = _MIDDLE_GREY * torch.exp(self.contrast.exp() * torch.log(radiance / _MIDDLE_GREY + 1e-6))
+        return curved * (1 + self.shoulder * curved * curved).rsqrt()
 
     def penalty(self) -> Tensor:
         """Keeps the corrections at 0 unless the photos ask for them."""
@@ -99,22 +112,35 @@ class FlashFit(nn.Module):
         return (
             2e-3 * self.log_exposure.square().mean()
             + 0.05 * tint.square().mean()
-            + 4e-3 * self.shift.square().mean()
+            + (0.05 if self.measured else 2e-4) * self.shift.square().mean()
+            + 2e-3 * self.contrast.square().sum()
+            + 2e-4 * self.shoulder.sum()
             + 3e-4 * self.fall_off.sum()
         )
 
     @torch.no_grad()
     def project(self) -> None:
-        """No flash is brighter towards its rim."""
+        """No flash is brighter towards its rim, and a tone curve reaches white."""
         self.fall_off.clamp_(min=0)
+        self.aim.clamp_(0, 1)
+        self.shoulder.clamp_(0, 1)
 
 
-def photo_loss(radiance: Tensor, photos: Tensor) -> Tensor:
-    """Mean robust difference on a square-root scale, where a camera's noise is about even."""
+def photo_difference(radiance: Tensor, photos: Tensor) -> Tensor:
+    """On a square-root scale, where a camera's noise is about even."""
     difference = (radiance + 0.005).sqrt() - (photos + 0.005).sqrt()
     # Values above 1 come from float files, which do not clip.
-    difference = torch.where((photos >= CLIPPED) & (photos <= 1), difference.clamp_max(0), difference)
-    return (difference.square() + TYPICAL_ERROR**2).sqrt().mean()
+    return torch.where((photos >= CLIPPED) & (photos <= 1), difference.clamp_max(0), difference)
+
+
+def photo_loss(difference: Tensor, tolerance: Tensor | float) -> Tensor:
+    """Differences well above `tolerance` count by their size, not its square, so shadows and dust pull little."""
+    return (difference.square() + tolerance**2).sqrt().mean()
+
+
+def tolerance_for(mean_square: Tensor) -> Tensor:
+    """Twice the deviation that the fit leaves. The worse the model suits the photos, the more the prior then counts."""
+    return (2 * mean_square.detach().sqrt()).clamp_min(LEAST_TOLERANCE)
 
 
 def sample_grid(material: Material, shots: Shots) -> tuple[Material, Tensor, Tensor]:
@@ -144,40 +170,40 @@ def best_intensity(material: Material, shots: Shots) -> Float[Tensor, "3"]:
 
 
 @torch.no_grad()
-def relight_error(material: Material, shots: Shots, scene: Scene | None = None) -> float:
+def relight_error(material: Material, shots: Shots, camera: FlashFit | None = None) -> float:
     """RMSE between the photos and the material's renders, as clipped sRGB.
 
-    `scene` has one light for each shot and one intensity for all. The default is a bare point light at the
-    shots' positions, with the one RGB intensity that fits these same photos best.
+    The default `camera` has no tone curve, and a bare point light with the one RGB intensity that fits these same
+    photos best. Nothing is corrected for the single shot.
     """
-    if scene is None:
-        scene = Scene(light=shots.lights, camera=shots.cameras, intensity=best_intensity(material, shots))
+    camera = camera or FlashFit(shots, best_intensity(material, shots))
     total = 0.0
     for rows in _bands(material.size):
         points = surface_points(material.size, rows=torch.arange(rows.start, rows.stop))
-        for photo, light, camera in zip(shots.photos, scene.light, scene.camera, strict=True):
-            radiance = render(material[..., rows, :], replace(scene, light=light, camera=camera), points)
+        for photo, light, eye in zip(shots.photos, shots.lights, shots.cameras, strict=True):
+            radiance = camera.toned(render(material[..., rows, :], camera.scene_at(light, eye), points))
             rendered, seen = (linear_to_srgb(image.float().clamp(0, 1)) for image in (radiance, photo[:, rows]))
             total += (rendered - seen).square().sum().item()
     return math.sqrt(total / shots.photos.numel())
 
 
 def held_out_error(material: Material, fitted: Shots, held_out: Shots) -> float:
-    """`relight_error` on `held_out`, under the intensity and fall-off that best explain `fitted`."""
+    """`relight_error` on `held_out`, under the intensity, fall-off and tone curve that best explain `fitted`."""
     lighting = FlashFit(fitted, best_intensity(material, fitted))
     sparse, photos, points = sample_grid(material, fitted)
     target = linear_to_srgb(photos.clamp(0, 1))
-    optimizer = torch.optim.Adam([lighting.log_intensity, lighting.fall_off], betas=(0.7, 0.99))
+    shared = [lighting.log_intensity, lighting.fall_off, lighting.aim, lighting.contrast, lighting.shoulder]
+    optimizer = torch.optim.Adam(shared, betas=(0.7, 0.99))
     steps = 40
     with torch.enable_grad():
         for step in range(steps):
-            optimizer.param_groups[0]["lr"] = 0.03 * (1 - step / steps)
+            optimizer.param_groups[0]["lr"] = 0.05 * (1 - step / steps)
             optimizer.zero_grad()
-            radiance = render(sparse, lighting.scene_at(fitted.lights, fitted.cameras), points)
+            radiance = lighting.toned(render(sparse, lighting.scene_at(fitted.lights, fitted.cameras), points))
             (linear_to_srgb(radiance.clamp(0, 1)) - target).square().mean().backward()
             optimizer.step()
             lighting.project()
-    return relight_error(material, held_out, lighting.scene_at(held_out.lights, held_out.cameras))
+    return relight_error(material, held_out, lighting)
 
 
 def _bands(size: tuple[int, int]) -> Iterator[slice]:

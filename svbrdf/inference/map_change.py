@@ -13,11 +13,12 @@ from svbrdf.material import Material, normal_from_tilt, tilt_from_normal
 TILT, DIFFUSE, GLOSS = slice(0, 2), slice(2, 5), slice(5, 9)
 """GLOSS is roughness and specular: what a photo shows only near its highlight."""
 
-# Weights of the prior, in the units of `photo_loss`; chosen on captures rendered from training materials.
+# Weights of the prior, in the units of `photo_loss`; chosen on rendered and on real captures.
 STAY_TILT, STAY_DIFFUSE, STAY_GLOSS = 0.015, 0.001, 0.003
 STAY_SPECULAR, STAY_UNTINTED = 0.004, 0.005
 NO_BOWL, NO_DARK_CORNERS = 0.3, 0.01
 SMOOTH_GLOSS, NO_CURL = 0.015, 0.1
+NO_BLOTCHES, BLOTCH_CELLS = 0.5, 12
 
 
 def to_channels(material: Material) -> Float[Tensor, "9 h w"]:
@@ -75,27 +76,34 @@ class MapChange(nn.Module):
         total, *finer = *coarse, finest * (6 if self.local else 3)
         for grid in finer:
             total = grid + F.interpolate(total, grid.shape[-2:], mode="bilinear")
-        change = total[0]
-        if not self.local:
-            guided = torch.tensordot(self.gloss_from_color, self.color, dims=1)
-            change = change + F.pad(guided, (0, 0, 0, 0, GLOSS.start, 0))
-        return torch.tensordot(self.mixing, change, dims=1)
+        return torch.tensordot(self.mixing, total[0], dims=1) + F.pad(
+            self._guided_gloss(), (0, 0, 0, 0, GLOSS.start, 0)
+        )
+
+    def _guided_gloss(self) -> Float[Tensor, "4 h w"]:
+        weights = self.mixing[GLOSS, GLOSS] @ self.gloss_from_color * (not self.local)
+        return torch.tensordot(weights, self.color, dims=1)
 
     def material(self, change: Float[Tensor, "9 h w"]) -> Material:
         return from_channels(self.start + change)
 
-    def prior(self, change: Float[Tensor, "9 h w"]) -> Tensor:
-        """The cost of a change."""
+    def prior(self, change: Float[Tensor, "9 h w"], misfit: Tensor) -> Tensor:
+        """The cost of a change. `misfit` is 0 for photos that GGX explains, and about 1 for a typical real capture."""
         tilt, diffuse, gloss = change.split([2, 3, 4])
         specular = gloss[1:]
         # One highlight is evidence enough for the whole surface, so the mean gloss moves almost freely.
         uneven_gloss = gloss if self.local else gloss - 0.9 * gloss.mean((1, 2), keepdim=True)
+        # Real highlights are not quite GGX. Blotches of gloss would mimic each, and be wrong under any other light.
+        cells = min(gloss.shape[1], BLOTCH_CELLS), min(gloss.shape[2], BLOTCH_CELLS)
+        blotches = F.adaptive_avg_pool2d(gloss - self._guided_gloss(), cells)
+        blotches = blotches if self.local else blotches - blotches.mean((1, 2), keepdim=True)
         # A bowl in the normals, dark corners in the colour and the flash's fall-off look much alike.
         broad = _broad_waves(change[: GLOSS.start])
         cost = (
             STAY_TILT * tilt.square().mean()
             + STAY_DIFFUSE * diffuse.square().mean()
             + STAY_GLOSS * uneven_gloss.square().mean()
+            + NO_BLOTCHES * misfit.square() * blotches.square().mean()
             + STAY_SPECULAR * specular.square().mean()
             + STAY_UNTINTED * (specular - specular.mean(0)).square().mean()
             + NO_BOWL * broad[TILT].square().sum(1).mean()

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from svbrdf.devices import choose_device, keep_freed_memory
 from svbrdf.errors import UserError
-from svbrdf.inference.tiling import level_sizes, map_tiled, predict_maps
+from svbrdf.inference.tiling import level_sizes, map_tiled, predict_maps, survey_frame
 from svbrdf.io.weights import find_weights, read_weights
 from svbrdf.material import Material
 from svbrdf.models import Hints, Network, build_network, parameter_count
@@ -90,12 +90,20 @@ class Predictor:
                 lambda level, context: map_tiled(self.network, level, context, bar.update),
             )
 
+    @torch.no_grad()
+    def locate(self, photos: Float[Tensor, "n 3 h w"]) -> Float[Tensor, "n 3"] | None:
+        """Where the flash of each photo was, in surface units. None from a network that does not estimate it."""
+        context = survey_frame(self.network, self.frame, photos.float().cpu().clamp(0, 1), Hints())
+        places = self.network.flashes(context)
+        return None if places is None else places[0].cpu()
+
 
 @contextmanager
 def _full_precision() -> Iterator[None]:
     """cuDNN would round float32 to ten bits, and a GPU's maps would then differ from the CPU's."""
-    before, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
+    convolutions = torch.backends.cudnn.conv
+    before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
     try:
         yield
     finally:
-        torch.backends.cudnn.allow_tf32 = before
+        convolutions.fp32_precision = before

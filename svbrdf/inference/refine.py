@@ -11,7 +11,17 @@ from jaxtyping import Float
 from torch import Tensor
 from tqdm import tqdm
 
-from svbrdf.inference.lighting import PIXELS_AT_ONCE, FlashFit, Shots, best_intensity, photo_loss, sample_grid
+from svbrdf.inference.lighting import (
+    LEAST_TOLERANCE,
+    PIXELS_AT_ONCE,
+    FlashFit,
+    Shots,
+    best_intensity,
+    photo_difference,
+    photo_loss,
+    sample_grid,
+    tolerance_for,
+)
 from svbrdf.inference.map_change import GLOSS, MapChange, from_channels, to_channels
 from svbrdf.material import Material, fit_size
 from svbrdf.render import render, surface_points
@@ -20,6 +30,8 @@ STEPS = 100
 TILE = 256
 MARGIN = 8
 """Pixels that a tile is fitted beyond its edge: as far as a local change reaches."""
+_REAL_TOLERANCE = 0.1
+"""About what a fit to real photos ends with."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +40,8 @@ class Refinement:
     intensity: Float[Tensor, "3"]
     exposures: Float[Tensor, "n 3"]
     """How much brighter each photo is than `intensity` would make it."""
+    lights: Float[Tensor, "n 3"]
+    """Where the fit put them."""
 
 
 @torch.enable_grad()
@@ -39,12 +53,13 @@ def refine_material(
     steps: int = STEPS,
     device: torch.device | str = "cpu",
     tile: int = TILE,
+    measured: bool = True,
 ) -> Refinement:
     """Fit `start` to the shots. Both are on the CPU and of one size, and so is the result.
 
     Without `intensity` the light is fitted too, and the mean albedo stays that of `start`. The whole surface
     is fitted at no more than `tile` pixels a side. Anything larger then gets its detail tile by tile, so
-    the optimiser's memory does not grow with the photos.
+    the optimiser's memory does not grow with the photos. Positions that were not `measured` are only a first guess.
     """
     assert start.size == shots.photos.shape[-2:]
     start = start.map(torch.Tensor.detach)
@@ -52,6 +67,7 @@ def refine_material(
     lighting = FlashFit(
         shots,
         (torch.tensor(intensity).float().expand(3) if known else best_intensity(start, shots)).to(device),
+        measured=measured,
     )
     lighting.log_intensity.requires_grad_(not known)
     gloss_offset = _fit_lighting(start, shots, lighting, device)
@@ -79,7 +95,7 @@ def refine_material(
             inner = detail[..., _within(rows, wide_rows), _within(columns, wide_columns)]
             for target, part in zip(material.maps, inner.maps, strict=True):
                 target[..., rows, columns] = part.cpu()
-    return Refinement(material, lighting.intensity.cpu(), lighting.exposures.cpu())
+    return Refinement(material, lighting.intensity.cpu(), lighting.exposures.cpu(), lighting.scene().light.cpu())
 
 
 def _fit_lighting(start: Material, shots: Shots, lighting: FlashFit, device: torch.device | str) -> Float[Tensor, "9"]:
@@ -98,7 +114,8 @@ def _fit_lighting(start: Material, shots: Shots, lighting: FlashFit, device: tor
     for _ in _descend(optimizer, 50, 0.06):
         radiance = render(from_channels(channels + offset()[:, None, None]), lighting.scene(), points)
         lighting_cost = lighting.penalty() + 1e-4 * gloss[0].square() + 1e-3 * gloss[1].square()
-        (photo_loss(radiance, photos) + lighting_cost).backward()
+        difference = photo_difference(lighting.toned(radiance), photos)
+        (photo_loss(difference, tolerance_for(difference.square().mean())) + lighting_cost).backward()
         optimizer.step()
         lighting.project()
     return offset().detach().cpu()
@@ -119,17 +136,23 @@ def _fit_maps(
     optimizer = torch.optim.Adam([*change.parameters(), *lighting.parameters()], betas=(0.8, 0.99), eps=1e-10)
     at_once = max(1, PIXELS_AT_ONCE // points[0].numel())
     albedo = _log_albedo(from_channels(change.start))
+    tolerance = photos.new_tensor(_REAL_TOLERANCE)
     for _ in _descend(optimizer, steps, 0.012):
+        mean_square = photos.new_zeros(())
         values = change()
         material = change.material(values)
         # Photos add their gradient to a detached copy a few at a time, which bounds the memory.
         copy = material.map(lambda image: image.detach().requires_grad_())
         for first in range(0, len(photos), at_once):
             some = slice(first, first + at_once)
-            loss = photo_loss(render(copy, lighting.scene(some), points), photos[some])
-            (loss * len(photos[some]) / len(photos)).backward()
+            difference = photo_difference(lighting.toned(render(copy, lighting.scene(some), points)), photos[some])
+            share = len(difference) / len(photos)
+            (photo_loss(difference, tolerance) * share).backward()
+            mean_square += difference.detach().square().mean() * share
+        tolerance = tolerance_for(mean_square)
+        misfit = (tolerance - LEAST_TOLERANCE) / (_REAL_TOLERANCE - LEAST_TOLERANCE)
         # The prior's weights suit seven photos. Fewer are less evidence.
-        cost = change.prior(values) * 7 / len(photos) + lighting.penalty()
+        cost = change.prior(values, misfit) * 7 / len(photos) + lighting.penalty()
         if keep_albedo:
             cost = cost + 0.1 * (_log_albedo(material) - albedo).square().sum()
         torch.autograd.backward([cost, *material.maps], [None, *(image.grad for image in copy.maps)])

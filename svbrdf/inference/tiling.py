@@ -32,19 +32,22 @@ def predict_maps(
     network: Network, frame: int, photos: Photos, hints: Hints, sizes: list[Size], map_level: MapLevel
 ) -> Material:
     """`map_level(photos, context)` maps the photos at one of `sizes`, which run from coarse to the photos' own."""
+    context = survey_frame(network, frame, photos, hints)
+    material = map_level(photos, context)
+    for size in reversed(sizes[:-1]):
+        material = merge(map_level(shrink(photos, size), context), material)
+    hidden = network.hidden(context)
+    return material if hidden is None else patch(material, hidden[0])
+
+
+def survey_frame(network: Network, frame: int, photos: Photos, hints: Hints) -> Any:
     device = next(network.parameters()).device
     height, width = photos.shape[-2:]
     # A square grid stands for a frame of any aspect, as in training.
     steps = (torch.arange(frame, device=device) + 0.5) / frame
     rows, columns = (steps * as_tensor(length, device) - 0.5 for length in (height, width))
     points = surface_points((height, width), device, rows=rows, columns=columns)
-    context = network.survey(shrink(photos, (frame, frame)).to(device)[None], points[None], hints)
-
-    material = map_level(photos, context)
-    for size in reversed(sizes[:-1]):
-        material = merge(map_level(shrink(photos, size), context), material)
-    hidden = network.hidden(context)
-    return material if hidden is None else patch(material, hidden[0])
+    return network.survey(shrink(photos, (frame, frame)).to(device)[None], points[None], hints)
 
 
 def level_sizes(network: Network, size: Size, frame: int) -> list[Size]:

@@ -17,6 +17,7 @@ from svbrdf.errors import UserError
 from svbrdf.io.atomic import write_text
 from svbrdf.io.documents import read_document
 from svbrdf.io.files import File
+from svbrdf.render import standard
 
 VERSION = 1
 _PHOTO_KEYS = ("file", "light", "camera")
@@ -31,32 +32,41 @@ class Capture:
     cameras: Float[Tensor, "n 3"]
     encoding: Encoding | None = None
     intensity: Float[Tensor, "3"] | None = None
+    placed: bool = True
+    """False where nobody recorded the positions. `lights` and `cameras` then hold the standard one."""
+
+    @staticmethod
+    def unplaced(files: list[Path], encoding: Encoding | None = None, intensity: Tensor | None = None) -> "Capture":
+        above = torch.tensor(standard.FLASH_POSITIONS[0]).expand(len(files), 3)
+        return Capture(files, above, above, encoding, intensity, placed=False)
 
 
-def read_capture(path: str | Path) -> Capture:
-    """Read a capture file, or the capture.json in a folder. Every photo that it names must exist."""
+def read_capture(path: str | Path, *, need_positions: bool = True) -> Capture:
+    """Read a capture file, or the capture.json in a folder. Every photo that it names must exist.
+
+    Without `need_positions`, a file in which no photo has a light or a camera is read too.
+    """
     path = Path(path) / "capture.json" if Path(path).is_dir() else Path(path)
     document = read_document(File(path), VERSION)
     _check_keys(str(path), document, ("version", "encoding", "intensity", "photos"), required=("photos",))
     if not isinstance(document["photos"], list) or not document["photos"]:
         raise UserError(f"{path}: 'photos' must be a list of one or more photos")
 
+    placed = need_positions or any(isinstance(p, dict) and p.keys() & {"light", "camera"} for p in document["photos"])
     files, lights, cameras = [], [], []
     for number, photo in enumerate(document["photos"], 1):
         where = f"{path}, photo {number}"
         if not isinstance(photo, dict):
             raise UserError(f"{where}: must be an object with 'file', 'light' and 'camera'")
-        _check_keys(where, photo, _PHOTO_KEYS, required=_PHOTO_KEYS)
+        _check_keys(where, photo, _PHOTO_KEYS, required=_PHOTO_KEYS if placed else ("file",))
         files.append(_photo_path(where, path.parent, photo["file"]))
-        lights.append(_position(where, "light", photo["light"]))
-        cameras.append(_position(where, "camera", photo["camera"]))
-    return Capture(
-        files,
-        torch.tensor(lights),
-        torch.tensor(cameras),
-        _encoding(path, document.get("encoding")),
-        _intensity(path, document.get("intensity")),
-    )
+        if placed:
+            lights.append(_position(where, "light", photo["light"]))
+            cameras.append(_position(where, "camera", photo["camera"]))
+    encoding, intensity = _encoding(path, document.get("encoding")), _intensity(path, document.get("intensity"))
+    if not placed:
+        return Capture.unplaced(files, encoding, intensity)
+    return Capture(files, torch.tensor(lights), torch.tensor(cameras), encoding, intensity)
 
 
 def write_capture(path: str | Path, capture: Capture) -> None:

@@ -17,6 +17,9 @@ from svbrdf.io.atomic import write_bytes
 FORMAT_VERSION = 1
 MODEL_FILE = "model.safetensors"
 PACKAGED = Path(__file__).resolve().parents[1] / "weights" / MODEL_FILE
+PACKAGED_COMPACT = PACKAGED.with_name("compact.safetensors")
+COMPACT = "compact"
+"""As a model, this name stands for the packaged weights of that kind, unless a file or folder has it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +61,8 @@ def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, An
 def find_weights(model: str | Path | None) -> Path:
     """The weights file of a run folder or a file; the packaged one for None."""
     path = PACKAGED if model is None else Path(model)
+    if str(model) == COMPACT and not path.exists():
+        return PACKAGED_COMPACT
     if path.is_dir():
         if not (path / MODEL_FILE).is_file():
             raise UserError(f"{path} has no {MODEL_FILE}: give a run folder that has saved once, or a weights file")

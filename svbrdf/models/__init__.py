@@ -1,15 +1,26 @@
 """Networks: linear photos in, a Material out."""
 
+from collections.abc import Callable
+
 from svbrdf.config import NetworkConfig
 from svbrdf.models.compact import CompactNetwork
 from svbrdf.models.network import Hints, Network, Prediction
 from svbrdf.models.paper import PaperNetwork
+from svbrdf.models.two_scale import TwoScaleNetwork
 
 __all__ = ["Hints", "Network", "Prediction", "build_network", "parameter_count"]
 
+KINDS: dict[str, Callable[[NetworkConfig], Network]] = {
+    "two-scale": TwoScaleNetwork,
+    "compact": CompactNetwork,
+    "paper-2018": PaperNetwork,
+    "paper-2019": PaperNetwork,
+    "paper-2020": PaperNetwork,
+}
+
 
 def build_network(config: NetworkConfig) -> Network:
-    return CompactNetwork(config) if config.kind == "compact" else PaperNetwork(config)
+    return KINDS[config.kind](config)
 
 
 def parameter_count(network: Network) -> int:

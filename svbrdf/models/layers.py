@@ -69,7 +69,19 @@ def enlarge(image: Float[Tensor, "batch c h w"], factor: int) -> Float[Tensor, "
 
 def local_mean(image: Float[Tensor, "batch c h w"]) -> Float[Tensor, "batch c h w"]:
     """Over about 24 pixels across."""
-    return enlarge(F.avg_pool2d(F.avg_pool2d(image, 8), 3, 1, 1, count_include_pad=False), 8)
+    return enlarge(box_mean(F.avg_pool2d(image, 8), 3), 8)
+
+
+def box_mean(image: Float[Tensor, "batch c h w"], side: int) -> Float[Tensor, "batch c h w"]:
+    """The mean of the pixels of the image that lie in a square around each.
+
+    Pooling's own padding gives wrong gradients on CUDA when the channels come last (pytorch issue 188344).
+    """
+
+    def pooled(values: Tensor) -> Tensor:
+        return F.avg_pool2d(F.avg_pool2d(F.pad(values, (side // 2,) * 4), (1, side), 1), (side, 1), 1)
+
+    return pooled(image) / pooled(torch.ones_like(image[:1, :1]))
 
 
 def tent(place: Float[Tensor, "*batch n"], length: int) -> Float[Tensor, "*batch n length"]:

@@ -33,10 +33,23 @@ class Hints:
 
 
 @dataclass(frozen=True)
+class Coarse:
+    """What a network makes of whole frames before it looks at their detail."""
+
+    material: Material
+    """With flat normals, and so with a roughness that includes the relief."""
+    highlights: Float[Tensor, "batch n 3 rows columns"]
+    """The part of each photo that it takes for specular reflection."""
+
+
+@dataclass(frozen=True)
 class Prediction:
     material: Material
     lighting_error: Tensor | None = None
     """From a network that estimates the lighting, when it was given the truth."""
+    exposure_error: Float[Tensor, " batch"] | None = None
+    """Log of the exposure that the albedos assume, over the true one."""
+    coarse: Coarse | None = None
 
 
 class Network(nn.Module, ABC):
@@ -69,6 +82,10 @@ class Network(nn.Module, ABC):
 
     def hidden(self, context: Any) -> Float[Tensor, "batch 1 rows columns"] | None:
         """Where in the frame the flash hid the surface, from a network that knows."""
+        return None
+
+    def flashes(self, context: Any) -> Float[Tensor, "batch n 3"] | None:
+        """Where each photo's flash was, from a network that estimates it."""
         return None
 
     def fuse(self, compiler: Fuse) -> None:

@@ -13,13 +13,15 @@ from svbrdf.config import NetworkConfig
 from svbrdf.data.feeds import Fuse
 from svbrdf.material import normal_from_tilt
 from svbrdf.models.cues import JOINT, PHOTO, Cues, direct_tilt
-from svbrdf.models.layers import channels_last, double, enlarge, gradient, modulate
+from svbrdf.models.layers import box_mean, channels_last, double, enlarge, gradient, modulate
 from svbrdf.models.network import pooled_features
 from svbrdf.models.symmetry import SCALAR, VECTOR, Channels, SymmetricConv, hidden
 from svbrdf.models.texture import GRAIN, STATISTICS, SUMMARY, block_statistics, read_grain, summarise
 
 _OUTPUT = VECTOR + SCALAR * 3
 """What `direct_tilt` takes, and a height."""
+ABOUT = SUMMARY + SCALAR * 2
+"""What it is told of the whole frame."""
 _NEIGHBOURHOOD = 7
 """Blocks of 8 pixels across, over which features are averaged."""
 
@@ -45,7 +47,7 @@ class ReliefNetwork(nn.Module):
         self.to_quarter, self.down_quarter = SymmetricConv(half, quarter, 4, 2), Gated(quarter)
         self.to_eighth, self.down_eighth = SymmetricConv(quarter, eighth, 2, 2), Gated(eighth)
         self.statistics = SymmetricConv(STATISTICS, eighth, 1)
-        self.frame = SymmetricConv(SUMMARY + SCALAR * 2, eighth * 2, 1)
+        self.frame = SymmetricConv(ABOUT, eighth * 2, 1)
         self.around = SymmetricConv(eighth * 2, eighth * 2, 1, gain=1.4)
         self.steer_eighth, self.up_eighth = SymmetricConv(eighth * 2, eighth * 2, 1, gain=0.3), Gated(eighth)
         self.steer_quarter, self.up_quarter = SymmetricConv(eighth, quarter * 2, 1, gain=0.3), Gated(quarter)
@@ -69,20 +71,29 @@ class ReliefNetwork(nn.Module):
         return self._map(cues, each, joint, statistics, about)
 
     def _map(self, cues: Cues, each: Tensor, joint: Tensor, statistics: Tensor, about: Tensor) -> Tensor:
+        return self.normal(self._levels(each, joint, statistics, about, 0.0), cues)
+
+    def levels(self, cues: Cues, each: Tensor, about: Tensor, more: Tensor) -> list[Tensor]:
+        """The decoder's features at 1/2, 1/4 and 1/8 of the size, with `more` added to the first layer's output."""
+        joint, statistics = self._inputs(cues)
+        return self._levels(each, joint, statistics, about, more)
+
+    def normal(self, levels: list[Tensor], cues: Cues) -> Float[Tensor, "batch 3 h w"]:
+        return self._normal([head(level) for head, level in zip(self.heads, levels, strict=True)], cues)
+
+    def _levels(
+        self, each: Tensor, joint: Tensor, statistics: Tensor, about: Tensor, more: Tensor | float
+    ) -> list[Tensor]:
         pooled = pooled_features(self.photo_stem, each, len(joint), self.pooling)
-        half = self.down_half(self.stem(joint).add_(pooled))
+        half = self.down_half(self.stem(joint).add_(pooled).add_(more))
         quarter = self.down_quarter(self.to_quarter(half))
         eighth = self.down_eighth(self.to_eighth(quarter) + self.statistics(statistics))
 
-        around = torch.cat([eighth, F.relu(eighth)], dim=1)
-        for side in ((1, _NEIGHBOURHOOD), (_NEIGHBOURHOOD, 1)):
-            around = F.avg_pool2d(around, side, 1, (side[0] // 2, side[1] // 2), count_include_pad=False)
+        around = box_mean(torch.cat([eighth, F.relu(eighth)], dim=1), _NEIGHBOURHOOD)
         eighth = self.up_eighth(modulate(eighth, self.steer_eighth(F.relu(self.around(around) + self.frame(about)))))
         quarter = self.up_quarter(modulate(quarter, double(self.steer_quarter(eighth))))
         half = self.up_half(modulate(half, double(self.steer_half(quarter))))
-        return self._normal(
-            [head(level) for head, level in zip(self.heads, (half, quarter, eighth), strict=True)], cues
-        )
+        return [half, quarter, eighth]
 
     def fuse(self, compiler: Fuse) -> None:
         """Everything but the upsampling, whose compiled backward pass is slow on a CPU."""

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.color import Encoding, encode
+from svbrdf.color import Encoding, encode, luminance
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +21,8 @@ class Sensor:
     """1 is a 3 × 3 binomial blur, 0 is none, and below 0 sharpens."""
     noise: Tensor | None = None
     """Added in linear light. The caller draws it, so that the sensor is a pure function."""
+    saturation: Tensor | None = None
+    """1 leaves colours as they are."""
     shoulder: Tensor | None = None
     """0 clips highlights hard; 1 rolls them off."""
     encoding: Encoding = "srgb"
@@ -40,6 +42,8 @@ def develop(radiance: Float[Tensor, "*batch 3 h w"], sensor: Sensor) -> Float[Te
         linear = linear + sensor.blur * (binomial_blur(kept) - kept)
     if sensor.noise is not None:
         linear = linear + sensor.noise
+    if sensor.saturation is not None:
+        linear = torch.lerp(luminance(linear), linear, sensor.saturation)
     if sensor.shoulder is not None:
         linear = torch.lerp(linear.clamp_max(1), linear * (1 + linear * linear).rsqrt(), sensor.shoulder)
     photo = encode(linear.clamp(0, 1), sensor.encoding)

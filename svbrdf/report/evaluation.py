@@ -72,8 +72,8 @@ def write_index(out: Path, metrics: Mapping[str, Any]) -> Path:
         map_names=MAP_NAMES,
         lights=[standard.RELIGHT_ANGLES[index] for index in SHOWN_LIGHTS],
         viewer_settings=viewer_settings(),
-        assets=lambda name: _link(Path(ASSETS, name)),
-        maps=lambda name, count: _link(prediction_folder(Path(), name, count)),
+        assets=lambda name: link(Path(ASSETS, name)),
+        maps=lambda name, count: link(prediction_folder(Path(), name, count)),
         figure=figure,
         ratio=ratio,
         photos_label=photos_label,
@@ -82,5 +82,5 @@ def write_index(out: Path, metrics: Mapping[str, Any]) -> Path:
     return out / INDEX
 
 
-def _link(relative: Path) -> str:
+def link(relative: Path) -> str:
     return quote(os.fsencode(relative.as_posix()))

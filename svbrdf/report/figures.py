@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from svbrdf.metrics import METRICS
-
 LABELS = {
     "relight_rmse": "Relit RMSE",
     "normal_degrees": "Normal angle",
@@ -12,6 +10,13 @@ LABELS = {
     "diffuse_rmse": "Diffuse RMSE",
     "roughness_rmse": "Roughness RMSE",
     "specular_rmse": "Specular RMSE",
+}
+CAPTURE_LABELS = {
+    "unseen_rmse": "Unseen photos, RMSE",
+    "seen_rmse": "Seen photos, RMSE",
+    "relief_correlation": "Relief correlation",
+    "relief_strength": "Relief strength",
+    "metal_share": "Metal pixels",
 }
 NEGLIGIBLE = 5e-5
 """A baseline's error that prints as zero: any ratio to it would be noise."""
@@ -33,10 +38,13 @@ def summary_table(metrics: Mapping[str, Any]) -> str:
     """The means of metrics.json as plain text, each with its ratio to the flat baseline's."""
     flat, blocks = metrics["baseline"]["mean"], metrics["photos"]
     rows = [["", "flat baseline", *map(photos_label, blocks)]]
-    for key in METRICS:
+    for key in flat:
         rows.append([key, f"{flat[key]:.4f}"])
         for block in blocks.values():
-            share = ratio(block["mean"][key], flat[key])
+            if key not in block["mean"]:
+                rows[-1].append("")
+                continue
+            share = ratio(block["mean"][key], block.get("baseline", metrics["baseline"])["mean"][key])
             rows[-1].append(f"{block['mean'][key]:.4f} ({'  -  ' if share is None else f'{share:.2f}x'})")
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows)

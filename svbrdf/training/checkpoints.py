@@ -120,7 +120,7 @@ class RunFolder:
             )
 
 
-def initialise(network: Network, model: str | None) -> None:
+def initialise(network: Network, model: str | Path | None) -> None:
     """Copy every tensor of `model` that fits `network`, and say exactly which did not."""
     source, own, name = read_weights(model).tensors, network.state_dict(), model or "the packaged weights"
     fitting = {key: value for key, value in source.items() if key in own and value.shape == own[key].shape}

@@ -18,6 +18,7 @@ from svbrdf.data.library import open_library
 from svbrdf.devices import is_out_of_memory, keep_freed_memory
 from svbrdf.errors import UserError
 from svbrdf.inference.predictor import Predictor
+from svbrdf.io.weights import PACKAGED_COMPACT
 from svbrdf.models import parameter_count
 from svbrdf.training.checkpoints import LOG_FOLDER, Checkpoint, RunFolder, initialise
 from svbrdf.training.distributed import World, join_world
@@ -25,7 +26,7 @@ from svbrdf.training.monitor import Monitor
 from svbrdf.training.optimizer import rate_factor
 from svbrdf.training.speed import wants_compiling
 from svbrdf.training.trainer import Trainer, new_network
-from svbrdf.training.validation import Example, validation_set
+from svbrdf.training.validation import Example, real_cases, validation_set
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +64,8 @@ def run_training(config: Config, out: Path, device: str = "auto", *, every_mater
         stack.enter_context(_explained_memory_errors(config))
         checkpoint, network = folder.resume(), new_network(config)
         if checkpoint is None and config.train.init is not None:
-            initialise(network, None if config.train.init == PACKAGED_INIT else config.train.init)
+            packaged = PACKAGED_COMPACT if config.network.kind == "compact" else None
+            initialise(network, packaged if config.train.init == PACKAGED_INIT else config.train.init)
         with world.one_first():
             library = open_library(config, every_material)
 
@@ -84,7 +86,8 @@ def run_training(config: Config, out: Path, device: str = "auto", *, every_mater
         if world.leads:
             examples = validation_set(library, config)
             _introduce(trainer, len(library.training), len(examples))
-            monitor = Monitor(out / LOG_FOLDER, config, trainer.step, min(1, clock.progress(trainer.step)), examples)
+            progress = min(1, clock.progress(trainer.step))
+            monitor = Monitor(out / LOG_FOLDER, config, trainer.step, progress, examples, real_cases(library))
             stack.enter_context(closing(monitor))
             folder.write_config()
         stopped, validation = _steps(trainer, clock, folder, monitor, stack.enter_context(_caught_signals()))
@@ -181,14 +184,15 @@ def _means(recent: list[dict[str, Tensor]], world: World) -> dict[str, float]:
 def _validate(trainer: Trainer, monitor: Monitor, seconds: float) -> dict[str, float]:
     config = trainer.config
     predictor = Predictor(trainer.average, config.data.size, config.scene.name)
+    real = monitor.validate_captures(predictor, trainer.step)
     if monitor.examples:
-        return monitor.validate(predictor, trainer.step, seconds)
+        return monitor.validate(predictor, trainer.step, seconds) | real
     trainer.pool.advance(max(0, trainer.step - 1))
     with torch.no_grad():
         batch = trainer.feed(trainer.draws(), config.scene.photos[0])
     examples = [Example(photos.cpu(), batch.material[i].to("cpu")) for i, photos in enumerate(batch.photos[:4])]
     monitor.picture("training", examples, [predictor(example.photos[:1]) for example in examples], trainer.step)
-    return {}
+    return real
 
 
 def _introduce(trainer: Trainer, materials: int, validation: int) -> None:

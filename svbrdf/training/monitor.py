@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from svbrdf.color import linear_to_srgb
 from svbrdf.config import Config, to_yaml
+from svbrdf.inference.capture_scores import RealCase, capture_baseline, relight, summary
 from svbrdf.inference.predictor import Predictor
 from svbrdf.material import Material
 from svbrdf.render import standard
@@ -23,13 +24,23 @@ log = logging.getLogger(__name__)
 _PICTURES = 6
 _PICTURE_KEY = (
     "Top row: the first photo, then the true normal, diffuse, roughness and specular maps, and two renderings.\n\n"
-    "Bottom row: the last photo, then the same from the prediction with one photo."
+    "Bottom row: the last photo, then the same from the prediction with one photo.\n\n"
+    "Real captures: the first photo and its render, the predicted maps, then the last photo and its render."
 )
 
 
 class Monitor:
-    def __init__(self, folder: Path, config: Config, step: int, progress: float, examples: list[Example]) -> None:
-        self.config, self.examples = config, examples
+    def __init__(
+        self,
+        folder: Path,
+        config: Config,
+        step: int,
+        progress: float,
+        examples: list[Example],
+        captures: list[RealCase],
+    ) -> None:
+        self.config, self.examples, self.captures = config, examples, captures
+        self.capture_baseline = summary([relight(capture_baseline(case), case, 1).scores for case in captures])
         self.baseline = baseline_score(examples) if examples else {}
         # Events past the checkpoint belong to steps that are about to be taken again.
         self.writer = SummaryWriter(str(folder), purge_step=step + 1, max_queue=1000, flush_secs=10)
@@ -61,7 +72,7 @@ class Monitor:
         """Score and picture the validation set. Returns the figures for one photo."""
         started = time.monotonic()
         figures, predictions = score(predictor, self.examples, 1)
-        summary = ", ".join(
+        line = ", ".join(
             f"{key} {figures[key]:.4g} ({figures[key] / max(self.baseline[key], 1e-9):.2f} of flat)"
             for key in ("relight_rmse", "roughness_rmse", "normal_degrees")
         )
@@ -70,12 +81,30 @@ class Monitor:
             self.writer.add_scalar(f"validation_flat_baseline/{key}", self.baseline[key], step)
         if (most := len(self.examples[0].photos)) > 1:
             several = score(predictor, self.examples, most)[0]
-            summary += f"; from {most} photos, normal_degrees {several['normal_degrees']:.4g}"
+            line += f"; from {most} photos, normal_degrees {several['normal_degrees']:.4g}"
             for key, value in several.items():
                 self.writer.add_scalar(f"validation_{most}_photos/{key}", value, step)
         self.writer.add_scalar("train/minutes", seconds / 60, step)
         self.picture("validation", self.examples, predictions, step)
-        log.info("Step %d, validation: %s", step, summary)
+        log.info("Step %d, validation: %s", step, line)
+        self._since = self._since[0] + time.monotonic() - started, self._since[1]
+        return figures
+
+    def validate_captures(self, predictor: Predictor, step: int) -> dict[str, float]:
+        """Score and picture the real captures, from one photo each."""
+        if not self.captures:
+            return {}
+        started = time.monotonic()
+        results = [relight(predictor(case.shots.photos[:1]), case, 1) for case in self.captures]
+        figures = summary([result.scores for result in results])
+        for key, value in figures.items():
+            self.writer.add_scalar(f"captures/{key}", value, step)
+            self.writer.add_scalar(f"captures_flat_baseline/{key}", self.capture_baseline[key], step)
+        for index, (case, result) in enumerate(zip(self.captures[:_PICTURES], results, strict=False)):
+            first, *maps = _row(case.shots.photos[0], result.material)[:5]
+            tiles = [first, result.renders[0], *maps, linear_to_srgb(case.shots.photos[-1]), result.renders[-1]]
+            self.writer.add_image(f"capture_pictures/{index}", make_grid(tiles, len(tiles)).clamp(0, 1), step)
+        log.info("Step %d, captures: %s", step, ", ".join(f"{key} {value:.3g}" for key, value in figures.items()))
         self._since = self._since[0] + time.monotonic() - started, self._since[1]
         return figures
 

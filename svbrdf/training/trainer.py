@@ -11,11 +11,12 @@ from svbrdf.data.cache import Cached
 from svbrdf.data.draws import Draws, draw_table, noise_bank, seed_for
 from svbrdf.data.feeds import make_feed, photo_count
 from svbrdf.data.pool import Pool
+from svbrdf.data.windows import draw_windows
 from svbrdf.errors import UserError
-from svbrdf.losses import draw_probes, material_loss
 from svbrdf.models import Network, build_network
 from svbrdf.models.compact import CompactNetwork
 from svbrdf.training.distributed import World
+from svbrdf.training.objective import Objective
 from svbrdf.training.optimizer import Optimizers, rate_factor
 from svbrdf.training.speed import Fuser, uses_bfloat16
 
@@ -52,7 +53,7 @@ class Trainer:
         """How many steps in a row have had a loss or gradient that is not finite."""
 
         self.fuser = Fuser(fused, device)
-        self.feed, self._loss = make_feed(self.pool, config, self.fuser), self.fuser(material_loss)
+        self.feed, self._objective = make_feed(self.pool, config, self.fuser), Objective(config.loss, self.fuser)
         self.network.fuse(self.fuser)
         self._model: nn.Module = self.network
         if world.size > 1:
@@ -88,13 +89,10 @@ class Trainer:
         config, draws = self.config, self.draws()
         with torch.no_grad():
             batch = self.feed(draws, photos)
+        windows = draw_windows(draws, config.data)
         with torch.autocast(self.world.device.type, torch.bfloat16, self.bfloat16, cache_enabled=False):
-            prediction = self._model(batch.photos, batch.points, batch.lighting)
-        probes = draw_probes(draws, config.loss, config.data.size)
-        terms = self._loss(prediction.material, batch.material, batch.points, probes, config.loss)
-        if prediction.lighting_error is not None:
-            terms["lighting"] = prediction.lighting_error
-            terms["total"] = terms["total"] + config.loss.lighting * prediction.lighting_error
+            prediction = self._model(batch.photos, batch.points, batch.lighting, *([windows] if windows else []))
+        terms = self._objective(prediction, batch, windows, draws)
 
         # Processes may hold unequal shares of the batch. A loss that is not finite makes its gradient NaN, which
         # every process then sees.

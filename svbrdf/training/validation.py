@@ -16,6 +16,7 @@ from svbrdf.data.library import Library
 from svbrdf.data.procedural import FAMILIES, held_out_materials
 from svbrdf.data.shoot import photograph
 from svbrdf.errors import UserError
+from svbrdf.inference.capture_scores import RealCase
 from svbrdf.inference.predictor import Predictor
 from svbrdf.material import Material, centre_window
 from svbrdf.render import standard
@@ -34,7 +35,7 @@ class Example:
 def validation_set(library: Library, config: Config) -> list[Example]:
     """Flash runs get the standard capture, so that their figures are those of `svbrdf test`. Other scenes get
     fixed draws of their own, and the file feed gets its photos."""
-    flash, count = config.scene.name == "flash", config.scene.photos[1]
+    flash, count = config.scene.name in ("flash", "phone"), config.scene.photos[1]
     size = standard.SIZE if flash and config.data.feed == "render" else config.data.size
     examples = []
     for index, (material, photos) in enumerate(_materials(library, config, size)):
@@ -45,6 +46,17 @@ def validation_set(library: Library, config: Config) -> list[Example]:
             photos = photograph(material[None], draw_shoot(draws, config.scene, count, size))[0][0]
         examples.append(Example(photos, material))
     return examples
+
+
+def real_cases(library: Library) -> list[RealCase]:
+    cases = []
+    for path in library.captures:
+        try:
+            cases.append(RealCase.load(path))
+        except UserError as error:
+            log.warning("left out: %s", error)
+            library.problems.append(str(error))
+    return cases
 
 
 def score(predictor: Predictor, examples: list[Example], photos: int) -> tuple[dict[str, float], list[Material]]:
@@ -59,7 +71,7 @@ def baseline_score(examples: list[Example]) -> dict[str, float]:
 
 def _materials(library: Library, config: Config, size: int) -> Iterator[tuple[Material, Tensor | None]]:
     data = config.data
-    if not data.paths and not data.val and data.val_count:
+    if not data.paths and not library.validation and data.val_count:
         batch = held_out_materials(min(data.val_count, _PROCEDURAL_COUNT), size, validation=True)
         yield from ((batch[index], None) for index in range(len(batch.normal)))
     for source in library.validation:

@@ -1,0 +1,84 @@
+"""Turning library materials into what people photograph indoors: varnished, glazed, printed, painted and plastic.
+
+Libraries hold mostly rough, dark stone and soil, whose colour follows their relief. A coat is a glossy dielectric
+over the same colours, lighter or darker, with a fine grain of its own and less of the relief below it.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from jaxtyping import Bool, Float
+from torch import Tensor
+
+from svbrdf.color import luminance
+from svbrdf.data.augment import perlin
+from svbrdf.data.draws import Draws
+from svbrdf.material import DIELECTRIC_SPECULAR, Material, normal_from_tilt, tilt_from_normal
+from svbrdf.render.sensor import binomial_blur
+
+Value = Float[Tensor, "batch 1 1 1"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Coat:
+    applied: Bool[Tensor, "batch 1 1 1"]
+    brightness: Value
+    """A power of the mean colour."""
+    contrast: Value
+    """How much of the colour's pattern shows: paint hides it all."""
+    roughness: Value
+    wear: Value
+    """How far the roughness still follows the material's."""
+    specular: Value
+    own_relief: Value
+    other_relief: Value
+    """Factors on the slopes of the material, and of another whose relief has nothing to do with its colour."""
+    noise: Float[Tensor, "batch 3 size size"]
+    grain: Float[Tensor, "batch 3 1 1"]
+    """The slopes of the noise's channels, as they are blurred once, twice and four times."""
+    waves: Float[Tensor, "batch 1 size size"]
+    """A broad height, in pixels: nothing real is quite flat."""
+
+
+def draw_coat(draws: Draws, share: float, size: int) -> Coat:
+    one = (1, 1, 1)
+
+    def sometimes(chance: float, value: Tensor, otherwise: float = 0) -> Tensor:
+        return torch.where(draws.chance(chance, *one), value, otherwise)
+
+    cells = draws.log_uniform(1.5, 8)
+    waviness = draws.log_uniform(0.001, 0.02, *one) * size / cells.view(-1, *one)
+    return Coat(
+        applied=draws.chance(share, *one),
+        brightness=draws.log_uniform(0.3, 2.0, *one),
+        contrast=sometimes(0.5, draws.uniform(-0.2, 1.4, *one).clamp_min(0), 1),
+        roughness=draws.log_normal(0.33, 0.35, *one).clamp(0.08, 0.8),
+        wear=draws.uniform(-0.2, 1, *one).clamp_min(0),
+        specular=draws.log_normal(DIELECTRIC_SPECULAR, 0.25, *one),
+        own_relief=draws.log_uniform(0.04, 1.5, *one).clamp_max(1) * draws.chance(0.85, *one),
+        other_relief=sometimes(0.3, draws.log_uniform(0.05, 0.8, *one)),
+        noise=draws.noise(1, size)[:, 0],
+        grain=sometimes(0.7, draws.log_uniform(0.006, 0.1, *one)) * draws.uniform(0, 1, 3, 1, 1) ** 2,
+        waves=perlin(draws, size, cells) * waviness,
+    )
+
+
+def coated(material: Material, other: Material, coat: Coat) -> Material:
+    # A metal's colour is in its specular map.
+    color = material.diffuse + (material.specular - DIELECTRIC_SPECULAR).clamp_min(0) + 0.002
+    mean = color.mean((2, 3), keepdim=True)
+    color = mean * (color / mean) ** coat.contrast * luminance(mean) ** (coat.brightness - 1)
+    worn = ((material.roughness + 0.1) / (material.roughness.mean((2, 3), keepdim=True) + 0.1)) ** coat.wear
+
+    # Each factor brings its blurred noise's slope to about 1.
+    fine, middle, coarse = (coat.noise * coat.grain).split(1, dim=1)
+    height = binomial_blur(4 * fine + binomial_blur(7 * middle + binomial_blur(binomial_blur(14 * coarse))))
+    across, up = torch.gradient(height + coat.waves, dim=(3, 2))
+    tilt = coat.own_relief * tilt_from_normal(material.normal) + coat.other_relief * tilt_from_normal(other.normal)
+    finished = Material(
+        normal_from_tilt(tilt + torch.cat([-across, up], dim=1)),
+        color.clamp(0.003, 0.92),
+        (coat.roughness * worn).clamp(0.05, 1),
+        coat.specular.expand_as(color),
+    )
+    return Material(*(torch.where(coat.applied, a, b) for a, b in zip(finished.maps, material.maps, strict=True)))

@@ -1,0 +1,50 @@
+"""Small windows in some of a batch's frames: detail can be learnt from those, and the light only from whole ones."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor
+
+from svbrdf.config import DataConfig
+from svbrdf.data.draws import Draws
+
+Record = TypeVar("Record")
+
+
+@dataclass(frozen=True)
+class Windows:
+    """One square in each of the first `count` frames."""
+
+    pixels: Int[Tensor, "count side side"]
+    """Indices into a frame whose rows are laid end to end."""
+
+    @property
+    def count(self) -> int:
+        return len(self.pixels)
+
+    def cut(self, frames: Float[Tensor, "batch ... h w"]) -> Float[Tensor, "count ... side side"]:
+        planes = frames[: self.count].flatten(-2).flatten(1, -2)
+        picked = planes.gather(2, self.pixels.flatten(1)[:, None].expand(-1, planes.shape[1], -1))
+        return picked.view(self.count, *frames.shape[1:-2], *self.pixels.shape[1:])
+
+
+def draw_windows(draws: Draws, config: DataConfig) -> Windows | None:
+    if not config.window:
+        return None
+    room = config.size - config.window
+    # Clamping puts some against the frame's edge, which would otherwise hardly be seen.
+    corner = (draws.uniform(-0.15, 1.15, 2).clamp(0, 1) * room).round().long()
+    rows, columns = (corner[..., None] + torch.arange(config.window, device=draws.device)).unbind(1)
+    count = max(1, round(draws.batch * config.window_share))
+    return Windows((rows[:, :, None] * config.size + columns[:, None])[:count])
+
+
+def first_samples(record: Record, count: int) -> Record:
+    """A dataclass of batched tensors, cut to its first `count` samples."""
+    value: Any = record
+    if dataclasses.is_dataclass(record):
+        return dataclasses.replace(value, **{name: first_samples(part, count) for name, part in vars(value).items()})
+    return value[:count] if isinstance(value, Tensor) and value.dim() > 1 else value

@@ -1,0 +1,124 @@
+"""The fine scale: each pixel's maps, from its surroundings in the photos and from what the survey found there."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from jaxtyping import Float
+from torch import Tensor
+
+from svbrdf.material import Material, normal_from_tilt, tilt_from_normal
+from svbrdf.models.cues import compress, local_contrast
+from svbrdf.models.layers import channels_last
+from svbrdf.models.network import Photos, Points, is_single
+from svbrdf.models.symmetry import SCALAR, VECTOR
+from svbrdf.models.two_scale.fields import DARK, read_field
+from svbrdf.models.two_scale.survey import Survey, albedo, gloss_maps, trust
+from svbrdf.render.sensor import binomial_blur
+
+GLOSS_CUES = SCALAR * 8 + VECTOR * 4
+OUTPUTS = 9
+
+
+@dataclass(frozen=True)
+class Local:
+    """The survey's fields at each pixel, and what the photos add to them there."""
+
+    photo: Float[Tensor, "batch 3 h w"]
+    """With the fall-off divided out."""
+    color: Float[Tensor, "batch 3 h w"]
+    pattern: Float[Tensor, "batch 3 h w"]
+    """What is finer than the survey's cells: colour, shading and glints alike."""
+    gain: Float[Tensor, "batch 1 h w"]
+    gloss: Float[Tensor, "batch 3 h w"]
+    shading_tilt: Float[Tensor, "batch 2 h w"]
+    """The least tilt that explains the pattern, were the colour even."""
+    stereo_tilt: Float[Tensor, "batch 2 h w"]
+    """The tilt that explains how the photos differ, whatever the colour. Zero for one photo."""
+
+
+def read_local(photos: Photos, points: Points, survey: Survey) -> tuple[Local, Float[Tensor, "batch 16 h w"]]:
+    """Also the cues that the U-Net reads."""
+
+    def at_pixels(fields: Tensor) -> Tensor:
+        return read_field(fields.flatten(1, -3), survey.extent, points).unflatten(1, fields.shape[1:-2])
+
+    color, gain, gloss = (
+        at_pixels(field)
+        for field in (survey.color, survey.gain, survey.gloss + F.pad(survey.smoother, (0,) * 5 + (2,)))
+    )
+    with torch.no_grad():
+        flat = photos * torch.exp(-survey.light.log_shading(points))
+        visible = torch.minimum(survey.highlights, survey.flat)
+        # Averaging into cells and reading back would blunt a narrow highlight by as much as this sharpens it.
+        highlights = at_pixels(1.5 * visible - 0.5 * binomial_blur(visible))
+        weights = at_pixels(trust(survey.highlights, survey.flat))
+        pattern = (weights * (flat - highlights)).sum(1) - at_pixels(survey.kept)
+
+        matte = color.mean(1, keepdim=True).clamp_min(0)[:, None] + DARK
+        shine = at_pixels(survey.highlights.mean(2, keepdim=True))
+        share = shine / (shine + matte)
+        alpha = at_pixels(torch.sigmoid(survey.gloss[:, :1]))[:, None].square()
+        # How the log of each photo changes with the tilt: by the cosine, and by the slope of the GGX lobe.
+        towards = survey.light.towards_light(points) * survey.flash[..., None, None, None]
+        slant2 = towards.square().sum(2, keepdim=True)
+        slope = towards * (1 - share + 4 * share * (1 - alpha**2) / (slant2 + alpha**2 + 1e-4))
+        grey = flat.mean(2, keepdim=True)
+        shade = local_contrast(torch.log(grey + DARK))
+        shading_tilt = (shade * slope).mean(1) / (slope.square().sum(2, keepdim=True).mean(1) + 0.3)
+        stereo_tilt, glossier = _compare(shade, slope, share)
+        bearing = slope * (slope.square().sum(2, keepdim=True) + 1).rsqrt()
+
+        share, matte, photo = (weights * share).sum(1), matte[:, 0], (weights * flat).sum(1)
+        relative = pattern / (photo.mean(1, keepdim=True) + matte)
+        cues = [
+            3 * share - 0.5,
+            0.4 * torch.log((weights * shine).sum(1) / matte + 0.02),
+            0.6 * gloss[:, :1],
+            0.5 * gloss[:, 1:2],
+            compress(relative.mean(1, keepdim=True)),
+            compress(relative.amin(1, keepdim=True)) * share,
+            (weights * (slant2 / (slant2 + alpha**2))).sum(1) * 2 - 1,
+            compress(glossier),
+            1.5 * bearing.mean(1),
+            (compress(shade) * bearing).mean(1),
+            compress(3 * shading_tilt),
+            compress(2 * stereo_tilt),
+        ]
+    return Local(photo, color, pattern, gain, gloss, shading_tilt, stereo_tilt), channels_last(cues)
+
+
+def to_material(
+    output: Float[Tensor, "batch 9 h w"], normal: Float[Tensor, "batch 3 h w"], local: Local, exposure: Tensor
+) -> Material:
+    """An output of zero keeps the survey's gloss, and takes the whole pattern for colour."""
+    gloss, shading, stereo, light, hue, rebuild, gain = output.split([3, 1, 1, 1, 1, 1, 1], dim=1)
+    tilt = tilt_from_normal(normal) + 0.5 * shading * local.shading_tilt + 0.5 * stereo * local.stereo_tilt
+
+    # A dielectric's glints are white. They leave the coloured part of the pattern alone, and on a surface of one
+    # hue that part tells how bright it is below them.
+    white = local.pattern.mean(1, keepdim=True)
+    colored, base = local.pattern - white, local.color.detach()
+    chroma = base - base.mean(1, keepdim=True)
+    spread = chroma.square().sum(1, keepdim=True) + 0.02 * base.square().sum(1, keepdim=True) + 1e-6
+    brightness = (colored * chroma).sum(1, keepdim=True) / spread
+    color = (
+        local.color
+        + 1.5 * torch.sigmoid(2 * light + 0.7) * white
+        + 1.5 * torch.sigmoid(2 * hue + 0.7) * colored
+        + rebuild * brightness * base.mean(1, keepdim=True)
+    )
+    diffuse = albedo(color, base, local.gain + 0.5 * gain, exposure)
+    return Material(normal_from_tilt(tilt), diffuse, *gloss_maps(local.gloss + gloss, local.photo))
+
+
+def _compare(shade: Tensor, slope: Tensor, share: Tensor) -> tuple[Tensor, Tensor]:
+    """Least squares over the photos, with a ridge: for the tilt, and for a change of the highlight's strength."""
+    if is_single(shade):
+        return torch.zeros_like(slope[:, 0]), torch.zeros_like(share[:, 0])
+    shade, slope, share = (value - value.mean(1, keepdim=True) for value in (shade, slope, share))
+    x, y = slope.split(1, dim=2)
+    xx, xy, yy = (x * x).mean(1) + 0.02, (x * y).mean(1), (y * y).mean(1) + 0.02
+    along_x, along_y = (shade * x).mean(1), (shade * y).mean(1)
+    tilt = torch.cat([yy * along_x - xy * along_y, xx * along_y - xy * along_x], dim=1) / (xx * yy - xy * xy)
+    return torch.tanh(tilt), (shade * share).mean(1) / (share.square().mean(1) + 0.01)

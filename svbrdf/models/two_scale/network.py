@@ -1,0 +1,118 @@
+"""The two-scale network: a survey of the whole frame, and a U-Net for the detail of any part of it.
+
+The survey needs many surfaces to learn from and few pixels of each; the U-Net the opposite. So in training the survey
+sees every frame of a batch, and the U-Net only windows in some of them.
+"""
+
+import dataclasses
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from svbrdf.config import NetworkConfig
+from svbrdf.data.feeds import Fuse
+from svbrdf.data.shoot import SHADING_GRID, Lighting
+from svbrdf.data.windows import Windows, first_samples
+from svbrdf.material import Material
+from svbrdf.models.cues import read_cues
+from svbrdf.models.layers import enlarge, to_grid
+from svbrdf.models.lighting import LightEstimate
+from svbrdf.models.network import Coarse, Hints, Network, Photos, Points, Prediction
+from svbrdf.models.relief import ReliefNetwork
+from svbrdf.models.symmetry import SCALAR, SymmetricConv, hidden
+from svbrdf.models.two_scale.detail import GLOSS_CUES, OUTPUTS, read_local, to_material
+from svbrdf.models.two_scale.fields import CELLS, read_field
+from svbrdf.models.two_scale.survey import STANDARD_EXPOSURE, Known, Survey, Surveyor, coarse_material
+from svbrdf.render import standard
+
+
+class TwoScaleNetwork(Network):
+    tile, stride, margin, overlap = 768, 8, 56, 16
+    levels = 2, 8
+
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__()
+        self.config = config
+        half, _, eighth = map(hidden, config.relief_widths)
+        self.surveyor, self.relief = Surveyor(config.context_widths), ReliefNetwork(config)
+        self.gloss_stem = SymmetricConv(GLOSS_CUES, half, 4, 2, 0.3)
+        self.head = SymmetricConv(half, (SCALAR * OUTPUTS).unshuffled(), 1, gain=0.01)
+        self.broad_head = SymmetricConv(eighth, SCALAR * OUTPUTS, 1, gain=0.01)
+
+    def forward(
+        self, photos: Photos, points: Points, lighting: Lighting | None = None, windows: Windows | None = None
+    ) -> Prediction:
+        survey = self.surveyor(photos, points, _known(Hints(), points) if lighting is None else _told(lighting))
+        if windows is None:
+            material = self.detail(photos, points, survey)
+        else:
+            material = self.detail(windows.cut(photos), windows.cut(points), first_samples(survey, windows.count))
+        shading = survey.light.log_shading(to_grid(points, CELLS)).exp().detach()
+        coarse = Coarse(coarse_material(survey), survey.highlights * shading)
+        errors = (None, None) if lighting is None else _lighting_errors(survey, lighting, points)
+        return Prediction(material, *errors, coarse)
+
+    def survey(self, photos: Photos, points: Points, hints: Hints) -> Survey:
+        return self.surveyor(photos, points, _known(hints, points))
+
+    def detail(self, photos: Photos, points: Points, context: Survey) -> Material:
+        with torch.autocast(photos.device.type, enabled=False):
+            with torch.no_grad():
+                cues, each = read_cues(photos, points, _absolute_light(context))
+            local, gloss_cues = read_local(photos, points, context)
+            about = read_field(context.about, context.extent, points, 8)
+        levels = self.relief.levels(cues, each, about, self.gloss_stem(gloss_cues))
+        output = enlarge(self.broad_head(levels[2]), 8).add_(F.pixel_shuffle(self.head(levels[0]), 2))
+        return to_material(output, self.relief.normal(levels, cues), local, context.exposure)
+
+    def flashes(self, context: Survey) -> Tensor:
+        flash = context.light.flash
+        return torch.cat([flash[..., :2], torch.ones_like(flash[..., 2:])], dim=-1) / flash[..., 2:]
+
+    def fuse(self, compiler: Fuse) -> None:
+        self.relief.fuse(compiler)
+
+
+def _absolute_light(survey: Survey) -> LightEstimate:
+    light = survey.light
+    exposure = light.exposure + survey.exposure.log().flatten(1)
+    return dataclasses.replace(light, flash=light.flash * survey.flash[..., None], exposure=exposure)
+
+
+def _known(hints: Hints, points: Points) -> Known:
+    def entry(value: float | None, usual: float) -> Tensor:
+        blank = torch.zeros_like(points[:, :1, 0, 0])
+        return torch.cat([blank + (value is not None), blank + math.log((value or usual) / usual)], dim=1)
+
+    return Known(entry(hints.distance, standard.DISTANCE), entry(hints.intensity, standard.INTENSITY))
+
+
+def _told(truth: Lighting) -> Known:
+    """The hints of the samples for which a user would have them."""
+
+    def entry(known: Tensor, value: Tensor) -> Tensor:
+        return torch.stack([torch.ones_like(value), value], dim=1) * known[:, None]
+
+    distance = -torch.log(truth.flash[:, 0, 2] * standard.DISTANCE)
+    exposure = truth.log_shading[:, 0].amax((1, 2, 3)) - math.log(STANDARD_EXPOSURE)
+    return Known(entry(truth.distance_known & ~truth.no_flash, distance), entry(truth.exposure_known, exposure))
+
+
+def _lighting_errors(survey: Survey, truth: Lighting, points: Points) -> tuple[Tensor, Tensor]:
+    """The loss on the camera's values, and each sample's error of log exposure."""
+    light, lit = survey.light, (~truth.no_flash).float()[:, None]
+    gap = light.log_shading(to_grid(points, SHADING_GRID)) - truth.log_shading
+    level = gap.mean((1, 2, 3, 4), keepdim=True)
+    exposure = level.detach().flatten() + survey.exposure.log().flatten()
+    ours, theirs = (flash[..., :2] / flash[..., 2:] for flash in (light.flash, truth.flash))
+    place = ((ours - theirs).square().sum(-1) + 1e-4).sqrt()
+    distance = torch.log(light.flash[..., 2] / truth.flash[..., 2]).abs()
+    terms = [
+        3 * (gap - level).abs().mean(),
+        0.4 * exposure.abs().mean(),
+        (lit * (place + 0.15 * distance)).mean(),
+        -0.2 * torch.log(1e-4 + (survey.flash + lit - 1).abs()).mean(),
+    ]
+    return torch.stack(terms).sum(), exposure

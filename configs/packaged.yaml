@@ -29,7 +29,8 @@ loss:
   pixels: 256
   relit: 2
   relief: 0.2
-  steepness: 0.1
+  steepness: 0.2
+  contrast: 0.15
 optimizer:
   rate: 1.5e-3
   muon_rate: 4e-3

@@ -17,8 +17,8 @@ from svbrdf.render import Scene, render
 _FAR = 1e4
 """A light or camera this far off is a direction, so that both kinds of probe fit one scene."""
 _MS_SSIM_WEIGHTS = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)
-_FAINT_SLOPE = 0.03
-"""About two degrees: below it, a sample's weight stops growing."""
+_FAINT_SLOPE, _FAINT_PATTERN = 0.03, 0.1
+"""About two degrees, and a tenth of the brightness: below these, a sample's weight stops growing."""
 _BLOCK = 16
 
 
@@ -118,22 +118,24 @@ def material_loss(
     return {"total": torch.stack([weights[name] * value for name, value in terms.items()]).sum(), **terms}
 
 
-def relief_losses(predicted: Material, target: Material) -> dict[str, Tensor]:
-    """Errors of the slopes as shares of each sample's own, so that the faint grain of a gloss counts like a rock.
+def detail_losses(predicted: Material, target: Material) -> dict[str, Tensor]:
+    """Errors as shares of each sample's own detail, so that the faint grain of a gloss counts like a rock.
 
-    Where a photo leaves the slopes in doubt, flat ones have the least error. "steepness" asks for the right amount
-    of relief in each block all the same.
+    Where a photo leaves the detail in doubt, as under a highlight or far from it, a blank has the least error.
+    "steepness" and "contrast" ask for the right amount of relief and of pattern in each block all the same.
     """
-    ours, theirs = (material.normal[:, :2] for material in (predicted, target))
-    scale = theirs.square().sum(1).mean((1, 2)).sqrt() + _FAINT_SLOPE
 
-    def steepness(slopes: Tensor) -> Tensor:
-        variance = F.avg_pool2d(slopes.square(), _BLOCK) - F.avg_pool2d(slopes, _BLOCK).square()
+    def deviation(image: Tensor) -> Float[Tensor, "batch rows columns"]:
+        variance = F.avg_pool2d(image.square(), _BLOCK) - F.avg_pool2d(image, _BLOCK).square()
         return (variance.sum(1).clamp_min(0) + 1e-6).sqrt()
 
+    ours, theirs = (material.normal[:, :2] for material in (predicted, target))
+    slope = theirs.square().sum(1).mean((1, 2)).sqrt() + _FAINT_SLOPE
+    our_pattern, pattern = (deviation(torch.log(m.diffuse.mean(1, keepdim=True) + 0.01)) for m in (predicted, target))
     return {
-        "relief": (((ours - theirs).square().sum(1) + 1e-6).sqrt().mean((1, 2)) / scale).mean(),
-        "steepness": ((steepness(ours) - steepness(theirs)).abs().mean((1, 2)) / scale).mean(),
+        "relief": (((ours - theirs).square().sum(1) + 1e-6).sqrt().mean((1, 2)) / slope).mean(),
+        "steepness": ((deviation(ours) - deviation(theirs)).abs().mean((1, 2)) / slope).mean(),
+        "contrast": ((our_pattern - pattern).abs().mean((1, 2)) / (pattern.mean((1, 2)) + _FAINT_PATTERN)).mean(),
     }
 
 

@@ -15,6 +15,7 @@ from svbrdf.export import FORMATS
 @click.option("--together", is_flag=True, help="The photos are aligned shots of one surface, in any order.")
 @options.size
 @click.option("--tileable", is_flag=True, help="Make the maps wrap at their borders.")
+@click.option("--patch-highlight", is_flag=True, help="Copy texture from elsewhere to where the flash hid it.")
 @click.option("--export", type=click.Choice(FORMATS), help="Also export, to OUT/<stem>/<format>/.")
 @click.option("--intensity", type=float, help="Fix the albedo scale: at 24, white shows as white at the centre.")
 @click.option("--fov", type=float, help="Degrees across the longer side.  [default: from EXIF, else estimated]")

@@ -136,6 +136,7 @@ class LossConfig:
     relit: Amount = 0.0
     relief: Amount = 0.0
     steepness: Amount = 0.0
+    contrast: Amount = 0.0
     coarse: Amount = 1.0
 
     def __post_init__(self) -> None:

@@ -32,6 +32,8 @@ def phone_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Sh
     room = draws.log_uniform(0.01, 0.3, 1, 1) * draws.chance(0.4 * config.ambient, 1, 1)
     far_light, far_intensity, surroundings = daylight(draws, 30)
     beam = phone & ~no_flash
+    # A hand that moves to the side turns the phone only part of the way back to the centre.
+    upright = draws.uniform(-0.2, 0.8, 1, 1).clamp_min(0)
     look = _look(draws, phone)
     shift = draw_shift(draws, config, photos)
     return Shoot(
@@ -39,7 +41,7 @@ def phone_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Sh
             light=_where(no_flash, far_light.expand_as(flash), flash),
             camera=flash,
             intensity=_where(no_flash, far_intensity, intensity),
-            cone_target=draws.normal(0, 0.12, photos, 3) * draws.constant(1, 1, 0),
+            cone_target=(draws.normal(0, 0.12, photos, 3) + upright * flash) * draws.constant(1, 1, 0),
             cone_power=_where(beam, draws.uniform(-1, 8, 1, 1).clamp_min(0), 0),
             ambient=_where(no_flash, surroundings, _where(phone, room * draws.log_normal(1, 0.15, 1, 3), 0)),
         ),

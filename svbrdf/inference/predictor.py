@@ -60,9 +60,13 @@ class Predictor:
         *,
         intensity: float | None = None,
         distance: float | None = None,
+        patch_highlight: bool = False,
         progress: bool = False,
     ) -> Material:
-        """The material in aligned, linear `photos`, on the CPU. See `Hints` for `intensity` and `distance`."""
+        """The material in aligned, linear `photos`, on the CPU. See `Hints` for `intensity` and `distance`.
+
+        `patch_highlight` copies texture from elsewhere to where the flash hid it.
+        """
         self.check_count(len(photos))
         keep_freed_memory()
         photos = photos.float().cpu()
@@ -88,6 +92,7 @@ class Predictor:
                 Hints(flash=self.expects_flash, intensity=intensity, distance=distance),
                 sizes,
                 lambda level, context: map_tiled(self.network, level, context, bar.update),
+                patch_highlight,
             )
 
     @torch.no_grad()

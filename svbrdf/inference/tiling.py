@@ -29,14 +29,20 @@ MapLevel = Callable[[Photos, Any], Material]
 
 
 def predict_maps(
-    network: Network, frame: int, photos: Photos, hints: Hints, sizes: list[Size], map_level: MapLevel
+    network: Network,
+    frame: int,
+    photos: Photos,
+    hints: Hints,
+    sizes: list[Size],
+    map_level: MapLevel,
+    patch_highlight: bool = False,
 ) -> Material:
     """`map_level(photos, context)` maps the photos at one of `sizes`, which run from coarse to the photos' own."""
     context = survey_frame(network, frame, photos, hints)
     material = map_level(photos, context)
     for size in reversed(sizes[:-1]):
         material = merge(map_level(shrink(photos, size), context), material)
-    hidden = network.hidden(context)
+    hidden = network.hidden(context) if patch_highlight or network.always_patched else None
     return material if hidden is None else patch(material, hidden[0])
 
 

@@ -101,6 +101,7 @@ class GlobalPath(nn.Module):
 class CompactNetwork(Network):
     tile, stride, margin, overlap = 768, 8, 56, 16
     levels = 2, 8
+    always_patched = True
 
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()

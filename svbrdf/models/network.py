@@ -69,6 +69,9 @@ class Network(nn.Module, ABC):
     levels: tuple[int, int]
     """Longer sides of the passes below the photo's own resolution, in sides of the frame that training used."""
 
+    always_patched = False
+    """Whether texture is copied under its highlight without being asked for."""
+
     @abstractmethod
     def forward(self, photos: Photos, points: Points, lighting: Lighting | None = None) -> Prediction: ...
 

@@ -14,7 +14,7 @@ from svbrdf.data.draws import Draws
 from svbrdf.data.feeds import Batch, Fuse
 from svbrdf.data.shoot import Lighting, SecondLobe, Shoot, reflect
 from svbrdf.data.windows import Windows, first_samples
-from svbrdf.losses import draw_probes, map_losses, material_loss, relief_losses
+from svbrdf.losses import detail_losses, draw_probes, map_losses, material_loss
 from svbrdf.material import Material, normal_from_tilt, tilt_from_normal
 from svbrdf.models import Prediction
 from svbrdf.models.layers import to_grid
@@ -62,8 +62,8 @@ class Objective:
         more = {}
         if prediction.lighting_error is not None:
             more["lighting"] = prediction.lighting_error
-        if config.relief or config.steepness:
-            more |= relief_losses(ours, truth)
+        if config.relief or config.steepness or config.contrast:
+            more |= detail_losses(_lighter(ours, gain[:count]), target)
         if config.relit and views is not None:
             sparse = (..., slice(None, None, 2), slice(None, None, 2))
             parts = (part.map(lambda image: image[sparse].contiguous()) for part in (ours, truth))

@@ -23,7 +23,7 @@ from svbrdf.models.network import Coarse, Hints, Network, Photos, Points, Predic
 from svbrdf.models.relief import ReliefNetwork
 from svbrdf.models.symmetry import SCALAR, SymmetricConv, hidden
 from svbrdf.models.two_scale.detail import GLOSS_CUES, OUTPUTS, read_local, to_material
-from svbrdf.models.two_scale.fields import CELLS, read_field
+from svbrdf.models.two_scale.fields import CELLS, DARK, read_field
 from svbrdf.models.two_scale.survey import STANDARD_EXPOSURE, Known, Survey, Surveyor, coarse_material
 from svbrdf.render import standard
 
@@ -66,6 +66,11 @@ class TwoScaleNetwork(Network):
         levels = self.relief.levels(cues, each, about, self.gloss_stem(gloss_cues))
         output = enlarge(self.broad_head(levels[2]), 8).add_(F.pixel_shuffle(self.head(levels[0]), 2))
         return to_material(output, self.relief.normal(levels, cues), local, context.exposure)
+
+    def hidden(self, context: Survey) -> Tensor:
+        """The share of the photos' light that is highlight, in the photo that shows each place best."""
+        shine = context.highlights.mean(2, keepdim=True).amin(1)
+        return (shine / (shine + context.color.mean(1, keepdim=True).clamp_min(0) + DARK)).square()
 
     def flashes(self, context: Survey) -> Tensor:
         flash = context.light.flash

@@ -84,9 +84,11 @@ def tuned_training(device_name: str, seconds: float, name: str, overrides: list[
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
     import svbrdf
+    from svbrdf.compiling import compiling
     from svbrdf.config import load_config
-    from svbrdf.devices import choose_device, keep_freed_memory
+    from svbrdf.devices import choose_device
     from svbrdf.losses import draw_probes, material_loss
+    from svbrdf.memory import keep_freed_memory
     from svbrdf.training.distributed import World
     from svbrdf.training.speed import wants_compiling
     from svbrdf.training.trainer import Trainer, new_network
@@ -102,9 +104,14 @@ def tuned_training(device_name: str, seconds: float, name: str, overrides: list[
         seconds_per_call(lambda: trainer.train_step(0), device, seconds, 4 if config.speed.cuda_graph else 1) / batch
     )
     figures["memory"] = peak_gib(device)
-    figures["feed"] = seconds_per_call(lambda: trainer.feed(trainer.draws(), 1), device, seconds / 5) / batch
 
-    sample, loss = trainer.feed(trainer.draws(), 1), trainer.fuser(material_loss)
+    @compiling(device, trainer.compiled)
+    def feed() -> Any:
+        return trainer.feed(trainer.draws(), 1)
+
+    figures["feed"] = seconds_per_call(feed, device, seconds / 5) / batch
+
+    sample, loss = feed(), compiling(device, trainer.compiled)(material_loss)
     whole = dataclasses.replace(config.loss, kind="render", pixels=0)
     for key, settings in (("loss", whole), ("default loss", config.loss)):
 
@@ -143,7 +150,9 @@ def plain_predictor(device_name: str) -> Callable[[Any], object]:
 @functools.cache
 def tuned_predictor(device_name: str) -> Callable[[Any], object]:
     from svbrdf import Predictor
+    from svbrdf.memory import keep_freed_memory
 
+    keep_freed_memory()
     return Predictor.load(None, device_name)
 
 

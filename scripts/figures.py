@@ -9,14 +9,15 @@ import torch.nn.functional as F
 
 import svbrdf
 from svbrdf import metrics
+from svbrdf.capture.shots import load_shots
 from svbrdf.cli import options
 from svbrdf.color import linear_to_srgb, srgb_to_linear
 from svbrdf.data.augment import perlin
 from svbrdf.data.draws import Draws, draw_table
-from svbrdf.inference.lighting import load_shots, relight_error
-from svbrdf.inference.predictor import Predictor
 from svbrdf.io.captures import read_capture
 from svbrdf.material import MAP_NAMES, Material
+from svbrdf.prediction.predictor import Predictor
+from svbrdf.refinement.camera_fit import relight_error
 from svbrdf.render import Scene, render, standard
 from svbrdf.render.sensor import Sensor, develop
 from svbrdf.report.preview import write_preview

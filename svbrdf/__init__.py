@@ -3,13 +3,15 @@
 import importlib
 from typing import Any
 
+from svbrdf import aliases
+
 __version__ = "0.1.0"
 
 # Loaded on first use, so that `svbrdf --help` does not wait for torch.
 _EXPORTS = {
     "Material": "material",
     "UserError": "errors",
-    "Predictor": "inference.predictor",
+    "Predictor": "prediction.predictor",
     "read_material": "io.materials",
     "write_material": "io.materials",
     "train": "api.train",
@@ -26,9 +28,12 @@ _EXPORTS = {
     "rectify": "api.rectify",
 }
 __all__ = list(_EXPORTS)
+aliases.install()
 
 
 def __getattr__(name: str) -> Any:
+    if name in aliases.MOVED:
+        return importlib.import_module(f"svbrdf.{name}")
     if name not in _EXPORTS:
         raise AttributeError(f"module 'svbrdf' has no attribute '{name}'")
     return getattr(importlib.import_module(f"svbrdf.{_EXPORTS[name]}"), name)

@@ -1,14 +1,8 @@
 """Choosing the device, and what it is good at."""
 
-import ctypes
-import functools
-import sys
-
 import torch
 
 from svbrdf.errors import UserError
-
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 def choose_device(name: str | torch.device = "auto") -> torch.device:
@@ -33,14 +27,6 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-
-
-@functools.cache
-def keep_freed_memory() -> None:
-    """Stop glibc from handing each large tensor back to the kernel, only to fault its pages in again for the next."""
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(_M_MMAP_MAX, 0)
-        mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
 def is_out_of_memory(error: BaseException) -> bool:

@@ -9,6 +9,7 @@ from jaxtyping import Float, Int
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
+from svbrdf.compiling import compilable
 from svbrdf.config import LossConfig
 from svbrdf.data.draws import Draws
 from svbrdf.material import Material
@@ -102,6 +103,7 @@ def map_losses(predicted: Material, target: Material, config: LossConfig) -> dic
     }
 
 
+@compilable()
 def material_loss(
     predicted: Material, target: Material, points: Tensor, probes: Probes, config: LossConfig
 ) -> dict[str, Tensor]:

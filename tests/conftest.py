@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -6,16 +7,26 @@ import torch.nn.functional as F
 from click.testing import CliRunner
 
 from svbrdf.cli.main import main
+from svbrdf.color import linear_to_srgb
 from svbrdf.config import load_config
+from svbrdf.io.images import write_image
 from svbrdf.io.weights import Weights, write_weights
 from svbrdf.material import Material, normal_from_tilt
+from svbrdf.render import Scene, render
 from svbrdf.training.trainer import new_network
 
 SLOWEST = ["test_speed.py", "test_onnx.py", "test_processes.py", "test_simulated.py", "test_loop.py", "test_install.py"]
 
 
-def pytest_collection_modifyitems(items):
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="Also run the variants that take minutes to compile.")
+
+
+def pytest_collection_modifyitems(config, items):
     """The slow files start first, so that parallel workers end together."""
+    for item in items:
+        if item.get_closest_marker("slow") and not config.getoption("--slow"):
+            item.add_marker(pytest.mark.skip(reason="compiles for minutes: give --slow"))
     items.sort(key=lambda item: SLOWEST.index(item.path.name) if item.path.name in SLOWEST else len(SLOWEST))
 
 
@@ -63,7 +74,32 @@ def private_cache(tmp_path_factory, monkeypatch):
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
     """A weights file of the smoke network, untrained, with heads large enough for every layer to show."""
-    config = load_config("smoke")
+    return untrained(load_config("smoke"), tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def tiny_two_scale(tmp_path_factory):
+    return untrained(load_config("smoke", ["network.kind=two-scale"]), tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def write_capture(make_material):
+    """write_capture(folder, material): five flash photos and their capture.json. The third is nearest the axis."""
+
+    def write(folder, material=None):
+        lights = [[x, y, 4.0] for x, y in [(-0.7, 0.6), (0.6, -0.5), (0.1, 0), (0.7, 0.7), (-0.5, -0.6)]]
+        material = material or make_material((32, 32))
+        for index, photo in enumerate(render(material, Scene.point(lights, lights, 40))):
+            write_image(folder / f"{index}.png", linear_to_srgb(photo.clamp(0, 1)))
+        write_image(folder / "reference_normal.jpg", (material.normal + 1) / 2)
+        photos = [{"file": f"{index}.png", "light": light, "camera": light} for index, light in enumerate(lights)]
+        (folder / "capture.json").write_text(json.dumps({"photos": photos}))
+        return folder / "capture.json"
+
+    return write
+
+
+def untrained(config, tmp_path_factory):
     tensors = new_network(config).state_dict()
     tensors = {name: value * (10 if "head" in name else 1) for name, value in tensors.items()}
     path = tmp_path_factory.mktemp("model") / "tiny.safetensors"

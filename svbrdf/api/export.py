@@ -8,10 +8,10 @@ from torch import Tensor
 
 from svbrdf.devices import choose_device
 from svbrdf.export.targets import ExportResult, check_format, write_export
-from svbrdf.height import fit_relief, height_from_normals, normals_wrap
-from svbrdf.inference.tileable import make_tileable
 from svbrdf.io.atomic import prepare_folder
 from svbrdf.io.materials import MaterialSource, NormalConvention, StoredMaterial, find_material
+from svbrdf.material.height import fit_relief, height_from_normals, normals_wrap
+from svbrdf.material.tileable import make_tileable
 
 logger = logging.getLogger(__name__)
 
@@ -35,14 +35,14 @@ def export_material(
     `format` is one of `svbrdf.export.FORMATS`. The files are named after `name`, or after the material.
     `specular` keeps the specular map in glTF and USD, in place of metalness. `tileable` makes the maps wrap.
     """
-    check_format(format, specular=specular)
+    has_height = check_format(format, specular=specular).has_height
     target = choose_device(device)
     source = find_material(Path(material))
     stored = source.read(normal_convention=normal_convention)
     prepare_folder(Path(out))
     maps = make_tileable(stored.material) if tileable else stored.material
     height = None
-    if format not in ("gltf", "strip"):
+    if has_height:
         height = height_from_normals(maps.normal, periodic=True) if tileable else _height(stored, source)
     return write_export(
         maps.to(target),

@@ -4,9 +4,9 @@ import logging
 from pathlib import Path
 
 from svbrdf.export.onnx import onnx_model
-from svbrdf.inference.predictor import Predictor
 from svbrdf.io.atomic import prepare_folder, protect_inputs, write_bytes
 from svbrdf.io.weights import find_weights
+from svbrdf.prediction.predictor import Predictor
 
 
 def export_model(model: str | Path | None, out: str | Path) -> Path:

@@ -12,7 +12,7 @@ from svbrdf.config import Config, parse_overrides
 from svbrdf.errors import UserError
 from svbrdf.io.paths import Paths, as_paths
 from svbrdf.io.photos import read_photo
-from svbrdf.io.weights import read_weights
+from svbrdf.io.weights import MODEL_FILE, PACKAGED_COMPACT, read_weights
 from svbrdf.training.loop import PACKAGED_INIT, TrainResult, run_training
 
 
@@ -33,15 +33,21 @@ def resolve_finetuning(
     steps: int | None = None,
     minutes: float | None = None,
     seed: int | None = None,
+    out: str | Path | None = None,
 ) -> Config:
-    """The settings that `finetune` would run with. The network and its frame are the model's, unless overridden."""
+    """The settings that `finetune` would run with. The network and its frame are the model's, unless overridden.
+
+    A run in `out` that began from packaged weights stays with their kind.
+    """
     if not as_paths(exemplars):
         raise UserError("give at least one --exemplar")
     weights = read_weights(model)
+    if model is None and out and (Path(out) / MODEL_FILE).is_file() and read_weights(out).network.kind == "compact":
+        weights = read_weights(PACKAGED_COMPACT)
     settings = {f"network.{key}": value for key, value in dataclasses.asdict(weights.network).items()}
     settings["data.size"] = weights.frame
     if flash:
-        settings["scene.name"] = "flash"
+        settings["scene.name"] = "phone" if weights.scene == "phone" else "flash"
     elif (weights.network.kind, weights.network.normals) == ("compact", "paired"):
         # The second U-Net reads the flash's shading. Without a flash it adds little, and halves the steps.
         settings["network.normals"] = "guided"
@@ -65,7 +71,7 @@ def finetune(
 
     `settings` are `model`, `flash`, `config`, `overrides`, `steps`, `minutes` and `seed`. See docs/finetune.md.
     """
-    config = resolve_finetuning(exemplars, **settings)
+    config = resolve_finetuning(exemplars, out=out, **settings)
     check_size(size)
     if photo is not None:
         read_photo(photo, photo_encoding)  # A bad photo should show now, not after the training.

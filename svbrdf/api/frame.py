@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from svbrdf.capture.frame_sheet import lay_out, to_pdf, to_png
 from svbrdf.errors import UserError
-from svbrdf.inference.frame_sheet import lay_out, to_pdf, to_png
 from svbrdf.io.atomic import write_bytes
 
 

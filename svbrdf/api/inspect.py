@@ -11,12 +11,12 @@ from svbrdf.color import Encoding
 from svbrdf.errors import UserError
 from svbrdf.io.atomic import prepare_folder, protect_inputs
 from svbrdf.io.captures import read_capture
-from svbrdf.io.decoding import read_raster
 from svbrdf.io.files import File
-from svbrdf.io.folders import DOCUMENT
 from svbrdf.io.images import check_format
+from svbrdf.io.images.decoding import read_raster
 from svbrdf.io.materials import MaterialSource, NormalConvention, StoredMaterial, find_materials
-from svbrdf.io.normals import CLEAR_EVIDENCE, y_up_evidence
+from svbrdf.io.materials.folders import DOCUMENT
+from svbrdf.io.materials.normals import CLEAR_EVIDENCE, y_up_evidence
 from svbrdf.io.paths import as_paths
 from svbrdf.io.photos import photo_size
 from svbrdf.material import MAP_NAMES

@@ -2,27 +2,25 @@
 
 import logging
 import math
-import statistics
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import torch
 from tqdm import tqdm
 
 from svbrdf.color import Encoding
 from svbrdf.devices import is_out_of_memory
 from svbrdf.errors import UserError
 from svbrdf.export.targets import ExportResult, check_format, write_export
-from svbrdf.height import height_from_normals
-from svbrdf.inference.camera import field_of_view, flash_distance, seems_unlit
-from svbrdf.inference.predictor import Predictor
-from svbrdf.inference.tileable import make_tileable
 from svbrdf.io.atomic import prepare_folder, protect_inputs
-from svbrdf.io.materials import material_files, write_material
 from svbrdf.io.paths import Paths, as_paths
-from svbrdf.io.photos import common_size, find_photos, output_names, read_photo
+from svbrdf.io.photos import common_size, find_photos, output_names
 from svbrdf.material import fit_size, resize
-from svbrdf.report.preview import PREVIEW_FILE, write_preview
+from svbrdf.material.finishing import finish
+from svbrdf.prediction.camera import flash_distance
+from svbrdf.prediction.predictor import Predictor
+from svbrdf.prediction.reading import read_photos
+from svbrdf.report.preview import TILE
+from svbrdf.report.results import result_files, write_result
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +40,7 @@ class Predictions:
 class _Options:
     size: int | None
     tileable: bool
+    patch_highlight: bool
     export: str | None
     intensity: float | None
     fov: float | None
@@ -65,6 +64,7 @@ def predict(
     together: bool = False,
     size: int | None = None,
     tileable: bool = False,
+    patch_highlight: bool = False,
     export: str | None = None,
     intensity: float | None = None,
     fov: float | None = None,
@@ -79,6 +79,7 @@ def predict(
     options = _Options(
         size=size,
         tileable=tileable,
+        patch_highlight=patch_highlight,
         export=export,
         intensity=intensity,
         fov=fov,
@@ -95,7 +96,7 @@ def predict(
     predictor.check_count(len(groups[0]))
     if len(groups) == 1:
         common_size(groups[0])
-    protect_inputs([path for folder in folders for path in (*material_files(folder), folder / PREVIEW_FILE)], files)
+    protect_inputs([path for folder in folders for path in result_files(folder)], files)
     prepare_folder(out)
 
     result = Predictions()
@@ -127,56 +128,34 @@ def _photos_in(folder: Path, out: Path) -> list[Path]:
     return [file for file in find_photos(folder) if not (nested and file.resolve().is_relative_to(out.resolve()))]
 
 
-def _read(files: list[Path], predictor: Predictor, options: _Options) -> tuple[torch.Tensor, float | None]:
-    """The photos at the size of the maps, and their field of view where it is known."""
-    pixels, views, unlit = None, [], True
-    for index, file in enumerate(files):
-        photo = read_photo(file, options.photo_encoding)
-        views += [view] if (view := field_of_view(photo)) else []
-        unlit = unlit and predictor.expects_flash and seems_unlit(photo)
-        image = photo.pixels.clamp_(0, 1)
-        image = resize(image, fit_size(image.shape[-2:], options.size)) if options.size else image
-        if len(files) == 1:
-            pixels = image[None]
-        else:
-            pixels = image.new_empty(len(files), *image.shape) if pixels is None else pixels
-            pixels[index] = image
-    if unlit:
-        log.warning(
-            "%s seems to have no flash, so its gloss and normals are guesses: shoot it with the flash on, "
-            "or use `svbrdf finetune` with an exemplar",
-            files[0],
-        )
-    assert pixels is not None
-    return pixels, options.fov or (statistics.median(views) if views else None)
-
-
 def _predict_one(
     predictor: Predictor, files: list[Path], folder: Path, options: _Options, inputs: list[Path]
 ) -> ExportResult | None:
-    pixels, fov = _read(files, predictor, options)
+    read = read_photos(files, size=options.size, encoding=options.photo_encoding, expect_flash=predictor.expects_flash)
     prepare_folder(folder)
+    fov = options.fov or read.field_of_view
     material = predictor(
-        pixels, intensity=options.intensity, distance=flash_distance(fov) if fov else None, progress=True
+        read.photos,
+        intensity=options.intensity,
+        distance=flash_distance(fov) if fov else None,
+        patch_highlight=options.patch_highlight,
+        progress=True,
     )
-    thumbnail = resize(pixels[0], fit_size(material.size, 256)).clone()
-    del pixels
-    if options.tileable:
-        material = make_tileable(material)
-    height = height_from_normals(material.normal, periodic=options.tileable)
+    thumbnail = resize(read.photos[0], fit_size(material.size, TILE)).clone()
+    del read
+    finished = finish(material, tileable=options.tileable)
+    del material
     source = {
         "command": "predict",
         "model": predictor.name,
         "photos": [file.name for file in files],
         "intensity": options.intensity,
         "field_of_view": fov,
+        "patch_highlight": options.patch_highlight or predictor.network.always_patched,
         "tileable": options.tileable,
     }
-    write_material(folder, material, height=height, source=source)
-    write_preview(folder / PREVIEW_FILE, thumbnail, material)
-    if options.export in (None, "maps"):
+    write_result(folder, finished, thumbnail, source)
+    if options.export is None or options.export == "maps":
         return None
-    assert options.export is not None
-    return write_export(
-        material, options.export, folder / options.export, name=folder.name, height=height, inputs=inputs
-    )
+    out = folder / options.export
+    return write_export(finished.material, options.export, out, name=folder.name, height=finished.height, inputs=inputs)

@@ -11,12 +11,12 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
+from svbrdf.capture import exposure
+from svbrdf.capture.markers import Array, Sighting, find_frame
+from svbrdf.capture.pose import USUAL_FOCAL, estimate_focal, find_pose, focal_from_fov, sight_rectangle
+from svbrdf.capture.rectify import grey_levels, rectify_photo, side_lengths
 from svbrdf.color import Encoding, linear_to_srgb
 from svbrdf.errors import UserError
-from svbrdf.inference import exposure
-from svbrdf.inference.markers import Array, Sighting, find_frame
-from svbrdf.inference.pose import USUAL_FOCAL, estimate_focal, find_pose, focal_from_fov, sight_rectangle
-from svbrdf.inference.rectify import grey_levels, rectify_photo, side_lengths
 from svbrdf.io.atomic import prepare_folder, protect_inputs
 from svbrdf.io.captures import Capture, write_capture
 from svbrdf.io.images import write_image

@@ -8,22 +8,22 @@ from typing import cast
 
 import torch
 
+from svbrdf.capture.shots import Shots, load_shots
 from svbrdf.errors import UserError
-from svbrdf.height import height_from_normals
-from svbrdf.inference.lighting import Shots, held_out_error, load_shots
-from svbrdf.inference.predictor import Predictor
-from svbrdf.inference.refine import STEPS, refine_material
 from svbrdf.io.atomic import prepare_folder, protect_inputs
 from svbrdf.io.capture_search import CAPTURE_FILE
 from svbrdf.io.captures import Capture, read_capture
-from svbrdf.io.folders import DOCUMENT
-from svbrdf.io.headers import IMAGE_SUFFIXES
-from svbrdf.io.materials import material_files, write_material
+from svbrdf.io.images.headers import IMAGE_SUFFIXES
+from svbrdf.io.materials.folders import DOCUMENT
 from svbrdf.io.paths import Paths, as_paths
 from svbrdf.io.photos import find_photos
 from svbrdf.material import Material
+from svbrdf.material.finishing import finish
+from svbrdf.prediction.predictor import Predictor
+from svbrdf.refinement.camera_fit import held_out_error
+from svbrdf.refinement.fitting import STEPS, refine_material
 from svbrdf.render import standard
-from svbrdf.report.preview import PREVIEW_FILE, write_preview
+from svbrdf.report.results import result_files, write_result
 
 logger = logging.getLogger(__name__)
 
@@ -71,8 +71,7 @@ def refine(
         raise UserError(f"--size must be at least 1, not {size}")
     calibration, path = _read(paths, out), paths[0]
     held, used = _split(len(calibration.files), hold_out, path)
-    preview = out / PREVIEW_FILE
-    protect_inputs([*material_files(out), preview], [path, *calibration.files])
+    protect_inputs(result_files(out), [path, *calibration.files])
     predictor = Predictor.load(model, device)
     predictor.check_count(len(used))
     if not calibration.placed:
@@ -110,8 +109,7 @@ def refine(
     }
     if not calibration.placed:
         source["estimated_lights"] = [[round(value, 3) for value in place] for place in places]
-    write_material(out, material, height=height_from_normals(material.normal), source=source)
-    write_preview(preview, shots.photos[0].float(), material)
+    write_result(out, finish(material), shots.photos[0].float(), source)
     return refined
 
 
@@ -126,9 +124,7 @@ def _read(paths: list[Path], out: Path) -> Capture:
     if described:
         return read_capture(described[0], need_positions=False)
     # An earlier result in the photos' folder is no photo.
-    written = (
-        {file.resolve() for file in (*material_files(out), out / PREVIEW_FILE)} if (out / DOCUMENT).exists() else set()
-    )
+    written = {file.resolve() for file in result_files(out)} if (out / DOCUMENT).exists() else set()
     return Capture.unplaced([file for file in find_photos(paths) if file.resolve() not in written])
 
 

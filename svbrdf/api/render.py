@@ -14,8 +14,8 @@ from svbrdf.devices import choose_device
 from svbrdf.errors import UserError
 from svbrdf.io.atomic import prepare_folder, protect_inputs
 from svbrdf.io.images import FLOAT_SUFFIXES, check_format, write_image
+from svbrdf.io.images.rasters import bands
 from svbrdf.io.materials import NormalConvention, find_material
-from svbrdf.io.rasters import bands
 from svbrdf.material import Material
 from svbrdf.render import Scene, render, standard, surface_points
 from svbrdf.render.sensor import Sensor, develop

@@ -13,14 +13,14 @@ from tqdm import tqdm
 from svbrdf.api.test_captures import score_captures
 from svbrdf.color import Encoding
 from svbrdf.errors import UserError
-from svbrdf.inference.evaluate import Evaluation, Scores, evaluate, summarise
-from svbrdf.inference.predictor import Predictor
-from svbrdf.inference.subjects import Feed, Subject, find_subjects
+from svbrdf.evaluation.materials import Evaluation, Scores, evaluate, summarise
+from svbrdf.evaluation.subjects import Feed, Subject, find_subjects
 from svbrdf.io.atomic import prepare_folder, protect_inputs, write_text
 from svbrdf.io.capture_search import split_captures
 from svbrdf.io.materials import NormalConvention, material_files, write_material
+from svbrdf.io.materials.strips import write_strip
 from svbrdf.io.paths import Paths
-from svbrdf.io.strips import write_strip
+from svbrdf.prediction.predictor import Predictor
 from svbrdf.render import standard
 from svbrdf.report import captures as capture_report
 from svbrdf.report import evaluation as report

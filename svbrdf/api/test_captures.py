@@ -8,7 +8,7 @@ from typing import Any
 from tqdm import tqdm
 
 from svbrdf.errors import UserError
-from svbrdf.inference.capture_scores import (
+from svbrdf.evaluation.captures import (
     REFERENCE_NORMAL,
     RealCase,
     capture_baseline,
@@ -16,13 +16,13 @@ from svbrdf.inference.capture_scores import (
     relight,
     summarise_captures,
 )
-from svbrdf.inference.evaluate import Scores
-from svbrdf.inference.predictor import Predictor
+from svbrdf.evaluation.materials import Scores
 from svbrdf.io.atomic import prepare_folder, protect_inputs
 from svbrdf.io.capture_search import capture_name
 from svbrdf.io.captures import read_capture
 from svbrdf.io.files import unique_names
 from svbrdf.io.materials import material_files, write_material
+from svbrdf.prediction.predictor import Predictor
 from svbrdf.report import captures as report
 from svbrdf.report.evaluation import prediction_folder
 

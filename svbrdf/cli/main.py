@@ -11,6 +11,7 @@ from tqdm import tqdm
 
 from svbrdf import __version__
 from svbrdf.errors import UserError
+from svbrdf.memory import keep_freed_memory
 
 COMMANDS = (
     "predict",
@@ -60,3 +61,6 @@ def main() -> None:
     logger = logging.getLogger("svbrdf")
     logger.setLevel(logging.INFO)
     logger.handlers = [_AboveProgressBar()]
+    # It warns of a missing CUDA runtime even when compiling for the CPU.
+    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)
+    keep_freed_memory()

@@ -2,22 +2,21 @@
 
 import dataclasses
 import difflib
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, TypeVar, get_type_hints
 
 import yaml
+from pydantic import TypeAdapter, ValidationError
 
 from svbrdf.config.settings import CONFIG_VERSION, LIMITS, Config
+from svbrdf.config.values import is_null
 from svbrdf.errors import UserError
 
 Section = TypeVar("Section")
 Flat = dict[str, Any]
 """Values by dotted key, as in "train.batch"."""
 
-_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _LIMIT_KEYS = [f"train.{limit}" for limit in LIMITS]
 
 
@@ -55,14 +54,15 @@ def parse_overrides(overrides: Sequence[str] | Mapping[str, Any]) -> Flat:
 def from_dict(kind: type[Section], values: Mapping[str, Any], section: str) -> Section:
     """One section of the settings, with each value read as its field's type."""
     _check_keys((f"{section}.{key}" for key in values), "")
-    hints = get_type_hints(kind, include_extras=True)
-    fields = {}
-    for key, value in values.items():
-        try:
-            fields[key] = _coerce(value, hints[key])
-        except (ValueError, TypeError, OverflowError):
-            raise UserError(f"{section}.{key} must be {_describe(hints[key])}; got {value!r}") from None
-    return kind(**fields)
+    try:
+        return TypeAdapter(kind).validate_python(values)
+    except ValidationError as failure:
+        error = failure.errors()[0]
+        if isinstance(cause := error.get("ctx", {}).get("error"), UserError):
+            raise cause from None
+        key = str(error["loc"][0])
+        schema = TypeAdapter(get_type_hints(kind, include_extras=True)[key]).json_schema()
+        raise UserError(f"{section}.{key} must be {_describe(schema)}; got {values[key]!r}") from None
 
 
 def to_dict(config: Config) -> dict[str, Any]:
@@ -127,14 +127,14 @@ def _flatten(document: Mapping[str, Any]) -> Flat:
     for name, section in document.items():
         if isinstance(section, dict):
             values.update({f"{name}.{key}": value for key, value in section.items()})
-        elif not (_is_null(section) and name in get_type_hints(Config)):
+        elif not (is_null(section) and name in get_type_hints(Config)):
             values[name] = section
     return values
 
 
 def _merge(values: Flat, changes: Flat) -> None:
     """A new limit replaces the old one, whatever their units."""
-    if any(not _is_null(changes.get(key)) for key in _LIMIT_KEYS):
+    if any(not is_null(changes.get(key)) for key in _LIMIT_KEYS):
         values.update(dict.fromkeys(_LIMIT_KEYS))
     values.update(changes)
 
@@ -163,64 +163,15 @@ def _check_keys(keys: Iterable[str], where: str) -> None:
             raise UserError(f"{where}unknown setting '{key}': {advice}")
 
 
-def _is_null(value: Any) -> bool:
-    return value is None or (isinstance(value, str) and value.lower() in ("", "~", "null"))
-
-
-def _coerce(value: Any, kind: Any) -> Any:
-    origin, arguments = get_origin(kind), get_args(kind)
-    if origin is Annotated:
-        number = _coerce(value, arguments[0])
-        if not arguments[1].low <= number <= arguments[1].high:
-            raise ValueError
-        return number
-    if origin in (Union, UnionType):
-        if NoneType in arguments and _is_null(value):
-            return None
-        try:
-            return _coerce(value, arguments[0])
-        except ValueError:
-            return _coerce(value, arguments[1])
-    if origin is tuple:
-        return _coerce_list(value, arguments)
-    if isinstance(value, list | tuple | dict) or kind is NoneType:
-        raise ValueError
-    if kind is str:
-        return str(value)
-    text = str(value).strip().lower()
-    if origin is Literal and text in arguments:
-        return text
-    if kind is bool and text in _BOOLEANS:
-        return _BOOLEANS[text]
-    if kind in (int, float) and math.isfinite(number := float(text)) and kind(number) == number:
-        return kind(number)
-    raise ValueError
-
-
-def _coerce_list(value: Any, kinds: tuple[Any, ...]) -> tuple[Any, ...]:
-    if kinds[-1] is Ellipsis:
-        items = value if isinstance(value, list | tuple) else [] if _is_null(value) else [value]
-        return tuple(_coerce(item, kinds[0]) for item in items)
-    items = value if isinstance(value, list | tuple) else str(value).split(",")
-    # One number stands for all: scene.photos=3 is exactly three.
-    items = list(items) * len(kinds) if len(items) == 1 else items
-    return tuple(_coerce(item, kind) for item, kind in zip(items, kinds, strict=True))
-
-
-def _describe(kind: Any) -> str:
-    origin, arguments = get_origin(kind), get_args(kind)
-    if origin is Annotated:
-        low, high = arguments[1].low, arguments[1].high
-        bounds = f"from {low} to {high}" if high < math.inf else "above 0" if 0 < low < 1e-9 else f"of at least {low}"
-        return f"{_describe(arguments[0])} {bounds}"
-    if origin in (Union, UnionType):
-        return ", or ".join(map(_describe, arguments))
-    if origin is tuple:
-        return (
-            "a list of paths"
-            if arguments[-1] is Ellipsis
-            else f"{len(arguments)} values, each {_describe(arguments[0])}"
-        )
-    if origin is Literal:
-        return arguments[0] if len(arguments) == 1 else f"one of {', '.join(arguments)}"
-    return {int: "a whole number", float: "a number", bool: "true or false", str: "text", NoneType: "null"}[kind]
+def _describe(schema: Mapping[str, Any]) -> str:
+    """The values that a JSON schema allows, in words."""
+    if "anyOf" in schema:
+        return ", or ".join(map(_describe, schema["anyOf"]))
+    if "enum" in schema or "const" in schema:
+        return schema.get("const") or f"one of {', '.join(schema['enum'])}"
+    if schema["type"] == "array":
+        items = schema.get("prefixItems")
+        return f"{len(items)} values, each {_describe(items[0])}" if items else "a list of paths"
+    noun = {"integer": "a whole number", "number": "a number", "boolean": "true or false", "string": "text"}
+    bounds = " from {minimum} to {maximum}" if "maximum" in schema else " of at least {minimum}" * ("minimum" in schema)
+    return noun.get(schema["type"], "null") + bounds.format(**schema) + " above 0" * ("exclusiveMinimum" in schema)

@@ -1,44 +1,48 @@
 """Every setting, with its default and its allowed range. docs/settings.md says what each one does."""
 
-import math
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
+from svbrdf.config.values import (
+    Amount,
+    Count,
+    Flag,
+    Maybe,
+    Number,
+    Pair,
+    Paths,
+    Positive,
+    Share,
+    Text,
+    Triple,
+    Whole,
+    Word,
+    between,
+)
 from svbrdf.errors import UserError
 
 CONFIG_VERSION = 1
 
 
-@dataclass(frozen=True)
-class Range:
-    low: float
-    high: float = math.inf
-
-
-Share = Annotated[float, Range(0, 1)]
-Amount = Annotated[float, Range(0)]
-Positive = Annotated[float, Range(1e-12)]
-Count = Annotated[int, Range(1)]
-Whole = Annotated[int, Range(0)]
-Decay = Annotated[float, Range(0, 0.999999)]
-Width = Annotated[int, Range(4, 4096)]
-Photos = Annotated[int, Range(1, 16)]
-Renders = Annotated[int, Range(0, 64)]
+Decay = Number[Annotated[float, between(0, 0.999999)]]
+Width = Number[Annotated[int, between(4, 4096)]]
+Photos = Number[Annotated[int, between(1, 16)]]
+Renders = Number[Annotated[int, between(0, 64)]]
 
 
 @dataclass(frozen=True, kw_only=True)
 class DataConfig:
-    paths: tuple[str, ...] = ()
-    val: tuple[str, ...] = ()
-    val_share: Annotated[float, Range(0, 0.5)] = 0.08
+    paths: Paths = ()
+    val: Paths = ()
+    val_share: Number[Annotated[float, between(0, 0.5)]] = 0.08
     val_count: Whole = 32
-    feed: Literal["render", "files"] = "render"
-    photo_encoding: Literal["srgb", "gamma22", "linear"] = "gamma22"
-    normal_convention: Literal["auto", "gl", "dx"] = "auto"
-    size: Annotated[int, Range(32, 2048)] = 256
-    window: Annotated[int, Range(0, 2048)] = 0
-    window_share: Annotated[float, Range(0.01, 1)] = 0.5
-    max_side: Annotated[int, Range(32, 8192)] = 1024
+    feed: Word[Literal["render", "files"]] = "render"
+    photo_encoding: Word[Literal["srgb", "gamma22", "linear"]] = "gamma22"
+    normal_convention: Word[Literal["auto", "gl", "dx"]] = "auto"
+    size: Number[Annotated[int, between(32, 2048)]] = 256
+    window: Number[Annotated[int, between(0, 2048)]] = 0
+    window_share: Number[Annotated[float, between(0.01, 1)]] = 0.5
+    max_side: Number[Annotated[int, between(32, 8192)]] = 1024
     memory_gib: Positive = 2.0
     procedural: Share = 0.2
     procedural_count: Count = 128
@@ -47,12 +51,12 @@ class DataConfig:
 
 @dataclass(frozen=True, kw_only=True)
 class AugmentConfig:
-    enabled: bool = True
-    flip: bool = True
+    enabled: Flag = True
+    flip: Flag = True
     rotate: Share = 0.35
-    scale: tuple[Positive, Positive] = (0.7, 4.0)
-    stretch: Annotated[float, Range(1, 8)] = 1.0
-    repeats: Annotated[float, Range(1)] = 1.0
+    scale: Pair[Positive] = (0.7, 4.0)
+    stretch: Number[Annotated[float, between(1, 8)]] = 1.0
+    repeats: Number[Annotated[float, between(1)]] = 1.0
     blend: Share = 0.08
     mask: Share = 0.15
     color: Share = 0.5
@@ -60,7 +64,7 @@ class AugmentConfig:
     relief: Share = 0.4
     coat: Share = 0.0
     roughness_floor: Share = 0.0
-    darken: bool = False
+    darken: Flag = False
     flatten: Share = 0.0
 
     def __post_init__(self) -> None:
@@ -72,18 +76,18 @@ class AugmentConfig:
 
 @dataclass(frozen=True, kw_only=True)
 class SceneConfig:
-    name: Literal[
+    name: Word[Literal[
         "flash", "phone", "ambient", "paper-2019", "paper-2020",
         "plane", "plane-cone", "hemisphere", "plane-then-hemisphere", "fixed-angles",
-    ] = "flash"  # fmt: skip
-    photos: tuple[Photos, Photos] = (1, 5)
+    ]] = "flash"  # fmt: skip
+    photos: Pair[Photos] = (1, 5)
     fewest_share: Share = 0.5
     phone: Share = 0.45
     no_flash: Share = 0.04
     light_jitter: Amount = 0.03
     camera_jitter: Amount = 0.03
-    ambient: bool = True
-    augment: bool = True
+    ambient: Flag = True
+    augment: Flag = True
     misalign: Amount = 0.3
 
     def __post_init__(self) -> None:
@@ -95,16 +99,16 @@ class SceneConfig:
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkConfig:
-    kind: Literal["compact", "two-scale", "paper-2018", "paper-2019", "paper-2020"] = "compact"
-    widths: tuple[Width, Width, Width] = (32, 64, 96)
-    context_widths: tuple[Width, Width, Width] = (96, 128, 256)
-    normals: Literal["direct", "guided", "paired"] = "paired"
-    relief_widths: tuple[Width, Width, Width] = (48, 64, 64)
-    log_input: bool = True
-    log_albedos: bool = False
-    coordinates: bool = True
-    pooling: Literal["max", "mean", "none"] = "max"
-    guide: bool = False
+    kind: Word[Literal["compact", "two-scale", "paper-2018", "paper-2019", "paper-2020"]] = "compact"
+    widths: Triple[Width] = (32, 64, 96)
+    context_widths: Triple[Width] = (96, 128, 256)
+    normals: Word[Literal["direct", "guided", "paired"]] = "paired"
+    relief_widths: Triple[Width] = (48, 64, 64)
+    log_input: Flag = True
+    log_albedos: Flag = False
+    coordinates: Flag = True
+    pooling: Word[Literal["max", "mean", "none"]] = "max"
+    guide: Flag = False
 
     def __post_init__(self) -> None:
         if self.kind in ("compact", "two-scale"):
@@ -116,18 +120,18 @@ class NetworkConfig:
 
 @dataclass(frozen=True, kw_only=True)
 class LossConfig:
-    kind: Literal["render", "maps", "mixed"] = "mixed"
+    kind: Word[Literal["render", "maps", "mixed"]] = "mixed"
     maps_weight: Amount = 0.1
-    norm: Literal["l1", "l2"] = "l1"
-    gradients: bool = False
+    norm: Word[Literal["l1", "l2"]] = "l1"
+    gradients: Flag = False
     normal: Amount = 40.0
     diffuse: Amount = 1.5
     roughness: Amount = 3.0
     specular: Amount = 1.5
     diffuse_renders: Renders = 3
     specular_renders: Renders = 6
-    diffuse_term: bool = True
-    grazing: Annotated[float, Range(0.001, 0.99)] = 0.1
+    diffuse_term: Flag = True
+    grazing: Number[Annotated[float, between(0.001, 0.99)]] = 0.1
     light: Positive = 1.5
     epsilon: Positive = 0.1
     ms_ssim: Amount = 0.0
@@ -148,12 +152,12 @@ class LossConfig:
 
 @dataclass(frozen=True, kw_only=True)
 class OptimizerConfig:
-    kind: Literal["muon", "adam"] = "muon"
+    kind: Word[Literal["muon", "adam"]] = "muon"
     rate: Positive = 2e-3
     muon_rate: Positive = 5e-3
-    betas: tuple[Decay, Decay] = (0.9, 0.99)
+    betas: Pair[Decay] = (0.9, 0.99)
     weight_decay: Amount = 0.01
-    schedule: Literal["linear", "cosine", "constant"] = "linear"
+    schedule: Word[Literal["linear", "cosine", "constant"]] = "linear"
     warmup_steps: Whole = 50
     clip: Amount = 1.0
     average: Decay = 0.995
@@ -162,12 +166,12 @@ class OptimizerConfig:
 @dataclass(frozen=True, kw_only=True)
 class TrainConfig:
     batch: Count = 32
-    steps: Count | None = None
-    epochs: Positive | None = None
-    minutes: Positive | None = None
-    seed: Annotated[int, Range(0, 2**32 - 1)] = 0
-    init: str | None = None
-    part: Literal["all", "normals"] = "all"
+    steps: Maybe[Count] = None
+    epochs: Maybe[Positive] = None
+    minutes: Maybe[Positive] = None
+    seed: Number[Annotated[int, between(0, 2**32 - 1)]] = 0
+    init: Maybe[Text] = None
+    part: Word[Literal["all", "normals"]] = "all"
     log_steps: Count = 20
     validate_minutes: Positive = 2.0
     save_minutes: Amount = 2.0
@@ -183,9 +187,9 @@ LIMITS = ("steps", "epochs", "minutes")
 
 @dataclass(frozen=True, kw_only=True)
 class SpeedConfig:
-    precision: Literal["auto", "bfloat16", "float32"] = "auto"
-    compile: bool | Literal["auto"] = "auto"
-    cuda_graph: bool = False
+    precision: Word[Literal["auto", "bfloat16", "float32"]] = "auto"
+    compile: Word[bool | Literal["auto"]] = "auto"
+    cuda_graph: Flag = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,27 +3,33 @@
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from svbrdf.compiling import compilable
 from svbrdf.config import Config, SceneConfig
 from svbrdf.data.atlas import Atlas, Crop
 from svbrdf.data.augment import PLAIN_CROPS, draw_changes, draw_crop, draw_mix, vary
 from svbrdf.data.coats import Coat, coated, draw_coat
 from svbrdf.data.draws import Draws, generator_for
-from svbrdf.data.paper_scenes import paper_shoot
+from svbrdf.data.paper_scenes import PAPER_SCENES, paper_shoot
 from svbrdf.data.phone import phone_shoot
 from svbrdf.data.pool import Pool
 from svbrdf.data.scenes import ambient_shoot, flash_shoot
-from svbrdf.data.shoot import Lighting, Shoot, frame_points, photograph
+from svbrdf.data.shoot import Shoot, TrueLighting, frame_points, photograph
+from svbrdf.errors import UserError
 from svbrdf.material import Material
 from svbrdf.render import surface_points
 
-Fuse = Callable[[Callable[..., Any]], Callable[..., Any]]
-"""Takes a function over whole images and returns one that computes the same, such as torch.compile."""
+SCENES: dict[str, Callable[[Draws, SceneConfig, int, int], Shoot]] = {
+    "flash": flash_shoot,
+    "phone": phone_shoot,
+    "ambient": ambient_shoot,
+    **dict.fromkeys(PAPER_SCENES, paper_shoot),
+}
+"""Each takes the draws, its settings, the number of photos and their side."""
 _PHOTO_COUNT = 11
 
 
@@ -33,7 +39,7 @@ class Batch:
     """Linear."""
     material: Material
     points: Float[Tensor, "batch 3 h w"]
-    lighting: Lighting | None
+    lighting: TrueLighting | None
     shoot: Shoot | None = None
     """Both are None for photos from files."""
 
@@ -46,15 +52,15 @@ def photo_count(config: SceneConfig, seed: int, step: int) -> int:
 
 
 def draw_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Shoot:
-    own = {"flash": flash_shoot, "phone": phone_shoot, "ambient": ambient_shoot}
-    return own.get(config.name, paper_shoot)(draws, config, photos, size)
+    if config.name not in SCENES:
+        raise UserError(f"unknown scene.name '{config.name}': use one of {', '.join(SCENES)}")
+    return SCENES[config.name](draws, config, photos, size)
 
 
 class RenderFeed:
-    def __init__(self, pool: Pool, config: Config, fuse: Fuse = lambda function: function) -> None:
+    def __init__(self, pool: Pool, config: Config) -> None:
         self.pool, self.scene, self.size = pool, config.scene, config.data.size
         self.augment = config.augment if config.augment.enabled else PLAIN_CROPS
-        self._compose, self._photograph = fuse(_compose), fuse(photograph)
 
     def __call__(self, draws: Draws, photos: int) -> Batch:
         atlas, mixing = self.pool.atlas, self.augment.blend + self.augment.mask > 0
@@ -62,12 +68,13 @@ class RenderFeed:
         mix = draw_mix(draws, self.size, self.augment) if mixing else None
         changes = draw_changes(draws, self.augment)
         coat = draw_coat(draws, self.augment.coat, self.size) if self.augment.coat else None
-        material = self._compose(atlas, crops, mix, changes, coat, self.size, self.augment.roughness_floor)
+        material = _compose(atlas, crops, mix, changes, coat, self.size, self.augment.roughness_floor)
         shoot = draw_shoot(draws, self.scene, photos, self.size)
-        pictures, lighting = self._photograph(material, shoot)
+        pictures, lighting = photograph(material, shoot)
         return Batch(pictures, material, frame_points(shoot, self.size).contiguous(), lighting, shoot)
 
 
+@compilable()
 def _compose(
     atlas: Atlas,
     crops: list[Crop],
@@ -101,5 +108,5 @@ class FileFeed:
         return Batch(pictures[:, :photos].contiguous(), material, points.contiguous(), None)
 
 
-def make_feed(pool: Pool, config: Config, fuse: Fuse = lambda function: function) -> RenderFeed | FileFeed:
-    return FileFeed(pool, config) if config.data.feed == "files" else RenderFeed(pool, config, fuse)
+def make_feed(pool: Pool, config: Config) -> RenderFeed | FileFeed:
+    return FileFeed(pool, config) if config.data.feed == "files" else RenderFeed(pool, config)

@@ -12,6 +12,7 @@ from svbrdf.data.shoot import Shoot
 from svbrdf.render import Scene
 from svbrdf.render.sensor import Sensor
 
+PAPER_SCENES = "paper-2019", "paper-2020", "plane", "plane-cone", "hemisphere", "plane-then-hemisphere", "fixed-angles"
 LIGHT_DISTANCE = 2.197
 CAMERA_DISTANCE = 2.75
 

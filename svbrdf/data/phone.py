@@ -90,7 +90,7 @@ def _look(draws: Draws, phone: Tensor) -> Sensor:
         white_balance=_where(phone, (warmth + draws.normal(0, 0.025, 1, 3, 1, 1)).exp(), 1),
         saturation=_where(phone, draws.uniform(0.95, 1.2, *_ONE), 1),
         shoulder=_where(phone, draws.uniform(-0.2, 1.3, *_ONE).clamp(0, 1), 0),
-        contrast=_where(phone, draws.uniform(-0.15, 0.6, *_ONE).clamp_min(0), 0),
+        contrast=_where(phone, draws.uniform(-0.1, 0.85, *_ONE).clamp_min(0), 0),
         bits=None,
     )
 

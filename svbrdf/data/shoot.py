@@ -10,6 +10,7 @@ from jaxtyping import Bool, Float
 from torch import Tensor
 
 from svbrdf.color import decode, luminance
+from svbrdf.compiling import compilable
 from svbrdf.material import Material
 from svbrdf.render import Scene, irradiance, render, surface_points
 from svbrdf.render.sensor import Sensor, develop
@@ -67,7 +68,7 @@ class Shoot:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Lighting:
+class TrueLighting:
     """How photos were lit: what a network that estimates lighting learns from."""
 
     flash: Float[Tensor, "batch n 3"]
@@ -87,7 +88,8 @@ def frame_points(shoot: Shoot, size: int) -> Float[Tensor, "batch 3 size size"]:
     return points * shoot.extent[..., None, None]
 
 
-def photograph(material: Material, shoot: Shoot) -> tuple[Float[Tensor, "batch n 3 h w"], Lighting]:
+@compilable()
+def photograph(material: Material, shoot: Shoot) -> tuple[Float[Tensor, "batch n 3 h w"], TrueLighting]:
     """The linear photos as a reader of their files would get them, and their true lighting."""
     size = material.size[0]
     points, grid = frame_points(shoot, size)[:, None], frame_points(shoot, SHADING_GRID)[:, None]
@@ -113,7 +115,7 @@ def photograph(material: Material, shoot: Shoot) -> tuple[Float[Tensor, "batch n
 
     light = shoot.scene.light
     none = torch.zeros_like(light[:, 0, 0])
-    lighting = Lighting(
+    lighting = TrueLighting(
         flash=torch.cat([light[..., :2], torch.ones_like(light[..., :1])], dim=-1) / light[..., 2:],
         log_shading=shading.clamp_min(1e-3).log(),
         exposure_error=none if shoot.exposure_error is None else shoot.exposure_error,

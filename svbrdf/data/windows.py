@@ -47,4 +47,4 @@ def first_samples(record: Record, count: int) -> Record:
     value: Any = record
     if dataclasses.is_dataclass(record):
         return dataclasses.replace(value, **{name: first_samples(part, count) for name, part in vars(value).items()})
-    return value[:count] if isinstance(value, Tensor) and value.dim() > 1 else value
+    return value[:count] if isinstance(record, Tensor) and record.dim() > 1 else value

@@ -5,22 +5,37 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.color import linear_to_srgb
-from svbrdf.export.metalness import to_metalness
 from svbrdf.export.names import file_stem
-from svbrdf.height import height_from_normals, normals_wrap
 from svbrdf.io.images import encode_image
 from svbrdf.material import Material
+from svbrdf.material.height import height_from_normals, normals_wrap
+from svbrdf.material.metalness import through_metalness, to_metalness
 
 Files = dict[str, bytes]
 """Content by file name. The file to open comes first."""
 
 _BLOCK_PIXELS = 1 << 19
+
+
+def unchanged(material: Material) -> Material:
+    return material
+
+
+@dataclass(frozen=True)
+class Target:
+    files: Callable[["Asset"], Files]
+    has_height: bool = True
+    shown: Callable[[Material], Material] = through_metalness
+    """What the target's program makes of a material."""
+    shown_with_specular: Callable[[Material], Material] | None = None
+    """The same with `--specular`; None where the format has no slot for that map."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +46,8 @@ class Asset:
     given_height: Float[Tensor, "1 h w"] | None = None
     specular: bool = False
     """Keep the specular map, in place of metalness."""
+    source: dict[str, Any] | None = None
+    """Where the maps came from."""
 
     @cached_property
     def stem(self) -> str:

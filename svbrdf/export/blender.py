@@ -1,6 +1,6 @@
 """Blender: textures named for Node Wrangler, and a script that builds the material without it."""
 
-from svbrdf.export.asset import Asset, Files
+from svbrdf.export.asset import Asset, Files, Target
 from svbrdf.export.templates import fill
 
 
@@ -10,3 +10,6 @@ def files(asset: Asset) -> Files:
         **asset.textures("basecolor", "metallic", "roughness", "normal", "height"),
         **asset.height_note(),
     }
+
+
+TARGET = Target(files)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from svbrdf import __version__
 from svbrdf.color import linear_to_srgb
-from svbrdf.export.asset import Asset, Files
+from svbrdf.export.asset import Asset, Files, Target
 from svbrdf.material import DIELECTRIC_SPECULAR, Material
 
 # OpenGL's numbers, which glTF uses.
@@ -135,3 +135,6 @@ class _Glb:
     def _add(self, kind: str, **fields: Any) -> int:
         self.lists.setdefault(kind, []).append(fields)
         return len(self.lists[kind]) - 1
+
+
+TARGET = Target(files, has_height=False, shown_with_specular=through_specular_extension)

@@ -1,6 +1,6 @@
 """Godot 4: an ORMMaterial3D resource and its textures."""
 
-from svbrdf.export.asset import Asset, Files
+from svbrdf.export.asset import Asset, Files, Target
 from svbrdf.export.templates import fill
 
 
@@ -11,3 +11,6 @@ def files(asset: Asset) -> Files:
         **asset.textures(*textures),
         **asset.height_note(),
     }
+
+
+TARGET = Target(files)

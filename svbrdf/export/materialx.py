@@ -3,7 +3,7 @@
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from svbrdf.export.asset import Asset, Files
+from svbrdf.export.asset import Asset, Files, Target
 from svbrdf.export.names import identifier
 
 
@@ -51,3 +51,6 @@ def files(asset: Asset) -> Files:
         f"{asset.stem}.mtlx": ElementTree.tostring(root, "utf-8", xml_declaration=True) + b"\n",
         **asset.textures("basecolor", "metallic", "roughness", "normal", "height"),
     }
+
+
+TARGET = Target(files)

@@ -14,10 +14,10 @@ import torch
 from torch import Tensor, nn
 
 from svbrdf.errors import import_extra
-from svbrdf.inference.predictor import Predictor
-from svbrdf.inference.tiling import level_sizes, map_whole, predict_maps
 from svbrdf.material import MAP_CHANNELS, MAP_NAMES, Material
 from svbrdf.models import Hints, Network
+from svbrdf.prediction.predictor import Predictor
+from svbrdf.prediction.tiles import level_sizes, map_whole, predict_maps
 from svbrdf.render import surface_points
 
 if TYPE_CHECKING:

@@ -1,5 +1,6 @@
 """Writing a material in any of FORMATS."""
 
+import importlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,25 +12,12 @@ from torch import Tensor
 
 from svbrdf import metrics
 from svbrdf.errors import UserError
-from svbrdf.export import FORMATS, blender, gltf, godot, materialx, unity, unreal, usd
-from svbrdf.export.asset import Asset, Files
-from svbrdf.export.metalness import through_metalness
+from svbrdf.export import FORMATS
+from svbrdf.export.asset import Asset, Target, unchanged
 from svbrdf.export.names import printable
 from svbrdf.io.atomic import prepare_folder, protect_inputs, write_bytes
-from svbrdf.io.materials import material_files, write_material
-from svbrdf.io.strips import write_strip
 from svbrdf.material import Material, fit_size
 from svbrdf.render import standard
-
-_TARGETS: dict[str, Callable[[Asset], Files]] = {
-    "gltf": gltf.files,
-    "materialx": materialx.files,
-    "usd": usd.files,
-    "blender": blender.files,
-    "unity": unity.files,
-    "unreal": unreal.files,
-    "godot": godot.files,
-}
 
 
 @dataclass(frozen=True)
@@ -40,12 +28,14 @@ class ExportResult:
     """`relight_rmse` between the material and its conversion for the target, before rounding to 8 bits."""
 
 
-def check_format(format: str, *, specular: bool = False) -> None:
-    """Refuse a bad choice before any long work."""
+def check_format(format: str, *, specular: bool = False) -> Target:
+    """The format's target. Call it to refuse a bad choice before any long work."""
     if format not in FORMATS:
         raise UserError(f"unknown format '{format}': use one of {', '.join(FORMATS)}")
-    if specular and format not in ("gltf", "usd", "maps", "strip"):
+    target: Target = importlib.import_module(f"svbrdf.export.{format}").TARGET
+    if specular and target.shown_with_specular is None:
         raise UserError(f"{format} has no slot for a specular map: drop --specular, or choose gltf or usd")
+    return target
 
 
 @torch.no_grad()
@@ -66,7 +56,7 @@ def write_export(
     `specular` keeps the specular map in glTF and USD, in place of metalness. Nothing is written if that
     would replace one of `inputs`. `source` goes into the material.json of "maps".
     """
-    check_format(format, specular=specular)
+    target = check_format(format, specular=specular)
     folder, protected = Path(folder), [Path(path) for path in inputs]
     prepare_folder(folder)
     asset = Asset(
@@ -75,28 +65,15 @@ def write_export(
         folder=folder,
         given_height=height,
         specular=specular,
+        source=source,
     )
-    if format == "maps":
-        paths = tuple(material_files(folder))
-        protect_inputs(paths, protected)
-        write_material(folder, asset.material, height=asset.height, source=source)
-        return ExportResult(paths, 0.0)
-    if format == "strip":
-        path = folder / f"{asset.stem}.png"
-        protect_inputs([path], protected)
-        # A strip is linear, where 8 bits are too coarse for dark colours.
-        write_strip(path, asset.material, bits=16)
-        return ExportResult((path,), 0.0)
-
-    contents = {folder / file: content for file, content in _TARGETS[format](asset).items()}
+    contents = {folder / file: content for file, content in target.files(asset).items()}
     protect_inputs(contents, protected)
     # The main file goes last, so that a program that watches the folder finds its textures in place.
     for path, content in reversed(contents.items()):
         write_bytes(path, content)
-    if specular and format == "usd":
-        return ExportResult(tuple(contents), 0.0)
-    convert = gltf.through_specular_extension if specular else through_metalness
-    return ExportResult(tuple(contents), _relight_error(asset.material, convert))
+    convert = (specular and target.shown_with_specular) or target.shown
+    return ExportResult(tuple(contents), 0.0 if convert is unchanged else _relight_error(asset.material, convert))
 
 
 def _relight_error(material: Material, convert: Callable[[Material], Material]) -> float:

@@ -4,7 +4,7 @@ import hashlib
 import re
 from pathlib import Path
 
-from svbrdf.export.asset import Asset, Files
+from svbrdf.export.asset import Asset, Files, Target
 from svbrdf.export.templates import fill
 
 _LARGEST_TEXTURE = 16384
@@ -30,3 +30,6 @@ def _guid(meta: Path, fingerprint: bytes) -> str:
     if meta.is_file() and (found := re.search(rb"^guid: ([0-9a-f]{32})\b", meta.read_bytes(), re.MULTILINE)):
         return found[1].decode()
     return hashlib.sha256(fingerprint + meta.name.encode()).hexdigest()[:32]
+
+
+TARGET = Target(files)

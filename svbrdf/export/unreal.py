@@ -1,6 +1,6 @@
 """Unreal Engine: packed textures with -Y normals, and an editor script that imports and wires them."""
 
-from svbrdf.export.asset import Asset, Files
+from svbrdf.export.asset import Asset, Files, Target
 from svbrdf.export.names import identifier
 from svbrdf.export.templates import fill
 
@@ -11,3 +11,6 @@ def files(asset: Asset) -> Files:
         **asset.textures("basecolor", "orm", "normal_dx", "height"),
         **asset.height_note(),
     }
+
+
+TARGET = Target(files)

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from svbrdf.io.files import walk
-from svbrdf.io.folders import DOCUMENT
-from svbrdf.io.search import find_materials
+from svbrdf.io.materials.folders import DOCUMENT
+from svbrdf.io.materials.search import find_materials
 
 logger = logging.getLogger(__name__)
 

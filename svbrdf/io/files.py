@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import tempfile
 import unicodedata
 import zipfile
 import zlib
@@ -58,6 +59,16 @@ class File:
             raise UserError(f"cannot read {self}: {error.strerror or error}") from error
         except (zipfile.BadZipFile, zlib.error, EOFError) as error:
             raise UserError(f"{self.path} is a damaged zip ({error}); download it again") from error
+
+    @contextmanager
+    def on_disk(self) -> Iterator[Path]:
+        """For a library that takes only paths, and only in UTF-8."""
+        if self.member is None and str(self.path).isprintable():
+            yield self.path
+            return
+        with tempfile.TemporaryDirectory() as folder, self.open() as stream:
+            (copy := Path(folder) / f"copy{self.suffix}").write_bytes(stream.read())
+            yield copy
 
 
 def _unpack(archive: zipfile.ZipFile, member: str) -> bytes:

@@ -10,9 +10,9 @@ from torch import Tensor
 
 from svbrdf.color import Encoding
 from svbrdf.errors import UserError
-from svbrdf.io.decoding import read_raster
 from svbrdf.io.files import File, unique_names, walk
-from svbrdf.io.headers import IMAGE_SUFFIXES, read_header
+from svbrdf.io.images.decoding import read_header, read_raster
+from svbrdf.io.images.headers import IMAGE_SUFFIXES
 from svbrdf.io.paths import Paths, as_paths
 
 logger = logging.getLogger(__name__)
@@ -34,8 +34,8 @@ def read_photo(path: str | Path, encoding: Encoding | None = None) -> Photo:
 
 
 def photo_size(path: str | Path) -> tuple[int, int]:
-    """(height, width) of the upright photo, without decoding it."""
-    return read_header(File(Path(path))).size
+    """(height, width) of the upright photo. A file that ends early is refused."""
+    return read_header(File(Path(path)), check_whole=True).size
 
 
 def common_size(files: Sequence[Path]) -> tuple[int, int]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from svbrdf.config import NetworkConfig
+from svbrdf.errors import UserError
 from svbrdf.models.compact import CompactNetwork
 from svbrdf.models.network import Hints, Network, Prediction
 from svbrdf.models.paper import PaperNetwork
@@ -20,6 +21,8 @@ KINDS: dict[str, Callable[[NetworkConfig], Network]] = {
 
 
 def build_network(config: NetworkConfig) -> Network:
+    if config.kind not in KINDS:
+        raise UserError(f"unknown network.kind '{config.kind}': use one of {', '.join(KINDS)}")
     return KINDS[config.kind](config)
 
 

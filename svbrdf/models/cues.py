@@ -1,6 +1,5 @@
-"""What physics says of a set of photos, as the compact network's input, and its output as a correction to that."""
+"""What physics says of a set of photos, as the input of our U-Nets."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,16 +8,15 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.material import DIELECTRIC_SPECULAR, Material, normal_from_tilt
+from svbrdf.compiling import compilable
 from svbrdf.models.layers import channels_last, enlarge
-from svbrdf.models.lighting import LightEstimate
+from svbrdf.models.light import LightEstimate
 from svbrdf.models.network import Photos, Points, is_single, pool_photos
 from svbrdf.models.symmetry import SCALAR, VECTOR
 
 JOINT = SCALAR * 6 + VECTOR * 4 + SCALAR * 2
 PHOTO = SCALAR * 2 + VECTOR + SCALAR
-OUTPUT_CHANNELS = 14
-_DARK = 0.005
+BLACK = 0.005
 """Added before a logarithm: darker than any real surface."""
 
 
@@ -41,10 +39,11 @@ class Cues:
     """The share of the photos that are clipped."""
 
 
+@compilable()
 def read_cues(photos: Photos, points: Points, light: LightEstimate) -> tuple[Cues, Float[Tensor, "all 5 h w"]]:
     """The cues, which are means over the photos so that their order cannot matter, and a few for each photo."""
     log_shading, towards = light.log_shading(points), light.towards_light(points)
-    log_flat = torch.log(photos * torch.exp(-log_shading) + _DARK)
+    log_flat = torch.log(photos * torch.exp(-log_shading) + BLACK)
     contrast = local_contrast(log_flat)
     grey, grey_contrast = log_flat.mean(2, keepdim=True), contrast.mean(2, keepdim=True)
 
@@ -79,46 +78,10 @@ def read_cues(photos: Photos, points: Points, light: LightEstimate) -> tuple[Cue
     return cues, channels_last([each])
 
 
-def split_output(output: Float[Tensor, "batch 14 h w"]) -> tuple[Tensor, ...]:
-    """What `to_material` takes. Compiled with it, the split makes a CPU's backward pass ten times as slow."""
-    return output.split([2, 1, 1, 1, 1, 3, 1, 3, 1], 1)
-
-
 def direct_tilt(output: Sequence[Tensor], cues: Cues) -> Float[Tensor, "batch 2 h w"]:
     """A tilt, and gains on the two that the cues suggest. An output of zero is cautious photometric stereo."""
     tilt, lean, stereo = output
     return torch.addcmul(0.15 * torch.addcmul(tilt, lean, cues.lean), 0.3 + 0.5 * stereo, cues.stereo)
-
-
-def to_material(
-    output: Sequence[Tensor],
-    cues: Cues,
-    log_typical: Float[Tensor, "batch 3 1 1"],
-    relief: Float[Tensor, "batch 2 h w"] | float,
-) -> tuple[Material, Float[Tensor, "batch 1 h w"]]:
-    """The maps, and how far each pixel's colour was filled in. An output of zero is nearly the flat baseline.
-
-    `log_typical` is the surface's colour away from highlights, and `relief` a tilt to add.
-    """
-    *shape, highlight, fill, albedo, roughness, specular, tint = output
-    normal = normal_from_tilt(direct_tilt(shape, cues) + relief)
-
-    # A dielectric's highlight is white and adds to the colour below it, so it is subtracted; the floor is soft.
-    flat = cues.flat
-    kept = flat - _DARK - 0.3 * highlight * flat.mean(1, keepdim=True)
-    kept = (kept + torch.sqrt(kept * kept + (0.1 * flat) ** 2)) / 2
-    # Where a highlight hides the colour altogether, the typical one stands in.
-    fill = torch.sigmoid(2 * fill + 5 * cues.clipped - 3)
-    log_diffuse = torch.lerp(kept.log(), log_typical, fill) + 0.5 * albedo + albedo.mean(1, keepdim=True)
-    diffuse = log_diffuse.clamp_max(2).exp()
-    # Saturates towards 1 without a kink, so that too bright a guess still has a gradient.
-    diffuse = diffuse * (1 + diffuse.square().square().square()).sqrt().sqrt().rsqrt()
-
-    hue = torch.lerp(cues.log_flat, log_typical, fill)
-    hue = hue - hue.mean(1, keepdim=True)
-    odds = math.log(DIELECTRIC_SPECULAR / (1 - DIELECTRIC_SPECULAR))
-    specular = torch.sigmoid(odds + 0.5 * specular + specular.mean(1, keepdim=True) + tint * hue)
-    return Material(normal, diffuse, torch.sigmoid(0.4 + roughness), specular), fill
 
 
 def local_contrast(image: Float[Tensor, "*batch c h w"]) -> Float[Tensor, "*batch c h w"]:

@@ -1,4 +1,4 @@
-"""Building blocks of the compact network. None of them normalises over space, so a tile sees only its surroundings."""
+"""Building blocks of our networks. None of them normalises over space, so a tile sees only its surroundings."""
 
 import torch
 import torch.nn.functional as F
@@ -106,3 +106,14 @@ def gradient(image: Float[Tensor, "batch c h w"], edge: str = "constant") -> Flo
 
 def channels_last(parts: list[Tensor]) -> Tensor:
     return torch.cat(parts, dim=1).contiguous(memory_format=torch.channels_last)
+
+
+def nearby(image: Tensor, weight: Float[Tensor, "batch 1 h w"], side: int) -> Tensor:
+    """The weighted mean around each cell. Weights fall as distance to the fourth (Shepard 1968), so a hole of any
+    size is filled from its edge."""
+    weight = weight + 1e-8
+    cells = to_grid(torch.cat([image * weight, weight], dim=1), side)
+    gaps = (torch.arange(side, device=image.device) - torch.arange(side, device=image.device)[:, None]).square()
+    kernel = (1.0 + gaps[:, None, :, None] + gaps[:, None, :]).reshape(side * side, -1) ** -2
+    sums = (cells.flatten(2) @ kernel).view(cells.shape)
+    return sums[:, :-1] / sums[:, -1:]

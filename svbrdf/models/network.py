@@ -10,8 +10,7 @@ from torch import Tensor, nn
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from svbrdf.config import NetworkConfig
-from svbrdf.data.feeds import Fuse
-from svbrdf.data.shoot import Lighting
+from svbrdf.data.shoot import TrueLighting
 from svbrdf.material import Material
 
 Photos = Float[Tensor, "batch n 3 h w"]
@@ -73,7 +72,7 @@ class Network(nn.Module, ABC):
     """Whether texture is copied under its highlight without being asked for."""
 
     @abstractmethod
-    def forward(self, photos: Photos, points: Points, lighting: Lighting | None = None) -> Prediction: ...
+    def forward(self, photos: Photos, points: Points, lighting: TrueLighting | None = None) -> Prediction: ...
 
     @abstractmethod
     def survey(self, photos: Photos, points: Points, hints: Hints) -> Any:
@@ -83,17 +82,13 @@ class Network(nn.Module, ABC):
     def detail(self, photos: Photos, points: Points, context: Any) -> Material:
         """The maps of any part of the frame, at any resolution."""
 
-    def hidden(self, context: Any) -> Float[Tensor, "batch 1 rows columns"] | None:
+    def highlight_mask(self, context: Any) -> Float[Tensor, "batch 1 rows columns"] | None:
         """Where in the frame the flash hid the surface, from a network that knows."""
         return None
 
     def flashes(self, context: Any) -> Float[Tensor, "batch n 3"] | None:
         """Where each photo's flash was, from a network that estimates it."""
         return None
-
-    def fuse(self, compiler: Fuse) -> None:
-        """Compile what `forward` spends its time in."""
-        self.forward = compiler(self.forward)  # type: ignore[method-assign]
 
 
 def is_single(photos: Float[Tensor, "batch n ..."]) -> bool:

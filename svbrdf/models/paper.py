@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from svbrdf.config import NetworkConfig
-from svbrdf.data.shoot import Lighting
+from svbrdf.data.shoot import TrueLighting
 from svbrdf.material import Material, normal_from_tilt
 from svbrdf.models.network import Hints, Network, Photos, Points, Prediction, pool_photos
 from svbrdf.render import standard
@@ -117,7 +117,7 @@ class PaperNetwork(Network):
             )
             vector = width
 
-    def forward(self, photos: Photos, points: Points, lighting: Lighting | None = None) -> Prediction:
+    def forward(self, photos: Photos, points: Points, lighting: TrueLighting | None = None) -> Prediction:
         return Prediction(self._run(photos, points, Statistics()))
 
     def survey(self, photos: Photos, points: Points, hints: Hints) -> tuple[float, list[tuple[Tensor, Tensor]]]:

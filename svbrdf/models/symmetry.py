@@ -55,7 +55,7 @@ _CORNERS = _facing([(-1, -1), (-1, 1), (1, -1), (1, 1)])
 _OCTANTS = _facing([(y, x) for y in (-2, -1, 1, 2) for x in (-2, -1, 1, 2) if abs(x) != abs(y)])
 
 
-def hidden(width: int) -> Channels:
+def hidden_channels(width: int) -> Channels:
     """A mix for hidden layers. Mirrors only reorder these channels, so any activation may follow."""
     directed = _OCTANTS * (width // 12) + (_SIDES + _CORNERS) * (width // 32)
     return directed + SCALAR * (width - len(directed))

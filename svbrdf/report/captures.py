@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from svbrdf.inference.capture_scores import RealCase, Relit
+from svbrdf.evaluation.captures import RealCase, Relit
 from svbrdf.io.atomic import write_text
 from svbrdf.io.images import write_image
 from svbrdf.material import MAP_NAMES

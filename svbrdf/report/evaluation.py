@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import torch
 
-from svbrdf.inference.evaluate import Evaluation
+from svbrdf.evaluation.materials import Evaluation
 from svbrdf.io.atomic import write_text
 from svbrdf.io.images import write_image
 from svbrdf.material import MAP_NAMES, Material

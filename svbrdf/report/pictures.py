@@ -5,6 +5,7 @@ import math
 import torch
 from jaxtyping import Float
 from torch import Tensor
+from torchvision.utils import make_grid
 
 from svbrdf.color import linear_to_srgb
 from svbrdf.material import Material, resize
@@ -30,8 +31,5 @@ def mosaic(photos: Float[Tensor, "n 3 h w"]) -> Float[Tensor, "3 h w"]:
     height, width = photos.shape[-2:]
     side = math.ceil(math.sqrt(len(photos)))
     cell = max(1, height // side), max(1, width // side)
-    picture = torch.full((3, cell[0] * side, cell[1] * side), 0.15)
-    for index, photo in enumerate(photo_picture(resize(photos, cell))):
-        top, left = index // side * cell[0], index % side * cell[1]
-        picture[:, top : top + cell[0], left : left + cell[1]] = photo
-    return resize(picture, (height, width))
+    cells = torch.cat([photo_picture(resize(photos, cell)), torch.full((side**2 - len(photos), 3, *cell), 0.15)])
+    return resize(make_grid(cells, side, padding=0), (height, width))

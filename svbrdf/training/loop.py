@@ -15,11 +15,11 @@ from torch import Tensor
 
 from svbrdf.config import Config
 from svbrdf.data.library import open_library
-from svbrdf.devices import is_out_of_memory, keep_freed_memory
+from svbrdf.devices import is_out_of_memory
 from svbrdf.errors import UserError
-from svbrdf.inference.predictor import Predictor
 from svbrdf.io.weights import PACKAGED_COMPACT
 from svbrdf.models import parameter_count
+from svbrdf.prediction.predictor import Predictor
 from svbrdf.training.checkpoints import LOG_FOLDER, Checkpoint, RunFolder, initialise
 from svbrdf.training.distributed import World, join_world
 from svbrdf.training.monitor import Monitor
@@ -54,7 +54,6 @@ def run_training(config: Config, out: Path, device: str = "auto", *, every_mater
     started = time.monotonic()
     if config.train.steps is None and config.train.epochs is None and config.train.minutes is None:
         raise UserError("the run has no limit: give --steps, --epochs or --minutes")
-    keep_freed_memory()
     with ExitStack() as stack:
         world, folder = stack.enter_context(join_world(device)), RunFolder(out, config)
         if world.leads:
@@ -208,7 +207,7 @@ def _introduce(trainer: Trainer, materials: int, validation: int) -> None:
         world.device,
         f" × {world.size} processes" if world.size > 1 else "",
         "bfloat16" if trainer.bfloat16 else "float32",
-        ", compiled (the first steps are slow)" if trainer.fuser.enabled else "",
+        ", compiled (the first steps are slow)" if trainer.compiled else "",
     )
 
 

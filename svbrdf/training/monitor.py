@@ -13,9 +13,9 @@ from tqdm import tqdm
 
 from svbrdf.color import linear_to_srgb
 from svbrdf.config import Config, to_yaml
-from svbrdf.inference.capture_scores import RealCase, capture_baseline, relight, summary
-from svbrdf.inference.predictor import Predictor
+from svbrdf.evaluation.captures import RealCase, capture_baseline, relight, summary
 from svbrdf.material import Material
+from svbrdf.prediction.predictor import Predictor
 from svbrdf.render import standard
 from svbrdf.training.validation import Example, baseline_score, score
 

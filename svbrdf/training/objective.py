@@ -9,10 +9,11 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.color import linear_to_srgb, srgb_to_linear
+from svbrdf.compiling import compilable
 from svbrdf.config import LossConfig
 from svbrdf.data.draws import Draws
-from svbrdf.data.feeds import Batch, Fuse
-from svbrdf.data.shoot import Lighting, SecondLobe, Shoot, reflect
+from svbrdf.data.feeds import Batch
+from svbrdf.data.shoot import SecondLobe, Shoot, TrueLighting, reflect
 from svbrdf.data.windows import Windows, first_samples
 from svbrdf.losses import detail_losses, draw_probes, map_losses, material_loss
 from svbrdf.material import Material, normal_from_tilt, tilt_from_normal
@@ -37,66 +38,60 @@ class Views:
     second_lobe: SecondLobe | None
 
 
-class Objective:
-    def __init__(self, config: LossConfig, fuse: Fuse) -> None:
-        self.config = config
-        self._material_loss, self._relit_error = fuse(material_loss), fuse(relit_error)
+def objective(
+    config: LossConfig, prediction: Prediction, batch: Batch, windows: Windows | None, draws: Draws
+) -> dict[str, Tensor]:
+    """Each term before weighting, and their weighted sum as "total"."""
+    ours, truth, points = prediction.material, batch.material, batch.points
+    if windows is not None:
+        truth, points = truth.map(windows.cut), windows.cut(points)
+    count, side = len(points), points.shape[-1]
+    probes = draw_probes(draws, config, side)
+    views = draw_views(draws, batch.shoot, batch.lighting) if batch.shoot and batch.lighting else None
+    # One photo cannot tell a dark surface from a dim light. That doubt would swamp every other error, so the
+    # maps are scored under the exposure that they assume, and the exposure is scored with the lighting.
+    error = prediction.exposure_error
+    gain = torch.ones_like(batch.points[:, :1, :1, :1]) if error is None else error.exp()[:, None, None, None]
 
-    def __call__(
-        self, prediction: Prediction, batch: Batch, windows: Windows | None, draws: Draws
-    ) -> dict[str, Tensor]:
-        """Each term before weighting, and their weighted sum as "total"."""
-        config, ours, truth, points = self.config, prediction.material, batch.material, batch.points
-        if windows is not None:
-            truth, points = truth.map(windows.cut), windows.cut(points)
-        count, side = len(points), points.shape[-1]
-        probes = draw_probes(draws, config, side)
-        views = draw_views(draws, batch.shoot, batch.lighting) if batch.shoot and batch.lighting else None
-        # One photo cannot tell a dark surface from a dim light. That doubt would swamp every other error, so the
-        # maps are scored under the exposure that they assume, and the exposure is scored with the lighting.
-        error = prediction.exposure_error
-        gain = torch.ones_like(batch.points[:, :1, :1, :1]) if error is None else error.exp()[:, None, None, None]
+    target = truth if views is None else as_seen(truth, first_samples(views, count))
+    terms = material_loss(_lighter(ours, gain[:count]), target, points, first_samples(probes, count), config)
+    more = {}
+    if prediction.lighting_error is not None:
+        more["lighting"] = prediction.lighting_error
+    if config.relief or config.steepness or config.contrast:
+        more |= detail_losses(_lighter(ours, gain[:count]), target)
+    if config.relit and views is not None:
+        sparse = (..., slice(None, None, 2), slice(None, None, 2))
+        parts = (part.map(lambda image: image[sparse].contiguous()) for part in (ours, truth))
+        more["relit"] = relit_error(*parts, points[sparse].contiguous(), gain[:count], first_samples(views, count))
+    if prediction.coarse is not None:
+        parts_of_coarse = _coarse_losses(prediction.coarse, batch, gain, views)
+        terms |= {f"coarse_{name}": value for name, value in parts_of_coarse.items()}
+        more["coarse"] = torch.stack([_COARSE_WEIGHTS[name] * v for name, v in parts_of_coarse.items()]).sum()
+    total = sum((getattr(config, name) * value for name, value in more.items()), terms["total"])
+    return {**terms, **more, "total": total}
 
-        target = truth if views is None else as_seen(truth, first_samples(views, count))
-        terms = self._material_loss(_lighter(ours, gain[:count]), target, points, first_samples(probes, count), config)
-        more = {}
-        if prediction.lighting_error is not None:
-            more["lighting"] = prediction.lighting_error
-        if config.relief or config.steepness or config.contrast:
-            more |= detail_losses(_lighter(ours, gain[:count]), target)
-        if config.relit and views is not None:
-            sparse = (..., slice(None, None, 2), slice(None, None, 2))
-            parts = (part.map(lambda image: image[sparse].contiguous()) for part in (ours, truth))
-            more["relit"] = self._relit_error(
-                *parts, points[sparse].contiguous(), gain[:count], first_samples(views, count)
-            )
-        if prediction.coarse is not None:
-            parts_of_coarse = self._coarse_losses(prediction.coarse, batch, gain, views)
-            terms |= {f"coarse_{name}": value for name, value in parts_of_coarse.items()}
-            more["coarse"] = torch.stack([_COARSE_WEIGHTS[name] * v for name, v in parts_of_coarse.items()]).sum()
-        total = sum((getattr(config, name) * value for name, value in more.items()), terms["total"])
-        return {**terms, **more, "total": total}
 
-    def _coarse_losses(self, coarse: Coarse, batch: Batch, gain: Tensor, views: Views | None) -> dict[str, Tensor]:
-        side = coarse.material.size[0]
-        truth = flattened(batch.material, side)
-        target = truth if views is None else as_seen(truth, views)
-        terms = map_losses(_lighter(coarse.material, gain), target, LossConfig())
-        del terms["normal"]
-        if views is None or batch.lighting is None:
-            return terms
-        terms["relit"] = self._relit_error(coarse.material, truth, to_grid(batch.points, side), gain, views)
-        # Over the true colour, the highlight should give the photo back.
-        shading, photos = (
-            to_grid(images.flatten(0, 1), side).unflatten(0, images.shape[:2])
-            for images in (batch.lighting.log_shading, batch.photos)
-        )
-        rebuilt = shading.exp() * (target.diffuse * (1 - target.specular))[:, None] + coarse.highlights
-        terms["highlight"] = _rmse(_shown(rebuilt), linear_to_srgb(photos))
+def _coarse_losses(coarse: Coarse, batch: Batch, gain: Tensor, views: Views | None) -> dict[str, Tensor]:
+    side = coarse.material.size[0]
+    truth = flattened(batch.material, side)
+    target = truth if views is None else as_seen(truth, views)
+    terms = map_losses(_lighter(coarse.material, gain), target, LossConfig())
+    del terms["normal"]
+    if views is None or batch.lighting is None:
         return terms
+    terms["relit"] = relit_error(coarse.material, truth, to_grid(batch.points, side), gain, views)
+    # Over the true colour, the highlight should give the photo back.
+    shading, photos = (
+        to_grid(images.flatten(0, 1), side).unflatten(0, images.shape[:2])
+        for images in (batch.lighting.log_shading, batch.photos)
+    )
+    rebuilt = shading.exp() * (target.diffuse * (1 - target.specular))[:, None] + coarse.highlights
+    terms["highlight"] = _rmse(_shown(rebuilt), linear_to_srgb(photos))
+    return terms
 
 
-def draw_views(draws: Draws, shoot: Shoot, lighting: Lighting) -> Views:
+def draw_views(draws: Draws, shoot: Shoot, lighting: TrueLighting) -> Views:
     camera = shoot.scene.camera[:, :1]
     moved = torch.cat([draws.uniform(-1.2, 1.2, _NEW_VIEWS, 2), camera[..., 2:].expand(-1, _NEW_VIEWS, -1)], dim=-1)
     places = torch.cat([camera, moved], dim=1)
@@ -121,6 +116,7 @@ def flattened(material: Material, side: int) -> Material:
     return Material(normal, diffuse, (roughness**4 + slopes2).clamp_max(1) ** 0.25, specular)
 
 
+@compilable()
 def relit_error(ours: Material, truth: Material, points: Tensor, gain: Tensor, views: Views) -> Tensor:
     """Between plain renders of the prediction and the camera's photos of the truth, as a real capture is scored."""
     photos = reflect(truth[:, None], views.scene, points[:, None], views.second_lobe)

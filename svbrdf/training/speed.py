@@ -1,8 +1,6 @@
 """The fast paths, and the way back to plain PyTorch where a machine lacks them."""
 
 import logging
-from collections.abc import Callable
-from typing import Any
 
 import torch
 
@@ -27,19 +25,7 @@ def wants_compiling(config: Config, device: torch.device, steps: int | None) -> 
     return long and device.type == "cpu"
 
 
-class Fuser:
-    """Compiles functions, or hands them back as they are when asked to or when no compiler works."""
-
-    def __init__(self, enabled: bool, device: torch.device) -> None:
-        self.enabled = enabled and _compiler_works(device)
-
-    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        return torch.compile(function, dynamic=False) if self.enabled else function
-
-
-def _compiler_works(device: torch.device) -> bool:
-    # It warns of a missing CUDA runtime even when compiling for the CPU.
-    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)
+def compiler_works(device: torch.device) -> bool:
     try:
         torch.compile(lambda x: x.sin() + 1, dynamic=False)(torch.zeros(16, device=device))
     except Exception as error:  # Each backend and platform fails in its own way.

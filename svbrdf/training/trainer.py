@@ -6,6 +6,7 @@ from collections import Counter
 import torch
 from torch import Tensor, nn
 
+from svbrdf.compiling import compiling
 from svbrdf.config import Config
 from svbrdf.data.cache import Cached
 from svbrdf.data.draws import Draws, draw_table, noise_bank, seed_for
@@ -16,22 +17,27 @@ from svbrdf.errors import UserError
 from svbrdf.models import Network, build_network
 from svbrdf.models.compact import CompactNetwork
 from svbrdf.training.distributed import World
-from svbrdf.training.objective import Objective
+from svbrdf.training.objective import objective
 from svbrdf.training.optimizer import Optimizers, rate_factor
-from svbrdf.training.speed import Fuser, uses_bfloat16
+from svbrdf.training.speed import compiler_works, uses_bfloat16
 
 _STEPS_BEFORE_CAPTURE = 3
 
 
 def new_network(config: Config) -> Network:
     with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed_for(config.train.seed))
+        torch.default_generator.manual_seed(seed_for(config.train.seed))
         return build_network(config.network)
+
+
+def _seed(seed: int, device: torch.device) -> None:
+    """`torch.manual_seed` would seed every GPU, and only this one's state is put back."""
+    (torch.default_generator.manual_seed if device.type == "cpu" else torch.get_device_module(device).manual_seed)(seed)
 
 
 class Trainer:
     def __init__(
-        self, config: Config, network: Network, library: list[Cached], world: World, fused: bool = False
+        self, config: Config, network: Network, library: list[Cached], world: World, compiled: bool = False
     ) -> None:
         device = world.device
         if config.train.batch < world.size:
@@ -52,9 +58,8 @@ class Trainer:
         self.failures = torch.zeros((), device=device)
         """How many steps in a row have had a loss or gradient that is not finite."""
 
-        self.fuser = Fuser(fused, device)
-        self.feed, self._objective = make_feed(self.pool, config, self.fuser), Objective(config.loss, self.fuser)
-        self.network.fuse(self.fuser)
+        self.compiled = compiled and compiler_works(device)
+        self.feed = make_feed(self.pool, config)
         self._model: nn.Module = self.network
         if world.size > 1:
             self._model = nn.parallel.DistributedDataParallel(self.network, gradient_as_bucket_view=True)
@@ -72,12 +77,14 @@ class Trainer:
         self.pool.advance(self.step)
         table = draw_table(seed, self.step, config.train.batch)[self._rows]
         self._table.copy_(table.pin_memory() if self._table.is_cuda else table, non_blocking=True)
-        torch.manual_seed(seed_for(seed, self.step, self.world.rank))  # For dropout.
         self.optimizers.set_rate(rate_factor(config.optimizer, self.step, progress))
         # Early on the average follows closely, or it would remember the random start.
         self._averaging.fill_(1 - min(config.optimizer.average, self.step / (self.step + 20)))
         photos = photo_count(config.scene, seed, self.step)
-        terms = self._replay(photos) if config.speed.cuda_graph else self._learn(photos)
+        device = self.world.device
+        with torch.random.fork_rng([device] if device.type == "cuda" else []), compiling(device, self.compiled):
+            _seed(seed_for(seed, self.step, self.world.rank), device)  # For dropout.
+            terms = self._replay(photos) if config.speed.cuda_graph else self._learn(photos)
         self.step += 1
         return terms
 
@@ -92,7 +99,7 @@ class Trainer:
         windows = draw_windows(draws, config.data)
         with torch.autocast(self.world.device.type, torch.bfloat16, self.bfloat16, cache_enabled=False):
             prediction = self._model(batch.photos, batch.points, batch.lighting, *([windows] if windows else []))
-        terms = self._objective(prediction, batch, windows, draws)
+        terms = objective(config.loss, prediction, batch, windows, draws)
 
         # Processes may hold unequal shares of the batch. A loss that is not finite makes its gradient NaN, which
         # every process then sees.

@@ -16,9 +16,9 @@ from svbrdf.data.library import Library
 from svbrdf.data.procedural import FAMILIES, held_out_materials
 from svbrdf.data.shoot import photograph
 from svbrdf.errors import UserError
-from svbrdf.inference.capture_scores import RealCase
-from svbrdf.inference.predictor import Predictor
+from svbrdf.evaluation.captures import RealCase
 from svbrdf.material import Material, centre_window
+from svbrdf.prediction.predictor import Predictor
 from svbrdf.render import standard
 
 log = logging.getLogger(__name__)

@@ -7,11 +7,11 @@ from svbrdf.api.export import export_material
 from svbrdf.color import linear_to_srgb
 from svbrdf.errors import UserError
 from svbrdf.export import FORMATS
-from svbrdf.export.metalness import through_metalness
-from svbrdf.height import height_from_normals
 from svbrdf.io.images import write_image
 from svbrdf.io.materials import find_material, write_material
 from svbrdf.material import Material
+from svbrdf.material.height import height_from_normals
+from svbrdf.material.metalness import through_metalness
 from svbrdf.metrics import compare
 
 

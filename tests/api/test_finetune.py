@@ -3,8 +3,9 @@ import torch
 
 import svbrdf
 from svbrdf.config import load_config
+from svbrdf.io import weights
 from svbrdf.io.images import write_image
-from svbrdf.io.strips import write_strip
+from svbrdf.io.materials.strips import write_strip
 from svbrdf.material import Material
 
 SLATE = Material.uniform((32, 32), (0.05, 0.06, 0.08), 0.85)
@@ -53,10 +54,24 @@ def test_the_network_is_the_models_and_flash_is_an_option(cli, exemplars, tiny_m
 @pytest.mark.parametrize(("flags", "normals"), [((), "guided"), (("--flash",), "paired")])
 def test_the_second_u_net_is_kept_only_for_flash_photos(cli, exemplars, tmp_path, flags, normals):
     small = "--set", "data.size=32", "--steps", 1
-    result = cli("finetune", "--exemplar", *exemplars, "--out", tmp_path / "run", *small, *flags)
+    result = cli("finetune", "--exemplar", *exemplars, "--out", tmp_path / "run", *small, *flags, "--model", "compact")
     assert load_config(tmp_path / "run" / "config.yaml").network.normals == normals
     unused = [line for line in result.stderr.splitlines() if "not used" in line or "not loaded" in line]
     assert unused == ([] if flags else ["Warning: not used: relief.* (not in this network)"])
+
+
+def test_the_packaged_weights_load_whole(cli, exemplars, tmp_path):
+    result = cli("finetune", "--exemplar", *exemplars, "--out", tmp_path / "run", "--set", "data.size=32", "--steps", 1)
+    assert result.exit_code == 0 and "not " not in result.stderr
+    assert svbrdf.Predictor.load(tmp_path / "run").network.config.kind == "two-scale"
+
+
+def test_a_run_that_began_when_compact_was_the_default_resumes(cli, exemplars, tmp_path, monkeypatch):
+    command = "finetune", "--exemplar", *exemplars, "--out", tmp_path / "run", "--set", "data.size=32", "--steps"
+    with monkeypatch.context() as patch:
+        patch.setattr(weights, "PACKAGED", weights.PACKAGED_COMPACT)
+        cli(*command, 1)
+    assert "Resuming" in cli(*command, 2).stderr and weights.read_weights(tmp_path / "run").steps == 2
 
 
 @pytest.mark.parametrize("bad", ["gold.png", "wall.png"])

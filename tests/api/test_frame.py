@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from svbrdf.inference.markers import SQUARE, find_frame, transform
+from svbrdf.capture.markers import SQUARE, find_frame, transform
 
 
 def assert_true_scale(image, dpi, paper, window):

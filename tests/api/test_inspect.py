@@ -8,7 +8,7 @@ import svbrdf
 from svbrdf.color import linear_to_srgb
 from svbrdf.io.captures import Capture, write_capture
 from svbrdf.io.images import write_image
-from svbrdf.io.strips import write_strip
+from svbrdf.io.materials.strips import write_strip
 from svbrdf.material import Material, normal_from_tilt
 from svbrdf.render import surface_points
 

@@ -8,8 +8,8 @@ import svbrdf
 from svbrdf.io.captures import read_capture
 from svbrdf.io.photos import photo_size, read_photo
 from svbrdf.render import Scene, irradiance, surface_points
-from tests.inference import phone_views
-from tests.inference.phone_views import misalignment, project, save
+from tests.capture import phone_views
+from tests.capture.phone_views import misalignment, project, save
 
 POSITIONS = np.array([(0.1, -0.1, 3.9), (1.8, 0.6, 3.8), (-1.2, -1.7, 4.2), (-0.8, 1.4, 3.7)])
 ROLLS = (0.05, 1.5, -0.3, 3.0)

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import svbrdf
-from svbrdf.io import rasters
+from svbrdf.io.images import rasters
 from svbrdf.io.photos import read_photo
 from svbrdf.material import Material
 from svbrdf.render import Scene, render

@@ -6,7 +6,7 @@ import torch
 import svbrdf
 from svbrdf.errors import UserError
 from svbrdf.io.materials import find_material, write_material
-from svbrdf.io.strips import write_strip
+from svbrdf.io.materials.strips import write_strip
 from svbrdf.metrics import METRICS, compare, flat_baseline
 from svbrdf.render import standard
 

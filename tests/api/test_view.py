@@ -5,7 +5,7 @@ import pytest
 
 import svbrdf
 from svbrdf.io.materials import write_material
-from svbrdf.io.strips import write_strip
+from svbrdf.io.materials.strips import write_strip
 
 
 def packed_size(page):

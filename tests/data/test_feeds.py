@@ -10,7 +10,7 @@ from svbrdf.data.feeds import draw_shoot, make_feed, photo_count
 from svbrdf.data.library import open_library
 from svbrdf.data.pool import Pool
 from svbrdf.data.shoot import photograph
-from svbrdf.io.strips import write_strip
+from svbrdf.io.materials.strips import write_strip
 from svbrdf.material import Material, resize
 from svbrdf.render import standard
 

@@ -1,7 +1,7 @@
 import pytest
 
 from svbrdf.export.targets import write_export
-from svbrdf.height import height_from_normals
+from svbrdf.material.height import height_from_normals
 
 mx = pytest.importorskip("MaterialX")
 

@@ -2,24 +2,29 @@ import onnxruntime
 import pytest
 import torch
 
-from svbrdf.inference.predictor import Predictor
 from svbrdf.models.paper import SameConv
+from svbrdf.prediction.predictor import Predictor
 from svbrdf.render import standard
 
 
+@pytest.fixture(scope="module", params=[None, pytest.param("compact", marks=pytest.mark.slow)])
+def model(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def session(cli, tmp_path_factory):
+def session(cli, model, tmp_path_factory):
     out = tmp_path_factory.mktemp("onnx")
-    assert cli("export", "--format", "onnx", "--out", out).exit_code == 0
+    assert cli("export", *[model] * bool(model), "--format", "onnx", "--out", out).exit_code == 0
     return onnxruntime.InferenceSession(out / "model.onnx")
 
 
 @pytest.mark.parametrize(("photos", "size"), [(1, (256, 256)), (3, (33, 47)), (2, (301, 200)), (1, (130, 1250))])
-def test_onnxruntime_gives_what_predict_gives(session, make_material, photos, size):
+def test_onnxruntime_gives_what_predict_gives(session, model, make_material, photos, size):
     grain = 0.7 + 0.3 * torch.rand(size, generator=torch.Generator().manual_seed(0))
     pixels = standard.capture_photos(make_material(size), photos) * grain
     outputs = session.run(["normal", "diffuse", "roughness", "specular"], {"photos": pixels.numpy()})
-    for ours, theirs in zip(outputs, Predictor.load(None, "cpu")(pixels).maps, strict=True):
+    for ours, theirs in zip(outputs, Predictor.load(model, "cpu")(pixels).maps, strict=True):
         torch.testing.assert_close(torch.from_numpy(ours), theirs, atol=1e-3, rtol=0)
 
 

@@ -9,8 +9,8 @@ import svbrdf
 from svbrdf.color import linear_to_srgb
 from svbrdf.config import load_config
 from svbrdf.data.library import open_library
-from svbrdf.io.folders import write_material
 from svbrdf.io.images import write_image
+from svbrdf.io.materials.folders import write_material
 from svbrdf.render import Scene, render, standard
 from svbrdf.training.distributed import World
 from svbrdf.training.trainer import Trainer, new_network

@@ -5,6 +5,7 @@ import zlib
 
 import cv2
 import numpy as np
+import OpenImageIO
 import pytest
 import torch
 from PIL import Image, ImageCms, ImageOps
@@ -233,10 +234,10 @@ def test_dng_is_linear_and_upright(tmp_path):
 
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "OpenEXR", None)
-    (tmp_path / "a.exr").write_bytes(b"v/1\x01" + bytes(100))
-    with pytest.raises(UserError, match=r"a\.exr.*'exr' extra"):
-        read_photo(tmp_path / "a.exr")
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    (tmp_path / "a.jpg").write_bytes(b"\0\0\0\x18ftypheic" + bytes(100))
+    with pytest.raises(UserError, match=r"a\.jpg.*'heic' extra"):
+        read_photo(tmp_path / "a.jpg")
 
 
 @pytest.mark.parametrize(
@@ -273,11 +274,46 @@ def test_a_cut_file_gives_one_message(tmp_path, capfd, name, kept):
     assert capfd.readouterr() == ("", "")
 
 
+def test_a_name_that_is_not_utf8(tmp_path):
+    write_image(path := tmp_path / "caf\udce9.png", stored(LEVELS))
+    assert_srgb(path, LEVELS)
+
+
+@pytest.mark.parametrize("dtype", ["uint16", "float"])
+@pytest.mark.parametrize(("attribute", "value"), [("planarconfig", "separate"), ("tiff:bigtiff", 1)])
+def test_planar_and_big_tiffs(tmp_path, dtype, attribute, value):
+    image = OpenImageIO.ImageBuf(DEEP)
+    image.specmod()[attribute] = value
+    assert image.write(str(tmp_path / "a.tif"), dtype)
+    torch.testing.assert_close(read_photo(tmp_path / "a.tif", "linear").pixels, stored(DEEP))
+
+
+def test_radiance_files_are_found_and_linear(tmp_path):
+    cv2.imwrite(tmp_path / "a.hdr", np.full((8, 12, 3), (0.5, 1, 2), np.float32))
+    assert read_photo(*find_photos(tmp_path)).pixels[:, 4, 4].tolist() == pytest.approx([2, 1, 0.5], rel=0.02)
+
+
+def test_avif_is_read(tmp_path):
+    Image.new("RGB", (40, 24), (200, 100, 50)).save(tmp_path / "a.avif", quality=100)
+    pixels = linear_to_srgb(read_photo(tmp_path / "a.avif").pixels) * 255
+    assert pixels.shape == (3, 24, 40) and pixels[:, 9, 9].tolist() == pytest.approx([200, 100, 50], abs=3)
+
+
+def test_a_jpeg_whose_scan_ends_early_is_refused_and_one_with_stray_bytes_is_not(tmp_path):
+    content = encode_image(stored(LEVELS), ".jpg")
+    (tmp_path / "half.jpg").write_bytes(content[: len(content) * 2 // 3] + b"\xff\xd9")
+    with pytest.raises(UserError, match="damaged or cut"):
+        read_photo(tmp_path / "half.jpg")
+    (tmp_path / "stray.jpg").write_bytes(content.replace(b"\xff\xda", b"\0\0\0\xff\xda", 1))
+    assert read_photo(tmp_path / "stray.jpg").pixels.shape == (3, 24, 40)
+
+
 def test_the_pixel_limit_is_checked_from_the_header(tmp_path):
     def claiming(width, height):
         png = encode_image(stored(LEVELS))
         header = png_chunk(b"IHDR", struct.pack(">II", width, height) + png[24:29])
-        (tmp_path / "a.png").write_bytes(png[:8] + header + png[33:])
+        # Without the padding, the decoder would see that so small a file cannot hold so many pixels.
+        (tmp_path / "a.png").write_bytes(png[:8] + header + png[33:-12] + png_chunk(b"paDd", bytes(10**7)) + png[-12:])
         return tmp_path / "a.png"
 
     assert photo_size(claiming(16384, 12288)) == (12288, 16384)

@@ -2,14 +2,17 @@ import dataclasses
 
 import pytest
 import torch
+from pydantic import TypeAdapter
 
 from svbrdf import metrics
 from svbrdf.config import NetworkConfig, load_config
-from svbrdf.inference.predictor import Predictor
-from svbrdf.models import Hints, build_network, paper, parameter_count
+from svbrdf.errors import UserError
+from svbrdf.models import KINDS, Hints, build_network, paper, parameter_count
+from svbrdf.prediction.predictor import Predictor
 from svbrdf.render import standard, surface_points
 
 OTHER_NETWORKS = [
+    {"kind": "two-scale", "context_widths": (16, 16, 32), "relief_widths": (12, 12, 12)},
     {"normals": "direct"},
     {"normals": "guided"},
     {"kind": "paper-2018", "coordinates": False},
@@ -46,11 +49,19 @@ def test_the_papers_networks_have_their_published_size(name, millions):
         assert parameter_count(build_network(load_config(name).network)) == pytest.approx(millions * 1e6, rel=0.01)
 
 
-def test_the_default_network_has_a_few_million_parameters():
+def test_the_table_of_kinds_is_that_of_the_settings():
+    assert set(KINDS) == set(TypeAdapter(NetworkConfig).json_schema()["properties"]["kind"]["enum"])
+    with pytest.raises(UserError, match=r"unknown network\.kind 'unet'"):
+        build_network(NetworkConfig(kind="unet"))
+
+
+def test_the_compact_network_has_a_few_million_parameters():
     assert 2e6 < parameter_count(build_network(NetworkConfig())) < 4e6
 
 
 def test_maps_are_valid_and_every_parameter_learns(network, make_material):
+    if network.config.kind == "two-scale":
+        pytest.skip("its camera learns from the true lighting: see two_scale/test_network.py")
     material = network(*inputs(make_material, 2, 288 if network.config.kind == "paper-2020" else 160)).material
     assert all(image.min() >= 0 and image.max() <= 1 for image in material.maps[1:])
     assert (material.normal.norm(dim=1) - 1).abs().max() < 1e-5

@@ -12,7 +12,7 @@ from PIL import Image
 
 import svbrdf
 from svbrdf.color import linear_to_srgb
-from svbrdf.io.strips import write_strip
+from svbrdf.io.materials.strips import write_strip
 from svbrdf.render import standard
 from tests.browser import browser  # noqa: F401
 from tests.report.canvas import (

@@ -9,7 +9,7 @@ from svbrdf import metrics
 from svbrdf.config import load_config
 from svbrdf.data.feeds import RenderFeed
 from svbrdf.errors import UserError
-from svbrdf.io.strips import write_strip
+from svbrdf.io.materials.strips import write_strip
 from svbrdf.io.weights import read_weights
 from svbrdf.models import paper
 from svbrdf.render import standard

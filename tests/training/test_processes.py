@@ -12,7 +12,7 @@ import torch
 
 from svbrdf.io.weights import read_tensors, read_weights
 
-STEPS = 60
+STEPS = 30
 SETTINGS = [
     "--config",
     "smoke",

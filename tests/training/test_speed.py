@@ -1,5 +1,6 @@
 """Each fast path against the plain one, on values and gradients."""
 
+import functools
 import os
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import sys
 import pytest
 import torch
 
+from svbrdf import compiling
 from svbrdf.config import OptimizerConfig, load_config
 from svbrdf.data.draws import Draws, draw_table, noise_bank
 from svbrdf.data.feeds import make_feed
@@ -16,24 +18,33 @@ from svbrdf.material import Material
 from svbrdf.render import surface_points
 from svbrdf.training.distributed import World
 from svbrdf.training.optimizer import Muon, orthogonalise, rate_factor
-from svbrdf.training.speed import Fuser
+from svbrdf.training.speed import compiler_works
 from svbrdf.training.trainer import Trainer, new_network
 
 CPU = torch.device("cpu")
+TWO_SCALE = {
+    "network.kind": "two-scale",
+    "scene.name": "phone",
+    "augment.coat": 0.5,
+    "data.window": 16,
+    "loss.relit": 2,
+}
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 
 @pytest.fixture
-def fuser():
-    if not (compiler := Fuser(True, CPU)).enabled:
+def compiler():
+    if not compiler_works(CPU):
         pytest.skip("torch.compile needs a C++ compiler")
-    return compiler
 
 
 def steps(count=1, device=CPU, fused=False, **settings):
-    """The last step's loss, and all its gradients."""
     config = load_config("smoke", {"speed.precision": "float32", "scene.photos": 2, **settings})
-    trainer = Trainer(config, new_network(config), [], World(device), fused)
+    return last_step(Trainer(config, new_network(config), [], World(device), fused), count)
+
+
+def last_step(trainer, count):
+    """Its loss, and all its gradients."""
     losses = [trainer.train_step(0)["total"].item() for _ in range(count)]
     return losses[-1], torch.cat([p.grad.flatten() for p in trainer.network.parameters()]).cpu()
 
@@ -43,15 +54,36 @@ def assert_alike(fast, plain, tolerance):
     assert (fast[1] - plain[1]).norm() < tolerance * plain[1].norm()
 
 
-def test_a_compiled_step_is_the_plain_step(fuser):
-    assert_alike(steps(fused=True), steps(), 0.01)
+@pytest.mark.slow
+@pytest.mark.parametrize("settings", [{}, TWO_SCALE], ids=["compact", "two-scale"])
+def test_a_compiled_step_is_the_plain_step(compiler, settings):
+    assert_alike(steps(fused=True, **settings), steps(**settings), 0.01)
 
 
-def test_bfloat16_is_close_to_float32():
-    assert_alike(steps(**{"speed.precision": "bfloat16"}), steps(), 0.05)
+def test_traced_steps_are_the_plain_ones_in_a_bounded_number_of_graphs(monkeypatch):
+    graphs = []
+    traced = functools.cache(lambda f: torch.compile(f, dynamic=False, backend=lambda g, _: graphs.append(g) or g))
+    monkeypatch.setattr(compiling, "compiled", traced)
+    torch.compiler.reset()
+    config = load_config("smoke", {"scene.photos": [1, 2], "scene.fewest_share": 0, "speed.precision": "float32"})
+    fast, plain = (Trainer(config, new_network(config), [], World(CPU)) for _ in range(2))
+    fast.compiled = True
+    assert_alike(last_step(fast, 1), last_step(plain, 1), 0.01)
+    last_step(fast, 11)
+    # The photos and their cues compile once for each number. Nine functions or block sizes serve all numbers, and
+    # the four of them that take cues may compile again for a single photo's.
+    assert 2 * 2 + 9 <= len(graphs) <= 2 * 2 + 9 + 4
+    compiled = len(graphs)
+    last_step(fast, 6)
+    assert len(graphs) == compiled
 
 
-def test_the_fused_loss_is_the_plain_one_and_stores_no_image_for_each_light(fuser, make_material):
+@pytest.mark.parametrize("settings", [{}, TWO_SCALE], ids=["compact", "two-scale"])
+def test_bfloat16_is_close_to_float32(settings):
+    assert_alike(steps(**{"speed.precision": "bfloat16"}, **settings), steps(**settings), 0.05)
+
+
+def test_the_fused_loss_is_the_plain_one_and_stores_no_image_for_each_light(compiler, make_material):
     config = load_config("paper-2018").loss
     probes, points = draw_probes(Draws(draw_table(0, 0, 1)), config, 32), surface_points((32, 32))[None]
 
@@ -61,30 +93,9 @@ def test_the_fused_loss_is_the_plain_one_and_stores_no_image_for_each_light(fuse
             total = loss(Material(*maps), make_material()[None], points, probes, config)["total"]
         return total.item(), torch.cat([g.flatten() for g in torch.autograd.grad(total, maps)]), max(stored)
 
-    fused, plain = run(fuser(material_loss)), run(material_loss)
+    fused, plain = run(compiling.compiling(CPU)(material_loss)), run(material_loss)
     assert_alike(fused, plain, 1e-3)
     assert fused[2] <= 3 * 32 * 32 and plain[2] == 9 * 3 * 32 * 32
-
-
-def test_a_varying_number_of_photos_compiles_a_bounded_number_of_graphs(monkeypatch):
-    graphs = []
-    monkeypatch.setattr(
-        Fuser,
-        "__call__",
-        lambda _, f: torch.compile(f, dynamic=False, backend=lambda g, _: graphs.append(g) or g),
-    )
-    torch.compiler.reset()
-    config = load_config("smoke", {"scene.photos": [1, 2], "scene.fewest_share": 0})
-    trainer = Trainer(config, new_network(config), [], World(CPU))
-    for _ in range(20):
-        trainer.train_step(0)
-    # The photos and their cues compile once for each number. Nine functions or block sizes serve all numbers, and
-    # the four of them that take cues may compile again for a single photo's.
-    assert len(graphs) <= 2 * 2 + 9 + 4
-    compiled = len(graphs)
-    for _ in range(10):
-        trainer.train_step(0)
-    assert len(graphs) == compiled
 
 
 def test_without_a_compiler_training_goes_on_after_one_line(tmp_path):
@@ -113,7 +124,7 @@ def test_without_a_compiler_training_goes_on_after_one_line(tmp_path):
     assert "Traceback" not in result.stderr
 
 
-@pytest.mark.parametrize("scene", ["flash", "ambient", "paper-2019"])
+@pytest.mark.parametrize("scene", ["flash", "phone", "ambient", "paper-2019"])
 def test_nothing_in_a_step_reads_a_value_from_the_device(scene):
     """Tensors on the meta device have no values, so reading one raises; so does mixing in one from the host."""
     config, meta = load_config("smoke", {"scene.name": scene}), torch.device("meta")

@@ -8,7 +8,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from svbrdf.models.layers import Residual, channels_last, conv, double, linear, to_grid
-from svbrdf.models.lighting import LightEstimate
+from svbrdf.models.light import LightEstimate
 from svbrdf.models.two_scale.fields import CELLS, Thumbnails, centred, log_color
 from svbrdf.render import standard
 

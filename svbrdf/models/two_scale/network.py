@@ -12,16 +12,15 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from svbrdf.config import NetworkConfig
-from svbrdf.data.feeds import Fuse
-from svbrdf.data.shoot import SHADING_GRID, Lighting
+from svbrdf.data.shoot import SHADING_GRID, TrueLighting
 from svbrdf.data.windows import Windows, first_samples
 from svbrdf.material import Material
 from svbrdf.models.cues import read_cues
 from svbrdf.models.layers import enlarge, to_grid
-from svbrdf.models.lighting import LightEstimate
+from svbrdf.models.light import LightEstimate
 from svbrdf.models.network import Coarse, Hints, Network, Photos, Points, Prediction
-from svbrdf.models.relief import ReliefNetwork
-from svbrdf.models.symmetry import SCALAR, SymmetricConv, hidden
+from svbrdf.models.normal_unet import NormalUNet
+from svbrdf.models.symmetry import SCALAR, SymmetricConv, hidden_channels
 from svbrdf.models.two_scale.detail import GLOSS_CUES, OUTPUTS, read_local, to_material
 from svbrdf.models.two_scale.fields import CELLS, DARK, read_field
 from svbrdf.models.two_scale.survey import STANDARD_EXPOSURE, Known, Survey, Surveyor, coarse_material
@@ -35,14 +34,14 @@ class TwoScaleNetwork(Network):
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
         self.config = config
-        half, _, eighth = map(hidden, config.relief_widths)
-        self.surveyor, self.relief = Surveyor(config.context_widths), ReliefNetwork(config)
+        half, _, eighth = map(hidden_channels, config.relief_widths)
+        self.surveyor, self.relief = Surveyor(config.context_widths), NormalUNet(config)
         self.gloss_stem = SymmetricConv(GLOSS_CUES, half, 4, 2, 0.3)
         self.head = SymmetricConv(half, (SCALAR * OUTPUTS).unshuffled(), 1, gain=0.01)
         self.broad_head = SymmetricConv(eighth, SCALAR * OUTPUTS, 1, gain=0.01)
 
     def forward(
-        self, photos: Photos, points: Points, lighting: Lighting | None = None, windows: Windows | None = None
+        self, photos: Photos, points: Points, lighting: TrueLighting | None = None, windows: Windows | None = None
     ) -> Prediction:
         survey = self.surveyor(photos, points, _known(Hints(), points) if lighting is None else _told(lighting))
         if windows is None:
@@ -51,8 +50,8 @@ class TwoScaleNetwork(Network):
             material = self.detail(windows.cut(photos), windows.cut(points), first_samples(survey, windows.count))
         shading = survey.light.log_shading(to_grid(points, CELLS)).exp().detach()
         coarse = Coarse(coarse_material(survey), survey.highlights * shading)
-        errors = (None, None) if lighting is None else _lighting_errors(survey, lighting, points)
-        return Prediction(material, *errors, coarse)
+        error, exposure_error = (None, None) if lighting is None else _lighting_errors(survey, lighting, points)
+        return Prediction(material, error, exposure_error, coarse)
 
     def survey(self, photos: Photos, points: Points, hints: Hints) -> Survey:
         return self.surveyor(photos, points, _known(hints, points))
@@ -67,7 +66,7 @@ class TwoScaleNetwork(Network):
         output = enlarge(self.broad_head(levels[2]), 8).add_(F.pixel_shuffle(self.head(levels[0]), 2))
         return to_material(output, self.relief.normal(levels, cues), local, context.exposure)
 
-    def hidden(self, context: Survey) -> Tensor:
+    def highlight_mask(self, context: Survey) -> Tensor:
         """The share of the photos' light that is highlight, in the photo that shows each place best."""
         shine = context.highlights.mean(2, keepdim=True).amin(1)
         return (shine / (shine + context.color.mean(1, keepdim=True).clamp_min(0) + DARK)).square()
@@ -75,9 +74,6 @@ class TwoScaleNetwork(Network):
     def flashes(self, context: Survey) -> Tensor:
         flash = context.light.flash
         return torch.cat([flash[..., :2], torch.ones_like(flash[..., 2:])], dim=-1) / flash[..., 2:]
-
-    def fuse(self, compiler: Fuse) -> None:
-        self.relief.fuse(compiler)
 
 
 def _absolute_light(survey: Survey) -> LightEstimate:
@@ -94,7 +90,7 @@ def _known(hints: Hints, points: Points) -> Known:
     return Known(entry(hints.distance, standard.DISTANCE), entry(hints.intensity, standard.INTENSITY))
 
 
-def _told(truth: Lighting) -> Known:
+def _told(truth: TrueLighting) -> Known:
     """The hints of the samples for which a user would have them."""
 
     def entry(known: Tensor, value: Tensor) -> Tensor:
@@ -105,7 +101,7 @@ def _told(truth: Lighting) -> Known:
     return Known(entry(truth.distance_known & ~truth.no_flash, distance), entry(truth.exposure_known, exposure))
 
 
-def _lighting_errors(survey: Survey, truth: Lighting, points: Points) -> tuple[Tensor, Tensor]:
+def _lighting_errors(survey: Survey, truth: TrueLighting, points: Points) -> tuple[Tensor, Tensor]:
     """The loss on the camera's values, and each sample's error of log exposure."""
     light, lit = survey.light, (~truth.no_flash).float()[:, None]
     gap = light.log_shading(to_grid(points, SHADING_GRID)) - truth.log_shading

@@ -15,9 +15,9 @@ from torch import Tensor, nn
 
 from svbrdf.material import DIELECTRIC_SPECULAR, Material, normal_from_tilt
 from svbrdf.models.layers import Residual, channels_last, conv, double, enlarge, linear, modulate, to_grid
-from svbrdf.models.lighting import LightEstimate
+from svbrdf.models.light import LightEstimate
 from svbrdf.models.network import Photos, Points
-from svbrdf.models.relief import ABOUT
+from svbrdf.models.normal_unet import ABOUT
 from svbrdf.models.two_scale.fields import CELLS, DARK, RINGS, Rings, Thumbnails, blur, centred, log_color, thumbnails
 from svbrdf.models.two_scale.locator import Located, Locator
 from svbrdf.render import Scene, render, standard

@@ -1,0 +1,1 @@
+"""Hand-held shots to a capture: the printed frame, its markers, the pose, rectifying."""

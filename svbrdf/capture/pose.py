@@ -1,0 +1,108 @@
+"""Where a pinhole camera stood, and its focal length, from its view of a plane.
+
+Focal lengths are 35 mm equivalents, which hold for any pixel count. The lens is centred on the photo.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from svbrdf.capture.markers import SQUARE, Array, Sighting
+from svbrdf.errors import UserError
+
+FILM_DIAGONAL = 43.27
+USUAL_FOCAL = 26.0
+"""The main camera of most phones."""
+FOCAL_RANGE = (10.0, 250.0)
+
+
+@dataclass(frozen=True)
+class Pose:
+    position: Array
+    axis: Array
+    """The unit direction in which the camera looks."""
+    squared_error: float
+    """Sum over the sighting's points, in pixels²."""
+
+
+def focal_from_fov(degrees: float, size: tuple[int, int]) -> float:
+    """From the field of view across the photo's longer side."""
+    return max(size) / 2 / math.tan(math.radians(degrees) / 2) * FILM_DIAGONAL / math.hypot(*size)
+
+
+def camera_matrix(focal: float, size: tuple[int, int]) -> Array:
+    pixels = focal * math.hypot(*size) / FILM_DIAGONAL
+    return np.array([[pixels, 0, (size[1] - 1) / 2], [0, pixels, (size[0] - 1) / 2], [0, 0, 1]])
+
+
+def find_pose(sighting: Sighting, focal: float) -> Pose:
+    """The pose with the least reprojection error, starting from the homography's own."""
+    camera, no_distortion = camera_matrix(focal, sighting.size), np.zeros(5)
+    x, y, origin = np.linalg.solve(camera, sighting.homography / sighting.homography[2, 2]).T
+    scale = math.sqrt(np.linalg.norm(x) * np.linalg.norm(y))
+    u, _, vt = np.linalg.svd(np.stack([x / scale, y / scale, np.cross(x, y) / scale**2], axis=1))
+    points = np.pad(sighting.points, ((0, 0), (0, 1)))
+    _, turn, offset = cv2.solvePnP(
+        points,
+        sighting.pixels,
+        camera,
+        no_distortion,
+        cv2.Rodrigues(u @ vt)[0],
+        origin[:, None] / scale,
+        True,
+    )
+    projected = cv2.projectPoints(points, turn, offset, camera, no_distortion)[0].reshape(-1, 2)
+    rotation = cv2.Rodrigues(turn)[0].astype(float)
+    return Pose(-rotation.T @ offset.ravel(), rotation[2], float(np.square(projected - sighting.pixels).sum()))
+
+
+def estimate_focal(sightings: Sequence[Sighting]) -> tuple[float, float]:
+    """The one focal length that explains the photos best, and its relative standard error.
+
+    Only foreshortening tells it: photos that all face the surface squarely give a huge or infinite error.
+    """
+
+    def error(log_focal: float) -> float:
+        return sum(find_pose(sighting, math.exp(log_focal)).squared_error for sighting in sightings)
+
+    low, high = np.log(FOCAL_RANGE)
+    for _ in range(4):
+        candidates = np.linspace(low, high, 11)
+        best = float(min(candidates, key=error))
+        low, high = best - (high - low) / 10, best + (high - low) / 10
+    least, step = error(best), 0.05
+    curvature = (error(best - step) + error(best + step) - 2 * least) / step**2
+    # A marker's corners err together, so each marker counts as one observation.
+    variance = least / sum(len(sighting.points) / 2 for sighting in sightings)
+    focal = math.exp(best)
+    determined = curvature > 0 and FOCAL_RANGE[0] < focal < FOCAL_RANGE[1]
+    return focal, math.sqrt(2 * variance / curvature) if determined else math.inf
+
+
+def sight_rectangle(corners: Array, size: tuple[int, int], focal: float | None) -> tuple[Sighting, float]:
+    """The view of a rectangle of unknown aspect (Zhang and He 2007), and the focal length that it used.
+
+    `corners` [4, 2] are pixels, clockwise from the top left. They become the sighting's points.
+    """
+    edges = np.roll(corners, -1, axis=0) - corners
+    following = np.roll(edges, -1, axis=0)
+    if (edges[:, 0] * following[:, 1] - edges[:, 1] * following[:, 0] < 1).any():
+        raise UserError("--corners must go round the rectangle: top left, top right, bottom right, bottom left")
+    from_square = cv2.getPerspectiveTransform(SQUARE.astype(np.float32), corners.astype(np.float32)).astype(float)
+
+    def sides(focal: float) -> tuple[float, float, float]:
+        """The lengths in space of the two sides, and the cosine between them."""
+        x, y, _ = np.linalg.solve(camera_matrix(focal, size), from_square).T
+        width, height = float(np.linalg.norm(x)), float(np.linalg.norm(y))
+        return width, height, float(x @ y) / (width * height)
+
+    if focal is None:
+        # The right focal length makes the corner square. Where any would, the usual one wins.
+        candidates = np.geomspace(*FOCAL_RANGE, 400).tolist()
+        focal = float(min(candidates, key=lambda f: (sides(f)[2] / 0.01) ** 2 + math.log(f / USUAL_FOCAL) ** 2 / 0.5))
+    half = np.array(sides(focal)[:2])
+    half /= half.max()
+    return Sighting(SQUARE * half, corners, from_square / [*half, 1], size), focal

@@ -1,0 +1,135 @@
+"""Scoring a predictor on real captures, which have no true maps: by how its maps render the photos."""
+
+import math
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+from torchvision.transforms.v2.functional import gaussian_blur
+
+from svbrdf.capture.shots import Shots, load_shots
+from svbrdf.color import linear_to_srgb
+from svbrdf.errors import UserError
+from svbrdf.evaluation.materials import Predict, Scores
+from svbrdf.io.captures import read_capture
+from svbrdf.io.photos import read_photo
+from svbrdf.material import Material, resize
+from svbrdf.metrics import flat_baseline
+from svbrdf.render import Scene, render, standard
+
+CAPTURE_METRICS = ("unseen_rmse", "seen_rmse", "relief_correlation", "relief_strength", "metal_share")
+REFERENCE_NORMAL = "reference_normal.jpg"
+METAL_SPECULAR = 0.15
+"""Few dielectrics but gemstones reflect more."""
+_RELIEF_BLUR = 16
+
+
+@dataclass(frozen=True)
+class RealCase:
+    shots: Shots
+    """At the standard size. The photo whose light is nearest the axis is first; the others keep their order."""
+    reference: Float[Tensor, "3 h w"] | None
+    """Normals that were fitted to all the photos."""
+
+    @staticmethod
+    def load(path: Path) -> "RealCase":
+        capture = read_capture(path)
+        first = int(capture.lights[:, :2].norm(dim=1).argmin())
+        order = [first, *(index for index in range(len(capture.files)) if index != first)]
+        shots = load_shots(capture, standard.SIZE, order)
+        shots = Shots(shots.photos.float().clamp(0, 1), shots.lights, shots.cameras)
+        if not (path.parent / REFERENCE_NORMAL).exists():
+            return RealCase(shots, None)
+        stored = read_photo(path.parent / REFERENCE_NORMAL, "linear").pixels
+        return RealCase(shots, 2 * resize(stored, (shots.photos.shape[-2], shots.photos.shape[-1])) - 1)
+
+
+@dataclass(frozen=True)
+class Relit:
+    material: Material
+    renders: Float[Tensor, "n 3 h w"]
+    """Clipped sRGB, one for each photo."""
+    scores: Scores
+
+
+def relight(material: Material, case: RealCase, seen: int) -> Relit:
+    """Render and score maps that were made from the first `seen` photos. A figure that cannot be had is left out."""
+    shots = case.shots
+    radiance = render(material, Scene(light=shots.lights, camera=shots.cameras, intensity=torch.ones(1)))
+    photos = linear_to_srgb(shots.photos)
+    renders = _shown(radiance * _best_intensity(radiance[:seen], photos[:seen]))
+    errors = _errors(renders, photos)
+    scores = {"unseen_rmse": errors[seen:].mean().item()} if seen < len(shots) else {}
+    scores["seen_rmse"] = errors[:seen].mean().item()
+    if case.reference is not None:
+        scores |= _relief_scores(material.normal, case.reference)
+    scores["metal_share"] = (material.specular.mean(0) > METAL_SPECULAR).float().mean().item()
+    return Relit(material, renders, scores)
+
+
+def predict_and_relight(predict: Predict, case: RealCase, count: int) -> Relit:
+    if count > len(case.shots):
+        raise UserError(f"--photos {count}: it has only {len(case.shots)}; ask for fewer")
+    material = predict(case.shots.photos[:count])
+    if not all(image.isfinite().all() for image in material.maps):
+        raise UserError("the prediction holds values that are not finite; check the photos and the model")
+    return relight(material, case, count)
+
+
+def capture_baseline(case: RealCase) -> Material:
+    light, camera = case.shots.lights[0], case.shots.cameras[0]
+    scene = Scene(light=light, camera=camera, intensity=1.5 * math.pi * light[2:] ** 2)
+    return flat_baseline(case.shots.photos[0], scene)
+
+
+def summary(scores: Sequence[Scores]) -> Scores:
+    """Means over the captures that have each figure. The strength is a ratio, so it takes the median."""
+    values = {key: [score[key] for score in scores if key in score] for key in CAPTURE_METRICS}
+    return {
+        key: (statistics.median if key == "relief_strength" else statistics.fmean)(some)
+        for key, some in values.items()
+        if some
+    }
+
+
+def summarise_captures(scores: Mapping[str, Scores]) -> dict[str, Any]:
+    """One block of metrics.json, from each capture's figures."""
+    return {"mean": summary(list(scores.values())), "materials": dict(scores)}
+
+
+def _shown(radiance: Tensor) -> Tensor:
+    return linear_to_srgb(radiance.clamp(0, 1))
+
+
+def _errors(renders: Tensor, photos: Tensor) -> Float[Tensor, " n"]:
+    return (renders - photos).square().mean((1, 2, 3)).sqrt()
+
+
+def _best_intensity(radiance: Tensor, photos: Tensor) -> float:
+    """Clipping leaves flat stretches where a gradient would stall, so this searches ever finer grids."""
+    best = (photos.mean() ** 2.2 + 1e-6).item() / (radiance.mean().item() + 1e-12)
+    for reach in (3, 1, 1 / 3, 1 / 9, 1 / 27, 1 / 81):
+        candidates = [best * math.exp(reach * step / 3) for step in range(-3, 4)]
+        best = min(candidates, key=lambda intensity: _errors(_shown(radiance * intensity), photos).mean().item())
+    return best
+
+
+def _relief_scores(normal: Tensor, reference: Tensor) -> Scores:
+    # The kernel reaches three deviations, or as far as the image can be mirrored.
+    kernel = [2 * min(3 * _RELIEF_BLUR, side - 1) + 1 for side in reversed(normal.shape[-2:])]
+
+    def relief(image: Tensor) -> Tensor:
+        across = gaussian_blur(image[:2], [kernel[0], 1], [_RELIEF_BLUR])
+        return image[:2] - gaussian_blur(across, [1, kernel[1]], [_RELIEF_BLUR])
+
+    ours, theirs = relief(normal), relief(reference)
+    our_rms, their_rms = (image.square().mean().sqrt().item() for image in (ours, theirs))
+    if their_rms < 1e-5:
+        return {}
+    correlation = (ours * theirs).mean().item() / (our_rms * their_rms) if our_rms else 0.0
+    return {"relief_correlation": correlation, "relief_strength": our_rms / their_rms}

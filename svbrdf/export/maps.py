@@ -1,0 +1,11 @@
+"""Our own material folder."""
+
+from svbrdf.export.asset import Asset, Files, Target, unchanged
+from svbrdf.io.materials.folders import encode_material
+
+
+def files(asset: Asset) -> Files:
+    return encode_material(asset.material, height=asset.height, source=asset.source)
+
+
+TARGET = Target(files, shown=unchanged, shown_with_specular=unchanged)

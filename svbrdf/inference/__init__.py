@@ -1,1 +1,0 @@
-"""Using a trained network: predicting, refining, rectifying and evaluating."""

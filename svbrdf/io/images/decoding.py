@@ -1,0 +1,59 @@
+"""Image files to upright pixels."""
+
+import io
+import logging
+from dataclasses import replace
+
+import numpy as np
+from PIL import Image, ImageCms
+
+from svbrdf.errors import UserError
+from svbrdf.io.files import File
+from svbrdf.io.images.headers import Header
+from svbrdf.io.images.libraries import open_image
+from svbrdf.io.images.profiles import parse_profile
+from svbrdf.io.images.rasters import Raster
+
+logger = logging.getLogger(__name__)
+
+
+def read_header(file: File, *, check_whole: bool = False) -> Header:
+    with open_image(file) as image:
+        if check_whole:
+            image.check_whole()
+        return image.header
+
+
+def read_raster(file: File, *, color: bool = True) -> Raster:
+    """The upright image. `color` is false for data such as normals, which no profile applies to."""
+    with open_image(file) as image:
+        header, values = image.header if color else replace(image.header, profile=None), np.atleast_3d(image.pixels())
+    if values.dtype.kind == "f":
+        if bad := values.size - np.count_nonzero(np.isfinite(values)):
+            raise UserError(f"{file} has NaN or infinite values ({bad}); mend them or export it again")
+    elif values.dtype not in (np.uint8, np.uint16):
+        raise UserError(f"{file} stores {values.dtype} values; save it with 8 or 16 unsigned bits, or floats")
+    elif header.profile and parse_profile(header.profile, 2) is None:
+        try:
+            values, header = _through_color_engine(file, values, header.profile), replace(header, profile=None)
+        except (OSError, TypeError, ImageCms.PyCMSError):
+            logger.warning("%s: its colour profile cannot be applied, so it is read as sRGB", file)
+    return Raster(_upright(values, header.orientation), header)
+
+
+def _through_color_engine(file: File, values: np.ndarray, content: bytes) -> np.ndarray:
+    """For a profile made of lookup tables. Pillow's engine has 8 bits."""
+    profile, intent = ImageCms.ImageCmsProfile(io.BytesIO(content)), ImageCms.Intent.RELATIVE_COLORIMETRIC
+    with file.open() as stream:
+        # OpenImageIO has turned any other colour space into RGB, where the profile wants the stored values.
+        image = Image.fromarray(values[..., :3]) if profile.profile.xcolor_space == "RGB " else Image.open(stream)
+        image.getexif().clear()
+        return np.asarray(ImageCms.profileToProfile(image, profile, ImageCms.createProfile("sRGB"), intent, "RGB"))
+
+
+def _upright(values: np.ndarray, orientation: int) -> np.ndarray:
+    if orientation >= 5:
+        values = values.swapaxes(0, 1)
+    if orientation in (3, 4, 7, 8):
+        values = values[::-1]
+    return values[:, ::-1] if orientation in (2, 3, 6, 7) else values

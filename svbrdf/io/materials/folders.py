@@ -1,0 +1,66 @@
+"""Writing our material folder."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from jaxtyping import Float
+from torch import Tensor
+
+from svbrdf.color import linear_to_srgb
+from svbrdf.errors import UserError
+from svbrdf.io.atomic import prepare_folder, write_bytes
+from svbrdf.io.images import encode_image
+from svbrdf.material import MAP_NAMES, Material
+
+VERSION = 1
+DOCUMENT = "material.json"
+
+
+def material_files(folder: str | Path) -> list[Path]:
+    """Every file that `write_material` may write or remove."""
+    return [Path(folder) / f"{name}.png" for name in (*MAP_NAMES, "height")] + [Path(folder) / DOCUMENT]
+
+
+def write_material(
+    folder: str | Path,
+    material: Material,
+    *,
+    height: Float[Tensor, "1 h w"] | None = None,
+    source: dict[str, Any] | None = None,
+) -> None:
+    """Write the maps as PNG files. `height` is in surface units; `source` says where the maps came from."""
+    folder = Path(folder)
+    # All is encoded before any file is replaced, so that a bad map leaves no mix of two materials.
+    try:
+        contents = encode_material(material, height=height, source=source)
+    except UserError as error:
+        raise UserError(f"cannot write {folder}: {error}") from error
+    prepare_folder(folder)
+    if height is None:
+        (folder / "height.png").unlink(missing_ok=True)
+    for name, content in contents.items():
+        write_bytes(folder / name, content)
+
+
+def encode_material(
+    material: Material, *, height: Float[Tensor, "1 h w"] | None = None, source: dict[str, Any] | None = None
+) -> dict[str, bytes]:
+    """The content of each file of the folder, by its name."""
+    for name, image in zip((*MAP_NAMES, "height"), (*material.maps, height), strict=True):
+        if image is not None and not image.float().sum().isfinite():
+            raise UserError(f"the {name} map has NaN or infinite values")
+    contents = {
+        "normal.png": encode_image(material.normal, bits=16, curve=lambda normal: (normal + 1) / 2),
+        "diffuse.png": encode_image(material.diffuse, curve=linear_to_srgb),
+        "roughness.png": encode_image(material.roughness),
+        "specular.png": encode_image(material.specular, curve=linear_to_srgb),
+    }
+    document: dict[str, Any] = {"version": VERSION}
+    if height is not None:
+        lowest = height.min().item()
+        document["height_range"] = span = height.max().item() - lowest
+        contents["height.png"] = encode_image(height, bits=16, curve=lambda band: (band - lowest) / (span or 1))
+    if source is not None:
+        document["source"] = source
+    return contents | {DOCUMENT: (json.dumps(document, indent=2, default=str) + "\n").encode()}

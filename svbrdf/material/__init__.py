@@ -1,0 +1,27 @@
+"""What can be done to maps alone: the Material type, metalness, height, tiling."""
+
+from svbrdf.material.maps import (
+    DIELECTRIC_SPECULAR,
+    MAP_CHANNELS,
+    MAP_NAMES,
+    Material,
+    centre_window,
+    fit_size,
+    normal_from_tilt,
+    resize,
+    tilt_from_normal,
+    unit,
+)
+
+__all__ = [
+    "DIELECTRIC_SPECULAR",
+    "MAP_CHANNELS",
+    "MAP_NAMES",
+    "Material",
+    "centre_window",
+    "fit_size",
+    "normal_from_tilt",
+    "resize",
+    "tilt_from_normal",
+    "unit",
+]

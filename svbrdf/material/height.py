@@ -1,0 +1,142 @@
+"""Height from normals: the surface whose slopes fit them best, in the least-squares sense.
+
+That surface solves Poisson's equation, ∇²z = div(slopes). A cosine transform diagonalises ∇² when the edges
+are free, and a Hartley transform when they wrap. Both are real, so the solver works in place on one array.
+"""
+
+import math
+from collections.abc import Callable
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from svbrdf.material.maps import fit_size, resize
+
+_BLOCK_PIXELS = 1 << 19
+# A normal that lies almost in the surface would otherwise raise a cliff from one pixel. This allows 84°.
+_MIN_NORMAL_Z = 0.1
+# The lean that 8 bits and JPEG can give a flat normal.
+_STORAGE_BIAS = 0.012
+
+
+@torch.no_grad()
+def height_from_normals(normal: Float[Tensor, "3 h w"], *, periodic: bool = False) -> Float[Tensor, "1 h w"]:
+    """Height in surface units (the longer side spans 2), with a mean of zero.
+
+    By default the edges are free, so nothing bends to meet the opposite edge. With `periodic` the height
+    wraps, and the mean slope, which no wrapping surface has, is left out.
+    """
+    device, normal = normal.device, normal.cpu()
+    rows, columns = normal.shape[-2:]
+    field = torch.zeros(rows, columns, dtype=torch.promote_types(normal.dtype, torch.float32))
+    # Height rises to the right where the normal leans left, and down the rows where it leans up.
+    _add_divergence(field, normal[0], normal[2], -1, periodic)
+    _add_divergence(field.T, normal[1].T, normal[2].T, 1, periodic)
+
+    forward, inverse = (_hartley, _hartley) if periodic else (_cosine, _inverse_cosine)
+    _transform(field, forward)
+    across, down = _eigenvalues(columns, periodic), _eigenvalues(rows, periodic)
+    for block in _blocks(field):
+        field[block] /= (down[block, None] + across).to(field.dtype)
+    field[0, 0] = 0
+    _transform(field, inverse)
+    return field.mul_(2 / max(rows, columns))[None].to(device)
+
+
+def normals_wrap(normal: Float[Tensor, "3 h w"], *, expected: bool = False) -> bool:
+    """Whether these look like the normals of a surface that tiles, so that its height should too.
+
+    The step across each border is held against the steps beside it. Where tiling is `expected`, it is held
+    against the largest step inside: libraries like to put a joint on the border.
+    """
+    tilt = normal[:2].float()
+    # A surface that ends higher than it starts does not tile, however well its slopes meet.
+    spread = math.sqrt(tilt[0].var(correction=0) + tilt[1].var(correction=0))
+    if tilt.mean((1, 2)).norm() > 0.25 * spread + (_STORAGE_BIAS if expected else 0):
+        return False
+    for image in (tilt, tilt.mT):
+        if image.shape[1] < 4:
+            return False
+        lines = image.roll(1, 1) if expected else image[:, [-1, 0, 1, -2]]
+        # Fine noise hides a break in the large shapes, so look again with the noise averaged out.
+        for edge in (lines, resize(lines, (lines.shape[1], min(16, lines.shape[2])))):
+            steps = (edge.roll(-1, 1) - edge).abs_().mean((0, 2))
+            inside = steps[1:] if expected else steps[[1, 3]]
+            if steps[0] > 1.5 * inside.max() + (_STORAGE_BIAS if expected else 1e-4):
+                return False
+    return True
+
+
+def fit_relief(levels: Float[Tensor, "1 h w"], normal: Float[Tensor, "3 h w"]) -> float | None:
+    """The surface units that one unit of a height map stands for, judged from the normals beside it.
+
+    None where the two do not show the same relief.
+    """
+    # At full size, the steps of an 8-bit height map would drown its slopes.
+    size = fit_size(normal.shape[-2:], min(256, max(normal.shape[-2:])))
+    integrated = height_from_normals(resize(normal, size))
+    given, wanted = (
+        torch.cat([(rise - rise.mean()).flatten() for rise in (image.diff(dim=1), image.diff(dim=2))])
+        for image in (resize(levels, size), integrated)
+    )
+    agreement = given @ wanted
+    if agreement <= 0.2 * given.norm() * wanted.norm():
+        return None
+    return (agreement / (given @ given)).item()
+
+
+def _blocks(field: Tensor) -> list[slice]:
+    step = max(1, _BLOCK_PIXELS // field.shape[1])
+    return [slice(start, start + step) for start in range(0, len(field), step)]
+
+
+def _add_divergence(field: Tensor, lean: Tensor, normal_z: Tensor, sign: int, periodic: bool) -> None:
+    """Add the derivative, along each row, of the slope sign × lean / normal_z."""
+    for block in _blocks(field):
+        slope = lean[block].to(field.dtype) / normal_z[block].clamp_min(_MIN_NORMAL_Z)
+        rise = (slope + slope.roll(-1, 1)) * (sign / 2)  # from each pixel's centre to the next
+        if not periodic:
+            rise[:, -1] = 0
+        field[block] += rise - rise.roll(1, 1)
+
+
+def _eigenvalues(count: int, periodic: bool) -> Tensor:
+    """Of the second difference. As 2 cos - 2, the lowest would cancel to nothing."""
+    half_angle = torch.arange(count, dtype=torch.float64) * (math.pi / count / (1 if periodic else 2))
+    return -4 * half_angle.sin() ** 2
+
+
+def _transform(field: Tensor, along_rows: Callable[[Tensor], Tensor]) -> None:
+    for view in (field, field.T):
+        for block in _blocks(view):
+            # The lowest frequencies are divided by 1e-6 and less, which would magnify float32's rounding.
+            view[block] = along_rows(view[block].to(torch.float64, memory_format=torch.contiguous_format))
+
+
+def _hartley(rows: Tensor) -> Tensor:
+    """Its own inverse."""
+    half = torch.fft.rfft(rows, norm="ortho")
+    mirrored = (half.real + half.imag)[:, 1 : (rows.shape[1] + 1) // 2].flip(1)
+    return torch.cat([half.real - half.imag, mirrored], dim=1)
+
+
+def _cosine(rows: Tensor) -> Tensor:
+    """DCT-II by one real FFT of the same length: even samples, then odd ones backwards (Makhoul 1980)."""
+    count = rows.shape[1]
+    half = torch.fft.rfft(torch.cat([rows[:, ::2], rows[:, 1::2].flip(1)], dim=1)) * _twiddle(count)
+    return torch.cat([half.real, -half.imag[:, 1 : (count + 1) // 2].flip(1)], dim=1)
+
+
+def _inverse_cosine(spectrum: Tensor) -> Tensor:
+    count = spectrum.shape[1]
+    upper = torch.cat([torch.zeros_like(spectrum[:, :1]), spectrum[:, (count + 1) // 2 :].flip(1)], dim=1)
+    half = torch.complex(spectrum[:, : count // 2 + 1], -upper) * _twiddle(count).conj()
+    even, odd = torch.fft.irfft(half, count).split([(count + 1) // 2, count // 2], dim=1)
+    rows = torch.empty_like(spectrum)
+    rows[:, ::2], rows[:, 1::2] = even, odd.flip(1)
+    return rows
+
+
+def _twiddle(count: int) -> Tensor:
+    return torch.exp(-0.5j * math.pi / count * torch.arange(count // 2 + 1, dtype=torch.float64))

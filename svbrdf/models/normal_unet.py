@@ -1,0 +1,116 @@
+"""The U-Net that learns the normals. Networks hold it as `relief`, which is its name in the weights files.
+
+Its blocks are gated, because a slope is a product: of a shade, and of how far shades can be trusted here. It is
+symmetric, and sees only its surroundings and a few numbers about the whole frame, so it can learn on small crops.
+"""
+
+import torch
+import torch.nn.functional as F
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from svbrdf.compiling import compilable
+from svbrdf.config import NetworkConfig
+from svbrdf.material import normal_from_tilt
+from svbrdf.models.cues import JOINT, PHOTO, Cues, direct_tilt
+from svbrdf.models.layers import box_mean, channels_last, double, enlarge, gradient, modulate
+from svbrdf.models.network import pooled_features
+from svbrdf.models.symmetry import SCALAR, VECTOR, Channels, SymmetricConv, hidden_channels
+from svbrdf.models.texture import GRAIN, STATISTICS, SUMMARY, block_statistics, read_grain, summarise
+
+_OUTPUT = VECTOR + SCALAR * 3
+"""What `direct_tilt` takes, and a height."""
+ABOUT = SUMMARY + SCALAR * 2
+"""What it is told of the whole frame."""
+_NEIGHBOURHOOD = 7
+"""Blocks of 8 pixels across, over which features are averaged."""
+
+
+class Gated(nn.Module):
+    def __init__(self, channels: Channels) -> None:
+        super().__init__()
+        self.look, self.write = SymmetricConv(channels, channels * 2), SymmetricConv(channels, channels, 1, gain=0.3)
+
+    @compilable()
+    def forward(self, features: Tensor) -> Tensor:
+        value, gate = self.look(features * (features.square().mean(1, keepdim=True) + 0.05).rsqrt()).chunk(2, dim=1)
+        return self.write(value * F.relu(gate)).add_(features)
+
+
+class NormalUNet(nn.Module):
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__()
+        self.pooling = config.pooling
+        half, quarter, eighth = map(hidden_channels, config.relief_widths)
+        self.stem, self.photo_stem = SymmetricConv(JOINT + GRAIN, half, 4, 2, 1.4), SymmetricConv(PHOTO, half, 2, 2)
+        self.down_half = Gated(half)
+        self.to_quarter, self.down_quarter = SymmetricConv(half, quarter, 4, 2), Gated(quarter)
+        self.to_eighth, self.down_eighth = SymmetricConv(quarter, eighth, 2, 2), Gated(eighth)
+        self.statistics = SymmetricConv(STATISTICS, eighth, 1)
+        self.frame = SymmetricConv(ABOUT, eighth * 2, 1)
+        self.around = SymmetricConv(eighth * 2, eighth * 2, 1, gain=1.4)
+        self.steer_eighth, self.up_eighth = SymmetricConv(eighth * 2, eighth * 2, 1, gain=0.3), Gated(eighth)
+        self.steer_quarter, self.up_quarter = SymmetricConv(eighth, quarter * 2, 1, gain=0.3), Gated(quarter)
+        self.steer_half, self.up_half = SymmetricConv(quarter, half * 2, 1, gain=0.3), Gated(half)
+        # Each level adds to the output at twice its own resolution.
+        self.heads = nn.ModuleList(
+            SymmetricConv(level, _OUTPUT.unshuffled(), 1, gain=0.01) for level in (half, quarter, eighth)
+        )
+
+    def survey(self, cues: Cues, facts: Float[Tensor, "batch 2"]) -> Float[Tensor, "batch c 1 1"]:
+        return _about(block_statistics(cues), facts)
+
+    def forward(self, cues: Cues, each: Float[Tensor, "all 5 h w"], facts: Tensor) -> Float[Tensor, "batch 3 h w"]:
+        """The normals of a whole frame."""
+        joint, statistics = _inputs(cues)
+        return self._map(cues, each, joint, statistics, _about(statistics, facts))
+
+    def detail(self, cues: Cues, each: Float[Tensor, "all 5 h w"], about: Tensor) -> Float[Tensor, "batch 3 h w"]:
+        """The normals of a part of the frame that `survey` saw."""
+        joint, statistics = _inputs(cues)
+        return self._map(cues, each, joint, statistics, about)
+
+    def _map(self, cues: Cues, each: Tensor, joint: Tensor, statistics: Tensor, about: Tensor) -> Tensor:
+        return self.normal(self._levels(each, joint, statistics, about, 0.0), cues)
+
+    def levels(self, cues: Cues, each: Tensor, about: Tensor, more: Tensor) -> list[Tensor]:
+        """The decoder's features at 1/2, 1/4 and 1/8 of the size, with `more` added to the first layer's output."""
+        joint, statistics = _inputs(cues)
+        return self._levels(each, joint, statistics, about, more)
+
+    def normal(self, levels: list[Tensor], cues: Cues) -> Float[Tensor, "batch 3 h w"]:
+        return _normal([head(level) for head, level in zip(self.heads, levels, strict=True)], cues)
+
+    def _levels(
+        self, each: Tensor, joint: Tensor, statistics: Tensor, about: Tensor, more: Tensor | float
+    ) -> list[Tensor]:
+        pooled = pooled_features(self.photo_stem, each, len(joint), self.pooling)
+        half = self.down_half(self.stem(joint).add_(pooled).add_(more))
+        quarter = self.down_quarter(self.to_quarter(half))
+        eighth = self.down_eighth(self.to_eighth(quarter) + self.statistics(statistics))
+
+        around = box_mean(torch.cat([eighth, F.relu(eighth)], dim=1), _NEIGHBOURHOOD)
+        eighth = self.up_eighth(modulate(eighth, self.steer_eighth(F.relu(self.around(around) + self.frame(about)))))
+        quarter = self.up_quarter(modulate(quarter, double(self.steer_quarter(eighth))))
+        half = self.up_half(modulate(half, double(self.steer_half(quarter))))
+        return [half, quarter, eighth]
+
+
+@compilable()
+def _inputs(cues: Cues) -> tuple[Tensor, Tensor]:
+    return torch.cat([cues.joint, channels_last([read_grain(cues)])], dim=1), block_statistics(cues)
+
+
+def _about(statistics: Tensor, facts: Tensor) -> Tensor:
+    return torch.cat([summarise(statistics), facts[..., None, None]], dim=1)
+
+
+@compilable()
+def _normal(outputs: list[Tensor], cues: Cues) -> Tensor:
+    """Slopes made from a height have no curl, as real ones have none: one direction then tells of the other."""
+    fine, middle, coarse = (F.pixel_shuffle(output.float(), 2) for output in outputs)
+    # A height is in its own level's pixels.
+    to_finer = torch.where(torch.arange(len(_OUTPUT), device=fine.device) < len(_OUTPUT) - 1, 1, 2)[:, None, None]
+    output = enlarge(enlarge(coarse * to_finer, 2).add_(middle) * to_finer, 2).add_(fine)
+    *shape, height = output.split([2, 1, 1, 1], 1)
+    return normal_from_tilt(direct_tilt(shape, cues) - 0.3 * gradient(height, "replicate"))

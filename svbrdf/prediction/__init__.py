@@ -1,0 +1,1 @@
+"""Photos to a material: reading them, the predictor, and its tiles."""

@@ -1,0 +1,113 @@
+"""A network ready to turn photos into a material."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+from tqdm import tqdm
+
+from svbrdf.devices import choose_device
+from svbrdf.errors import UserError
+from svbrdf.io.weights import find_weights, read_weights
+from svbrdf.material import Material
+from svbrdf.models import Hints, Network, build_network, parameter_count
+from svbrdf.prediction.tiles import level_sizes, map_tiled, predict_maps, survey_frame
+
+
+class Predictor:
+    """Call it on photos to get their material. `frame` and `scene` are what the network was trained on."""
+
+    def __init__(self, network: Network, frame: int, scene: str = "flash", name: str = "model") -> None:
+        self.network, self.frame, self.scene, self.name = network.eval(), frame, scene, name
+
+    @staticmethod
+    def load(model: str | Path | None = None, device: str | torch.device = "auto") -> "Predictor":
+        """From a run folder or a weights file; from the packaged weights for None."""
+        chosen, weights = choose_device(device), read_weights(model)
+        with torch.random.fork_rng(devices=[]):
+            network = build_network(weights.network)
+        try:
+            network.load_state_dict(weights.tensors)
+        except RuntimeError as error:
+            reason = str(error).splitlines()[1].strip()[:200]
+            raise UserError(f"{find_weights(model)} does not match the network in its header: {reason}") from error
+        network.to(chosen, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return Predictor(network, weights.frame, weights.scene, "packaged" if model is None else str(model))
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.network.parameters()).device
+
+    @property
+    def parameter_count(self) -> int:
+        return parameter_count(self.network)
+
+    @property
+    def expects_flash(self) -> bool:
+        return self.scene not in ("ambient", "paper-2020")
+
+    def check_count(self, photos: int) -> None:
+        if photos > 1 and self.network.config.pooling == "none":
+            raise UserError(f"{self.name} takes one photo at a time (network.pooling is none); got {photos}")
+
+    @torch.no_grad()
+    def __call__(
+        self,
+        photos: Float[Tensor, "n 3 h w"],
+        *,
+        intensity: float | None = None,
+        distance: float | None = None,
+        patch_highlight: bool = False,
+        progress: bool = False,
+    ) -> Material:
+        """The material in aligned, linear `photos`, on the CPU. See `Hints` for `intensity` and `distance`.
+
+        `patch_highlight` copies texture from elsewhere to where the flash hid it.
+        """
+        self.check_count(len(photos))
+        photos = photos.float().cpu()
+        if photos.min() < 0 or photos.max() > 1:
+            # The network knows highlights as a camera records them: clipped.
+            photos = photos.clamp(0, 1)
+        sizes = list(dict.fromkeys(level_sizes(self.network, (photos.shape[-2], photos.shape[-1]), self.frame)))
+        pixels = sum(height * width for height, width in sizes)
+        bar = tqdm(
+            desc="Predicting",
+            total=pixels,
+            unit="px",
+            unit_scale=True,
+            leave=False,
+            delay=1,
+            disable=not progress,
+        )
+        with bar, _full_precision():
+            return predict_maps(
+                self.network,
+                self.frame,
+                photos,
+                Hints(flash=self.expects_flash, intensity=intensity, distance=distance),
+                sizes,
+                lambda level, context: map_tiled(self.network, level, context, bar.update),
+                patch_highlight,
+            )
+
+    @torch.no_grad()
+    def locate(self, photos: Float[Tensor, "n 3 h w"]) -> Float[Tensor, "n 3"] | None:
+        """Where the flash of each photo was, in surface units. None from a network that does not estimate it."""
+        context = survey_frame(self.network, self.frame, photos.float().cpu().clamp(0, 1), Hints())
+        places = self.network.flashes(context)
+        return None if places is None else places[0].cpu()
+
+
+@contextmanager
+def _full_precision() -> Iterator[None]:
+    """cuDNN would round float32 to ten bits, and a GPU's maps would then differ from the CPU's."""
+    convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined]
+    before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
+    try:
+        yield
+    finally:
+        convolutions.fp32_precision = before

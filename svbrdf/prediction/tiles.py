@@ -1,0 +1,148 @@
+"""The one prediction path, for a photo of any size.
+
+The network surveys the whole frame once. It then maps the photo at up to three resolutions, in tiles that
+know their place in the frame and share that survey. Each resolution keeps only its own detail, and takes
+what is broader from the one below, which saw the highlight and the large shapes whole.
+
+Sizes may be symbolic: the ONNX export traces `predict_maps` with one tile a level.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from svbrdf.material import MAP_CHANNELS, Material, unit
+from svbrdf.material.resampling import Size, as_tensor, shrink, spread
+from svbrdf.models import Hints, Network
+from svbrdf.prediction.patching import DARK, patch
+from svbrdf.render import surface_points
+
+_EDGE = 8
+"""Mirrored pixels around the photo, so that its border is mapped like its inside."""
+
+Photos = Float[Tensor, "n 3 h w"]
+MapLevel = Callable[[Photos, Any], Material]
+
+
+def predict_maps(
+    network: Network,
+    frame: int,
+    photos: Photos,
+    hints: Hints,
+    sizes: list[Size],
+    map_level: MapLevel,
+    patch_highlight: bool = False,
+) -> Material:
+    """`map_level(photos, context)` maps the photos at one of `sizes`, which run from coarse to the photos' own."""
+    context = survey_frame(network, frame, photos, hints)
+    material = map_level(photos, context)
+    for size in reversed(sizes[:-1]):
+        material = merge(map_level(shrink(photos, size), context), material)
+    mask = network.highlight_mask(context) if patch_highlight or network.always_patched else None
+    return material if mask is None else patch(material, mask[0])
+
+
+def survey_frame(network: Network, frame: int, photos: Photos, hints: Hints) -> Any:
+    device = next(network.parameters()).device
+    height, width = photos.shape[-2:]
+    # A square grid stands for a frame of any aspect, as in training.
+    steps = (torch.arange(frame, device=device) + 0.5) / frame
+    rows, columns = (steps * as_tensor(length, device) - 0.5 for length in (height, width))
+    points = surface_points((height, width), device, rows=rows, columns=columns)
+    return network.survey(shrink(photos, (frame, frame)).to(device)[None], points[None], hints)
+
+
+def level_sizes(network: Network, size: Size, frame: int) -> list[Size]:
+    """One size for each of the network's levels, none larger than `size`, and then `size`."""
+    longer, limits = torch.sym_max(*size), [level * frame for level in network.levels]
+    limited = [tuple((side * limit - 1) // torch.sym_max(longer, limit) + 1 for side in size) for limit in limits]
+    return [*limited, size]  # type: ignore[list-item]
+
+
+def merge(coarse: Material, fine: Material) -> Material:
+    """`fine`, changed to agree with `coarse` on everything broader than a few coarse pixels. Uses `fine` up."""
+    band = (coarse.size[0] + 3) // 4, (coarse.size[1] + 3) // 4
+
+    def added(low: Tensor, high: Tensor) -> Tensor:
+        return high.add_(spread(shrink(low, band) - shrink(high, band), fine.size))
+
+    def scaled(low: Tensor, high: Tensor) -> Tensor:
+        gain = spread((shrink(low, band) + DARK) / (shrink(high, band) + DARK), fine.size)
+        return high.add_(DARK).mul_(gain).sub_(DARK).clamp_(0, 1)
+
+    return Material(
+        unit(added(coarse.normal, fine.normal)),
+        scaled(coarse.diffuse, fine.diffuse),
+        added(coarse.roughness, fine.roughness).clamp_(0, 1),
+        scaled(coarse.specular, fine.specular),
+    )
+
+
+def map_whole(network: Network, photos: Photos, context: Any) -> Material:
+    """The photos as one tile."""
+    height, width = photos.shape[-2:]
+    edge = min(network.margin, _EDGE)
+    spans = [(-edge, _padded(network, length) - edge) for length in (height, width)]
+    return _map_tile(network, photos, context, *spans).map(lambda x: x.narrow(1, edge, height).narrow(2, edge, width))
+
+
+def map_tiled(network: Network, photos: Photos, context: Any, done: Callable[[int], object]) -> Material:
+    """The photos in tiles that fade into each other. The maps stay where the photos are, and `done` counts pixels."""
+    height, width = photos.shape[-2:]
+    # Memory goes with the number of photos times a tile's area.
+    tile = network.tile if len(photos) <= 2 else max(512, network.tile // 2)
+    result = Material(*(photos.new_zeros(channels, height, width) for channels in MAP_CHANNELS))
+    for rows, row_weights in _spans(network, height, tile):
+        for columns, column_weights in _spans(network, width, tile):
+            maps = _map_tile(network, photos, context, rows, columns).to(photos.device)
+            top, left = max(rows[0], 0), max(columns[0], 0)
+            weights = (row_weights[:, None] * column_weights).to(photos.device)
+            inside = maps[:, top - rows[0] :, left - columns[0] :][:, : len(row_weights), : len(column_weights)]
+            for total, part in zip(result.maps, inside.maps, strict=True):
+                total[:, top : top + len(row_weights), left : left + len(column_weights)].addcmul_(part, weights)
+            done(round(weights.sum().item()))
+    return Material(unit(result.normal), *(image.clamp_(0, 1) for image in result.maps[1:]))
+
+
+def _spans(network: Network, length: int, tile: int) -> Iterator[tuple[Size, Tensor]]:
+    """Each tile's (start, end) along one axis, and its weights inside the photo. Over all tiles they sum to 1."""
+    edge, total = min(network.margin, _EDGE), _padded(network, length)
+    shared = 2 * network.margin + network.overlap
+    count = max(1, math.ceil((total - shared) / (tile - shared)))
+    step = math.ceil((total - shared) / count / network.stride) * network.stride
+    for index in range(count):
+        start = index * step - edge
+        end = total - edge if index == count - 1 else start + step + shared
+        place = torch.arange(max(start, 0), min(end, length)) + 0.5
+        weights = torch.ones_like(place)
+        if index > 0:
+            weights = weights * _fade((place - start - network.margin) / network.overlap)
+        if index < count - 1:
+            weights = weights * _fade((end - network.margin - place) / network.overlap)
+        yield (start, end), weights
+
+
+def _fade(position: Tensor) -> Tensor:
+    return torch.sin(position.clamp(0, 1) * (math.pi / 2)) ** 2
+
+
+def _padded(network: Network, length: int) -> int:
+    return (length + 2 * min(network.margin, _EDGE) + network.stride - 1) // network.stride * network.stride
+
+
+def _map_tile(network: Network, photos: Photos, context: Any, rows: Size, columns: Size) -> Material:
+    def mirrored(span: Size, length: int) -> Tensor:
+        period = 2 * as_tensor(length, photos.device).long()
+        index = torch.arange(span[1] - span[0], device=photos.device) + span[0]
+        folded = torch.where(index < 0, -1 - index, index) % period
+        return torch.minimum(folded, period - 1 - folded)
+
+    device, (height, width) = next(network.parameters()).device, photos.shape[-2:]
+    row_index, column_index = mirrored(rows, height), mirrored(columns, width)
+    points = surface_points((height, width), device, rows=row_index, columns=column_index)
+    tile = photos.index_select(2, row_index).index_select(3, column_index).to(device)
+    return network.detail(tile[None], points[None], context)[0]

@@ -1,0 +1,1 @@
+"""Fitting maps, and the camera, to photos through the renderer."""

@@ -1,0 +1,61 @@
+import json
+import re
+from urllib.parse import unquote
+
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import svbrdf
+
+NAME = "<b>oak & ash"
+
+
+@pytest.fixture
+def data(tmp_path, write_capture):
+    write_capture(tmp_path / "data" / NAME)
+    return tmp_path / "data"
+
+
+def test_captures_get_figures_maps_and_a_report_and_a_bad_one_is_listed(cli, data, tiny_model, tmp_path):
+    (data / "bad").mkdir()
+    (data / "bad/capture.json").write_text("{")
+    out = tmp_path / "out"
+    result = cli("test", "--data", data, "--out", out, "--model", tiny_model, "--photos", "1,5")
+    assert result.exit_code == 1 and "1 capture " in result.stdout and "unseen_rmse" in result.stdout
+    metrics = json.loads((out / "metrics.json").read_text())
+    one, every = metrics["photos"]["1"], metrics["photos"]["5"]
+    assert len(metrics["problems"]) == 1 and metrics["baseline"] == one["baseline"]
+    assert one["mean"]["unseen_rmse"] > 0 and "unseen_rmse" not in every["mean"]
+    (name,) = one["materials"]
+    assert svbrdf.read_material(out / "predictions/1" / name).size == (256, 256)
+    page = (out / "index.html").read_text()
+    pictures = re.findall(r'<img[^>]* src="([^"]+)"', page)
+    assert len(pictures) == 6 and all((out / unquote(picture)).is_file() for picture in pictures)
+    assert "<b>oak" not in page and "oak &amp; ash" in page
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--data", "procedural:1"], "test them apart"),
+        (["--intensity", 24], "--intensity is for materials"),
+        (["--photos", 6], "has only 5"),
+    ],
+)
+def test_what_does_not_suit_captures_is_refused(cli, data, tiny_model, tmp_path, arguments, message):
+    result = cli("test", "--data", data, "--out", tmp_path / "out", "--model", tiny_model, *arguments)
+    assert result.exit_code == 1 and message in result.stderr
+
+
+def test_a_folder_that_also_holds_a_material_stands_for_that(data, make_material, tiny_model, tmp_path, caplog):
+    svbrdf.write_material(data / "maps", make_material())
+    assert list(svbrdf.test(data, tmp_path / "out", model=tiny_model).metrics["materials"]) == ["maps"]
+    assert "name each capture.json" in caplog.text
+
+
+def test_training_validates_on_captures_beside_its_materials(data, tmp_path):
+    result = svbrdf.train(tmp_path / "run", "smoke", ["scene.photos=1", "data.val_count=1"], val=data, steps=1)
+    assert {"unseen_rmse", "relight_rmse"} <= set(result.validation)
+    tags = EventAccumulator(str(tmp_path / "run/tensorboard")).Reload().Tags()
+    assert {"captures/unseen_rmse", "captures_flat_baseline/unseen_rmse"} <= set(tags["scalars"])
+    assert "capture_pictures/0" in tags["images"]

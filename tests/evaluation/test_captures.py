@@ -1,0 +1,47 @@
+from dataclasses import replace
+
+import pytest
+import torch
+
+from svbrdf.evaluation.captures import RealCase, capture_baseline, relight, summary
+from svbrdf.material import Material, normal_from_tilt, tilt_from_normal
+from svbrdf.render import surface_points
+
+
+@pytest.fixture(scope="module")
+def truth():
+    x, y, _ = surface_points((256, 256))
+    slopes = 0.1 * torch.stack([(40 * x).cos() * (40 * y).sin(), (40 * x).sin() * (40 * y).cos()])
+    return replace(Material.uniform((256, 256), (0.3, 0.2, 0.1), 0.35), normal=normal_from_tilt(slopes))
+
+
+@pytest.fixture(scope="module")
+def case(truth, write_capture, tmp_path_factory):
+    return RealCase.load(write_capture(tmp_path_factory.mktemp("capture"), truth))
+
+
+def test_the_photo_nearest_the_axis_comes_first_and_the_others_keep_their_order(case):
+    assert case.shots.lights[:, 0].tolist() == pytest.approx([0.1, -0.7, 0.6, 0.7, -0.5])
+
+
+def test_the_true_maps_score_best_under_an_intensity_that_nobody_told(truth, case):
+    scores = relight(truth, case, 1).scores
+    assert scores["unseen_rmse"] < 0.003 and scores["seen_rmse"] < 0.003 and scores["metal_share"] == 0
+    assert (scores["relief_correlation"], scores["relief_strength"]) == pytest.approx((1, 1), abs=0.02)
+
+
+def test_relief_is_compared_without_its_broad_lean(truth, case):
+    leaning = replace(truth, normal=normal_from_tilt(0.1 - 0.5 * tilt_from_normal(truth.normal)))
+    scores = relight(leaning, case, 1).scores
+    assert (scores["relief_correlation"], scores["relief_strength"]) == pytest.approx((-1, 0.5), abs=0.02)
+
+
+def test_the_baseline_explains_its_own_photo_and_not_the_others(case):
+    scores = relight(capture_baseline(case), case, 1).scores
+    assert scores["seen_rmse"] < 0.5 * scores["unseen_rmse"] and scores["relief_strength"] == 0
+
+
+def test_figures_that_cannot_be_had_are_left_out(truth, case):
+    assert list(relight(truth, replace(case, reference=None), 5).scores) == ["seen_rmse", "metal_share"]
+    scores = [{"seen_rmse": 1, "relief_strength": s} for s in (1, 2, 9)] + [{"seen_rmse": 5}]
+    assert summary(scores) == {"seen_rmse": 2, "relief_strength": 2}

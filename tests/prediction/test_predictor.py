@@ -1,0 +1,105 @@
+import pytest
+import torch
+
+from svbrdf.config import NetworkConfig
+from svbrdf.errors import UserError
+from svbrdf.io import weights
+from svbrdf.material import Material
+from svbrdf.models import build_network, paper
+from svbrdf.prediction import tiles as tiling
+from svbrdf.prediction.predictor import Predictor
+from svbrdf.render import standard
+
+
+@pytest.fixture(params=["tiny_model", "tiny_two_scale"])
+def predictor(request):
+    return Predictor.load(request.getfixturevalue(request.param), "cpu")
+
+
+@pytest.mark.parametrize("size", [(1, 1), (32, 32), (33, 47), (300, 37), (20, 1100)])
+def test_any_size_and_aspect(predictor, make_material, size):
+    material = predictor(standard.capture_photos(make_material(size), 2))
+    assert material.size == size
+    assert all(image.min() >= 0 and image.max() <= 1 for image in material.maps[1:])
+    torch.testing.assert_close(material.normal.norm(dim=0), torch.ones(size))
+
+
+def test_tiles_give_what_one_pass_gives(predictor, make_material):
+    photos = standard.capture_photos(make_material((410, 530)), 1) * (0.7 + 0.3 * torch.rand(410, 530))
+    whole = predictor(photos)
+    predictor.network.tile = 256
+    for ours, theirs in zip(predictor(photos).maps, whole.maps, strict=True):
+        torch.testing.assert_close(ours, theirs, atol=2e-4, rtol=0)
+
+
+@pytest.mark.parametrize("length", [1, 255, 768, 769, 1500, 4032])
+def test_tile_weights_sum_to_one(predictor, length):
+    with torch.device("meta"):
+        large = build_network(NetworkConfig(kind="paper-2020"))
+    for network, tile in ((predictor.network, 1024), (predictor.network, 512), (large, 768), (large, 512)):
+        total = torch.zeros(length)
+        for (start, end), weight in tiling._spans(network, length, tile):
+            assert (end - start) % network.stride == 0 and end - start <= tile
+            total[max(start, 0) : max(start, 0) + len(weight)] += weight
+        torch.testing.assert_close(total, torch.ones(length))
+
+
+def test_a_papers_network_predicts_any_size_the_same_twice(make_material, monkeypatch):
+    monkeypatch.setattr(paper, "WIDTHS", (8,) * 8)
+    predictor = Predictor(build_network(NetworkConfig(kind="paper-2020", pooling="none")).train(), 256)
+    photos = standard.capture_photos(make_material((70, 800)), 2)
+    assert torch.equal(predictor(photos[:1]).diffuse, predictor(photos[:1]).diffuse)
+    with pytest.raises(UserError, match="one photo at a time"):
+        predictor(photos)
+
+
+def test_merging_keeps_fine_detail_and_takes_the_broad_values():
+    stripes = 0.1 * (torch.arange(64) % 2)
+    fine = Material.uniform((64, 64), 0.4, 0.3).map(lambda image: image.clone())
+    fine.roughness.add_(stripes)
+    merged = tiling.merge(Material.uniform((16, 16), 0.2, 0.7), fine)
+    torch.testing.assert_close(merged.roughness[0, 0], 0.65 + stripes)
+    torch.testing.assert_close(merged.diffuse, torch.full((3, 64, 64), 0.2))
+
+
+def test_a_known_intensity_fixes_the_albedo_scale(predictor):
+    photo = standard.capture_photos(Material.uniform((64, 64), 0.2), 1)
+    means = [predictor(photo * i / 24, intensity=i).diffuse.mean().item() for i in (12, 24, 48)]
+    assert means == pytest.approx([means[1]] * 3, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda content: b"", "is empty"),
+        (lambda content: content[:-100], "cut short"),
+        (lambda content: b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "git lfs pull"),
+        (lambda content: b"PK\x03\x04" + content, "not a safetensors file"),
+        (lambda content: content.replace(b'version\\": 1', b'version\\": 7'), "format version 7"),
+        (lambda content: content.replace(b"[8, 8, 16]", b"[8, 9, 16]"), "does not match the network"),
+        (lambda content: content[:-4] + b"\xff" * 4, "not finite"),
+    ],
+)
+def test_bad_weights_are_named_with_their_cause(damage, message, tiny_model, tmp_path):
+    (tmp_path / "bad.safetensors").write_bytes(damage(tiny_model.read_bytes()))
+    with pytest.raises(UserError, match=f"bad.safetensors.*{message}"):
+        Predictor.load(tmp_path / "bad.safetensors", "cpu")
+
+
+def test_predicting_leaves_the_process_as_it_was(predictor, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn.conv, "fp32_precision", "ieee")
+    state = torch.get_rng_state()
+    Predictor.load(predictor.name, "cpu")(torch.full((1, 3, 16, 16), 0.3))
+    assert torch.backends.cudnn.conv.fp32_precision == "ieee" and torch.equal(state, torch.get_rng_state())
+
+
+def test_a_folder_without_weights_is_named(tmp_path):
+    with pytest.raises(UserError, match=f"has no {weights.MODEL_FILE}"):
+        Predictor.load(tmp_path, "cpu")
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+def test_a_gpu_predicts_what_the_cpu_does(predictor, make_material):
+    photos = standard.capture_photos(make_material((300, 300)), 2)
+    for ours, theirs in zip(Predictor.load(predictor.name, "cuda")(photos).maps, predictor(photos).maps, strict=True):
+        torch.testing.assert_close(ours, theirs, atol=1e-3, rtol=0)

@@ -1,0 +1,121 @@
+from dataclasses import replace
+
+import pytest
+import torch
+
+from svbrdf import metrics
+from svbrdf.capture.shots import Shots
+from svbrdf.color import srgb_to_linear
+from svbrdf.material import Material, normal_from_tilt, tilt_from_normal
+from svbrdf.refinement import camera_fit as lighting
+from svbrdf.refinement import fitting as refine
+from svbrdf.refinement.camera_fit import best_intensity, held_out_error, relight_error
+from svbrdf.refinement.fitting import refine_material
+from svbrdf.render import Scene, render, surface_points
+from svbrdf.render.sensor import Sensor, develop
+
+GRID = [(0, 0), (-1, 1), (1, -1), (1, 1), (-1, -1), (0, 1), (1, 0), (-0.7, 0), (0, -0.7)]
+LIGHTS = torch.tensor([(0.8 * x, 0.8 * y, 2.75) for x, y in GRID])
+
+
+def shoot(material, intensity=(24.0,), **scene):
+    radiance = render(material, Scene(light=LIGHTS, camera=LIGHTS, intensity=torch.as_tensor(intensity), **scene))
+    noise = 0.003 * torch.randn(radiance.shape, generator=torch.Generator().manual_seed(0))
+    return Shots(srgb_to_linear(develop(radiance, Sensor(noise=noise))), LIGHTS, LIGHTS)
+
+
+def guess(truth):
+    """What a network might say: weak relief, one roughness that is too high, and about the right colour."""
+    normal = normal_from_tilt(0.4 * tilt_from_normal(truth.normal))
+    return replace(truth, normal=normal, roughness=torch.full_like(truth.roughness, 0.65))
+
+
+@pytest.fixture(scope="module")
+def truth(make_material):
+    x, y, _ = surface_points((24, 32))
+    slopes = 0.2 * torch.stack([(9 * x).cos() * (9 * y).sin(), (9 * x).sin() * (9 * y).cos()])
+    return replace(make_material((24, 32)), normal=normal_from_tilt(slopes))
+
+
+def test_unseen_lights_and_the_maps_improve(truth):
+    shots, start = shoot(truth), guess(truth)
+    result = refine_material(start, shots[:7], intensity=[24], steps=60)
+    assert result.intensity.tolist() == pytest.approx([24] * 3)
+    assert held_out_error(result.material, shots[:7], shots[7:]) < 0.5 * held_out_error(start, shots[:7], shots[7:])
+    before, after = metrics.compare(start, truth), metrics.compare(result.material, truth)
+    for key in ("relight_rmse", "normal_degrees", "roughness_rmse"):
+        assert after[key] < 0.7 * before[key]
+
+
+def test_a_fitted_intensity_keeps_the_albedo_scale(truth):
+    result = refine_material(guess(truth), shoot(truth, (15.0, 12.0, 9.0)), steps=40)
+    assert result.intensity.tolist() == pytest.approx([15, 12, 9], rel=0.08)
+    assert result.material.diffuse.mean().item() == pytest.approx(truth.diffuse.mean().item(), rel=0.05)
+
+
+def test_exposure_and_the_flash_cone_stay_out_of_the_maps():
+    truth = Material.uniform((16, 16), 0.3, 0.5)
+    gains = torch.tensor([1.15, 0.9, 1, 0.85, 1.1, 1, 0.95, 1.05, 1])[:, None]
+    shots = shoot(truth, 24 * gains, cone_target=torch.zeros(3), cone_power=torch.tensor([5.0]))
+    result = refine_material(guess(truth), shots, steps=40)
+    assert (result.exposures - gains).abs().max() < 0.03
+    assert (result.material.diffuse - 0.3).abs().max() < 0.03
+    assert metrics.compare(result.material, truth)["normal_degrees"] < 1
+
+
+def test_clipped_highlights_do_not_dull_the_material():
+    truth = Material.uniform((24, 24), 0.1, 0.3, 0.5)
+    shots = shoot(truth)
+    assert (shots.photos == 1).float().mean() > 0.05
+    result = refine_material(truth, shots, intensity=[24], steps=40).material
+    assert (result.roughness - 0.3).abs().max() < 0.03
+    assert (result.specular - 0.5).abs().max() < 0.08
+
+
+def test_tiles_recover_detail_everywhere(truth):
+    speckle = 0.8 + 0.4 * torch.rand(1, 24, 32, generator=torch.Generator().manual_seed(0))
+    detailed = replace(truth, diffuse=truth.diffuse * speckle)
+    result = refine_material(truth, shoot(detailed), intensity=[24], steps=60, tile=16).material
+    error, before = ((material.diffuse - detailed.diffuse).abs() for material in (result, truth))
+    for axes in ((0, 1), (0, 2)):
+        assert error.mean(axes).max() < 0.5 * before.mean()
+
+
+def test_photos_may_be_taken_a_few_at_a_time(truth, monkeypatch):
+    shots = shoot(truth)
+    together = refine_material(guess(truth), shots, steps=3).material
+    monkeypatch.setattr(refine, "PIXELS_AT_ONCE", 2 * 24 * 32)
+    for apart, whole in zip(refine_material(guess(truth), shots, steps=3).material.maps, together.maps, strict=True):
+        assert (apart - whole).abs().mean() < 1e-5
+
+
+@pytest.mark.parametrize(("size", "value"), [((1, 1), 0.5), ((1, 9), 0.0), ((5, 4), 1.0)])
+def test_degenerate_photos_give_finite_maps(size, value):
+    shots = Shots(torch.full((1, 3, *size), value), LIGHTS[:1], LIGHTS[:1])
+    result = refine_material(Material.uniform(size, value), shots, steps=4)
+    assert all(image.isfinite().all() for image in result.material.maps)
+
+
+def test_relight_error_fits_one_intensity(truth, monkeypatch):
+    shots = shoot(truth, (70.0, 50.0, 30.0))
+    assert best_intensity(truth, shots).tolist() == pytest.approx([70, 50, 30], rel=0.01)
+    assert relight_error(truth, shots) < 0.005
+    whole = relight_error(guess(truth), shots)
+    assert whole > 0.01
+    monkeypatch.setattr(lighting, "PIXELS_AT_ONCE", 5 * 32)
+    assert relight_error(guess(truth), shots) == pytest.approx(whole)
+
+
+def test_held_out_error_fits_nothing_to_the_held_out_photos(truth):
+    shots = shoot(truth)
+    assert held_out_error(truth, shots[:7], shots[7:]) < 0.007
+    assert held_out_error(truth, shots[:7], shoot(truth, (12.0,))[7:]) > 0.1
+
+
+def test_a_tone_curve_is_fitted_and_serves_the_held_out_photos():
+    truth = Material.uniform((24, 24), 0.15, 0.35)
+    radiance = render(truth, Scene(light=LIGHTS, camera=LIGHTS, intensity=torch.tensor([24.0])))
+    shots = Shots(srgb_to_linear(develop(radiance, Sensor(shoulder=torch.tensor(1.0)))), LIGHTS, LIGHTS)
+    assert held_out_error(truth, shots[:7], shots[7:]) < 0.6 * relight_error(truth, shots[7:])
+    result = refine_material(truth, shots, steps=30).material
+    assert (result.roughness - 0.35).abs().max() < 0.03

@@ -1,4 +1,4 @@
-# The packaged weights' first U-Net, after `cpu`: photos as a phone takes them. See docs/model-card.md.
+# The `compact` weights' first U-Net, after `cpu`: photos as a phone takes them. See docs/model-card.md.
 base: cpu
 scene:
   phone: 0.45

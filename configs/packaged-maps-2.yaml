@@ -1,4 +1,4 @@
-# The last stage of the packaged weights' first U-Net: more varied materials, more photos. See docs/model-card.md.
+# The last stage of the `compact` weights' first U-Net: more varied materials, more photos. See docs/model-card.md.
 base: packaged-maps-1
 data:
   procedural: 0.4

@@ -1,4 +1,4 @@
-# The packaged weights' second U-Net, for the normals, on many small crops. See docs/model-card.md.
+# The `compact` weights' second U-Net, for the normals, on many small crops. See docs/model-card.md.
 base: packaged-maps-1
 data:
   size: 64

@@ -1,4 +1,4 @@
-# The packaged weights' second U-Net, on full frames and with more augmentation. See docs/model-card.md.
+# The `compact` weights' second U-Net, on full frames and with more augmentation. See docs/model-card.md.
 base: packaged-normals-1
 data:
   size: 128

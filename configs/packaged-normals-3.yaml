@@ -1,4 +1,4 @@
-# The last stage of the packaged weights' second U-Net. Half of the materials are procedural, because by now it
+# The last stage of the `compact` weights' second U-Net. Half of the materials are procedural, because by now it
 # knows the library by heart. See docs/model-card.md.
 base: packaged-normals-2
 data:

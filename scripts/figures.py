@@ -9,15 +9,14 @@ import torch.nn.functional as F
 
 import svbrdf
 from svbrdf import metrics
-from svbrdf.capture.shots import load_shots
 from svbrdf.cli import options
 from svbrdf.color import linear_to_srgb, srgb_to_linear
 from svbrdf.data.augment import perlin
 from svbrdf.data.draws import Draws, draw_table
+from svbrdf.io.capture_search import capture_name, split_captures
 from svbrdf.io.captures import read_capture
 from svbrdf.material import MAP_NAMES, Material
 from svbrdf.prediction.predictor import Predictor
-from svbrdf.refinement.camera_fit import relight_error
 from svbrdf.render import Scene, render, standard
 from svbrdf.render.sensor import Sensor, develop
 from svbrdf.report.preview import write_preview
@@ -68,21 +67,21 @@ def seams(model: Path | None, roughness: float) -> None:
 
 
 @main.command()
-@click.argument("capture", type=options.PATH)
+@click.argument("captures", type=options.PATH)
 @options.model
-def relight(capture: Path, model: Path | None) -> None:
-    """Predict from a capture's most central photo, and relight the others with one fitted intensity."""
-    described = read_capture(capture)
-    shots = load_shots(described, size=256)
-    central = int(described.cameras[:, :2].norm(dim=1).argmin())
-    photo, others = (
-        shots.photos[central].float(),
-        shots[[i for i in range(len(described.files)) if i != central]],
-    )
-    ours = relight_error(Predictor.load(model)(photo[None]), others)
-    light = described.lights[central].tolist()
-    flat = relight_error(metrics.flat_baseline(photo, Scene.point(light, light, torch.pi * light[2] ** 2)), others)
-    click.echo(f"model {ours:.4f}, flat baseline {flat:.4f}, ratio {ours / flat:.2f}")
+@click.option("--size", default=128)
+def refinement(captures: Path, model: Path | None, size: int) -> None:
+    """Refine each capture of a folder without its last two photos, bar the most central, and score it on those."""
+    errors = []
+    for path in split_captures([captures])[0]:
+        lights = read_capture(path).lights
+        held = [index for index in range(len(lights)) if index != lights[:, :2].norm(dim=1).argmin()][-2:]
+        with tempfile.TemporaryDirectory() as out:
+            result = svbrdf.refine(path, out, model=model, hold_out=held, size=size).held_out
+        errors.append((result.network, result.refined))
+        click.echo(f"{capture_name(path)}: network {result.network:.4f}, refined {result.refined:.4f}")
+    network, refined = torch.tensor(errors).mean(0).tolist()
+    click.echo(f"mean: network {network:.4f}, refined {refined:.4f}; {sum(b > a for a, b in errors)} made worse")
 
 
 @main.command()

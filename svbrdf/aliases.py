@@ -16,8 +16,9 @@ MOVED = {
     "inference.refine": "refinement.fitting",
     "inference.tileable": "material.tileable",
     "inference.tiling": "prediction.tiles",
-    "io.folders": "io.materials.folders",
-    "io.strips": "io.materials.strips",
+    **{f"inference.{name}": f"capture.{name}" for name in ("exposure", "frame_sheet", "markers", "pose", "rectify")},
+    **{f"io.{name}": f"io.images.{name}" for name in ("decoding", "headers", "profiles", "rasters")},
+    **{f"io.{name}": f"io.materials.{name}" for name in ("folders", "search", "sources", "strips")},
 }
 
 

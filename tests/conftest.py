@@ -15,7 +15,7 @@ from svbrdf.material import Material, normal_from_tilt
 from svbrdf.render import Scene, render
 from svbrdf.training.trainer import new_network
 
-SLOWEST = ["test_speed.py", "test_onnx.py", "test_processes.py", "test_simulated.py", "test_loop.py", "test_install.py"]
+SLOWEST = ["test_onnx.py", "test_processes.py", "test_simulated.py", "test_loop.py", "test_speed.py", "test_install.py"]
 
 
 def pytest_addoption(parser):

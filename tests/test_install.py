@@ -64,8 +64,14 @@ def test_an_install_trains_tests_and_predicts(origin, source, wheel, tmp_path):
     run(python, *PIP[1:], "install", *OFFLINE, "--ignore-installed", target, cwd=tmp_path)
     assert str(environment) in run(python, "-c", "import svbrdf; print(svbrdf.__file__)", cwd=tmp_path)
 
+    installed = next(environment.glob("lib/*/site-packages"))
+    names = [name for name in zipfile.ZipFile(wheel).namelist() if name.startswith("svbrdf/")]
+    assert all((installed / name).read_bytes() == zipfile.ZipFile(wheel).read(name) for name in names)
+    if origin == "git":
+        return  # The same files behave the same.
+
     write_image(tmp_path / "photo.jpg", torch.rand(3, 40, 60))
-    run(svbrdf, "train", "--config", "smoke", "--out", "run", cwd=tmp_path)
+    run(svbrdf, "train", "--config", "smoke", "--steps", 2, "--out", "run", cwd=tmp_path)
     run(svbrdf, "test", "--model", "run", "--data", "procedural:2", "--out", "report", cwd=tmp_path)
     run(svbrdf, "predict", "photo.jpg", "--out", "maps", cwd=tmp_path)
     assert len(json.loads((tmp_path / "report/metrics.json").read_text())["photos"]["1"]["materials"]) == 2

@@ -10,7 +10,7 @@ from svbrdf.prediction.predictor import Predictor
 
 
 def export_model(model: str | Path | None, out: str | Path) -> Path:
-    """Write `model`, or the packaged weights for None, as `out`/model.onnx. See docs/export/onnx.md."""
+    """Write `model`, or the packaged weights for None, as `out`/model.onnx. See docs/export.md."""
     predictor, path = Predictor.load(model, "cpu"), Path(out) / "model.onnx"
     protect_inputs([path], [find_weights(model)])
     prepare_folder(Path(out))

@@ -134,6 +134,8 @@ def _located(capture: Capture, predictor: Predictor, used: list[int]) -> Capture
     if (places := predictor.locate(photos)) is None:
         return _located(capture, Predictor.load(None, predictor.device), used)
     places[used] = cast(torch.Tensor, predictor.locate(photos[used]))
+    # A photo taken from further off looks much like a darker one, so all start at one distance.
+    places[:, 2] = places[used, 2].mean()
     return replace(capture, lights=places, cameras=places)
 
 

@@ -3,6 +3,8 @@
 The grain comes from one offset to either side: the one at which the surface around the spot repeats best, so that
 joints and stripes carry on. Only as much is added as the spot lacks beside its surround, so a plain surface stays
 plain, and grain that the photo did show is left alone.
+
+The constants are empirical, and stored `compact` weights give their maps only with these values.
 """
 
 from dataclasses import replace

@@ -24,7 +24,7 @@ class CameraFit(nn.Module):
     """The flash's intensity and fall-off, the camera's tone curve, and each shot's error of exposure and position."""
 
     def __init__(self, shots: Shots, intensity: Float[Tensor, "3"], *, measured: bool = True) -> None:
-        """Positions that were not `measured` but estimated may move much further."""
+        """Positions that were not `measured` but estimated may move much further across the surface."""
         super().__init__()
         self.measured = measured
         device = intensity.device
@@ -79,7 +79,8 @@ class CameraFit(nn.Module):
         return (
             2e-3 * self.log_exposure.square().mean()
             + 0.05 * tint.square().mean()
-            + (0.05 if self.measured else 2e-4) * self.shift.square().mean()
+            + (0.03 if self.measured else 2e-4) * self.shift[:, :2].square().mean()
+            + 0.02 * self.shift[:, 2].square().mean()
             + 2e-3 * self.contrast.square().sum()
             + 2e-4 * self.shoulder.sum()
             + 3e-4 * self.fall_off.sum()

@@ -136,7 +136,7 @@ def _fit_maps(
     optimizer = torch.optim.Adam([*change.parameters(), *camera.parameters()], betas=(0.8, 0.99), eps=1e-10)
     at_once = max(1, PIXELS_AT_ONCE // points[0].numel())
     albedo = _log_albedo(from_channels(change.start))
-    tolerance = photos.new_tensor(_REAL_TOLERANCE)
+    tolerance = photos.new_full((), _REAL_TOLERANCE)
     for _ in _descend(optimizer, steps, 0.012):
         mean_square = photos.new_zeros(())
         values = change()

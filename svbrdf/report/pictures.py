@@ -5,7 +5,6 @@ import math
 import torch
 from jaxtyping import Float
 from torch import Tensor
-from torchvision.utils import make_grid
 
 from svbrdf.color import linear_to_srgb
 from svbrdf.material import Material, resize
@@ -28,6 +27,8 @@ def map_pictures(material: Material) -> list[Float[Tensor, "3 h w"]]:
 
 def mosaic(photos: Float[Tensor, "n 3 h w"]) -> Float[Tensor, "3 h w"]:
     """Linear photos in reading order on a square grid, as one picture of a photo's size."""
+    from torchvision.utils import make_grid  # Importing it takes seconds, which `predict` should not wait for.
+
     height, width = photos.shape[-2:]
     side = math.ceil(math.sqrt(len(photos)))
     cell = max(1, height // side), max(1, width // side)

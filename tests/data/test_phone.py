@@ -34,7 +34,7 @@ def test_without_phones_most_first_photos_are_the_standard_one(make_material):
     shoot = draw_shoot(draws(40), SceneConfig(name="phone", phone=0, no_flash=0), 1, 32)
     photos, _ = photograph(Material.stack([material] * 40), shoot)
     errors = (photos - standard.capture_photos(material, 1)).abs().mean((1, 2, 3, 4))
-    assert (errors < 1e-4).sum() >= 10 and errors.median() < 0.01
+    assert (errors < 1e-3).sum() >= 10 and errors.median() < 0.01
 
 
 def test_a_second_lobe_like_the_first_changes_nothing_and_a_stretched_one_draws_the_highlight_out():

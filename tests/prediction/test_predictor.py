@@ -86,11 +86,14 @@ def test_bad_weights_are_named_with_their_cause(damage, message, tiny_model, tmp
         Predictor.load(tmp_path / "bad.safetensors", "cpu")
 
 
-def test_predicting_leaves_the_process_as_it_was(predictor, monkeypatch):
-    monkeypatch.setattr(torch.backends.cudnn.conv, "fp32_precision", "ieee")
-    state = torch.get_rng_state()
-    Predictor.load(predictor.name, "cpu")(torch.full((1, 3, 16, 16), 0.3))
-    assert torch.backends.cudnn.conv.fp32_precision == "ieee" and torch.equal(state, torch.get_rng_state())
+def test_predicting_leaves_the_process_as_it_was(predictor):
+    convolutions, state = torch.backends.cudnn.conv, torch.get_rng_state()
+    before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
+    try:
+        Predictor.load(predictor.name, "cpu")(torch.full((1, 3, 16, 16), 0.3))
+        assert convolutions.fp32_precision == "ieee" and torch.equal(state, torch.get_rng_state())
+    finally:
+        convolutions.fp32_precision = before
 
 
 def test_a_folder_without_weights_is_named(tmp_path):

@@ -22,6 +22,8 @@ SETTINGS = [
     "data.val_count=0",
     "--set",
     "data.refresh_steps=7",
+    "--set",
+    "data.procedural_count=4",
 ]
 
 
@@ -64,29 +66,22 @@ def start(out, until):
     return process
 
 
-def test_a_run_broken_by_every_signal_ends_with_the_weights_of_an_unbroken_one(tmp_path):
+def test_a_run_broken_by_every_signal_keeps_others_out_and_ends_with_the_weights_of_an_unbroken_one(cli, tmp_path):
     out = tmp_path / "broken"
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGKILL):
         process = start(out, until=saved_step(out) + 3)
+        if number == signal.SIGKILL:
+            process.send_signal(signal.SIGSTOP)
+            second = cli("train", "--out", out, *SETTINGS)
         process.send_signal(number)
         printed = process.communicate(timeout=200)[0]
         if number != signal.SIGKILL:
             assert process.returncode == 128 + number and f"Stopped and saved: {saved_step(out)} steps" in printed
         assert 0 < read_weights(out).steps < STEPS
-    assert finish(command(out)).returncode == finish(command(tmp_path / "whole")).returncode == 0
+    assert second.exit_code == 1 and "another run is writing" in second.stderr
+    assert cli(*command(out)[3:]).exit_code == cli(*command(tmp_path / "whole")[3:]).exit_code == 0
     assert (out / "model.safetensors").read_bytes() == (tmp_path / "whole/model.safetensors").read_bytes()
     assert not list(out.glob(".partial*"))
-
-
-def test_two_runs_cannot_write_one_folder(cli, tmp_path):
-    process = start(tmp_path, until=0)
-    try:
-        process.send_signal(signal.SIGSTOP)
-        result = cli("train", "--out", tmp_path, *SETTINGS)
-        assert result.exit_code == 1 and "another run is writing" in result.stderr
-    finally:
-        process.kill()
-        process.communicate()
 
 
 def test_a_save_that_cannot_be_written_leaves_the_last_checkpoint(cli, tmp_path):

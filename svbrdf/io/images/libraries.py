@@ -29,7 +29,7 @@ class OpenImage:
 @contextmanager
 def open_image(file: File) -> Iterator[OpenImage]:
     """Refuses a file that is no image or is too large. Any later fault of its decoder becomes a UserError too."""
-    with file.open() as stream, decoder_errors(file, "image"):
+    with file.open() as stream, decoder_errors(file, file.suffix[1:].upper() or "image"):
         start = stream.read(64)
         refuse_placeholder(file, start)
         stream.seek(0)

@@ -3,6 +3,9 @@
 The colour that the network fills in under a highlight still has the gloss's white veil on it, so it is levelled to
 the ring around it. Then, wherever gloss was taken out, the colour is in doubt by a share of that gloss. It is drawn
 towards its surround as far as that doubt outweighs the surface's variety, unless it departs too far to be an error.
+
+The constants have no derivation: they were tuned on renders of glossy surfaces, and stored `compact` weights give their
+maps only with these values. The `two-scale` kind needs no such stage.
 """
 
 from dataclasses import replace

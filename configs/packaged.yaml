@@ -14,7 +14,7 @@ augment:
   color: 0.6
   roughness: 0.3
   relief: 0.4
-  coat: 0.45
+  coat: 0.75
 scene:
   name: phone
   photos: [1, 5]
@@ -29,7 +29,7 @@ loss:
   pixels: 256
   relit: 2
   relief: 0.2
-  steepness: 0.2
+  steepness: 0.5
   contrast: 0.15
 optimizer:
   rate: 1.5e-3

@@ -25,7 +25,7 @@ class Coat:
     brightness: Value
     """A power of the mean colour."""
     contrast: Value
-    """How much of the colour's pattern shows: paint hides it all."""
+    """How much of the colour's pattern shows: paint hides it all, and print or granite is black on white."""
     roughness: Value
     wear: Value
     """How far the roughness still follows the material's."""
@@ -40,7 +40,9 @@ class Coat:
     """A broad height, in pixels: nothing real is quite flat."""
 
 
-def draw_coat(draws: Draws, share: float, size: int) -> Coat:
+def draw_coat(draws: Draws, share: float, size: int, standard: Bool[Tensor, " batch"] | None = None) -> Coat:
+    """Samples that get a `standard` photo stand for library materials, and are coated a third as often."""
+    rarity = 1 if standard is None else 1 + 2 * standard.view(-1, 1, 1, 1)
     one = (1, 1, 1)
 
     def sometimes(chance: float, value: Tensor, otherwise: float = 0) -> Tensor:
@@ -49,9 +51,9 @@ def draw_coat(draws: Draws, share: float, size: int) -> Coat:
     cells = draws.log_uniform(1.5, 8)
     waviness = draws.log_uniform(0.001, 0.02, *one) * size / cells.view(-1, *one)
     return Coat(
-        applied=draws.chance(share, *one),
+        applied=draws.uniform(0, 1, *one) * rarity < share,
         brightness=draws.log_uniform(0.3, 2.0, *one),
-        contrast=sometimes(0.5, draws.uniform(-0.2, 1.4, *one).clamp_min(0), 1),
+        contrast=sometimes(0.65, draws.uniform(-0.4, 3, *one).clamp_min(0), 1),
         roughness=draws.log_normal(0.33, 0.35, *one).clamp(0.08, 0.8),
         wear=draws.uniform(-0.2, 1, *one).clamp_min(0),
         specular=draws.log_normal(DIELECTRIC_SPECULAR, 0.25, *one),

@@ -67,9 +67,9 @@ class RenderFeed:
         crops = [draw_crop(draws, atlas, self.pool.pick(draws), self.size, self.augment) for _ in range(1 + mixing)]
         mix = draw_mix(draws, self.size, self.augment) if mixing else None
         changes = draw_changes(draws, self.augment)
-        coat = draw_coat(draws, self.augment.coat, self.size) if self.augment.coat else None
-        material = _compose(atlas, crops, mix, changes, coat, self.size, self.augment.roughness_floor)
         shoot = draw_shoot(draws, self.scene, photos, self.size)
+        coat = draw_coat(draws, self.augment.coat, self.size, shoot.standard) if self.augment.coat else None
+        material = _compose(atlas, crops, mix, changes, coat, self.size, self.augment.roughness_floor)
         pictures, lighting = photograph(material, shoot)
         return Batch(pictures, material, frame_points(shoot, self.size).contiguous(), lighting, shoot)
 

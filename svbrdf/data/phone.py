@@ -60,6 +60,7 @@ def phone_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Sh
         distance_known=draws.uniform() < torch.where(whole, 0.6, 0.15),
         exposure_known=draws.chance(0.1),
         no_flash=no_flash,
+        standard=~phone,
     )
 
 

@@ -62,6 +62,8 @@ class Shoot:
     distance_known: Bool[Tensor, " batch"] | None = None
     exposure_known: Bool[Tensor, " batch"] | None = None
     no_flash: Bool[Tensor, " batch"] | None = None
+    standard: Bool[Tensor, " batch"] | None = None
+    """Which samples are photographed like the standard capture, in a scene that mixes them with others."""
     second_lobe: SecondLobe | None = None
     look: Sensor | None = None
     """The sensor's colour and tone alone, where the maps should keep them: a photo is all that a user compares."""

@@ -59,7 +59,8 @@ def objective(
     if prediction.lighting_error is not None:
         more["lighting"] = prediction.lighting_error
     if config.relief or config.steepness or config.contrast:
-        more |= detail_losses(_lighter(ours, gain[:count]), target)
+        standard = batch.shoot.standard if batch.shoot else None
+        more |= detail_losses(_lighter(ours, gain[:count]), target, None if standard is None else standard[:count])
     if config.relit and views is not None:
         sparse = (..., slice(None, None, 2), slice(None, None, 2))
         parts = (part.map(lambda image: image[sparse].contiguous()) for part in (ours, truth))

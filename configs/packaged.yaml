@@ -37,6 +37,6 @@ optimizer:
   weight_decay: 0.02
 train:
   batch: 40
-  minutes: 118
+  steps: 4097
   init: compact
   validate_minutes: 20

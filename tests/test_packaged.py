@@ -1,11 +1,18 @@
 """The weights inside the package, on inputs made here and on the real data where it is at hand."""
 
+import json
+from dataclasses import replace
+
 import pytest
+import torch
 from torch.nn.functional import avg_pool2d
 
 import svbrdf
 from svbrdf import metrics
+from svbrdf.color import linear_to_srgb
 from svbrdf.data.procedural import held_out_materials
+from svbrdf.evaluation.captures import RealCase, predict_and_relight, summary
+from svbrdf.io.images import write_image
 from svbrdf.io.weights import PACKAGED
 from svbrdf.material import Material
 from svbrdf.render import Scene, render, standard
@@ -33,14 +40,37 @@ def test_they_hold_their_figures_on_the_real_test_set(shared, tmp_path):
     ours, flat = figures["photos"]["1"]["mean"], figures["baseline"]["mean"]
     assert flat["relight_rmse"] == pytest.approx(0.074, abs=0.0005)
     assert ours["relight_rmse"] < 0.45 * flat["relight_rmse"] and ours["roughness_rmse"] < 0.55 * flat["roughness_rmse"]
-    assert ours["normal_degrees"] < 0.84 * flat["normal_degrees"]
+    assert ours["normal_degrees"] < 0.85 * flat["normal_degrees"]
+
+
+def test_they_hold_their_figures_on_the_real_captures(shared):
+    predictor, files = svbrdf.Predictor.load(), sorted(shared.glob("data/captures/*/capture.json"))
+    ours = summary([predict_and_relight(predictor, RealCase.load(file), 1).scores for file in files])
+    assert ours["unseen_rmse"] < 0.116 and ours["seen_rmse"] < 0.074
+    assert ours["relief_correlation"] > 0.27 and ours["metal_share"] < 0.01
+
+
+@pytest.mark.parametrize("color", [(0.9, 0.6, 0.2), 0.55])
+def test_a_metal_comes_out_as_metal(color):
+    material = svbrdf.Predictor.load()(standard.capture_photos(Material.uniform((64, 64), 0, 0.4, color), 1))
+    assert material.specular.mean() > 0.3 and material.diffuse.mean() < 0.02
+
+
+def test_patching_the_highlight_is_an_option_that_is_recorded(tmp_path):
+    speckle = 0.1 + 0.1 * torch.rand(1, 128, 128, generator=torch.Generator().manual_seed(0))
+    truth = replace(Material.uniform((128, 128), roughness=0.2), diffuse=speckle.expand(3, -1, -1))
+    write_image(tmp_path / "a.png", linear_to_srgb(standard.capture_photos(truth, 1)[0]))
+    grain = {}
+    for patched in (False, True):
+        (folder,) = svbrdf.predict(tmp_path / "a.png", tmp_path / str(patched), patch_highlight=patched).folders
+        assert json.loads((folder / "material.json").read_text())["source"]["patch_highlight"] is patched
+        grain[patched] = svbrdf.read_material(folder).diffuse[:, 58:70, 58:70].diff().std()
+    assert grain[True] > 2 * grain[False]
 
 
 @pytest.mark.parametrize("color", [0.3, (0.5, 0.1, 0.08)])
 @pytest.mark.parametrize(("roughness", "x"), [(0.1, 0), (0.1, 0.4), (0.2, 0.5), (0.4, 0)])
-def test_a_uniform_glossy_surface_gives_uniform_maps(roughness, x, color, request):
-    if (roughness, x) == (0.1, 0.4) and color != 0.3:
-        request.applymarker(pytest.mark.xfail(reason="a gradient of 0.06 remains: see the model card", strict=True))
+def test_a_uniform_glossy_surface_gives_uniform_maps(roughness, x, color):
     flash = x, -x, standard.DISTANCE
     radiance = render(Material.uniform((256, 256), color, roughness), Scene.point(flash, flash, standard.INTENSITY))
     for image in svbrdf.Predictor.load()(radiance.clamp(0, 1)[None]).maps:

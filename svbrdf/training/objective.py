@@ -62,9 +62,8 @@ def objective(
         standard = batch.shoot.standard if batch.shoot else None
         more |= detail_losses(_lighter(ours, gain[:count]), target, None if standard is None else standard[:count])
     if config.relit and views is not None:
-        sparse = (..., slice(None, None, 2), slice(None, None, 2))
-        parts = (part.map(lambda image: image[sparse].contiguous()) for part in (ours, truth))
-        more["relit"] = relit_error(*parts, points[sparse].contiguous(), gain[:count], first_samples(views, count))
+        sparse = ours.map(_thinned), truth.map(_thinned), _thinned(points)
+        more["relit"] = relit_error(*sparse, gain[:count], first_samples(views, count))
     if prediction.coarse is not None:
         parts_of_coarse = _coarse_losses(prediction.coarse, batch, gain, views)
         terms |= {f"coarse_{name}": value for name, value in parts_of_coarse.items()}
@@ -123,6 +122,10 @@ def relit_error(ours: Material, truth: Material, points: Tensor, gain: Tensor, v
     photos = reflect(truth[:, None], views.scene, points[:, None], views.second_lobe)
     rendered = render(ours[:, None], views.scene, points[:, None]) * gain[:, None]
     return _rmse(_shown(rendered), develop(photos, views.look or Sensor(bits=None)))
+
+
+def _thinned(image: Tensor) -> Tensor:
+    return image[..., ::2, ::2].contiguous()
 
 
 def _shown(radiance: Tensor) -> Tensor:

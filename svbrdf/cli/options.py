@@ -41,6 +41,7 @@ normal_convention = click.option(
     show_default=True,
     help="Whether a download's normal map has +Y up (gl) or down (dx).",
 )
+overwrite = click.option("--overwrite", is_flag=True, help="Replace files that this command did not write.")
 overrides = click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change one setting.")
 steps = click.option("--steps", type=int, help="Stop after this many steps.")
 minutes = click.option("--minutes", type=float, help="Stop after this many minutes, set-up included.")

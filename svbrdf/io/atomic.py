@@ -39,14 +39,24 @@ def write_text(path: Path, text: str) -> None:
     write_bytes(path, text.encode("utf-8", "backslashreplace"))
 
 
+def check_writable(folder: Path, option: str = "--out") -> None:
+    """Prove that `folder` can be made and written to, so that a bad --out fails before the long work."""
+    try:
+        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists() or path.is_symlink())
+        if nearest.exists() and not nearest.is_dir():
+            what = "it" if nearest == folder else nearest
+            raise UserError(f"cannot write to {folder}: {what} is a file; choose another {option}")
+        with tempfile.TemporaryFile(dir=nearest):
+            pass
+    except OSError as error:
+        raise UserError(f"cannot write to {folder}: {error.strerror}; choose another {option}") from error
+
+
 def prepare_folder(folder: Path) -> None:
-    """Make `folder` and prove it writable, so that a bad --out fails before the long work."""
-    if folder.exists() and not folder.is_dir():
-        raise UserError(f"cannot write to {folder}: it is a file; choose another --out")
+    """Make `folder` and prove it writable."""
+    check_writable(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryFile(dir=folder):
-            pass
     except OSError as error:
         raise UserError(f"cannot write to {folder}: {error.strerror}; choose another --out") from error
 

@@ -9,8 +9,9 @@ from torch import Tensor
 
 from svbrdf.color import linear_to_srgb
 from svbrdf.errors import UserError
-from svbrdf.io.atomic import prepare_folder, write_bytes
+from svbrdf.io.atomic import check_writable, write_bytes
 from svbrdf.io.images import encode_image
+from svbrdf.io.staging import exclusively, move_in, staging, swap
 from svbrdf.material import MAP_NAMES, Material
 
 VERSION = 1
@@ -18,7 +19,7 @@ DOCUMENT = "material.json"
 
 
 def material_files(folder: str | Path) -> list[Path]:
-    """Every file that `write_material` may write or remove."""
+    """Every file that `write_material` may write or remove. The first is one without which no material is read."""
     return [Path(folder) / f"{name}.png" for name in (*MAP_NAMES, "height")] + [Path(folder) / DOCUMENT]
 
 
@@ -29,18 +30,23 @@ def write_material(
     height: Float[Tensor, "1 h w"] | None = None,
     source: dict[str, Any] | None = None,
 ) -> None:
-    """Write the maps as PNG files. `height` is in surface units; `source` says where the maps came from."""
+    """Write the maps as PNG files, all at once and in place of any that are there. Other files stay.
+
+    `height` is in surface units; `source` says where the maps came from.
+    """
     folder = Path(folder)
-    # All is encoded before any file is replaced, so that a bad map leaves no mix of two materials.
     try:
         contents = encode_material(material, height=height, source=source)
     except UserError as error:
         raise UserError(f"cannot write {folder}: {error}") from error
-    prepare_folder(folder)
-    if height is None:
-        (folder / "height.png").unlink(missing_ok=True)
-    for name, content in contents.items():
-        write_bytes(folder / name, content)
+    check_writable(folder)
+    names = [file.name for file in material_files(folder)]
+    with staging(folder, whole=True) as stage:
+        for name, content in contents.items():
+            write_bytes(stage / name, content)
+        with exclusively():
+            if not swap(stage, folder, names):
+                move_in(stage, folder, list(contents), names)
 
 
 def encode_material(

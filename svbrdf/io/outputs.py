@@ -1,0 +1,247 @@
+"""The one rule for all that a command writes.
+
+A command run again may replace its own earlier output: a file that the same command made from the same subject, and
+that nobody has changed since. It replaces anything else only with --overwrite, and one of its inputs never.
+
+Make an `Output` before the long work: that refuses, and writes nothing. Then write into the hidden folder that
+`writing` gives, with any writer. The files are put in place when the block ends, and not at all if it raises.
+
+    # A material folder, which appears whole or not at all:
+    output = Output(out / name, result_files(Path()), command="predict", subject=photo, inputs=photos,
+                    overwrite=overwrite, whole=True)
+    material = ...
+    with output.writing() as folder:
+        write_result(folder, ...)
+
+    # Files among others. Each of `subfolders` is ours, whatever names the work turns out to give its files:
+    output = Output(out, ["index.html", "metrics.json"], subfolders=["predictions"], command="test", subject=data,
+                    inputs=files, overwrite=overwrite)
+
+    # One file:
+    output = OutputFile(out, command="view", subject=material, inputs=source.files, overwrite=overwrite)
+    with output.writing() as path:
+        write_text(path, page)
+
+Who wrote what is kept in the hidden file `RECORD` in the output's folder. It holds relative names and digests, so it
+moves with the folder and tells nobody a path. A file with no record, such as a result of svbrdf 0.1.0, is the user's.
+"""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from svbrdf.errors import UserError
+from svbrdf.io.atomic import check_writable, write_text
+from svbrdf.io.documents import check_version
+from svbrdf.io.files import File
+from svbrdf.io.paths import Paths, as_paths
+from svbrdf.io.staging import exclusively, move_in, names_in, staging, swap
+
+RECORD = ".svbrdf.json"
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class _Stamp:
+    command: str
+    subject: str
+    sha256: str
+
+
+_Record = dict[str, list[_Stamp]]
+"""By file name. A file that is being replaced has two stamps, so that it is known whenever the command is killed."""
+
+
+class Inputs:
+    """Files that a command reads, under whatever name or link. A batch makes one, for all of its outputs."""
+
+    def __init__(self, paths: Paths) -> None:
+        self._paths = {_identity(path): path for path in as_paths(paths) if path.exists()}
+
+    def protect(self, target: Path, option: str) -> None:
+        if target.exists() and (source := self._paths.get(_identity(target))):
+            raise UserError(f"the result would overwrite the input {source}; choose another {option}")
+
+
+class Output:
+    """What a command is about to write into `folder`. Making one raises a UserError if the rule forbids it.
+
+    `files` and `subfolders` are relative to `folder`. An earlier file among them that is not written again is removed.
+    The first of `files` is put in place last. A file that was not announced obeys the rule too, but is refused late.
+    `subject` is the paths that the result is *of*; other settings may change from run to run.
+    `whole` replaces the folder in one step. Where it holds other files too, which always stay, the old files all go
+    before any new one comes. `option` is the flag that the messages tell the user to change.
+    """
+
+    def __init__(
+        self,
+        folder: str | Path,
+        files: Iterable[str | Path] = (),
+        *,
+        command: str,
+        subject: Paths = (),
+        subfolders: Iterable[str | Path] = (),
+        inputs: Paths | Inputs = (),
+        overwrite: bool = False,
+        whole: bool = False,
+        option: str = "--out",
+    ) -> None:
+        self.folder = Path(folder)
+        self._files, self._subfolders = _relative(files), _relative(subfolders)
+        subjects = as_paths(subject)
+        places = sorted({os.fsencode(os.path.realpath(path)) for path in subjects})
+        self._command, self._subject = command, hashlib.sha256(b"\0".join(places)).hexdigest()[:16]
+        self._inputs = Inputs(subjects), inputs if isinstance(inputs, Inputs) else Inputs(inputs)
+        self._overwrite, self._whole, self._option = overwrite, whole, option
+        for place in (self.folder, *(self.folder / name for name in self._subfolders)):
+            check_writable(place, option)
+        with exclusively():
+            self._outgoing([], _read_record(self.folder))
+
+    @contextmanager
+    def writing(self) -> Iterator[Path]:
+        """An empty folder that stands for `folder`."""
+        with staging(self.folder, whole=self._whole) as stage:
+            yield stage
+            stamps = {name: self._stamp(stage / name) for name in names_in(stage) if name != RECORD}
+            names = list(dict.fromkeys([*(name for name in self._files if name in stamps), *stamps]))
+            with exclusively():
+                # Another command, or the user, may have written here during the work.
+                record = _read_record(self.folder)
+                outgoing = self._outgoing(names, record)
+                gone = set(outgoing)
+                after = {name: old for name, old in record.items() if name not in gone and self._exists(name)}
+                after |= {name: [stamp] for name, stamp in stamps.items()}
+                _write_record(stage, after)
+                if (self._whole or not self.folder.exists()) and swap(stage, self.folder, [*outgoing, RECORD]):
+                    return
+                _write_record(self.folder, record | {name: [*record.get(name, []), stamps[name]] for name in names})
+                removed = outgoing if self._whole else [name for name in outgoing if name not in stamps]
+                move_in(stage, self.folder, names, removed)
+                (stage / RECORD).replace(self.folder / RECORD)
+
+    def _outgoing(self, written: list[str], record: _Record) -> list[str]:
+        """The files that are there and have to go. Raises if one may not."""
+        named = dict.fromkeys(name for name in (*self._files, *written) if self._exists(name))
+        inside = [
+            f"{subfolder}/{name}"
+            for subfolder in self._subfolders
+            if (self.folder / subfolder).is_dir()
+            for name in names_in(self.folder / subfolder)
+            if not Path(name).name.startswith(".")
+        ]
+        present = list(dict.fromkeys([*named, *inside]))
+        for name in present:
+            if name in named and (self.folder / name).is_dir():
+                raise UserError(f"cannot write {self.folder / name}: it is a folder; choose another {self._option}")
+            for inputs in self._inputs:
+                inputs.protect(self.folder / name, self._option)
+        objections = {name: why for name in present if (why := self._objection(name, record.get(name, [])))}
+        if objections and not self._overwrite:
+            (name, why), more = next(iter(objections.items())), len(objections) - 1
+            others = f", as would {more} more {'file' if more == 1 else 'files'}" if more else ""
+            raise UserError(
+                f"{self.folder / name} {why}, and would be overwritten{others}: "
+                f"choose another {self._option}, or give --overwrite"
+            )
+        return [name for name in present if name in named or name not in objections]
+
+    def _objection(self, name: str, stamps: list[_Stamp]) -> str | None:
+        """Why the file is not this command's own earlier output."""
+        path = self.folder / name
+        if path.is_file() and not path.stat().st_size:
+            return None  # As mktemp leaves it: there is nothing to lose.
+        if not stamps or not path.is_file():
+            return "is not on record as a result of svbrdf"
+        now = self._stamp(path)
+        if now in stamps:
+            return None
+        if not (makers := [stamp.command for stamp in stamps if stamp.sha256 == now.sha256]):
+            return "has been changed since svbrdf wrote it"
+        return "was made from another input" if now.command in makers else f"is a result of `svbrdf {makers[-1]}`"
+
+    def _stamp(self, path: Path) -> _Stamp:
+        return _Stamp(self._command, self._subject, _digest(path))
+
+    def _exists(self, name: str) -> bool:
+        return os.path.lexists(self.folder / name)
+
+
+class OutputFile:
+    """An `Output` of one file."""
+
+    def __init__(
+        self,
+        path: str | Path,
+        *,
+        command: str,
+        subject: Paths = (),
+        inputs: Paths | Inputs = (),
+        overwrite: bool = False,
+        option: str = "--out",
+    ) -> None:
+        self.path = path = Path(path)
+        self._output = Output(
+            path.parent,
+            [path.name],
+            command=command,
+            subject=subject,
+            inputs=inputs,
+            overwrite=overwrite,
+            option=option,
+        )
+
+    @contextmanager
+    def writing(self) -> Iterator[Path]:
+        """A path of the same name, which stands for `path`."""
+        with self._output.writing() as folder:
+            yield folder / self.path.name
+
+
+def written_by(file: Path) -> str | None:
+    """The command that wrote `file` as it is now, if one did: for telling earlier results from inputs."""
+    file = Path(os.path.realpath(file))
+    for folder in file.parents if file.is_file() else ():
+        if stamps := _read_record(folder).get(file.relative_to(folder).as_posix()):
+            digest = _digest(file)
+            return next((stamp.command for stamp in stamps if stamp.sha256 == digest), None)
+    return None
+
+
+def _read_record(folder: Path) -> _Record:
+    """A record that is absent or damaged vouches for no file."""
+    try:
+        document = json.loads((folder / RECORD).read_bytes())
+        if document["version"] == VERSION:
+            return {name: [_Stamp(**stamp) for stamp in stamps] for name, stamps in document["files"].items()}
+        newer = document["version"] > VERSION
+    except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        return {}
+    if newer:
+        check_version(File(folder / RECORD), document["version"], VERSION)
+    return {}
+
+
+def _write_record(folder: Path, record: _Record) -> None:
+    files = {name: [asdict(stamp) for stamp in dict.fromkeys(stamps)] for name, stamps in sorted(record.items())}
+    write_text(folder / RECORD, json.dumps({"version": VERSION, "files": files}) + "\n")
+
+
+def _relative(names: Iterable[str | Path]) -> list[str]:
+    paths = [Path(name) for name in names]
+    assert not any(path.is_absolute() for path in paths), "an Output's names are relative to its folder"
+    return [path.as_posix() for path in paths]
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    state = path.stat()
+    return state.st_dev, state.st_ino
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

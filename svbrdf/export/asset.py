@@ -48,6 +48,8 @@ class Asset:
     """Keep the specular map, in place of metalness."""
     source: dict[str, Any] | None = None
     """Where the maps came from."""
+    width: float | None = None
+    """In metres, across the columns, where it is known."""
 
     @cached_property
     def stem(self) -> str:

@@ -49,12 +49,14 @@ def write_export(
     specular: bool = False,
     inputs: Iterable[str | Path] = (),
     source: dict[str, Any] | None = None,
+    width: float | None = None,
 ) -> ExportResult:
     """Write `material` into `folder`, in files named after `name`.
 
     `height` is in surface units; without it, the normals are integrated where the format has a slot for it.
     `specular` keeps the specular map in glTF and USD, in place of metalness. Nothing is written if that
-    would replace one of `inputs`. `source` goes into the material.json of "maps".
+    would replace one of `inputs`. `source` goes into the material.json of "maps". `width` is the real
+    size across the columns, in metres.
     """
     target = check_format(format, specular=specular)
     folder, protected = Path(folder), [Path(path) for path in inputs]
@@ -66,6 +68,7 @@ def write_export(
         given_height=height,
         specular=specular,
         source=source,
+        width=width,
     )
     contents = {folder / file: content for file, content in target.files(asset).items()}
     protect_inputs(contents, protected)

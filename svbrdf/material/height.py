@@ -12,12 +12,11 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.material.maps import fit_size, resize
+from svbrdf.material.seams import normals_wrap as normals_wrap
 
 _BLOCK_PIXELS = 1 << 19
 # A normal that lies almost in the surface would otherwise raise a cliff from one pixel. This allows 84°.
 _MIN_NORMAL_Z = 0.1
-# The lean that 8 bits and JPEG can give a flat normal.
-_STORAGE_BIAS = 0.012
 
 
 @torch.no_grad()
@@ -44,28 +43,24 @@ def height_from_normals(normal: Float[Tensor, "3 h w"], *, periodic: bool = Fals
     return field.mul_(2 / max(rows, columns))[None].to(device)
 
 
-def normals_wrap(normal: Float[Tensor, "3 h w"], *, expected: bool = False) -> bool:
-    """Whether these look like the normals of a surface that tiles, so that its height should too.
+def surface_height(normal: Float[Tensor, "3 h w"], *, periodic: bool) -> Float[Tensor, "1 h w"]:
+    """The height to write for a flat surface: `height_from_normals`, less its ramp and its bowl.
 
-    The step across each border is held against the steps beside it. Where tiling is `expected`, it is held
-    against the largest step inside: libraries like to put a joint on the border.
+    Integration turns a bias in the normals that nobody sees into a shape far larger than the relief.
     """
-    tilt = normal[:2].float()
-    # A surface that ends higher than it starts does not tile, however well its slopes meet.
-    spread = math.sqrt(tilt[0].var(correction=0) + tilt[1].var(correction=0))
-    if tilt.mean((1, 2)).norm() > 0.25 * spread + (_STORAGE_BIAS if expected else 0):
-        return False
-    for image in (tilt, tilt.mT):
-        if image.shape[1] < 4:
-            return False
-        lines = image.roll(1, 1) if expected else image[:, [-1, 0, 1, -2]]
-        # Fine noise hides a break in the large shapes, so look again with the noise averaged out.
-        for edge in (lines, resize(lines, (lines.shape[1], min(16, lines.shape[2])))):
-            steps = (edge.roll(-1, 1) - edge).abs_().mean((0, 2))
-            inside = steps[1:] if expected else steps[[1, 3]]
-            if steps[0] > 1.5 * inside.max() + (_STORAGE_BIAS if expected else 1e-4):
-                return False
-    return True
+    height = height_from_normals(normal, periodic=periodic)
+    if periodic:
+        return height
+    down, across = (_polynomials(count).to(height) for count in height.shape[1:])
+    amounts = down.T @ height[0] @ across
+    amounts[torch.arange(len(amounts))[:, None] + torch.arange(amounts.shape[1]) > 2] = 0
+    height[0].addmm_(down @ amounts, across.T, alpha=-1)
+    return height
+
+
+def _polynomials(count: int) -> Float[Tensor, "count degree"]:
+    """An orthonormal constant, line and parabola, as far as `count` points have them."""
+    return torch.linalg.qr(torch.linspace(-1, 1, count, dtype=torch.float64)[:, None] ** torch.arange(3)).Q
 
 
 def fit_relief(levels: Float[Tensor, "1 h w"], normal: Float[Tensor, "3 h w"]) -> float | None:

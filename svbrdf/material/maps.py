@@ -46,6 +46,12 @@ def fit_size(size: Sequence[int], longer_side: int) -> tuple[int, int]:
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
+def row_bands(size: Sequence[int], pixels: int = 1 << 17) -> list[slice]:
+    """Slices that cover an image's rows, each so small that its temporaries stay in the processor's cache."""
+    step = max(1, pixels // size[1])
+    return [slice(start, min(start + step, size[0])) for start in range(0, size[0], step)]
+
+
 def centre_window(size: Sequence[int], side: int) -> tuple[Any, slice, slice]:
     """An index that cuts each axis of an image of `size` to its middle `side` pixels, where it has more."""
     top, left = (max(0, (length - side) // 2) for length in size)

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from svbrdf.material import normal_from_tilt
-from svbrdf.material.height import height_from_normals, normals_wrap
+from svbrdf.material.height import height_from_normals, normals_wrap, surface_height
 from svbrdf.render import surface_points
 
 
@@ -63,8 +63,24 @@ def test_tiny_images_and_sideways_normals_stay_finite(size, periodic):
 @pytest.mark.parametrize("expected", [False, True])
 def test_only_a_tiling_surface_is_taken_to_wrap(expected):
     assert normals_wrap(surface(waves, (96, 96))[1], expected=expected)
-    for function in SURFACES.values():
-        assert not normals_wrap(surface(function, (96, 96))[1], expected=expected)
+    for name in ("sine", "bowl"):
+        assert not normals_wrap(surface(SURFACES[name], (96, 96))[1], expected=expected)
+
+
+def test_lapped_tiles_wrap_although_their_normals_lean():
+    normal = surface(lambda x, y: waves(x, y) + 0.3 * y, (96, 96))[1]
+    assert normals_wrap(normal)
+    height = surface_height(normal, periodic=True)
+    assert (height - surface(waves, (96, 96))[0]).abs().max() < 5e-4
+
+
+@pytest.mark.parametrize("size", [(97, 211), (128, 128)])
+def test_the_height_to_write_keeps_the_relief_and_loses_the_ramp_and_the_bowl(size):
+    def relief(x, y):
+        return 0.01 * torch.sin(23 * x + 17 * y)
+
+    normal = surface(lambda x, y: relief(x, y) + SURFACES["ramp"](x, y) + SURFACES["bowl"](x, y), size)[1]
+    assert (surface_height(normal, periodic=False) - surface(relief, size)[0]).abs().max() < 0.001
 
 
 def test_a_joint_on_the_border_passes_where_tiling_is_expected():

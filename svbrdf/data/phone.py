@@ -9,7 +9,8 @@ from torch import Tensor
 from svbrdf.config import SceneConfig
 from svbrdf.data.draws import Draws
 from svbrdf.data.scenes import daylight, draw_shift
-from svbrdf.data.shoot import AutoExposure, SecondLobe, Shoot
+from svbrdf.data.shoot import AutoExposure, SecondLobe, Shoot, where
+from svbrdf.data.uneven import draw_uneven
 from svbrdf.render import Scene, standard
 from svbrdf.render.sensor import Sensor
 
@@ -25,8 +26,8 @@ def phone_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Sh
     phone, no_flash = kind < config.phone + config.no_flash, kind < config.no_flash
     whole = phone & draws.chance(0.25)
 
-    distance = _where(whole, draws.log_uniform(*_WHOLE_FRAME, 1, 1), draws.log_uniform(*_CROPPED, 1, 1))
-    distance = _where(phone, distance, standard.DISTANCE)
+    distance = where(whole, draws.log_uniform(*_WHOLE_FRAME, 1, 1), draws.log_uniform(*_CROPPED, 1, 1))
+    distance = where(phone, distance, standard.DISTANCE)
     flash = _positions(draws, phone, distance, photos)
     intensity = standard.INTENSITY * (distance / standard.DISTANCE) ** 2
     room = draws.log_uniform(0.01, 0.3, 1, 1) * draws.chance(0.4 * config.ambient, 1, 1)
@@ -34,28 +35,29 @@ def phone_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Sh
     beam = phone & ~no_flash
     # A hand that moves to the side turns the phone only part of the way back to the centre.
     upright = draws.uniform(-0.2, 0.8, 1, 1).clamp_min(0)
-    look = _look(draws, phone)
+    look = draw_look(draws, phone)
     shift = draw_shift(draws, config, photos)
     return Shoot(
         scene=Scene(
-            light=_where(no_flash, far_light.expand_as(flash), flash),
+            light=where(no_flash, far_light.expand_as(flash), flash),
             camera=flash,
-            intensity=_where(no_flash, far_intensity, intensity),
+            intensity=where(no_flash, far_intensity, intensity),
             cone_target=(draws.normal(0, 0.12, photos, 3) + upright * flash) * draws.constant(1, 1, 0),
-            cone_power=_where(beam, draws.uniform(-1, 8, 1, 1).clamp_min(0), 0),
-            ambient=_where(no_flash, surroundings, _where(phone, room * draws.log_normal(1, 0.15, 1, 3), 0)),
+            cone_power=where(beam, draws.uniform(-1, 8, 1, 1).clamp_min(0), 0),
+            ambient=where(no_flash, surroundings, where(phone, room * draws.log_normal(1, 0.15, 1, 3), 0)),
         ),
-        sensor=_with_flaws(draws, look, photos, size),
+        sensor=with_flaws(draws, look, photos, size),
         look=look,
         extent=_extent(draws, whole | (phone & draws.chance(0.1))),
-        vignette=_where(beam, draws.uniform(-0.15, 0.35, *_ONE) * draws.uniform(0, 1, *_ONE), 0),
+        vignette=where(beam, draws.uniform(-0.15, 0.35, *_ONE) * draws.uniform(0, 1, *_ONE), 0),
+        uneven=where(no_flash & draws.chance(0.6), draw_uneven(draws, size), 0) if config.no_flash else None,
         auto_exposure=AutoExposure(
             target=draws.log_normal(0.2, 0.5, 1),
-            strength=_where(phone, draws.uniform(0.25, 0.9, 1), 0),
+            strength=where(phone, draws.uniform(0.25, 0.9, 1), 0),
             locked=draws.chance(0.6, 1),
         ),
         shot_noise=draws.uniform(0, 8, *_ONE),
-        shift=None if shift is None else _where(phone, shift, 0),
+        shift=None if shift is None else where(phone, shift, 0),
         second_lobe=_second_lobe(draws, phone),
         distance_known=draws.uniform() < torch.where(whole, 0.6, 0.15),
         exposure_known=draws.chance(0.1),
@@ -64,16 +66,12 @@ def phone_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Sh
     )
 
 
-def _where(mask: Tensor, value: Tensor, otherwise: Tensor | float) -> Tensor:
-    return torch.where(mask.view(-1, *[1] * (value.dim() - 1)), value, otherwise)
-
-
 def _positions(draws: Draws, phone: Tensor, distance: Tensor, photos: int) -> Tensor:
     """The first photo is mostly taken from above the centre; the others from anywhere above the surface."""
     first = (torch.arange(photos, device=draws.device) == 0)[:, None]
-    aim = _where(phone, draws.normal(0, 0.17, 1, 2), 0)
-    aim = _where(draws.uniform() < torch.where(phone, 0.3, 0.12), draws.uniform(-0.8, 0.8, 1, 2), aim)
-    spread = _where(phone, draws.uniform(0.5, 1.4, 1, 1), 1.25)
+    aim = where(phone, draws.normal(0, 0.17, 1, 2), 0)
+    aim = where(draws.uniform() < torch.where(phone, 0.3, 0.12), draws.uniform(-0.8, 0.8, 1, 2), aim)
+    spread = where(phone, draws.uniform(0.5, 1.4, 1, 1), 1.25)
     xy = torch.where(first, aim, spread * draws.uniform(-1, 1, photos, 2))
     return torch.cat([xy, distance * torch.where(first, 1.0, draws.uniform(0.88, 1.06, photos, 1))], dim=-1)
 
@@ -85,25 +83,25 @@ def _extent(draws: Draws, oblong: Tensor) -> Tensor:
     return torch.stack(sides, dim=-1)
 
 
-def _look(draws: Draws, phone: Tensor) -> Sensor:
+def draw_look(draws: Draws, phone: Tensor) -> Sensor:
     warmth = draws.normal(0.04, 0.07, *_ONE) * draws.constant(1, 0.3, -1.3)[:, None, None]
     return Sensor(
-        white_balance=_where(phone, (warmth + draws.normal(0, 0.025, 1, 3, 1, 1)).exp(), 1),
-        saturation=_where(phone, draws.uniform(0.95, 1.2, *_ONE), 1),
-        shoulder=_where(phone, draws.uniform(-0.2, 1.3, *_ONE).clamp(0, 1), 0),
-        contrast=_where(phone, draws.uniform(-0.1, 0.85, *_ONE).clamp_min(0), 0),
+        white_balance=where(phone, (warmth + draws.normal(0, 0.025, 1, 3, 1, 1)).exp(), 1),
+        saturation=where(phone, draws.uniform(0.95, 1.2, *_ONE), 1),
+        shoulder=where(phone, draws.uniform(-0.2, 1.3, *_ONE).clamp(0, 1), 0),
+        contrast=where(phone, draws.uniform(-0.1, 0.85, *_ONE).clamp_min(0), 0),
         bits=None,
     )
 
 
-def _with_flaws(draws: Draws, look: Sensor, photos: int, size: int) -> Sensor:
+def with_flaws(draws: Draws, look: Sensor, photos: int, size: int) -> Sensor:
     """Shrinking a photo hides these, so they must not tell a phone's photo from a standard one."""
     flawed = draws.chance(0.6)
     return dataclasses.replace(
         look,
-        blur=_where(flawed, draws.uniform(-0.7, 0.9, *_ONE), 0),
-        noise=draws.noise(photos, size) * _where(flawed, draws.log_uniform(1e-4, 2e-3, *_ONE), 0),
-        jpeg_step=_where(flawed, draws.uniform(-4, 4, *_ONE).clamp_min(0), 0),
+        blur=where(flawed, draws.uniform(-0.7, 0.9, *_ONE), 0),
+        noise=draws.noise(photos, size) * where(flawed, draws.log_uniform(1e-4, 2e-3, *_ONE), 0),
+        jpeg_step=where(flawed, draws.uniform(-4, 4, *_ONE).clamp_min(0), 0),
         bits=8,
     )
 
@@ -112,7 +110,7 @@ def _second_lobe(draws: Draws, phone: Tensor) -> SecondLobe:
     angle, brushed = draws.uniform(0, math.pi, *_ONE), draws.chance(0.3, *_ONE)
     shortening = torch.where(brushed, draws.uniform(0.1, 0.6, *_ONE), draws.uniform(0, 0.12, *_ONE))
     return SecondLobe(
-        share=_where(phone, torch.where(brushed, draws.uniform(0.4, 1, *_ONE), draws.uniform(0, 0.6, *_ONE)), 0),
+        share=where(phone, torch.where(brushed, draws.uniform(0.4, 1, *_ONE), draws.uniform(0, 0.6, *_ONE)), 0),
         roughness=torch.where(brushed, draws.uniform(0.85, 1.2, *_ONE), draws.uniform(0.9, 2, *_ONE)),
         stretch=torch.cat([angle.cos(), angle.sin()], dim=2) * shortening.sqrt(),
     )

@@ -14,6 +14,8 @@ from svbrdf.compiling import compilable
 from svbrdf.material import Material
 from svbrdf.render import Scene, irradiance, render, surface_points
 from svbrdf.render.sensor import Sensor, develop
+from svbrdf.render.shading import albedo
+from svbrdf.render.shadows import relief, sky_visibility, sun_visibility
 
 SHADING_GRID = 16
 
@@ -38,6 +40,17 @@ class SecondLobe:
     """A factor on the material's."""
     stretch: Float[Tensor, "batch 1 2 1 1"]
     """Along this vector, distances from the highlight's centre count less, by the share that is its square."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shadows:
+    """What the relief hides from a light that is far off, and from the sky."""
+
+    depth: Float[Tensor, "batch 1 1 1"]
+    """A factor on the height: normal maps leave out the steepest walls. At 0 nothing is hidden."""
+    softness: Float[Tensor, "batch 1 1 1"]
+    occlusion: Float[Tensor, "batch 1 1 1"]
+    """A further factor on the height, for the sky."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +80,13 @@ class Shoot:
     second_lobe: SecondLobe | None = None
     look: Sensor | None = None
     """The sensor's colour and tone alone, where the maps should keep them: a photo is all that a user compares."""
+    shadows: Shadows | None = None
+    uneven: Float[Tensor, "batch 1 h w"] | None = None
+    """Log of a factor on all the light."""
+    sun: Float[Tensor, "batch 2"] | None = None
+    """Towards a far light along the surface: of length 1 where it shades clearly, and shorter under a grey sky."""
+    sun_hint: Float[Tensor, "batch 2"] | None = None
+    """What the network is told of that."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +101,13 @@ class TrueLighting:
     distance_known: Bool[Tensor, " batch"]
     exposure_known: Bool[Tensor, " batch"]
     no_flash: Bool[Tensor, " batch"]
+    sun: Float[Tensor, "batch 2"] | None = None
+    sun_hint: Float[Tensor, "batch 2"] | None = None
+
+
+def where(mask: Bool[Tensor, " batch"], value: Tensor, otherwise: Tensor | float) -> Tensor:
+    """`value` for the samples of `mask`, whatever further axes it has."""
+    return torch.where(mask.view(-1, *[1] * (value.dim() - 1)), value, otherwise)
 
 
 def frame_points(shoot: Shoot, size: int) -> Float[Tensor, "batch 3 size size"]:
@@ -97,7 +124,10 @@ def photograph(material: Material, shoot: Shoot) -> tuple[Float[Tensor, "batch n
     points, grid = frame_points(shoot, size)[:, None], frame_points(shoot, SHADING_GRID)[:, None]
     if shoot.sheen is not None:
         material = dataclasses.replace(material, diffuse=material.diffuse + shoot.sheen * material.specular)
-    radiance = reflect(material[:, None], shoot.scene, points, shoot.second_lobe)
+    if shoot.shadows is None:
+        radiance = reflect(material[:, None], shoot.scene, points, shoot.second_lobe)
+    else:
+        radiance = _shadowed(material, shoot.scene, points, shoot.shadows)
     shading = irradiance(shoot.scene, grid)
     if shoot.far_light is not None:
         radiance = radiance + render(material[:, None], shoot.far_light, points)
@@ -105,6 +135,9 @@ def photograph(material: Material, shoot: Shoot) -> tuple[Float[Tensor, "batch n
     shading = shading.mean(2, keepdim=True) / math.pi
     if shoot.vignette is not None:
         radiance, shading = radiance * _lens(points, shoot.vignette), shading * _lens(grid, shoot.vignette)
+    if shoot.uneven is not None:
+        radiance = radiance * shoot.uneven.exp()[:, None]
+        shading = shading * F.adaptive_avg_pool2d(shoot.uneven, SHADING_GRID).exp()[:, None]
     if shoot.auto_exposure is not None:
         gain = _meter(radiance, points, shoot.auto_exposure)[..., None, None, None]
         radiance, shading = radiance * gain, shading * gain
@@ -124,6 +157,8 @@ def photograph(material: Material, shoot: Shoot) -> tuple[Float[Tensor, "batch n
         distance_known=none > 0 if shoot.distance_known is None else shoot.distance_known,
         exposure_known=none > 0 if shoot.exposure_known is None else shoot.exposure_known,
         no_flash=none > 0 if shoot.no_flash is None else shoot.no_flash,
+        sun=shoot.sun,
+        sun_hint=shoot.sun_hint,
     )
     return decode(develop(radiance, sensor), sensor.encoding), lighting
 
@@ -146,6 +181,15 @@ def reflect(
     )
     unlit = dataclasses.replace(scene, ambient=None)
     return render(first, scene, points) + render(haze, unlit, nearer, diffuse_term=False)
+
+
+def _shadowed(material: Material, scene: Scene, points: Tensor, shadows: Shadows) -> Float[Tensor, "batch n 3 h w"]:
+    assert scene.ambient is not None
+    height, hollow = relief(material.normal)
+    sun = sun_visibility(shadows.depth * height, scene.light[:, 0], shadows.softness)
+    sky = sky_visibility(shadows.depth * shadows.occlusion * hollow)
+    direct = render(material[:, None], dataclasses.replace(scene, ambient=None), points)
+    return direct * sun[:, None] + (albedo(material) * sky)[:, None] * scene.ambient[..., None, None]
 
 
 def _lens(points: Tensor, stops: Tensor) -> Tensor:

@@ -29,6 +29,10 @@ class Hints:
     """Of a flash at the standard capture's distance."""
     distance: float | None = None
     """From the surface to the flash, in surface units."""
+    flash_at: tuple[float, float] | None = None
+    """The point of the surface below the flash of the first photo."""
+    light_from: float | None = None
+    """The azimuth of a light that is no flash, in degrees: 0 is from the right, and 90 from the top."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,8 @@ class Network(nn.Module, ABC):
 
     always_patched = False
     """Whether texture is copied under its highlight without being asked for."""
+    finds_sun = False
+    """Whether it has `with_sun`."""
 
     @abstractmethod
     def forward(self, photos: Photos, points: Points, lighting: TrueLighting | None = None) -> Prediction: ...
@@ -81,6 +87,14 @@ class Network(nn.Module, ABC):
     @abstractmethod
     def detail(self, photos: Photos, points: Points, context: Any) -> Material:
         """The maps of any part of the frame, at any resolution."""
+
+    def with_sun(self, context: Any, views: list[tuple[Photos, Points]]) -> Any:
+        """The context with the direction of the light, as found in the whole frame at a few resolutions."""
+        raise NotImplementedError
+
+    def flash_odds(self, context: Any) -> Float[Tensor, " batch"] | None:
+        """How much likelier the photos are with a flash than without, from a network that tells them apart."""
+        return None
 
     def highlight_mask(self, context: Any) -> Float[Tensor, "batch 1 rows columns"] | None:
         """Where in the frame the flash hid the surface, from a network that knows."""

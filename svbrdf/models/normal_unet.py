@@ -73,7 +73,7 @@ class NormalUNet(nn.Module):
     def _map(self, cues: Cues, each: Tensor, joint: Tensor, statistics: Tensor, about: Tensor) -> Tensor:
         return self.normal(self._levels(each, joint, statistics, about, 0.0), cues)
 
-    def levels(self, cues: Cues, each: Tensor, about: Tensor, more: Tensor) -> list[Tensor]:
+    def levels(self, cues: Cues, each: Tensor, about: Tensor, more: Tensor | float) -> list[Tensor]:
         """The decoder's features at 1/2, 1/4 and 1/8 of the size, with `more` added to the first layer's output."""
         joint, statistics = _inputs(cues)
         return self._levels(each, joint, statistics, about, more)

@@ -1,8 +1,10 @@
 """A network ready to turn photos into a material."""
 
+import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, Literal
 
 import torch
 from jaxtyping import Float
@@ -11,10 +13,12 @@ from tqdm import tqdm
 
 from svbrdf.devices import choose_device
 from svbrdf.errors import UserError
-from svbrdf.io.weights import find_weights, read_weights
+from svbrdf.io.weights import PACKAGED, find_weights, read_weights
 from svbrdf.material import Material
 from svbrdf.models import Hints, Network, build_network, parameter_count
 from svbrdf.prediction.tiles import level_sizes, map_tiled, predict_maps, survey_frame
+
+Light = Literal["flash", "daylight"]
 
 
 class Predictor:
@@ -47,7 +51,22 @@ class Predictor:
 
     @property
     def expects_flash(self) -> bool:
-        return self.scene not in ("ambient", "paper-2020")
+        return self.scene not in ("ambient", "daylight", "paper-2020")
+
+    @functools.cached_property
+    def daylight(self) -> "Predictor | None":
+        """The second packaged network, which maps photos without a flash for the first."""
+        file = PACKAGED.with_name("daylight.safetensors")
+        return Predictor.load(file, self.device) if self.name == "packaged" and file.exists() else None
+
+    @torch.no_grad()
+    def tell_light(self, photos: Float[Tensor, "n 3 h w"], flash_fired: bool | None = None) -> Light:
+        """Whether linear `photos` were lit by a flash. A phone records its torch as no flash, so only a tag that
+        says that one fired settles it. Weights that cannot tell the two apart get the light they were trained on."""
+        if not self.expects_flash:
+            return "daylight"
+        odds = None if flash_fired else self.network.flash_odds(self._survey(photos))
+        return "flash" if odds is None or odds.item() >= 1 else "daylight"
 
     def check_count(self, photos: int) -> None:
         if photos > 1 and self.network.config.pooling == "none":
@@ -60,13 +79,20 @@ class Predictor:
         *,
         intensity: float | None = None,
         distance: float | None = None,
+        flash_at: tuple[float, float] | None = None,
+        light: Light = "flash",
+        light_from: float | None = None,
         patch_highlight: bool = False,
         progress: bool = False,
     ) -> Material:
-        """The material in aligned, linear `photos`, on the CPU. See `Hints` for `intensity` and `distance`.
+        """The material in aligned, linear `photos`, on the CPU. `Hints` explains the values of the light.
 
         `patch_highlight` copies texture from elsewhere to where the flash hid it.
         """
+        if light == "daylight" and self.daylight is not None:
+            return self.daylight(photos, light=light, light_from=light_from, progress=progress)
+        flash = self.expects_flash and light == "flash"
+        hints = Hints(flash=flash, intensity=intensity, distance=distance, flash_at=flash_at, light_from=light_from)
         self.check_count(len(photos))
         photos = photos.float().cpu()
         if photos.min() < 0 or photos.max() > 1:
@@ -88,7 +114,7 @@ class Predictor:
                 self.network,
                 self.frame,
                 photos,
-                Hints(flash=self.expects_flash, intensity=intensity, distance=distance),
+                hints,
                 sizes,
                 lambda level, context: map_tiled(self.network, level, context, bar.update),
                 patch_highlight,
@@ -97,9 +123,11 @@ class Predictor:
     @torch.no_grad()
     def locate(self, photos: Float[Tensor, "n 3 h w"]) -> Float[Tensor, "n 3"] | None:
         """Where the flash of each photo was, in surface units. None from a network that does not estimate it."""
-        context = survey_frame(self.network, self.frame, photos.float().cpu().clamp(0, 1), Hints())
-        places = self.network.flashes(context)
+        places = self.network.flashes(self._survey(photos))
         return None if places is None else places[0].cpu()
+
+    def _survey(self, photos: Float[Tensor, "n 3 h w"]) -> Any:
+        return survey_frame(self.network, self.frame, photos.float().cpu().clamp(0, 1), Hints())
 
 
 @contextmanager

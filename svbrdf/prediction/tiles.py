@@ -39,6 +39,9 @@ def predict_maps(
 ) -> Material:
     """`map_level(photos, context)` maps the photos at one of `sizes`, which run from coarse to the photos' own."""
     context = survey_frame(network, frame, photos, hints)
+    if network.finds_sun and hints.light_from is None:
+        views = [_cut(network, shrink(photos, size), *_whole(network, size)) for size in sizes[:2]]
+        context = network.with_sun(context, views)
     material = map_level(photos, context)
     for size in reversed(sizes[:-1]):
         material = merge(map_level(shrink(photos, size), context), material)
@@ -86,8 +89,8 @@ def map_whole(network: Network, photos: Photos, context: Any) -> Material:
     """The photos as one tile."""
     height, width = photos.shape[-2:]
     edge = min(network.margin, _EDGE)
-    spans = [(-edge, _padded(network, length) - edge) for length in (height, width)]
-    return _map_tile(network, photos, context, *spans).map(lambda x: x.narrow(1, edge, height).narrow(2, edge, width))
+    maps = _map_tile(network, photos, context, *_whole(network, (height, width)))
+    return maps.map(lambda x: x.narrow(1, edge, height).narrow(2, edge, width))
 
 
 def map_tiled(network: Network, photos: Photos, context: Any, done: Callable[[int], object]) -> Material:
@@ -134,7 +137,18 @@ def _padded(network: Network, length: int) -> int:
     return (length + 2 * min(network.margin, _EDGE) + network.stride - 1) // network.stride * network.stride
 
 
+def _whole(network: Network, size: Size) -> list[Size]:
+    edge = min(network.margin, _EDGE)
+    return [(-edge, _padded(network, length) - edge) for length in size]
+
+
 def _map_tile(network: Network, photos: Photos, context: Any, rows: Size, columns: Size) -> Material:
+    return network.detail(*_cut(network, photos, rows, columns), context)[0]
+
+
+def _cut(network: Network, photos: Photos, rows: Size, columns: Size) -> tuple[Tensor, Tensor]:
+    """A tile of the photos and its points, as a batch of one on the network's device."""
+
     def mirrored(span: Size, length: int) -> Tensor:
         period = 2 * as_tensor(length, photos.device).long()
         index = torch.arange(span[1] - span[0], device=photos.device) + span[0]
@@ -145,4 +159,4 @@ def _map_tile(network: Network, photos: Photos, context: Any, rows: Size, column
     row_index, column_index = mirrored(rows, height), mirrored(columns, width)
     points = surface_points((height, width), device, rows=row_index, columns=column_index)
     tile = photos.index_select(2, row_index).index_select(3, column_index).to(device)
-    return network.detail(tile[None], points[None], context)[0]
+    return tile[None], points[None]

@@ -33,10 +33,13 @@ def render(
     cosine = dot(material.normal, to_light).clamp_min(0)
     radiance = brdf(material, to_light, to_viewer, diffuse_term=diffuse_term) * (cosine * arriving)
     if scene.ambient is not None:
-        # The specular lobe's albedo is taken as s, which holds near normal incidence.
-        albedo = material.diffuse * (1 - material.specular) + material.specular
-        radiance = radiance + albedo * _per_pixel(scene.ambient)
+        radiance = radiance + albedo(material) * _per_pixel(scene.ambient)
     return radiance
+
+
+def albedo(material: Material) -> Float[Tensor, "*batch 3 h w"]:
+    """The share of an even light that is reflected. The lobe's is taken as s, which holds near normal incidence."""
+    return material.diffuse * (1 - material.specular) + material.specular
 
 
 def irradiance(scene: Scene, points: Float[Tensor, "*#batch 3 h w"]) -> Float[Tensor, "*batch #3 h w"]:

@@ -26,6 +26,9 @@ from svbrdf.models.two_scale.fields import CELLS, DARK, read_field
 from svbrdf.models.two_scale.survey import STANDARD_EXPOSURE, Known, Survey, Surveyor, coarse_material
 from svbrdf.render import standard
 
+_NO_FLASH_ODDS = 0.1
+"""Those of the packaged weights' training photos, which the survey's answer includes."""
+
 
 class TwoScaleNetwork(Network):
     tile, stride, margin, overlap = 768, 8, 56, 16
@@ -54,7 +57,9 @@ class TwoScaleNetwork(Network):
         return Prediction(material, error, exposure_error, coarse)
 
     def survey(self, photos: Photos, points: Points, hints: Hints) -> Survey:
-        return self.surveyor(photos, points, _known(hints, points))
+        known = _known(hints, points)
+        place = None if hints.flash_at is None else points.new_tensor(hints.flash_at)
+        return self.surveyor(photos, points, known, place)
 
     def detail(self, photos: Photos, points: Points, context: Survey) -> Material:
         with torch.autocast(photos.device.type, enabled=False):
@@ -65,6 +70,10 @@ class TwoScaleNetwork(Network):
         levels = self.relief.levels(cues, each, about, self.gloss_stem(gloss_cues))
         output = enlarge(self.broad_head(levels[2]), 8).add_(F.pixel_shuffle(self.head(levels[0]), 2))
         return to_material(output, self.relief.normal(levels, cues), local, context.exposure)
+
+    def flash_odds(self, context: Survey) -> Tensor:
+        flash = context.flash[:, 0]
+        return flash / (1 - flash + 1e-6) * _NO_FLASH_ODDS
 
     def highlight_mask(self, context: Survey) -> Tensor:
         """The share of the photos' light that is highlight, in the photo that shows each place best."""

@@ -1,0 +1,166 @@
+"""The network for photos without a flash: one light from any side, and the sky.
+
+Its survey takes the broad shading out. The U-Net of the flash networks then maps the rest, given the direction of the
+light. Given none, it votes for one, and a second pass has the votes of the whole frame.
+"""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from svbrdf.config import NetworkConfig
+from svbrdf.data.shoot import SHADING_GRID, TrueLighting
+from svbrdf.material import DIELECTRIC_SPECULAR, Material, tilt_from_normal
+from svbrdf.models.cues import BLACK, Cues, read_cues
+from svbrdf.models.layers import Residual, channels_last, conv, enlarge, to_grid
+from svbrdf.models.light import LENS_TERMS, LightEstimate
+from svbrdf.models.network import Hints, Network, Photos, Points, Prediction
+from svbrdf.models.normal_unet import ABOUT, NormalUNet
+from svbrdf.models.symmetry import SCALAR, VECTOR, SymmetricConv, hidden_channels
+from svbrdf.models.two_scale.fields import centred, log_color, read_field
+
+_OUTPUTS = 7
+_BLURS = (4.0, 2.0, 1.0)
+"""Deviations, in cells, of the bands that the broad shading is made of."""
+_SLANT = 0.6
+"""The tangent of the light's angle from the vertical, as the cues take it for a light that is certain."""
+_EVIDENCE = 2.0
+"""What the votes of a whole photo count for, against those of one training crop."""
+
+
+@dataclass(frozen=True)
+class Overview:
+    log_shading: Float[Tensor, "batch 1 16 16"]
+    """Its mean is 0: a white surface is taken to show as white."""
+    extent: Float[Tensor, "batch 2"]
+    about: Float[Tensor, "batch c 1 1"]
+    sun: Float[Tensor, "batch 2"]
+    """Towards the light along the surface: of length 1 when that is known, and 0 when nothing is."""
+
+
+class DaylightNetwork(Network):
+    tile, stride, margin, overlap = 768, 8, 56, 16
+    levels = 4, 16
+    finds_sun = True
+
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__()
+        self.config = config
+        half, _, eighth = map(hidden_channels, config.relief_widths)
+        width = config.context_widths[0]
+        self.relief = NormalUNet(config)
+        self.broad = nn.Sequential(conv(3 * len(_BLURS) + 6, width, 2, 2, 1.4), nn.ReLU(), Residual(width))
+        self.broad_frame = nn.Sequential(conv(2 * width, width, 1, gain=1.4), nn.ReLU())
+        self.gates = conv(2 * width, len(_BLURS) + 1, 1, gain=0.05)
+        self.about = conv(width, len(ABOUT), 1, gain=0.1)
+        self.shade_head = SymmetricConv(half, (SCALAR * _OUTPUTS).unshuffled(), 1, gain=0.01)
+        self.broad_shade_head = SymmetricConv(eighth, SCALAR * _OUTPUTS, 1, gain=0.01)
+        self.fine_votes = SymmetricConv(half, VECTOR, 1, gain=0.1)
+        self.votes = SymmetricConv(eighth, VECTOR + SCALAR * 2, 1, gain=0.1)
+
+    def forward(self, photos: Photos, points: Points, lighting: TrueLighting | None = None) -> Prediction:
+        overview = self.survey(photos, points, Hints())
+        if lighting is not None and lighting.sun_hint is not None:
+            overview = dataclasses.replace(overview, sun=lighting.sun_hint)
+        material, votes = self._map(photos, points, overview)
+        if lighting is None:
+            return Prediction(material)
+        gap = overview.log_shading[:, None] - lighting.log_shading
+        level = gap.mean((1, 2, 3, 4))
+        error = 3 * centred(gap).abs().mean()
+        if lighting.sun is not None:
+            untold = (overview.sun == 0).all(1)
+            error = error + ((_bounded(votes) - lighting.sun).square().sum(1) * untold).mean()
+        return Prediction(material, error, level.detach())
+
+    def survey(self, photos: Photos, points: Points, hints: Hints) -> Overview:
+        photo, side = photos.mean(1), points.shape[-1]
+        logs = log_color(to_grid(photo, SHADING_GRID))
+        fine = torch.log(photo.mean(1, keepdim=True) + BLACK)
+        texture = (to_grid(fine * fine, SHADING_GRID) - to_grid(fine, SHADING_GRID).square()).clamp_min(0)
+        with torch.autocast(photos.device.type, enabled=False):
+            bands = _bands(centred(logs[:, [0, 2, 3]]))
+        grey = torch.cat([band[:, :1] for band in bands], dim=1)
+        # Light changes the brightness alone, and broadly; a pattern changes the colour and the finer bands too.
+        planes = [torch.asinh(20 * torch.cat(bands[:-1], dim=1)), torch.asinh(10 * bands[-1])]
+        planes += [0.35 * torch.log(texture + 3e-4) + 1.4, 0.5 * logs[:, :1] + 1, torch.asinh(5 * centred(logs[:, :1]))]
+        cells = self.broad(channels_last(planes))
+        frame = self.broad_frame(torch.cat([cells.mean((2, 3), keepdim=True), cells.amax((2, 3), keepdim=True)], dim=1))
+        gates = enlarge(self.gates(torch.cat([cells, frame.expand_as(cells)], dim=1)), 2)
+        log_shading = centred((torch.sigmoid(2 * gates) * grey).sum(1, keepdim=True))
+
+        sun = torch.zeros_like(points[:, :2, 0, 0])
+        if hints.light_from is not None:
+            azimuth = math.radians(hints.light_from)
+            sun = sun + sun.new_tensor([math.cos(azimuth), math.sin(azimuth)])
+        return Overview(log_shading, points[:, :2, 0, -1] * (side / (side - 1)), self.about(frame), sun)
+
+    def with_sun(self, context: Overview, views: list[tuple[Photos, Points]]) -> Overview:
+        votes = torch.stack([self._map(photos, points, context)[1] for photos, points in views]).mean(0)
+        return dataclasses.replace(context, sun=_bounded(_EVIDENCE * votes))
+
+    def detail(self, photos: Photos, points: Points, context: Overview) -> Material:
+        return self._map(photos, points, context)[0]
+
+    def _map(self, photos: Photos, points: Points, overview: Overview) -> tuple[Material, Float[Tensor, "batch 2"]]:
+        with torch.autocast(photos.device.type, enabled=False):
+            evening = torch.exp(-read_field(overview.log_shading, overview.extent, points))
+            with torch.no_grad():
+                cues, each = read_cues((photos.mean(1) * evening)[:, None], points, _far_light(overview.sun))
+        levels = self.relief.levels(cues, each, overview.about, 0.0)
+        normal = self.relief.normal(levels, cues)
+        output = enlarge(self.broad_shade_head(levels[2]), 8).add_(F.pixel_shuffle(self.shade_head(levels[0]), 2))
+        material = _to_material(output, normal, cues, overview.sun)
+
+        # Each block votes for a side, and so does the way in which its shades follow the slopes found without one.
+        vote, trust, weight = self.votes(levels[2]).float().split([2, 1, 1], dim=1)
+        shade, tilt = cues.contrast.mean(1, keepdim=True), tilt_from_normal(normal).detach()
+        moments = F.avg_pool2d(torch.cat([shade * tilt, shade * shade, (tilt * tilt).sum(1, keepdim=True)], dim=1), 8)
+        follows = moments[:, :2] * (moments[:, 2:3] * moments[:, 3:] + 1e-9).rsqrt()
+        vote = vote + F.avg_pool2d(self.fine_votes(levels[0]).float(), 4) + (1 + trust) * follows
+        return material, (vote * 2 * torch.sigmoid(weight)).mean((2, 3))
+
+
+def _bands(field: Float[Tensor, "batch c 16 16"]) -> list[Tensor]:
+    """From broad to fine, and summing to `field`. A plane goes whole into the first, which a blur would bend."""
+    index = torch.arange(SHADING_GRID, device=field.device, dtype=field.dtype)
+    place = (index - index.mean()) / (index - index.mean()).norm()
+    across, down = (field.mean(2) @ place)[..., None, None], (field.mean(3) @ place)[..., None, None]
+    plane = across * place + down * place[:, None]
+    blurred = []
+    for cells in _BLURS:
+        weights = torch.softmax(-((index[:, None] - index) ** 2) / (2 * cells**2), dim=1)
+        blurred.append(plane + weights @ (field - plane) @ weights.T)
+    return [finer - broader for broader, finer in zip([0, *blurred], [*blurred, field], strict=True)]
+
+
+def _bounded(votes: Float[Tensor, "batch 2"]) -> Float[Tensor, "batch 2"]:
+    length = (votes.square().sum(1, keepdim=True) + 1e-8).sqrt()
+    return votes * (torch.tanh(length) / length)
+
+
+def _far_light(sun: Float[Tensor, "batch 2"]) -> LightEstimate:
+    direction = F.pad(_SLANT * sun, (0, 1))[:, None]
+    none = torch.zeros_like(direction[..., 0])
+    return LightEstimate(direction, torch.zeros_like(direction), none, none[..., None].expand(-1, -1, LENS_TERMS))
+
+
+def _to_material(output: Float[Tensor, "batch 7 h w"], normal: Tensor, cues: Cues, sun: Tensor) -> Material:
+    """An output of zero is a matte dielectric of the photo's colour, less some of the shading of its slopes."""
+    level, pattern, hue, saturation, shading, roughness, specular = output.split(1, dim=1)
+    grey, lit = cues.contrast.mean(1, keepdim=True), (tilt_from_normal(normal) * sun[..., None, None]).sum(1, True)
+    change = (
+        0.3 * level
+        + 0.5 * (pattern * grey + hue * (cues.contrast - grey))
+        + 0.2 * saturation * (cues.log_flat - cues.log_flat.mean(1, keepdim=True))
+        - 0.4 * (1 + shading) * lit.detach()
+    )
+    diffuse = (cues.log_flat + change).clamp_max(0.5).exp() - BLACK
+    odds = math.log(DIELECTRIC_SPECULAR / (1 - DIELECTRIC_SPECULAR))
+    reflectance = torch.sigmoid(odds + 0.2 * specular).expand_as(diffuse)
+    return Material(normal, diffuse.clamp(0, 1), torch.sigmoid(roughness + 0.5), reflectance)

@@ -1,10 +1,13 @@
 """Options that several commands share."""
 
 import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
+
+from svbrdf.own_code import import_code
 
 PATH = click.Path(path_type=Path)
 
@@ -27,8 +30,28 @@ class Numbers(click.ParamType):
         return numbers
 
 
+def _import_code(ctx: click.Context, param: click.Parameter, references: tuple[str, ...]) -> None:
+    for reference in references:
+        import_code(reference)
+
+
+code = click.option(
+    "--code",
+    multiple=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_import_code,
+    metavar="MODULE[:NAME]",
+    help="Import this module, which defines the model's own network.",
+)
+
+
+def model(command: Callable[..., Any]) -> Callable[..., Any]:
+    text = "A run folder or a weights file.  [default: the packaged weights]"
+    return click.option("--model", type=PATH, help=text)(code(command))
+
+
 device = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda, cuda:N or mps.")
-model = click.option("--model", type=PATH, help="A run folder or a weights file.  [default: the packaged weights]")
 photo_encoding = click.option(
     "--photo-encoding",
     type=click.Choice(["srgb", "gamma22", "linear"]),

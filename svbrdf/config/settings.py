@@ -1,8 +1,10 @@
 """Every setting, with its default and its allowed range. docs/settings.md says what each one does."""
 
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Annotated, Literal
 
+from svbrdf.config.references import Terms, or_own
 from svbrdf.config.values import (
     Amount,
     Count,
@@ -20,6 +22,7 @@ from svbrdf.config.values import (
     between,
 )
 from svbrdf.errors import UserError
+from svbrdf.own_code import is_reference
 
 CONFIG_VERSION = 1
 
@@ -37,6 +40,7 @@ class DataConfig:
     val_share: Number[Annotated[float, between(0, 0.5)]] = 0.08
     val_count: Whole = 32
     feed: Word[Literal["render", "files"]] = "render"
+    val_feed: Word[Literal["auto", "render", "files"]] = "auto"
     photo_encoding: Word[Literal["srgb", "gamma22", "linear"]] = "gamma22"
     normal_convention: Word[Literal["auto", "gl", "dx"]] = "auto"
     size: Number[Annotated[int, between(32, 2048)]] = 256
@@ -47,6 +51,10 @@ class DataConfig:
     procedural: Share = 0.2
     procedural_count: Count = 128
     refresh_steps: Count = 500
+
+    @property
+    def validates_on_files(self) -> bool:
+        return (self.feed if self.val_feed == "auto" else self.val_feed) == "files"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,10 +84,10 @@ class AugmentConfig:
 
 @dataclass(frozen=True, kw_only=True)
 class SceneConfig:
-    name: Word[Literal[
+    name: Annotated[Word[Literal[
         "flash", "phone", "ambient", "paper-2019", "paper-2020",
         "plane", "plane-cone", "hemisphere", "plane-then-hemisphere", "fixed-angles",
-    ]] = "flash"  # fmt: skip
+    ]], or_own("scene.name")] = "flash"  # fmt: skip
     photos: Pair[Photos] = (1, 5)
     fewest_share: Share = 0.5
     phone: Share = 0.45
@@ -99,7 +107,9 @@ class SceneConfig:
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkConfig:
-    kind: Word[Literal["compact", "two-scale", "paper-2018", "paper-2019", "paper-2020"]] = "compact"
+    kind: Annotated[
+        Word[Literal["compact", "two-scale", "paper-2018", "paper-2019", "paper-2020"]], or_own("network.kind")
+    ] = "compact"
     widths: Triple[Width] = (32, 64, 96)
     context_widths: Triple[Width] = (96, 128, 256)
     normals: Word[Literal["direct", "guided", "paired"]] = "paired"
@@ -107,7 +117,8 @@ class NetworkConfig:
     log_input: Flag = True
     log_albedos: Flag = False
     coordinates: Flag = True
-    pooling: Word[Literal["max", "mean", "none"]] = "max"
+    pooling: Word[Literal["max", "mean", "none", "concat"]] = "max"
+    photos: Photos = 5
     guide: Flag = False
 
     def __post_init__(self) -> None:
@@ -116,6 +127,12 @@ class NetworkConfig:
             for key, value in fixed.items():
                 if getattr(self, key) != value:
                     raise UserError(f"network.{key} is an option of the papers' networks: set network.kind too")
+        if self.pooling == "concat" and not self.kind.startswith("paper-"):
+            raise UserError("network.pooling=concat is an option of the papers' networks: set network.kind too")
+
+    @property
+    def is_own(self) -> bool:
+        return is_reference(self.kind)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,6 +159,7 @@ class LossConfig:
     steepness: Amount = 0.0
     contrast: Amount = 0.0
     coarse: Amount = 1.0
+    extra: Terms = ()
 
     def __post_init__(self) -> None:
         if self.kind != "maps" and self.diffuse_renders + self.specular_renders == 0:
@@ -173,6 +191,7 @@ class TrainConfig:
     init: Maybe[Text] = None
     part: Word[Literal["all", "normals"]] = "all"
     log_steps: Count = 20
+    validate_steps: Maybe[Count] = None
     validate_minutes: Positive = 2.0
     save_minutes: Amount = 2.0
 
@@ -204,6 +223,7 @@ class Config:
     speed: SpeedConfig = field(default_factory=SpeedConfig)
 
     def __post_init__(self) -> None:
+        _check_magnitudes(self)
         if self.data.size % 16:
             raise UserError(f"data.size must be a multiple of 16; got {self.data.size}")
         if self.data.window % 16 or self.data.window > self.data.size:
@@ -214,3 +234,28 @@ class Config:
             raise UserError("train.part=normals needs network.kind=compact and network.normals=paired")
         if self.network.pooling == "none" and self.scene.photos[1] > 1:
             raise UserError("network.pooling=none takes one photo: set scene.photos=1, or pool with max or mean")
+        if self.network.pooling == "concat" and self.scene.photos[1] > self.network.photos:
+            raise UserError(
+                f"network.pooling=concat joins network.photos={self.network.photos} photos, "
+                f"and scene.photos asks for {self.scene.photos[1]}: make them agree"
+            )
+
+
+_LARGEST = {
+    "data.procedural_count": 65536,
+    "augment.scale": 1024,
+    "scene.light_jitter": 100,
+    "scene.camera_jitter": 100,
+    "scene.misalign": 2048,
+    "train.batch": 65536,
+    "train.epochs": 1e9,
+    "optimizer.weight_decay": 1e3,
+}
+"""Beyond these a run would only hang or overflow."""
+
+
+def _check_magnitudes(config: Config) -> None:
+    for key, most in _LARGEST.items():
+        value = attrgetter(key)(config)
+        if (number := max(value) if isinstance(value, tuple) else value or 0) > most:
+            raise UserError(f"{key} must be at most {most:g}; got {number:g}")

@@ -8,6 +8,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from svbrdf import own_code
 from svbrdf.compiling import compilable
 from svbrdf.config import Config, SceneConfig
 from svbrdf.data.atlas import Atlas, Crop
@@ -52,9 +53,19 @@ def photo_count(config: SceneConfig, seed: int, step: int) -> int:
 
 
 def draw_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Shoot:
+    if own_code.is_reference(config.name):
+        return _own_shoot(draws, config, photos, size)
     if config.name not in SCENES:
         raise UserError(f"unknown scene.name '{config.name}': use one of {', '.join(SCENES)}")
     return SCENES[config.name](draws, config, photos, size)
+
+
+def _own_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Shoot:
+    shoot = own_code.call(config.name, "(draws, config, photos, size)", draws, config, photos, size)
+    wanted = draws.batch, photos, 3
+    if not isinstance(shoot, Shoot) or not shoot.scene.light.shape == shoot.scene.camera.shape == wanted:
+        raise UserError(f"{config.name} must return a Shoot whose lights and cameras are [batch, photos, 3]")
+    return shoot
 
 
 class RenderFeed:

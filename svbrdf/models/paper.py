@@ -1,17 +1,22 @@
 """The networks of Deschaintre et al. 2018, 2019 and 2020: a U-Net of eight stages with a global track."""
 
+import logging
 import math
 from collections.abc import Iterator
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from svbrdf.config import NetworkConfig
 from svbrdf.data.shoot import TrueLighting
 from svbrdf.material import Material, normal_from_tilt
+from svbrdf.material.resampling import as_tensor
 from svbrdf.models.network import Hints, Network, Photos, Points, Prediction, pool_photos
 from svbrdf.render import standard
+
+log = logging.getLogger(__name__)
 
 WIDTHS = (64, 128, 256, 512, 512, 512, 512, 512)
 _OUTPUTS = 9
@@ -93,7 +98,8 @@ class PaperNetwork(Network):
         super().__init__()
         self.config = config
         many, reflect = config.kind == "paper-2019", config.kind == "paper-2020"
-        inputs, kernel = 3 + 3 * config.guide + 2 * config.coordinates, 3 if reflect else 4
+        joined = config.photos if config.pooling == "concat" else 1
+        inputs, kernel = 3 * joined + 3 * config.guide + 2 * config.coordinates, 3 if reflect else 4
         self.encoder, self.encoder_ends = nn.ModuleList(), nn.ModuleList()
         vector = inputs
         for stage, width in enumerate(WIDTHS):
@@ -121,6 +127,8 @@ class PaperNetwork(Network):
         return Prediction(self._run(photos, points, Statistics()))
 
     def survey(self, photos: Photos, points: Points, hints: Hints) -> tuple[float, list[tuple[Tensor, Tensor]]]:
+        if self.config.pooling == "concat" and statically_known_true(photos.shape[1] > self.config.photos):
+            log.warning("the model joins %d photos, and leaves out the later ones", self.config.photos)
         gain, statistics = standard.INTENSITY / (hints.intensity or standard.INTENSITY), Statistics()
         self._run(photos * gain, points, statistics)
         return gain, statistics.recorded
@@ -131,7 +139,12 @@ class PaperNetwork(Network):
     def _run(self, photos: Photos, points: Points, statistics: Statistics) -> Material:
         config, (batch, count) = self.config, photos.shape[:2]
         scaled = 2 * ((torch.log(photos + 0.01) - _LOG_FLOOR) / _LOG_SPAN if config.log_input else photos) - 1
-        parts = [scaled, *[scaled[:, :1].expand_as(scaled)] * config.guide]
+        first = scaled[:, :1]
+        if config.pooling == "concat":
+            # Fewer photos than the network has room for are repeated.
+            turns = torch.arange(config.photos, device=photos.device) % as_tensor(count, photos.device).long()
+            scaled, count = scaled.index_select(1, turns).flatten(1, 2)[:, None], 1
+        parts = [scaled, *[first.expand(-1, count, -1, -1, -1)] * config.guide]
         parts += [points[:, None, :2].expand(-1, count, -1, -1, -1)] * config.coordinates
         features = torch.cat(parts, dim=2).flatten(0, 1)
         vector, skips = statistics(features)[0].flatten(1), [features]

@@ -8,7 +8,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-Points = Sequence[float] | Sequence[Sequence[float]]
+Points = Tensor | Sequence[float | Tensor] | Sequence[Sequence[float | Tensor]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,13 +30,23 @@ class Scene:
     """Radiance of an even light from all directions."""
 
     @staticmethod
-    def point(light: Points, camera: Points, intensity: float | Points, device: torch.device | str = "cpu") -> "Scene":
-        """Point lights from plain numbers: one position each, or lists of them."""
+    def point(
+        light: Points, camera: Points, intensity: float | Points, device: torch.device | str | None = None
+    ) -> "Scene":
+        """Point lights from numbers or tensors: one position each, or lists of them. Gradients reach the tensors.
+
+        Without a `device`, the scene is where the first tensor is, or else on the CPU.
+        """
+        given = [values for values in (light, camera, intensity) if isinstance(values, Tensor)]
+        device = device or (given[0].device if given else "cpu")
 
         def tensor(values: float | Points) -> Tensor:
-            return torch.atleast_1d(torch.tensor(values, dtype=torch.float32, device=device))
+            if isinstance(values, Sequence) and not all(isinstance(value, int | float) for value in values):
+                return torch.stack([tensor(value) for value in values])
+            precise = isinstance(values, Tensor) and values.dtype == torch.float64 and values.requires_grad
+            return torch.as_tensor(values, dtype=torch.float64 if precise else torch.float32, device=device)
 
-        return Scene(light=tensor(light), camera=tensor(camera), intensity=tensor(intensity))
+        return Scene(light=tensor(light), camera=tensor(camera), intensity=torch.atleast_1d(tensor(intensity)))
 
 
 def surface_points(

@@ -1,0 +1,64 @@
+"""Networks from outside the package: the small protocol that they follow, and its fit to the full one."""
+
+from typing import Any
+
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from svbrdf.config import NetworkConfig
+from svbrdf.data.shoot import TrueLighting
+from svbrdf.errors import UserError
+from svbrdf.material import MAP_CHANNELS, MAP_NAMES, Material, normal_from_tilt
+from svbrdf.models.network import Hints, Network, Photos, Points, Prediction
+
+
+class OwnNetwork(nn.Module):
+    """Subclass it with a constructor that needs no arguments, and a `forward`. See docs/extending.md."""
+
+    stride = 16
+    """The photos' sides are multiples of this."""
+
+    def forward(self, photos: Photos) -> Material:
+        """From linear photos in 0..1, [batch, n, 3, h, w], to maps of [batch, channels, h, w]."""
+        raise NotImplementedError
+
+    @staticmethod
+    def to_material(output: Float[Tensor, "batch 9 h w"]) -> Material:
+        """Valid maps from nine unbounded channels: two slopes, diffuse, roughness and specular."""
+        tilt, diffuse, roughness, specular = output.float().split([2, 3, 1, 3], dim=1)
+        # An output of 0 is a grey dielectric.
+        return Material(normal_from_tilt(tilt), diffuse.sigmoid(), roughness.sigmoid(), torch.sigmoid(specular - 3))
+
+
+class AdaptedNetwork(Network):
+    """An `OwnNetwork` has no survey, so all that is broad comes from the pass at the size that it was trained at."""
+
+    margin = 0
+    levels = 1, 6
+
+    def __init__(self, own: OwnNetwork, config: NetworkConfig) -> None:
+        super().__init__()
+        self.own, self.config, self.stride = own, config, own.stride
+        self.overlap = max(128, own.stride)
+        self.tile = max(768, 3 * own.stride)
+
+    def forward(self, photos: Photos, points: Points, lighting: TrueLighting | None = None) -> Prediction:
+        return Prediction(self.detail(photos, points, None))
+
+    def survey(self, photos: Photos, points: Points, hints: Hints) -> None:
+        return None
+
+    def detail(self, photos: Photos, points: Points, context: None) -> Material:
+        material = self.own(photos)
+        if not isinstance(material, Material):
+            raise UserError(f"{self.config.kind} must return a svbrdf.Material; got {type(material).__name__}")
+        for name, channels, image in zip(MAP_NAMES, MAP_CHANNELS, material.maps, strict=True):
+            wanted = [len(photos), channels, *photos.shape[-2:]]
+            if not torch.compiler.is_exporting() and list(image.shape) != wanted:
+                raise UserError(f"{self.config.kind} gave a {name} map of {list(image.shape)}, and not of {wanted}")
+        return material.to(torch.float32)
+
+    def to(self, *args: Any, memory_format: Any = None, **kwargs: Any) -> Any:
+        """Keeps the layout that its author chose: channels-last breaks `view` and 3D convolutions."""
+        return super().to(*args, **kwargs)

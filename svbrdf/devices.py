@@ -1,8 +1,11 @@
 """Choosing the device, and what it is good at."""
 
+import os
+
 import torch
 
 from svbrdf.errors import UserError
+from svbrdf.errors import is_out_of_memory as is_out_of_memory
 
 
 def choose_device(name: str | torch.device = "auto") -> torch.device:
@@ -11,7 +14,7 @@ def choose_device(name: str | torch.device = "auto") -> torch.device:
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:
         device = torch.device(name)
-    except RuntimeError:
+    except (RuntimeError, ValueError, TypeError):
         device = None
     if device is None or device.type not in ("cpu", "cuda", "mps"):
         raise UserError(f"unknown device '{name}': use auto, cpu, cuda, cuda:N or mps")
@@ -29,7 +32,10 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
-def is_out_of_memory(error: BaseException) -> bool:
-    """Only CUDA has an exception for it; the other allocators raise a plain RuntimeError."""
-    signs = ("out of memory", "can't allocate memory", "not enough memory", "bad_alloc")
-    return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(sign in str(error) for sign in signs)
+def check_memory(needed: float, purpose: str) -> None:
+    """Refuse work that needs more bytes than the machine has. Linux would grant them, and later kill the process."""
+    if hasattr(os, "sysconf") and needed > (total := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")):
+        raise UserError(
+            f"out of memory: {purpose} needs at least {needed / 2**30:.0f} GiB, and this machine has "
+            f"{total / 2**30:.0f}; lower --size"
+        )

@@ -1,7 +1,20 @@
-"""The one exception for a mistake that the user can mend."""
+"""The one exception for a mistake that the user can mend, and the failures of the system that count as one."""
 
+import errno
 import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import ModuleType
+
+_SIGNS_OF_NO_MEMORY = (
+    "out of memory",
+    "can't allocate memory",
+    "cannot allocate memory",
+    "not enough memory",
+    "insufficient memory",
+    "bad_alloc",
+    "size calculation overflowed",
+)
 
 
 class UserError(ValueError):
@@ -16,3 +29,39 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
         raise UserError(
             f"{purpose} needs the '{extra}' extra: run pip install '.[{extra}]' in the svbrdf checkout"
         ) from error
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """PyTorch's allocators and OpenCV tell it only in their message."""
+    return isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in _SIGNS_OF_NO_MEMORY)
+
+
+@contextmanager
+def as_user_errors() -> Iterator[None]:
+    """Around a whole command: what a bad path, a full disk or too little memory raises becomes a UserError."""
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:
+        if (message := _explain(error)) is None:
+            raise
+        raise UserError(message) from error
+
+
+def _explain(error: Exception) -> str | None:
+    """None for a fault of ours, which keeps its traceback. pathlib has no exceptions of its own for these."""
+    text = str(error)
+    if is_out_of_memory(error):
+        return "out of memory: use a smaller size or batch, fewer photos at once, or a device with more memory"
+    if isinstance(error, OSError) and error.errno not in (None, errno.EPIPE):
+        return f"{error.filename or 'cannot go on'}: {error.strerror}"
+    if isinstance(error, RuntimeError) and text.startswith("Symlink loop from "):
+        return f"{text.removeprefix('Symlink loop from ')} is a link that leads back to itself: mend or remove it"
+    if isinstance(error, RuntimeError) and "determine home directory" in text:
+        return "a path starts with ~name, and there is no such user: write it in full, or as ./~name"
+    if isinstance(error, ValueError) and "embedded null" in text:
+        return "a path holds a NUL character, which no file name can"
+    if isinstance(error, UnicodeEncodeError) and "surrogates" in error.reason:
+        return f"the name {error.object[max(0, error.start - 60) : error.end + 60]!a} is not UTF-8: rename it"
+    return None

@@ -16,11 +16,13 @@ from svbrdf.capture.markers import Array, Sighting, find_frame
 from svbrdf.capture.pose import USUAL_FOCAL, estimate_focal, find_pose, focal_from_fov, sight_rectangle
 from svbrdf.capture.rectify import grey_levels, rectify_photo, side_lengths
 from svbrdf.color import Encoding, linear_to_srgb
-from svbrdf.errors import UserError
-from svbrdf.io.atomic import prepare_folder, protect_inputs
+from svbrdf.devices import check_memory
+from svbrdf.errors import UserError, as_user_errors
+from svbrdf.io.capture_search import CAPTURE_FILE
 from svbrdf.io.captures import Capture, write_capture
 from svbrdf.io.images import write_image
-from svbrdf.io.paths import Paths
+from svbrdf.io.outputs import Output, written_by
+from svbrdf.io.paths import Paths, as_paths
 from svbrdf.io.photos import Photo, find_photos, output_names, read_photo
 
 logger = logging.getLogger(__name__)
@@ -49,6 +51,7 @@ class _Shot:
     paper: Array | None
 
 
+@as_user_errors()
 def rectify(
     photos: Paths,
     out: str | Path,
@@ -58,28 +61,31 @@ def rectify(
     corners: Sequence[float] | None = None,
     keep_exposure: bool = False,
     photo_encoding: Encoding | None = None,
+    overwrite: bool = False,
 ) -> Rectified:
     """Align hand-held photos of the marker frame, and write them into `out` with their capture.json.
 
     `size` is the results' longer side. `fov`, in degrees across a photo's longer side, overrides EXIF.
     `corners` replaces the frame for a single photo: x, y in pixels of a rectangle's top left, top right,
     bottom right and bottom left. Photos that cannot be used are returned in `left_out`; if none can, that is
-    a UserError.
+    a UserError. `overwrite` replaces files that are not an earlier result of the same photos.
     """
-    out = Path(out)
+    given, out = as_paths(photos), Path(out)
     if size is not None and not 1 <= size <= MAX_SIZE:
         raise UserError(f"--size must be from 1 to {MAX_SIZE}, not {size}")
     if fov is not None and not 1 <= fov <= 150:
         raise UserError(f"--fov must be from 1 to 150 degrees, not {fov:g}")
-    paths = find_photos(photos)
+    named = {path.absolute() for path in given}
+    paths = [path for path in find_photos(given) if path.absolute() in named or not _is_earlier_result(path, out)]
     if not paths:
         raise UserError("no photos were given")
     if corners is not None and len(paths) != 1:
         raise UserError(f"--corners describes one photo, but {len(paths)} were given")
-    targets = {path: out / f"{name}.png" for path, name in zip(paths, output_names(paths), strict=True)}
-    capture = out / "capture.json"
-    protect_inputs([*targets.values(), capture], paths)
-    prepare_folder(out)
+    check_memory(12 * len(paths) * (size or 0) ** 2, f"rectifying at --size {size}")
+    names = {path: f"{name}.png" for path, name in zip(paths, output_names(paths), strict=True)}
+    # The first argument stands for the set, so that a run with a photo added or retaken counts as the same.
+    files = [CAPTURE_FILE, *names.values()]
+    output = Output(out, files, command="rectify", subject=given[0], inputs=paths, overwrite=overwrite)
 
     shots: dict[Path, _Shot] = {}
     left_out: dict[Path, str] = {}
@@ -102,17 +108,23 @@ def rectify(
     poses = [find_pose(shot.sighting, shot.focal or fallback) for shot in shots.values()]
     papers = [shot.paper for shot in shots.values() if shot.paper is not None]
     corrections = exposure.fit_corrections(papers, poses) if papers and not keep_exposure else None
-    for index, (path, shot) in enumerate(shots.items()):
-        pixels = shot.pixels
-        if corrections is not None:
-            pixels = exposure.correct(pixels, corrections[index], poses[index])
-            if not corrections[index].measured:
-                logger.warning("%s: the paper is overexposed or hidden, so the exposure is not evened out", path)
-        write_image(targets[path], linear_to_srgb(pixels.clamp(0, 1)), bits=16)
     positions = torch.tensor(np.array([pose.position for pose in poses]).round(4))
-    written = {path: targets[path] for path in shots}
-    write_capture(capture, Capture(list(written.values()), positions, positions, "srgb", None))
-    return Rectified(capture, written, left_out)
+    with output.writing() as folder:
+        for index, (path, shot) in enumerate(shots.items()):
+            pixels = shot.pixels
+            if corrections is not None:
+                pixels = exposure.correct(pixels, corrections[index], poses[index])
+                if not corrections[index].measured:
+                    logger.warning("%s: the paper is overexposed or hidden, so the exposure is not evened out", path)
+            write_image(folder / names[path], linear_to_srgb(pixels.clamp(0, 1)), bits=16)
+        capture = Capture([folder / names[path] for path in shots], positions, positions, "srgb", None)
+        write_capture(folder / CAPTURE_FILE, capture)
+    return Rectified(out / CAPTURE_FILE, {path: out / names[path] for path in shots}, left_out)
+
+
+def _is_earlier_result(photo: Path, out: Path) -> bool:
+    """Where --out lies in the photos' folder."""
+    return photo.parent.resolve() == out.resolve() and written_by(photo) == "rectify"
 
 
 def _size(photo: Photo) -> tuple[int, int]:

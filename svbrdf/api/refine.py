@@ -9,15 +9,16 @@ from typing import cast
 import torch
 
 from svbrdf.capture.shots import Shots, load_shots
-from svbrdf.errors import UserError
-from svbrdf.io.atomic import prepare_folder, protect_inputs
+from svbrdf.devices import check_memory
+from svbrdf.errors import UserError, as_user_errors
 from svbrdf.io.capture_search import CAPTURE_FILE
 from svbrdf.io.captures import Capture, read_capture
 from svbrdf.io.images.headers import IMAGE_SUFFIXES
 from svbrdf.io.materials.folders import DOCUMENT
+from svbrdf.io.outputs import Output
 from svbrdf.io.paths import Paths, as_paths
-from svbrdf.io.photos import find_photos
-from svbrdf.material import Material
+from svbrdf.io.photos import find_photos, photo_size
+from svbrdf.material import Material, fit_size
 from svbrdf.material.finishing import finish
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.refinement.camera_fit import held_out_error
@@ -26,6 +27,9 @@ from svbrdf.render import standard
 from svbrdf.report.results import result_files, write_result
 
 logger = logging.getLogger(__name__)
+
+MAX_SIZE = 16384
+MAX_STEPS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,7 @@ class Refined:
     """One for each photo, as the capture gave them or as estimated."""
 
 
+@as_user_errors()
 def refine(
     capture: Paths,
     out: str | Path,
@@ -57,21 +62,34 @@ def refine(
     size: int | None = None,
     steps: int = STEPS,
     device: str = "auto",
+    overwrite: bool = False,
 ) -> Refined:
     """Predict a material from a capture, fit it to the photos, and write it into `out`.
 
     `capture` is a capture file or its folder; or aligned photos, or a folder of them, whose positions are then
     estimated. `hold_out` lists photos, counted from 0, that serve only to measure the error. `size` sets the maps'
-    longer side.
+    longer side. `overwrite` replaces files that are not an earlier result of the same capture.
     """
     paths, out = as_paths(capture), Path(out)
-    if steps < 1:
-        raise UserError(f"--steps must be at least 1, not {steps}")
-    if size is not None and size < 1:
-        raise UserError(f"--size must be at least 1, not {size}")
+    if not 1 <= steps <= MAX_STEPS:
+        raise UserError(f"--steps must be from 1 to {MAX_STEPS}, not {steps}")
+    if size is not None and not 1 <= size <= MAX_SIZE:
+        raise UserError(f"--size must be from 1 to {MAX_SIZE}, not {size}")
     calibration, path = _read(paths, out), paths[0]
     held, used = _split(len(calibration.files), hold_out, path)
-    protect_inputs(result_files(out), [path, *calibration.files])
+    output = Output(
+        out,
+        result_files(Path()),
+        command="refine",
+        subject=path / CAPTURE_FILE if (path / CAPTURE_FILE).exists() else min(paths),
+        inputs=calibration.files,
+        overwrite=overwrite,
+        whole=True,
+    )
+    shape = photo_size(calibration.files[0])
+    rows, columns = shape if size is None else fit_size(shape, size)
+    # Half-precision photos, and the ten channels of the material before and after.
+    check_memory(rows * columns * (6 * len(calibration.files) + 80), f"refining at {columns} × {rows}")
     predictor = Predictor.load(model, device)
     predictor.check_count(len(used))
     if not calibration.placed:
@@ -80,7 +98,6 @@ def refine(
     used.sort(key=lambda index: -float(calibration.lights[index, 2] / calibration.lights[index].norm()))
     everything = load_shots(calibration, size, order=[*used, *held])
     shots, unseen = everything[: len(used)], everything[len(used) :]
-    prepare_folder(out)
     if len(used) < 3:
         logger.warning("fewer than 3 photos say little about gloss and slope; the result may relight badly")
 
@@ -109,7 +126,8 @@ def refine(
     }
     if not calibration.placed:
         source["estimated_lights"] = [[round(value, 3) for value in place] for place in places]
-    write_result(out, finish(material), shots.photos[0].float(), source)
+    with output.writing() as folder:
+        write_result(folder, finish(material), shots.photos[0].float(), source)
     return refined
 
 

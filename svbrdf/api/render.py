@@ -11,18 +11,22 @@ from torch import Tensor
 
 from svbrdf.color import Encoding
 from svbrdf.devices import choose_device
-from svbrdf.errors import UserError
-from svbrdf.io.atomic import prepare_folder, protect_inputs
+from svbrdf.errors import UserError, as_user_errors
 from svbrdf.io.images import FLOAT_SUFFIXES, check_format, write_image
 from svbrdf.io.images.rasters import bands
 from svbrdf.io.materials import NormalConvention, find_material
+from svbrdf.io.outputs import OutputFile
 from svbrdf.material import Material
 from svbrdf.render import Scene, render, standard, surface_points
 from svbrdf.render.sensor import Sensor, develop
 
 GreyOrRGB = float | Sequence[float]
 
+LARGEST = 1e9
+"""Of a position, or a factor on the radiance: three of them and a highlight still multiply within float32."""
 
+
+@as_user_errors()
 @torch.no_grad()
 def render_material(
     material: str | Path | Material,
@@ -42,6 +46,7 @@ def render_material(
     bits: int = 8,
     normal_convention: NormalConvention = "auto",
     device: str | torch.device = "auto",
+    overwrite: bool = False,
 ) -> Float[Tensor, "3 h w"]:
     """Render at the material's size, write the picture to `out` if given, and return its values.
 
@@ -53,6 +58,7 @@ def render_material(
     `cone` aims a point light at the centre, and is the angle in degrees from its axis at which it is half
     as strong. `ambient` is the radiance of an even light from all around. `exposure` and `white_balance`
     multiply the radiance, and `noise` is the standard deviation of what is added after them.
+    `overwrite` replaces a file that is not an earlier render of this material.
     """
     target = choose_device(device)
     scene = _scene(camera if light is None else light, camera, intensity, directional, cone, ambient, target)
@@ -60,9 +66,11 @@ def render_material(
     _rgb("--noise", noise)
     sensor = _sensor(None if out is None else Path(out), encoding, bits)
     source = None if isinstance(material, Material) else find_material(material)
+    output = None
     if out is not None:
-        protect_inputs([Path(out)], source.files if source else [])
-        prepare_folder(Path(out).parent)
+        subject = () if isinstance(material, Material) else material
+        inputs = source.files if source else ()
+        output = OutputFile(out, command="render", subject=subject, inputs=inputs, overwrite=overwrite)
     if source is not None:
         material = source.read(normal_convention=normal_convention).material
     assert isinstance(material, Material)
@@ -76,8 +84,9 @@ def render_material(
         if noise:
             band += noise * torch.randn(band.shape, generator=generator).to(target)
         image[:, rows] = band if sensor is None else develop(band, sensor)
-    if out is not None:
-        write_image(out, image, bits)
+    if output is not None:
+        with output.writing() as path:
+            write_image(path, image, bits)
     return image
 
 
@@ -128,13 +137,16 @@ def _sensor(out: Path | None, encoding: Encoding | None, bits: int) -> Sensor | 
 
 def _position(option: str, values: Sequence[float]) -> Tensor:
     position = torch.as_tensor(values, dtype=torch.float32)
-    if position.shape != (3,) or not position.isfinite().all() or position[2] <= 0:
-        raise UserError(f"{option} must be X,Y,Z with Z above 0, the camera's side of the surface: not {values}")
+    if position.shape != (3,) or not (position.abs() <= LARGEST).all() or position[2] <= 0:
+        raise UserError(
+            f"{option} must be X,Y,Z within {LARGEST:g} and with Z above 0, the camera's side of the surface: "
+            f"not {values}"
+        )
     return position
 
 
 def _rgb(option: str, values: GreyOrRGB) -> Tensor:
     rgb = torch.as_tensor(values, dtype=torch.float32).flatten()
-    if len(rgb) not in (1, 3) or not rgb.isfinite().all() or (rgb < 0).any():
-        raise UserError(f"{option} must be finite and 0 or more, not {values}")
+    if len(rgb) not in (1, 3) or not ((rgb >= 0) & (rgb <= LARGEST)).all():
+        raise UserError(f"{option} must be from 0 to {LARGEST:g}, not {values}")
     return rgb.expand(3)

@@ -17,11 +17,12 @@ from svbrdf.cli import options
     show_default=True,
     help="Side of the square that the maps show, in mm.",
 )
-def command(out: Path, paper: str, window: float) -> None:
+@options.overwrite
+def command(out: Path, paper: str, window: float, overwrite: bool) -> None:
     """Write a printable marker frame, for `rectify`.
 
     Print it on matte paper, cut out the inner square, and lay it flat on the surface.
     """
     from svbrdf.api.frame import frame
 
-    click.echo(frame(out, paper=paper, window=window))
+    click.echo(frame(out, paper=paper, window=window, overwrite=overwrite))

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 )
 @click.option("--keep-exposure", is_flag=True, help="Do not even out exposure, white balance and dark corners.")
 @options.photo_encoding
+@options.overwrite
 def command(
     photos: tuple[Path, ...],
     out: Path,
@@ -32,6 +33,7 @@ def command(
     corners: tuple[float, ...] | None,
     keep_exposure: bool,
     photo_encoding: "Encoding | None",
+    overwrite: bool,
 ) -> None:
     """Align photos of the marker frame into a capture, for `refine`."""
     from svbrdf.api.rectify import rectify
@@ -44,6 +46,7 @@ def command(
         corners=corners,
         keep_exposure=keep_exposure,
         photo_encoding=photo_encoding,
+        overwrite=overwrite,
     )
     click.echo(result.capture)
     fail_if_left_out(result.left_out.values())

@@ -26,6 +26,7 @@ def _indices(context: click.Context, parameter: click.Parameter, text: str | Non
 )
 @click.option("--size", type=click.IntRange(min=1), help="The maps' longer side.  [default: the photos']")
 @click.option("--steps", type=click.IntRange(min=1), default=100, show_default=True, help="Steps of optimisation.")
+@options.overwrite
 @options.device
 def command(
     capture: tuple[Path, ...],
@@ -34,6 +35,7 @@ def command(
     hold_out: list[int],
     size: int | None,
     steps: int,
+    overwrite: bool,
     device: str,
 ) -> None:
     """Fit a material to aligned flash photos, starting from the network's.
@@ -42,7 +44,9 @@ def command(
     """
     from svbrdf.api.refine import refine
 
-    result = refine(capture, out, model=model, hold_out=hold_out, size=size, steps=steps, device=device)
+    result = refine(
+        capture, out, model=model, hold_out=hold_out, size=size, steps=steps, overwrite=overwrite, device=device
+    )
     click.echo(f"{'RMSE (sRGB)':<16}{'network':>9}{'refined':>9}")
     for name, errors in (("fitted photos", result.fitted), ("held-out photos", result.held_out)):
         if errors is not None:

@@ -90,7 +90,7 @@ class Output:
         whole: bool = False,
         option: str = "--out",
     ) -> None:
-        self.folder = Path(folder)
+        (self.folder,) = as_paths(folder)
         self._files, self._subfolders = _relative(files), _relative(subfolders)
         subjects = as_paths(subject)
         places = sorted({os.fsencode(os.path.realpath(path)) for path in subjects})
@@ -184,7 +184,7 @@ class OutputFile:
         overwrite: bool = False,
         option: str = "--out",
     ) -> None:
-        self.path = path = Path(path)
+        self.path = path = as_paths(path)[0]
         self._output = Output(
             path.parent,
             [path.name],

@@ -48,3 +48,10 @@ def test_bad_settings(tmp_path, cli, name, window, message):
     assert result.exit_code == 1
     assert message in result.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_only_a_frame_is_replaced(tmp_path, cli):
+    (out := tmp_path / "f.pdf").write_text("mine")
+    assert cli("frame", "--out", out).exit_code == 1 and out.read_text() == "mine"
+    assert cli("frame", "--out", out, "--overwrite").exit_code == 0
+    assert cli("frame", "--out", out, "--window", 77).exit_code == 0 and "77 mm" in out.read_text()

@@ -131,3 +131,16 @@ def test_bad_settings(tmp_path, options, message):
     photo = save(tmp_path / "a.jpg", np.zeros((60, 60, 3), "u1"))
     with pytest.raises(svbrdf.UserError, match=message):
         svbrdf.rectify(photo, tmp_path / "out", **options)
+
+
+@pytest.mark.parametrize("name", ["a.png", "capture.json"])
+def test_the_users_files_are_kept_and_earlier_results_are_no_photos(tmp_path, views, cli, name):
+    save(tmp_path / "a.jpg", views[0][:32, :48])
+    arguments = ["--corners", "2,2,45,2,45,29,2,29", "--out", tmp_path / "o"]
+    (mine := tmp_path / "o" / name).parent.mkdir()
+    mine.write_text("mine")
+    assert str(mine) in cli("rectify", tmp_path / "a.jpg", *arguments).stderr
+    assert [file.read_text() for file in mine.parent.iterdir()] == ["mine"]
+    mine.unlink()
+    assert [cli("rectify", tmp_path, *arguments).exit_code for _ in range(2)] == [0, 0]
+    assert read_capture(tmp_path / "o").files == [tmp_path / "o/a.png"]

@@ -29,7 +29,7 @@ def test_the_command_writes_a_material_that_relights_better(capture, tmp_path, t
     network, refined = map(float, result.stdout.splitlines()[2].split()[-2:])
     assert refined < 0.85 * network
     names = {"normal.png", "diffuse.png", "roughness.png", "specular.png", "height.png"}
-    assert {file.name for file in out.iterdir()} == names | {"material.json", "preview.jpg"}
+    assert {file.name for file in out.iterdir()} == names | {"material.json", "preview.jpg", ".svbrdf.json"}
     assert svbrdf.read_material(out).size == (24, 32)
 
 
@@ -100,3 +100,31 @@ def test_a_capture_places_all_its_photos_or_none(capture, tmp_path):
     capture.write_text(json.dumps(document))
     with pytest.raises(svbrdf.UserError, match="photo 3: 'light' is missing"):
         svbrdf.refine(capture, tmp_path / "out")
+
+
+def test_only_a_result_of_the_same_capture_is_replaced(tmp_path, write_capture, make_material, tiny_model, cli):
+    one, two = (write_capture(tmp_path / name, make_material(seed=len(name))) for name in ("one", "second"))
+    out = tmp_path / "o"
+
+    def run(capture, *options):
+        return cli("refine", capture, "--out", out, "--model", tiny_model, "--steps", 1, "--size", 16, *options)
+
+    svbrdf.write_material(out, make_material())
+    before = (out / "diffuse.png").read_bytes()
+    assert f"{out / 'normal.png'} is not on record" in run(one).stderr
+    assert (out / "diffuse.png").read_bytes() == before
+    assert run(one, "--overwrite").exit_code == run(one.parent).exit_code == 0
+    before = (out / "diffuse.png").read_bytes()
+    assert "made from another input" in run(two).stderr
+    assert (out / "diffuse.png").read_bytes() == before
+
+
+@pytest.mark.parametrize("option", ["--size", "--steps"])
+def test_huge_numbers_are_refused(capture, tmp_path, cli, option):
+    assert f"{option} must be from 1 to" in cli("refine", capture, "--out", tmp_path / "o", option, 10**30).stderr
+
+
+def test_a_size_beyond_the_memory_is_refused(capture, tmp_path, monkeypatch):
+    monkeypatch.setattr("os.sysconf", lambda name: 2**16, raising=False)
+    with pytest.raises(svbrdf.UserError, match="needs at least 25 GiB, and this machine has 4; lower --size"):
+        svbrdf.refine(capture, tmp_path / "o", size=16384)

@@ -90,6 +90,7 @@ def test_noise_follows_its_seed():
         ("a.png", ["--camera", "0,0,-1"], "--camera must be"),
         ("a.png", ["--intensity", "-1"], "--intensity must be"),
         ("a.png", ["--exposure", "nan"], "--exposure must be"),
+        ("a.png", ["--light", "1e30,0,1e30"], "--light must be"),
         ("a.png", ["--cone", 90], "--cone must be"),
         ("a.png", ["--cone", 30, "--directional"], "--cone is for a point light"),
         ("normal.png", [], "would overwrite the input"),
@@ -101,3 +102,14 @@ def test_mistakes(cli, folder, name, options, message):
     result = cli("render", folder, "--out", folder / name, *options)
     assert result.exit_code != 0 and message in result.stderr
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_only_a_render_of_the_same_material_is_replaced(cli, folder, make_material):
+    out, other = folder.parent / "a.png", folder.parent / "other"
+    svbrdf.write_material(other, make_material())
+    assert [cli("render", folder, "--out", out, "--intensity", value).exit_code for value in (9, 20)] == [0, 0]
+    assert "--overwrite" in cli("render", other, "--out", out).stderr
+    assert read_photo(out).pixels.shape == (3, 20, 30)
+    assert cli("render", other, "--out", out, "--overwrite").exit_code == 0
+    assert read_photo(out).pixels.shape == (3, 32, 32)
+    assert "the input" in cli("render", other, "--out", other / "normal.png", "--overwrite").stderr

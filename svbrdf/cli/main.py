@@ -1,16 +1,17 @@
 """The `svbrdf` command: finds the subcommands, and turns a user's mistake into one message."""
 
-import errno
 import importlib
+import io
 import logging
 import sys
+from collections import Counter
 from typing import Any
 
 import click
 from tqdm import tqdm
 
 from svbrdf import __version__
-from svbrdf.errors import UserError
+from svbrdf.errors import UserError, as_user_errors
 from svbrdf.memory import keep_freed_memory
 
 COMMANDS = (
@@ -37,15 +38,28 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return importlib.import_module(f"svbrdf.cli.{cmd_name}").command if cmd_name in COMMANDS else None
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command is not None and not ctx.resilient_parsing:
+            _refuse_repeats(click.Context(command, ctx, name, resilient_parsing=True), rest)
+        return name, command, rest
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with as_user_errors():
+                return super().invoke(ctx)
         except UserError as error:
             raise click.ClickException(str(error)) from error
-        except OSError as error:
-            if error.errno in (None, errno.EPIPE):
-                raise
-            raise click.ClickException(f"{error.filename or 'cannot go on'}: {error.strerror}") from error
+
+
+def _refuse_repeats(ctx: click.Context, args: list[str]) -> None:
+    """click keeps the last value of an option that takes one, and drops the others in silence."""
+    _, _, given = ctx.command.make_parser(ctx).parse_args(list(args))
+    for option, count in Counter(given).items():
+        if count > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag or option.count):
+            raise click.UsageError(f"{option.opts[0]} is given {count} times, and takes one value: keep one", ctx)
 
 
 class _AboveProgressBar(logging.Handler):
@@ -63,4 +77,8 @@ def main() -> None:
     logger.handlers = [_AboveProgressBar()]
     # It warns of a missing CUDA runtime even when compiling for the CPU.
     logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A printed path keeps bytes that are not UTF-8, so that a script can open it.
+        utf8 = sys.stdout.encoding.lower() == "utf-8"
+        sys.stdout.reconfigure(errors="surrogateescape" if utf8 else "backslashreplace")
     keep_freed_memory()

@@ -2,6 +2,9 @@
 
 import dataclasses
 import difflib
+import logging
+import os
+import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
@@ -10,8 +13,11 @@ import yaml
 from pydantic import TypeAdapter, ValidationError
 
 from svbrdf.config.settings import CONFIG_VERSION, LIMITS, Config
-from svbrdf.config.values import is_null
+from svbrdf.config.values import OutOfBounds, is_null
+from svbrdf.config.yaml_text import MAX_BYTES, MAX_DEPTH, parse_yaml
 from svbrdf.errors import UserError
+
+logger = logging.getLogger(__name__)
 
 Section = TypeVar("Section")
 Flat = dict[str, Any]
@@ -48,7 +54,14 @@ def load_config(
 
 
 def parse_overrides(overrides: Sequence[str] | Mapping[str, Any]) -> Flat:
-    return dict(overrides) if isinstance(overrides, Mapping) else dict(map(_parse_override, overrides))
+    if isinstance(overrides, Mapping):
+        return dict(overrides)
+    values: Flat = {}
+    for key, value in map(_parse_override, overrides):
+        if values.get(key, value) != value:
+            logger.warning("--set %s is given twice: %s replaces %s", key, _shown(value), _shown(values[key]))
+        values[key] = value
+    return values
 
 
 def from_dict(kind: type[Section], values: Mapping[str, Any], section: str) -> Section:
@@ -61,8 +74,10 @@ def from_dict(kind: type[Section], values: Mapping[str, Any], section: str) -> S
         if isinstance(cause := error.get("ctx", {}).get("error"), UserError):
             raise cause from None
         key = str(error["loc"][0])
+        if isinstance(cause, OutOfBounds):
+            raise UserError(f"{section}.{key} {cause}; got {_shown(values[key])}") from None
         schema = TypeAdapter(get_type_hints(kind, include_extras=True)[key]).json_schema()
-        raise UserError(f"{section}.{key} must be {_describe(schema)}; got {values[key]!r}") from None
+        raise UserError(f"{section}.{key} must be {_describe(schema)}; got {_shown(values[key])}") from None
 
 
 def to_dict(config: Config) -> dict[str, Any]:
@@ -83,29 +98,25 @@ def differences(before: Config, after: Config) -> dict[str, tuple[Any, Any]]:
     return {key: (old[key], new[key]) for key in old if old[key] != new[key]}
 
 
-class _Loader(yaml.BaseLoader):
-    """Leaves every scalar as text, for its field's type to read: YAML takes 1e-3 for text and 010 for 8."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        mapping = super().construct_mapping(node, deep)
-        keys = [key.value for key, _ in node.value]
-        if twice := [key for key in mapping if keys.count(key) > 1]:
-            raise yaml.YAMLError(f"'{twice[0]}' is given twice")
-        return mapping
-
-
 def _read(source: str | Path, beside: Path, chain: tuple[Path, ...]) -> Flat:
     named = packaged_configs()
     path = named.get(source) if isinstance(source, str) else None
-    path = path or beside / Path(source).expanduser()
-    if not path.is_file() and Path(source).parent.name in ("", "configs") and Path(source).stem in named:
+    # Unlike pathlib's, these two take any text: ~name stays as it is where there is no such user.
+    path = path or beside / (source if "\0" in str(source) else os.path.expanduser(source))  # noqa: PTH111
+    is_file = os.path.isfile
+    if not is_file(path) and Path(source).parent.name in ("", "configs") and Path(source).stem in named:
         path = named[Path(source).stem]
-    if not path.is_file():
+    if not is_file(path):
         raise UserError(f"no config '{source}': give a YAML file or one of {', '.join(named)}")
     if path.resolve() in chain:
         raise UserError(f"{path} is its own base")
+    if len(chain) > MAX_DEPTH:
+        raise UserError(f"{chain[0]} has more than {MAX_DEPTH} bases, one upon the other")
     try:
-        document = yaml.load(path.read_bytes(), _Loader)
+        with path.open("rb") as file:
+            document = parse_yaml(file.read(MAX_BYTES + 1))
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from None
     except yaml.YAMLError as error:
         reason = " ".join(str(error).replace('"<byte string>", ', "").split())
         raise UserError(f"{path} is not valid YAML: {reason}") from None
@@ -117,6 +128,10 @@ def _read(source: str | Path, beside: Path, chain: tuple[Path, ...]) -> Flat:
     base = document.pop("base", None)
     values = _read(str(base), path.parent, (*chain, path.resolve())) if base is not None else {}
     own = _flatten(document)
+    for key in own.keys() & document.keys():
+        name, _, rest = key.partition(".")
+        if isinstance(document.get(name), dict) and rest in document[name]:
+            raise UserError(f"{path}: '{key}' is given twice; keep one")
     _check_keys(own, f"{path}: ")
     _merge(values, own)
     return values
@@ -144,15 +159,16 @@ def _parse_override(text: str) -> tuple[str, Any]:
     if not equals:
         raise UserError(f"--set takes KEY=VALUE, as in train.batch=8; got '{text}'")
     try:
-        return key, yaml.load(value, _Loader) if value.startswith(("[", "'", '"')) else value
+        return key, parse_yaml(value) if value.startswith(("[", "'", '"')) else value
     except yaml.YAMLError:
-        raise UserError(f"--set {key}: cannot read '{value}'; write a list as [1, 2]") from None
+        raise UserError(f"--set {key}: cannot read {_shown(value)}; write a list as [1, 2]") from None
 
 
 def _check_keys(keys: Iterable[str], where: str) -> None:
     known = list(_flatten(dataclasses.asdict(Config())))
     for key in keys:
         if key not in known:
+            key = key[:100]
             leaf = key.rpartition(".")[2]
             leaves = {name.partition(".")[2]: name for name in known}
             close = [name for name in known if name.endswith(f".{leaf}")] or difflib.get_close_matches(
@@ -161,6 +177,16 @@ def _check_keys(keys: Iterable[str], where: str) -> None:
             close = close or [leaves[name] for name in difflib.get_close_matches(leaf, leaves, 1)]
             advice = f"did you mean {' or '.join(close)}?" if close else "--dry-run lists them all"
             raise UserError(f"{where}unknown setting '{key}': {advice}")
+
+
+def _shown(value: Any) -> str:
+    short = reprlib.Repr()
+    short.maxstring = short.maxother = 80
+    short.maxlevel = 2
+    try:
+        return short.repr(value)
+    except ValueError:  # Python prints no integer of more than 4300 digits.
+        return "thousands of digits"
 
 
 def _describe(schema: Mapping[str, Any]) -> str:

@@ -1,10 +1,18 @@
 """The types of settings. Pydantic checks them; these add the spellings that people type."""
 
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator, Field
 
 Value = TypeVar("Value")
+
+SMALLEST, LARGEST = 1e-37, 1e15
+"""Of any number but 0. Within them a float32 is neither 0 nor infinite, and a whole number is read exactly."""
+
+
+class OutOfBounds(ValueError):
+    """A value that no setting takes. The message follows the setting's name."""
 
 
 def is_null(value: Any) -> bool:
@@ -13,7 +21,10 @@ def is_null(value: Any) -> bool:
 
 def _number(value: Any) -> float:
     """As text, so that 1e3 is a whole number and true is none."""
-    return float(str(value))
+    number = float(str(value))
+    if abs(number) > LARGEST or 0 < abs(number) < SMALLEST:
+        raise OutOfBounds(f"is beyond the limits of every number, {SMALLEST:g} to {LARGEST:g}")
+    return number
 
 
 def _word(value: Any) -> Any:
@@ -27,6 +38,8 @@ def _several(count: int, value: Any) -> Any:
 
 
 def _text(value: Any) -> Any:
+    if isinstance(value, str | Path) and "\0" in str(value):
+        raise OutOfBounds("holds a NUL character, which no name can")
     return value if isinstance(value, list | tuple | dict) else str(value)
 
 

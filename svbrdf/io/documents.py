@@ -1,26 +1,38 @@
 """JSON files that carry a format version."""
 
 import json
+from collections import Counter
 from typing import Any
 
 from svbrdf.errors import UserError
 from svbrdf.io.files import File, refuse_placeholder
 
+MAX_BYTES = 4 * 2**20
+MAX_DEPTH = 20
+
 
 def read_document(file: File, newest_version: int) -> dict[str, Any]:
     """The JSON object in `file`. Its "version" is 1 when absent."""
     with file.open() as stream:
-        content = stream.read()
+        content = stream.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise UserError(f"{file} is larger than {MAX_BYTES >> 20} MiB, the limit for JSON; is it the right file?")
     refuse_placeholder(file, content[:64])
 
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        keys = [key for key, _ in pairs]
-        if repeated := [key for key in keys if keys.count(key) > 1]:
+        if repeated := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
             raise UserError(f"{file}: '{repeated[0]}' is given twice; keep one")
         return dict(pairs)
 
+    def whole_number(digits: str) -> int | float:
+        # A longer one would overflow wherever it met a float. As a float it is at worst infinite.
+        return int(digits) if len(digits) < 20 else float(digits)
+
+    too_deep = UserError(f"{file} is nested more than {MAX_DEPTH} levels deep; is it the right file?")
     try:
-        document = json.loads(content, object_pairs_hook=without_repeats)
+        document = json.loads(content, object_pairs_hook=without_repeats, parse_int=whole_number)
+    except RecursionError:
+        raise too_deep from None
     except json.JSONDecodeError as error:
         hint = "write / or \\\\ in paths" if "escape" in error.msg else "no comments or trailing commas"
         raise UserError(
@@ -30,12 +42,18 @@ def read_document(file: File, newest_version: int) -> dict[str, Any]:
         raise UserError(f"{file} is not UTF-8 text; save it as UTF-8") from error
     if not isinstance(document, dict):
         raise UserError(f"{file} must hold one JSON object, in {{ }}")
+    level: list[Any] = [document]
+    for _ in range(MAX_DEPTH):
+        items = (item for node in level for item in (node.values() if isinstance(node, dict) else node))
+        level = [item for item in items if isinstance(item, dict | list)]
+    if level:
+        raise too_deep
     check_version(file, document.get("version", 1), newest_version)
     return document
 
 
 def check_version(file: File, version: Any, newest: int) -> None:
-    if isinstance(version, bool) or not isinstance(version, int | float) or version < 1:
+    if isinstance(version, bool) or not isinstance(version, int | float) or not version >= 1:
         raise UserError(f"{file}: 'version' must be a number from 1 up, not {json.dumps(version)}")
     if version > newest:
         raise UserError(f"{file} has format version {version}, and this svbrdf reads {newest}; upgrade svbrdf")

@@ -1,10 +1,14 @@
 import dataclasses
+import random
 from pathlib import Path
 
 import pytest
 
 from svbrdf.config import Config, differences, load_config, packaged_configs, to_yaml
 from svbrdf.errors import UserError
+
+KEYS = [f"{name}.{key}" for name, section in dataclasses.asdict(Config()).items() for key in section]
+ALIAS_BOMB = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12))
 
 
 @pytest.mark.parametrize("name", packaged_configs())
@@ -58,6 +62,11 @@ def test_a_new_limit_replaces_the_old_one():
         ("network.guide=true", "option of the papers' networks"),
         ("scene.photos=[4,2]", "fewest, most"),
         ("data.size=100", "multiple of 16"),
+        ("train.steps=1e30", "train.steps is beyond the limits"),
+        ("loss.normal=1e400", "loss.normal is beyond the limits"),
+        ("augment.scale=[1e-300, 1]", "augment.scale is beyond the limits"),
+        ('data.paths="a\\0b"', "data.paths holds a NUL"),
+        pytest.param("data.paths=" + "[" * 5000, "--set data.paths: cannot read", id="deep"),
         ("train.batch", "KEY=VALUE"),
     ],
 )
@@ -78,6 +87,14 @@ def test_a_wrong_setting_is_named(override, message):
         ("base: bad.yaml", "its own base"),
         ("trian: {batch: 2}", "bad.yaml: unknown setting 'trian.batch': did you mean train.batch"),
         ("train: {steps: 2, minutes: 3}", "one limit"),
+        ("train: {batch: 2}\ntrain.batch: 3", "'train.batch' is given twice"),
+        ("base: ~nobody-of-this-name/a.yaml", "no config '~nobody"),
+        ('base: "~a\\0"', "no config"),
+        ('train: {init: "C:\\Uffffffff"}', "not valid YAML"),
+        ("data: &a {paths: *a}", "not valid YAML"),
+        pytest.param("data: " + "[" * 100_000, "more than 20 levels", id="deep"),
+        pytest.param(ALIAS_BOMB, "aliases written out", id="aliases"),
+        pytest.param("#" * 5_000_000, "larger than 4 MiB", id="large"),
     ],
 )
 def test_a_bad_file_is_named(content, message, tmp_path):
@@ -88,5 +105,48 @@ def test_a_bad_file_is_named(content, message, tmp_path):
 
 def test_every_setting_is_documented():
     page = (Path(__file__).parents[2] / "docs" / "settings.md").read_text(encoding="utf-8")
-    keys = [f"{name}.{key}" for name, section in dataclasses.asdict(Config()).items() for key in section]
-    assert [key for key in keys if f"`{key}`" not in page] == []
+    assert [key for key in KEYS if f"`{key}`" not in page] == []
+
+
+def test_an_alias_repeats_a_value(tmp_path):
+    (tmp_path / "a.yaml").write_text("network: {widths: &w [8, 16, 24], context_widths: *w}")
+    assert load_config(tmp_path / "a.yaml").network.context_widths == (8, 16, 24)
+
+
+def test_a_setting_given_twice_is_named(caplog):
+    assert load_config("default", ["train.batch=2", "train.batch=3"]).train.batch == 3
+    assert "--set train.batch is given twice" in caplog.text
+
+
+def test_any_value_of_any_setting_is_refused_by_name_or_survives_saving(tmp_path):
+    values = [
+        *["0", "1", "3", "64", "0.5", "-1", "1e15", "1e16", "9" * 5000, "1e-320", "nan", "-inf", "0x10", "1_0", "٣"],
+        *["", "~", "true", "No", "auto", "é", "\0", "\udcff", "~nobody", "a: b", "*a", "1,2", "[1, 2, 3]", "[[1]]"],
+        *["[{a: 1}]", "[", "'", "[~]", "[]"],
+    ]
+    draw, accepted = random.Random(0), 0
+    for key in KEYS:
+        for value in [*draw.sample(values, 2), draw.choice(values[:5])]:
+            try:
+                config = load_config("default", [f"{key}={value}"])
+            except UserError as error:
+                assert key.partition(".")[2] in str(error) and len(str(error)) < 500, (key, value)
+            else:
+                if (accepted := accepted + 1) % 4 == 0:
+                    (tmp_path / "saved.yaml").write_text(to_yaml(config), encoding="utf-8")
+                    assert load_config(tmp_path / "saved.yaml") == config, (key, value)
+    assert accepted > 30
+
+
+def test_any_damage_to_a_file_gives_settings_or_a_message(tmp_path):
+    draw, outcomes = random.Random(0), set()
+    for _ in range(100):
+        content = bytearray(packaged_configs()["smoke"].read_bytes())
+        at = draw.randrange(len(content))
+        content[at : at + draw.randrange(4)] = draw.choices(b"[]{}&*!|>?:-,#%'\"\\\t\n\0\xff 19e", k=draw.randrange(4))
+        (tmp_path / "damaged.yaml").write_bytes(content)
+        try:
+            outcomes.add(type(load_config(tmp_path / "damaged.yaml")))
+        except UserError:
+            outcomes.add(UserError)
+    assert outcomes == {Config, UserError}

@@ -10,4 +10,14 @@ fi
 if command -v npm >/dev/null && [ ! -d tests/node_modules ]; then
   npm ci --prefix tests --no-audit --no-fund --silent
 fi
+# Blender pins its own numpy, so it gets a folder to itself. Each release has wheels for one Python only.
+if [ ! -d .venv/blender ]; then
+  rm -rf .venv/blender.partial
+  if python -m pip install --quiet --disable-pip-version-check --no-warn-conflicts --no-compile --only-binary :all: \
+    --target .venv/blender.partial "bpy>=5,<6"; then
+    mv .venv/blender.partial .venv/blender
+  else
+    echo "bpy could not be installed for this Python, so the tests in Blender will skip" >&2
+  fi
+fi
 OMP_NUM_THREADS=1 python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder "$@"

@@ -1,22 +1,19 @@
 """`svbrdf export`, for materials."""
 
-import logging
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from svbrdf.devices import choose_device
+from svbrdf.export.heights import stored_height
+from svbrdf.export.names import file_stem
 from svbrdf.export.targets import ExportResult, check_format, write_export
-from svbrdf.io.atomic import prepare_folder
-from svbrdf.io.materials import MaterialSource, NormalConvention, StoredMaterial, find_material
-from svbrdf.material.height import fit_relief, height_from_normals, normals_wrap
-from svbrdf.material.tileable import make_tileable
-
-logger = logging.getLogger(__name__)
-
-DEFAULT_RELIEF = 0.02
-"""In surface units, for a height map whose scale neither a file nor the normals tell."""
+from svbrdf.io.materials import NormalConvention, find_material, material_files
+from svbrdf.io.materials.notes import read_notes
+from svbrdf.io.outputs import Output
+from svbrdf.material.finishing import finish
 
 
 def export_material(
@@ -29,46 +26,45 @@ def export_material(
     tileable: bool = False,
     normal_convention: NormalConvention = "auto",
     device: str | torch.device = "auto",
+    overwrite: bool = False,
 ) -> ExportResult:
     """Write a material folder, library download or strip into the folder `out`, as another program reads it.
 
     `format` is one of `svbrdf.export.FORMATS`. The files are named after `name`, or after the material.
     `specular` keeps the specular map in glTF and USD, in place of metalness. `tileable` makes the maps wrap.
+    `overwrite` allows replacing files other than an earlier export of this material.
     """
-    has_height = check_format(format, specular=specular).has_height
-    target = choose_device(device)
+    target = check_format(format, specular=specular)
+    device = choose_device(device)
     source = find_material(Path(material))
-    stored = source.read(normal_convention=normal_convention)
-    prepare_folder(Path(out))
-    maps = make_tileable(stored.material) if tileable else stored.material
-    height = None
-    if has_height:
-        height = height_from_normals(maps.normal, periodic=True) if tileable else _height(stored, source)
-    return write_export(
-        maps.to(target),
-        format,
+    name = name or source.name
+    output = Output(
         out,
-        name=name or source.name,
-        height=height,
-        specular=specular,
+        [file_stem(name) + target.ending] if target.ending else material_files(Path()),
+        command="export",
+        subject=material,
         inputs=source.files,
-        source={"command": "export", "material": source.name},
+        overwrite=overwrite,
+        whole=not target.ending,
     )
-
-
-def _height(stored: StoredMaterial, source: MaterialSource) -> Tensor:
-    """The material's own height map, or else that of its normals, in surface units about its mean."""
-    normal = stored.material.normal
-    if stored.height is None:
-        from_library = source.kind in ("download", "parquet")
-        return height_from_normals(normal, periodic=normals_wrap(normal, expected=from_library))
-    relief = stored.height_range
-    if relief is None:
-        relief = fit_relief(stored.height, normal)
-    if relief is None:
-        relief = DEFAULT_RELIEF
-        logger.warning(
-            f"{source.name}: the normals do not tell the scale of the height map; "
-            f"taking black to white as {relief / 2:.0%} of the longer side"
+    width, stored = read_notes(source).width_metres, source.read(normal_convention=normal_convention)
+    height: Tensor | None
+    if tileable:
+        tile = finish(stored.material, tileable=True, width_metres=width)
+        maps, height, width = tile.material, tile.height, tile.width_metres
+    else:
+        maps, height = stored.material, stored_height(stored, source) if target.has_height else None
+    with output.writing() as stage:
+        result = write_export(
+            maps.to(device),
+            format,
+            stage,
+            name=name,
+            height=height,
+            specular=specular,
+            source={"command": "export", "material": source.name},
+            width=width,
+            authored="metalness" in stored.origins,
+            destination=out,
         )
-    return relief * (stored.height - stored.height.mean())
+    return replace(result, files=tuple(Path(out) / file.name for file in result.files))

@@ -4,16 +4,18 @@ import logging
 from pathlib import Path
 
 from svbrdf.export.onnx import onnx_model
-from svbrdf.io.atomic import prepare_folder, protect_inputs, write_bytes
+from svbrdf.io.atomic import write_bytes
+from svbrdf.io.outputs import OutputFile
 from svbrdf.io.weights import find_weights
 from svbrdf.prediction.predictor import Predictor
 
 
-def export_model(model: str | Path | None, out: str | Path) -> Path:
+def export_model(model: str | Path | None, out: str | Path, *, overwrite: bool = False) -> Path:
     """Write `model`, or the packaged weights for None, as `out`/model.onnx. See docs/export.md."""
     predictor, path = Predictor.load(model, "cpu"), Path(out) / "model.onnx"
-    protect_inputs([path], [find_weights(model)])
-    prepare_folder(Path(out))
+    output = OutputFile(path, command="export", subject=find_weights(model), overwrite=overwrite)
     logging.getLogger(__name__).info("Tracing the network for every size takes a minute or two")
-    write_bytes(path, onnx_model(predictor))
+    content = onnx_model(predictor)
+    with output.writing() as staged:
+        write_bytes(staged, content)
     return path

@@ -23,6 +23,7 @@ _EXACT, _VISIBLE = 1e-4, 0.02
 @click.option("--tileable", is_flag=True, help="Make the maps wrap at their edges.")
 @options.normal_convention
 @options.device
+@options.overwrite
 def command(material: Path | None, format: str, out: Path, **settings: Any) -> None:
     """Write MATERIAL (our folder, a library download or a strip) as another program reads it.
 
@@ -34,7 +35,7 @@ def command(material: Path | None, format: str, out: Path, **settings: Any) -> N
                 raise click.UsageError(f"--{setting} is for materials: drop it with --format onnx")
         from svbrdf.api.export_model import export_model
 
-        click.echo(click.format_filename(export_model(material, out)))
+        click.echo(click.format_filename(export_model(material, out, overwrite=settings["overwrite"])))
         return
     if material is None:
         raise click.UsageError(f"--format {format} needs a MATERIAL: a folder of maps or a strip")

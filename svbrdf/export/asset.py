@@ -15,13 +15,14 @@ from svbrdf.color import linear_to_srgb
 from svbrdf.export.names import file_stem
 from svbrdf.io.images import encode_image
 from svbrdf.material import Material
-from svbrdf.material.height import height_from_normals, normals_wrap
-from svbrdf.material.metalness import through_metalness, to_metalness
+from svbrdf.material.height import surface_height
+from svbrdf.material.maps import row_bands
+from svbrdf.material.metalness import to_metalness
+from svbrdf.material.occlusion import ambient_occlusion
+from svbrdf.material.seams import normals_wrap
 
 Files = dict[str, bytes]
 """Content by file name. The file to open comes first."""
-
-_BLOCK_PIXELS = 1 << 19
 
 
 def unchanged(material: Material) -> Material:
@@ -31,11 +32,12 @@ def unchanged(material: Material) -> Material:
 @dataclass(frozen=True)
 class Target:
     files: Callable[["Asset"], Files]
+    ending: str
+    """Follows the material's name in that of the file to open. Empty where the folder is what one opens."""
     has_height: bool = True
-    shown: Callable[[Material], Material] = through_metalness
-    """What the target's program makes of a material."""
+    has_metalness: bool = True
     shown_with_specular: Callable[[Material], Material] | None = None
-    """The same with `--specular`; None where the format has no slot for that map."""
+    """What the target's program shows with `--specular`; None where the format has no slot for that map."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +45,7 @@ class Asset:
     material: Material
     name: str
     folder: Path
+    """Where the files will lie, and an earlier export may."""
     given_height: Float[Tensor, "1 h w"] | None = None
     specular: bool = False
     """Keep the specular map, in place of metalness."""
@@ -50,6 +53,8 @@ class Asset:
     """Where the maps came from."""
     width: float | None = None
     """In metres, across the columns, where it is known."""
+    authored: bool = False
+    """The maps were made from a metalness map; see `to_metalness`."""
 
     @cached_property
     def stem(self) -> str:
@@ -60,7 +65,11 @@ class Asset:
         """In surface units."""
         if self.given_height is not None:
             return self.given_height
-        return height_from_normals(self.material.normal, periodic=normals_wrap(self.material.normal))
+        return surface_height(self.material.normal, periodic=normals_wrap(self.material.normal))
+
+    @cached_property
+    def occlusion(self) -> Float[Tensor, "1 h w"]:
+        return ambient_occlusion(self.height).to(self.material.device)
 
     @cached_property
     def height_limits(self) -> tuple[float, float]:
@@ -78,6 +87,17 @@ class Asset:
         rows, columns = self.material.size
         return columns / max(rows, columns), rows / max(rows, columns)
 
+    @property
+    def metres_per_unit(self) -> float:
+        """Without a real width, the longer side is taken as 2 m."""
+        return 1.0 if self.width is None else self.width / (2 * self.half_extent[0])
+
+    @property
+    def size_metres(self) -> tuple[float, float]:
+        """Across and up."""
+        x, y = self.half_extent
+        return 2 * x * self.metres_per_unit, 2 * y * self.metres_per_unit
+
     def file(self, texture: str) -> str:
         return f"{self.stem}_{texture}.png"
 
@@ -91,17 +111,15 @@ class Asset:
             return encode_image(levels.cpu(), ".png", 16)
         return self.png(_TEXTURES[name], 16 if name.startswith("normal") else 8)
 
-    def png(self, stored_values: Callable[[Material], Tensor], bits: int = 8) -> bytes:
+    def png(self, stored_values: Callable[["Band"], Tensor], bits: int = 8) -> bytes:
         """A PNG of a per-pixel function of the maps, worked out by rows to keep its temporaries small."""
-        rows, columns = self.material.size
-        step = max(1, _BLOCK_PIXELS // columns)
-        image = torch.empty(len(stored_values(self.material[:, :1])), rows, columns)
-        for row in range(0, rows, step):
-            image[:, row : row + step] = stored_values(self.material[:, row : row + step])
+        image = torch.empty(len(stored_values(Band(self, slice(1)))), *self.material.size)
+        for rows in row_bands(self.material.size):
+            image[:, rows] = stored_values(Band(self, rows))
         return encode_image(image, ".png", bits)
 
     def height_note(self) -> Files:
-        """The scale of the height map, for targets that are loose textures."""
+        """The scale of the height map, and the real size, for targets that are loose textures."""
         note = {
             "name": self.name,
             "height_file": self.file("height"),
@@ -109,32 +127,55 @@ class Asset:
             "black_height": self.height_limits[0],
             "height_unit": "half of the longer side",
         }
+        if self.width is not None:
+            note |= {"width_metres": self.width, "height_range_metres": self.relief * self.metres_per_unit}
         return {f"{self.stem}_height.json": (json.dumps(note, indent=2, ensure_ascii=False) + "\n").encode()}
 
 
-def _orm(material: Material) -> Tensor:
-    return torch.cat([torch.ones_like(material.roughness), material.roughness, to_metalness(material)[1]])
+@dataclass(frozen=True)
+class Band:
+    """Some rows of an asset."""
+
+    asset: Asset
+    rows: slice
+
+    @property
+    def material(self) -> Material:
+        return self.asset.material[:, self.rows]
+
+    @property
+    def base_color(self) -> Tensor:
+        return to_metalness(self.material, authored=self.asset.authored)[0]
+
+    @property
+    def metalness(self) -> Tensor:
+        return to_metalness(self.material, authored=self.asset.authored)[1]
+
+    @property
+    def occlusion(self) -> Tensor:
+        return self.asset.occlusion[:, self.rows]
 
 
-def _unity_mask(material: Material) -> Tensor:
-    one = torch.ones_like(material.roughness)
-    return torch.cat([to_metalness(material)[1], one, one, 1 - material.roughness])
+def _unity_mask(band: Band) -> Tensor:
+    smoothness = 1 - band.material.roughness
+    return torch.cat([band.metalness, band.occlusion, torch.ones_like(smoothness), smoothness])
 
 
-def _normal_y_down(material: Material) -> Tensor:
-    x, y, z = material.normal
+def _normal_y_down(band: Band) -> Tensor:
+    x, y, z = band.material.normal
     return (torch.stack([x, -y, z]) + 1) / 2
 
 
 # Targets can share a folder, because one name always means one content.
-_TEXTURES: dict[str, Callable[[Material], Tensor]] = {
-    "basecolor": lambda material: linear_to_srgb(to_metalness(material)[0]),
-    "metallic": lambda material: to_metalness(material)[1],
-    "diffuse": lambda material: linear_to_srgb(material.diffuse),
-    "specular": lambda material: linear_to_srgb(material.specular),
-    "roughness": lambda material: material.roughness,
-    "normal": lambda material: (material.normal + 1) / 2,
+_TEXTURES: dict[str, Callable[[Band], Tensor]] = {
+    "basecolor": lambda band: linear_to_srgb(band.base_color),
+    "metallic": lambda band: band.metalness,
+    "diffuse": lambda band: linear_to_srgb(band.material.diffuse),
+    "specular": lambda band: linear_to_srgb(band.material.specular),
+    "roughness": lambda band: band.material.roughness,
+    "normal": lambda band: (band.material.normal + 1) / 2,
     "normal_dx": _normal_y_down,
-    "orm": _orm,
+    "occlusion": lambda band: band.occlusion,
+    "orm": lambda band: torch.cat([band.occlusion, band.material.roughness, band.metalness]),
     "maskmap": _unity_mask,
 }

@@ -6,10 +6,10 @@ from svbrdf.export.templates import fill
 
 def files(asset: Asset) -> Files:
     return {
-        f"{asset.stem}_blender.py": fill("blender.py.j2", asset),
-        **asset.textures("basecolor", "metallic", "roughness", "normal", "height"),
+        asset.stem + TARGET.ending: fill("blender.py.j2", asset),
+        **asset.textures("basecolor", "metallic", "roughness", "normal", "height", "occlusion"),
         **asset.height_note(),
     }
 
 
-TARGET = Target(files)
+TARGET = Target(files, "_blender.py")

@@ -27,12 +27,12 @@ def files(asset: Asset) -> Files:
         "scene": 0,
         "scenes": [{"nodes": [0]}],
         "nodes": [{"name": asset.name, "mesh": 0}],
-        "meshes": [{"name": asset.name, "primitives": [_plane(glb, *asset.half_extent)]}],
+        "meshes": [{"name": asset.name, "primitives": [_plane(glb, *asset.size_metres)]}],
         "materials": [material],
     }
     if "extensions" in material:
         document["extensionsUsed"] = list(material["extensions"])
-    return {f"{asset.stem}.glb": glb.pack(document)}
+    return {asset.stem + TARGET.ending: glb.pack(document)}
 
 
 def through_specular_extension(material: Material) -> Material:
@@ -55,11 +55,11 @@ def _material(glb: "_Glb", asset: Asset) -> dict[str, Any]:
     # Browsers and engines cut a .glb's images to 8 bits, so 16 would only double the file.
     material: dict[str, Any] = {
         "name": asset.name,
-        "normalTexture": glb.texture("normal", asset.png(lambda m: (m.normal + 1) / 2)),
+        "normalTexture": glb.texture("normal", asset.png(lambda band: (band.material.normal + 1) / 2)),
     }
     if asset.specular:
-        base_color = asset.png(lambda m: linear_to_srgb(_specular_base_color(m)))
-        orm = asset.png(lambda m: torch.cat([torch.ones_like(m.roughness), m.roughness, 0 * m.roughness]))
+        base_color = asset.png(lambda band: linear_to_srgb(_specular_base_color(band.material)))
+        orm = asset.png(lambda band: torch.cat([band.occlusion, band.material.roughness, 0 * band.occlusion]))
         # The extension multiplies its colour by the 0.04 of the default index of refraction.
         extension = {
             "specularColorTexture": glb.texture("specular", asset.texture("specular")),
@@ -68,16 +68,18 @@ def _material(glb: "_Glb", asset: Asset) -> dict[str, Any]:
         material["extensions"] = {"KHR_materials_specular": extension}
     else:
         base_color, orm = asset.texture("basecolor"), asset.texture("orm")
+    material["occlusionTexture"] = glb.texture("orm", orm)
     material["pbrMetallicRoughness"] = {
         "baseColorTexture": glb.texture("basecolor", base_color),
-        "metallicRoughnessTexture": glb.texture("orm", orm),
+        "metallicRoughnessTexture": material["occlusionTexture"],
         "metallicFactor": 0.0 if asset.specular else 1.0,
     }
     return material
 
 
-def _plane(glb: "_Glb", x: float, y: float) -> dict[str, Any]:
+def _plane(glb: "_Glb", width: float, height: float) -> dict[str, Any]:
     """glTF's v runs down the image, while the bitangent, normal × tangent, points up it."""
+    x, y = width / 2, height / 2
     attributes = {
         "POSITION": [[-x, -y, 0], [x, -y, 0], [x, y, 0], [-x, y, 0]],
         "NORMAL": [[0, 0, 1]] * 4,
@@ -137,4 +139,4 @@ class _Glb:
         return len(self.lists[kind]) - 1
 
 
-TARGET = Target(files, has_height=False, shown_with_specular=through_specular_extension)
+TARGET = Target(files, ".glb", shown_with_specular=through_specular_extension)

@@ -7,10 +7,10 @@ from svbrdf.export.templates import fill
 def files(asset: Asset) -> Files:
     textures = ("basecolor", "orm", "normal", "height")
     return {
-        f"{asset.stem}.tres": fill("godot.tres.j2", asset, textures=textures),
+        asset.stem + TARGET.ending: fill("godot.tres.j2", asset, textures=textures),
         **asset.textures(*textures),
         **asset.height_note(),
     }
 
 
-TARGET = Target(files)
+TARGET = Target(files, ".tres")

@@ -5,6 +5,7 @@ from xml.etree.ElementTree import Element, SubElement
 
 from svbrdf.export.asset import Asset, Files, Target
 from svbrdf.export.names import identifier
+from svbrdf.export.templates import number
 
 
 def files(asset: Asset) -> Files:
@@ -13,9 +14,17 @@ def files(asset: Asset) -> Files:
     word = identifier(asset.name)
     graph = SubElement(root, "nodegraph", name=f"NG_{word}_maps")
 
+    # The second is the length that the mesh's UV square covers. As it is given, one tile fills that square.
+    sizes = {} if asset.width is None else {"realworldimagesize": "image_size", "realworldtilesize": "uv_square_size"}
+    for name in sizes.values():
+        size = ", ".join(map(number, asset.size_metres))
+        SubElement(graph, "input", name=name, type="vector2", value=size, unittype="distance", unit="meter")
+
     def image(texture: str, kind: str, **attributes: str) -> Element:
-        node = SubElement(graph, "image", name=f"{texture}_image", type=kind)
+        node = SubElement(graph, "tiledimage" if sizes else "image", name=f"{texture}_image", type=kind)
         SubElement(node, "input", attributes, name="file", type="filename", value=asset.file(texture))
+        for socket, name in sizes.items():
+            SubElement(node, "input", name=socket, type="vector2", interfacename=name)
         return node
 
     def wire(node: Element, socket: str, source: Element) -> None:
@@ -31,7 +40,7 @@ def files(asset: Asset) -> Files:
     height = SubElement(graph, "remap", name="height", type="float")
     wire(height, "in", image("height", "float"))
     for socket, value in zip(("outlow", "outhigh"), asset.height_limits, strict=True):
-        SubElement(height, "input", name=socket, type="float", value=f"{value:.7f}")
+        SubElement(height, "input", name=socket, type="float", value=number(value))
 
     surface = SubElement(root, "open_pbr_surface", name=f"SR_{word}", type="surfaceshader")
     wire_from_graph(surface, "base_color", image("basecolor", "color3", colorspace="srgb_texture"))
@@ -40,7 +49,7 @@ def files(asset: Asset) -> Files:
     wire_from_graph(surface, "geometry_normal", normal)
     displacement = SubElement(root, "displacement", name=f"DS_{word}", type="displacementshader")
     wire_from_graph(displacement, "displacement", height)
-    SubElement(displacement, "input", name="scale", type="float", value="1.0")
+    SubElement(displacement, "input", name="scale", type="float", value=number(asset.metres_per_unit))
 
     material = SubElement(root, "surfacematerial", name=f"M_{word}", type="material", uiname=asset.name)
     wire(material, "surfaceshader", surface)
@@ -48,9 +57,10 @@ def files(asset: Asset) -> Files:
 
     ElementTree.indent(root)
     return {
-        f"{asset.stem}.mtlx": ElementTree.tostring(root, "utf-8", xml_declaration=True) + b"\n",
-        **asset.textures("basecolor", "metallic", "roughness", "normal", "height"),
+        asset.stem + TARGET.ending: ElementTree.tostring(root, "utf-8", xml_declaration=True) + b"\n",
+        # OpenPBR has no input for the occlusion.
+        **asset.textures("basecolor", "metallic", "roughness", "normal", "height", "occlusion"),
     }
 
 
-TARGET = Target(files)
+TARGET = Target(files, ".mtlx")

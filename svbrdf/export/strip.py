@@ -6,7 +6,7 @@ from svbrdf.io.materials.strips import encode_strip
 
 def files(asset: Asset) -> Files:
     # A strip is linear, where 8 bits are too coarse for dark colours.
-    return {f"{asset.stem}.png": encode_strip(asset.material, bits=16)}
+    return {asset.stem + TARGET.ending: encode_strip(asset.material, bits=16)}
 
 
-TARGET = Target(files, has_height=False, shown=unchanged, shown_with_specular=unchanged)
+TARGET = Target(files, ".png", has_height=False, has_metalness=False, shown_with_specular=unchanged)

@@ -3,6 +3,7 @@
 import importlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from svbrdf.export.asset import Asset, Target, unchanged
 from svbrdf.export.names import printable
 from svbrdf.io.atomic import prepare_folder, protect_inputs, write_bytes
 from svbrdf.material import Material, fit_size
+from svbrdf.material.metalness import through_metalness
 from svbrdf.render import standard
 
 
@@ -50,13 +52,16 @@ def write_export(
     inputs: Iterable[str | Path] = (),
     source: dict[str, Any] | None = None,
     width: float | None = None,
+    authored: bool = False,
+    destination: str | Path | None = None,
 ) -> ExportResult:
     """Write `material` into `folder`, in files named after `name`.
 
     `height` is in surface units; without it, the normals are integrated where the format has a slot for it.
     `specular` keeps the specular map in glTF and USD, in place of metalness. Nothing is written if that
     would replace one of `inputs`. `source` goes into the material.json of "maps". `width` is the real
-    size across the columns, in metres.
+    size across the columns, in metres. `authored` keeps the dark metals of maps that came from a metalness map.
+    `destination` is where the files will be moved to, if `folder` only stands for it.
     """
     target = check_format(format, specular=specular)
     folder, protected = Path(folder), [Path(path) for path in inputs]
@@ -64,18 +69,20 @@ def write_export(
     asset = Asset(
         material=material.to(torch.float32),
         name=printable(name),
-        folder=folder,
+        folder=Path(destination or folder),
         given_height=height,
         specular=specular,
         source=source,
         width=width,
+        authored=authored,
     )
     contents = {folder / file: content for file, content in target.files(asset).items()}
     protect_inputs(contents, protected)
     # The main file goes last, so that a program that watches the folder finds its textures in place.
     for path, content in reversed(contents.items()):
         write_bytes(path, content)
-    convert = (specular and target.shown_with_specular) or target.shown
+    plain = partial(through_metalness, authored=authored) if target.has_metalness else unchanged
+    convert = (specular and target.shown_with_specular) or plain
     return ExportResult(tuple(contents), 0.0 if convert is unchanged else _relight_error(asset.material, convert))
 
 

@@ -1,16 +1,24 @@
 """Unity: textures packed for URP and HDRP, their import settings, and a URP Lit material."""
 
 import hashlib
+import logging
 import re
 from pathlib import Path
 
 from svbrdf.export.asset import Asset, Files, Target
 from svbrdf.export.templates import fill
 
+logger = logging.getLogger(__name__)
+
 _LARGEST_TEXTURE = 16384
 
 
 def files(asset: Asset) -> Files:
+    if any(side.bit_count() > 1 for side in asset.material.size):
+        logger.info(
+            f"Unity keeps the {asset.material.size[1]} × {asset.material.size[0]} pixels of {asset.name}, but "
+            "compresses only powers of two: `svbrdf edit --square --size 2048` gives one"
+        )
     names = ("basecolor", "maskmap", "normal", "height")
     textures = asset.textures(*names)
     fingerprint = hashlib.sha256(textures[asset.file("basecolor")] + textures[asset.file("normal")]).digest()
@@ -22,7 +30,7 @@ def files(asset: Asset) -> Files:
         for name, guid in guids.items()
     }
     material = fill("unity.mat.j2", asset, guids=guids)
-    return {f"{asset.stem}.mat": material, **textures, **settings, **asset.height_note()}
+    return {asset.stem + TARGET.ending: material, **textures, **settings, **asset.height_note()}
 
 
 def _guid(meta: Path, fingerprint: bytes) -> str:
@@ -32,4 +40,4 @@ def _guid(meta: Path, fingerprint: bytes) -> str:
     return hashlib.sha256(fingerprint + meta.name.encode()).hexdigest()[:32]
 
 
-TARGET = Target(files)
+TARGET = Target(files, ".mat")

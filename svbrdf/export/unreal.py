@@ -7,10 +7,10 @@ from svbrdf.export.templates import fill
 
 def files(asset: Asset) -> Files:
     return {
-        f"{asset.stem}_unreal.py": fill("unreal.py.j2", asset, word=identifier(asset.name)),
+        asset.stem + TARGET.ending: fill("unreal.py.j2", asset, word=identifier(asset.name)),
         **asset.textures("basecolor", "orm", "normal_dx", "height"),
         **asset.height_note(),
     }
 
 
-TARGET = Target(files)
+TARGET = Target(files, "_unreal.py")

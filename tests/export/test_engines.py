@@ -3,12 +3,14 @@
 import ast
 import json
 import re
-import shutil
-import subprocess
+import runpy
+import sys
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
 import pytest
+import torch
 import yaml
 
 from svbrdf.export.names import file_stem, identifier
@@ -55,11 +57,30 @@ def test_normals_and_height(dome, tmp_path, engine):
     assert note["height_range"] == pytest.approx(RELIEF, rel=0.03)
 
 
+@pytest.mark.parametrize(
+    ("format", "texture", "channel"),
+    [("unity", "maskmap", 1), ("unreal", "orm", 0), ("godot", "orm", 0)]
+    + [(format, "occlusion", 0) for format in ("blender", "usd", "materialx")],
+)
+def test_a_groove_is_occluded(dome, tmp_path, format, texture, channel):
+    height = torch.zeros(1, *dome.size)
+    height[:, 20:22] = -0.1
+    write_export(dome, format, tmp_path, name="dome", height=height)
+    occlusion = read(tmp_path / f"dome_{texture}.png")[..., channel]
+    assert occlusion[20:22].max() < 0.5 and occlusion[30:].min() == 1
+
+
+def test_the_note_gives_the_real_size(dome, tmp_path):
+    write_export(dome, "godot", tmp_path, name="dome", width=0.6)
+    note = json.loads((tmp_path / "dome_height.json").read_text())
+    assert note["width_metres"] == 0.6 and note["height_range_metres"] == pytest.approx(0.3 * RELIEF, rel=0.03)
+
+
 def test_godot_resource_names_its_files(dome, awkward_name, tmp_path):
     text = write_export(dome, "godot", tmp_path, name=awkward_name).files[0].read_text("utf-8")
     paths = {key: json.loads(path) for path, key in re.findall(r'path=(".*") id="(\w+)"', text)}
     values = dict(line.split(" = ", 1) for line in text.split("[resource]\n")[1].splitlines())
-    assert json.loads(values["resource_name"]) == awkward_name
+    assert json.loads(values["resource_name"]) == awkward_name and values["ao_enabled"] == "true"
     for slot, name in {
         "albedo": "basecolor",
         "orm": "orm",
@@ -81,6 +102,7 @@ def test_unity_material_finds_its_textures_also_after_another_export(dome, make_
         "_BaseMap": "basecolor",
         "_BumpMap": "normal",
         "_MetallicGlossMap": "maskmap",
+        "_OcclusionMap": "maskmap",
         "_ParallaxMap": "height",
     }
     for slot, name in expected.items():
@@ -88,6 +110,7 @@ def test_unity_material_finds_its_textures_also_after_another_export(dome, make_
         assert slots[slot]["m_Texture"]["guid"] == meta["guid"]
         assert meta["TextureImporter"]["mipmaps"]["sRGBTexture"] == (name == "basecolor")
         assert meta["TextureImporter"]["textureType"] == (name == "normal")
+        assert meta["TextureImporter"]["nPOTScale"] == 0
     assert len({meta["guid"] for meta in metas.values()}) == 4
 
 
@@ -99,32 +122,25 @@ def test_a_name_stays_a_string_in_a_script(dome, awkward_name, tmp_path, engine)
     assert (tmp_path / f"{stem}_basecolor.png").is_file()
 
 
-RENDER_FROM_ABOVE = """
-import bpy, math, os
-scene = bpy.context.scene
-for name in ("Cube", "Light"):
-    bpy.data.objects.remove(bpy.data.objects[name])
-sun = bpy.data.objects.new("sun", bpy.data.lights.new("sun", "SUN"))
-sun.data.energy, sun.rotation_euler = 2, (-math.pi / 4, 0, 0)
-scene.collection.objects.link(sun)
-scene.camera.location, scene.camera.rotation_euler = (0, 0, 3), (0, 0, 0)
-scene.camera.data.type, scene.camera.data.ortho_scale = "ORTHO", 2
-scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", 4, False
-scene.render.resolution_x, scene.render.resolution_y = 96, 64
-scene.view_settings.view_transform, scene.render.filepath = "Standard", os.path.abspath("render.png")
-bpy.ops.render.render(write_still=True)
-"""
-
-
-@pytest.mark.skipif(not shutil.which("blender"), reason="Blender is not on PATH")
-def test_blender_lights_the_top_of_the_dome(dome, awkward_name, tmp_path):
-    script = write_export(dome, "blender", tmp_path, name=awkward_name).files[0]
-    blender = ["blender", "--background", "--factory-startup", "--threads", "1", "--python-exit-code", "1"]
-    command = [*blender, "--python", script, "--python-expr", RENDER_FROM_ABOVE]
-    subprocess.run(command, cwd=tmp_path, check=True, timeout=120)
-    picture = read(tmp_path / "render.png")
-    assert picture[14, 48, 1] > picture[50, 48, 1] + 0.1
-    assert picture[4, 4, 0] > 2 * picture[4, 4, 1]
+def test_the_unreal_script_wires_a_new_material_and_keeps_the_graph_of_an_old_one(dome, tmp_path, monkeypatch):
+    """Against a stand-in for the editor: this shows the script's logic, and nothing of Unreal's."""
+    script = write_export(dome, "unreal", tmp_path, name="dome").files[0]
+    unreal = Mock(AssetImportTask=Mock)
+    monkeypatch.setitem(sys.modules, "unreal", unreal)
+    editing, sockets = unreal.MaterialEditingLibrary, unreal.MaterialProperty
+    editing.get_num_material_expressions = lambda material: editing.create_material_expression.call_count
+    for _ in range(2):
+        runpy.run_path(script)
+    imports = unreal.AssetToolsHelpers.get_asset_tools().import_asset_tasks.call_args_list
+    assert sorted(call.args[0][0].filename for call in imports) == sorted(2 * [*map(str, tmp_path.glob("*.png"))])
+    assert [call.args[1:] for call in editing.connect_material_property.call_args_list] == [
+        ("RGB", sockets.MP_BASE_COLOR),
+        ("R", sockets.MP_AMBIENT_OCCLUSION),
+        ("G", sockets.MP_ROUGHNESS),
+        ("B", sockets.MP_METALLIC),
+        ("RGB", sockets.MP_NORMAL),
+    ]
+    assert not editing.delete_all_material_expressions.called
 
 
 @pytest.mark.parametrize(

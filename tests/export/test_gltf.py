@@ -55,12 +55,21 @@ def test_the_khronos_validator_has_no_complaint(dome, awkward_name, node_modules
     assert unpack(path)[0]["materials"][0]["name"] == awkward_name
 
 
-def test_roughness_is_green_and_metalness_blue(dome, tmp_path):
+def test_occlusion_is_red_roughness_green_and_metalness_blue(dome, tmp_path):
     document, binary = unpack(write_export(dome, "gltf", tmp_path, name="dome").files[0])
     texture = document["materials"][0]["pbrMetallicRoughness"]["metallicRoughnessTexture"]["index"]
     view = document["bufferViews"][document["images"][document["textures"][texture]["source"]]["bufferView"]]
     image = np.array(Image.open(io.BytesIO(binary[view["byteOffset"] :][: view["byteLength"]])))
     assert image[0, 0, 1:].tolist() == [204, 0] and image[-1, -1, 1:].tolist() == [102, 255]
+    assert document["materials"][0]["occlusionTexture"]["index"] == texture
+    assert image[32, 48, 0] == 255 and image[32, 23, 0] < 250  # the dome's top, and its foot
+
+
+@pytest.mark.parametrize(("width", "corner"), [(None, [2 / 3, 1, 0]), (0.4, [0.2, 0.3, 0])])
+def test_the_plane_has_the_real_width_across_its_columns(make_material, tmp_path, width, corner):
+    document, _ = unpack(write_export(make_material((12, 8)), "gltf", tmp_path, name="a", width=width).files[0])
+    positions = document["accessors"][document["meshes"][0]["primitives"][0]["attributes"]["POSITION"]]
+    assert positions["max"] == pytest.approx(corner)
 
 
 def test_the_extension_keeps_what_metalness_loses(tmp_path):

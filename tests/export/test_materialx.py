@@ -6,10 +6,15 @@ from svbrdf.material.height import height_from_normals
 mx = pytest.importorskip("MaterialX")
 
 
+@pytest.fixture(params=[None, 0.6])
+def width(request):
+    return request.param
+
+
 @pytest.fixture
-def document(dome, awkward_name, tmp_path):
+def document(dome, awkward_name, tmp_path, width):
     height = height_from_normals(dome.normal)
-    path = write_export(dome, "materialx", tmp_path, name=awkward_name, height=height).files[0]
+    path = write_export(dome, "materialx", tmp_path, name=awkward_name, height=height, width=width).files[0]
     library, document = mx.createDocument(), mx.createDocument()
     mx.loadLibraries(mx.getDefaultDataLibraryFolders(), mx.getDefaultDataSearchPath(), library)
     mx.readFromXmlString(document, path.read_text("utf-8"))
@@ -27,6 +32,15 @@ def test_the_document_is_valid_and_every_node_is_a_standard_one(document, awkwar
         assert definition is not None, node.getName()
         assert all(definition.getActiveInput(socket.getName()) for socket in node.getInputs())
     assert document.getMaterialNodes()[0].getAttribute("uiname") == awkward_name
+
+
+def test_the_real_size_scales_the_displacement_and_is_given_to_each_image(document, width):
+    assert document.getNodes("displacement")[0].getInputValue("scale") == pytest.approx(0.3 if width else 1)
+    images = [element for element in document.traverseTree() if element.getCategory() == "tiledimage"]
+    assert len(images) == (5 if width else 0)
+    for image in images:
+        size = image.getInput("realworldimagesize").getInterfaceInput()
+        assert size.getUnit() == "meter" and tuple(size.getValue()) == pytest.approx((0.6, 0.4))
 
 
 def test_each_input_leads_to_its_file(document, dome, tmp_path):

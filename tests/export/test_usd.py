@@ -23,6 +23,13 @@ def test_usd_validators_have_no_complaint(stage, awkward_name):
     assert stage.GetDefaultPrim().GetMetadata("displayName") == awkward_name
 
 
+def test_the_plane_and_the_height_are_in_metres(dome, tmp_path):
+    stage = Usd.Stage.Open(str(write_export(dome, "usd", tmp_path, name="dome", width=0.6).files[0]))
+    assert tuple(UsdGeom.Mesh.Get(stage, "/dome/Plane").GetExtentAttr().Get()[1]) == pytest.approx((0.3, 0.2, 0))
+    height = UsdShade.Shader.Get(stage, "/dome/Materials/dome/height")
+    assert height.GetInput("scale").Get()[0] == pytest.approx(0.3 * 0.1875, rel=0.03)
+
+
 def test_the_plane_is_upright_and_its_material_is_wired(stage, specular):
     plane = UsdGeom.Mesh(stage.GetDefaultPrim().GetChild("Plane"))
     st = UsdGeom.PrimvarsAPI(plane).GetPrimvar("st").Get()
@@ -31,7 +38,7 @@ def test_the_plane_is_upright_and_its_material_is_wired(stage, specular):
 
     surface = UsdShade.MaterialBindingAPI(plane).ComputeBoundMaterial()[0].ComputeSurfaceSource()[0]
     assert surface.GetInput("useSpecularWorkflow").Get() == specular
-    slots = {"roughness": "roughness", "normal": "normal", "displacement": "height"}
+    slots = {"roughness": "roughness", "normal": "normal", "displacement": "height", "occlusion": "occlusion"}
     slots |= (
         {"diffuseColor": "diffuse", "specularColor": "specular"}
         if specular

@@ -46,7 +46,7 @@ class Overview:
 class DaylightNetwork(Network):
     tile, stride, margin, overlap = 768, 8, 56, 16
     levels = 4, 16
-    finds_sun = True
+    enlargeable = finds_sun = True
 
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()

@@ -74,6 +74,8 @@ class Network(nn.Module, ABC):
 
     always_patched = False
     """Whether texture is copied under its highlight without being asked for."""
+    enlargeable = False
+    """Whether a large photo may be mapped at a lower resolution, and its maps enlarged along its detail."""
     finds_sun = False
     """Whether it has `with_sun`."""
 

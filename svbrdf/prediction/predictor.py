@@ -16,6 +16,7 @@ from svbrdf.errors import UserError
 from svbrdf.io.weights import PACKAGED, find_weights, read_weights
 from svbrdf.material import Material
 from svbrdf.models import Hints, Network, build_network, parameter_count
+from svbrdf.prediction.enlarging import enlarged, pass_size, reduced
 from svbrdf.prediction.tiles import level_sizes, map_tiled, predict_maps, survey_frame
 
 Light = Literal["flash", "daylight"]
@@ -83,21 +84,32 @@ class Predictor:
         light: Light = "flash",
         light_from: float | None = None,
         patch_highlight: bool = False,
+        every_pixel: bool = False,
         progress: bool = False,
     ) -> Material:
         """The material in aligned, linear `photos`, on the CPU. `Hints` explains the values of the light.
 
-        `patch_highlight` copies texture from elsewhere to where the flash hid it.
+        `patch_highlight` copies texture from elsewhere to where the flash hid it. `every_pixel` has the network map
+        a photo of over 4 megapixels at its own size, which takes up to three times as long.
         """
         if light == "daylight" and self.daylight is not None:
-            return self.daylight(photos, light=light, light_from=light_from, progress=progress)
+            return self.daylight(photos, light=light, light_from=light_from, every_pixel=every_pixel, progress=progress)
         flash = self.expects_flash and light == "flash"
         hints = Hints(flash=flash, intensity=intensity, distance=distance, flash_at=flash_at, light_from=light_from)
         self.check_count(len(photos))
         photos = photos.float().cpu()
-        if photos.min() < 0 or photos.max() > 1:
+        lowest, highest = photos.aminmax()
+        if lowest < 0 or highest > 1:
             # The network knows highlights as a camera records them: clipped.
             photos = photos.clamp(0, 1)
+        size = photos.shape[-2], photos.shape[-1]
+        if every_pixel or not self.network.enlargeable or pass_size(size) == size:
+            return self._map(photos, hints, patch_highlight, progress)
+        small = reduced(photos)
+        material = self._map(small, hints, patch_highlight, progress)
+        return enlarged(material, small.mean(0), photos[0] if len(photos) == 1 else photos.mean(0))
+
+    def _map(self, photos: Float[Tensor, "n 3 h w"], hints: Hints, patch_highlight: bool, progress: bool) -> Material:
         sizes = list(dict.fromkeys(level_sizes(self.network, (photos.shape[-2], photos.shape[-1]), self.frame)))
         pixels = sum(height * width for height, width in sizes)
         bar = tqdm(

@@ -33,6 +33,7 @@ _NO_FLASH_ODDS = 0.1
 class TwoScaleNetwork(Network):
     tile, stride, margin, overlap = 768, 8, 56, 16
     levels = 2, 8
+    enlargeable = True
 
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()

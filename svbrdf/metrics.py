@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import torch
+import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
@@ -11,19 +12,54 @@ from svbrdf.material import Material
 from svbrdf.render import Scene, irradiance, standard, surface_points
 
 METRICS = ("relight_rmse", "normal_degrees", "normal_rmse", "diffuse_rmse", "roughness_rmse", "specular_rmse")
+MAX_PSNR = 100.0
+"""In dB. Equal images have no finite PSNR, and a mean needs one."""
 
 
 def rmse(a: Tensor, b: Tensor) -> float:
     return (a - b).square().mean().sqrt().item()
 
 
+def psnr(a: Float[Tensor, "n c h w"], b: Float[Tensor, "n c h w"]) -> float:
+    """The mean peak signal-to-noise ratio of pairs of images in 0..1, in dB."""
+    return (-10 * (a - b).square().mean((1, 2, 3)).log10()).clamp_max(MAX_PSNR).mean().item()
+
+
+def ssim(a: Float[Tensor, "n c h w"], b: Float[Tensor, "n c h w"]) -> float:
+    """The mean structural similarity of pairs of images in 0..1 (Wang et al. 2004), each channel on its own.
+
+    The window is a Gaussian of σ = 1.5 over 11 × 11 pixels, or as many as the image has, and stays inside the image.
+    """
+    side = min(11, *a.shape[-2:])
+    window = torch.softmax(-((torch.arange(side, device=a.device) - (side - 1) / 2) ** 2) / (2 * 1.5**2), dim=0)
+
+    def local_mean(image: Tensor) -> Tensor:
+        planes = image.flatten(0, 1)
+        for shape in ((1, side), (side, 1)):
+            planes = F.conv2d(planes, window.view(shape).expand(len(planes), 1, *shape), groups=len(planes))
+        return planes
+
+    c1, c2 = 0.01**2, 0.03**2
+    mean_a, mean_b = local_mean(a), local_mean(b)
+    product, squares = mean_a * mean_b, mean_a**2 + mean_b**2
+    covariance, variances = local_mean(a * b) - product, local_mean(a * a + b * b) - squares
+    return ((2 * product + c1) / (squares + c1) * (2 * covariance + c2) / (variances + c2)).mean().item()
+
+
+def angle_between(a: Float[Tensor, "*batch 3 h w"], b: Float[Tensor, "*batch 3 h w"]) -> Float[Tensor, "*batch h w"]:
+    """Of unit normals, in radians. The chord gives small angles exactly, where the arc cosine does not."""
+    return 2 * torch.asin(((a - b).square().sum(-3).sqrt() / 2).clamp_max(1))
+
+
 def compare(predicted: Material, truth: Material) -> dict[str, float]:
     """Every figure in METRICS, for one material."""
-    # The chord gives small angles exactly, where the arc cosine of a dot product does not.
-    chord = (predicted.normal - truth.normal).square().sum(-3).sqrt()
+    relit = rmse(standard.relit_srgb(predicted), standard.relit_srgb(truth))
+    return {"relight_rmse": relit, **compare_maps(predicted, truth)}
+
+
+def compare_maps(predicted: Material, truth: Material) -> dict[str, float]:
     return {
-        "relight_rmse": rmse(standard.relit_srgb(predicted), standard.relit_srgb(truth)),
-        "normal_degrees": math.degrees(2 * torch.asin((chord / 2).clamp_max(1)).mean().item()),
+        "normal_degrees": math.degrees(angle_between(predicted.normal, truth.normal).mean().item()),
         "normal_rmse": rmse(predicted.normal, truth.normal) / 2,
         "diffuse_rmse": rmse(predicted.diffuse, truth.diffuse),
         "roughness_rmse": rmse(predicted.roughness, truth.roughness),

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from svbrdf.material import Material, normal_from_tilt
-from svbrdf.metrics import METRICS, average, compare, flat_baseline
+from svbrdf.metrics import METRICS, average, compare, flat_baseline, psnr, ssim
 from svbrdf.render import Scene
 
 SIZE = (8, 8)
@@ -50,6 +50,18 @@ def test_relight_error_of_one_pixel_by_the_formula():
     expected = math.sqrt(sum((srgb(0.6, e) - srgb(0.2, e)) ** 2 for e in (70, 45)) / 2)
     bright, dark = (Material.uniform((1, 1), d, roughness=1, specular=0) for d in (0.6, 0.2))
     assert compare(bright, dark)["relight_rmse"] == pytest.approx(expected, rel=1e-4)
+
+
+def test_psnr_is_the_mean_over_the_pictures_and_stays_finite():
+    black = torch.zeros(2, 3, 4, 4)
+    assert psnr(black, black + torch.tensor([0.1, 0.01])[:, None, None, None]) == pytest.approx(30)
+    assert psnr(black, black) == 100
+
+
+@pytest.mark.parametrize("size", [(16, 20), (3, 40)])
+def test_ssim_of_even_pictures_is_its_term_for_luminance(size):
+    grey = torch.full((1, 3, *size), 0.2)
+    assert ssim(grey, 2 * grey) == pytest.approx((0.16 + 1e-4) / (0.2 + 1e-4), abs=1e-3)
 
 
 def test_each_material_counts_once_in_the_average():

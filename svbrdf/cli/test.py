@@ -14,6 +14,23 @@ def _counts(ctx: click.Context, param: click.Parameter, text: str) -> list[int]:
         raise click.BadParameter(f"'{text}' is not a list of whole numbers, such as 1,3,5") from None
 
 
+def _folders(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> dict[str, Path]:
+    folders = {}
+    for text in texts:
+        name, _, folder = text.partition("=")
+        # A name may hold "=" too, as in "N=5".
+        while "=" in folder and not Path(folder).expanduser().exists():
+            more, _, folder = folder.partition("=")
+            name += f"={more}"
+        if not (name and folder):
+            raise click.BadParameter(f"'{text}' is not of the form NAME=DIR")
+        if name in folders:
+            raise click.BadParameter(f"two methods are called '{name}'")
+        # Not every shell expands ~ after "=".
+        folders[name] = Path(folder).expanduser()
+    return folders
+
+
 @click.command("test")
 @click.option(
     "--data",
@@ -23,7 +40,21 @@ def _counts(ctx: click.Context, param: click.Parameter, text: str) -> list[int]:
     help="Materials, strips or real captures to test on, or procedural[:COUNT] for generated ones. May be repeated.",
 )
 @click.option("--out", required=True, type=options.PATH, help="The folder for the report and the maps.")
-@options.model
+@click.option(
+    "--model",
+    multiple=True,
+    metavar="[NAME=]MODEL",
+    help="A run folder, a weights file, or packaged. May be repeated.  [default: packaged]",
+)
+@options.code
+@click.option(
+    "--predictions",
+    multiple=True,
+    metavar="NAME=DIR",
+    callback=_folders,
+    help="Another method's maps, in DIR/<material's name>/. May be repeated.",
+)
+@click.option("--no-model", is_flag=True, help="Score only the --predictions.")
 @click.option(
     "--photos",
     default="1",
@@ -37,32 +68,46 @@ def _counts(ctx: click.Context, param: click.Parameter, text: str) -> list[int]:
     type=click.Choice(["auto", "files", "render"]),
     default="auto",
     show_default=True,
-    help="Read the strips' photos, or render the standard capture. auto renders where there are none.",
+    help="Read the strips' photos, or render photos. auto renders where there are none, or for --light or --scene.",
 )
+@click.option(
+    "--light",
+    type=click.Choice(["flash", "daylight"]),
+    default="flash",
+    show_default=True,
+    help="daylight tests on the standard daylight photo.",
+)
+@click.option(
+    "--direction",
+    type=click.Choice(["unknown", "told", "both"]),
+    default="unknown",
+    show_default=True,
+    help="Whether the model is told where the daylight comes from. both gives a column to each.",
+)
+@click.option(
+    "--scene", metavar="NAME", help="Take the photos in a training scene: phone, paper-2019, package.module:name."
+)
+@options.overrides
+@click.option("--seed", type=int, help="Decides the scene's photos.  [default: 0]")
 @click.option("--intensity", type=float, help="Tell the model the light's intensity.  [default: not told]")
+@click.option("--lpips", is_flag=True, help="Also measure LPIPS. Needs the lpips extra.")
 @click.option("--save-strips", type=options.PATH, help="Also save the test set to this folder, as strips.")
+@click.option("--save-photos", type=options.PATH, help="Also save the photos to this folder, for another method.")
 @options.photo_encoding
 @options.normal_convention
+@options.overwrite
 @options.device
-def command(data: tuple[str, ...], out: Path, **settings: Any) -> None:
-    """Measure a model's error on known materials, or on real captures.
+def command(data: tuple[str, ...], out: Path, model: tuple[str, ...], no_model: bool, **settings: Any) -> None:
+    """Measure and compare methods, on known materials or on real captures.
 
-    Writes metrics.json, the predicted maps and a report, index.html.
+    Writes metrics.json, results.csv, table.tex, the predicted maps and a report, index.html.
     """
     from svbrdf.api.test import test
-    from svbrdf.report.captures import worse_than_flat
-    from svbrdf.report.figures import summary_table
+    from svbrdf.report.tables import terminal_summary
 
-    outcome = test(data, out, **settings)
-    tested, intensity = len(outcome.metrics["materials"]), settings["intensity"]
-    block = next(iter(outcome.metrics["photos"].values()))
-    real = "baseline" in block
-    noun = ("capture" if real else "material") + "s" * (tested != 1)
-    click.echo(f"Mean error on {tested} {noun} (and its ratio to the flat baseline)")
-    click.echo(summary_table(outcome.metrics))
-    if real:
-        click.echo(f"Over 10% worse than the flat baseline: {', '.join(worse_than_flat(block)) or 'none'}")
-    if intensity is not None:
-        click.echo(f"The model was given the light's intensity, {intensity:g}.")
+    if model and no_model:
+        raise click.UsageError("give --model or --no-model, not both")
+    outcome = test(data, out, model=model if model or no_model else None, **settings)
+    click.echo(terminal_summary(outcome.metrics))
     click.echo(f"Report: {click.format_filename(outcome.report)}")
     fail_if_left_out(outcome.problems)

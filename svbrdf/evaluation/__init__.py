@@ -1,1 +1,1 @@
-"""A model's figures, on materials with true maps and on real captures."""
+"""The figures of methods, on materials with true maps and on real captures."""

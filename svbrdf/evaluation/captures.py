@@ -1,9 +1,8 @@
 """Scoring a predictor on real captures, which have no true maps: by how its maps render the photos."""
 
 import math
-import statistics
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +14,17 @@ from torchvision.transforms.v2.functional import gaussian_blur
 from svbrdf.capture.shots import Shots, load_shots
 from svbrdf.color import linear_to_srgb
 from svbrdf.errors import UserError
-from svbrdf.evaluation.materials import Predict, Scores
+from svbrdf.evaluation.images import ImageFigures
+from svbrdf.evaluation.materials import Predict, Relit, check_finite, metal_share, resized_to
+from svbrdf.evaluation.photography import Light
+from svbrdf.evaluation.summaries import Scores, means
 from svbrdf.io.captures import read_capture
 from svbrdf.io.photos import read_photo
 from svbrdf.material import Material, resize
 from svbrdf.metrics import flat_baseline
 from svbrdf.render import Scene, render, standard
 
-CAPTURE_METRICS = ("unseen_rmse", "seen_rmse", "relief_correlation", "relief_strength", "metal_share")
 REFERENCE_NORMAL = "reference_normal.jpg"
-METAL_SPECULAR = 0.15
-"""Few dielectrics but gemstones reflect more."""
 _RELIEF_BLUR = 16
 
 
@@ -48,13 +47,39 @@ class RealCase:
         stored = read_photo(path.parent / REFERENCE_NORMAL, "linear").pixels
         return RealCase(shots, 2 * resize(stored, (shots.photos.shape[-2], shots.photos.shape[-1])) - 1)
 
+    @property
+    def photos(self) -> Float[Tensor, "n 3 h w"]:
+        return self.shots.photos
 
-@dataclass(frozen=True)
-class Relit:
-    material: Material
-    renders: Float[Tensor, "n 3 h w"]
-    """Clipped sRGB, one for each photo."""
-    scores: Scores
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.photos.shape[-2], self.photos.shape[-1]
+
+    @property
+    def light(self) -> Light:
+        return Light(positions=(self.shots.lights, self.shots.cameras))
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "feed": "capture",
+            "size": list(self.size),
+            "photos": len(self.shots),
+            "reference": self.reference is not None,
+        }
+
+    def framed(self, material: Material) -> Material:
+        return resized_to(material, self.size)
+
+    def scored(self, material: Material, seen: int, figures: ImageFigures) -> Relit:
+        relit = relight(material, self, seen)
+        if seen == len(self.shots):
+            return relit
+        unseen = figures("unseen", relit.renders[seen:], linear_to_srgb(self.photos[seen:]))
+        return replace(relit, scores={"unseen_rmse": relit.scores["unseen_rmse"], **unseen, **relit.scores})
+
+    def baselines(self, counts: Sequence[int], figures: ImageFigures) -> dict[int, Relit]:
+        """Which photos count as seen depends on their number, so each number has its own figures."""
+        return {count: self.scored(capture_baseline(self), count, figures) for count in counts}
 
 
 def relight(material: Material, case: RealCase, seen: int) -> Relit:
@@ -68,17 +93,18 @@ def relight(material: Material, case: RealCase, seen: int) -> Relit:
     scores["seen_rmse"] = errors[:seen].mean().item()
     if case.reference is not None:
         scores |= _relief_scores(material.normal, case.reference)
-    scores["metal_share"] = (material.specular.mean(0) > METAL_SPECULAR).float().mean().item()
-    return Relit(material, renders, scores)
+    scores["metal_share"] = metal_share(material)
+    return Relit(material, scores, renders)
 
 
 def predict_and_relight(predict: Predict, case: RealCase, count: int) -> Relit:
-    if count > len(case.shots):
-        raise UserError(f"--photos {count}: it has only {len(case.shots)}; ask for fewer")
-    material = predict(case.shots.photos[:count])
-    if not all(image.isfinite().all() for image in material.maps):
-        raise UserError("the prediction holds values that are not finite; check the photos and the model")
-    return relight(material, case, count)
+    check_count(count, len(case.shots))
+    return relight(check_finite(predict(case.photos[:count]), "the prediction"), case, count)
+
+
+def check_count(count: int, photos: int) -> None:
+    if count > photos:
+        raise UserError(f"--photos {count}: it has only {photos}; ask for fewer")
 
 
 def capture_baseline(case: RealCase) -> Material:
@@ -88,18 +114,8 @@ def capture_baseline(case: RealCase) -> Material:
 
 
 def summary(scores: Sequence[Scores]) -> Scores:
-    """Means over the captures that have each figure. The strength is a ratio, so it takes the median."""
-    values = {key: [score[key] for score in scores if key in score] for key in CAPTURE_METRICS}
-    return {
-        key: (statistics.median if key == "relief_strength" else statistics.fmean)(some)
-        for key, some in values.items()
-        if some
-    }
-
-
-def summarise_captures(scores: Mapping[str, Scores]) -> dict[str, Any]:
-    """One block of metrics.json, from each capture's figures."""
-    return {"mean": summary(list(scores.values())), "materials": dict(scores)}
+    """Over the captures that have each figure."""
+    return means(scores)
 
 
 def _shown(radiance: Tensor) -> Tensor:

@@ -1,18 +1,24 @@
-"""Scoring a predictor: the photos it is shown, its error beside the flat baseline's, and the averages."""
+"""Scoring maps against true ones: the photos that a method is shown, and its figures beside the flat baseline's."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal, Protocol
 
 from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.errors import UserError
-from svbrdf.material import Material, centre_window
-from svbrdf.metrics import average, compare, flat_baseline
+from svbrdf.evaluation.images import ImageFigures
+from svbrdf.evaluation.photography import Light, Photography
+from svbrdf.evaluation.summaries import Scores, Table
+from svbrdf.material import Material, centre_window, fit_size
+from svbrdf.metrics import average, compare, compare_maps, flat_baseline, rmse
 from svbrdf.render import Scene, standard
 
-Scores = dict[str, float]
+METAL_SPECULAR = 0.15
+"""Few dielectrics but gemstones reflect more."""
+_STANDARD = Photography()
 
 
 class Predict(Protocol):
@@ -22,30 +28,85 @@ class Predict(Protocol):
 
 
 @dataclass(frozen=True)
+class Estimate:
+    material: Material
+    scores: Scores
+
+
+@dataclass(frozen=True)
+class Relit(Estimate):
+    renders: Float[Tensor, "n 3 h w"]
+    """Clipped sRGB, one for each light that it was scored under."""
+
+
+@dataclass(frozen=True)
 class Case:
     """A true material with linear photos of it, and where those came from."""
 
     truth: Material
     photos: Float[Tensor, "n 3 h w"]
     feed: Literal["files", "render"]
+    light: Light = field(default_factory=Light)
+    whole: tuple[int, int] | None = None
+    """The size of the stored material that `truth` was taken from."""
 
     @staticmethod
-    def from_photos(material: Material, photos: Float[Tensor, "n 3 h w"]) -> "Case":
+    def from_photos(material: Material, photos: Float[Tensor, "n 3 h w"], flash: bool = True) -> "Case":
         """Photos and maps as they are, cut to their centre where they exceed the standard size."""
         window = centre_window(material.size, standard.SIZE)
-        return Case(material[window], photos[window], "files")
+        return Case(material[window], photos[window], "files", Light(flash=flash), material.size)
 
     @staticmethod
-    def rendered(material: Material, photos: int) -> "Case":
-        """The standard capture of the centre square."""
+    def rendered(
+        material: Material, photos: int, photography: Photography = _STANDARD, name: str = "", place: int = 0
+    ) -> "Case":
+        """Photos of the centre square."""
         truth = material.centre_square(standard.SIZE)
-        return Case(truth, standard.capture_photos(truth, photos), "render")
+        pictures, light = photography.take(truth, photos, name, place)
+        return Case(truth, pictures, "render", light, material.size)
 
+    @cached_property
+    def relit(self) -> Float[Tensor, "8 3 h w"]:
+        return standard.relit_srgb(self.truth)
 
-@dataclass(frozen=True)
-class Estimate:
-    material: Material
-    scores: Scores
+    def facts(self) -> dict[str, Any]:
+        kind = "metal" if metal_share(self.truth) > 0.5 else "dielectric"
+        sun = {} if self.light.azimuth is None else {"light_from": self.light.azimuth}
+        return {"feed": self.feed, "size": list(self.truth.size), "kind": kind, **sun}
+
+    def framed(self, material: Material) -> Material:
+        """Maps of the photos, or of the whole stored material, cut and resized as the truth was."""
+        size, whole = self.truth.size, self.whole or self.truth.size
+        if self.feed == "render":
+            return material.centre_square(size[0]) if _same_shape(material.size, whole) else resized_to(material, size)
+        if material.size == whole:
+            return material[centre_window(whole, standard.SIZE)]
+        if whole != size and material.size != size:
+            raise UserError(
+                f"its maps are {_sides(material.size)}: give {_sides(whole)} for the whole strip,"
+                f" or {_sides(size)} for its centre"
+            )
+        return resized_to(material, size)
+
+    def flat(self, intensity: float | None = None) -> Material:
+        """The flat baseline. Where it has no standard scene to divide by, it assumes one."""
+        if not self.light.flash:
+            if self.light.azimuth is not None:
+                return flat_baseline(self.photos[0], standard.daylight_scene(self.light.azimuth))
+            return replace(Material.uniform(self.truth.size), diffuse=self.photos[0].clamp(0, 1))
+        flash = standard.FLASH_POSITIONS[0]
+        known = intensity if intensity is not None and self.feed == "files" else standard.INTENSITY
+        return flat_baseline(self.photos[0], Scene.point(flash, flash, known))
+
+    def scored(self, material: Material, seen: int, figures: ImageFigures) -> Relit:
+        """The figures do not depend on how many photos were `seen`, as those of a real capture do."""
+        renders = standard.relit_srgb(material)
+        relit = {"relight_rmse": rmse(renders, self.relit), **figures("relight", renders, self.relit)}
+        return Relit(material, relit | compare_maps(material, self.truth), renders)
+
+    def baselines(self, counts: Sequence[int], figures: ImageFigures, intensity: float | None) -> dict[int, Relit]:
+        """A known `intensity` goes to the baseline as it does to the models, so that neither is favoured."""
+        return dict.fromkeys(counts, self.scored(check_finite(self.flat(intensity), "the first photo"), 1, figures))
 
 
 @dataclass(frozen=True)
@@ -57,24 +118,42 @@ class Evaluation:
 
 
 def evaluate(predict: Predict, case: Case, counts: Sequence[int], intensity: float | None = None) -> Evaluation:
-    """Predict from the first N photos, for each N of `counts`, and score that and the flat baseline.
-
-    A known `intensity` goes to the predictor, and to the baseline as well, so that neither is favoured.
-    """
+    """For scripts: one model's METRICS from the first N flash photos, for each N of `counts`, with nothing written."""
     assert 1 <= min(counts) <= max(counts) <= len(case.photos)
 
     def scored(material: Material, what: str) -> Estimate:
-        if not all(image.isfinite().all() for image in material.maps):
-            raise UserError(f"{what} holds values that are not finite; check the file and the model")
-        return Estimate(material, compare(material, case.truth))
+        return Estimate(material, compare(check_finite(material, what), case.truth))
 
-    flash = standard.FLASH_POSITIONS[0]
-    known = intensity if intensity is not None and case.feed == "files" else standard.INTENSITY
-    baseline = scored(flat_baseline(case.photos[0], Scene.point(flash, flash, known)), "the first photo")
+    baseline = scored(case.flat(intensity), "the first photo")
     predictions = {n: scored(predict(case.photos[:n], intensity=intensity), "the prediction") for n in counts}
     return Evaluation(case, baseline, predictions)
 
 
-def summarise(scores: Mapping[str, Scores]) -> dict[str, Any]:
-    """One block of metrics.json, from each material's figures."""
+def summarise(scores: Table) -> dict[str, Any]:
     return {"mean": average(list(scores.values())), "materials": dict(scores)}
+
+
+def metal_share(material: Material) -> float:
+    return (material.specular.mean(0) > METAL_SPECULAR).float().mean().item()
+
+
+def check_finite(material: Material, what: str) -> Material:
+    if not all(image.isfinite().all() for image in material.maps):
+        raise UserError(f"{what} holds values that are not finite; check the file and the model")
+    return material
+
+
+def resized_to(material: Material, size: tuple[int, int]) -> Material:
+    if not _same_shape(material.size, size):
+        raise UserError(f"its maps are {_sides(material.size)}, which is not the shape of the photos, {_sides(size)}")
+    return material.resized(size)
+
+
+def _same_shape(a: tuple[int, int], b: tuple[int, int]) -> bool:
+    """To within the rounding of the smaller one."""
+    longer = min(max(a), max(b))
+    return all(abs(x - y) <= 1 for x, y in zip(fit_size(a, longer), fit_size(b, longer), strict=True))
+
+
+def _sides(size: tuple[int, int]) -> str:
+    return f"{size[1]} × {size[0]}"

@@ -1,9 +1,9 @@
-"""What `svbrdf test` runs on: the materials that --data names, each with its feed, not yet decoded."""
+"""What `svbrdf test` runs on: the materials or captures that --data names, not yet decoded."""
 
 import logging
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -11,9 +11,14 @@ from typing import Literal
 from svbrdf.color import Encoding
 from svbrdf.data.procedural import held_out_materials
 from svbrdf.errors import UserError
+from svbrdf.evaluation.captures import REFERENCE_NORMAL, RealCase, check_count
 from svbrdf.evaluation.materials import Case
+from svbrdf.evaluation.photography import Photography
+from svbrdf.io.capture_search import capture_name
+from svbrdf.io.captures import read_capture
 from svbrdf.io.files import unique_names
 from svbrdf.io.materials import MaterialSource, NormalConvention, find_materials
+from svbrdf.material import Material
 from svbrdf.render import standard
 
 logger = logging.getLogger(__name__)
@@ -29,7 +34,7 @@ class Subject:
     name: str
     """Unique in the test, and usable as a file name."""
     files: tuple[Path, ...]
-    load: Callable[[], Case]
+    load: Callable[[], Case | RealCase]
 
 
 def find_subjects(
@@ -37,6 +42,7 @@ def find_subjects(
     *,
     photos: int,
     feed: Feed,
+    photography: Photography,
     photo_encoding: Encoding | None,
     normal_convention: NormalConvention,
 ) -> tuple[list[Subject], list[str]]:
@@ -46,38 +52,57 @@ def find_subjects(
     found = find_materials(paths)
     procedural = max((count or 0 for count in counts), default=0)
 
-    feeds = [_choose_feed(source.name, source.photo_count, feed, photos) for source in found.sources]
+    feeds = [_choose_feed(source.name, source.photo_count, feed, photos, photography) for source in found.sources]
     if procedural:
-        _choose_feed("a procedural material", 0, feed, photos)
+        _choose_feed("a procedural material", 0, feed, photos, photography)
     if "files" in feeds and (procedural or "render" in feeds):
         logger.warning("the means mix stored photos with rendered ones; --feed render treats all alike")
+    names = unique_names([*(s.name for s in found.sources), *(f"procedural-{i:03}" for i in range(procedural))])
+    places = {name: place for place, name in enumerate(sorted(names))}
 
-    def load(source: MaterialSource, feed: Feed) -> Case:
+    def rendered(material: Material, name: str) -> Case:
+        return Case.rendered(material, photos, photography, name, places[name])
+
+    def load(source: MaterialSource, feed: Feed, name: str) -> Case:
         stored = source.read(normal_convention=normal_convention, photo_encoding=photo_encoding)
         if feed == "render":
-            return Case.rendered(stored.material, photos)
+            return rendered(stored.material, name)
         assert stored.photos is not None
-        return Case.from_photos(stored.material, stored.photos[:photos])
+        return Case.from_photos(stored.material, stored.photos[:photos], flash=not photography.daylight)
 
     subjects = [
-        Subject(source.name, source.files, partial(load, source, chosen))
-        for source, chosen in zip(found.sources, feeds, strict=True)
+        Subject(name, source.files, partial(load, source, chosen, name))
+        for name, source, chosen in zip(names, found.sources, feeds, strict=False)
     ]
     if procedural:
-        subjects += _procedural_subjects(procedural, photos)
-    names = unique_names(subject.name for subject in subjects)
-    return [replace(s, name=name) for s, name in zip(subjects, names, strict=True)], found.problems
+        made = held_out_materials(procedural, standard.SIZE)
+        subjects += [Subject(name, (), partial(rendered, made[i], name)) for i, name in enumerate(names[-procedural:])]
+    return subjects, found.problems
 
 
-def _choose_feed(name: str, stored: int, feed: Feed, photos: int) -> Feed:
+def capture_subjects(paths: Sequence[Path], photos: int) -> tuple[list[Subject], list[str]]:
+    """The captures that have `photos` photos, and a message for each other one."""
+    subjects, problems = [], []
+    for name, path in zip(unique_names(map(capture_name, paths)), paths, strict=True):
+        try:
+            files = read_capture(path).files
+            check_count(photos, len(files))
+        except UserError as error:
+            problems.append(f"{name}: {error}")
+            continue
+        reference = [file for file in [path.parent / REFERENCE_NORMAL] if file.exists()]
+        subjects.append(Subject(name, (path, *files, *reference), partial(RealCase.load, path)))
+    return subjects, problems
+
+
+def _choose_feed(name: str, stored: int, feed: Feed, photos: int, photography: Photography) -> Feed:
     if feed == "files" and not stored:
         raise UserError(f"--feed files: {name} has no photos; use --feed render or --feed auto")
-    if feed != "render" and stored:
+    if feed == "files" or (feed == "auto" and stored and photography.is_standard):
         if photos > stored:
             raise UserError(f"--photos {photos}: {name} has only {stored}; ask for fewer, or use --feed render")
         return "files"
-    if photos > (most := len(standard.FLASH_POSITIONS)):
-        raise UserError(f"--photos {photos}: {name} gets the standard capture, which has {most}; ask for fewer")
+    photography.check_count(photos, name)
     return "render"
 
 
@@ -93,8 +118,3 @@ def _procedural_count(entry: str | Path) -> int | None:
     if not (match[1].isdecimal() and 1 <= int(match[1]) <= MAX_PROCEDURAL_COUNT):
         raise UserError(f"--data {entry}: the count must be a whole number from 1 to {MAX_PROCEDURAL_COUNT}")
     return int(match[1])
-
-
-def _procedural_subjects(count: int, photos: int) -> list[Subject]:
-    materials = held_out_materials(count, standard.SIZE)
-    return [Subject(f"procedural-{i:03}", (), partial(Case.rendered, materials[i], photos)) for i in range(count)]

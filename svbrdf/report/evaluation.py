@@ -2,85 +2,127 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 import torch
+from torch import Tensor
 
-from svbrdf.evaluation.materials import Evaluation
+from svbrdf.evaluation import summaries
+from svbrdf.evaluation.captures import RealCase
+from svbrdf.evaluation.comparison import Trial
+from svbrdf.evaluation.materials import Case, Relit
 from svbrdf.io.atomic import write_text
+from svbrdf.io.files import unique_names
 from svbrdf.io.images import write_image
 from svbrdf.material import MAP_NAMES, Material
-from svbrdf.metrics import METRICS
 from svbrdf.render import standard
-from svbrdf.report.figures import LABELS, figure, photos_label, ratio
+from svbrdf.report import error_maps, figures
 from svbrdf.report.pages import fill_template
 from svbrdf.report.pictures import map_pictures, mosaic, photo_picture
-from svbrdf.report.plot import error_plot
+from svbrdf.report.plot import Plot, error_plot
 from svbrdf.report.viewer import pack, viewer_settings
 
 INDEX = "index.html"
-ASSETS = "report-files"
-PREDICTIONS = "predictions"
-SHOWN_LIGHTS = (1, 4, 6)
+ASSETS, PREDICTIONS, METHODS = FOLDERS = "report-files", "predictions", "methods"
+SHOWN_LIGHTS = [1, 4, 6]
 """Indices into standard.RELIGHT_ANGLES: one high light and two low ones from opposite sides."""
+SHOWN_PHOTOS = 12
+"""Of a real capture: more would be too small to see."""
 
 
-def prediction_folder(out: Path, name: str, count: int) -> Path:
-    return out / PREDICTIONS / str(count) / name
+def map_folders(methods: Sequence[str]) -> list[Path]:
+    """For each method, where its maps go if it is a model. Below that come the number of photos and the material."""
+    return [Path(PREDICTIONS), *(Path(METHODS, name) for name in unique_names(methods[1:]))]
 
 
-def asset_files(out: Path, name: str, counts: Sequence[int]) -> list[Path]:
-    """What `write_assets` writes."""
-    rows = ["truth", "baseline", *(f"photos-{count}" for count in counts)]
-    files = ["inputs.jpg", *(row + suffix for row in rows for suffix in (".jpg", ".js"))]
-    return [out / ASSETS / name / file for file in files]
+def row_name(method: int, count: int | str) -> str:
+    """The stem of the pictures of a method, which is counted from 0."""
+    return f"photos-{count}" + f"-method-{method + 1}" * (method > 0)
 
 
-def write_assets(out: Path, name: str, evaluation: Evaluation) -> None:
-    """One material's part of the report: for each row, a picture and the maps for the viewer.
+def write_assets(out: Path, name: str, trial: Trial) -> None:
+    if isinstance(trial.case, RealCase):
+        _write_capture(out / ASSETS / name, trial.case, trial)
+    else:
+        _write_material(out / ASSETS / name, trial.case, trial)
+
+
+def write_index(out: Path, metrics: figures.Metrics) -> None:
+    folders = map_folders(list(metrics["methods"]))
+    page = fill_template(
+        "captures.html" if figures.is_real(metrics) else "evaluation.html",
+        metrics=metrics,
+        figures=figures,
+        summaries=summaries,
+        plots=_plots(metrics),
+        legend=error_maps.legend(),
+        map_names=MAP_NAMES,
+        lights=[standard.RELIGHT_ANGLES[index] for index in SHOWN_LIGHTS],
+        shown_photos=_shown_photos,
+        viewer_settings=viewer_settings(),
+        row_name=row_name,
+        assets=lambda name: _link(Path(ASSETS, name)),
+        maps=lambda method, count, name: _link(folders[method] / count / name),
+    )
+    write_text(out / INDEX, page)
+
+
+def _write_material(folder: Path, case: Case, trial: Trial) -> None:
+    """For each row a picture, its errors, and the maps for the viewer.
 
     The maps go into scripts because a page opened from disk may neither fetch a file nor give a picture
     from one to WebGL, while it may run a script.
     """
-    folder, photos = out / ASSETS / name, evaluation.case.photos
 
-    def write_row(row: str, material: Material, shown: int) -> None:
-        inputs = [mosaic(photos[:shown])] if shown else []
-        relit = standard.relit_srgb(material)[list(SHOWN_LIGHTS)]
-        write_image(folder / f"{row}.jpg", torch.cat([*inputs, *map_pictures(material), *relit], -1), bits=8)
+    def write_maps(row: str, material: Material, renders: Tensor, inputs: Sequence[Tensor]) -> None:
+        _write_row(folder / row, [*inputs, *map_pictures(material), *renders[SHOWN_LIGHTS]])
         write_text(folder / f"{row}.js", f"document.currentScript.packed = {json.dumps(pack(material))};\n")
 
-    write_image(folder / "inputs.jpg", torch.cat(list(photo_picture(photos)), -1), bits=8)
-    write_row("truth", evaluation.case.truth, 0)
-    write_row("baseline", evaluation.baseline.material, 1)
-    for count, estimate in evaluation.predictions.items():
-        write_row(f"photos-{count}", estimate.material, count)
+    _write_row(folder / "inputs", photo_picture(case.photos))
+    write_maps("truth", case.truth, case.relit, [])
+    for row, count, relit in [("baseline", 1, next(iter(trial.baselines.values()))), *_rows(trial)]:
+        write_maps(row, relit.material, relit.renders, [mosaic(case.photos[:count])])
+        renders = map(error_maps.difference, relit.renders[SHOWN_LIGHTS], case.relit[SHOWN_LIGHTS])
+        _write_row(folder / f"{row}-error", [*error_maps.map_errors(relit.material, case.truth), *renders])
 
 
-def write_index(out: Path, metrics: Mapping[str, Any]) -> Path:
-    """The page for the content of metrics.json."""
-    means = {int(count): block["mean"] for count, block in metrics["photos"].items()}
-    flat = metrics["baseline"]["mean"]
-    page = fill_template(
-        "evaluation.html",
-        metrics=metrics,
-        labels={key: LABELS[key] for key in METRICS},
-        plots={key: error_plot({n: mean[key] for n, mean in means.items()}, flat[key]) for key in METRICS},
-        map_names=MAP_NAMES,
-        lights=[standard.RELIGHT_ANGLES[index] for index in SHOWN_LIGHTS],
-        viewer_settings=viewer_settings(),
-        assets=lambda name: link(Path(ASSETS, name)),
-        maps=lambda name, count: link(prediction_folder(Path(), name, count)),
-        figure=figure,
-        ratio=ratio,
-        photos_label=photos_label,
-    )
-    write_text(out / INDEX, page)
-    return out / INDEX
+def _write_capture(folder: Path, case: RealCase, trial: Trial) -> None:
+    shown = _shown_photos(len(case.photos))
+    real = photo_picture(case.photos[shown])
+    reference = [] if case.reference is None else [(case.reference + 1) / 2]
+    _write_row(folder / "real", real)
+    for row, count, relit in _rows(trial):
+        _write_row(folder / f"{row}-maps", [mosaic(case.photos[:count]), *reference, *map_pictures(relit.material)])
+    for row, _, relit in [*((f"baseline-{n}", n, flat) for n, flat in trial.baselines.items()), *_rows(trial)]:
+        _write_row(folder / row, relit.renders[shown])
+        _write_row(folder / f"{row}-error", map(error_maps.difference, relit.renders[shown], real))
 
 
-def link(relative: Path) -> str:
+def _shown_photos(count: int) -> list[int]:
+    return torch.linspace(0, count - 1, min(count, SHOWN_PHOTOS)).round().long().tolist()
+
+
+def _rows(trial: Trial) -> Iterator[tuple[str, int, Relit]]:
+    for method, estimates in enumerate(trial.estimates):
+        yield from ((row_name(method, count), count, relit) for count, relit in estimates.items())
+
+
+def _write_row(stem: Path, tiles: Iterable[Tensor]) -> None:
+    write_image(stem.with_suffix(".jpg"), torch.cat(list(tiles), -1))
+
+
+def _plots(metrics: figures.Metrics) -> dict[str, Plot]:
+    """For each error that is known from two or more numbers of photos. The first line is the flat baseline."""
+    methods = list(zip(*(figures.columns(metrics, count) for count in metrics["photos"]), strict=True))
+    plots = {}
+    for key in filter(summaries.is_error, metrics["baseline"]["mean"]):
+        lines = [{int(c.count): c.block["mean"][key] for c in method if key in c.block["mean"]} for method in methods]
+        if len(lines[0]) > 1:
+            plots[key] = error_plot(lines)
+    return plots
+
+
+def _link(relative: Path) -> str:
     return quote(os.fsencode(relative.as_posix()))

@@ -1,50 +1,158 @@
-"""How the error figures are named and printed, in the report and in the terminal."""
+"""How the figures of metrics.json are named, printed and put side by side: in the report, its tables, the terminal."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
+
+from svbrdf.evaluation.methods import BASELINE
+from svbrdf.evaluation.summaries import better_sign, is_error, ratio
+
+Metrics = Mapping[str, Any]
+"""The content of metrics.json."""
 
 LABELS = {
     "relight_rmse": "Relit RMSE",
+    "relight_psnr": "Relit PSNR",
+    "relight_ssim": "Relit SSIM",
+    "relight_lpips": "Relit LPIPS",
     "normal_degrees": "Normal angle",
     "normal_rmse": "Normal RMSE",
     "diffuse_rmse": "Diffuse RMSE",
     "roughness_rmse": "Roughness RMSE",
     "specular_rmse": "Specular RMSE",
-}
-CAPTURE_LABELS = {
-    "unseen_rmse": "Unseen photos, RMSE",
-    "seen_rmse": "Seen photos, RMSE",
+    "unseen_rmse": "Unseen RMSE",
+    "unseen_psnr": "Unseen PSNR",
+    "unseen_ssim": "Unseen SSIM",
+    "unseen_lpips": "Unseen LPIPS",
+    "seen_rmse": "Seen RMSE",
     "relief_correlation": "Relief correlation",
     "relief_strength": "Relief strength",
-    "metal_share": "Metal pixels",
+    "metal_share": "Metal share",
 }
-NEGLIGIBLE = 5e-5
-"""A baseline's error that prints as zero: any ratio to it would be noise."""
+_WORSE = 1.1
 
 
-def figure(key: str, value: float) -> str:
-    return f"{value:.2f}°" if key == "normal_degrees" else f"{value:.4f}"
+@dataclass(frozen=True)
+class Column:
+    """One method's figures from one number of photos."""
+
+    method: str
+    count: str
+    block: Mapping[str, Any]
+    flat: Mapping[str, Any]
+    carried: Mapping[str, Any]
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.method == BASELINE
+
+    def share(self, key: str) -> float | None:
+        """The mean's ratio to the flat baseline's, where that says something."""
+        if self.is_baseline or not is_error(key):
+            return None
+        return ratio(self.block["mean"][key], self.flat["mean"][key])
 
 
-def ratio(model: float, baseline: float) -> float | None:
-    return model / baseline if baseline >= NEGLIGIBLE else None
+def columns(metrics: Metrics, count: str) -> list[Column]:
+    """The flat baseline, then each method."""
+    flat = metrics["photos"][count].get("baseline", metrics["baseline"])
+    return [
+        Column(BASELINE, count, flat, flat, {}),
+        *(
+            Column(name, count, method["photos"][count], flat, method["carried"][count])
+            for name, method in metrics["methods"].items()
+        ),
+    ]
+
+
+def summaries(metrics: Metrics) -> list[tuple[str | None, dict[str, Column]]]:
+    """The tables of means, each with its number of photos and its columns by title.
+
+    One method under one baseline needs only one table, with a column for each number.
+    """
+    by_count = {count: columns(metrics, count) for count in metrics["photos"]}
+    if len(metrics["methods"]) > 1 or is_real(metrics):
+        return [(count, {column.method: column for column in some}) for count, some in by_count.items()]
+    flat = next(iter(by_count.values()))[0]
+    return [(None, {BASELINE: flat} | {photos_label(count): some[1] for count, some in by_count.items()})]
+
+
+def is_real(metrics: Metrics) -> bool:
+    return any(material["feed"] == "capture" for material in metrics["materials"].values())
+
+
+def tested(metrics: Metrics) -> str:
+    count = len(metrics["materials"])
+    return f"{count} {'capture' if is_real(metrics) else 'material'}{'s' * (count != 1)}"
+
+
+def digits(key: str, value: float, sign: str = "") -> str:
+    places = 2 if key.endswith(("_degrees", "_psnr", "_strength")) else 4 if key.endswith("_rmse") else 3
+    return f"{value:{sign}z.{places}f}"
+
+
+def unit(key: str) -> str:
+    return "°" if key.endswith("_degrees") else " dB" if key.endswith("_psnr") else ""
+
+
+def figure(key: str, value: float, sign: str = "") -> str:
+    return digits(key, value, sign) + unit(key)
+
+
+def is_best(key: str, value: float, among: Sequence[float]) -> bool:
+    """As printed, so that two figures that look equal are marked alike. Where all are equal, none is the best."""
+    own, *all_ = (better_sign(key) * float(digits(key, each)) for each in (value, *among))
+    return own == max(all_) > min(all_)
 
 
 def photos_label(count: int | str) -> str:
     return f"{count} photo" if int(count) == 1 else f"{count} photos"
 
 
-def summary_table(metrics: Mapping[str, Any]) -> str:
-    """The means of metrics.json as plain text, each with its ratio to the flat baseline's."""
-    flat, blocks = metrics["baseline"]["mean"], metrics["photos"]
-    rows = [["", "flat baseline", *map(photos_label, blocks)]]
-    for key in flat:
-        rows.append([key, f"{flat[key]:.4f}"])
-        for block in blocks.values():
-            if key not in block["mean"]:
-                rows[-1].append("")
-                continue
-            share = ratio(block["mean"][key], block.get("baseline", metrics["baseline"])["mean"][key])
-            rows[-1].append(f"{block['mean'][key]:.4f} ({'  -  ' if share is None else f'{share:.2f}x'})")
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows)
+def photos_source(metrics: Metrics) -> str:
+    """Where the photos came from, in a few words."""
+    settings, feeds = metrics["settings"], [material["feed"] for material in metrics["materials"].values()]
+    if is_real(metrics):
+        return "real flash photos"
+    if settings["scene"]:
+        return f"the scene {settings['scene']['name']}, seed {settings['seed']}"
+    stored, daylight = feeds.count("files"), settings["light"] == "daylight"
+    if stored == len(feeds):
+        return "stored daylight photos" if daylight else "stored photos"
+    if stored:
+        return f"stored photos for {stored}, and the standard capture for {len(feeds) - stored}"
+    return "the standard daylight photo" if daylight else "the standard capture"
+
+
+def hints(metrics: Metrics) -> list[str]:
+    """What made the task easier, and so has to be said wherever the figures are."""
+    settings, said = metrics["settings"], []
+    if settings["intensity"] is not None:
+        said.append(f"The model was given the light's intensity, {settings['intensity']:g}.")
+    if settings["direction"] == "told":
+        said.append("The model was told the light's direction.")
+    return said
+
+
+def carried_warning(column: Column, key: str) -> str:
+    without, few = column.carried[key], column.carried[key]["materials"]
+    names = ", ".join(few[:4]) + f" and {len(few) - 4} more" * (len(few) > 4)
+
+    def said(mean: float, share: float | None) -> str:
+        return figure(key, mean) + ("" if share is None else f" ({share:.2f} of flat)")
+
+    return (
+        f"{LABELS[key]} of {column.method} from {photos_label(column.count)} is"
+        f" {said(column.block['mean'][key], column.share(key))}, but {said(without['mean'], without['ratio'])}"
+        f" without {names}."
+    )
+
+
+def worse_than_flat(column: Column) -> list[str]:
+    """The captures whose unseen photos the maps miss by over a tenth more than the flat baseline does."""
+    flat = column.flat["materials"]
+    return [
+        name
+        for name, own in column.block["materials"].items()
+        if "unseen_rmse" in own and own["unseen_rmse"] > _WORSE * flat[name]["unseen_rmse"]
+    ]

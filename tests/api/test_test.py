@@ -10,6 +10,8 @@ from svbrdf.io.materials.strips import write_strip
 from svbrdf.metrics import METRICS, compare, flat_baseline
 from svbrdf.render import standard
 
+KEYS = {*METRICS, "relight_psnr", "relight_ssim"}
+
 
 class Flat:
     """A predictor whose figures are known: it is the flat baseline of the last photo."""
@@ -26,6 +28,12 @@ class Flat:
     def __call__(self, photos, *, intensity=None):
         self.shown.append(photos)
         return flat_baseline(photos[-1])
+
+
+@pytest.fixture
+def small(monkeypatch):
+    monkeypatch.setattr(standard, "SIZE", 48)
+    return 48
 
 
 @pytest.fixture
@@ -50,13 +58,13 @@ def test_the_command_writes_figures_that_its_maps_bear_out(cli, tiny_model, stri
     metrics = json.loads((out / "metrics.json").read_text("utf-8"))
     assert list(metrics["photos"]) == ["1", "3"] and metrics["settings"]["intensity"] is None
     for count, block in metrics["photos"].items():
-        assert list(block["materials"]) == ["a", "b"] and tuple(block["mean"]) == METRICS
+        assert list(block["materials"]) == ["a", "b"] and set(block["mean"]) == KEYS
         a, b = block["materials"].values()
-        assert block["mean"] == pytest.approx({key: (a[key] + b[key]) / 2 for key in METRICS})
+        assert block["mean"] == pytest.approx({key: (a[key] + b[key]) / 2 for key in KEYS})
         predicted, truth = (
             find_material(p).read().material for p in (out / "predictions" / count / "b", strips / "b.png")
         )
-        assert compare(predicted, truth) == pytest.approx(b, abs=0.005)
+        assert compare(predicted, truth) == pytest.approx({key: b[key] for key in METRICS}, abs=0.005)
         assert f"{block['mean']['relight_rmse']:.4f}" in result.stdout
     assert result.stdout.endswith(f"Report: {out / 'index.html'}\n")
     assert "intensity" not in result.stdout and "Testing" in result.stderr
@@ -95,12 +103,12 @@ def test_saved_strips_give_the_figures_of_the_rendered_set(maps, tmp_path):
     assert again.metrics["photos"]["2"]["mean"] == pytest.approx(first.metrics["photos"]["2"]["mean"], rel=1e-3)
 
 
-def test_photo_encoding_and_feed_decide_what_the_model_sees(strips, tmp_path):
+def test_photo_encoding_and_feed_decide_what_the_model_sees(strips, tmp_path, small):
     model = Flat()
     for settings in ({}, {"photo_encoding": "linear"}, {"feed": "render"}):
         svbrdf.test(strips / "a.png", tmp_path / "out", model=model, **settings)
     torch.testing.assert_close(model.shown[0], model.shown[1] ** 2.2)
-    assert model.shown[2].shape == (1, 3, 256, 256)
+    assert model.shown[2].shape == (1, 3, small, small)
 
 
 def test_materials_of_one_name_are_kept_apart(strips, make_material, tmp_path):
@@ -111,7 +119,7 @@ def test_materials_of_one_name_are_kept_apart(strips, make_material, tmp_path):
     assert sorted(folder.name for folder in (tmp_path / "out" / "predictions" / "1").iterdir()) == sorted(names)
 
 
-def test_procedural_materials_are_the_same_every_time(tmp_path):
+def test_procedural_materials_are_the_same_every_time(tmp_path, small):
     one, two = (svbrdf.test("procedural:2", tmp_path / out, model=Flat()).metrics["baseline"] for out in "ab")
     assert one == two and list(one["materials"]) == ["procedural-000", "procedural-001"]
 
@@ -120,10 +128,38 @@ def test_inputs_are_never_overwritten(strips, tmp_path):
     svbrdf.test(strips, tmp_path / "out", model=Flat())
     before = {file: file.read_bytes() for file in tmp_path.rglob("*.png")}
     with pytest.raises(UserError, match=r"overwrite.*--save-strips"):
-        svbrdf.test(strips / "a.png", tmp_path / "out", model=Flat(), save_strips=strips)
+        svbrdf.test(strips / "a.png", tmp_path / "out", model=Flat(), save_strips=strips, overwrite=True)
     with pytest.raises(UserError, match=r"overwrite.*--out"):
-        svbrdf.test(tmp_path / "out" / "predictions" / "1", tmp_path / "out", model=Flat())
+        svbrdf.test(tmp_path / "out" / "predictions" / "1", tmp_path / "out", model=Flat(), overwrite=True)
     assert before == {file: file.read_bytes() for file in tmp_path.rglob("*.png")}
+
+
+@pytest.mark.parametrize("name", ["index.html", "metrics.json", "results.csv", "table.tex", "set/a.png"])
+def test_a_file_of_the_users_is_kept(strips, tmp_path, name):
+    own, model = tmp_path / "out" / name, Flat()
+    own.parent.mkdir(parents=True)
+    own.write_text("mine")
+    with pytest.raises(UserError, match=f"{own.name}.*--overwrite"):
+        svbrdf.test(strips, tmp_path / "out", model=model, save_strips=tmp_path / "out/set")
+    assert own.read_text() == "mine" and not model.shown
+
+
+def test_a_test_replaces_its_own_results_whole_and_one_that_fails_leaves_them(strips, tmp_path):
+    out = tmp_path / "out"
+    out.mkdir()
+    (out / "index.html").write_text("mine")
+    svbrdf.test(strips / "a.png", out, model=Flat(), photos=2, save_strips=out / "set", overwrite=True)
+    svbrdf.test(strips / "a.png", out, model=Flat(), save_strips=out / "set")
+    assert not list(out.glob("predictions/2/*/*")) and (out / "predictions/1/a/normal.png").exists()
+
+    class Broken(Flat):
+        def __call__(self, photos, *, intensity=None):
+            return flat_baseline(photos[0] * torch.nan)
+
+    before = {file: file.is_file() and file.read_bytes() for file in out.rglob("*")}
+    with pytest.raises(UserError, match=r"could be tested: a: flat: .* not finite"):
+        svbrdf.test(strips / "a.png", out, model=Broken())
+    assert before == {file: file.is_file() and file.read_bytes() for file in out.rglob("*")}
 
 
 @pytest.mark.parametrize(
@@ -138,6 +174,19 @@ def test_inputs_are_never_overwritten(strips, tmp_path):
         ("strips", {"out": "maps/oak/normal.png/out"}, "cannot write"),
         ("strips", {"out": "strips/out"}, "lies in --data"),
         ("strips", {"save_strips": "maps/oak/normal.png"}, "another --save-strips"),
+        ("maps", {"light": "daylight", "photos": 2}, "daylight photo, of which there is 1"),
+        ("maps", {"light": "daylight", "intensity": 3}, "--intensity is for"),
+        ("maps", {"direction": "told"}, "give --light daylight"),
+        ("maps", {"seed": 1}, "--seed is for a --scene"),
+        ("maps", {"scene": "fone"}, "must be one of .*phone"),
+        ("maps", {"scene": "no_such_module:scene"}, "cannot import no_such_module"),
+        ("maps", {"scene": "phone", "overrides": ["train.batch=2"]}, "no effect"),
+        ("maps", {"scene": "phone", "photos": 10**6}, "at most 200"),
+        ("strips", {"scene": "phone", "feed": "files"}, "both choose the photos"),
+        ("strips", {"predictions": {"x": "nowhere"}}, "nowhere does not exist"),
+        ("strips", {"predictions": {"x": "maps"}}, "none of the tested materials: there is no maps.a"),
+        ("strips", {"predictions": {"flat": "strips"}}, "two methods are called 'flat'"),
+        ("strips", {"model": []}, "nothing to test"),
         ("missing", {}, "missing"),
         ("procedural:none", {}, "whole number"),
     ],

@@ -6,12 +6,15 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import svbrdf
+from svbrdf.io.captures import read_capture
+from svbrdf.render import standard
 
 NAME = "<b>oak & ash"
 
 
 @pytest.fixture
-def data(tmp_path, write_capture):
+def data(tmp_path, write_capture, monkeypatch):
+    monkeypatch.setattr(standard, "SIZE", 64)
     write_capture(tmp_path / "data" / NAME)
     return tmp_path / "data"
 
@@ -27,11 +30,25 @@ def test_captures_get_figures_maps_and_a_report_and_a_bad_one_is_listed(cli, dat
     assert len(metrics["problems"]) == 1 and metrics["baseline"] == one["baseline"]
     assert one["mean"]["unseen_rmse"] > 0 and "unseen_rmse" not in every["mean"]
     (name,) = one["materials"]
-    assert svbrdf.read_material(out / "predictions/1" / name).size == (256, 256)
+    assert svbrdf.read_material(out / "predictions/1" / name).size == (64, 64)
     page = (out / "index.html").read_text()
     pictures = re.findall(r'<img[^>]* src="([^"]+)"', page)
-    assert len(pictures) == 6 and all((out / unquote(picture)).is_file() for picture in pictures)
+    assert len(pictures) == 12 and all((out / unquote(picture)).is_file() for picture in pictures)
     assert "<b>oak" not in page and "oak &amp; ash" in page
+
+
+def test_methods_are_compared_on_captures_and_get_the_photos_that_a_model_saw(
+    data, make_material, tiny_model, tmp_path
+):
+    svbrdf.write_material(tmp_path / "true" / "_b_oak & ash", make_material())
+    settings = {"predictions": {"true": tmp_path / "true"}, "photos": 2, "save_photos": tmp_path / "shown"}
+    true = svbrdf.test(data, tmp_path / "out", model={"tiny": tiny_model}, **settings).metrics["methods"]["true"]
+    mean = true["photos"]["2"]["mean"]
+    assert mean["unseen_rmse"] < 0.01 and mean["unseen_psnr"] > 40 and mean["unseen_ssim"] > 0.98
+    paired = true["differences"]["2"]["tiny"]
+    assert paired["unseen_psnr"]["wins"] == 1 and "relief_strength" not in paired
+    assert len((tmp_path / "out/results.csv").read_text().splitlines()) == 3
+    assert read_capture(tmp_path / "shown/_b_oak & ash").lights[:, 0].tolist() == pytest.approx([0.1, -0.7])
 
 
 @pytest.mark.parametrize(
@@ -39,6 +56,8 @@ def test_captures_get_figures_maps_and_a_report_and_a_bad_one_is_listed(cli, dat
     [
         (["--data", "procedural:1"], "test them apart"),
         (["--intensity", 24], "--intensity is for materials"),
+        (["--scene", "phone"], "--scene is for materials"),
+        (["--light", "daylight"], "--light daylight is for materials"),
         (["--photos", 6], "has only 5"),
     ],
 )

@@ -66,7 +66,7 @@ def test_names_stay_text_every_link_leads_somewhere_and_figures_are_right(page, 
     model, flat = (
         block["mean"]["relight_rmse"] for block in (report.metrics["photos"]["2"], report.metrics["baseline"])
     )
-    assert page.text_content("#summary tbody tr:last-child td").strip() == f"{model:.4f}{model / flat:.2f}×"
+    assert page.inner_text(".summary tbody tr td:last-child").split()[:2] == [f"{model:.4f}", f"{model / flat:.2f}×"]
     assert page.locator(".plots svg circle").count() == 6 * 2
     page.locator(".scores:visible a").first.click()
     page.wait_for_function("document.querySelector('.card:target img').naturalWidth === 7 * 32")
@@ -102,6 +102,32 @@ def test_sorting_orders_the_table_and_the_pictures(page, report):
     assert shown() == worst_first("2") != worst_first("1")
     page.click(".scores:visible >> text=Roughness RMSE")
     assert shown() == worst_first("2")[::-1]
+
+
+def test_a_comparison_has_a_column_a_method_and_its_buttons_choose_what_is_shown(browser, report, tmp_path):  # noqa: F811
+    data, ours = report.path.parent.parent / "data", report.path.parent / "predictions"
+    settings = {"model": [], "predictions": {"<i>ours": ours, "truth": data}, "photos": [1, 2]}
+    outcome = svbrdf.test([data / "m00.png", data / "m01.png"], tmp_path, **settings)
+    with opened(browser, outcome.report) as page:
+        assert page.locator(".summary:visible thead th").all_inner_texts()[1:] == ["flat baseline", "<i>ours", "truth"]
+        assert page.locator(".summary:visible tbody tr").first.locator(".best").all_inner_texts() == ["0.0000"]
+        assert "2 better, 0 worse" in page.inner_text(".paired:visible td")
+        page.check("#against [value='1']")
+        assert "0 better, 2 worse" in page.inner_text(".paired:visible td")
+
+        page.check("#count [value='2']")
+        page.check("#figure [value='relight_psnr']")
+        page.click(".scores:visible >> text=<i>ours")
+        own = outcome.metrics["photos"]["2"]["materials"].values()
+        worst_first = [f"{value:.2f} dB" for value in sorted(scores["relight_psnr"] for scores in own)]
+        assert page.locator(".scores:visible td:nth-child(3)").all_inner_texts() == worst_first
+
+        page.check("#pictures [value='errors']")
+        shown = [link.get_attribute("href") for link in page.locator(".card").first.locator(".picture:visible").all()]
+        rows = ["truth", "photos-2-error", "photos-2-method-2-error", "baseline-error"]
+        assert [link.rpartition("/")[2] for link in shown] == [f"{row}.jpg" for row in rows]
+    wrong, right = (np.array(Image.open(tmp_path / link)).mean() for link in shown[1:3])
+    assert right < 4 and wrong > 40
 
 
 def test_the_viewer_shows_truth_beside_prediction_with_two_contexts_for_all_materials(page, report):

@@ -1,0 +1,152 @@
+"""What a test compares: models, which it runs, and other methods' maps, which it reads."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from svbrdf.errors import UserError
+from svbrdf.evaluation.captures import RealCase
+from svbrdf.evaluation.materials import Case
+from svbrdf.io.materials import MaterialSource, NormalConvention, find_material, find_materials
+from svbrdf.material import Material
+from svbrdf.prediction.predictor import Predictor
+
+BASELINE = "flat baseline"
+PACKAGED = "packaged"
+"""As a model, this name stands for the packaged weights, unless a file or folder has it."""
+
+Direction = Literal["unknown", "told", "both"]
+OneModel = str | Path | Predictor | None
+Models = OneModel | Sequence[OneModel] | Mapping[str, OneModel]
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    predictor: Predictor
+    intensity: float | None = None
+    told_direction: bool = False
+
+    @property
+    def files(self) -> list[Path]:
+        return []
+
+    def facts(self) -> dict[str, Any]:
+        facts = {"model": self.predictor.name, "parameters": self.predictor.parameter_count}
+        return facts | {"told_direction": self.told_direction}
+
+    def maps(self, name: str, case: Case | RealCase, count: int) -> Material:
+        if self.told_direction and case.light.azimuth is None:
+            raise UserError("--direction: this scene has no sun to tell of")
+        if case.light.flash:
+            return self.predictor(case.photos[:count], intensity=self.intensity)
+        light_from = case.light.azimuth if self.told_direction else None
+        return self.predictor(case.photos[:count], light="daylight", light_from=light_from)
+
+
+class Predictions:
+    """The maps in `folder/MATERIAL`, or in `folder/N/MATERIAL` for those that were made from N photos."""
+
+    def __init__(
+        self, name: str, folder: Path, materials: Sequence[str], counts: Sequence[int], convention: NormalConvention
+    ) -> None:
+        self.name, self.folder, self.convention = name, folder, convention
+        option = f"--predictions {name}={folder}"
+        if not folder.exists():
+            raise UserError(f"{option}: {folder} does not exist")
+        numbered = [path.name for path in folder.glob("*/") if path.name.isdecimal()]
+        self.by_count = bool(numbered) and not set(numbered) & set(materials)
+        self.by_count &= not any((folder / material).is_dir() for material in materials)
+        self.places = {count: folder / str(count) if self.by_count else folder for count in counts}
+        self.sources: dict[Path, dict[str, MaterialSource | str]] = {}
+        for count, place in self.places.items():
+            if not place.exists():
+                raise UserError(f"{option}: there is no {place}, for --photos {count}")
+            if place not in self.sources:
+                self.sources[place] = found = _find_predictions(place, materials)
+                if all(isinstance(source, str) for source in found.values()):
+                    raise UserError(f"{option} has maps for none of the tested materials: {found[materials[0]]}")
+
+    @property
+    def files(self) -> list[Path]:
+        sources = [source for found in self.sources.values() for source in found.values()]
+        return [file for source in sources if isinstance(source, MaterialSource) for file in source.files]
+
+    def facts(self) -> dict[str, Any]:
+        return {"predictions": str(self.folder), "by_count": self.by_count}
+
+    def maps(self, name: str, case: Case | RealCase, count: int) -> Material:
+        source = self.sources[self.places[count]][name]
+        if isinstance(source, str):
+            raise UserError(source)
+        return case.framed(source.read(normal_convention=self.convention).material)
+
+
+Method = Model | Predictions
+
+
+def load_models(
+    models: Models, counts: Sequence[int], intensity: float | None, direction: Direction, device: str
+) -> list[Model]:
+    """In the order given. For `direction` "both", each is followed by itself with the light's direction told."""
+    named: list[tuple[str | None, OneModel]]
+    if isinstance(models, Mapping):
+        named = list(models.items())
+    else:
+        several = isinstance(models, Sequence) and not isinstance(models, str)
+        named = [_split_name(model) for model in (models if several else [models])]  # type: ignore[union-attr, arg-type]
+    loaded: list[Model] = []
+    for name, model in named:
+        if isinstance(model, str) and model == PACKAGED and not Path(model).exists():
+            model = None
+        predictor = Predictor.load(model, device) if isinstance(model, str | Path | None) else model
+        for count in counts:
+            predictor.check_count(count)
+        if name is None:
+            taken = {other.name for other in loaded}
+            numbered = (f"{predictor.name} ({number})" for number in range(2, len(taken) + 2))
+            name = next(free for free in (predictor.name, *numbered) if free not in taken)
+        loaded.append(Model(name, predictor, intensity, direction == "told"))
+        if direction == "both":
+            loaded.append(replace(loaded[-1], name=f"{name}, direction told", told_direction=True))
+    return loaded
+
+
+def check_names(methods: Sequence[Method]) -> None:
+    if not methods:
+        raise UserError("there is nothing to test: give a --model or --predictions")
+    names = [BASELINE, *(method.name for method in methods)]
+    for name in names:
+        if not name.strip():
+            raise UserError("a method's name is empty: write NAME=PATH")
+        if names.count(name) > 1:
+            raise UserError(f"two methods are called '{name}': give each its own NAME in NAME=PATH")
+
+
+def _split_name(model: OneModel) -> tuple[str | None, OneModel]:
+    """The text NAME=MODEL. A run may be called `rate=0.1`, so a path that exists is taken whole."""
+    if isinstance(model, str) and "=" in model and not Path(model).exists():
+        name, _, path = model.partition("=")
+        return name, path
+    return None, model
+
+
+def _find_predictions(folder: Path, materials: Sequence[str]) -> dict[str, MaterialSource | str]:
+    """For each material its maps, or why there are none. Beside folders, strips and zips may bear its name."""
+    loose = None
+    found: dict[str, MaterialSource | str] = {}
+    for name in materials:
+        if (folder / name).is_dir():
+            try:
+                found[name] = find_material(folder / name)
+            except UserError as error:
+                found[name] = str(error)
+            continue
+        if loose is None:
+            loose = {source.name: source for source in find_materials(folder).sources}
+        if f"{name}-2" in loose and f"{name}-2" not in materials:
+            found[name] = f"{folder} holds several materials of this name"
+        else:
+            found[name] = loose.get(name, f"there is no {folder / name}")
+    return found

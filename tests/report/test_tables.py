@@ -1,0 +1,66 @@
+import csv
+import io
+import shutil
+import subprocess
+
+import pytest
+
+from svbrdf.evaluation.summaries import carried_means, describe, differences
+from svbrdf.report.tables import latex_table, results_csv, terminal_summary
+
+METHODS = ['=HYPERLINK("x")', "a_b & 100% {$#~^} \\input{x} <|> --\n[é]"]
+MATERIALS = ["+1", "-2", "@sum", " =1", 'a,"b"\nc']
+
+
+@pytest.fixture(scope="module")
+def metrics():
+    def table(values):
+        return {name: {"relight_rmse": v, "relight_psnr": 30 - v} for name, v in zip(MATERIALS, values, strict=True)}
+
+    flat, tables = table([0.2] * 5), [table([0.1, 0.1, 0.1, 0.1, 0.9]), table([0.1] * 5)]
+    methods = {
+        name: {
+            "photos": {"1": describe(own, {})},
+            "differences": {"1": {METHODS[0]: differences(own, tables[0])}},
+            "carried": {"1": carried_means(own, flat)},
+        }
+        for name, own in zip(METHODS, tables, strict=True)
+    }
+    return {
+        "settings": {"scene": None, "light": "flash", "intensity": None, "direction": "unknown"},
+        "photos": methods[METHODS[0]]["photos"],
+        "baseline": describe(flat, {}),
+        "methods": methods,
+        "materials": {name: {"feed": "render", "kind": "dielectric"} for name in MATERIALS},
+    }
+
+
+def test_no_name_is_a_formula_in_the_csv(metrics):
+    rows = list(csv.DictReader(io.StringIO(results_csv(metrics))))
+    assert [row["material"] for row in rows] == 2 * ["'+1", "'-2", "'@sum", "' =1", 'a,"b"\nc']
+    assert [row["method"] for row in rows[::5]] == [f"'{METHODS[0]}", METHODS[1]]
+
+
+def test_no_name_is_markup_in_latex_and_the_best_is_bold(metrics):
+    lines = latex_table(metrics).splitlines()
+    assert lines[lines.index(r"\toprule") + 1].endswith(
+        r" & a\_b \& 100\% \{\$\#\textasciitilde{}\textasciicircum{}\} \textbackslash{}input\{x\}"
+        r" \textless{}\textbar{}\textgreater{} -{}- {[}é{]} \\"
+    )
+    for row in (line for line in lines if line.startswith("Relit")):
+        assert ["mathbf" in cell for cell in row.split(" & ")] == [False, False, False, True]
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on PATH")
+def test_latex_sets_the_table(metrics, tmp_path):
+    document = (
+        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{latex_table(metrics)}\end{{document}}"
+    )
+    (tmp_path / "paper.tex").write_text(document, encoding="utf-8")
+    result = subprocess.run(["pdflatex", "-interaction=nonstopmode", "paper.tex"], cwd=tmp_path, capture_output=True)
+    assert result.returncode == 0, result.stdout
+
+
+def test_the_terminal_warns_of_a_mean_that_one_material_carries(metrics):
+    summary = terminal_summary(metrics)
+    assert summary.count("Warning") == 1 and "0.2600 (1.30 of flat), but 0.1000 (0.50 of flat) without a," in summary

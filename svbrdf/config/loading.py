@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import functools
 import logging
 import os
 import reprlib
@@ -68,7 +69,7 @@ def from_dict(kind: type[Section], values: Mapping[str, Any], section: str) -> S
     """One section of the settings, with each value read as its field's type."""
     _check_keys((f"{section}.{key}" for key in values), "")
     try:
-        return TypeAdapter(kind).validate_python(values)
+        return _validator(kind).validate_python(values)
     except ValidationError as failure:
         error = failure.errors()[0]
         if isinstance(cause := error.get("ctx", {}).get("error"), UserError):
@@ -164,8 +165,18 @@ def _parse_override(text: str) -> tuple[str, Any]:
         raise UserError(f"--set {key}: cannot read {_shown(value)}; write a list as [1, 2]") from None
 
 
+@functools.cache
+def _validator(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+@functools.cache
+def _known_keys() -> tuple[str, ...]:
+    return tuple(_flatten(dataclasses.asdict(Config())))
+
+
 def _check_keys(keys: Iterable[str], where: str) -> None:
-    known = list(_flatten(dataclasses.asdict(Config())))
+    known = _known_keys()
     for key in keys:
         if key not in known:
             key = key[:100]

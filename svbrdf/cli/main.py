@@ -26,6 +26,7 @@ COMMANDS = (
     "test",
     "finetune",
     "inspect",
+    "download",
 )
 
 

@@ -1,0 +1,1 @@
+"""Fetching materials from public libraries: one module a provider."""

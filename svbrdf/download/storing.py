@@ -1,0 +1,77 @@
+"""The folder of one downloaded material: its maps, and a note of where they came from."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from PIL import Image
+
+from svbrdf.color import linear_to_srgb
+from svbrdf.download.assets import MAPS
+from svbrdf.errors import UserError
+from svbrdf.io.atomic import write_bytes, write_text
+from svbrdf.io.documents import read_document
+from svbrdf.io.files import File
+from svbrdf.io.images.writing import to_pixels
+from svbrdf.material import Material
+from svbrdf.material.metalness import to_metalness
+
+NOTE = "source.json"
+VERSION = 1
+_SUFFIXES = (".jpg", ".png")
+_JPEG: dict[str, dict[str, Any]] = {
+    "Color": {"quality": 86, "subsampling": "4:2:0"},
+    "NormalGL": {"quality": 88, "subsampling": "4:4:4"},
+    "Roughness": {"quality": 80},
+    "Metalness": {"quality": 80},
+}
+"""As in the files that the packaged weights were trained and tested on."""
+
+
+def possible_files(name: str) -> list[str]:
+    return [*(f"{name}_{kind}{suffix}" for kind in MAPS for suffix in _SUFFIXES), NOTE]
+
+
+def store_originals(folder: Path, name: str, files: Mapping[str, File]) -> None:
+    lacking = [kind for kind in ("Color", "NormalGL", "Roughness") if kind not in files]
+    if lacking and not (lacking == ["Roughness"] and "ARM" in files):
+        raise UserError(f"it has no {' or '.join(lacking)} map")
+    for kind, file in files.items():
+        if file.suffix not in _SUFFIXES:
+            raise UserError(f"its {kind} map is {file.name}, neither JPEG nor PNG")
+        with file.open() as stream:
+            write_bytes(folder / f"{name}_{kind}{file.suffix}", stream.read())
+
+
+def store_square(folder: Path, name: str, material: Material, side: int) -> None:
+    """As JPEG of `side` × `side`. An oblong material is repeated to a square, which keeps its shapes and its wrap."""
+    rows, columns = material.size
+    down, across = max(1, round(columns / rows)), max(1, round(rows / columns))
+    square = material.map(lambda image: image.tile(down, across)).resized((side, side))
+    color, metalness = to_metalness(square, authored=True)
+    images = {"Color": linear_to_srgb(color), "NormalGL": (square.normal + 1) / 2, "Roughness": square.roughness}
+    if torch.any(metalness >= 0.5 / 255):
+        images["Metalness"] = metalness
+    for kind, image in images.items():
+        pixels = to_pixels(image, 8)
+        Image.fromarray(pixels if len(image) == 3 else pixels[..., 0]).save(
+            folder / f"{name}_{kind}.jpg", **_JPEG[kind]
+        )
+
+
+def write_note(folder: Path, note: Mapping[str, Any]) -> None:
+    files = sorted(file.name for file in folder.iterdir())
+    write_text(folder / NOTE, json.dumps({"version": VERSION, **note, "files": files}, indent=2) + "\n")
+
+
+def is_stored(folder: Path, note: Mapping[str, Any]) -> bool:
+    """Whether `folder` has all the files of an earlier download with these entries in its note."""
+    try:
+        found = read_document(File(folder / NOTE), VERSION)
+    except UserError:
+        return False
+    files = found.get("files")
+    whole = isinstance(files, list) and all((folder / str(file)).is_file() for file in files)
+    return whole and all(found.get(key) == value for key, value in note.items())

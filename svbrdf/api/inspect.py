@@ -9,7 +9,6 @@ from tqdm import tqdm
 
 from svbrdf.color import Encoding
 from svbrdf.errors import UserError
-from svbrdf.io.atomic import prepare_folder, protect_inputs
 from svbrdf.io.captures import read_capture
 from svbrdf.io.files import File
 from svbrdf.io.images import check_format
@@ -17,6 +16,7 @@ from svbrdf.io.images.decoding import read_raster
 from svbrdf.io.materials import MaterialSource, NormalConvention, StoredMaterial, find_materials
 from svbrdf.io.materials.folders import DOCUMENT
 from svbrdf.io.materials.normals import CLEAR_EVIDENCE, y_up_evidence
+from svbrdf.io.outputs import OutputFile
 from svbrdf.io.paths import as_paths
 from svbrdf.io.photos import photo_size
 from svbrdf.material import MAP_NAMES
@@ -85,26 +85,34 @@ def inspect(
     contact_sheet: str | Path | None = None,
     normal_convention: NormalConvention = "auto",
     photo_encoding: Encoding | None = None,
+    overwrite: bool = False,
 ) -> Inspection:
     """Read every material, photo and capture at `paths`, one at a time, and report on each.
 
     A bad file becomes an entry of `problems`. `contact_sheet` is an image to draw the materials into.
+    It replaces an earlier sheet of the same `paths`, and with `overwrite` any other file that is no input.
     """
     places = as_paths(paths)
     captures = [place for place in places if place.suffix.lower() == ".json" and place.name != DOCUMENT]
     found = find_materials(place for place in places if place not in captures)
     captures += [place / "capture.json" for place in places if (place / "capture.json").is_file()]
+    sheet = None
     if contact_sheet is not None:
         check_format(Path(contact_sheet).suffix, 8)
         inputs = [file for source in found.sources for file in source.files]
-        protect_inputs([Path(contact_sheet)], inputs + places)
-        prepare_folder(Path(contact_sheet).parent)
+        sheet = OutputFile(
+            contact_sheet,
+            command="inspect",
+            subject=places,
+            inputs=inputs,
+            overwrite=overwrite,
+            option="--contact-sheet",
+        )
 
     # That a photo is no material is no news here: it gets a report of its own.
-    about_photos = tuple(f"{photo}{after}" for photo in found.photos for after in (":", " ("))
     result = Inspection(
-        skipped=[line for line in found.skipped if not line.startswith(about_photos)],
-        problems=[line for line in found.problems if not line.startswith(about_photos)],
+        skipped=[line for line in found.skipped if line not in found.about_photos],
+        problems=[line for line in found.problems if line not in found.about_photos],
     )
     cards = []
     items: list[MaterialSource | Path] = [*found.sources, *found.photos, *captures]
@@ -125,8 +133,9 @@ def inspect(
 
     if not items and not result.problems:
         result.problems.append(f"{', '.join(map(str, places))} holds no material, photo or capture")
-    if contact_sheet is not None and cards:
-        write_contact_sheet(contact_sheet, cards)
+    if sheet is not None and cards:
+        with sheet.writing() as path:
+            write_contact_sheet(path, cards)
     elif contact_sheet is not None:
         result.problems.append(f"{contact_sheet} was not written: there is no material to draw")
     return result
@@ -198,7 +207,7 @@ def _photo_facts(path: Path, encoding: Encoding | None) -> PhotoFacts:
         format=header.format,
         size=raster.size,
         bits=header.bits,
-        encoding=encoding or ("linear" if raster.is_linear else "ICC profile" if header.profile else "srgb"),
+        encoding=encoding or header.color_name or ("linear" if raster.is_linear else "srgb"),
         focal_35mm=header.focal_35mm,
         flash_fired=header.flash_fired,
         suspects=suspects,

@@ -21,6 +21,7 @@ _CONVENTIONS = {"gl": "+Y up (gl)", "dx": "+Y down (dx)"}
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 @options.normal_convention
 @options.photo_encoding
+@options.overwrite
 def command(paths: tuple[Path, ...], as_json: bool, **settings: Any) -> None:
     """Say what is in a file or a library, and what looks wrong.
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from svbrdf.io.files import walk
+from svbrdf.io.files import real_path, walk
 from svbrdf.io.materials.folders import DOCUMENT
 from svbrdf.io.materials.search import find_materials
 
@@ -31,11 +31,11 @@ def split_captures(entries: Sequence[Entry]) -> tuple[list[Path], list[Entry]]:
             if found and find_materials(path).sources:
                 logger.warning("using the materials in %s; for its captures, name each %s", path, CAPTURE_FILE)
                 found = []
-        captures |= {file.resolve(): file for file in found}
+        captures |= {real_path(file): file for file in found}
         if not found:
             others.append(entry)
     return list(captures.values()), others
 
 
 def capture_name(path: Path) -> str:
-    return path.resolve().parent.name if path.name == CAPTURE_FILE else path.stem
+    return real_path(path).parent.name if path.name == CAPTURE_FILE else path.stem

@@ -1,16 +1,17 @@
 """Where bytes come from: a file on disk, a member of a zip, or a cell of a table."""
 
+import functools
 import io
 import os
 import re
+import shutil
 import tempfile
 import unicodedata
 import zipfile
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import IO
 
 from svbrdf.errors import UserError
@@ -18,6 +19,8 @@ from svbrdf.errors import UserError
 _RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 _LONGEST_NAME = 200
 """In bytes. File systems allow 255, and callers add suffixes."""
+MAX_UNPACKED = 1 << 30
+"""Bytes of one zip member, which is unpacked in memory. An 8K float EXR fits."""
 
 
 @dataclass(frozen=True)
@@ -33,15 +36,15 @@ class File:
 
     @property
     def name(self) -> str:
-        return self.path.name if self.member is None else PurePosixPath(self.member).name
+        return self.path.name if self.member is None else member_parts(self.member)[-1]
 
     @property
     def stem(self) -> str:
-        return PurePosixPath(self.name).stem
+        return os.path.splitext(self.name)[0]  # noqa: PTH122 (a search asks this of every file, and Path is slow)
 
     @property
     def suffix(self) -> str:
-        return PurePosixPath(self.name).suffix.lower()
+        return self.name[len(self.stem) :].lower()
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -53,29 +56,79 @@ class File:
                 with self.path.open("rb") as stream:
                     yield stream
             else:
-                with zipfile.ZipFile(self.path) as archive:
-                    yield io.BytesIO(_unpack(archive, self.member))
+                yield _unpack(self.path, self.member)
         except OSError as error:
             raise UserError(f"cannot read {self}: {error.strerror or error}") from error
-        except (zipfile.BadZipFile, zlib.error, EOFError) as error:
-            raise UserError(f"{self.path} is a damaged zip ({error}); download it again") from error
 
     @contextmanager
-    def on_disk(self) -> Iterator[Path]:
-        """For a library that takes only paths, and only in UTF-8."""
+    def on_disk(self, stream: IO[bytes]) -> Iterator[Path]:
+        """For a library that takes only paths, and only in UTF-8. `stream` is this file, open."""
         if self.member is None and str(self.path).isprintable():
             yield self.path
             return
-        with tempfile.TemporaryDirectory() as folder, self.open() as stream:
-            (copy := Path(folder) / f"copy{self.suffix}").write_bytes(stream.read())
+        with tempfile.TemporaryDirectory() as folder:
+            copy = Path(folder) / f"copy{self.suffix if self.suffix[1:].isalnum() else ''}"
+            stream.seek(0)
+            with copy.open("wb") as target:
+                shutil.copyfileobj(stream, target)
             yield copy
 
 
-def _unpack(archive: zipfile.ZipFile, member: str) -> bytes:
+def zip_members(path: Path) -> list[str]:
+    """The files in a zip, sorted."""
+    with File(path).open() as stream:
+        refuse_placeholder(path, stream.read(64))
+        with _zip_errors(path):
+            return sorted(name for name in _archive(path).namelist() if member_parts(name)[-1])
+
+
+def member_parts(member: str) -> list[str]:
+    """Some Windows programs separate a zip's folders with backslashes."""
+    return member.replace("\\", "/").removeprefix("./").split("/")
+
+
+def _unpack(path: Path, member: str) -> IO[bytes]:
+    with _zip_errors(path):
+        archive = _archive(path)
+        if (size := archive.getinfo(member).file_size) > MAX_UNPACKED:
+            raise UserError(
+                f"{member} in {path} unpacks to {size / 2**30:.1f} GiB, above the limit of"
+                f" {MAX_UNPACKED >> 30} GiB for a file in a zip; unzip it first"
+            )
+        with archive.open(member) as packed:
+            # In pieces, so that a member that lies about its size is not inflated whole.
+            shutil.copyfileobj(packed, content := io.BytesIO())
+    content.seek(0)
+    return content
+
+
+def _archive(path: Path) -> zipfile.ZipFile:
+    state = path.stat()
+    return _open_archive(path, (os.getpid(), state.st_dev, state.st_ino, state.st_size, state.st_ctime_ns))
+
+
+@functools.lru_cache(maxsize=8)
+def _open_archive(path: Path, version: tuple[int, ...]) -> zipfile.ZipFile:
+    """Kept open, because opening reads the list of all members. A changed file or a forked process opens anew."""
+    return zipfile.ZipFile(path)
+
+
+@contextmanager
+def _zip_errors(path: Path) -> Iterator[None]:
+    """zipfile and its decompressors meet damage with exceptions of every type."""
     try:
-        return archive.read(member)
-    except (RuntimeError, KeyError) as error:
-        raise UserError(f"cannot unpack {member} from {archive.filename} ({error}); unzip it first") from error
+        yield
+    except (UserError, MemoryError, FileNotFoundError, PermissionError):
+        raise
+    except RuntimeError as error:  # A password, or a compression that Python lacks.
+        raise UserError(f"cannot unpack {path} ({error}); unzip it first") from error
+    except Exception as error:
+        raise UserError(f"{path} is a damaged zip ({str(error) or 'it ends early'}); download it again") from error
+
+
+def real_path(path: Path) -> Path:
+    """As `Path.resolve`, which raises on a loop of links."""
+    return Path(os.path.realpath(path))
 
 
 def refuse_placeholder(file: File | Path, start: bytes) -> None:
@@ -105,7 +158,7 @@ def walk(root: Path, problems: list[str]) -> Iterator[tuple[Path, list[Path]]]:
     seen: set[Path] = set()
     for name, folders, files in os.walk(root, onerror=report, followlinks=True):
         folder = Path(name)
-        if (real := folder.resolve()) in seen:
+        if (real := real_path(folder)) in seen:
             folders.clear()
             continue
         seen.add(real)

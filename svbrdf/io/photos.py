@@ -11,11 +11,18 @@ from torch import Tensor
 from svbrdf.color import Encoding
 from svbrdf.errors import UserError
 from svbrdf.io.files import File, unique_names, walk
+from svbrdf.io.images import png
 from svbrdf.io.images.decoding import read_header, read_raster
 from svbrdf.io.images.headers import IMAGE_SUFFIXES
+from svbrdf.io.materials import strips
+from svbrdf.io.materials.map_sets import sets_among
+from svbrdf.io.outputs import written_by
 from svbrdf.io.paths import Paths, as_paths
 
 logger = logging.getLogger(__name__)
+
+_MAKERS_OF_PHOTOS = (None, "rectify", "render", "download")
+"""The user, and the commands whose images may be photos."""
 
 
 @dataclass(frozen=True)
@@ -28,8 +35,16 @@ class Photo:
 
 
 def read_photo(path: str | Path, encoding: Encoding | None = None) -> Photo:
-    """Without `encoding`, float and RAW files are linear, and others follow their profile or are sRGB."""
-    raster = read_raster(File(Path(path)), color=encoding is None)
+    """Without `encoding`, float and RAW files are linear, and others follow their colour tags or are sRGB."""
+    file = File(Path(path))
+    raster = read_raster(file, color=encoding is None)
+    if layout := strips.recorded_layout(file, raster.header) or strips.fitting_layout(raster):
+        height, width = layout.tile
+        crop = f"crop out a photo's {width} × {height} tile, or " if layout.photos else ""
+        raise UserError(
+            f"{path} is a strip, not a photo: its last four tiles are the maps of a material;"
+            f" {crop}give it as a material, as in `svbrdf test --data` or `svbrdf view`"
+        )
     return Photo(raster.color(encoding), Path(path), raster.header.focal_35mm, raster.header.flash_fired)
 
 
@@ -53,7 +68,8 @@ def common_size(files: Sequence[Path]) -> tuple[int, int]:
 def find_photos(paths: Paths) -> list[Path]:
     """Files as they are given, and the images in folders and their subfolders, each once.
 
-    Material folders inside a folder are left out, so that earlier results are not taken for photos.
+    In a folder, the maps of a material and svbrdf's earlier results are left out, file by file: a photo that lies
+    among them is still found.
     """
     photos: dict[Path, Path] = {}
     for path in as_paths(paths):
@@ -71,12 +87,39 @@ def output_names(paths: Iterable[str | Path]) -> list[str]:
 
 def _photos_in(root: Path) -> list[Path]:
     problems: list[str] = []
-    photos = []
-    for _, files in walk(root, problems):
-        if not {"normal.png", "diffuse.png", "roughness.png", "specular.png"} <= {f.name for f in files}:
-            photos += [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
+    photos: list[Path] = []
+    others: list[Path] = []
+    for _, paths in walk(root, problems):
+        images = [file for file in map(File, paths) if file.suffix in IMAGE_SUFFIXES]
+        maps = _maps_among(images)
+        for file in images:
+            (others if file in maps or _is_result(file) else photos).append(file.path)
     for problem in problems:
         logger.warning("%s", problem)
+    if others and not photos:
+        raise UserError(
+            f"{root} holds no photos, only maps and earlier results such as {others[0]};"
+            " name a file to use it as a photo"
+        )
     if not photos:
         raise UserError(f"{root} holds no photos (JPEG, PNG, TIFF, WebP, HEIC, EXR or RAW)")
+    if others:
+        logger.info("%s: passing over %d maps and earlier results, such as %s", root, len(others), others[0])
     return photos
+
+
+def _maps_among(images: list[File]) -> set[File]:
+    """The files of every whole set, with its previews and unused maps. A spare `wall_a.jpg` may be a photo."""
+    whole = [(names, chosen) for names, chosen in sets_among(images)[0] if not chosen.missing]
+    return {name.file for names, chosen in whole for name in names if not name.tag.short or name.file in chosen.files}
+
+
+def _is_result(file: File) -> bool:
+    if written_by(file.path) not in _MAKERS_OF_PHOTOS:
+        return True
+    # A strip says that it is ours, also where it was copied away from its record.
+    try:
+        with file.open() as stream:
+            return file.suffix == ".png" and strips.TEXT_KEY in png.read_notes(stream).get("text", {})
+    except (UserError, EOFError):
+        return False

@@ -8,6 +8,7 @@ import svbrdf
 from svbrdf.color import linear_to_srgb
 from svbrdf.io.captures import Capture, write_capture
 from svbrdf.io.images import write_image
+from svbrdf.io.materials import write_material
 from svbrdf.io.materials.strips import write_strip
 from svbrdf.material import Material, normal_from_tilt
 from svbrdf.render import surface_points
@@ -106,3 +107,12 @@ def test_the_contact_sheet_shows_every_material(cli, tmp_path):
 
     result = cli("inspect", tmp_path / "in", "--contact-sheet", tmp_path / "in/green.png")
     assert "would overwrite the input" in result.stderr
+
+
+def test_the_contact_sheet_replaces_only_its_earlier_self(cli, tmp_path, make_material):
+    write_material(tmp_path / "library/a", make_material())
+    (sheet := tmp_path / "sheet.png").write_bytes(b"the user's")
+    arguments = ("inspect", tmp_path / "library", "--contact-sheet", sheet)
+    assert "--overwrite" in cli(*arguments).stderr and sheet.read_bytes() == b"the user's"
+    assert cli(*arguments, "--overwrite").exit_code == cli(*arguments).exit_code == 0
+    assert sheet.read_bytes().startswith(b"\x89PNG")

@@ -14,6 +14,8 @@ from svbrdf.color import linear_to_srgb, srgb_to_linear
 from svbrdf.errors import UserError
 from svbrdf.io.images import encode_image, write_image
 from svbrdf.io.materials import write_material
+from svbrdf.io.materials.strips import write_strip
+from svbrdf.io.outputs import OutputFile
 from svbrdf.io.photos import find_photos, output_names, photo_size, read_photo
 
 LEVELS = np.random.default_rng(0).integers(0, 256, (24, 40, 3), dtype=np.uint8)
@@ -348,6 +350,45 @@ def test_finding_photos(tmp_path, make_material):
     (tmp_path / "empty").mkdir()
     with pytest.raises(UserError, match="holds no photos"):
         find_photos([tmp_path / "empty"])
+
+
+def test_results_are_left_out_and_photos_among_them_are_not(tmp_path, make_material):
+    write_material(tmp_path, make_material())
+    write_image(tmp_path / "preview.png", stored(LEVELS))
+    write_strip(tmp_path / "sub/strip.png", make_material())
+    with OutputFile(tmp_path / "sub/figure.png", command="test").writing() as path:
+        write_image(path, stored(LEVELS))
+    with pytest.raises(UserError, match="only maps and earlier results"):
+        find_photos(tmp_path)
+
+    with OutputFile(tmp_path / "sub/shot.png", command="rectify").writing() as path:
+        write_image(path, stored(LEVELS))
+    names = [
+        "IMG_1.jpg",
+        "rough_wall.jpg",
+        "metal_wall.jpg",
+        *(f"floor_{letter}.jpg" for letter in "abcdefghijklmnopqr"),
+    ]
+    for name in names:
+        (tmp_path / name).touch()
+    assert find_photos(tmp_path) == [tmp_path / name for name in (*sorted(names), "sub/shot.png")]
+
+
+@pytest.mark.parametrize(("name", "rows", "photos"), [("a.png", 1, 1), ("a.jpg", 1, 5), ("a.tif", 2, 0)])
+def test_a_strip_is_no_photo(tmp_path, make_material, name, rows, photos):
+    normal, diffuse, roughness, specular = make_material().maps
+    tiles = [*[diffuse] * photos, (normal + 1) / 2, diffuse, roughness.expand(3, -1, -1), specular]
+    write_image(tmp_path / name, torch.cat(tiles, 2).repeat(1, rows, 1))
+    write_strip(tmp_path / "ours.png", make_material((20, 30)))
+    for path in tmp_path.iterdir():
+        with pytest.raises(UserError, match=f"{path.name} is a strip, not a photo"):
+            read_photo(path)
+
+
+@pytest.mark.parametrize("color", [(0.5, 0.5, 0.5), (0.5, 0.5, 0.95), (0.6, 0.4, 0.2)])
+def test_a_wide_photo_is_no_strip(tmp_path, color):
+    write_image(tmp_path / "a.png", torch.tensor(color)[:, None, None] + 0.03 * stored(LEVELS).repeat(1, 1, 3))
+    assert read_photo(tmp_path / "a.png").pixels.shape == (3, 24, 120)
 
 
 def test_output_names_never_collide():

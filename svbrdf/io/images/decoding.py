@@ -2,6 +2,7 @@
 
 import io
 import logging
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -11,10 +12,11 @@ from svbrdf.errors import UserError
 from svbrdf.io.files import File
 from svbrdf.io.images.headers import Header
 from svbrdf.io.images.libraries import open_image
-from svbrdf.io.images.profiles import parse_profile
 from svbrdf.io.images.rasters import Raster
 
 logger = logging.getLogger(__name__)
+
+_REMEDY = "if that is wrong, save it as sRGB or give --photo-encoding"
 
 
 def read_header(file: File, *, check_whole: bool = False) -> Header:
@@ -27,23 +29,40 @@ def read_header(file: File, *, check_whole: bool = False) -> Header:
 def read_raster(file: File, *, color: bool = True) -> Raster:
     """The upright image. `color` is false for data such as normals, which no profile applies to."""
     with open_image(file) as image:
-        header, values = image.header if color else replace(image.header, profile=None), np.atleast_3d(image.pixels())
+        values = np.atleast_3d(image.pixels())
+        header = image.header if color else replace(image.header, profile=None, color_space=None)
     if values.dtype.kind == "f":
         if bad := values.size - np.count_nonzero(np.isfinite(values)):
             raise UserError(f"{file} has NaN or infinite values ({bad}); mend them or export it again")
     elif values.dtype not in (np.uint8, np.uint16):
         raise UserError(f"{file} stores {values.dtype} values; save it with 8 or 16 unsigned bits, or floats")
-    elif header.profile and parse_profile(header.profile, 2) is None:
-        try:
-            values, header = _through_color_engine(file, values, header.profile), replace(header, profile=None)
-        except (OSError, TypeError, ImageCms.PyCMSError):
-            logger.warning("%s: its colour profile cannot be applied, so it is read as sRGB", file)
+    if header.color_name:
+        values, header = _with_usable_color(file, values, header)
     return Raster(_upright(values, header.orientation), header)
+
+
+def _with_usable_color(file: File, values: np.ndarray, header: Header) -> tuple[np.ndarray, Header]:
+    """Applies what Raster cannot, and warns of what nothing can."""
+    profile, is_float = header.color_profile(3), values.dtype.kind == "f"
+    if profile is not None:
+        if is_float and not np.allclose(profile.curves[:, 1], 0.5, atol=0.01):
+            logger.warning("%s holds floats, so it is read as linear, but its profile has a curve: %s", file, _REMEDY)
+        return values, header
+    untagged = replace(header, profile=None, color_space=None)
+    if header.profile and not is_float:
+        with suppress(OSError, TypeError, ImageCms.PyCMSError):
+            return _through_color_engine(file, values, header.profile), untagged
+    what = "profile" if header.profile else f"space ({header.color_name})"
+    read_as = "linear" if is_float else "sRGB"
+    logger.warning("%s: its colour %s cannot be applied, so it is read as %s: %s", file, what, read_as, _REMEDY)
+    return values, untagged
 
 
 def _through_color_engine(file: File, values: np.ndarray, content: bytes) -> np.ndarray:
     """For a profile made of lookup tables. Pillow's engine has 8 bits."""
     profile, intent = ImageCms.ImageCmsProfile(io.BytesIO(content)), ImageCms.Intent.RELATIVE_COLORIMETRIC
+    if values.dtype == np.uint16:
+        values = (values >> 8).astype(np.uint8)
     with file.open() as stream:
         # OpenImageIO has turned any other colour space into RGB, where the profile wants the stored values.
         image = Image.fromarray(values[..., :3]) if profile.profile.xcolor_space == "RGB " else Image.open(stream)

@@ -1,22 +1,27 @@
 """What an image file says of itself, beside its pixels."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import IO, Any
 
-from PIL import ExifTags, Image
+import numpy as np
 
 from svbrdf.errors import UserError
 from svbrdf.io.files import File
+from svbrdf.io.images.color_spaces import ColorSpace
+from svbrdf.io.images.profiles import Profile, parse_profile
 
 MAX_PIXELS = 16384 * 16384
 """A 16K texture, which is also more than a 200-megapixel camera gives."""
 
-RAW_SUFFIXES = frozenset({".dng", ".cr2", ".cr3", ".nef", ".nrw", ".arw", ".raf", ".orf", ".rw2", ".pef"})
-IMAGE_SUFFIXES = RAW_SUFFIXES | {
+RAW_SUFFIXES = frozenset(
+    f".{suffix}"
+    for suffix in "dng crw cr2 cr3 nef nrw arw sr2 raf orf rw2 rwl pef srw 3fr iiq".split()  # noqa: SIM905
+)
+CAMERA_SUFFIXES = RAW_SUFFIXES | {".heic", ".heif", ".hif"}
+IMAGE_SUFFIXES = CAMERA_SUFFIXES | {
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".webp", ".bmp", ".tga"),
-    *(".exr", ".hdr", ".heic", ".heif", ".hif", ".avif"),
+    *(".exr", ".hdr", ".avif", ".jxl", ".dds"),
 }
 
 
@@ -29,6 +34,8 @@ class Header:
     orientation: int = 1
     """As in EXIF, 1 to 8."""
     profile: bytes | None = None
+    """ICC. It overrules `color_space`."""
+    color_space: ColorSpace | None = None
     focal_35mm: float | None = None
     flash_fired: bool | None = None
     text: dict[str, str] = field(default_factory=dict)
@@ -40,26 +47,25 @@ class Header:
         height, width = self.stored_size
         return (width, height) if self.orientation >= 5 else (height, width)
 
+    @property
+    def color_name(self) -> str | None:
+        """What the file says of its colour, unless that is nothing or plain sRGB."""
+        return "ICC profile" if self.profile else self.color_space.name if self.color_space else None
 
-def camera_facts(orientation: Any, focal_35mm: Any, flash: Any) -> dict[str, Any]:
-    """The Header fields for these EXIF values, any of which may be missing or nonsense."""
-    return {
-        "orientation": orientation if orientation in range(1, 9) else 1,
-        "focal_35mm": float(focal_35mm) if isinstance(focal_35mm, int | float) and focal_35mm > 0 else None,
-        "flash_fired": bool(flash & 1) if isinstance(flash, int) else None,
-    }
+    def color_profile(self, levels: int) -> Profile | None:
+        """None where the file says nothing of its colour, or nothing that curves and a matrix express."""
+        if self.profile:
+            return parse_profile(self.profile, levels)
+        return self.color_space.profile(levels) if self.color_space else None
 
 
-def exif_facts(source: bytes | IO[bytes] | None) -> dict[str, Any]:
-    """From an EXIF block or a TIFF stream. Damaged EXIF is common, and is no reason to refuse the pixels."""
-    exif = Image.Exif()
-    tags: dict[int, Any] = {}
-    with suppress(Exception):
-        exif.load(source or b"") if isinstance(source, bytes | None) else exif.load_from_fp(source)
-        tags.update(exif)
-        tags.update(exif.get_ifd(ExifTags.IFD.Exif))
-    tag = ExifTags.Base
-    return camera_facts(tags.get(tag.Orientation), tags.get(tag.FocalLengthIn35mmFilm), tags.get(tag.Flash))
+@dataclass(frozen=True)
+class OpenImage:
+    header: Header
+    pixels: Callable[[], np.ndarray]
+    """[height, width] or [height, width, channels], as stored."""
+    check_whole: Callable[[], object] = lambda: None
+    """Raises for a file that ends early, for less than reading it costs."""
 
 
 @contextmanager

@@ -17,6 +17,11 @@ class Profile:
     to_srgb: np.ndarray | None
     """[3, 3] on linear values, or None where the primaries are sRGB's."""
 
+    @staticmethod
+    def of(curves: np.ndarray, to_srgb: np.ndarray) -> "Profile":
+        # The sRGB profiles in use differ from each other in the fourth digit.
+        return Profile(curves, None if np.allclose(to_srgb, np.eye(3), atol=3e-3) else to_srgb)
+
 
 def parse_profile(content: bytes, levels: int) -> Profile | None:
     """None for a profile that is damaged, or has lookup tables in place of curves and a matrix."""
@@ -31,9 +36,7 @@ def parse_profile(content: bytes, levels: int) -> Profile | None:
         to_xyz = np.stack([_fixed_point(tags[name], 8, 3) for name in (b"rXYZ", b"gXYZ", b"bXYZ")], axis=1)
     except (KeyError, IndexError, ValueError, struct.error):
         return None
-    to_srgb = np.linalg.solve(_SRGB_TO_XYZ, to_xyz)
-    # The sRGB profiles in use differ from each other in the fourth digit.
-    return Profile(curves, None if np.allclose(to_srgb, np.eye(3), atol=3e-3) else to_srgb)
+    return Profile.of(curves, np.linalg.solve(_SRGB_TO_XYZ, to_xyz))
 
 
 def _fixed_point(tag: bytes, offset: int, count: int) -> np.ndarray:

@@ -11,7 +11,6 @@ from torch import Tensor
 
 from svbrdf.color import Encoding, decode
 from svbrdf.io.images.headers import Header
-from svbrdf.io.images.profiles import parse_profile
 
 BAND_PIXELS = 1 << 18
 
@@ -52,23 +51,24 @@ class Raster:
 
     def color(self, encoding: Encoding | None = None) -> Float[Tensor, "3 h w"]:
         """Linear light in sRGB primaries. A given `encoding` overrules the file and its profile."""
-        if encoding is None and self.is_linear:
-            encoding = "linear"
-        profile = None
-        if encoding is None and self.header.profile:
-            profile = parse_profile(self.header.profile, self._levels)
+        is_float = self.values.dtype.kind == "f"
+        profile = None if encoding else self.header.color_profile(2 if is_float else self._levels)
         if profile is None:
-            return self._decoded(self.rgb, encoding or "srgb").clamp_min_(0)
+            return self._decoded(self.rgb, encoding or ("linear" if self.is_linear else "srgb")).clamp_min_(0)
 
-        # An embedded sRGB curve is a coarse table; the formula gives what an untagged copy would.
-        srgb = _table("srgb", self._levels)
-        curves = [srgb if np.abs(curve - srgb).max() < 2e-3 else curve for curve in profile.curves]
-        image = self._looked_up(self.rgb, [curves[index % len(curves)] for index in range(3)])
+        if is_float:
+            image = self.data()
+        else:
+            # An embedded sRGB curve is a coarse table; the formula gives what an untagged copy would.
+            srgb = _table("srgb", self._levels)
+            curves = [srgb if np.abs(curve - srgb).max() < 2e-3 else curve for curve in profile.curves]
+            image = self._looked_up(self.rgb, [curves[index % len(curves)] for index in range(3)])
         if profile.to_srgb is not None:
             matrix = torch.from_numpy(profile.to_srgb).float()[..., None, None]
             for rows in bands(self.size):
-                image[:, rows] = (matrix * image[:, rows]).sum(1).clamp_(0, 1)
-        return image
+                image[:, rows] = (matrix * image[:, rows]).sum(1)
+        # Floats, PQ and HLG hold light above white.
+        return image.clamp_(0, None if is_float or profile.curves.max() > 2 else 1)
 
     @property
     def _levels(self) -> int:

@@ -28,6 +28,10 @@ logger = logging.getLogger(__name__)
 def find_material(path: str | Path) -> MaterialSource:
     """The one material at `path`."""
     found = find_materials(path)
+    # A material folder stands for its own maps, whatever else was put into it.
+    own = [source for source in found.sources if source.kind == "folder" and source.files[0].parent == Path(path)]
+    if len(own) == 1:
+        return own[0]
     if len(found.sources) > 1:
         raise UserError(
             f"{path} holds {len(found.sources)} materials: {list_names(found.sources)}."

@@ -1,96 +1,113 @@
 """Which map a file holds, and which set it belongs to, from the names in its folder."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from svbrdf.io.files import File
+from svbrdf.io.materials.map_tags import CONVENTIONS, TAGS, Tag
 
-_NORMAL_TAGS = ("normal", "normals", "nor", "nrm", "norm", "nrml")
-_CONVENTIONS = {"gl": "gl", "ogl": "gl", "opengl": "gl", "dx": "dx", "directx": "dx"}
-_TAGS = {
-    "base colour": "color colour col basecolor basecolour albedo",
-    "diffuse": "diffuse diff",
-    "specular": "specular specularcolor",
-    "normal": " ".join(_NORMAL_TAGS),
-    "roughness": "roughness rough rgh",
-    "gloss": "gloss glossiness smoothness",
-    "metalness": "metalness metallic metal met mtl",
-    "packed": "arm orm occlusionroughnessmetallic metallicroughness",
-    "mask": "metallicsmoothness metallicgloss maskmap",
-    "height": "height displacement disp",
-    # Poly Haven's `spec` scales a dielectric's reflectance; it is not the reflectance itself.
-    "unused": "ao occ occlusion ambientocclusion roughao opacity alpha mask emission emissive bump cavity"
-    " translucency transmission spec specularlevel refl reflection preview thumb thumbnail",
-}
-_ROLES = {tag: (role, None) for role, tags in _TAGS.items() for tag in tags.split()} | {
-    tag + ending: ("normal", convention) for tag in _NORMAL_TAGS for ending, convention in _CONVENTIONS.items()
-}
-_LONGEST_TAG = 3
+_LONGEST_TAG = 4
 """In words."""
 _WORD = re.compile(r"\d+[kK](?![a-z])|\d+|[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+")
-_RESOLUTION = re.compile(r"(1|2|3|4|6|8|12|16)k")
-_FORMAT_WORDS = frozenset({"jpg", "png", "exr", "tif", "tiff"})
+_RESOLUTIONS = {f"{size}k": size for size in (1, 2, 3, 4, 6, 8, 12, 16)}
+_FORMAT_WORDS = frozenset({"jpg", "png", "exr", "tif", "tiff", "tga", "dds"})
 _AFTER_TAG = re.compile(r"^(map )?((8|16|32) bits? |16 )?(var \d+ )?")
+_LEVEL_OF_DETAIL = re.compile(r"[-_. ]lod[-_ ]?(\d\d?)(?![^-_. ])", re.IGNORECASE)
+_LETTERED_SERIES = 3
+"""So many single letters that are no tag show a series of photos or variants: wall_a, wall_b and so on."""
+
+SetKey = tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class MapName:
     file: File
-    role: str
-    """A key of _TAGS."""
-    set_key: tuple[str, ...]
-    """The words that are left without the tag, the resolution and the file format."""
+    word: str
+    """The key of `tag` in TAGS."""
+    set_key: SetKey
+    """The words that are left without the tag, the resolution, the level of detail and the file format."""
     label: str
     """The set's name as the file spells it."""
     convention: str | None
     resolution: int
     """In K; 0 where the name gives none."""
+    level_of_detail: int
+    """-1 where the name gives none."""
+
+    @property
+    def tag(self) -> Tag:
+        return TAGS[self.word]
+
+    @property
+    def role(self) -> str:
+        return self.tag.role
 
 
 def name_maps(files: Sequence[File]) -> tuple[list[list[MapName]], list[File]]:
     """The sets among the images of one folder, and the images that have no tag.
 
     `Metal006_Normal` can be read as the normal map of Metal006 or the metalness of 006_Normal. The
-    reading that puts a file in the set with the most kinds of map wins, and then the later tag.
+    reading that puts a file in the set with the most kinds of map wins, and then the later and longer tag.
     """
-    readings = {file: _readings(file) for file in files}
-    roles = defaultdict(set)
-    for options in readings.values():
+    readings = [_readings(file) for file in files]
+    roles: dict[SetKey, set[str]] = defaultdict(set)
+    for options in readings:
         for option in options:
             roles[option.set_key].add(option.role)
-    sets = defaultdict(list)
-    for options in filter(None, readings.values()):
-        best = max(reversed(options), key=lambda option: len(roles[option.set_key]))
-        sets[best.set_key].append(best)
-    return list(sets.values()), [file for file in files if not readings[file]]
+    series = _lettered_series(files)
+
+    def is_credible(option: MapName) -> bool:
+        kinds = roles[option.set_key]
+        return not option.tag.short or ("normal" in kinds and len(kinds) > 1 and option.set_key not in series)
+
+    sets, untagged = defaultdict(list), []
+    for file, options in zip(files, readings, strict=True):
+        if credible := list(filter(is_credible, reversed(options))):
+            best = max(credible, key=lambda option: len(roles[option.set_key]))
+            sets[best.set_key].append(best)
+        else:
+            untagged.append(file)
+    return list(sets.values()), untagged
 
 
 def _readings(file: File) -> list[MapName]:
     """One for each run of words that is a tag, ordered by where it ends and then by its length."""
-    matches = list(_WORD.finditer(file.stem))
+    level = int(found[1]) if (found := _LEVEL_OF_DETAIL.search(stem := file.stem)) else -1
+    matches = list(_WORD.finditer(stem := _LEVEL_OF_DETAIL.sub("", stem)))
     words = [match[0].lower() for match in matches]
-    resolution = max((int(word[:-1]) for word in words if _RESOLUTION.fullmatch(word)), default=0)
+    resolution = max((_RESOLUTIONS.get(word, 0) for word in words), default=0)
     readings = []
     for end in range(1, len(words) + 1):
         for start in reversed(range(max(0, end - _LONGEST_TAG), end)):
-            tag = "".join(words[start:end])
-            if not (meaning := _ROLES.get(tag) or _ROLES.get(tag.removesuffix("map"))):
+            if not (tag := TAGS.get(word := "".join(words[start:end]))):
                 continue
-            role, convention = meaning
-            after = _AFTER_TAG.sub("", "".join(f"{word} " for word in words[end:])).split()
-            rest = [w for w in words[:start] + after if not _RESOLUTION.fullmatch(w) and w not in _FORMAT_WORDS]
-            if role == "normal" and convention is None:
+            before = stem[: matches[start].start()]
+            after = _naming(_AFTER_TAG.sub("", "".join(f"{later} " for later in words[end:])).split())
+            convention, rest = tag.convention, _naming(words[:start]) + after
+            if tag.short and (after or before[-1:].isalnum() or (end - start > 1 and not tag.convention)):
+                continue
+            if tag.role == "normal" and convention is None:
                 convention, rest = _detached_convention(rest)
-            label = file.stem[: matches[start].start()] or file.stem[matches[end - 1].end() :]
-            readings.append(MapName(file, role, tuple(rest), label.strip("_-. "), convention, resolution))
+            label = before or stem[matches[end - 1].end() :]
+            readings.append(MapName(file, word, tuple(rest), label.strip("_-. "), convention, resolution, level))
     return readings
+
+
+def _naming(words: list[str]) -> list[str]:
+    return [word for word in words if word not in _RESOLUTIONS and word not in _FORMAT_WORDS]
 
 
 def _detached_convention(words: list[str]) -> tuple[str | None, list[str]]:
     """The convention in `Normal_2K_DirectX` or `DX_Normal`, and the words without it."""
     for count in (2, 1):
-        if convention := _CONVENTIONS.get("".join(words[-count:])):
+        if convention := CONVENTIONS.get("".join(words[-count:])):
             return convention, words[:-count]
     return None, words
+
+
+def _lettered_series(files: Sequence[File]) -> set[SetKey]:
+    names = {tuple(_naming([word.lower() for word in _WORD.findall(file.stem)])) for file in files}
+    counts = Counter(name[:-1] for name in names if name and re.fullmatch("[a-z]", name[-1]) and name[-1] not in TAGS)
+    return {key for key, count in counts.items() if count >= _LETTERED_SERIES}

@@ -1,157 +1,122 @@
-"""A material kept as one image a map: our own folder, or a library's download."""
+"""A material kept as one image a map, in our own folder or a library's download: which file serves as which map."""
 
-import logging
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from torch import Tensor
-
-from svbrdf.color import Encoding
-from svbrdf.errors import UserError
-from svbrdf.io.documents import read_document
 from svbrdf.io.files import File
-from svbrdf.io.images.decoding import read_raster
-from svbrdf.io.materials.folders import VERSION
-from svbrdf.io.materials.map_names import MapName
-from svbrdf.io.materials.normals import FAINT_EVIDENCE, decode_normals, y_up_evidence
-from svbrdf.io.materials.sources import NormalConvention, StoredMaterial
-from svbrdf.material import DIELECTRIC_SPECULAR, MAP_NAMES, Material, resize, unit
+from svbrdf.io.images.headers import CAMERA_SUFFIXES, IMAGE_SUFFIXES
+from svbrdf.io.materials.folders import DOCUMENT
+from svbrdf.io.materials.map_names import MapName, name_maps
+from svbrdf.material import MAP_NAMES
 
-logger = logging.getLogger(__name__)
-
-_ALPHA = 3
-_CHANNELS = {
-    "roughness": {"roughness": 0, "packed": 1, "gloss": 0, "mask": _ALPHA},
-    "metalness": {"metalness": 0, "packed": 2, "mask": 0},
-    "height": {"height": 0},
-}
-"""For each grey map, the roles that hold it, best first, and in which channel."""
+MAP_SUFFIXES = IMAGE_SUFFIXES - CAMERA_SUFFIXES
 _BEST_SUFFIXES = (".png", ".tif", ".tiff", ".tga", ".bmp", ".webp", ".jpg", ".jpeg")
-"""Lossless before lossy, and all before those that need an extra."""
+"""Lossless before lossy, and all before the rest."""
+_POLY_HAVEN_WORDS = ("nor", "norgl", "nordx")
+
+
+class Holder(NamedTuple):
+    name: MapName
+    channel: int = 0
+    """Of a grey map."""
 
 
 @dataclass(frozen=True)
 class MapSet:
-    maps: dict[str, MapName]
-    """The file chosen for each map."""
-    own: bool = False
-    """Named as in our folder, which MatSynth's are too: +Y is up."""
+    maps: dict[str, Holder]
+    """By role. It has "roughness" or "gloss", and "base colour" or "diffuse"."""
+    plain: bool = False
+    """Named as in our folder, which MatSynth's are too."""
     document: File | None = None
-    """Our material.json."""
+    """The material.json beside a plain `diffuse`, which may be another program's."""
+    doubts: list[str] = field(default_factory=list)
+    """Names that could mean two things, with what was taken and how to say otherwise."""
 
     @staticmethod
     def choose(names: Sequence[MapName], document: File | None = None) -> "MapSet":
         """The best file for each map among the `names` of one set. See `missing` before reading it."""
-        by_role = {name.role: name for name in sorted(names, key=_preference, reverse=True)}
-        maps = {}
-        for target, channels in _CHANNELS.items():
-            if holders := [by_role[role] for role in channels if role in by_role]:
-                maps[target] = holders[0]
-        if "normal" in by_role:
-            maps["normal"] = by_role["normal"]
+        held = _holders(names)
+        maps = {role: held[role] for role in ("normal", "height") if role in held}
+        maps |= next(({role: held[role]} for role in ("roughness", "gloss") if role in held), {})
+        color, diffuse, specular = held.get("base colour"), held.get("diffuse"), held.get("specular")
+        doubts = []
+        if color and diffuse and color.name.word in ("a", "b"):
+            doubts.append(
+                f"{diffuse.name.file} is read as the colour and {color.name.file.name} is skipped;"
+                " if that one is the albedo, end its name in _BaseColor"
+            )
+            color = None
+        # Poly Haven's `spec` scales a dielectric's reflectance; it is not the reflectance itself.
+        if (
+            specular
+            and specular.name.word == "spec"
+            and "gloss" not in held
+            and any(name.word in _POLY_HAVEN_WORDS for name in names)
+        ):
+            specular = None
+
+        spelled_out = not color and diffuse and specular and _is_spelled_out(diffuse, specular)
+        if "metalness" in held and not spelled_out:
+            maps["metalness"] = held["metalness"]
+        elif specular:
+            maps["specular"] = specular
+        if surface := color or diffuse:
+            # A set made for the specular workflow has gloss. Beside roughness, the pixels have to tell.
+            is_diffuse = "specular" in maps and (spelled_out or "gloss" in held)
+            maps["diffuse" if is_diffuse else "base colour"] = surface
         stems = {name.file.stem.lower() for name in names}
-        ours = document is not None and not names[0].set_key
-        has_metal_workflow = "base colour" in by_role and "metalness" in maps
-        if "diffuse" in by_role and ("specular" in by_role or ours) and not has_metal_workflow:
-            maps.pop("metalness", None)
-            maps |= {role: by_role[role] for role in ("diffuse", "specular") if role in by_role}
-        elif color := by_role.get("base colour") or by_role.get("diffuse"):
-            maps["base colour"] = color
-        return MapSet(maps, ours or stems >= set(MAP_NAMES), document if ours else None)
+        return MapSet(maps, stems >= set(MAP_NAMES), document if "diffuse" in stems else None, doubts)
 
     @property
     def missing(self) -> list[str]:
-        colors = ("diffuse", "specular") if "diffuse" in self.maps else ("base colour",)
-        return [name for name in (*colors, "normal", "roughness") if name not in self.maps]
+        needed = {"base colour": "diffuse", "normal": "normal", "roughness": "gloss"}
+        return [role for role, other in needed.items() if role not in self.maps and other not in self.maps]
 
     @property
     def files(self) -> list[File]:
-        return sorted({name.file for name in self.maps.values()}, key=str)
+        return sorted({holder.name.file for holder in self.maps.values()}, key=str)
 
-    def read(self, convention: NormalConvention, photo_encoding: Encoding | None = None) -> StoredMaterial:
-        height_range = self._height_range()
-        images, origins = self._decode()
-        stored_as, reason = self._convention(images["normal"], convention)
-        if stored_as == "dx":
-            images["normal"][1].neg_()
 
-        sizes = [(image.shape[1], image.shape[2]) for name, image in images.items() if name != "height"]
-        size = max(sizes, key=math.prod)
-        for name, image in images.items():
-            if image.shape[1:] != size:
-                images[name] = unit(resize(image, size)) if name == "normal" else resize(image, size)
+def sets_among(files: Sequence[File]) -> tuple[list[tuple[list[MapName], MapSet]], list[File]]:
+    """The names and the choice of each set in one folder, and its other images that could be maps or strips.
 
-        normal, roughness = images["normal"], images["roughness"]
-        if "diffuse" in images:
-            material = Material(normal, images["diffuse"], roughness, images["specular"])
-        elif "metalness" in images:
-            material = Material.from_metalness(normal, images["base colour"], roughness, images["metalness"])
+    One tagged name, as in `rusty_metal.png`, makes no set.
+    """
+    document = next((file for file in files if file.name == DOCUMENT), None)
+    groups, loose = name_maps([file for file in files if file.suffix in MAP_SUFFIXES])
+    sets = []
+    for names in groups:
+        if len({name.role for name in names} - {"unused"}) >= 2:
+            sets.append((names, MapSet.choose(names, document)))
         else:
-            color = images["base colour"]
-            material = Material(normal, color, roughness, color.new_full(color.shape, DIELECTRIC_SPECULAR))
-        height = images.get("height")
-        height_range = None if height is None else height_range
-        return StoredMaterial(material, None, height, height_range, stored_as, reason, origins)
-
-    def _decode(self) -> tuple[dict[str, Tensor], dict[str, str]]:
-        images, origins = {}, {}
-        for file in self.files:
-            targets = {target: name.role for target, name in self.maps.items() if name.file == file}
-            is_color = not targets.keys().isdisjoint(("base colour", "diffuse", "specular"))
-            try:
-                raster = read_raster(file, color=is_color)
-            except UserError as error:
-                if list(targets) != ["height"]:
-                    raise
-                logger.warning("%s. The material is read without its height.", error)
-                continue
-            channels = raster.values.shape[2]
-            for target, role in targets.items():
-                origins[target] = f"{file.name}, {raster.size[1]} × {raster.size[0]}, {raster.header.bits} bits"
-                if is_color:
-                    images[target] = raster.color().clamp_max_(1)
-                    continue
-                channel = 2 if target == "normal" else _CHANNELS[target][role]
-                if channel == _ALPHA and channels != 4:
-                    raise UserError(f"{file} has no alpha channel, where a mask map keeps its smoothness")
-                if target == "normal":
-                    if channels < 3:
-                        raise UserError(f"{file} is grey, so it is no normal map; is it a bump or height map?")
-                    images[target] = decode_normals(raster)
-                    continue
-                image = raster.data([channel if channel == _ALPHA else raster.rgb[channel]])
-                if target == "height" and (image.min() < 0 or image.max() > 1):
-                    image = (image - image.min()) / (image.max() - image.min()).clamp_min(1e-12)
-                image.clamp_(0, 1)
-                inverted = target == "roughness" and role in ("gloss", "mask")
-                images[target] = 1 - image if inverted else image
-                origins[target] += f", channel {'RGBA'[channel]}" if role in ("packed", "mask") else ""
-                origins[target] += ", inverted" if inverted else ""
-        return images, origins
-
-    def _convention(self, normal: Tensor, asked: NormalConvention) -> tuple[Literal["gl", "dx"], str]:
-        if self.own:
-            return "gl", "the format"
-        if named := self.maps["normal"].convention:
-            return ("dx" if named == "dx" else "gl"), "its name"
-        if asked != "auto":
-            return asked, "--normal-convention"
-        evidence = y_up_evidence(normal)
-        if abs(evidence) < FAINT_EVIDENCE:
-            return "gl", "default"
-        return ("gl" if evidence > 0 else "dx"), "its curl"
-
-    def _height_range(self) -> float | None:
-        value = read_document(self.document, VERSION).get("height_range") if self.document else None
-        if value is not None and not (isinstance(value, int | float) and 0 <= value < math.inf):
-            raise UserError(f"{self.document}: 'height_range' must be a number from 0 up, not {value!r}")
-        return None if value is None else float(value)
+            loose += [name.file for name in names]
+    return sets, loose
 
 
-def _preference(name: MapName) -> tuple[int, int, int, str]:
-    """Smaller is better."""
+def _holders(names: Sequence[MapName]) -> dict[str, Holder]:
+    held: dict[str, Holder] = {}
+    for name in sorted(names, key=_preference):
+        for role, channel in name.tag.channels or [(name.role, 0)]:
+            held.setdefault(role, Holder(name, channel))
+    return held
+
+
+def _is_spelled_out(diffuse: Holder, specular: Holder) -> bool:
+    return not diffuse.name.tag.short and specular.name.word.startswith("specular")
+
+
+def _preference(name: MapName) -> tuple[object, ...]:
+    """Smaller is better. A lone letter comes last, because `_M` beside `_ORM` is more likely a mask."""
     suffix = name.file.suffix
-    quality = _BEST_SUFFIXES.index(suffix) if suffix in _BEST_SUFFIXES else len(_BEST_SUFFIXES)
-    return -name.resolution, ("gl", "dx", None).index(name.convention), quality, name.file.name
+    return (
+        name.role != "normal" and len(name.word) == 1,
+        name.word in ("a", "b"),
+        name.role == "packed",
+        -name.resolution,
+        name.level_of_detail,
+        ("gl", "dx", None).index(name.convention),
+        not name.word.startswith("specular"),
+        _BEST_SUFFIXES.index(suffix) if suffix in _BEST_SUFFIXES else len(_BEST_SUFFIXES),
+        name.file.name,
+    )

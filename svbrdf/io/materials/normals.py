@@ -5,6 +5,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.io.images.rasters import Raster, bands
+from svbrdf.io.materials.map_tags import ALPHA
 from svbrdf.material import fit_size, resize, tilt_from_normal, unit
 
 FAINT_EVIDENCE = 0.001
@@ -15,12 +16,14 @@ CLEAR_EVIDENCE = 0.05
 
 def decode_normals(raster: Raster) -> Float[Tensor, "3 h w"]:
     """Unit vectors on the camera's side of the surface, with Y as stored."""
-    normal = raster.data()
+    normal = raster.data((ALPHA, 1, 2) if (swizzled := _has_x_in_alpha(raster)) else None)
+    if swizzled:
+        normal[2] = 0
     # Some float files hold the vectors themselves, with X and Y around 0 and not around 0.5.
     if raster.values.dtype.kind != "f" or normal[:2].mean() > 0.25:
         normal.mul_(2).sub_(1)
-    # Maps packed for engines leave blue empty.
-    has_z = normal[2].max() > -0.9
+    # Maps packed for engines leave blue black or mid-grey.
+    has_z = normal[2].max() > 0.1
     for rows in bands(raster.size):
         band = normal[:, rows]
         if not has_z:
@@ -28,6 +31,15 @@ def decode_normals(raster: Raster) -> Float[Tensor, "3 h w"]:
         band[2].clamp_min_(1e-3)
         band.copy_(unit(band))
     return normal
+
+
+def _has_x_in_alpha(raster: Raster) -> bool:
+    """DXT5nm moves X to alpha, which DXT5 keeps best, and fills red with black or white, or with green."""
+    if raster.header.format != "DDS" or raster.values.shape[2] != 4:
+        return False
+    red, green, blue, alpha = raster.data(range(4))[:, ::4, ::4]
+    is_filled = abs(red.mean() - 0.5) > 0.48 or torch.maximum((red - green).abs(), (blue - green).abs()).mean() < 0.02
+    return bool(is_filled and abs(alpha.mean() - 0.5) < 0.25)
 
 
 def y_up_evidence(normal: Float[Tensor, "3 h w"]) -> float:

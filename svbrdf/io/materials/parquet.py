@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from svbrdf.errors import UserError, import_extra
 from svbrdf.io.files import File, refuse_placeholder
 from svbrdf.io.images.headers import decoder_errors
 from svbrdf.io.materials.map_names import name_maps
+from svbrdf.io.materials.map_reading import read_set
 from svbrdf.io.materials.map_sets import MapSet
 from svbrdf.io.materials.sources import MaterialSource, NormalConvention, StoredMaterial
 
@@ -57,7 +57,7 @@ def _read_row(
         for column, content in contents.items()
         if isinstance(content, bytes)
     ]
-    return _map_set(f"{path}, {label},", files).read(convention)
+    return read_set(_map_set(f"{path}, {label},", files), convention, y_up=True)
 
 
 def _map_set(where: Path | str, files: list[File]) -> MapSet:
@@ -65,7 +65,7 @@ def _map_set(where: Path | str, files: list[File]) -> MapSet:
     chosen = MapSet.choose(sets[0]) if sets else MapSet({})
     if chosen.missing:
         raise UserError(f"{where} has no {' or '.join(chosen.missing)} image; the columns are {', '.join(_COLUMNS)}")
-    return replace(chosen, own=True)
+    return chosen
 
 
 @contextmanager

@@ -1,28 +1,35 @@
 """Searching files, folders and zips for materials."""
 
+import os
 import re
-import zipfile
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from svbrdf.errors import UserError
-from svbrdf.io.files import File, is_hidden, refuse_placeholder, unique_names, walk
+from svbrdf.io.files import File, is_hidden, member_parts, real_path, unique_names, walk, zip_members
 from svbrdf.io.images.decoding import read_header
-from svbrdf.io.images.headers import IMAGE_SUFFIXES, RAW_SUFFIXES
+from svbrdf.io.images.headers import CAMERA_SUFFIXES
 from svbrdf.io.materials import strips
 from svbrdf.io.materials.folders import DOCUMENT
 from svbrdf.io.materials.map_names import MapName, name_maps
-from svbrdf.io.materials.map_sets import MapSet
+from svbrdf.io.materials.map_reading import is_our_document, read_set
+from svbrdf.io.materials.map_sets import MapSet, sets_among
 from svbrdf.io.materials.parquet import shard_sources
 from svbrdf.io.materials.sources import MaterialSource
 from svbrdf.io.paths import Paths, as_paths
+from svbrdf.material import MAP_NAMES
 
-_CAMERA_SUFFIXES = RAW_SUFFIXES | {".heic", ".heif", ".hif"}
-_MAP_SUFFIXES = IMAGE_SUFFIXES - _CAMERA_SUFFIXES
+EXPORT_FOLDERS = ("maps", "strip", "gltf", "materialx", "usd", "blender", "unity", "unreal", "godot")
+"""The subfolders of a material folder that `--export` fills."""
+_OUR_MAPS = (*MAP_NAMES, "height")
 _GENERIC_FOLDER = re.compile(r"textures?|maps|images|downloads|\d+k|", re.IGNORECASE)
+
+_Set = tuple[list[MapName], MapSet]
+_Neighbours = dict[Path, dict[Path, tuple[_Set, int]]]
+"""By folder and file: the set that the file is in, and how many sets the folder has."""
 
 
 @dataclass
@@ -34,6 +41,8 @@ class Found:
     """Images that are no fault and are not used, such as previews, and why."""
     photos: list[Path] = field(default_factory=list)
     """Images that are no strip and lie beside no maps."""
+    about_photos: set[str] = field(default_factory=set)
+    """The `problems` and `skipped` that say only that one of `photos` is no material."""
 
 
 def find_materials(paths: Paths) -> Found:
@@ -44,9 +53,10 @@ def find_materials(paths: Paths) -> Found:
     one size in one folder share what the first has shown.
     """
     found = Found()
+    neighbours: _Neighbours = {}
     for path in as_paths(paths):
-        _search(path, found)
-    distinct = {(tuple(file.resolve() for file in s.files), s.key): s for s in found.sources}
+        _search(path, found, neighbours)
+    distinct = {(tuple(map(os.path.realpath, source.files)), source.key): source for source in found.sources}
     sources = sorted(distinct.values(), key=lambda source: (_natural(source.name), source.files, source.key))
     names = unique_names(source.name for source in sources)
     return Found(
@@ -54,6 +64,7 @@ def find_materials(paths: Paths) -> Found:
         list(dict.fromkeys(found.problems)),
         list(dict.fromkeys(found.skipped)),
         list(dict.fromkeys(found.photos)),
+        found.about_photos,
     )
 
 
@@ -63,10 +74,10 @@ def list_names(sources: Sequence[MaterialSource]) -> str:
 
 
 def _natural(name: str) -> list[str | int]:
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", name.casefold()))]
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d{1,30})", name.casefold()))]
 
 
-def _search(path: Path, found: Found) -> None:
+def _search(path: Path, found: Found, neighbours: _Neighbours) -> None:
     if path.is_dir():
         _search_tree(path, found)
     elif not path.exists():
@@ -74,7 +85,7 @@ def _search(path: Path, found: Found) -> None:
     elif path.suffix.lower() in (".zip", ".parquet"):
         _search_container(path, found)
     else:
-        _search_file(path, found)
+        _search_file(path, found, neighbours)
 
 
 def _pick_by_name(path: Path) -> MaterialSource:
@@ -90,15 +101,24 @@ def _pick_by_name(path: Path) -> MaterialSource:
 
 def _search_tree(root: Path, found: Found) -> None:
     with_maps: set[Path] = set()
+    materials: set[Path] = set()
+    exports: set[Path] = set()
     for folder, paths in walk(root, found.problems):
+        if folder.parent in exports or (folder.parent in materials and folder.name in EXPORT_FOLDERS):
+            exports.add(folder)
+            found.skipped.append(f"{folder}: an export of the material around it")
+            continue
         files = [File(path) for path in paths]
-        if _search_folder(folder.resolve().name, files, found, near_maps=folder.parent in with_maps):
+        sets = _search_folder(real_path(folder).name, files, found, near_maps=folder.parent in with_maps)
+        if sets:
             with_maps.add(folder)
-        for path in paths:
-            if path.suffix.lower() == ".zip" and any(path.with_suffix("").glob("[!.]*")):
-                found.skipped.append(f"{path}: it is unpacked beside itself")
-            elif path.suffix.lower() in (".zip", ".parquet"):
-                _search_container(path, found)
+        if any(chosen.plain for _, chosen in sets):
+            materials.add(folder)
+        for file in files:
+            if file.suffix == ".zip" and any(file.path.with_suffix("").glob("[!.]*")):
+                found.skipped.append(f"{file}: it is unpacked beside itself")
+            elif file.suffix in (".zip", ".parquet"):
+                _search_container(file.path, found)
 
 
 def _search_container(path: Path, found: Found) -> None:
@@ -106,26 +126,33 @@ def _search_container(path: Path, found: Found) -> None:
         if path.suffix.lower() == ".parquet":
             found.sources += shard_sources(path)
             return
-        with File(path).open() as stream:
-            refuse_placeholder(path, stream.read(64))
-            members = sorted(name for name in zipfile.ZipFile(stream).namelist() if not name.endswith("/"))
+        members = zip_members(path)
     except UserError as error:
         found.problems.append(str(error))
         return
     folders = defaultdict(list)
     for member in members:
-        inside = PurePosixPath(member)
-        if not any(map(is_hidden, inside.parts)):
-            folders[inside.parent].append(File(path, member))
+        if not any(map(is_hidden, parts := member_parts(member))):
+            folders["", *parts[:-1]].append(File(path, member))
     before = len(found.sources)
-    for folder, files in folders.items():
-        _search_folder(path.stem if _GENERIC_FOLDER.fullmatch(folder.name) else folder.name, files, found)
+    materials = set()
+    for folder, files in sorted(folders.items()):
+        if folder[:-1] in materials and folder[-1] in EXPORT_FOLDERS:
+            found.skipped.append(f"{path}{'/'.join(folder)}: an export of the material around it")
+            continue
+        sets = _search_folder(path.stem if _GENERIC_FOLDER.fullmatch(folder[-1]) else folder[-1], files, found)
+        if any(chosen.plain for _, chosen in sets):
+            materials.add(folder)
+        found.skipped += [f"{file}: a zip in a zip; unzip the outer one" for file in files if file.suffix == ".zip"]
     if len(found.sources) == before:
         found.skipped.append(f"{path}: holds no material")
 
 
-def _search_file(path: Path, found: Found) -> None:
+def _search_file(path: Path, found: Found, neighbours: _Neighbours) -> None:
     """A file that the user named: a map or the material.json of a set, or else a strip."""
+    if path.name == DOCUMENT:
+        _search_folder(real_path(path.parent).name, _files_in(path.parent), found)
+        return
     if _is_strip_shaped(File(path)):
         # A long plank's map is as wide as a strip, so its set is still looked for.
         as_strip = Found()
@@ -133,23 +160,25 @@ def _search_file(path: Path, found: Found) -> None:
         if as_strip.sources:
             found.sources += as_strip.sources
             return
-    neighbours = [File(other) for other in sorted(path.parent.iterdir()) if not is_hidden(other.name)]
-    if path.name == DOCUMENT:
-        _search_folder(path.parent.resolve().name, neighbours, found)
-        return
-    sets, _ = _sets_among(neighbours)
-    for names in sets:
-        if any(name.file.path == path for name in names):
-            _add_set(names, neighbours, _set_name(path.parent.resolve().name, names, len(sets)), found)
-            return
-    _add_strip(File(path), found, {}, named=True)
+    if path.parent not in neighbours:
+        sets, _ = _sets_among(_files_in(path.parent))
+        neighbours[path.parent] = {name.file.path: (entry, len(sets)) for entry in sets for name in entry[0]}
+    if path in neighbours[path.parent]:
+        (names, chosen), count = neighbours[path.parent][path]
+        _add_set(names, chosen, _set_name(real_path(path.parent).name, names, count), found)
+    else:
+        _add_strip(File(path), found, {}, named=True)
 
 
-def _search_folder(folder_name: str, files: list[File], found: Found, near_maps: bool = False) -> bool:
-    """Returns whether the folder holds a set of maps."""
+def _files_in(folder: Path) -> list[File]:
+    return [File(path) for path in sorted(folder.iterdir()) if not is_hidden(path.name)]
+
+
+def _search_folder(folder_name: str, files: list[File], found: Found, near_maps: bool = False) -> list[_Set]:
+    """Returns the folder's sets of maps, usable or not."""
     sets, loose = _sets_among(files)
-    for names in sets:
-        _add_set(names, files, _set_name(folder_name, names, len(sets)), found)
+    for names, chosen in sets:
+        _add_set(names, chosen, _set_name(folder_name, names, len(sets)), found)
     layouts: dict[tuple[int, int], strips.Layout] = {}
     for file in loose:
         if file.stem.lower() == "preview":
@@ -157,23 +186,19 @@ def _search_folder(folder_name: str, files: list[File], found: Found, near_maps:
         else:
             _add_strip(file, found, layouts, near_maps=near_maps or bool(sets))
     if not sets and not near_maps:
-        found.photos += [file.path for file in files if file.suffix in _CAMERA_SUFFIXES and file.member is None]
-    return bool(sets)
+        found.photos += [file.path for file in files if file.suffix in CAMERA_SUFFIXES and file.member is None]
+    return sets
 
 
-def _sets_among(files: list[File]) -> tuple[list[list[MapName]], list[File]]:
-    """The sets of maps, and the other images. One tagged name, as in `rusty_metal.png`, makes no set."""
-    groups, loose = name_maps([file for file in files if file.suffix in _MAP_SUFFIXES])
+def _sets_among(files: list[File]) -> tuple[list[_Set], list[File]]:
+    candidates, loose = sets_among(files)
     sets = []
-    for names in groups:
-        is_set = len({name.role for name in names} - {"unused"}) >= 2
+    for names, chosen in candidates:
         # Strips may be called `rough_tiles.png` and `metal_tiles.png`.
-        if is_set and MapSet.choose(names).missing:
-            is_set = not any(_is_strip_shaped(name.file) for name in names)
-        if is_set:
-            sets.append(names)
-        else:
+        if chosen.missing and any(_is_strip_shaped(name.file) for name in names):
             loose += [name.file for name in names]
+        else:
+            sets.append((names, chosen))
     return sets, sorted(loose, key=str)
 
 
@@ -193,29 +218,46 @@ def _set_name(folder_name: str, names: list[MapName], sets_in_folder: int) -> st
     return label or folder_name
 
 
-def _add_set(names: list[MapName], neighbours: list[File], name: str, found: Found) -> None:
-    document = next((file for file in neighbours if file.name == DOCUMENT), None)
-    chosen, first = MapSet.choose(names, document), names[0].file
-    if chosen.missing:
-        has = ", ".join(name.file.name for name in names)
+def _add_set(names: list[MapName], chosen: MapSet, name: str, found: Found) -> None:
+    ours = chosen.document is not None and is_our_document(chosen.document)
+    if ours:
+        # Whatever else lies in our folder has no say.
+        chosen = MapSet.choose([name for name in names if name.file.stem.lower() in _OUR_MAPS], chosen.document)
+    if missing := chosen.missing + ["specular"] * (ours and "specular" not in chosen.maps):
+        first, has = names[0].file, ", ".join(name.file.name for name in names)
         folder = str(first).removesuffix(first.name) or "./"
-        found.problems.append(f"{folder} has no {' or '.join(chosen.missing)} map to go with {has}")
+        found.problems.append(f"{folder} has no {' or '.join(missing)} map to go with {has}{_advice(names, missing)}")
         return
+    used = chosen.files
     for other in names:
-        if other.file not in chosen.files:
+        if other.file not in used:
             why = "not a map that svbrdf uses" if other.role == "unused" else "the other maps serve"
             found.skipped.append(f"{other.file}: {why}")
-    files = chosen.files + ([chosen.document] if chosen.document else [])
-    normal = chosen.maps["normal"].file
+    files = used + ([chosen.document] if chosen.document and ours else [])
+    normal = chosen.maps["normal"].name.file
     found.sources.append(
         MaterialSource(
             name=name,
-            kind="folder" if chosen.own else "download",
+            kind="folder" if ours or chosen.plain else "download",
             files=tuple(dict.fromkeys(file.path for file in files)),
             key=normal.member or normal.name,
-            reader=chosen.read,
+            reader=partial(read_set, chosen if ours else replace(chosen, document=None)),
         )
     )
+
+
+def _advice(names: list[MapName], missing: list[str]) -> str:
+    """Which file may hold the missing roughness, and what to call it."""
+    for name in names if "roughness" in missing else ():
+        if name.role == "ambiguous" or name.word == "mask":
+            return (
+                f". The name of {name.file.name} does not tell its channels: end it in _ORM (G roughness,"
+                " B metalness, as in glTF), _RMA (R roughness, G metalness), _MRA (R metalness, G roughness)"
+                " or _MaskMap (R metalness, A smoothness)"
+            )
+        if name.word == "s":
+            return f". If {name.file.name} is smoothness and not specular, end its name in _Gloss"
+    return ""
 
 
 def _add_strip(
@@ -244,12 +286,13 @@ def _add_strip(
         if lone and not wide:
             found.problems.append(f"{file} is named as a normal map, but no other map shares its name")
             return
+        if named or wide:
+            found.problems.append(line := strips.why_no_strip(file, header.size))
+        else:
+            found.skipped.append(line := f"{file}: neither one of a set of maps nor a strip")
         if not wide and not near_maps and file.member is None:
             found.photos.append(file.path)
-        if named or wide:
-            found.problems.append(strips.why_no_strip(file, header.size))
-        else:
-            found.skipped.append(f"{file}: neither one of a set of maps nor a strip")
+            found.about_photos.add(line)
         return
     for row in range(layout.rows):
         found.sources.append(

@@ -94,9 +94,11 @@ def possible_layouts(size: tuple[int, int]) -> list[Layout]:
 
 def detect_layout(file: File, header: Header) -> Layout | None:
     """The layout that the content bears out. The size cannot: a 4:3 photo also cuts into rows of four."""
-    if not (layouts := possible_layouts(header.size)):
-        return None
-    raster = read_raster(file, color=False)
+    return fitting_layout(read_raster(file, color=False)) if possible_layouts(header.size) else None
+
+
+def fitting_layout(raster: Raster) -> Layout | None:
+    layouts = possible_layouts(raster.size)
     fitting = (layout for layout in layouts if all(layout.fits_row(raster, row) for row in range(layout.rows)))
     return next(fitting, None)
 

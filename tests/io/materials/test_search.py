@@ -1,16 +1,23 @@
 import csv
 import json
+import random
 import shutil
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
+from PIL import Image
 
 from svbrdf.color import linear_to_srgb
 from svbrdf.errors import UserError
-from svbrdf.io.images import encode_image, write_image
+from svbrdf.export import FORMATS
+from svbrdf.export.targets import write_export
+from svbrdf.io import files as file_module
+from svbrdf.io.images import encode_image, to_pixels, write_image
 from svbrdf.io.materials import find_material, find_materials, material_files, read_material, write_material
+from svbrdf.io.materials.search import EXPORT_FOLDERS
+from svbrdf.io.photos import find_photos
 from svbrdf.material import Material, normal_from_tilt
 from svbrdf.render import surface_points
 
@@ -32,6 +39,12 @@ IMAGES = {
     "metal": METALNESS,
     "orm": torch.cat([1 + 0 * X, ROUGHNESS, METALNESS]),
     "mask": torch.cat([METALNESS, 1 + 0 * X, 0 * X, 1 - ROUGHNESS]),
+    "rma": torch.cat([ROUGHNESS, METALNESS, 1 + 0 * X]),
+    "mra": torch.cat([METALNESS, ROUGHNESS, 1 + 0 * X]),
+    "ord": torch.cat([1 + 0 * X, ROUGHNESS, HEIGHT]),
+    "specgloss": torch.cat([linear_to_srgb(METAL.specular), 1 - ROUGHNESS]),
+    "f0": linear_to_srgb(DIELECTRIC.specular),
+    "level": 0.5 + 0 * X,
     "height": HEIGHT,
     "other": torch.full((3, 32, 32), 0.9),
 }
@@ -72,11 +85,40 @@ def test_our_folder_reads_back(tmp_path, make_material):
     assert find_material(tmp_path / "m/material.json").read().height is None
 
 
-def test_our_folder_is_y_up_without_its_json_and_whatever_its_curl(tmp_path):
+def test_our_folder_is_y_up_whatever_its_curl_and_its_extras(tmp_path):
     flipped = Material(2 * IMAGES["dx"] - 1, *METAL.maps[1:])
-    write_material(tmp_path, flipped, height=torch.zeros(1, 32, 32))
-    (tmp_path / "material.json").unlink()
+    write_material(tmp_path, flipped)
+    (tmp_path / "material.json").write_text('{"version": 1, "edits": {"relief": 2}, "anything": null}')
+    write_set(tmp_path, "occlusion=other sheen=other metallic=other basecolor=other normal_dx=other", "{}.png")
+    assert not find_materials(tmp_path).problems
     assert_same(read_material(tmp_path), flipped, 4e-3)
+
+
+@pytest.mark.parametrize("document", [None, '{"name": "Crate"}', '{"version": "2.0"}', "[]"])
+@pytest.mark.parametrize("colors", ["diffuse=diffuse specular=specular", "albedo=color metallic=metal"])
+def test_plain_names_from_another_program_may_have_y_down(tmp_path, caplog, colors, document):
+    write_set(tmp_path, f"{colors} normal=dx roughness=rough", "{}.png")
+    if document:
+        (tmp_path / "material.json").write_text(document)
+    assert_same(read_material(tmp_path, normal_convention="dx"), METAL)
+    assert read_material(tmp_path, normal_convention="gl").normal[1].allclose(-NORMAL[1], atol=1e-4)
+    assert not caplog.text
+    assert_same(read_material(tmp_path), METAL)
+    assert ("normal.png is read with +Y down" in caplog.text) == ("specular" in colors)
+
+
+def test_exports_inside_our_folder_are_neither_materials_nor_photos(tmp_path):
+    write_material(folder := tmp_path / "wall", METAL)
+    for format in FORMATS:
+        write_export(METAL, format, folder / format, name="wall")
+    assert set(FORMATS) <= set(EXPORT_FOLDERS) and names(tmp_path) == ["wall"]
+    assert names(shutil.make_archive(tmp_path / ".packed", "zip", tmp_path, "wall")) == ["wall"]
+    assert_same(read_material(folder / "blender"), METAL, 0.01)
+
+    write_export(DIELECTRIC, "unreal", folder, name="other")
+    assert_same(read_material(folder), METAL, 4e-3)
+    write_image(photo := folder / "blender/IMG_1.jpg", COLOR)
+    assert find_photos(tmp_path) == [photo]
 
 
 def test_a_material_with_nan_replaces_nothing(tmp_path):
@@ -128,6 +170,19 @@ def test_faults_in_our_folder(tmp_path, name, content, cause):
         ("{}_metal.png", "color=color normal=gl smoothness=gloss", DIELECTRIC),
         ("pavé & côte; 石_{}.png", "diffuse=color norm=gl rough=rough", DIELECTRIC),
         ("{}.png", MATSYNTH, METAL),
+        ("MetalGold001_{}_1K_SPECULAR.png", "COL=diffuse REFL=specular GLOSS=gloss NRM=gl", METAL),
+        ("wall_{}.png", "diff=diffuse spec=specular gloss=gloss norm=gl", METAL),
+        ("Wall_{}.png", "Albedo=diffuse Specular=specular Roughness=rough Normal=gl", METAL),
+        ("Wall {}.png", "AlbedoTransparency=diffuse SpecularSmoothness=specgloss Normal=gl", METAL),
+        ("crate_{}.png", "d=color n=gl r=rough m=metal ao=other", METAL),
+        ("crate-{}.png", "d=diffuse n=dx s=specular g=gloss", METAL),
+        ("T_Crate_{}.png", "BC=color N=dx ORM=orm M=other D=height", METAL),
+        ("T_vd3mbgk_2K_{}.png", "B=color N=dx ORDp=ord", DIELECTRIC),
+        ("Crate_{}.png", "BaseColor=color Normal=gl RMA=rma", METAL),
+        ("Crate_{}_4K.png", "BaseColor=color Normal=gl RMAO=rma", METAL),
+        ("Crate{}.png", "Albedo=color Normal=gl MRAO=mra", METAL),
+        ("abc_2K_{}.png", "Albedo=color Normal_LOD1=other Normal_LOD0=gl Roughness=rough Specular=f0", DIELECTRIC),
+        ("ab_8K_{}.png", "Albedo=color Normal=gl NormalBump=other Gloss=gloss Metalness=metal Specular=f0", METAL),
     ],
     ids=lambda value: value if isinstance(value, str) and "{" in value else "",
 )
@@ -135,6 +190,39 @@ def test_naming_schemes(tmp_path, pattern, files, expected):
     found = find_materials([write_set(tmp_path, files, pattern)])
     assert (len(found.sources), found.problems) == (1, [])
     assert_same(found.sources[0].read().material, expected)
+
+
+@pytest.mark.parametrize(
+    ("files", "warning"),
+    [
+        ("Color=color Normal=gl Roughness=rough Specular=level", "Tiles_Specular.png looks like a specular level"),
+        ("D=color A=other N=gl R=rough", "Tiles_A.png is skipped"),
+    ],
+)
+def test_a_name_with_two_meanings_is_warned_of(tmp_path, caplog, files, warning):
+    assert_same(read_material(write_set(tmp_path, files)), DIELECTRIC)
+    assert warning in caplog.text
+
+
+@pytest.mark.parametrize(("tag", "advice"), [("MR", "_ORM"), ("Mask", "_MaskMap"), ("S", "_Gloss")])
+def test_a_name_that_does_not_tell_the_roughness_is_refused_with_advice(tmp_path, tag, advice):
+    with pytest.raises(UserError, match=rf"no roughness map.*\. .*Tiles_{tag}\.png.*{advice}"):
+        read_material(write_set(tmp_path, f"Color=color Normal=gl {tag}=orm"))
+
+
+@pytest.mark.parametrize("compression", [None, "DXT1", "BC3", "BC5", "DXT5nm"])
+def test_dds(tmp_path, compression):
+    color, normal, roughness = (
+        Image.fromarray(to_pixels(IMAGES[name], 8).squeeze()) for name in ("color", "gl", "rough")
+    )
+    if compression == "DXT5nm":
+        x, y, _ = normal.split()
+        normal, compression = Image.merge("RGBA", [Image.new("L", x.size, 255), y, y, x]), "DXT5"
+    color.save(tmp_path / "a_Color.dds", pixel_format=compression and "DXT1")
+    normal.save(tmp_path / "a_Normal.DDS", pixel_format=compression)
+    roughness.save(tmp_path / "a_Roughness.dds")
+    for read, expected in zip(read_material(tmp_path).maps, DIELECTRIC.maps, strict=True):
+        assert (read - expected).abs().mean() < (0.04 if compression else 0.003)
 
 
 def test_the_user_overrules_the_curl_but_not_a_name(tmp_path):
@@ -234,6 +322,58 @@ def test_a_zip_as_downloaded(tmp_path):
     path.write_bytes(path.read_bytes()[:-200])
     with pytest.raises(UserError, match="damaged zip"):
         find_material(path)
+
+
+def zipped(tmp_path, compression=zipfile.ZIP_DEFLATED, folder=""):
+    with zipfile.ZipFile(path := tmp_path / "a.zip", "w", compression) as archive:
+        for tag, content in (("Color", "color"), ("Normal", "gl"), ("Roughness", "rough")):
+            archive.writestr(f"{folder}a_{tag}.png", encode_image(IMAGES[content][:, :4, :4]))
+    return path
+
+
+@pytest.mark.parametrize("compression", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_a_damaged_zip_reads_right_or_gives_one_message(tmp_path, compression):
+    content, generator = zipped(tmp_path, compression).read_bytes(), random.Random(0)
+    expected, refused = read_material(tmp_path), 0
+    for index in range(60):
+        damaged = bytearray(content)
+        damaged[generator.randrange(len(content))] = generator.choice([0, 1, 127, 255])
+        (path := tmp_path / f"{index}.zip").write_bytes(damaged)
+        try:
+            assert_same(read_material(path), expected)
+        except UserError as error:
+            refused += path.name in str(error)
+    assert refused > 25
+
+
+def test_a_huge_zip_member_is_refused_before_it_is_unpacked(tmp_path):
+    content = bytearray(zipped(tmp_path).read_bytes())
+    size = content.index(b"PK\1\2") + 24
+    content[size : size + 4] = (3 << 30).to_bytes(4, "little")
+    (tmp_path / "a.zip").write_bytes(content)
+    with pytest.raises(UserError, match=r"a_Color\.png in .*a\.zip unpacks to 3\.0 GiB, above the limit"):
+        read_material(tmp_path)
+
+
+@pytest.mark.parametrize("folder", ["Wood\\", "./Wood/"])
+def test_a_zip_is_listed_once_however_it_spells_its_folders(tmp_path, folder):
+    path, before = zipped(tmp_path, folder=folder), file_module._open_archive.cache_info().misses
+    assert names(path) == ["Wood"] and read_material(path).size == (4, 4)
+    assert file_module._open_archive.cache_info().misses == before + 1
+
+
+def test_link_loops_and_names_that_are_not_utf8(tmp_path):
+    write_set(tmp_path / "caf\udce9", pattern="\udcff_{}.png")
+    (tmp_path / "caf\udce9/back").symlink_to(tmp_path)
+    looped = write_set(tmp_path / "looped", "Color=color Normal=gl") / "Tiles_Roughness.png"
+    for link in (looped, tmp_path / "self", tmp_path / "self.zip"):
+        link.symlink_to(link)
+    found = find_materials(tmp_path)
+    assert [source.name for source in found.sources] == ["caf_", "looped"]
+    assert len(found.problems) == 1 and "self.zip" in found.problems[0]
+    assert_same(found.sources[0].read().material, DIELECTRIC)
+    with pytest.raises(UserError, match=r"cannot read .*Tiles_Roughness\.png"):
+        found.sources[1].read()
 
 
 def test_matsynth_parquet(tmp_path):

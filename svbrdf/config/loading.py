@@ -8,7 +8,7 @@ import os
 import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, TypeVar, cast, get_type_hints
 
 import yaml
 from pydantic import TypeAdapter, ValidationError
@@ -69,7 +69,7 @@ def from_dict(kind: type[Section], values: Mapping[str, Any], section: str) -> S
     """One section of the settings, with each value read as its field's type."""
     _check_keys((f"{section}.{key}" for key in values), "")
     try:
-        return _validator(kind).validate_python(values)
+        return _validator(cast(type, kind)).validate_python(values)
     except ValidationError as failure:
         error = failure.errors()[0]
         if isinstance(cause := error.get("ctx", {}).get("error"), UserError):
@@ -166,7 +166,7 @@ def _parse_override(text: str) -> tuple[str, Any]:
 
 
 @functools.cache
-def _validator(kind: Any) -> TypeAdapter[Any]:
+def _validator(kind: type) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
 
 

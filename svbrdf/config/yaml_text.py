@@ -29,7 +29,7 @@ class _Loader(yaml.BaseLoader):
         self._depth = self._values = 0
         self._sizes: dict[Any, int] = {}
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
         """An alias counts as all that it stands for: nine lines of nine aliases each are 400 million values."""
         if self._depth > MAX_DEPTH:
             raise yaml.YAMLError(f"it is nested more than {MAX_DEPTH} levels deep")

@@ -26,7 +26,8 @@ class Asset:
 
 def in_categories(assets: Iterable[Asset], categories: Collection[str]) -> Iterator[Asset]:
     """Case, spaces and punctuation do not count. A category that no asset has is an error, which lists the others."""
-    wanted, seen = {_plain(category) for category in categories}, {}
+    wanted = {_plain(category) for category in categories}
+    seen: dict[str, str] = {}
     for asset in assets:
         own = {_plain(category): category for category in asset.categories}
         seen |= own

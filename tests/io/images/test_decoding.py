@@ -145,7 +145,8 @@ def test_png_gamma_and_chromaticities(tmp_path, gamma, green, marked_srgb, store
 def test_adobe_rgb_by_exif(tmp_path, suffix, space, index, adobe):
     (exif := Image.Exif())[0x8769] = {0xA001: space} | ({0xA005: {1: index}} if index else {})
     stored = (LINEAR @ ADOBE.T) ** (1 / 2.2) if adobe else srgb(LINEAR)
-    picture(stored).save(tmp_path / f"a{suffix}", exif=exif, **({"quality": 98} if suffix == ".jpg" else {}))
+    options = {"tiffinfo": dict(exif)} if suffix == ".tif" else {"exif": exif.tobytes(), "quality": 98}
+    picture(stored).save(tmp_path / f"a{suffix}", **options)
     assert_quarters(tmp_path / f"a{suffix}", 0.015)
 
 

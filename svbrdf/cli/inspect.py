@@ -55,7 +55,7 @@ def _lines(result: "Inspection") -> Iterator[str]:
             f"{photo.bits} bits",
             f"read as {photo.encoding}",
         ]
-        facts += [f"{photo.focal_35mm:g} mm equivalent"] if photo.focal_35mm else []
+        facts += [f"{photo.focal_35mm:.4g} mm equivalent"] if photo.focal_35mm else []
         facts += ["flash fired"] if photo.flash_fired else []
         yield f"{photo.path}: {', '.join(facts)}"
         yield from (_row("SUSPECT", suspect) for suspect in photo.suspects)

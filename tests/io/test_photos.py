@@ -308,6 +308,9 @@ def test_a_jpeg_whose_scan_ends_early_is_refused_and_one_with_stray_bytes_is_not
         read_photo(tmp_path / "half.jpg")
     (tmp_path / "stray.jpg").write_bytes(content.replace(b"\xff\xda", b"\0\0\0\xff\xda", 1))
     assert read_photo(tmp_path / "stray.jpg").pixels.shape == (3, 24, 40)
+    (tmp_path / "both.jpg").write_bytes((tmp_path / "stray.jpg").read_bytes()[:-500])
+    with pytest.raises(UserError, match="damaged or cut"):
+        read_photo(tmp_path / "both.jpg")
 
 
 def test_the_pixel_limit_is_checked_from_the_header(tmp_path):

@@ -25,7 +25,7 @@ def open_raw(file: File, stream: IO[bytes]) -> Iterator[OpenImage]:
     with import_extra("rawpy", "raw", f"{file}: camera RAW").imread(stream) as raw:
         # LibRaw turns the image itself; bit 2 of its `flip` is the transposition.
         sensor = raw.sizes.height, raw.sizes.width
-        facts = camera_facts(tags, sensor) | {"orientation": 1}
+        facts = camera_facts(tags, sensor, turned=True)
         header = Header(format="RAW", stored_size=sensor[::-1] if raw.sizes.flip & 4 else sensor, bits=16, **facts)
         linear = {"gamma": (1, 1), "no_auto_bright": True, "output_bps": 16, "adjust_maximum_thr": 0}
         yield OpenImage(header, lambda: raw.postprocess(use_camera_wb=True, **linear))
@@ -41,7 +41,7 @@ def open_heic(file: File, stream: IO[bytes]) -> Iterator[OpenImage]:
         bits=image.info.get("bit_depth", 8),
         profile=image.info.get("icc_profile"),
         color_space=_color_space(image.info, tags),
-        **camera_facts(tags, size) | {"orientation": 1},  # libheif crops and turns the image itself.
+        **camera_facts(tags, size, turned=True),
     )
     yield OpenImage(header, lambda: np.array(image))
 
@@ -87,7 +87,8 @@ def _deep_avif(stream: IO[bytes], bits: int) -> np.ndarray:
         raise ValueError("its pixels cannot be decoded")
     if values.ndim == 3:
         values = values[..., [2, 1, 0, 3][: values.shape[2]]]
-    return values << (16 - bits) | values >> (2 * bits - 16)
+    levels = np.asarray(values, np.uint16)
+    return levels << (16 - bits) | levels >> (2 * bits - 16)
 
 
 def _color_space(info: dict[str, Any], tags: Tags) -> ColorSpace | None:

@@ -37,11 +37,14 @@ def block_tags(block: bytes | None) -> Tags:
     return read_tags(lambda exif: exif.load(block)) if block else {}
 
 
-def camera_facts(tags: Tags, size: tuple[int, int]) -> dict[str, Any]:
-    """The Header's fields for the turn, the lens and the flash. `size` is the stored (height, width)."""
+def camera_facts(tags: Tags, size: tuple[int, int], *, turned: bool = False) -> dict[str, Any]:
+    """The Header's fields for the turn, the lens and the flash. `size` is the stored (height, width).
+
+    `turned` is for a decoder that makes the image upright itself.
+    """
     orientation, flash = tags.get(Base.Orientation), tags.get(Base.Flash)
     return {
-        "orientation": orientation if orientation in range(1, 9) else 1,
+        "orientation": orientation if orientation in range(1, 9) and not turned else 1,
         "focal_35mm": _positive(tags, Base.FocalLengthIn35mmFilm) or _focal_from_sensor(tags, size),
         "flash_fired": bool(flash & 1) if isinstance(flash, int) else None,
     }

@@ -114,6 +114,10 @@ def _described(file: File, stream: IO[bytes], source: Any, notes: dict[Any, Any]
         # libjpeg fills in what is missing and only warns; its other warnings are of harmless flaws.
         if _ENDS_EARLY.search(reason := source.geterror()) or values is None:
             raise EOFError(reason or "it ends early")
+        if reason and name == "jpeg":
+            # Only the first warning is told, so a harmless one may hide a cut. Pillow raises for that.
+            stream.seek(0)
+            JpegImagePlugin.JpegImageFile(stream).load()
         return values
 
     def pixels() -> np.ndarray:
@@ -151,7 +155,7 @@ def _tiff_by_pillow(file: File, stream: IO[bytes], bits: int, tags: Tags) -> Ope
     stream.seek(0)
     image = TiffImagePlugin.TiffImageFile(stream)
     size = image.height, image.width
-    facts = camera_facts(tags, size) | {"orientation": 1}  # Pillow turns the image itself.
+    facts = camera_facts(tags, size, turned=True)
     header = Header(format="TIFF", stored_size=size, profile=image.info.get("icc_profile"), **facts)
     return OpenImage(header, lambda: np.asarray(image if image.mode in ("L", "RGBA") else image.convert("RGB")))
 

@@ -37,7 +37,7 @@ class MapSet:
     def choose(names: Sequence[MapName], document: File | None = None) -> "MapSet":
         """The best file for each map among the `names` of one set. See `missing` before reading it."""
         held = _holders(names)
-        maps = {role: held[role] for role in ("normal", "height") if role in held}
+        maps: dict[str, Holder] = {role: held[role] for role in ("normal", "height") if role in held}
         maps |= next(({role: held[role]} for role in ("roughness", "gloss") if role in held), {})
         color, diffuse, specular = held.get("base colour"), held.get("diffuse"), held.get("specular")
         doubts = []

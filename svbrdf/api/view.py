@@ -2,11 +2,15 @@
 
 import logging
 from pathlib import Path
+from typing import Any
 
 from svbrdf.errors import UserError
-from svbrdf.io.atomic import prepare_folder, protect_inputs
+from svbrdf.export.heights import stored_height
 from svbrdf.io.materials import NormalConvention, find_material
+from svbrdf.io.materials.notes import read_notes
+from svbrdf.io.outputs import OutputFile
 from svbrdf.material import Material, fit_size
+from svbrdf.report.editor import edit_command
 from svbrdf.report.viewer import write_viewer
 
 logger = logging.getLogger(__name__)
@@ -21,27 +25,36 @@ def view(
     *,
     max_size: int = 2048,
     normal_convention: NormalConvention = "auto",
+    overwrite: bool = False,
 ) -> Path:
     """Write the viewer of a material (a folder, a download, a strip or a Material) to `out`, and return that.
 
-    Maps whose longer side is above `max_size` are reduced to it by area.
+    Maps whose longer side is above `max_size` are reduced to it by area. `overwrite` allows replacing a file other
+    than an earlier page of this material.
     """
     out = Path(out)
     if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
         raise UserError(f"--out {out}: name a file that ends in .html")
     if not 1 <= max_size <= LARGEST_SIZE:
         raise UserError(f"--max-size {max_size}: choose from 1 to {LARGEST_SIZE}; browsers cannot open more")
+    details: dict[str, Any] = {}
     if isinstance(material, Material):
-        title = out.stem
-        prepare_folder(out.parent)
+        title, output = out.stem, OutputFile(out, command="view", overwrite=overwrite)
     else:
         source = find_material(Path(material))
-        protect_inputs([out], source.files)
-        prepare_folder(out.parent)
-        title, material = source.name, source.read(normal_convention=normal_convention).material
+        output = OutputFile(out, command="view", subject=material, inputs=source.files, overwrite=overwrite)
+        stored = source.read(normal_convention=normal_convention)
+        details = {
+            "height": stored_height(stored, source),
+            "width": read_notes(source).width_metres,
+            "authored": "metalness" in stored.origins,
+            "command": edit_command(material, out, normal_convention),
+        }
+        title, material = source.name, stored.material
 
     size = fit_size(material.size, min(max_size, max(material.size)))
     if size != material.size:
         logger.info("Reduced from %d × %d to %d × %d; see --max-size", *material.size[::-1], *size[::-1])
-    write_viewer(out, material, title, size)
+    with output.writing() as page:
+        write_viewer(page, material, title, size, **details)
     return out

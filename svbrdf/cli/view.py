@@ -16,8 +16,9 @@ from svbrdf.cli import options
     help="Larger maps are reduced to this longer side, in pixels. At most 4096.",
 )
 @options.normal_convention
+@options.overwrite
 def command(material: Path, out: Path, **settings: Any) -> None:
-    """Write a web page that relights a material.
+    """Write a web page that relights a material and previews edits.
 
     The page is one file and works offline. MATERIAL is a material folder, a library download or a strip.
     """

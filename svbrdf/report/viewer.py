@@ -5,35 +5,61 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from jaxtyping import Float
+from torch import Tensor
 
 from svbrdf.color import linear_to_srgb
 from svbrdf.io.atomic import write_text
 from svbrdf.io.images import encode_image
-from svbrdf.material import Material, unit
+from svbrdf.material import Material, resize, unit
+from svbrdf.material.edits import MAX_FACTOR, WIDTHS, Edits
+from svbrdf.material.finishing import finish
+from svbrdf.material.height import surface_height
+from svbrdf.material.seams import normals_wrap
 from svbrdf.render import MIN_ROUGHNESS, standard
+from svbrdf.report.editor import edit_command, pack_evening
 from svbrdf.report.pages import fill_template, static
 
+ENVIRONMENT: dict[str, Any] = {
+    "sky": [0.50, 0.53, 0.58],
+    "ground": [0.15, 0.14, 0.12],
+    "lampDirection": [[-0.48, 0.60, 0.64], [0.80, 0.0, 0.60], [0.36, 0.48, -0.80]],
+    "lampIrradiance": [[2.5, 2.4, 2.25], [0.45, 0.48, 0.52], [1.0, 1.0, 1.0]],
+    "lampSpread": [0.06, 0.16, 0.1],
+}
+"""The radiance above and below the horizon (+Y is up), and a key, a fill and a back lamp with their spread in radians.
 
-def pack(material: Material) -> dict[str, Any]:
-    """The maps as four 8-bit RGB PNGs in base64, which `texel` in static/surface.glsl decodes.
+A matt surface that faces the camera gets an irradiance near π, and so shows about its own colour.
+"""
+
+
+def pack(material: Material, *heights: Float[Tensor, "1 h w"], authored: bool = False) -> dict[str, Any]:
+    """The maps as five 8-bit RGB PNGs in base64, which `texel` in static/maps.glsl decodes.
 
     Browsers cut a 16-bit PNG to 8 bits, and one 8-bit step of a normal is wider than the highlight at the
     lowest roughness. So the first two layers hold the high and the low bytes of the normal (projected
-    stereographically on to the unit disc) and the roughness. The other two are sRGB diffuse and specular.
+    stereographically on to the unit disc) and the roughness. The next two are sRGB diffuse and specular.
+    The last has the height, by default that of the normals, and the height after `even_out` if that is given too.
     """
     material = material.to("cpu").to(torch.float32)
     normal = unit(torch.cat([material.normal[:2], material.normal[2:].clamp_min(1e-6)]))
     disc = normal[:2] / (1 + normal[2:])
     fine = (torch.cat([(disc + 1) / 2, material.roughness]).clamp(0, 1) * 65535).round()
+    heights = heights or (surface_height(material.normal, periodic=normals_wrap(material.normal)),)
+    levels = torch.zeros_like(fine)
+    for channel, height in enumerate(heights):
+        levels[channel] = (height[0] - height.min()).cpu() / ((height.max() - height.min()).item() or 1)
     layers = (
         (fine // 256) / 255,
         (fine % 256) / 255,
         linear_to_srgb(material.diffuse.clamp(0, 1)),
         linear_to_srgb(material.specular.clamp(0, 1)),
+        levels,
     )
     return {
         "height": material.size[0],
         "width": material.size[1],
+        "authored": authored,
         "layers": [base64.b64encode(encode_image(layer, ".png", 8)).decode("ascii") for layer in layers],
     }
 
@@ -41,20 +67,41 @@ def pack(material: Material) -> dict[str, Any]:
 def viewer_settings() -> dict[str, Any]:
     """What static/viewer.js takes from the renderer. It opens on the first photo of the standard capture."""
     return {
-        "shader": static("surface.glsl"),
+        "shader": "\n".join(static(f"{part}.glsl") for part in ("maps", "edits", "lighting", "surface")),
+        "environment": ENVIRONMENT,
         "distance": standard.DISTANCE,
         "intensity": standard.INTENSITY,
         "minRoughness": MIN_ROUGHNESS,
     }
 
 
-def write_viewer(path: str | Path, material: Material, title: str, size: tuple[int, int] | None = None) -> None:
-    """One HTML file that needs no other, with the maps resized to `size` (height, width) if it is given."""
+def write_viewer(
+    path: str | Path,
+    material: Material,
+    title: str,
+    size: tuple[int, int] | None = None,
+    *,
+    height: Float[Tensor, "1 h w"] | None = None,
+    width: float | None = None,
+    authored: bool = False,
+    command: str | None = None,
+) -> None:
+    """One HTML file that needs no other, with the maps resized to `size` (height, width) if it is given.
+
+    `width` is in metres, and `authored` is that of `to_metalness`. `command` is from `edit_command`.
+    """
+    shown = material.resized(size or material.size).to("cpu").to(torch.float32)
+    height = finish(shown).height if height is None else resize(height, shown.size)
+    evened = finish(shown, edits=Edits(even=True))
     page = fill_template(
         "viewer.html",
         title=title,
         size=material.size,
-        packed=pack(material.resized(size or material.size)),
+        width=width,
+        packed=pack(shown, height, evened.height, authored=authored) | {"evening": pack_evening(shown, evened.material)},
         viewer_settings=viewer_settings(),
+        command=command or edit_command(None, Path(path)),
+        max_factor=MAX_FACTOR,
+        widths=WIDTHS,
     )
     write_text(Path(path), page)

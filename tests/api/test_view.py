@@ -17,7 +17,7 @@ def test_view_writes_one_file_and_prints_its_path(cli, make_material, tmp_path):
     write_material(tmp_path / "oak", make_material((24, 40)))
     result = cli("view", tmp_path / "oak", "--out", tmp_path / "new" / "oak.html")
     assert (result.exit_code, result.stdout, result.stderr) == (0, f"{tmp_path / 'new' / 'oak.html'}\n", "")
-    assert [file.name for file in (tmp_path / "new").iterdir()] == ["oak.html"]
+    assert [file.name for file in (tmp_path / "new").glob("[!.]*")] == ["oak.html"]
     assert packed_size(tmp_path / "new" / "oak.html") == (24, 40)
 
 
@@ -34,6 +34,18 @@ def test_the_function_takes_a_strip_by_name_or_a_material(make_material, tmp_pat
     write_strip(tmp_path / "strip.png", material, material.diffuse[None], "gamma22", 8)
     assert packed_size(svbrdf.view(str(tmp_path / "strip.png"), str(tmp_path / "a.html"))) == (16, 16)
     assert packed_size(svbrdf.view(material, tmp_path / "b.html")) == (16, 16)
+
+
+def test_a_page_replaces_only_an_earlier_page_of_its_material(cli, make_material, tmp_path):
+    for name in ("oak", "ash"):
+        write_material(tmp_path / name, make_material((8, 8)))
+    page = tmp_path / "index.html"
+    page.write_text("mine")
+    result = cli("view", tmp_path / "oak", "--out", page)
+    assert result.exit_code == 1 and str(page) in result.stderr and page.read_text() == "mine"
+    assert cli("view", tmp_path / "oak", "--out", page, "--overwrite").exit_code == 0
+    assert cli("view", tmp_path / "oak", "--out", page, "--max-size", 4).exit_code == 0
+    assert cli("view", tmp_path / "ash", "--out", page).exit_code == 1 and packed_size(page) == (4, 4)
 
 
 @pytest.mark.parametrize(

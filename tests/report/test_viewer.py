@@ -5,9 +5,12 @@ import pytest
 import torch
 
 from svbrdf.color import linear_to_srgb, srgb_to_linear
-from svbrdf.material import Material, normal_from_tilt, resize
+from svbrdf.material import Material, normal_from_tilt, resize, unit
+from svbrdf.material.height import surface_height
+from svbrdf.material.metalness import to_metalness
 from svbrdf.render import surface_points
-from svbrdf.report.viewer import write_viewer
+from svbrdf.render.brdf import brdf
+from svbrdf.report.viewer import ENVIRONMENT, write_viewer
 from tests.browser import browser  # noqa: F401
 from tests.report.canvas import (
     assert_levels,
@@ -51,6 +54,11 @@ def test_pixels_equal_the_renderer_wherever_the_mouse_puts_the_light(viewing, ma
         assert scene[0] == pytest.approx([0.6 * size[1] / 80, 0.6 * size[0] / 80, 0.55], abs=0.03)
         assert scene[2] == pytest.approx(48 / 25)
         assert_levels(picture, rendered(material, scene))
+        page.mouse.click(*place(page, 0.5, 0.75))
+        page.mouse.move(*place(page, 0.9, 0.1))
+        page.mouse.move(0, 0)
+        pixels(page)
+        assert shown_scene(page)[0] == pytest.approx([0, -0.6 * size[0] / 80, 0.55], abs=0.03)
 
 
 def test_a_highlight_at_the_lowest_roughness_is_exact(viewing):
@@ -66,7 +74,12 @@ def test_a_highlight_at_the_lowest_roughness_is_exact(viewing):
 
 def test_single_maps_look_as_their_files_do(viewing, make_material):
     material = make_material()
+    base_color, metalness = to_metalness(with_8_bit_colours(material))
+    height = surface_height(material.normal, periodic=False)
     expected = {
+        "basecolor": linear_to_srgb(base_color),
+        "metalness": metalness.expand(3, -1, -1),
+        "height": ((height - height.min()) / (height.max() - height.min())).expand(3, -1, -1),
         "normal": (material.normal + 1) / 2,
         "diffuse": linear_to_srgb(material.diffuse),
         "roughness": material.roughness.expand(3, -1, -1),
@@ -94,6 +107,49 @@ def test_tiling_repeats_the_maps_under_one_light_and_survives_a_lost_context(vie
             await event("webglcontextrestored");
         }""")
         assert_levels(pixels(page), expected)
+
+
+def test_the_sphere_has_the_material_upright_and_lit_along_its_own_axes(viewing):
+    tilt = torch.tensor([0.3, 0.2])
+    material = with_8_bit_colours(Material.uniform((16, 16), diffuse=0.2, roughness=0.7))
+    material = replace(material, normal=normal_from_tilt(tilt[:, None, None].expand(2, 16, 16)))
+    material.diffuse[:, :8, :8] = 1
+    with viewing(material, (48, 48)) as page:
+        page.check("[value=sphere]")
+        picture = pixels(page)
+    for row, column, texel in [(14, 14, 0), (14, 33, -1), (33, 16, -1)]:
+        x, y = (column - 23.5) / 24 / 0.94, (23.5 - row) / 24 / 0.94
+        point = torch.tensor([x, y, (1 - x * x - y * y) ** 0.5])
+        east = torch.tensor([point[2], 0, -x]) / (1 - y * y) ** 0.5
+        normal = unit((point + tilt[0] * east + tilt[1] * torch.linalg.cross(point, east))[:, None, None])
+        offset = (torch.tensor([0, 0, 3.75]) - point)[:, None, None]
+        there = replace(material[:, texel, texel, None, None], normal=normal)
+        radiance = brdf(there, unit(offset), torch.tensor([0.0, 0, 1])[:, None, None])
+        radiance *= (normal * unit(offset)).sum() * 24 / offset.square().sum()
+        assert_levels(picture[:, row, column], 255 * linear_to_srgb(radiance).flatten(), within=1.5)
+
+
+def test_the_environment_gives_the_integral_of_the_brdf(viewing, make_material):
+    material = with_8_bit_colours(make_material((6, 6)))
+    material = replace(material, roughness=0.25 + 0.7 * material.roughness)
+    material.diffuse[:, :3], material.specular[:, :3] = 0, srgb_to_linear(torch.tensor(160 / 255))
+    with viewing(material) as page:
+        page.check("[value=environment]")
+        picture = pixels(page)
+
+    count = 8000
+    up, angle = 1 - (2 * torch.arange(count) + 1) / count, 2.39996323 * torch.arange(count)
+    directions = torch.stack([(1 - up**2).sqrt() * angle.cos(), up, (1 - up**2).sqrt() * angle.sin()], dim=1)
+    values = {name: torch.tensor(value) for name, value in ENVIRONMENT.items()}
+    arriving = torch.where(up[:, None] > 0, values["sky"], values["ground"]) * 4 * torch.pi / count
+    lamps = ((directions @ values["lampDirection"].T - 1) / values["lampSpread"] ** 2).softmax(0)
+    arriving += lamps @ values["lampIrradiance"]
+    to_light = directions[..., None, None]
+    to_viewer = unit(torch.tensor([0, 0, 2.75])[:, None, None] - surface_points((6, 6)))
+    cosine = (to_light * material.normal).sum(1, keepdim=True).clamp_min(0)
+    radiance = (brdf(material, to_light, to_viewer) * cosine * arriving[..., None, None]).sum(0)
+    difference = (picture - 255 * linear_to_srgb(radiance.clamp(0, 1))).abs()
+    assert difference.mean() < 1.5 and difference.max() < 8
 
 
 def test_a_small_canvas_averages_shaded_texels_and_zooming_shows_them_all(viewing, make_material):

@@ -1,23 +1,36 @@
 // The material viewer: panes of WebGL 2 under one light. The markup is in templates/viewer_parts.html.
 "use strict";
 
-const MODES = ["lit", "normal", "diffuse", "roughness", "specular"];
+const MODES = ["lit", "basecolor", "diffuse", "specular", "normal", "roughness", "metalness", "height"];
+const UNEDITED = { relief: 1, roughness: 0, brightness: 1, metal: "auto", even: false };
 const TILES = 3;
 const MAX_ZOOM = 32;
 const MAX_CANVAS_SIDE = 2048;
 const KEY_STEP = 0.1; // surface units
+const TURN = [1.2, 0.5]; // radians of the environment for each surface unit, across and up
 const FULL_SCREEN_TRIANGLE = `#version 300 es
 void main() { gl_Position = vec4(gl_VertexID == 1 ? 3.0 : -1.0, gl_VertexID == 2 ? 3.0 : -1.0, 0.0, 1.0); }`;
 
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+const round = (value) => Number(value.toFixed(3));
 
-// The layers are data, not pictures, so the browser must not apply a colour profile to them.
-function decodeLayer(base64) {
+function decodeBytes(base64) {
   const text = atob(base64);
   const bytes = new Uint8Array(text.length);
   for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  return bytes;
+}
+
+// The layers are data, not pictures, so the browser must not apply a colour profile to them.
+function decodeLayer(base64) {
   const options = { colorSpaceConversion: "none", premultiplyAlpha: "none" };
-  return createImageBitmap(new Blob([bytes], { type: "image/png" }), options);
+  return createImageBitmap(new Blob([decodeBytes(base64)], { type: "image/png" }), options);
+}
+
+/** By columns: a turn about +Y that takes +Z to the right, then one about +X that takes it up. */
+function rotation(yaw, pitch) {
+  const [cy, sy, cp, sp] = [Math.cos(yaw), Math.sin(yaw), Math.cos(pitch), Math.sin(pitch)];
+  return [cy, -sy * sp, -sy * cp, 0, cp, -sp, sy, cy * sp, cy * cp];
 }
 
 /** One canvas, which holds one material at a time. */
@@ -46,7 +59,25 @@ class Pane {
     gl.linkProgram(this.program);
     if (!gl.getProgramParameter(this.program, gl.LINK_STATUS)) throw new Error(gl.getProgramInfoLog(this.program));
     gl.useProgram(this.program);
+    this.setters = this.findSetters();
     this.texture = this.uploaded = null;
+  }
+
+  /** [name, function of a list of numbers] for each uniform that is no texture. */
+  findSetters() {
+    const { gl, program } = this;
+    const methods = {
+      [gl.BOOL]: "uniform1iv", [gl.INT]: "uniform1iv",
+      [gl.FLOAT]: "uniform1fv", [gl.FLOAT_VEC2]: "uniform2fv", [gl.FLOAT_VEC3]: "uniform3fv",
+    };
+    const count = gl.getProgramParameter(program, gl.ACTIVE_UNIFORMS);
+    return Array.from({ length: count }, (_, index) => gl.getActiveUniform(program, index))
+      .filter(({ type }) => type !== gl.SAMPLER_2D_ARRAY)
+      .map(({ name, type }) => {
+        const at = gl.getUniformLocation(program, name);
+        const set = (numbers) => (type === gl.FLOAT_MAT3 ? gl.uniformMatrix3fv(at, false, numbers) : gl[methods[type]](at, numbers));
+        return [name.replace("[0]", ""), set];
+      });
   }
 
   async load(packed) {
@@ -66,35 +97,45 @@ class Pane {
       gl.texStorage3D(gl.TEXTURE_2D_ARRAY, 1, gl.RGBA8, packed.width, packed.height, layers.length);
       layers.forEach((layer, index) =>
         gl.texSubImage3D(gl.TEXTURE_2D_ARRAY, 0, 0, 0, index, layer.width, layer.height, 1, gl.RGBA, gl.UNSIGNED_BYTE, layer));
-      this.canvas.style.setProperty("--aspect", packed.width / packed.height);
+      if (packed.evening) this.loadEvening(packed.evening);
       this.uploaded = packed;
     }
     layers.forEach((layer) => layer.close());
   }
 
-  /** Half the width and half the height of the surface, whose longer side spans -1 to 1. */
-  get extent() {
-    const { width, height } = this.uploaded;
-    return [width / Math.max(width, height), height / Math.max(width, height)];
+  loadEvening({ width, height, values }) {
+    const gl = this.gl;
+    gl.activeTexture(gl.TEXTURE1);
+    gl.bindTexture(gl.TEXTURE_2D_ARRAY, gl.createTexture());
+    // A float texture counts as incomplete, and reads as zero, unless its filters are the nearest.
+    for (const filter of [gl.TEXTURE_MIN_FILTER, gl.TEXTURE_MAG_FILTER]) gl.texParameteri(gl.TEXTURE_2D_ARRAY, filter, gl.NEAREST);
+    const floats = new Float32Array(decodeBytes(values).buffer);
+    gl.texImage3D(gl.TEXTURE_2D_ARRAY, 0, gl.RGBA32F, width, height, 2, 0, gl.RGBA, gl.FLOAT, floats);
+    gl.activeTexture(gl.TEXTURE0);
+    gl.uniform1i(gl.getUniformLocation(this.program, "evening"), 1);
   }
 
-  draw({ light, camera, intensity, window, tiles, mode, minRoughness }) {
+  /** Half the width and half the height of what is on show, whose longer side spans -1 to 1. */
+  get extent() {
+    const { width, height } = this.uploaded;
+    return this.sphere ? [1, 1] : [width / Math.max(width, height), height / Math.max(width, height)];
+  }
+
+  /** `uniforms` has the shader's names. */
+  draw(uniforms, recoloured) {
     const { gl, canvas } = this;
+    if (!this.uploaded || gl.isContextLost()) return;
+    this.sphere = uniforms.sphere;
+    canvas.style.setProperty("--aspect", this.extent[0] / this.extent[1]);
     const box = canvas.getBoundingClientRect();
-    if (!this.uploaded || !box.width || gl.isContextLost()) return;
+    if (!box.width) return;
     const scale = Math.min(devicePixelRatio, MAX_CANVAS_SIDE / Math.max(box.width, box.height));
     const [width, height] = [box.width, box.height].map((side) => Math.max(1, Math.round(side * scale)));
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
-    const at = (name) => gl.getUniformLocation(this.program, name);
+    const authored = this.uploaded.authored && !recoloured;
+    const values = { ...uniforms, resolution: [width, height], authored };
+    for (const [name, set] of this.setters) set([values[name]].flat(2).map(Number));
     gl.viewport(0, 0, width, height);
-    gl.uniform2f(at("resolution"), width, height);
-    gl.uniform3fv(at("window"), window);
-    gl.uniform1f(at("tiles"), tiles);
-    gl.uniform1i(at("mode"), mode);
-    gl.uniform3fv(at("light"), light);
-    gl.uniform3fv(at("camera"), camera);
-    gl.uniform1f(at("intensity"), intensity);
-    gl.uniform1f(at("minRoughness"), minRoughness);
     gl.drawArrays(gl.TRIANGLES, 0, 3);
   }
 }
@@ -107,6 +148,7 @@ class Viewer {
     this.form = root.querySelector("form");
     this.panes = null;
     this.pending = false;
+    this.edits = UNEDITED;
     this.resetView();
     this.form.addEventListener("input", () => this.requestDraw());
     this.form.addEventListener("reset", () => {
@@ -117,6 +159,7 @@ class Viewer {
 
   resetView() {
     this.highlight = [0, 0]; // where a flat surface mirrors the light into the camera
+    this.kept = this.highlight; // where it goes back to when the pointer leaves for a control
     this.window = [0, 0, 1]; // left, top and side of what is on show, in 0..1
   }
 
@@ -141,6 +184,10 @@ class Viewer {
   attach(canvas) {
     const pane = new Pane(canvas, this.settings.shader);
     for (const type of ["pointerdown", "pointermove"]) canvas.addEventListener(type, (event) => this.aim(pane, event));
+    canvas.addEventListener("pointerleave", () => {
+      this.highlight = this.kept;
+      this.requestDraw();
+    });
     canvas.addEventListener("wheel", (event) => this.zoom(pane, event), { passive: false });
     canvas.addEventListener("keydown", (event) => this.nudge(pane, event));
     // A browser restores a lost context only if the page asks for it in this way.
@@ -164,6 +211,7 @@ class Viewer {
     if (!pane.uploaded) return;
     const [u, v] = this.locate(pane, event).frame;
     this.highlight = [(2 * u - 1) * pane.extent[0], (1 - 2 * v) * pane.extent[1]];
+    if (event.buttons) this.kept = this.highlight;
     this.requestDraw();
   }
 
@@ -180,6 +228,7 @@ class Viewer {
     if (!step || !pane.uploaded) return;
     event.preventDefault();
     this.highlight = pane.extent.map((half, axis) => clamp(this.highlight[axis] + KEY_STEP * step[axis], -half, half));
+    this.kept = this.highlight;
     this.requestDraw();
   }
 
@@ -192,21 +241,39 @@ class Viewer {
     });
   }
 
+  /** Rounded as the readout is, so that `svbrdf render` with those numbers gives this picture. */
+  pointLight(sphere, height, exposure) {
+    const { distance } = this.settings;
+    const [x, y] = this.highlight;
+    // Over the sphere, the light stands straight above the point under the pointer.
+    const above = [x, y, Math.sqrt(Math.max(1 - x * x - y * y, 0))];
+    const light = sphere
+      ? above.map((value) => (value * (1 + height)) / Math.hypot(...above))
+      : [x * (1 + height / distance), y * (1 + height / distance), height];
+    // A light that is lowered is also dimmed, so that the surface under it keeps its brightness.
+    const intensity = this.settings.intensity * exposure * (height / distance) ** 2;
+    return { light: light.map(round), camera: [0, 0, distance], intensity: round(intensity) };
+  }
+
   draw() {
     const controls = this.form.elements;
-    const { distance, minRoughness } = this.settings;
-    const height = Number(controls.height.value);
-    // Rounded as the readout is, so that `svbrdf render` with those numbers gives this picture.
-    const round = (value) => Number(value.toFixed(3));
-    const light = [...this.highlight.map((value) => value * (1 + height / distance)), height].map(round);
-    // A light that is lowered is also dimmed, so that the surface under it keeps its brightness.
-    const intensity = round(this.settings.intensity * 2 ** Number(controls.exposure.value) * (height / distance) ** 2);
-    const camera = [0, 0, distance];
-    const tiles = controls.tile.checked ? TILES : 1;
-    const mode = MODES.indexOf(controls.mode.value);
-    for (const pane of this.panes ?? []) {
-      pane.draw({ light, camera, intensity, window: this.window, tiles, mode, minRoughness });
-    }
-    this.root.querySelector(".viewer-scene").textContent = `--light ${light} --camera ${camera} --intensity ${intensity}`;
+    const [sphere, environment] = [controls.shape.value === "sphere", controls.lighting.value === "environment"];
+    const exposure = 2 ** Number(controls.exposure.value);
+    const scene = this.pointLight(sphere, Number(controls.height.value), exposure);
+    const { relief, roughness, brightness, metal, even } = this.edits;
+    const uniforms = {
+      ...scene, ...this.settings.environment, sphere, environment, exposure,
+      turn: rotation(...this.highlight.map((value, axis) => value * TURN[axis])),
+      window: this.window,
+      tiles: controls.tile.checked ? TILES : 1,
+      mode: MODES.indexOf(controls.mode.value),
+      minRoughness: this.settings.minRoughness,
+      relief, brightness, even, roughnessOffset: roughness, metal: ["no", "yes"].indexOf(metal),
+    };
+    for (const pane of this.panes ?? []) pane.draw(uniforms, even || brightness !== 1 || metal !== "auto");
+    controls.height.disabled = environment;
+    const readout = this.root.querySelector(".viewer-scene");
+    readout.textContent = `--light ${scene.light} --camera ${scene.camera} --intensity ${scene.intensity}`;
+    readout.style.visibility = sphere || environment ? "hidden" : ""; // `svbrdf render` has neither.
   }
 }

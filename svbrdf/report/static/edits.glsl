@@ -1,0 +1,69 @@
+// svbrdf/material/metalness.py and edits.py, formula for formula. What evening.py does comes from report/editor.py.
+uniform float relief;
+uniform float roughnessOffset;
+uniform float brightness;
+uniform float metal;  // 0 or 1, or below 0 for auto
+uniform bool even;
+uniform sampler2DArray evening;  // on a coarse grid: (log gain, roughness offset), and (tilt offset)
+
+const float F0 = 0.04;
+
+float luminance(vec3 c) { return dot(c, vec3(0.2126, 0.7152, 0.0722)); }
+float largest(vec3 c) { return max(c.r, max(c.g, c.b)); }
+
+// Base colour, and metalness in the fourth channel.
+vec4 toMetalness(Material m, bool authored) {
+  float excess = max(luminance(m.specular) - F0, 0.0), b = luminance(m.diffuse) + excess - F0;
+  float root = (sqrt(b * b + 4.0 * F0 * excess) - b) / (2.0 * F0);
+  float weakest = -largest(-m.specular), strongest = largest(m.specular);
+  bool unlikeDielectric = authored
+    ? max(strongest - F0, F0 - weakest) > 0.003
+    : (strongest > 2.0 * weakest && strongest > 0.05) || strongest > 0.085;
+  float beyond = clamp((strongest - 0.05) / (0.17 - 0.05), 0.0, 1.0);
+  float limit = authored ? float(excess > 0.003) : beyond * beyond;
+  float metalness = largest(m.diffuse) < 2e-4 && unlikeDielectric ? 1.0 : clamp(root, 0.0, limit);
+  vec3 color = (1.0 + metalness) * m.diffuse + metalness * (m.specular - F0 * (1.0 - metalness));
+  return vec4(clamp(color, 0.0, 1.0), metalness);
+}
+
+Material scaleBaseColor(Material m, vec3 gain) {
+  vec4 base = toMetalness(m, false);
+  vec3 change = min(gain * base.rgb, 1.0) - base.rgb;
+  m.diffuse = clamp(m.diffuse + change * (1.0 - base.a), 0.0, 1.0);
+  m.specular = clamp(m.specular + change * base.a, 0.0, 1.0);
+  return m;
+}
+
+// Linear between the cells' centres, and on past the outer ones.
+vec4 broadChange(vec2 uv, int layer) {
+  ivec2 cells = textureSize(evening, 0).xy;
+  vec2 place = uv * vec2(cells) - 0.5;
+  vec2 first = clamp(floor(place), vec2(0.0), vec2(max(cells - 2, 0)));
+  ivec2 a = ivec2(first), b = min(a + 1, cells - 1);
+  vec2 t = place - first;
+  return mix(
+    mix(texelFetch(evening, ivec3(a.x, a.y, layer), 0), texelFetch(evening, ivec3(b.x, a.y, layer), 0), t.x),
+    mix(texelFetch(evening, ivec3(a.x, b.y, layer), 0), texelFetch(evening, ivec3(b.x, b.y, layer), 0), t.x), t.y);
+}
+
+Material applyEdits(Material m, vec2 uv) {
+  if (even) {
+    vec4 change = broadChange(uv, 0);
+    m = scaleBaseColor(m, exp(change.rgb));
+    m.roughness = clamp(m.roughness + change.a, 0.0, 1.0);
+    m.normal = normalize(vec3(m.normal.xy / max(m.normal.z, 0.01) + broadChange(uv, 1).xy, 1.0));
+    m.height.x = m.height.y;
+  }
+  m.normal = normalize(vec3(relief * m.normal.xy, max(m.normal.z, 1e-4)));
+  // A height map is stored from black to white, so only the factor's sign shows in it.
+  m.height.x = relief < 0.0 ? 1.0 - m.height.x : sign(relief) * m.height.x;
+  m.roughness = clamp(m.roughness + roughnessOffset, 0.0, 1.0);
+  if (metal >= 0.0) {
+    vec3 color = min(brightness * toMetalness(m, false).rgb, 1.0);
+    m.diffuse = color * (1.0 - metal);
+    m.specular = mix(vec3(F0), color, metal);
+  } else if (brightness != 1.0) {
+    m = scaleBaseColor(m, vec3(brightness));
+  }
+  return m;
+}

@@ -34,11 +34,13 @@ def ssim(a: Float[Tensor, "n c h w"], b: Float[Tensor, "n c h w"]) -> float:
     window = torch.softmax(-((torch.arange(side, device=a.device) - (side - 1) / 2) ** 2) / (2 * 1.5**2), dim=0)
 
     def local_mean(image: Tensor) -> Tensor:
-        planes = image.flatten(0, 1)
+        planes = image.shape[1]
         for shape in ((1, side), (side, 1)):
-            planes = F.conv2d(planes, window.view(shape).expand(len(planes), 1, *shape), groups=len(planes))
-        return planes
+            image = F.conv2d(image, window.view(shape).expand(planes, 1, *shape), groups=planes)
+        return image
 
+    # As the channels of one image, side by side in memory, all planes are filtered at once.
+    a, b = (images.flatten(0, 1)[None].contiguous(memory_format=torch.channels_last) for images in (a, b))
     c1, c2 = 0.01**2, 0.03**2
     mean_a, mean_b = local_mean(a), local_mean(b)
     product, squares = mean_a * mean_b, mean_a**2 + mean_b**2

@@ -132,7 +132,6 @@ def test(
             logger.warning("--intensity is %g, but rendered photos have %g", intensity, standard.INTENSITY)
         metrics = {
             "version": METRICS_VERSION,
-            "model": {"name": methods[0].name, "parameters": methods[0].facts().get("parameters")},
             "settings": settings | photography.settings(),
             **comparison.figures(),
             "problems": problems,

@@ -38,8 +38,10 @@ class Writer:
         folders = report.map_folders([method.name for method in self.methods])
         noun = "capture" if isinstance(trial.case, RealCase) else "material"
         for method, folder, estimates in zip(self.methods, folders, trial.estimates, strict=True):
-            for count, estimate in estimates.items() if isinstance(method, Model) else ():
-                source = {"command": "test", "model": method.facts()["model"], noun: name, "photos": count}
+            if not isinstance(method, Model):
+                continue
+            for count, estimate in estimates.items():
+                source = {"command": "test", "model": method.predictor.name, noun: name, "photos": count}
                 write_material(self.out / folder / str(count) / name, estimate.material, source=source)
         report.write_assets(self.out, name, trial)
         if self.strips is not None:

@@ -15,7 +15,7 @@ from svbrdf.capture.shots import Shots, load_shots
 from svbrdf.color import linear_to_srgb
 from svbrdf.errors import UserError
 from svbrdf.evaluation.images import ImageFigures
-from svbrdf.evaluation.materials import Predict, Relit, check_finite, metal_share, resized_to
+from svbrdf.evaluation.materials import Predict, Relit, check_finite, resized_to
 from svbrdf.evaluation.photography import Light
 from svbrdf.evaluation.summaries import Scores, means
 from svbrdf.io.captures import read_capture
@@ -25,6 +25,8 @@ from svbrdf.metrics import flat_baseline
 from svbrdf.render import Scene, render, standard
 
 REFERENCE_NORMAL = "reference_normal.jpg"
+METAL_SPECULAR = 0.15
+"""Few dielectrics but gemstones reflect more."""
 _RELIEF_BLUR = 16
 
 
@@ -93,7 +95,7 @@ def relight(material: Material, case: RealCase, seen: int) -> Relit:
     scores["seen_rmse"] = errors[:seen].mean().item()
     if case.reference is not None:
         scores |= _relief_scores(material.normal, case.reference)
-    scores["metal_share"] = metal_share(material)
+    scores["metal_share"] = (material.specular.mean(0) > METAL_SPECULAR).float().mean().item()
     return Relit(material, scores, renders)
 
 

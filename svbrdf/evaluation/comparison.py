@@ -33,6 +33,7 @@ class Comparison:
         self.names = [*(method.name for method in methods), BASELINE]
         self.tables: dict[tuple[str, int], dict[str, Scores]] = {(n, count): {} for n in self.names for count in counts}
         self.materials: dict[str, dict[str, Any]] = {}
+        self.any_flash = False
 
     def add(self, subject: Subject) -> Trial:
         """If any method fails, this raises and counts the subject for none: means over unequal sets would mislead."""
@@ -46,6 +47,7 @@ class Comparison:
             for count, estimate in by_count.items():
                 self.tables[name, count][subject.name] = estimate.scores
         self.materials[subject.name] = case.facts() | {"files": [str(file) for file in subject.files]}
+        self.any_flash |= case.light.flash
         return Trial(case, baselines, estimates)
 
     def figures(self) -> dict[str, Any]:
@@ -64,8 +66,13 @@ class Comparison:
                 blocks[str(count)] = describe(own, groups) | ({"baseline": flat[count]} if real else {})
                 paired[str(count)] = {other: differences(own, self.tables[other, count]) for other in others}
                 carried[str(count)] = carried_means(own, self.tables[BASELINE, count])
-            methods[method.name] = method.facts() | {"photos": blocks, "differences": paired, "carried": carried}
+            methods[method.name] = method.facts(self.any_flash) | {
+                "photos": blocks,
+                "differences": paired,
+                "carried": carried,
+            }
         return {
+            "model": {"name": self.names[0], "parameters": methods[self.names[0]].get("parameters")},
             "photos": methods[self.names[0]]["photos"],
             "baseline": flat[self.counts[0]],
             "methods": methods,

@@ -13,11 +13,10 @@ from svbrdf.evaluation.images import ImageFigures
 from svbrdf.evaluation.photography import Light, Photography
 from svbrdf.evaluation.summaries import Scores, Table
 from svbrdf.material import Material, centre_window, fit_size
+from svbrdf.material.metalness import to_metalness
 from svbrdf.metrics import average, compare, compare_maps, flat_baseline, rmse
 from svbrdf.render import Scene, standard
 
-METAL_SPECULAR = 0.15
-"""Few dielectrics but gemstones reflect more."""
 _STANDARD = Photography()
 
 
@@ -70,7 +69,7 @@ class Case:
         return standard.relit_srgb(self.truth)
 
     def facts(self) -> dict[str, Any]:
-        kind = "metal" if metal_share(self.truth) > 0.5 else "dielectric"
+        kind = "metal" if to_metalness(self.truth)[1].mean() > 0.5 else "dielectric"
         sun = {} if self.light.azimuth is None else {"light_from": self.light.azimuth}
         return {"feed": self.feed, "size": list(self.truth.size), "kind": kind, **sun}
 
@@ -131,10 +130,6 @@ def evaluate(predict: Predict, case: Case, counts: Sequence[int], intensity: flo
 
 def summarise(scores: Table) -> dict[str, Any]:
     return {"mean": average(list(scores.values())), "materials": dict(scores)}
-
-
-def metal_share(material: Material) -> float:
-    return (material.specular.mean(0) > METAL_SPECULAR).float().mean().item()
 
 
 def check_finite(material: Material, what: str) -> Material:

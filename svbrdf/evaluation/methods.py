@@ -1,5 +1,6 @@
 """What a test compares: models, which it runs, and other methods' maps, which it reads."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -32,8 +33,10 @@ class Model:
     def files(self) -> list[Path]:
         return []
 
-    def facts(self) -> dict[str, Any]:
-        facts = {"model": self.predictor.name, "parameters": self.predictor.parameter_count}
+    def facts(self, flash: bool) -> dict[str, Any]:
+        """The parameters are those of the network that does the work: the packaged weights have one for each light."""
+        working = (not flash and getattr(self.predictor, "daylight", None)) or self.predictor
+        facts = {"model": self.predictor.name, "parameters": working.parameter_count}
         return facts | {"told_direction": self.told_direction}
 
     def maps(self, name: str, case: Case | RealCase, count: int) -> Material:
@@ -73,7 +76,7 @@ class Predictions:
         sources = [source for found in self.sources.values() for source in found.values()]
         return [file for source in sources if isinstance(source, MaterialSource) for file in source.files]
 
-    def facts(self) -> dict[str, Any]:
+    def facts(self, flash: bool) -> dict[str, Any]:
         return {"predictions": str(self.folder), "by_count": self.by_count}
 
     def maps(self, name: str, case: Case | RealCase, count: int) -> Material:
@@ -94,13 +97,13 @@ def load_models(
     if isinstance(models, Mapping):
         named = list(models.items())
     else:
-        several = isinstance(models, Sequence) and not isinstance(models, str)
-        named = [_split_name(model) for model in (models if several else [models])]  # type: ignore[union-attr, arg-type]
+        listed = models if isinstance(models, Sequence) and not isinstance(models, str) else [models]
+        named = [_split_name(model) for model in listed]
     loaded: list[Model] = []
     for name, model in named:
-        if isinstance(model, str) and model == PACKAGED and not Path(model).exists():
-            model = None
-        predictor = Predictor.load(model, device) if isinstance(model, str | Path | None) else model
+        if isinstance(model, str):
+            model = None if model == PACKAGED and not Path(model).exists() else Path(os.path.expanduser(model))  # noqa: PTH111
+        predictor = Predictor.load(model, device) if isinstance(model, Path | None) else model
         for count in counts:
             predictor.check_count(count)
         if name is None:
@@ -144,9 +147,13 @@ def _find_predictions(folder: Path, materials: Sequence[str]) -> dict[str, Mater
                 found[name] = str(error)
             continue
         if loose is None:
-            loose = {source.name: source for source in find_materials(folder).sources}
+            search = find_materials(folder)
+            loose, problems = {source.name: source for source in search.sources}, search.problems
         if f"{name}-2" in loose and f"{name}-2" not in materials:
             found[name] = f"{folder} holds several materials of this name"
+        elif name in loose:
+            found[name] = loose[name]
         else:
-            found[name] = loose.get(name, f"there is no {folder / name}")
+            own = (problem for problem in problems if f"{folder / name}." in problem)
+            found[name] = next(own, f"there is no {folder / name}")
     return found

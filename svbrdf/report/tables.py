@@ -121,7 +121,7 @@ def _bracketed(key: str, interval: list[float], sign: str = "") -> str:
 
 
 def _one_line(text: str) -> str:
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", text)
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]", " ", text)
 
 
 def _latex_text(text: str) -> str:

@@ -38,7 +38,7 @@ def truths(tmp_path, make_material, monkeypatch):
     monkeypatch.setattr(standard, "SIZE", SIZE)
     monkeypatch.chdir(tmp_path)
     materials = {name: make_material((64, 64), seed) for seed, name in enumerate(["Steel", "ash", "oak"])}
-    materials["Steel"] = replace(materials["Steel"], specular=materials["Steel"].diffuse + 0.2)
+    materials["Steel"] = replace(materials["Steel"], diffuse=torch.zeros(3, 64, 64))  # A metal, though a dark one.
     for name, material in materials.items():
         svbrdf.write_material(f"data/{name}", material)
     return {name: svbrdf.read_material(f"data/{name}") for name in materials}

@@ -8,8 +8,10 @@ import pytest
 import torch
 import torchvision
 
+import svbrdf
 from svbrdf.errors import UserError
 from svbrdf.evaluation.images import ImageFigures
+from svbrdf.io.materials.strips import write_strip
 from svbrdf.metrics import ssim
 
 
@@ -27,7 +29,9 @@ def test_ssim_is_the_librarys_where_the_window_lies_inside_the_picture(pictures)
         assert ssim(other, pictures[0]) == pytest.approx(full[..., 5:-5, 5:-5].mean().item(), abs=1e-4)
 
 
-def test_lpips_grows_with_the_difference_and_keeps_nothing_between_calls(pictures, monkeypatch):
+def test_lpips_grows_with_the_difference_and_keeps_nothing_between_calls(
+    pictures, make_material, monkeypatch, tmp_path
+):
     pytest.importorskip("torchmetrics")
     with torch.device("meta"):
         features = torchvision.models.AlexNet().features
@@ -40,6 +44,13 @@ def test_lpips_grows_with_the_difference_and_keeps_nothing_between_calls(picture
     assert far > near > same == 0
     with pytest.raises(UserError, match="at least 31 pixels"):
         figures("relight", pictures[0][..., :30], pictures[1][..., :30])
+
+    write_strip(tmp_path / "data/oak.png", make_material(), make_material().diffuse[None])
+    outcome = svbrdf.test(tmp_path / "data", tmp_path, model=[], predictions={"true": tmp_path / "data"}, lpips=True)
+    assert (
+        outcome.metrics["baseline"]["mean"]["relight_lpips"] > outcome.metrics["photos"]["1"]["mean"]["relight_lpips"]
+    )
+    assert all("Relit LPIPS" in (tmp_path / name).read_text("utf-8") for name in ("index.html", "table.tex"))
 
 
 def test_lpips_says_what_it_lacks(monkeypatch):

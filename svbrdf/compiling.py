@@ -1,25 +1,45 @@
-"""Marking the functions that are worth compiling. The trainer's `with compiling(device)` turns them all on."""
+"""Marking the functions that are worth compiling. The trainer's `with compiling(device)` turns them on."""
 
 import functools
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import Any, ParamSpec, TypeVar
 
 import torch
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-_DEVICE_TYPE: ContextVar[str | None] = ContextVar("compiling", default=None)
+_MOST_VERSIONS = 128
+"""Of one function: up to 16 numbers of photos, times the sizes at which a network calls it. PyTorch's own limit is 8,
+past which the function runs plain."""
+
+
+@dataclass
+class _Scope:
+    device_type: str
+    most: int | None
+    admitted: set[Callable[..., Any]] = field(default_factory=set)
+
+    def admits(self, function: Callable[..., Any], only_on: str | None) -> bool:
+        if only_on in (None, self.device_type) and (self.most is None or len(self.admitted) < self.most):
+            self.admitted.add(function)
+        return function in self.admitted
+
+
+_SCOPE: ContextVar[_Scope | None] = ContextVar("compiling", default=None)
 
 
 @contextmanager
-def compiling(device: torch.device, enabled: bool = True) -> Iterator[None]:
-    token = _DEVICE_TYPE.set(device.type if enabled else None)
+def compiling(device: torch.device, enabled: bool = True, most: int | None = None) -> Iterator[None]:
+    """With `most`, only so many functions run compiled: the first that the block calls."""
+    token = _SCOPE.set(_Scope(device.type, most) if enabled else None)
     try:
-        yield
+        with torch._dynamo.config.patch(recompile_limit=_MOST_VERSIONS) if enabled else nullcontext():
+            yield
     finally:
-        _DEVICE_TYPE.reset(token)
+        _SCOPE.reset(token)
 
 
 def compilable(*, only_on: str | None = None) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
@@ -28,8 +48,8 @@ def compilable(*, only_on: str | None = None) -> Callable[[Callable[Arguments, R
     def mark(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
         @functools.wraps(function)
         def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-            device_type = None if torch.compiler.is_compiling() else _DEVICE_TYPE.get()
-            wanted = device_type is not None and only_on in (None, device_type)
+            scope = None if torch.compiler.is_compiling() else _SCOPE.get()
+            wanted = scope is not None and scope.admits(function, only_on)
             return (compiled(function) if wanted else function)(*args, **kwargs)
 
         return call

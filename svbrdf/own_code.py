@@ -18,7 +18,7 @@ _DOTTED = r"[^\W\d]\w*(\.[^\W\d]\w*)*"
 _handed_over: dict[str, Any] = {}
 """Objects that their module does not offer under their name: those of a script or of a function's body."""
 _moved: dict[str, Any] = {}
-"""What was imported as MODULE:NAME, by NAME. It serves for a stored name whose own module is not there."""
+"""What was offered, by its name alone."""
 
 
 def is_reference(text: object) -> bool:
@@ -39,10 +39,15 @@ def import_code(reference: str) -> None:
         raise UserError(f"cannot import {module}: {_why_not_imported(module, error)}") from error
     finally:
         sys.path.remove(folder)
-    if name:
-        if (found := _in_module(reference)) is None:
-            raise UserError(f"{getattr(sys.modules[module], '__file__', module)} defines no '{name}'")
-        _moved[name] = found
+    if name and _in_module(reference) is None:
+        raise UserError(f"{getattr(sys.modules[module], '__file__', module)} defines no '{name}'")
+
+
+def offer(reference: str) -> None:
+    """Import it. As MODULE:NAME it also serves for that NAME in a module that is not there: code moves."""
+    import_code(reference)
+    if name := reference.partition(":")[2]:
+        _moved[name] = _in_module(reference)
 
 
 def find(reference: str) -> Any:
@@ -69,7 +74,7 @@ def call(reference: str, signature: str, *arguments: Any) -> Any:
 
 def require(reference: str) -> None:
     """Make `find` work for a reference that the user gave."""
-    if reference not in _handed_over and _in_module(reference) is None:
+    if _look_up(reference) is None:
         import_code(reference)
 
 

@@ -1,19 +1,23 @@
 """`svbrdf finetune`: the training loop, fed from exemplars and started from a model."""
 
 import dataclasses
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from svbrdf.api.predict import check_size, predict
-from svbrdf.api.train import Overrides, resolve_config
+from svbrdf.api.train import Overrides, config_files, resolve_config
 from svbrdf.color import Encoding
-from svbrdf.config import Config, parse_overrides
+from svbrdf.config import Config
+from svbrdf.config.given import is_packaged, keys_in
 from svbrdf.errors import UserError
 from svbrdf.io.paths import Paths, as_paths
 from svbrdf.io.photos import read_photo
 from svbrdf.io.weights import MODEL_FILE, PACKAGED_COMPACT, read_weights
 from svbrdf.training.loop import PACKAGED_INIT, TrainResult, run_training
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -34,27 +38,41 @@ def resolve_finetuning(
     minutes: float | None = None,
     seed: int | None = None,
     out: str | Path | None = None,
+    **own_code: Any,
 ) -> Config:
-    """The settings that `finetune` would run with. The network and its frame are the model's, unless overridden.
+    """The settings that `finetune` would run with. The network and its frame are the model's, unless the config or
+    an override gives others. A packaged config's network is one to train from nothing, and is not taken.
 
     A run in `out` that began from packaged weights stays with their kind.
     """
     if not as_paths(exemplars):
         raise UserError("give at least one --exemplar")
     weights = read_weights(model)
-    if model is None and out and (Path(out) / MODEL_FILE).is_file() and read_weights(out).network.kind == "compact":
+    if model is None and out and _kind_in(Path(out)) == "compact":
         weights = read_weights(PACKAGED_COMPACT)
-    settings = {f"network.{key}": value for key, value in dataclasses.asdict(weights.network).items()}
-    settings["data.size"] = weights.frame
-    if flash:
-        settings["scene.name"] = "phone" if weights.scene == "phone" else "flash"
-    elif (weights.network.kind, weights.network.normals) == ("compact", "paired"):
+    inherited = {f"network.{key}": value for key, value in dataclasses.asdict(weights.network).items()}
+    inherited["data.size"] = weights.frame
+    if not flash and (weights.network.kind, weights.network.normals) == ("compact", "paired"):
         # The second U-Net reads the flash's shading. Without a flash it adds little, and halves the steps.
-        settings["network.normals"] = "guided"
-    settings.update(parse_overrides(overrides))
+        inherited["network.normals"] = "guided"
+    spelt = [key for key in keys_in(config) if key in inherited]
+    if is_packaged(config) and (passed_over := [key for key in spelt if key.startswith("network.")]):
+        log.info("Keeping the model's %s, whatever the config %s has", ", ".join(passed_over), config)
+        spelt = [key for key in spelt if key not in passed_over]
+    inherited = {key: value for key, value in inherited.items() if key not in spelt}
+    if flash:
+        inherited["scene.name"] = "phone" if weights.scene == "phone" else "flash"
+    limits: dict[str, Any] = {"steps": steps, "minutes": minutes, "seed": seed}
     return resolve_config(
-        config, settings, data=exemplars, steps=steps, minutes=minutes, seed=seed, init=model or PACKAGED_INIT
+        config, overrides, data=exemplars, init=model or PACKAGED_INIT, inherited=inherited, **limits, **own_code
     )
+
+
+def _kind_in(run: Path) -> str | None:
+    try:
+        return read_weights(run / MODEL_FILE).network.kind
+    except UserError:
+        return None
 
 
 def finetune(
@@ -65,17 +83,20 @@ def finetune(
     size: int | None = None,
     photo_encoding: Encoding | None = None,
     device: str = "auto",
+    overwrite: bool = False,
     **settings: Any,
 ) -> FinetuneResult:
     """Adapt a model to surfaces made of `exemplars`, as a run in `out`, and predict `photo` with it.
 
-    `settings` are `model`, `flash`, `config`, `overrides`, `steps`, `minutes` and `seed`. See docs/finetune.md.
+    `settings` are `model`, `flash`, `config`, `overrides`, `steps`, `minutes` and `seed`, and `losses` and `scene` as
+    in `train`. See docs/finetune.md.
     """
     config = resolve_finetuning(exemplars, out=out, **settings)
     check_size(size)
     if photo is not None:
         read_photo(photo, photo_encoding)  # A bad photo should show now, not after the training.
-    run = run_training(config, Path(out), device, every_material=True)
+    inputs = config_files(settings.get("config", "finetune"))
+    run = run_training(config, Path(out), device, every_material=True, inputs=inputs, overwrite=overwrite)
     if photo is None or run.signal or not run.leads:
         return FinetuneResult(run, None)
     predicted = predict(photo, out, model=out, size=size, photo_encoding=photo_encoding, device=device)

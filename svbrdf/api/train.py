@@ -1,16 +1,27 @@
 """`svbrdf train`"""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from svbrdf.config import Config, load_config
+from torch import nn
+
+from svbrdf import own_code
+from svbrdf.config import Config, load_config, parse_overrides
+from svbrdf.config.given import is_packaged, keys_changed_in
+from svbrdf.config.references import split_term
+from svbrdf.errors import UserError
 from svbrdf.io.paths import Paths, as_paths
-from svbrdf.io.weights import COMPACT
+from svbrdf.io.weights import COMPACT, MODEL_FILE
+from svbrdf.training.checkpoints import CONFIG_FILE, LOG_FOLDER, STATE_FILE
+from svbrdf.training.idle_settings import report_idle
 from svbrdf.training.loop import PACKAGED_INIT, TrainResult, run_training
 
 Overrides = Sequence[str] | Mapping[str, Any]
+Code = str | Callable[..., Any]
+"""A class or a function, or its name as package.module:name."""
 
 
 def resolve_config(
@@ -24,8 +35,19 @@ def resolve_config(
     minutes: float | None = None,
     seed: int | None = None,
     init: str | Path | None = None,
+    network: Code | None = None,
+    losses: Sequence[Code] | Mapping[Code, float] = (),
+    scene: Code | None = None,
+    inherited: Mapping[str, Any] | None = None,
 ) -> Config:
-    """The settings that `train` would run with. Paths become absolute, so that a run resumes from anywhere."""
+    """The settings that `train` would run with. Paths become absolute, so that a run resumes from anywhere.
+
+    The code that they name is imported, and those that do nothing are reported. Neither holds for `inherited`:
+    a model's own settings, which come between `config` and `overrides`.
+    """
+    given, inherited = parse_overrides(overrides), inherited or {}
+    objects = {"network.kind": network, "scene.name": scene, "loss.extra": losses}
+    given = _by_reference(given | {key: value for key, value in objects.items() if value})
     flags = {
         "data.paths": as_paths(data) or None,
         "data.val": as_paths(val) or None,
@@ -35,9 +57,16 @@ def resolve_config(
         "train.seed": seed,
         "train.init": init,
     }
-    loaded = load_config(config, overrides, **flags)
+    loaded = load_config(config, {**inherited, **given}, **flags)
+    references = {"network.kind": loaded.network.kind, "scene.name": loaded.scene.name}
+    named = [value for key, value in references.items() if key in given or key not in inherited]
+    for reference in filter(own_code.is_reference, [*named, *(split_term(term)[0] for term in loaded.loss.extra)]):
+        own_code.require(reference)
+    changed = [] if _is_record(config) else keys_changed_in(config)
+    report_idle(loaded, dict.fromkeys([*changed, *given, *(key for key, value in flags.items() if value is not None)]))
+
     start = loaded.train.init
-    named = start in (None, PACKAGED_INIT) or (start == COMPACT and not Path(COMPACT).exists())
+    packaged = start in (None, PACKAGED_INIT) or (start == COMPACT and not Path(COMPACT).exists())
     return dataclasses.replace(
         loaded,
         data=dataclasses.replace(
@@ -45,7 +74,7 @@ def resolve_config(
             paths=tuple(map(_absolute, loaded.data.paths)),
             val=tuple(map(_absolute, loaded.data.val)),
         ),
-        train=dataclasses.replace(loaded.train, init=start if named else _absolute(str(start))),
+        train=dataclasses.replace(loaded.train, init=start if packaged else _absolute(str(start))),
     )
 
 
@@ -55,18 +84,51 @@ def train(
     overrides: Overrides = (),
     *,
     device: str = "auto",
+    overwrite: bool = False,
     **settings: Any,
 ) -> TrainResult:
     """Train a network into the run folder `out`, or resume the run there.
 
     `config` is a packaged config's name or a YAML file, and `overrides` is `["train.batch=8"]` or
-    `{"train.batch": 8}`. `settings` are `data`, `val`, `steps`, `epochs`, `minutes`, `seed` and `init`.
+    `{"train.batch": 8}`. `settings` are `data`, `val`, `steps`, `epochs`, `minutes`, `seed` and `init`; and, for
+    your own code, a `network` class, `losses` as {function: weight} and a `scene` function: see docs/extending.md.
+    `overwrite` replaces a run with other settings, or files that no run wrote.
     """
-    return run_training(resolve_config(config, overrides, **settings), Path(out), device)
+    resolved = resolve_config(config, overrides, **settings)
+    return run_training(resolved, as_paths(out)[0], device, inputs=config_files(config), overwrite=overwrite)
+
+
+def config_files(config: str | Path) -> list[Path]:
+    return [] if is_packaged(config) else [Path(os.path.expanduser(config))]  # noqa: PTH111
+
+
+def _is_record(config: str | Path) -> bool:
+    """A run's own config lists every setting, and was checked when the run began."""
+    return any(
+        file.name == CONFIG_FILE and any((file.parent / name).exists() for name in (STATE_FILE, MODEL_FILE, LOG_FOLDER))
+        for file in config_files(config)
+    )
+
+
+def _by_reference(settings: dict[str, Any]) -> dict[str, Any]:
+    """With the names of classes and functions in their place."""
+    if isinstance(settings.get("network.kind"), nn.Module):
+        raise UserError("give the network's class, not an instance: the run makes its own, and so does `predict`")
+    named: dict[str, Any] = {
+        key: own_code.reference_to(settings[key])
+        for key in ("network.kind", "scene.name")
+        if callable(settings.get(key))
+    }
+    terms = settings.get("loss.extra")
+    if isinstance(terms, Mapping):
+        named["loss.extra"] = [f"{own_code.reference_to(term)}={weight}" for term, weight in terms.items()]
+    elif callable(terms) or isinstance(terms, list | tuple):
+        named["loss.extra"] = [own_code.reference_to(term) for term in ([terms] if callable(terms) else terms)]
+    return settings | named
 
 
 def _absolute(text: str) -> str:
-    path = Path(text).expanduser()
+    path = Path(os.path.expanduser(text))  # noqa: PTH111  pathlib raises for an unknown ~name.
     if not path.exists() and Path(text.replace("\\", "/")).exists():
         path = Path(text.replace("\\", "/"))
-    return str(path.resolve())
+    return os.path.realpath(path)

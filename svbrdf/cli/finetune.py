@@ -28,6 +28,7 @@ from svbrdf.cli.train import print_result, print_settings
 @options.seed
 @options.size
 @options.photo_encoding
+@options.overwrite
 @options.dry_run
 @options.device
 def command(
@@ -40,9 +41,9 @@ def command(
     from svbrdf.api.finetune import finetune, resolve_finetuning
 
     if dry_run:
-        for key in ("photo", "size", "photo_encoding", "device"):
+        for key in ("photo", "size", "photo_encoding", "device", "overwrite"):
             del settings[key]
-        print_settings(resolve_finetuning(exemplars + more_exemplars, **settings))
+        print_settings(resolve_finetuning(exemplars + more_exemplars, out=out, **settings))
         return
     result = finetune(exemplars + more_exemplars, out, **settings)
     print_result(result.run)

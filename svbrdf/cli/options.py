@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from svbrdf.own_code import import_code
+from svbrdf.own_code import offer
 
 PATH = click.Path(path_type=Path)
 
@@ -32,7 +32,7 @@ class Numbers(click.ParamType):
 
 def _import_code(ctx: click.Context, param: click.Parameter, references: tuple[str, ...]) -> None:
     for reference in references:
-        import_code(reference)
+        offer(reference)
 
 
 code = click.option(

@@ -27,13 +27,15 @@ if TYPE_CHECKING:
 )
 @options.overrides
 @options.steps
-@click.option("--epochs", type=float, help="Stop after this many samples for each material.")
+@click.option("--epochs", type=float, help="Stop after so many passes through the materials.")
 @options.minutes
 @options.seed
 @click.option("--init", help="Start from this run folder or weights file, or from 'packaged' or 'compact'.")
+@options.code
+@options.overwrite
 @options.dry_run
 @options.device
-def command(out: Path | None, dry_run: bool, device: str, **settings: Any) -> None:
+def command(out: Path | None, dry_run: bool, device: str, overwrite: bool, **settings: Any) -> None:
     """Train a network on materials that are cropped, mixed and photographed on the fly."""
     if out is None and not dry_run:
         raise click.UsageError("Missing option '--out'.")
@@ -42,7 +44,7 @@ def command(out: Path | None, dry_run: bool, device: str, **settings: Any) -> No
     if out is None or dry_run:
         print_settings(resolve_config(**settings))
     else:
-        print_result(train(out, device=device, **settings))
+        print_result(train(out, device=device, overwrite=overwrite, **settings))
 
 
 def print_settings(config: "Config") -> None:
@@ -63,6 +65,8 @@ def print_result(result: "TrainResult") -> None:
         ending = "Stopped and saved" if result.signal else "Trained"
         click.echo(f"{ending}: {result.steps} step{'s' * (result.steps != 1)} in {result.minutes:.1f} minutes")
         click.echo(f"Model: {result.folder / 'model.safetensors'}")
+        if (best := result.folder / "best.safetensors").exists():
+            click.echo(f"Best in validation: {best}")
         click.echo(f"Curves and pictures: tensorboard --logdir {result.folder}")
         if result.signal:
             click.echo("Run the same command to resume.")

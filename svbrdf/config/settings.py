@@ -190,6 +190,7 @@ class TrainConfig:
     seed: Number[Annotated[int, between(0, 2**32 - 1)]] = 0
     init: Maybe[Text] = None
     part: Word[Literal["all", "normals"]] = "all"
+    quick_start: Flag = True
     log_steps: Count = 20
     validate_steps: Maybe[Count] = None
     validate_minutes: Positive = 2.0
@@ -208,7 +209,7 @@ LIMITS = ("steps", "epochs", "minutes")
 class SpeedConfig:
     precision: Word[Literal["auto", "bfloat16", "float32"]] = "auto"
     compile: Word[bool | Literal["auto"]] = "auto"
-    cuda_graph: Flag = False
+    cuda_graph: Word[bool | Literal["auto"]] = "auto"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,7 +15,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from svbrdf.config import DataConfig
-from svbrdf.data.atlas import pack
+from svbrdf.data.atlas import MATERIAL_CHANNELS, level_sizes, pack
 from svbrdf.errors import UserError
 from svbrdf.io.atomic import write_bytes
 from svbrdf.io.materials import MaterialSource
@@ -35,8 +35,11 @@ class Cached:
 
     def load(self) -> UInt8[Tensor, "texels channels"]:
         try:
-            return safetensors.torch.load_file(self.path)["texels"]
-        except (OSError, SafetensorError) as error:
+            texels = safetensors.torch.load_file(self.path)["texels"]
+            if len(texels) != self.texels:
+                raise KeyError("texels")
+            return texels
+        except (OSError, SafetensorError, KeyError) as error:
             raise UserError(f"the cache file {self.path} went missing or changed: run the command again") from error
 
 
@@ -46,14 +49,14 @@ def cache_folder() -> Path:
 
 
 def cache_materials(
-    sources: Sequence[MaterialSource], config: DataConfig, photos: int
-) -> tuple[list[Cached], list[str]]:
-    """The materials that could be read, each with `photos` of its photos, and why the others could not."""
+    sources: Sequence[MaterialSource], config: DataConfig, photos: int, progress: bool = True
+) -> list[Cached | str]:
+    """Each material with `photos` of its photos, or why it could not be read."""
 
     def attempt(source: MaterialSource) -> Cached | str:
         try:
             path, stamp = _identify(source, config, photos)
-            if cached := _open(source.name, path, stamp):
+            if cached := _open(source.name, path, stamp, photos):
                 return cached
             content = _decode(source, config, photos, stamp)
         except (UserError, OSError) as error:
@@ -62,12 +65,15 @@ def cache_materials(
             write_bytes(path, content)
         except UserError as error:
             raise UserError(f"{error}; set SVBRDF_CACHE to a folder with room") from error
-        return _open(source.name, path, stamp) or f"{source.name} changed while it was read"
+        return _open(source.name, path, stamp, photos) or f"{source.name} changed while it was read"
 
     # The decoders and torch release the interpreter's lock, so threads run side by side.
     with ThreadPoolExecutor(min(_MOST_WORKERS, os.cpu_count() or 1)) as workers:
-        results = list(tqdm(workers.map(attempt, sources), "Reading materials", len(sources), leave=False, delay=1))
-    return [r for r in results if isinstance(r, Cached)], [r for r in results if isinstance(r, str)]
+        results = workers.map(attempt, sources)
+        try:
+            return list(tqdm(results, "Reading materials", len(sources), leave=False, delay=1, disable=not progress))
+        finally:
+            workers.shutdown(cancel_futures=True)
 
 
 def _identify(source: MaterialSource, config: DataConfig, photos: int) -> tuple[Path, str]:
@@ -86,15 +92,18 @@ def _identify(source: MaterialSource, config: DataConfig, photos: int) -> tuple[
     return cache_folder() / f"{name}.safetensors", stamp
 
 
-def _open(name: str, path: Path, stamp: str) -> Cached | None:
+def _open(name: str, path: Path, stamp: str, photos: int) -> Cached | None:
+    """None for an entry that is absent, stale, or not what its header says."""
     try:
         with safe_open(path, "pt") as file:
-            header, texels = file.metadata(), file.get_slice("texels").get_shape()[0]
-    except (OSError, SafetensorError):
+            header, texels = file.metadata() or {}, file.get_slice("texels")
+            stored = texels.get_dtype(), texels.get_shape()
+        size = int(header["height"]), int(header["width"])
+    except (OSError, SafetensorError, KeyError, ValueError):
         return None
-    return (
-        Cached(name, path, (int(header["height"]), int(header["width"])), texels) if header["stamp"] == stamp else None
-    )
+    count = sum(height * width for height, width in level_sizes(size)[: 1 if photos else None])
+    whole = min(size) > 0 and stored == ("U8", [count, MATERIAL_CHANNELS + 3 * photos])
+    return Cached(name, path, size, count) if whole and header.get("stamp") == stamp else None
 
 
 def _decode(source: MaterialSource, config: DataConfig, photos: int, stamp: str) -> bytes:

@@ -3,9 +3,10 @@
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 import torch
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from torch import Tensor
 
 from svbrdf import own_code
@@ -17,7 +18,6 @@ from svbrdf.data.coats import Coat, coated, draw_coat
 from svbrdf.data.draws import Draws, generator_for
 from svbrdf.data.paper_scenes import PAPER_SCENES, paper_shoot
 from svbrdf.data.phone import phone_shoot
-from svbrdf.data.pool import Pool
 from svbrdf.data.scenes import ambient_shoot, flash_shoot
 from svbrdf.data.shoot import Shoot, TrueLighting, frame_points, photograph
 from svbrdf.errors import UserError
@@ -45,6 +45,15 @@ class Batch:
     """Both are None for photos from files."""
 
 
+class Materials(Protocol):
+    """What a feed cuts its samples from."""
+
+    atlas: Atlas
+
+    def pick(self, draws: Draws, first: bool = True) -> Int[Tensor, " batch"]:
+        """An index into the atlas for each sample: of its `first` material, or of the one mixed in."""
+
+
 def photo_count(config: SceneConfig, seed: int, step: int) -> int:
     """One count for a whole step, so that its batch is one tensor."""
     fewest, most = config.photos
@@ -69,13 +78,16 @@ def _own_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Sho
 
 
 class RenderFeed:
-    def __init__(self, pool: Pool, config: Config) -> None:
+    def __init__(self, pool: Materials, config: Config) -> None:
         self.pool, self.scene, self.size = pool, config.scene, config.data.size
         self.augment = config.augment if config.augment.enabled else PLAIN_CROPS
 
     def __call__(self, draws: Draws, photos: int) -> Batch:
         atlas, mixing = self.pool.atlas, self.augment.blend + self.augment.mask > 0
-        crops = [draw_crop(draws, atlas, self.pool.pick(draws), self.size, self.augment) for _ in range(1 + mixing)]
+        crops = [
+            draw_crop(draws, atlas, self.pool.pick(draws, first), self.size, self.augment)
+            for first in (True, False)[: 1 + mixing]
+        ]
         mix = draw_mix(draws, self.size, self.augment) if mixing else None
         changes = draw_changes(draws, self.augment)
         shoot = draw_shoot(draws, self.scene, photos, self.size)
@@ -108,7 +120,7 @@ def _compose(
 class FileFeed:
     """Crops and quarter turns only: any other change to the maps would no longer match their photos."""
 
-    def __init__(self, pool: Pool, config: Config) -> None:
+    def __init__(self, pool: Materials, config: Config) -> None:
         self.pool, self.size = pool, config.data.size
         self.augment = dataclasses.replace(PLAIN_CROPS, flip=config.augment.enabled and config.augment.flip)
 
@@ -119,5 +131,5 @@ class FileFeed:
         return Batch(pictures[:, :photos].contiguous(), material, points.contiguous(), None)
 
 
-def make_feed(pool: Pool, config: Config) -> RenderFeed | FileFeed:
+def make_feed(pool: Materials, config: Config) -> RenderFeed | FileFeed:
     return FileFeed(pool, config) if config.data.feed == "files" else RenderFeed(pool, config)

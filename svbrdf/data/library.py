@@ -10,27 +10,78 @@ from pathlib import Path
 
 from svbrdf.config import Config
 from svbrdf.data.cache import Cached, cache_materials
+from svbrdf.data.fingerprints import Fingerprints, fingerprints
 from svbrdf.errors import UserError
 from svbrdf.io.capture_search import split_captures
 from svbrdf.io.materials import MaterialSource, find_materials
 
 log = logging.getLogger(__name__)
 
+_FEW = 32
+"""So many materials are read at once, even by a run that could start without them."""
+
+
+class Unread:
+    """Materials that are decoded when they are first asked for. What fails is added to `problems`."""
+
+    def __init__(self, sources: list[MaterialSource], config: Config, problems: list[str]) -> None:
+        self._sources, self._data, self._problems = sources, config.data, problems
+        self._photos = config.scene.photos[1] if config.data.feed == "files" else 0
+        self._read: dict[int, Cached | None] = {}
+
+    def __len__(self) -> int:
+        return len(self._sources)
+
+    def read(self, indices: Sequence[int]) -> list[Cached]:
+        """The next material stands in for one that cannot be read."""
+        self._decode(indices, progress=False)
+        return [self._readable_from(index) for index in indices]
+
+    def read_all(self) -> list[Cached]:
+        self._decode(range(len(self)), progress=True)
+        if self._sources:
+            self._readable_from(0)
+        return [material for index in range(len(self)) if (material := self._read[index])]
+
+    def _readable_from(self, start: int) -> Cached:
+        for step in range(len(self)):
+            self._decode([index := (start + step) % len(self)], progress=False)
+            if material := self._read[index]:
+                return material
+        raise UserError(_nothing_to_train_on(self._data.paths, self._problems))
+
+    def _decode(self, indices: Sequence[int], progress: bool) -> None:
+        if new := [index for index in dict.fromkeys(indices) if index not in self._read]:
+            results = cache_materials([self._sources[index] for index in new], self._data, self._photos, progress)
+            for index, result in zip(new, results, strict=True):
+                self._read[index] = None if isinstance(result, str) else result
+                if isinstance(result, str):
+                    log.warning("left out: %s", result)
+                    self._problems.append(result)
+
 
 @dataclass(frozen=True)
 class Library:
-    training: list[Cached]
+    training: list[Cached] | Unread
     validation: list[MaterialSource]
     problems: list[str]
     """What could not be used, and why."""
     captures: list[Path] = field(default_factory=list)
     """Real captures to validate on."""
+    sources: list[MaterialSource] = field(default_factory=list)
+    """Of `training`."""
+
+    def fingerprints(self) -> dict[str, Fingerprints]:
+        return {"training": fingerprints(self.sources), "validation": fingerprints(self.validation, self.captures)}
 
 
-def open_library(config: Config, every_material: bool = False) -> Library:
+def open_library(config: Config, every_material: bool = False, *, unread: bool = False) -> Library:
+    """With `every_material`, a bad file is an error. With `unread`, a large library is left for the pool to decode."""
     data = config.data
     if not data.paths and data.feed == "files":
         raise UserError("data.feed=files reads photos from strips: give them with --data")
+    if not data.paths and not data.val and data.val_feed == "files":
+        raise UserError("data.val_feed=files reads photos from strips: give them with --val")
     training, problems = _find(data.paths)
     captures, val = split_captures(data.val)
     if val:
@@ -41,16 +92,23 @@ def open_library(config: Config, every_material: bool = False) -> Library:
         validation = sorted(validation, key=lambda source: _rank(source.name))[: data.val_count]
     else:
         training, validation = hold_out(training, min(data.val_count, int(len(training) * data.val_share)))
-    cached, unread = cache_materials(training, data, config.scene.photos[1] if data.feed == "files" else 0)
-    problems += unread
-    if every_material and problems:
-        raise UserError("; ".join(problems))
-    if data.paths and not cached:
-        reason = problems[0] if problems else "`svbrdf inspect` says what is there"
-        raise UserError(f"no material to train on in {', '.join(data.paths)}: {reason}")
+    if data.paths and not training:
+        raise UserError(_nothing_to_train_on(data.paths, problems))
     for problem in problems:
         log.warning("left out: %s", problem)
-    return Library(cached, validation, problems, captures[: data.val_count])
+    materials = Unread(training, config, problems)
+    later = unread and not every_material and len(training) > _FEW and (data.procedural < 1 or data.feed == "files")
+    library = Library(
+        materials if later else materials.read_all(), validation, problems, captures[: data.val_count], training
+    )
+    if every_material and problems:
+        raise UserError("; ".join(problems))
+    return library
+
+
+def _nothing_to_train_on(paths: Sequence[str], problems: list[str]) -> str:
+    reason = problems[0] if problems else "`svbrdf inspect` says what is there"
+    return f"no material to train on in {', '.join(paths)}: {reason}"
 
 
 def hold_out(sources: Sequence[MaterialSource], count: int) -> tuple[list[MaterialSource], list[MaterialSource]]:

@@ -30,6 +30,8 @@ class Weights:
     """The side of the photos that it was trained on."""
     scene: str
     steps: int
+    score: float | None = None
+    """The validation error that made these a run's best."""
 
 
 def write_tensors(path: Path, kind: str, tensors: dict[str, Tensor], header: dict[str, Any]) -> None:
@@ -42,20 +44,32 @@ def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, An
     try:
         with safe_open(path, "pt") as file:
             header = json.loads((file.metadata() or {}).get("svbrdf", "{}"))
+            if not isinstance(header, dict):
+                raise KeyError("kind")
             if header.get("kind") != kind:
                 advice = f": use {MODEL_FILE} from the same run" if header.get("kind") == "state" else ""
                 raise UserError(f"{path} holds no svbrdf {kind}{advice}")
-            if header["version"] > FORMAT_VERSION:
+            if header_value(path, header, "version", int) > FORMAT_VERSION:
                 raise UserError(
                     f"{path} has format version {header['version']}, "
                     f"and this svbrdf reads up to {FORMAT_VERSION}: upgrade it"
                 )
             # Copied, so that nothing stays mapped to a file that a running trainer will replace.
             return {name: file.get_tensor(name).clone() for name in file.keys()}, header  # noqa: SIM118
-    except (SafetensorError, json.JSONDecodeError, KeyError) as error:
+    except UserError:
+        raise
+    except (SafetensorError, ValueError, KeyError, RecursionError) as error:
         raise UserError(f"{path} {_why_unreadable(path)}") from error
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror or error}") from error
+
+
+def header_value(path: Path, header: dict[str, Any], key: str, kind: Any, least: float = 0, most: float = 1e15) -> Any:
+    """`header[key]`, which must be of the type `kind` and, if it is a number, within the bounds."""
+    value = header.get(key)
+    if not isinstance(value, kind) or (isinstance(value, int | float) and not least <= value <= most):
+        raise UserError(f"{path} is damaged: its header has no valid '{key}'")
+    return value
 
 
 def find_weights(model: str | Path | None) -> Path:
@@ -75,14 +89,20 @@ def find_weights(model: str | Path | None) -> Path:
 def read_weights(model: str | Path | None) -> Weights:
     path = find_weights(model)
     tensors, header = read_tensors(path, "weights")
-    if broken := [name for name, tensor in tensors.items() if not tensor.isfinite().all()]:
+    if broken := [name for name, tensor in tensors.items() if not tensor.float().isfinite().all()]:
         raise UserError(f"{path} is damaged: {broken[0]} holds values that are not finite")
+    settings = header_value(path, header, "network", dict)
+    try:
+        network = from_dict(NetworkConfig, settings, "network")
+    except UserError as error:
+        raise UserError(f"{path} is damaged, or from a later svbrdf: {error}") from error
     return Weights(
-        tensors={name: tensor.float() for name, tensor in tensors.items()},
-        network=from_dict(NetworkConfig, header["network"], "network"),
-        frame=header["frame"],
-        scene=header["scene"],
-        steps=header["steps"],
+        tensors={name: tensor.float() if tensor.is_floating_point() else tensor for name, tensor in tensors.items()},
+        network=network,
+        frame=_frame(path, header),
+        scene=header_value(path, header, "scene", str),
+        steps=header_value(path, header, "steps", int),
+        score=header_value(path, header, "score", float | None),
     )
 
 
@@ -93,7 +113,17 @@ def write_weights(path: Path, weights: Weights) -> None:
         "scene": weights.scene,
         "steps": weights.steps,
     }
+    if weights.score is not None:
+        header["score"] = weights.score
     write_tensors(path, "weights", weights.tensors, header)
+
+
+def _frame(path: Path, header: dict[str, Any]) -> int:
+    """Within the bounds of `data.size`."""
+    frame: int = header_value(path, header, "frame", int, 32, 2048)
+    if frame % 16:
+        raise UserError(f"{path} is damaged: its header has no valid 'frame'")
+    return frame
 
 
 def _why_unreadable(path: Path) -> str:

@@ -40,7 +40,9 @@ def parameter_count(network: nn.Module) -> int:
 def _own_network(config: NetworkConfig) -> Network:
     kind = own_code.find(config.kind)
     if not isinstance(kind, type) or not issubclass(kind, OwnNetwork | Network):
-        raise UserError(f"network.kind {config.kind} must be a subclass of svbrdf.OwnNetwork: see docs/extending.md")
+        raise UserError(
+            f"network.kind {config.kind} must be a subclass of svbrdf.models.OwnNetwork: see docs/extending.md"
+        )
     arguments = () if issubclass(kind, OwnNetwork) else (config,)
     try:
         network = kind(*arguments)

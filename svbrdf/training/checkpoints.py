@@ -1,28 +1,42 @@
 """The run folder: its lock, its settings, and saving and resuming."""
 
 import logging
+import math
+import re
 from collections.abc import Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 from torch import Tensor
 
 from svbrdf.config import Config, differences, load_config, to_dict, to_yaml
+from svbrdf.data.fingerprints import Fingerprints, changes
 from svbrdf.errors import UserError
 from svbrdf.io.atomic import PARTIAL_PREFIX, prepare_folder, write_text
-from svbrdf.io.weights import MODEL_FILE, Weights, read_tensors, read_weights, write_tensors, write_weights
+from svbrdf.io.outputs import Output, written_by
+from svbrdf.io.weights import (
+    MODEL_FILE,
+    Weights,
+    header_value,
+    read_tensors,
+    read_weights,
+    write_tensors,
+    write_weights,
+)
 from svbrdf.models import Network
 from svbrdf.training.trainer import section
 
 log = logging.getLogger(__name__)
 
-CONFIG_FILE, STATE_FILE, LOG_FOLDER = "config.yaml", "state.safetensors", "tensorboard"
+CONFIG_FILE, STATE_FILE, BEST_FILE, LOG_FOLDER = "config.yaml", "state.safetensors", "best.safetensors", "tensorboard"
 _MAY_CHANGE = (
-    "train.steps", "train.epochs", "train.minutes", "train.log_steps", "train.validate_minutes",
-    "train.save_minutes", "data.memory_gib", "speed.",
+    "train.steps", "train.epochs", "train.minutes", "train.log_steps", "train.validate_", "train.save_minutes",
+    "train.quick_start", "data.memory_gib", "speed.",
 )  # fmt: skip
+_PLACES = {"data.paths": "training", "data.val": "validation"}
 
 
 @dataclass(frozen=True)
@@ -33,8 +47,13 @@ class Checkpoint:
 
 
 class RunFolder:
-    def __init__(self, path: Path, config: Config) -> None:
-        self.path, self.config = path, config
+    """`inputs` are the files that the run starts from, which it never replaces."""
+
+    def __init__(self, path: Path, config: Config, inputs: Collection[Path] = (), overwrite: bool = False) -> None:
+        self.path, self.config, self._inputs, self._overwrite = path, config, inputs, overwrite
+        self._data: dict[str, Fingerprints] = {}
+        self._best = math.inf
+        self.saved_step: int | None = None
         self._lock = FileLock(path / ".lock", timeout=0)
         self._writer = ThreadPoolExecutor(1)
         self._saving: Future[None] | None = None
@@ -54,70 +73,141 @@ class RunFolder:
         self._writer.shutdown()
         self._lock.release()
 
-    def resume(self) -> Checkpoint | None:
-        """The saved state, if there is one and it was made with the same settings."""
-        if not (self.path / STATE_FILE).exists():
-            self._check_unused()
+    def resume(self, data: dict[str, Fingerprints]) -> Checkpoint | None:
+        """The saved state, if there is one and it was made with the same settings. `data` is what the run has now."""
+        self._data, path = data, self.path / STATE_FILE
+        if not path.exists():
             return None
-        tensors, header = read_tensors(self.path / STATE_FILE, "state")
-        saved = {
-            f"{name}.{key}": value
-            for name, part in header["config"].items()
-            if name != "version"
-            for key, value in part.items()
-        }
-        conflicts = [
-            f"{key} is {_shown(new)}, and was {_shown(old)}"
-            for key, (old, new) in differences(load_config("default", saved), self.config).items()
-            if not key.startswith(_MAY_CHANGE)
-        ]
-        if conflicts:
-            raise UserError(
-                f"{self.path} holds a run with other settings: {'; '.join(conflicts)}. "
-                f"Resume it with --config {self.path / CONFIG_FILE}, or choose another --out"
-            )
-        return Checkpoint(tensors, header["step"], header["seconds"])
+        try:
+            tensors, header = read_tensors(path, "state")
+            step, seconds = header_value(path, header, "step", int), header_value(path, header, "seconds", int | float)
+            before = _stored_data(path, header)
+            changed = {part: changes(before[part], data[part]) for part in before}
+            self._check_settings(_stored_config(path, header), changed)
+        except UserError:
+            if self._overwrite:
+                return None
+            raise
+        for part, found in changed.items():
+            if found:
+                log.warning("the %s data has changed since step %d: %s", part, step, "; ".join(found))
+        self.saved_step = step
+        # A score on other materials is no measure for those to come.
+        self._best = math.inf if changed.get("validation") else _score(self.path / BEST_FILE)
+        return Checkpoint(tensors, step, seconds)
 
-    def write_config(self) -> None:
-        write_text(self.path / CONFIG_FILE, to_yaml(self.config))
+    def claim(self) -> Output | None:
+        """Refuse if the run would replace what is not its own. Returns the place of `write_config`, if it is needed."""
+        config, best = self.path / CONFIG_FILE, self.path / BEST_FILE
+        stored, resumed = _loaded(config), self.saved_step is not None
+        if not resumed:
+            # A config that a run left before its first checkpoint may be given to start it again.
+            inputs = [path for path in self._inputs if written_by(path) != "train"]
+            files = CONFIG_FILE, STATE_FILE, MODEL_FILE, BEST_FILE
+            return Output(self.path, files, command="train", inputs=inputs, overwrite=self._overwrite)
+        if best.exists() and _score(best) == math.inf:
+            Output(self.path, [BEST_FILE], command="train", overwrite=self._overwrite)
+        if stored == self.config:
+            return None
+        # Release 0.1.0 kept no record of its files. Nothing is lost with one that only says what the state says.
+        same = stored is not None and all(
+            key.startswith((*_MAY_CHANGE, *_PLACES, "train.init")) for key in differences(stored, self.config)
+        )
+        plain = same and not re.search(rb"(^|\s)#", config.read_bytes())
+        return Output(self.path, [CONFIG_FILE], command="train", overwrite=self._overwrite or plain)
+
+    def write_config(self, output: Output) -> None:
+        with output.writing() as folder:
+            write_text(folder / CONFIG_FILE, to_yaml(self.config))
 
     def save(self, checkpoint: Checkpoint) -> None:
         """Write in the background. A failure is raised by the next `save` or `finish_saving`."""
         self.finish_saving()
         self._saving = self._writer.submit(self._write, checkpoint)
 
+    def save_if_best(self, network: Network, step: int, score: float) -> None:
+        if score < self._best:
+            write_weights(self.path / BEST_FILE, self._weights(network.state_dict(), step, score))
+            self._best = score
+
     def finish_saving(self) -> None:
         saving, self._saving = self._saving, None
         if saving is not None:
             saving.result()
 
+    def _weights(self, tensors: dict[str, Tensor], step: int, score: float | None = None) -> Weights:
+        network, frame, scene = self.config.network, self.config.data.size, self.config.scene.name
+        return Weights(tensors=tensors, network=network, frame=frame, scene=scene, steps=step, score=score)
+
     def _write(self, checkpoint: Checkpoint) -> None:
-        config = self.config
-        header = {"config": to_dict(config), "step": checkpoint.step, "seconds": checkpoint.seconds}
-        weights = Weights(
-            tensors=section(checkpoint.tensors, "average"),
-            network=config.network,
-            frame=config.data.size,
-            scene=config.scene.name,
-            steps=checkpoint.step,
-        )
+        step = checkpoint.step
+        header = {"config": to_dict(self.config), "step": step, "seconds": checkpoint.seconds, "data": self._data}
         try:
             write_tensors(self.path / STATE_FILE, "state", checkpoint.tensors, header)
-            write_weights(self.path / MODEL_FILE, weights)
+            write_weights(self.path / MODEL_FILE, self._weights(section(checkpoint.tensors, "average"), step))
         except UserError as error:
             raise UserError(
                 f"{error}. Any earlier checkpoint is intact: make room, and run the same command"
             ) from error
+        self.saved_step = step
 
-    def _check_unused(self) -> None:
-        """Without a state there is no run to continue, so weights or a config that no run wrote are the user's."""
-        config = self.path / CONFIG_FILE
-        foreign = config.exists() and not (self.path / LOG_FOLDER).exists()
-        if foreign or (self.path / MODEL_FILE).exists():
-            name = CONFIG_FILE if foreign else MODEL_FILE
+    def _check_settings(self, saved: Config, changed: dict[str, list[str]]) -> None:
+        conflicts = []
+        for key, (old, new) in differences(saved, self.config).items():
+            part = _PLACES.get(key)
+            if key.startswith(_MAY_CHANGE) or (part in changed and not changed[part]):
+                continue
+            if (key == "train.init" or (part and not changed)) and _has_moved(old, new):
+                if part:
+                    log.warning("%s has moved, and the run is too old to tell whether its content is the same", key)
+                continue
+            how = f" ({'; '.join(changed[part])})" if part in changed else ""
+            conflicts.append(f"{key} is {_shown(new)}, and was {_shown(old)}{how}")
+        if conflicts:
             raise UserError(
-                f"{self.path} has a {name} but no run to resume, and it would be overwritten: choose another --out"
+                f"{self.path} holds a run with other settings: {'; '.join(conflicts)}. "
+                f"Resume it with --config {self.path / CONFIG_FILE}, choose another --out, "
+                "or replace it with --overwrite"
             )
+
+
+def _stored_config(path: Path, header: dict[str, Any]) -> Config:
+    sections = header_value(path, header, "config", dict)
+    sections = {name: header_value(path, sections, name, dict) for name in sections if name != "version"}
+    try:
+        return load_config(
+            "default", {f"{name}.{key}": v for name, part in sections.items() for key, v in part.items()}
+        )
+    except UserError as error:
+        raise UserError(f"{path} is damaged, or from a later svbrdf: {error}") from error
+
+
+def _stored_data(path: Path, header: dict[str, Any]) -> dict[str, Fingerprints]:
+    """Empty for a run of release 0.1.0."""
+    data = header_value(path, header, "data", dict | None)
+    parts = {part: header_value(path, data, part, dict) for part in _PLACES.values()} if data else {}
+    return {part: {name: str(digest) for name, digest in found.items()} for part, found in parts.items()}
+
+
+def _has_moved(old: str | tuple[str, ...] | None, new: object) -> bool:
+    places = [Path(place) for place in ([old] if isinstance(old, str) else old or ())]
+    return bool(places and new) and all(place.is_absolute() and not place.exists() for place in places)
+
+
+def _loaded(path: Path) -> Config | None:
+    try:
+        return load_config(path.absolute())
+    except UserError:
+        return None
+
+
+def _score(path: Path) -> float:
+    """Infinite unless the file is a run's best."""
+    try:
+        score = read_weights(path).score
+    except UserError:
+        return math.inf
+    return math.inf if score is None else score
 
 
 def initialise(network: Network, model: str | Path | None) -> None:

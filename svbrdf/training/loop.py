@@ -5,7 +5,7 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,19 +14,21 @@ import torch
 from torch import Tensor
 
 from svbrdf.config import Config
-from svbrdf.data.library import open_library
+from svbrdf.data.library import Library, Unread, open_library
 from svbrdf.devices import is_out_of_memory
 from svbrdf.errors import UserError
-from svbrdf.io.weights import PACKAGED_COMPACT
+from svbrdf.io.weights import MODEL_FILE, PACKAGED_COMPACT
 from svbrdf.models import parameter_count
-from svbrdf.prediction.predictor import Predictor
-from svbrdf.training.checkpoints import LOG_FOLDER, Checkpoint, RunFolder, initialise
+from svbrdf.training.checkpoints import LOG_FOLDER, STATE_FILE, Checkpoint, RunFolder, initialise
+from svbrdf.training.clock import Clock
 from svbrdf.training.distributed import World, join_world
+from svbrdf.training.divergence import why_diverged
 from svbrdf.training.monitor import Monitor
 from svbrdf.training.optimizer import rate_factor
 from svbrdf.training.speed import wants_compiling
 from svbrdf.training.trainer import Trainer, new_network
-from svbrdf.training.validation import Example, real_cases, validation_set
+from svbrdf.training.trials import choose_paths, open_paths
+from svbrdf.training.validation import validation_count
 
 log = logging.getLogger(__name__)
 
@@ -49,46 +51,50 @@ class TrainResult:
     """False in all processes of a distributed run but the one that writes."""
 
 
-def run_training(config: Config, out: Path, device: str = "auto", *, every_material: bool = False) -> TrainResult:
+def run_training(
+    config: Config,
+    out: Path,
+    device: str = "auto",
+    *,
+    every_material: bool = False,
+    inputs: Collection[Path] = (),
+    overwrite: bool = False,
+) -> TrainResult:
     """Train into `out`, from its checkpoint if it has one. With `every_material`, a bad file is an error."""
-    started = time.monotonic()
-    if config.train.steps is None and config.train.epochs is None and config.train.minutes is None:
+    started, train = time.monotonic(), config.train
+    if train.steps is None and train.epochs is None and train.minutes is None:
         raise UserError("the run has no limit: give --steps, --epochs or --minutes")
     with ExitStack() as stack:
-        world, folder = stack.enter_context(join_world(device)), RunFolder(out, config)
-        if world.leads:
-            stack.enter_context(folder)
-        else:
-            stack.enter_context(_quiet())
+        world, init = stack.enter_context(join_world(device)), _starting_point(config)
+        inputs = [*inputs, *([Path(init), Path(init) / MODEL_FILE] if init else [])]
+        folder = RunFolder(out, config, inputs, overwrite)
+        stack.enter_context(folder if world.leads else _quiet())
         stack.enter_context(_explained_memory_errors(config))
-        checkpoint, network = folder.resume(), new_network(config)
-        if checkpoint is None and config.train.init is not None:
-            packaged = PACKAGED_COMPACT if config.network.kind == "compact" else None
-            initialise(network, packaged if config.train.init == PACKAGED_INIT else config.train.init)
         with world.one_first():
-            library = open_library(config, every_material)
+            library = open_library(config, every_material, unread=train.quick_start)
+            if world.size > 1 and isinstance(library.training, Unread):
+                library.training.read_all()  # Or each process would decode every material.
+        checkpoint, network = folder.resume(library.fingerprints()), new_network(config)
+        config_output = folder.claim() if world.leads else None
+        if checkpoint is None and train.init is not None:
+            initialise(network, init)
 
-        steps = config.train.steps
-        if config.train.epochs is not None:
-            epoch = len(library.training) or config.data.procedural_count
-            steps = math.ceil(config.train.epochs * epoch / config.train.batch)
-        trainer = Trainer(config, network, library.training, world, wants_compiling(config, world.device, steps))
+        trainer = Trainer(config, network, library.training, world, config.speed.compile is True, train.quick_start)
+        steps = train.steps if train.epochs is None else trainer.pool.steps_for(train.epochs)
+        if config.speed.compile == "auto" and wants_compiling(config, world.device, steps):
+            trainer.compile_soon()
         if checkpoint is not None:
-            trainer.load_state_dict(checkpoint.tensors, checkpoint.step)
-            started -= checkpoint.seconds
-            log.info("Resuming %s at step %d", out, trainer.step)
+            _restore(trainer, checkpoint, out)
         if world.largest(trainer.step, -trainer.step) != [trainer.step, -trainer.step]:
             raise UserError(f"the processes see different checkpoints: {out} must be on a disk that all share")
 
-        clock = _Clock(started, steps, config.train.minutes, checkpoint)
-        monitor = None
+        clock, monitor = Clock(started, steps, train.minutes, checkpoint), None
         if world.leads:
-            examples = validation_set(library, config)
-            _introduce(trainer, len(library.training), len(examples))
-            progress = min(1, clock.progress(trainer.step))
-            monitor = Monitor(out / LOG_FOLDER, config, trainer.step, progress, examples, real_cases(library))
+            _introduce(trainer, library)
+            if config_output is not None:
+                folder.write_config(config_output)
+            monitor = Monitor(out / LOG_FOLDER, config, trainer.step, min(1, clock.progress(trainer.step)), library)
             stack.enter_context(closing(monitor))
-            folder.write_config()
         stopped, validation = _steps(trainer, clock, folder, monitor, stack.enter_context(_caught_signals()))
         return TrainResult(
             folder=out,
@@ -101,69 +107,80 @@ def run_training(config: Config, out: Path, device: str = "auto", *, every_mater
         )
 
 
-class _Clock:
-    """A limit in minutes counts set-up too, and all earlier sittings of the run."""
+def _starting_point(config: Config) -> str | Path | None:
+    if config.train.init != PACKAGED_INIT:
+        return config.train.init
+    return PACKAGED_COMPACT if config.network.kind == "compact" else None
 
-    def __init__(self, started: float, steps: int | None, minutes: float | None, checkpoint: Checkpoint | None) -> None:
-        self.started, self.steps, self.limit = started, steps, 60 * (minutes or 0)
-        # A run that had ended stays as it is, however long it took to open.
-        self.ended = (
-            checkpoint.seconds if checkpoint and self._share(checkpoint.step, checkpoint.seconds) >= 1 else None
-        )
 
-    def seconds(self) -> float:
-        return self.ended or time.monotonic() - self.started
-
-    def progress(self, step: int) -> float:
-        return self._share(step, self.seconds()) if step else 0.0
-
-    def _share(self, step: int, seconds: float) -> float:
-        return step / self.steps if self.steps is not None else seconds / self.limit
+def _restore(trainer: Trainer, checkpoint: Checkpoint, out: Path) -> None:
+    try:
+        trainer.load_state_dict(checkpoint.tensors, checkpoint.step)
+    except (RuntimeError, ValueError, IndexError) as error:
+        if is_out_of_memory(error):
+            raise
+        raise UserError(
+            f"{out / STATE_FILE} does not fit the network: it is damaged, or the network's code has changed. "
+            f"Start a new run from its weights, with --init {out} and another --out"
+        ) from error
+    log.info("Resuming %s at step %d", out, trainer.step)
 
 
 def _steps(
-    trainer: Trainer, clock: _Clock, folder: RunFolder, monitor: Monitor | None, signals: list[int]
+    trainer: Trainer, clock: Clock, folder: RunFolder, monitor: Monitor | None, signals: list[int]
 ) -> tuple[int | None, dict[str, float]]:
-    config, world = trainer.config, trainer.world
+    config, world, first = trainer.config, trainer.world, trainer.step
     recent: list[dict[str, Tensor]] = []
     saved = validated = clock.seconds()
+    untried = open_paths(trainer, clock.steps)
     while True:
         progress, stop = world.largest(clock.progress(trainer.step), max(signals, default=0))
         ending = progress >= 1 or stop > 0
         if recent and (ending or trainer.step % config.train.log_steps == 0):
-            means = _means(recent, world)
-            if trainer.failures.item() >= MOST_FAILURES:
-                raise UserError(
-                    f"the loss or its gradient has not been finite for {trainer.failures.item():.0f} steps, up to step "
-                    f"{trainer.step}; no such step was applied. Lower optimizer.rate and optimizer.muon_rate, or set "
-                    "speed.precision=float32"
-                )
+            means, failures = _means(recent, world), int(trainer.failures.item())
+            # A run that is too short for the usual number has failed if its second half has.
+            if failures >= min(MOST_FAILURES, (trainer.step - first) / 2 if progress >= 1 else math.inf):
+                raise _diverged(trainer, folder, f"the loss or its gradient has not been finite for {failures} steps")
             if monitor is not None:
                 rate = config.optimizer.rate * rate_factor(config.optimizer, trainer.step, min(progress, 1))
                 monitor.record(trainer.step, means, rate)
             recent = []
         if monitor is not None:
-            monitor.advance(progress)
-            now = clock.seconds()
+            monitor.advance(trainer.step, progress)
+            now, every = clock.seconds(), config.train.validate_steps
             if ending or now - saved >= 60 * config.train.save_minutes:
+                if why := why_diverged(trainer):
+                    raise _diverged(trainer, folder, why)
                 folder.save(Checkpoint(trainer.state_dict(), trainer.step, now))
                 saved = now
-            if not ending and now - validated >= 60 * config.train.validate_minutes:
-                _validate(trainer, monitor, now)
+            due = trainer.step % every == 0 if every else now - validated >= 60 * config.train.validate_minutes
+            if due and not ending and trainer.step > first:
+                _validate(trainer, folder, monitor, now)
                 validated = clock.seconds()
         if ending:
             break
-        try:
-            recent.append(trainer.train_step(progress))
-        except RuntimeError:
-            # Ctrl-C also reaches a compiler that is at work, and its step then fails before it changes anything.
-            if not signals:
-                raise
+        if untried and trainer.step >= trainer.pool.settles_at:
+            choose_paths(trainer, untried)
+            untried = []
+        recent.append(trainer.train_step(progress))
 
     folder.finish_saving()
     if stop or monitor is None:
         return int(stop) or None, {}
-    return None, _validate(trainer, monitor, clock.seconds())
+    return None, _validate(trainer, folder, monitor, clock.seconds())
+
+
+def _diverged(trainer: Trainer, folder: RunFolder, why: str) -> UserError:
+    folder.finish_saving()
+    kept = "Nothing was saved"
+    if folder.saved_step is not None:
+        kept = (
+            f"{folder.path / MODEL_FILE} keeps the weights of step {folder.saved_step}, for --init with another --out"
+        )
+    return UserError(
+        f"training diverged by step {trainer.step}: {why}. {kept}. "
+        "Lower optimizer.rate and optimizer.muon_rate, or set speed.precision=float32"
+    )
 
 
 def _means(recent: list[dict[str, Tensor]], world: World) -> dict[str, float]:
@@ -180,22 +197,18 @@ def _means(recent: list[dict[str, Tensor]], world: World) -> dict[str, float]:
     return dict(zip(names, values[finite].mean(0).tolist(), strict=True))
 
 
-def _validate(trainer: Trainer, monitor: Monitor, seconds: float) -> dict[str, float]:
-    config = trainer.config
-    predictor = Predictor(trainer.average, config.data.size, config.scene.name)
-    real = monitor.validate_captures(predictor, trainer.step)
-    if monitor.examples:
-        return monitor.validate(predictor, trainer.step, seconds) | real
-    trainer.pool.advance(max(0, trainer.step - 1))
-    with torch.no_grad():
-        batch = trainer.feed(trainer.draws(), config.scene.photos[0])
-    examples = [Example(photos.cpu(), batch.material[i].to("cpu")) for i, photos in enumerate(batch.photos[:4])]
-    monitor.picture("training", examples, [predictor(example.photos[:1]) for example in examples], trainer.step)
-    return real
+def _validate(trainer: Trainer, folder: RunFolder, monitor: Monitor, seconds: float) -> dict[str, float]:
+    figures = monitor.validate(trainer, seconds)
+    # Real photos, where there are some, tell more than rendered ones.
+    folder.save_if_best(
+        trainer.average, trainer.step, figures.get("unseen_rmse", figures.get("relight_rmse", math.inf))
+    )
+    return figures
 
 
-def _introduce(trainer: Trainer, materials: int, validation: int) -> None:
-    pool, world = trainer.pool, trainer.world
+def _introduce(trainer: Trainer, library: Library) -> None:
+    pool, world, materials = trainer.pool, trainer.world, len(library.training)
+    validation = validation_count(library, trainer.config)
     sources = (
         [f"{materials} materials" + (f", {pool.resident} at a time" if pool.streaming else "")] if materials else []
     )

@@ -37,32 +37,67 @@ def orthogonalise(matrices: Tensor) -> Tensor:
     return x
 
 
+class _Stack:
+    """Weight matrices as one batch, each lying on its long side. Zeros pad the shorter, and change no result."""
+
+    def __init__(self, parameters: list[nn.Parameter]) -> None:
+        self.parameters = parameters
+        short, long = (max(sides) for sides in zip(*map(_sides, parameters), strict=True))
+        self.momentum, self.work = (parameters[0].new_zeros(len(parameters), short, long) for _ in range(2))
+        self.momenta, self.views = self._views(self.momentum), self._views(self.work)
+        gains = [max(1, len(p) / p[0].numel()) ** 0.5 for p in parameters]
+        self.gains = torch.tensor(gains, device=self.work.device)[:, None, None]
+
+    def _views(self, batch: Tensor) -> list[Tensor]:
+        """In the parameters' shapes. The input channels come last, as in a channels-last kernel."""
+        views = []
+        for matrix, parameter in zip(batch, self.parameters, strict=True):
+            rows, columns = len(parameter), parameter[0].numel()
+            part = matrix[:rows, :columns] if rows <= columns else matrix[:columns, :rows].T
+            views.append(part.unflatten(1, parameter.movedim(1, -1).shape[1:]).movedim(-1, 1))
+        return views
+
+
+def _sides(parameter: Tensor) -> tuple[int, ...]:
+    return tuple(sorted((len(parameter), parameter[0].numel())))
+
+
 class Muon(torch.optim.Optimizer):
     """Momentum, orthogonalised for each weight matrix (Jordan et al. 2024).
 
-    torch.optim.Muon takes no convolution kernels, and goes through matrices one at a time.
+    torch.optim.Muon takes no convolution kernels, and goes through matrices one at a time. `padded` makes fewer
+    and larger batches of them, which suits a GPU.
     """
 
-    def __init__(self, parameters: list[nn.Parameter], rate: Tensor, weight_decay: float) -> None:
+    found_inf: Tensor
+    """As in PyTorch's fused optimisers: where it is 1, a step changes nothing."""
+
+    def __init__(self, parameters: list[nn.Parameter], rate: Tensor, weight_decay: float, padded: bool = False) -> None:
         super().__init__(parameters, {"lr": rate, "weight_decay": weight_decay})
+        self.found_inf = torch.zeros_like(rate)
+        alike = defaultdict(list)
+        for parameter in parameters:
+            short, long = _sides(parameter)
+            alike[(short - 1).bit_length() if padded else (short, long)].append(parameter)
+        with torch.no_grad():
+            self._stacks = [_Stack(group) for group in alike.values()]
+        self._parameters: list[Tensor] = [parameter for stack in self._stacks for parameter in stack.parameters]
+        self._views = [view for stack in self._stacks for view in stack.views]
+        for stack in self._stacks:
+            for parameter, momentum in zip(stack.parameters, stack.momenta, strict=True):
+                self.state[parameter]["momentum"] = momentum
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
         (group,) = self.param_groups
-        alike = defaultdict(list)
-        for parameter in group["params"]:
-            state = self.state[parameter]
-            if not state:
-                state["momentum"] = torch.zeros_like(parameter)
-            state["momentum"].lerp_(parameter.grad, 1 - _MOMENTUM)
-            alike[parameter.shape].append(parameter)
-        for parameters in alike.values():
-            # Moving the input channels last is a free view of a channels-last kernel.
-            ahead = torch.stack([p.grad.lerp(self.state[p]["momentum"], _MOMENTUM).movedim(1, -1) for p in parameters])
-            updates = orthogonalise(ahead.flatten(2))
-            size = group["lr"] * max(1, updates.shape[1] / updates.shape[2]) ** 0.5
-            for parameter, update in zip(parameters, updates.reshape(ahead.shape), strict=True):
-                parameter.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update.movedim(-1, 1).float() * size)
+        rate, fresh = (value * (1 - self.found_inf) for value in (group["lr"], 1 - _MOMENTUM))
+        torch._foreach_copy_(self._views, [torch.zeros_like(p) if p.grad is None else p.grad for p in self._parameters])
+        for stack in self._stacks:
+            gradients = stack.work.nan_to_num_(0, 0, 0)
+            ahead = gradients.lerp_(stack.momentum.lerp_(gradients, fresh), _MOMENTUM)
+            torch.mul(orthogonalise(ahead), stack.gains * rate, out=stack.work)
+        torch._foreach_mul_(self._parameters, 1 - rate * group["weight_decay"])
+        torch._foreach_sub_(self._parameters, self._views)
 
 
 class Optimizers:
@@ -81,7 +116,7 @@ class Optimizers:
         self._rates = [torch.tensor(peak, device=device) for peak in self._peaks]
         self.parts: list[torch.optim.Optimizer] = [
             torch.optim.AdamW(
-                others,
+                [{"params": others}],
                 self._rates[0],
                 config.betas,
                 weight_decay=config.weight_decay,
@@ -90,14 +125,16 @@ class Optimizers:
             )
         ]
         if matrices:
-            self.parts.append(Muon(matrices, self._rates[1], config.weight_decay))
+            self.parts.append(Muon(matrices, self._rates[1], config.weight_decay, padded=device.type != "cpu"))
 
     def set_rate(self, factor: float) -> None:
         for rate, peak in zip(self._rates, self._peaks, strict=True):
             rate.fill_(peak * factor)
 
-    def step(self) -> None:
+    def step(self, failed: Tensor) -> None:
+        """Where `failed` is 1, neither the weights nor the moments change. The host does not wait to know."""
         for part in self.parts:
+            part.found_inf = failed  # type: ignore[attr-defined]
             part.step()
 
     def state_dict(self) -> dict[str, Tensor]:
@@ -116,5 +153,5 @@ class Optimizers:
                 if int(owner) == number:
                     parameter = group["params"][int(index)]
                     # The fused kernels walk a parameter and its moments as flat memory, so layouts must agree.
-                    stored = value.to(parameter.device) if key == "step" else torch.empty_like(parameter).copy_(value)
-                    part.state[parameter][key] = stored
+                    blank = parameter.new_zeros(()) if key == "step" else torch.empty_like(parameter)
+                    part.state[parameter].setdefault(key, blank).copy_(value)

@@ -1,6 +1,8 @@
-"""The fast paths, and the way back to plain PyTorch where a machine lacks them."""
+"""Which fast paths a run starts with, and the way back to plain PyTorch where a machine lacks them."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -10,25 +12,46 @@ from svbrdf.devices import has_fast_bfloat16
 log = logging.getLogger(__name__)
 
 _WORTH_COMPILING_MINUTES, _WORTH_COMPILING_STEPS = 15, 4000
+_REASON_LINES = 6
 
 
 def uses_bfloat16(config: Config, device: torch.device) -> bool:
     return config.speed.precision == "bfloat16" or (config.speed.precision == "auto" and has_fast_bfloat16(device))
 
 
+def is_worth_compiling(config: Config, steps: int | None) -> bool:
+    """Whether the run is long enough to earn the compiler's time back."""
+    return (config.train.minutes or 0) >= _WORTH_COMPILING_MINUTES or (steps or 0) >= _WORTH_COMPILING_STEPS
+
+
 def wants_compiling(config: Config, device: torch.device, steps: int | None) -> bool:
-    """Left to itself, a run compiles when it is long enough to earn the time back, and only on the CPU:
-    compiling is unmeasured on a GPU."""
+    """Left to itself, a long run on the CPU compiles. On a GPU a trial decides: see trials.py."""
     if config.speed.compile != "auto":
         return bool(config.speed.compile)
-    long = (config.train.minutes or 0) >= _WORTH_COMPILING_MINUTES or (steps or 0) >= _WORTH_COMPILING_STEPS
-    return long and device.type == "cpu"
+    return device.type == "cpu" and is_worth_compiling(config, steps)
 
 
 def compiler_works(device: torch.device) -> bool:
     try:
         torch.compile(lambda x: x.sin() + 1, dynamic=False)(torch.zeros(16, device=device))
-    except Exception as error:  # Each backend and platform fails in its own way.
-        log.warning("torch.compile does not work here, so training is slower: %s", str(error).strip().splitlines()[0])
+    except RuntimeError as error:
+        log.warning("torch.compile does not work here, so training is slower: %s", reason(error))
         return False
     return True
+
+
+def reason(error: Exception) -> str:
+    """An error of a fast path, for a warning. Its traceback goes to the debug log."""
+    log.debug("a fast path failed", exc_info=error)
+    lines = [line.strip() for line in str(error).splitlines() if line.strip() and "TORCH_LOGS" not in line]
+    return f"{type(error).__name__}: {' '.join(lines[:_REASON_LINES])}"
+
+
+@contextmanager
+def tuned_convolutions() -> Iterator[None]:
+    """cuDNN times its algorithms for each new shape, and training has few. Prediction has many."""
+    before, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, True
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.benchmark = before

@@ -1,7 +1,7 @@
 """One training step, and the state that it changes."""
 
 import copy
-from collections import Counter
+import logging
 
 import torch
 from torch import Tensor, nn
@@ -10,18 +10,23 @@ from svbrdf.compiling import compiling
 from svbrdf.config import Config
 from svbrdf.data.cache import Cached
 from svbrdf.data.draws import Draws, draw_table, noise_bank, seed_for
-from svbrdf.data.feeds import make_feed, photo_count
+from svbrdf.data.feeds import Batch, make_feed, photo_count
+from svbrdf.data.library import Unread
 from svbrdf.data.pool import Pool
 from svbrdf.data.windows import draw_windows
 from svbrdf.errors import UserError
 from svbrdf.models import Network, build_network
 from svbrdf.models.compact import CompactNetwork
 from svbrdf.training.distributed import World
+from svbrdf.training.graphs import Graphs, Terms
 from svbrdf.training.objective import objective
 from svbrdf.training.optimizer import Optimizers, rate_factor
-from svbrdf.training.speed import compiler_works, uses_bfloat16
+from svbrdf.training.own_losses import with_own_terms
+from svbrdf.training.speed import compiler_works, reason, tuned_convolutions, uses_bfloat16
 
-_STEPS_BEFORE_CAPTURE = 3
+log = logging.getLogger(__name__)
+
+_PLAIN_STEPS = 10
 
 
 def new_network(config: Config) -> Network:
@@ -36,111 +41,180 @@ def _seed(seed: int, device: torch.device) -> None:
 
 
 class Trainer:
+    """With `gradual`, the first step waits for as little as it can: the pool fills as the run goes, and `compile_soon`
+    compiles one more function a step. Both depend on the step alone, so a resumed run does as an unbroken one."""
+
     def __init__(
-        self, config: Config, network: Network, library: list[Cached], world: World, compiled: bool = False
+        self,
+        config: Config,
+        network: Network,
+        library: list[Cached] | Unread,
+        world: World,
+        compiled: bool = False,
+        gradual: bool = False,
     ) -> None:
         device = world.device
         if config.train.batch < world.size:
             raise UserError(
                 f"train.batch={config.train.batch} is the global batch: too small for {world.size} processes"
             )
-        if config.speed.cuda_graph and (device.type != "cuda" or world.size > 1):
+        if config.speed.cuda_graph is True and (device.type != "cuda" or world.size > 1):
             raise UserError("speed.cuda_graph needs one process on a CUDA GPU")
         self.config, self.world, self.step = config, world, 0
-        self.network: Network = network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-        self.average = copy.deepcopy(self.network).eval().requires_grad_(False)
-        if config.train.part == "normals":
-            assert isinstance(network, CompactNetwork)
-            network.train_only_normals()
-        self.optimizers = Optimizers(self.network, config.optimizer, device)
-        self.pool = Pool(library, config, device)
-        self.bfloat16 = uses_bfloat16(config, device)
-        self.failures = torch.zeros((), device=device)
-        """How many steps in a row have had a loss or gradient that is not finite."""
-
-        self.compiled = compiled and compiler_works(device)
-        self.feed = make_feed(self.pool, config)
-        self._model: nn.Module = self.network
-        if world.size > 1:
-            self._model = nn.parallel.DistributedDataParallel(self.network, gradient_as_bucket_view=True)
-
         self._rows = world.rows(config.train.batch)
+        self.pool = Pool(library, config, device, self._rows, gradual)
+        self.feed = make_feed(self.pool, config)
         self._table = draw_table(0, 0, config.train.batch)[self._rows].to(device)
         self._bank = noise_bank(config.train.seed, config.data.size).to(device)
         self._averaging = torch.zeros((), device=device)
-        self._graphs: dict[int, tuple[torch.cuda.CUDAGraph, dict[str, Tensor]]] = {}
-        self._warm_ups: Counter[int] = Counter()
 
-    def train_step(self, progress: float) -> dict[str, Tensor]:
+        self.bfloat16 = uses_bfloat16(config, device)
+        self.compiled = compiled and compiler_works(device)
+        self.graphed = config.speed.cuda_graph is True
+        self._compiles_from: int | None = None
+
+        network = network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        self.average: Network = copy.deepcopy(network).eval().requires_grad_(False)
+        if config.train.part == "normals":
+            assert isinstance(network, CompactNetwork)
+            network.train_only_normals()
+        self._adopt(network)
+
+    def _adopt(self, network: Network) -> None:
+        self.network, self._graphs = network, Graphs()
+        self.optimizers = Optimizers(network, self.config.optimizer, self.world.device)
+        self.failures = torch.zeros((), device=self.world.device)
+        """How many steps in a row have had a loss or gradient that is not finite."""
+        self._stored_buffers = [name for name, _ in network.named_buffers() if name in network.state_dict()]
+        self._model: nn.Module = network
+        if self.world.size > 1:
+            self._model = nn.parallel.DistributedDataParallel(
+                network, gradient_as_bucket_view=True, find_unused_parameters=self.config.network.is_own
+            )
+
+    def twin(self) -> "Trainer":
+        """On the same pool, with copies of the networks and a new optimiser."""
+        twin = copy.copy(self)
+        twin.average, twin.step = copy.deepcopy(self.average), max(self.step, self.pool.settles_at)
+        twin._adopt(copy.deepcopy(self.network))
+        return twin
+
+    def compile_soon(self) -> None:
+        """From the step at which the pool has its lasting shape."""
+        self._compiles_from = max(_PLAIN_STEPS, self.pool.settles_at)
+
+    def train_step(self, progress: float) -> Terms:
         """Take step `self.step`, `progress` of the way through the run. Returns the loss terms, on the device."""
-        config, seed = self.config, self.config.train.seed
-        self.pool.advance(self.step)
-        table = draw_table(seed, self.step, config.train.batch)[self._rows]
-        self._table.copy_(table.pin_memory() if self._table.is_cuda else table, non_blocking=True)
-        self.optimizers.set_rate(rate_factor(config.optimizer, self.step, progress))
+        config, step = self.config, self.step
+        self.pool.advance(step)
+        self.optimizers.set_rate(rate_factor(config.optimizer, step, progress))
         # Early on the average follows closely, or it would remember the random start.
-        self._averaging.fill_(1 - min(config.optimizer.average, self.step / (self.step + 20)))
-        photos = photo_count(config.scene, seed, self.step)
-        device = self.world.device
-        with torch.random.fork_rng([device] if device.type == "cuda" else []), compiling(device, self.compiled):
-            _seed(seed_for(seed, self.step, self.world.rank), device)  # For dropout.
-            terms = self._replay(photos) if config.speed.cuda_graph else self._learn(photos)
+        self._averaging.fill_(1 - min(config.optimizer.average, step / (step + 20)))
+        photos, most = photo_count(config.scene, config.train.seed, step), self._most_compiled()
+        try:
+            terms = self._run(step, photos, most)
+        except RuntimeError as error:
+            if not self.compiled or self.graphed or self.world.size > 1:
+                raise
+            # All that is compiled comes before the optimiser. An error that is not the compiler's comes again.
+            self.compiled, self._compiles_from = False, None
+            terms = self._run(step, photos)
+            log.warning("a compiled step failed, so training goes on without the compiler: %s", reason(error))
         self.step += 1
         return terms
+
+    def rehearse(self, step: int) -> Tensor:
+        """The loss of a step with the draws of `step`, the fewest photos and a rate of 0."""
+        self.pool.advance(self.step)
+        self.optimizers.set_rate(0)
+        return self._run(step, self.config.scene.photos[0])["total"]
 
     def draws(self) -> Draws:
         return Draws(self._table, self._bank)
 
-    def _learn(self, photos: int) -> dict[str, Tensor]:
+    def last_samples(self, count: int) -> tuple[Batch, Draws]:
+        """The first `count` of the last step's batch, and the draws that its loss went on with."""
+        config, step = self.config, max(0, self.step - 1)
+        self.pool.advance(step)
+        self._draw(step)
+        draws = Draws(self._table[:count], self._bank)
+        batch = self.feed(draws, photo_count(config.scene, config.train.seed, step))
+        draw_windows(draws, config.data)
+        return batch, draws
+
+    def _most_compiled(self) -> int | None:
+        if self._compiles_from is None or self.step < self._compiles_from:
+            return None
+        if not self.compiled:
+            log.info("Compiling: the next steps are slow, and those after them faster")
+            if not compiler_works(self.world.device):
+                self._compiles_from = None
+                return None
+            self.compiled = True
+        return self.step - self._compiles_from + 1
+
+    def _draw(self, step: int) -> None:
+        table = draw_table(self.config.train.seed, step, self.config.train.batch)[self._rows]
+        self._table.copy_(table.pin_memory() if self._table.is_cuda else table, non_blocking=True)
+
+    def _run(self, step: int, photos: int, most_compiled: int | None = None) -> Terms:
+        device = self.world.device
+        self._draw(step)
+        with (
+            torch.random.fork_rng([device] if device.type == "cuda" else []),
+            compiling(device, self.compiled, most_compiled),
+            tuned_convolutions(),
+        ):
+            _seed(seed_for(self.config.train.seed, step, self.world.rank), device)  # For dropout.
+            if self.graphed and self.step >= self.pool.settles_at:
+                return self._graphs.run(self._learn, photos)
+            return self._learn(photos)
+
+    def _learn(self, photos: int) -> Terms:
         """All on the device: nothing here waits for a value, so a graph can capture it."""
-        config, draws = self.config, self.draws()
+        self.network.zero_grad()
+        draws = self.draws()
+        terms = self.loss(draws, photos)
+        # Processes may hold unequal shares of the batch. A loss that is not finite makes its gradient NaN, which
+        # every process then sees.
+        share = draws.batch * self.world.size / self.config.train.batch
+        (terms["total"] * (share + 0 * terms["total"].detach())).backward()
+        terms["gradient_norm"] = self._update()
+        return {name: value.detach() for name, value in terms.items()}
+
+    def loss(self, draws: Draws, photos: int) -> Terms:
+        config = self.config
         with torch.no_grad():
             batch = self.feed(draws, photos)
         windows = draw_windows(draws, config.data)
         with torch.autocast(self.world.device.type, torch.bfloat16, self.bfloat16, cache_enabled=False):
             prediction = self._model(batch.photos, batch.points, batch.lighting, *([windows] if windows else []))
         terms = objective(config.loss, prediction, batch, windows, draws)
-
-        # Processes may hold unequal shares of the batch. A loss that is not finite makes its gradient NaN, which
-        # every process then sees.
-        share = draws.batch * self.world.size / config.train.batch
-        self.network.zero_grad()
-        (terms["total"] * (share + 0 * terms["total"].detach())).backward()
-        with torch.no_grad():
-            terms["gradient_norm"] = self._tame_gradients()
-            self.optimizers.step()
-            for mean, current in zip(self.average.parameters(), self.network.parameters(), strict=True):
-                mean.lerp_(current, self._averaging)
-        return {name: value.detach() for name, value in terms.items()}
-
-    def _tame_gradients(self) -> Tensor:
-        """Clip the gradient, or zero it when it is not finite. Returns its norm."""
-        gradients = [parameter.grad for parameter in self.network.parameters() if parameter.grad is not None]
-        norm = nn.utils.get_total_norm(gradients)
-        finite, clip = norm.isfinite(), self.config.optimizer.clip
-        scale = torch.where(finite, (clip / (norm + 1e-12)).clamp_max(1) if clip else 1.0, 0.0)
-        for gradient in gradients:
-            gradient.mul_(scale).nan_to_num_(0, 0, 0)
-        self.failures.add_(1).mul_(~finite)
-        return norm
-
-    def _replay(self, photos: int) -> dict[str, Tensor]:
-        """One CUDA graph for each number of photos, captured once its kernels have run on a side stream."""
-        if self._warm_ups[photos] < _STEPS_BEFORE_CAPTURE:
-            self._warm_ups[photos] += 1
-            side = torch.cuda.Stream()
-            side.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(side):
-                terms = self._learn(photos)
-            torch.cuda.current_stream().wait_stream(side)
+        if not config.loss.extra:
             return terms
-        if photos not in self._graphs:
-            graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(graph, capture_error_mode="thread_local"):
-                self._graphs[photos] = graph, self._learn(photos)
-        graph, terms = self._graphs[photos]
-        graph.replay()
-        return {name: value.clone() for name, value in terms.items()}
+        target = batch.material if windows is None else batch.material.map(windows.cut)
+        return with_own_terms(terms, config.loss, prediction.material, target)
+
+    @torch.no_grad()
+    def _update(self) -> Tensor:
+        """Apply the gradient, and return its norm. One that is not finite changes nothing."""
+        parameters: list[Tensor] = list(self.network.parameters())
+        norm = nn.utils.get_total_norm([parameter.grad for parameter in parameters if parameter.grad is not None])
+        failed = ~norm.isfinite()
+        if self.config.optimizer.clip:
+            nn.utils.clip_grads_with_norm_(parameters, self.config.optimizer.clip, norm)
+        self.optimizers.step(failed.float())
+        self.failures.add_(1).mul_(failed)
+
+        means: list[Tensor] = list(self.average.parameters())
+        gaps = torch._foreach_sub(parameters, means)
+        torch._foreach_mul_(gaps, self._averaging * ~failed)
+        torch._foreach_add_(means, gaps)
+        # Buffers, such as a batch norm's statistics, are copied. After a failure they come back from the copy.
+        for name in self._stored_buffers:
+            current, kept = self.network.get_buffer(name), self.average.get_buffer(name)
+            current.copy_(kept.copy_(torch.where(failed, kept, current)))
+        return norm
 
     def state_dict(self) -> dict[str, Tensor]:
         """A copy on the CPU, which later steps leave alone.

@@ -32,11 +32,15 @@ class Example:
     material: Material
 
 
+def validation_count(library: Library, config: Config) -> int:
+    procedural = 0 if config.data.paths else min(config.data.val_count, _PROCEDURAL_COUNT)
+    return len(library.validation) or procedural
+
+
 def validation_set(library: Library, config: Config) -> list[Example]:
     """Flash runs get the standard capture, so that their figures are those of `svbrdf test`. Other scenes get
-    fixed draws of their own, and the file feed gets its photos."""
-    flash, count = config.scene.name in ("flash", "phone"), config.scene.photos[1]
-    size = standard.SIZE if flash and config.data.feed == "render" else config.data.size
+    fixed draws of their own, at the same size. Strips' own photos cannot be resized, and are cut to their centre."""
+    flash, count, size = config.scene.name in ("flash", "phone"), config.scene.photos[1], standard.SIZE
     examples = []
     for index, (material, photos) in enumerate(_materials(library, config, size)):
         if photos is None and flash:
@@ -71,20 +75,20 @@ def baseline_score(examples: list[Example]) -> dict[str, float]:
 
 def _materials(library: Library, config: Config, size: int) -> Iterator[tuple[Material, Tensor | None]]:
     data = config.data
-    if not data.paths and not library.validation and data.val_count:
-        batch = held_out_materials(min(data.val_count, _PROCEDURAL_COUNT), size, validation=True)
+    if not library.validation and (count := validation_count(library, config)):
+        batch = held_out_materials(count, size, validation=True)
         yield from ((batch[index], None) for index in range(len(batch.normal)))
     for source in library.validation:
         try:
-            if data.feed == "files" and source.photo_count < config.scene.photos[1]:
-                raise UserError(f"{source.name} holds {source.photo_count} photos, fewer than scene.photos")
+            if data.validates_on_files and not source.photo_count:
+                raise UserError(f"{source.name} holds no photos to validate on: set data.val_feed=render")
             stored = source.read(normal_convention=data.normal_convention, photo_encoding=data.photo_encoding)
         except UserError as error:
             log.warning("left out: %s", error)
             library.problems.append(str(error))
             continue
-        if data.feed == "files" and stored.photos is not None:
-            window = centre_window(stored.material.size, min(size, *stored.material.size))
+        if data.validates_on_files and stored.photos is not None:
+            window = centre_window(stored.material.size, min(max(size, data.size), *stored.material.size))
             # Copied, so that the whole material is not kept for the sake of its centre.
             yield stored.material[window].map(torch.clone), stored.photos[: config.scene.photos[1]][window].clone()
         else:

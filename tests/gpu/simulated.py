@@ -76,15 +76,18 @@ class Graph:
         self.calls, self.before = [], []
 
     @contextlib.contextmanager
-    def capture(self, **_):
+    def capture(self, pool=None, **_):
         """Capturing computes nothing, so what it changed is put back."""
-        Graph.recording = self
+        Graph.recording, self.shared = self, pool
         try:
             yield
         finally:
             Graph.recording = None
         for tensor, value in reversed(self.before):
             tensor.copy_(value)
+
+    def pool(self):
+        return self.shared or id(self)
 
     def replay(self):
         for operation, arguments, options, outputs in self.calls:

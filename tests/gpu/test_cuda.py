@@ -12,6 +12,8 @@ from svbrdf.data.library import open_library
 from svbrdf.io.images import write_image
 from svbrdf.io.materials.folders import write_material
 from svbrdf.render import Scene, render, standard
+from svbrdf.training import graphs, trials
+from svbrdf.training import trainer as trainer_module
 from svbrdf.training.distributed import World
 from svbrdf.training.trainer import Trainer, new_network
 
@@ -63,6 +65,23 @@ def test_a_cuda_graph_replays_the_plain_steps(trainer):
     graphed, plain = trainer("cuda", **{"speed.cuda_graph": True}), trainer("cuda")
     assert losses(graphed, 6) == pytest.approx(losses(plain, 6), rel=0.01)
     assert_same_run(graphed, plain)
+
+
+def test_graphs_for_several_numbers_of_photos_share_their_memory(trainer, monkeypatch):
+    monkeypatch.setattr(graphs, "STEPS_BEFORE_CAPTURE", 1)
+    monkeypatch.setattr(trainer_module, "photo_count", lambda config, seed, step: (1, 2, 1, 2, 2, 1)[step])
+    graphed, plain = trainer("cuda", **{"speed.cuda_graph": True}), trainer("cuda")
+    assert losses(graphed, 6) == pytest.approx(losses(plain, 6), rel=0.01)
+    assert len({graph.pool() for graph, _ in graphed._graphs._graphs.values()}) == 1
+
+
+def test_a_trial_of_a_graph_agrees_with_the_plain_steps_and_leaves_the_run_alone(trainer, monkeypatch):
+    monkeypatch.setattr(trials, "_TIMED", 1)
+    run = trainer("cuda", **{"train.steps": 500})
+    before = run.state_dict()
+    assert trials.open_paths(run, 500) == ["graphed"] and not trials.open_paths(run, 10)
+    assert trials.rehearse(run, {"graphed": True}).agrees_with(trials.rehearse(run, {}))
+    torch.testing.assert_close(run.state_dict(), before, atol=0, rtol=0)
 
 
 def test_a_run_from_the_cpu_goes_on_as_it_would_there(trainer):

@@ -1,18 +1,27 @@
+import errno
 import shutil
 
 import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tensorboard.plugins.hparams import metadata
+from tensorboard.summary.writer.record_writer import RecordWriter
 
 import svbrdf
 from svbrdf import metrics
+from svbrdf.api.train import resolve_config
 from svbrdf.config import load_config
 from svbrdf.data.feeds import RenderFeed
+from svbrdf.data.library import open_library
 from svbrdf.errors import UserError
 from svbrdf.io.materials.strips import write_strip
 from svbrdf.io.weights import read_weights
 from svbrdf.models import paper
 from svbrdf.render import standard
+from svbrdf.training.distributed import World
+from svbrdf.training.monitor import Monitor
+from svbrdf.training.trainer import Trainer, new_network
+from svbrdf.training.validation import validation_set
 
 QUICK = {"data.val_count": 0}
 
@@ -38,12 +47,45 @@ def test_tensorboard_gets_curves_and_pictures(finished):
     assert scalars <= set(events.Tags()["scalars"])
     assert [event.step for event in events.Scalars("loss/total")] == [5, 10]
     assert events.Images("validation_pictures/0")[0].width > 7 * 256
+    batch, renderings = (events.Images(f"training_pictures/{tag}")[0] for tag in ("batch", "loss_renderings"))
+    assert batch.height // 32 == 4 and (renderings.height // 32, renderings.width // 32) == (2, 9)
+    start = events.PluginTagToContent("hparams")["_hparams_/session_start_info"]
+    settings = metadata.parse_session_start_info_plugin_data(start).hparams
+    assert settings["train.batch"].number_value == 4 and settings["network.kind"].string_value == "compact"
+
+
+def test_validation_comes_every_few_steps_and_the_best_is_kept_across_sittings(tmp_path, monkeypatch):
+    errors = iter([0.3, 0.1, 0.2, 0.4, 0.15])
+    monkeypatch.setattr(Monitor, "validate", lambda _, trainer, __: {"relight_rmse": next(errors)})
+    settings = {"train.validate_steps": 2, "optimizer.schedule": "constant"}
+    svbrdf.train(tmp_path / "run", "smoke", settings, steps=6)
+    svbrdf.train(tmp_path / "run", "smoke", settings, steps=9)
+    best = read_weights(tmp_path / "run/best.safetensors")
+    assert (best.steps, best.score, read_weights(tmp_path / "run").steps) == (4, 0.1, 9) and not list(errors)
+    monkeypatch.undo()
+    svbrdf.train(tmp_path / "four", "smoke", settings | QUICK, steps=4)
+    torch.testing.assert_close(best.tensors, read_weights(tmp_path / "four").tensors, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("scene", ["flash", "ambient", "paper-2019"])
+def test_validation_has_one_size_in_every_scene(scene):
+    config = load_config("smoke", {"scene.name": scene, "scene.photos": 1, "data.val_count": 1})
+    assert validation_set(open_library(config), config)[0].photos.shape == (1, 3, 256, 256)
+
+
+def test_a_full_disk_under_tensorboard_costs_only_the_curves(tmp_path, monkeypatch, caplog):
+    def write(self, data):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(RecordWriter, "write", write)
+    assert svbrdf.train(tmp_path, "smoke", QUICK, steps=2).steps == read_weights(tmp_path).steps == 2
+    assert caplog.text.count("No space left on device") == 1
 
 
 def test_the_runs_config_reproduces_it(finished, tmp_path):
     svbrdf.train(tmp_path, finished / "config.yaml", device="cpu")
     assert (tmp_path / "model.safetensors").read_bytes() == (finished / "model.safetensors").read_bytes()
-    svbrdf.train(tmp_path / "other", "smoke", seed=1, device="cpu")
+    svbrdf.train(tmp_path / "other", "smoke", QUICK, seed=1, device="cpu")
     assert (tmp_path / "other/model.safetensors").read_bytes() != (finished / "model.safetensors").read_bytes()
 
 
@@ -59,13 +101,6 @@ def test_conflicting_settings_are_named_and_nothing_changes(cli, run):
     result = cli("train", "--config", "smoke", "--out", run, "--set", "train.batch=2", "--seed", 5)
     assert result.exit_code == 1 and (run / "config.yaml").read_bytes() == before
     assert "train.batch is 2, and was 4" in result.stderr and "train.seed is 5, and was 0" in result.stderr
-
-
-@pytest.mark.parametrize("name", ["model.safetensors", "config.yaml"])
-def test_a_users_file_in_the_folder_is_not_overwritten(tmp_path, name):
-    (tmp_path / name).write_text("train: {steps: 1}")
-    with pytest.raises(UserError, match="would be overwritten"):
-        svbrdf.train(tmp_path, "smoke")
 
 
 def test_limits_in_epochs_and_minutes(tmp_path):
@@ -126,6 +161,27 @@ def test_training_and_validating_on_photos_from_strips(make_material, tmp_path):
     assert len(result.problems) == 1 and "cut.png" in result.problems[0]
 
 
+def test_rendered_training_validates_on_the_strips_own_photos(make_material, tmp_path):
+    photos = torch.full((2, 3, 48, 48), 0.25)
+    write_strip(tmp_path / "strips" / "grey.png", make_material((48, 48)), photos)
+    settings = {"data.val_feed": "files", "data.val": tmp_path / "strips"}
+    config = load_config("smoke", settings)
+    torch.testing.assert_close(validation_set(open_library(config), config)[0].photos, photos, atol=0.005, rtol=0)
+    assert svbrdf.train(tmp_path / "run", "smoke", settings, steps=1).validation["relight_rmse"] > 0
+
+
+def test_the_2019_variant_joins_photos_along_the_channels(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(paper, "WIDTHS", (8,) * 8)
+    settings = {"data.size": 32, "train.batch": 2, "data.procedural_count": 2, "network.pooling": "concat"}
+    svbrdf.train(tmp_path, "paper-2019", settings | QUICK | {"network.photos": 3, "scene.photos": [1, 3]}, steps=2)
+    assert read_weights(tmp_path).tensors["encoder.0.weight"].shape[1] == 3 * 3 + 2
+    predictor, photos = svbrdf.Predictor.load(tmp_path), torch.rand(3, 3, 32, 32)
+    assert not torch.equal(predictor(photos).diffuse, predictor(photos[[0, 2, 1]]).diffuse)
+    assert torch.equal(predictor(photos[:2]).diffuse, predictor(photos[[0, 1, 0]]).diffuse)
+    with pytest.raises(UserError, match="make them agree"):
+        load_config("paper-2019", settings | {"network.photos": 3})
+
+
 @pytest.mark.parametrize("name", ["paper-2018", "paper-2019", "paper-2020"])
 def test_the_papers_configs_train(name, tmp_path, monkeypatch):
     monkeypatch.setattr(paper, "WIDTHS", (8,) * 8)
@@ -153,11 +209,53 @@ def test_a_step_that_is_not_finite_is_skipped_aloud(tmp_path, monkeypatch, caplo
     assert all(tensor.isfinite().all() for tensor in read_weights(tmp_path).tensors.values())
 
 
-def test_a_lasting_fault_stops_the_run_and_leaves_good_weights(run, monkeypatch):
+@pytest.mark.parametrize("kind", ["compact", "examples.own_network:TinyNetwork"])
+def test_a_step_that_is_not_finite_changes_no_weight_moment_or_buffer(kind, monkeypatch):
+    config = resolve_config("smoke", network=kind)
+    trainer = Trainer(config, new_network(config), [], World(torch.device("cpu")))
+    trainer.train_step(0)
+    before, feed = trainer.state_dict(), trainer.feed
+
+    def poisoned(draws, photos):
+        batch = feed(draws, photos)
+        batch.photos[0, 0, 0, 0, 0] = torch.nan
+        return batch
+
+    trainer.feed = poisoned
+    assert trainer.train_step(0)["total"].isnan()
+    torch.testing.assert_close(trainer.state_dict(), before, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize(("steps", "failures"), [(100, 20), (13, 3)])
+def test_a_lasting_fault_stops_the_run_and_leaves_good_weights(run, monkeypatch, steps, failures):
+    before = read_weights(run).tensors
     poison(monkeypatch, range(1000))
-    with pytest.raises(UserError, match="not been finite for 20 steps"):
-        svbrdf.train(run, "smoke", {"train.save_minutes": 0}, steps=100)
-    assert all(tensor.isfinite().all() for tensor in read_weights(run).tensors.values())
+    with pytest.raises(UserError, match=f"not been finite for {failures} steps.*weights of step 10"):
+        svbrdf.train(run, "smoke", steps=steps)
+    torch.testing.assert_close(read_weights(run).tensors, before, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("steps", [1, 4])
+def test_a_diverged_run_says_so_and_can_be_started_again(cli, tmp_path, steps):
+    command = "train", "--config", "smoke", "--steps", steps, "--set", "data.val_count=0", "--out", tmp_path
+    result = cli(*command, "--set", "optimizer.rate=1e6")
+    assert result.exit_code == 1 and "diverged" in result.stderr and "Trained" not in result.stdout
+    assert not list(tmp_path.glob("*.safetensors")) and cli(*command).exit_code == 0
+
+
+def test_finite_weights_that_give_no_maps_do_not_replace_the_last_good_ones(tmp_path, monkeypatch):
+    step = Trainer.train_step
+
+    def overflowing(self, progress):
+        terms = step(self, progress)
+        for parameter in self.network.parameters() if self.step == 3 else ():
+            parameter.data.fill_(1000)
+        return terms
+
+    monkeypatch.setattr(Trainer, "train_step", overflowing)
+    with pytest.raises(UserError, match=r"maps are not finite.*weights of step 2"):
+        svbrdf.train(tmp_path, "smoke", {**QUICK, "train.save_minutes": 0})
+    assert svbrdf.Predictor.load(tmp_path)(torch.rand(1, 3, 32, 32)).diffuse.isfinite().all()
 
 
 def test_running_out_of_memory_says_what_to_lower(tmp_path, monkeypatch):

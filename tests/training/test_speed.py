@@ -7,6 +7,7 @@ import sys
 
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from svbrdf import compiling
 from svbrdf.config import OptimizerConfig, load_config
@@ -16,6 +17,7 @@ from svbrdf.data.pool import Pool
 from svbrdf.losses import draw_probes, material_loss
 from svbrdf.material import Material
 from svbrdf.render import surface_points
+from svbrdf.training import trainer as trainer_module
 from svbrdf.training.distributed import World
 from svbrdf.training.optimizer import Muon, orthogonalise, rate_factor
 from svbrdf.training.speed import compiler_works
@@ -99,29 +101,91 @@ def test_the_fused_loss_is_the_plain_one_and_stores_no_image_for_each_light(comp
 
 
 def test_without_a_compiler_training_goes_on_after_one_line(tmp_path):
-    arguments = [
-        "train",
-        "--config",
-        "smoke",
-        "--device",
-        "cpu",
-        "--steps",
-        "1",
-        "--set",
-        "speed.compile=true",
-        "--out",
-        str(tmp_path / "run"),
-    ]
-    environment = {
-        **os.environ,
-        "CXX": str(tmp_path / "absent"),
-        "TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache"),
-    }
+    arguments = ["--config", "smoke", "--device", "cpu", "--steps", "1", "--set", "speed.compile=true"]
+    arguments += ["--set", "data.val_count=0", "--out", str(tmp_path / "run")]
+    environment = {**os.environ, "CXX": str(tmp_path / "absent"), "TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache")}
     result = subprocess.run(
-        [sys.executable, "-m", "svbrdf", *arguments], env=environment, capture_output=True, text=True
+        [sys.executable, "-m", "svbrdf", "train", *arguments], env=environment, capture_output=True, text=True
     )
     assert result.returncode == 0 and result.stderr.count("torch.compile does not work here") == 1
     assert "Traceback" not in result.stderr
+
+
+def new_trainer(**settings):
+    config = load_config("smoke", {"speed.precision": "float32", "scene.photos": 2, **settings})
+    return Trainer(config, new_network(config), [], World(CPU))
+
+
+def test_a_long_run_compiles_one_more_function_at_each_step_after_the_first_ones(monkeypatch):
+    called = set()
+    monkeypatch.setattr(compiling, "compiled", lambda function: called.add(function) or function)
+    monkeypatch.setattr(trainer_module, "compiler_works", lambda device: True)
+    monkeypatch.setattr(trainer_module, "_PLAIN_STEPS", 2)
+    trainer, counts = new_trainer(), []
+    trainer.compile_soon()
+    for step in (0, 1, 2, 3, 4, 100):
+        trainer.step = step
+        trainer.train_step(0)
+        counts.append(len(called))
+    called.clear()
+    trainer = new_trainer()
+    trainer.compiled = True
+    trainer.train_step(0)
+    assert counts == [0, 0, 1, 2, 3, len(called)]
+
+
+def test_a_failure_of_the_compiler_is_told_and_any_other_is_raised(monkeypatch, caplog):
+    def fail(*_):
+        raise RuntimeError("no kernel for this")
+
+    monkeypatch.setattr(compiling, "compiled", lambda function: fail)
+    fast, plain = new_trainer(), new_trainer()
+    fast.compiled = True
+    assert last_step(fast, 2)[0] == last_step(plain, 2)[0] and caplog.text.count("no kernel for this") == 1
+    fast.compiled, fast.feed = True, fail
+    with pytest.raises(RuntimeError, match="no kernel"):
+        fast.train_step(0)
+
+
+def test_sixteen_numbers_of_photos_all_run_compiled(monkeypatch):
+    monkeypatch.setattr(
+        compiling, "compiled", functools.cache(lambda f: torch.compile(f, dynamic=False, backend="eager"))
+    )
+    marked = compiling.compilable()(lambda photos: photos + torch.compiler.is_compiling())
+    with compiling.compiling(CPU):
+        assert all(marked(torch.zeros(count)).all() for count in range(1, 17))
+
+
+class Operations(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.seen = []
+
+    def __torch_dispatch__(self, operation, types, arguments=(), options=None):
+        self.seen.append(operation)
+        return operation(*arguments, **(options or {}))
+
+
+@pytest.mark.parametrize("settings", [{}, TWO_SCALE], ids=["compact", "two-scale"])
+def test_every_step_runs_the_same_operations_and_none_waits_for_a_value(settings):
+    trainer, traces = new_trainer(**settings), []
+    for _ in range(2):
+        trainer.train_step(0)
+        with Operations() as operations:
+            trainer._learn(2)
+        traces.append(operations.seen)
+    assert traces[0] == traces[1]
+    assert not [operation for operation in traces[0] if torch.Tag.data_dependent_output in operation.tags]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("settings", [{}, TWO_SCALE], ids=["compact", "two-scale"])
+def test_from_the_feed_to_the_loss_is_one_graph(settings):
+    trainer = new_trainer(**settings)
+    trainer.train_step(0)
+    torch.compiler.reset()
+    whole = torch.compile(trainer.loss, fullgraph=True, dynamic=False, backend="eager")
+    torch.testing.assert_close(whole(trainer.draws(), 2), trainer.loss(trainer.draws(), 2), rtol=1e-3, atol=1e-5)
 
 
 @pytest.mark.parametrize("scene", ["flash", "phone", "ambient", "paper-2019"])
@@ -155,6 +219,21 @@ def test_muon_agrees_with_pytorchs_on_a_matrix():
         for optimizer in optimizers:
             optimizer.step()
     assert (ours - theirs).norm() < 0.05 * theirs.norm()
+
+
+def test_padding_matrices_into_fewer_batches_changes_no_update():
+    shapes = [(16, 4, 3, 3), (24, 16), (32, 8, 2, 2), (20, 50), (64, 17, 1, 1)]
+    results = []
+    for padded in (False, True):
+        torch.manual_seed(0)
+        parameters = [torch.nn.Parameter(torch.zeros(shape)) for shape in shapes]
+        optimizer = Muon(parameters, torch.tensor(0.01), 0.1, padded)
+        for _ in range(2):
+            for parameter in parameters:
+                parameter.grad = torch.randn_like(parameter)
+            optimizer.step()
+        results.append(parameters)
+    assert all((a - b).norm() < 0.03 * b.norm() for a, b in zip(*results, strict=True))
 
 
 def test_the_rate_warms_up_and_decays_to_nothing():

@@ -1,0 +1,30 @@
+"""Which settings a config gives itself, as against those that it leaves as they come."""
+
+import os
+from pathlib import Path
+
+from svbrdf.config.loading import _read, differences, load_config, packaged_configs
+from svbrdf.errors import UserError
+
+
+def keys_in(source: str | Path) -> list[str]:
+    """Those that the file or one of its bases spells out."""
+    return list(_read(source, Path(), ()))
+
+
+def is_packaged(source: str | Path) -> bool:
+    named = packaged_configs()
+    return source in named or (Path(source).stem in named and not os.path.isfile(os.path.expanduser(source)))  # noqa: PTH111, PTH113
+
+
+def keys_changed_in(source: str | Path) -> list[str]:
+    """Those in which it departs from the nearest packaged config, from which it may have been copied or printed."""
+    if is_packaged(source):
+        return []
+    spelt = keys_in(source)
+    try:
+        config = load_config(source)
+    except UserError:  # It is valid only with the overrides.
+        return spelt
+    nearest = min((differences(load_config(name), config) for name in packaged_configs()), key=len)
+    return [key for key in nearest if key in spelt]

@@ -1,0 +1,98 @@
+"""The feeds as a `torch.utils.data.Dataset`, for a training loop of your own."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor
+from torch.utils.data import Dataset
+from torch.utils.data._utils.collate import default_collate, default_collate_fn_map
+
+from svbrdf import own_code
+from svbrdf.config import load_config
+from svbrdf.data.atlas import Atlas, layout_of, pack
+from svbrdf.data.draws import Draws, draw_table, generator_for, noise_bank
+from svbrdf.data.feeds import make_feed
+from svbrdf.data.library import open_library
+from svbrdf.data.pool import procedural_size
+from svbrdf.data.procedural import generate
+from svbrdf.io.paths import Paths, as_paths
+from svbrdf.material import Material
+
+_PARTNER, _PROCEDURAL = 19, 23
+
+
+class MaterialDataset(Dataset[tuple[Tensor, Material]]):
+    """Item i is (photos, material): a crop of the library's material i, augmented and photographed as in training.
+
+    The photos are linear, [photos, 3, size, size]. `config` and `overrides` are as in `svbrdf.train`, and their
+    `data`, `augment` and `scene` settings apply; nothing is held out. Without `data` the materials are procedural.
+    Each reading draws anew from torch's generator, which a DataLoader seeds for its workers; with a `seed`, an item
+    is always the same.
+    """
+
+    def __init__(
+        self,
+        data: Paths = (),
+        config: str | Path = "default",
+        overrides: Sequence[str] | Mapping[str, Any] = (),
+        *,
+        photos: int | None = None,
+        seed: int | None = None,
+    ) -> None:
+        loaded = load_config(config, overrides, **{"data.paths": as_paths(data) or None, "scene.photos": photos})
+        self.config = dataclasses.replace(loaded, data=dataclasses.replace(loaded.data, val=(), val_count=0))
+        self.seed = seed
+        self._require_scene()
+        library = open_library(self.config)
+        assert isinstance(library.training, list)
+        self._library, self.problems = library.training, library.problems
+        self.names = [material.name for material in self._library]
+        self._bank = noise_bank(seed or 0, loaded.data.size)
+
+    def __len__(self) -> int:
+        return len(self._library) or self.config.data.procedural_count
+
+    def __getitem__(self, index: int) -> tuple[Float[Tensor, "n 3 h w"], Material]:
+        index = range(len(self))[index]
+        seed = int(torch.randint(2**62, ())) if self.seed is None else self.seed
+        self._require_scene()  # A spawned worker has imported nothing yet.
+        augment, indices = self.config.augment, [index]
+        if self.config.data.feed == "render" and augment.enabled and augment.blend + augment.mask:
+            indices.append(int(torch.randint(len(self), (), generator=generator_for(_PARTNER, seed, index, 0))))
+        feed = make_feed(_Pair([self._packed(i, seed) for i in indices]), self.config)
+        with torch.no_grad():
+            batch = feed(Draws(draw_table(seed, index, 1), self._bank), self.config.scene.photos[1])
+        return batch.photos[0], batch.material[0]
+
+    def _packed(self, index: int, seed: int) -> tuple[Tensor, tuple[int, int]]:
+        if self._library:
+            return self._library[index].load(), self._library[index].size
+        size = procedural_size(self.config.data.size)
+        return pack(next(generate(1, size, generator_for(_PROCEDURAL, seed, index, 0))))[0], (size, size)
+
+    def _require_scene(self) -> None:
+        if own_code.is_reference(self.config.scene.name):
+            own_code.require(self.config.scene.name)
+
+
+class _Pair:
+    """A sample's material, and the one that it may be mixed with."""
+
+    def __init__(self, packed: list[tuple[Tensor, tuple[int, int]]]) -> None:
+        texels, sizes = zip(*packed, strict=True)
+        self.atlas = Atlas(torch.cat(texels), layout_of(sizes, [0, len(texels[0])][: len(sizes)]))
+
+    def pick(self, draws: Draws, first: bool = True) -> Int[Tensor, " batch"]:
+        return torch.tensor([0 if first else 1])
+
+
+def _collate(materials: Sequence[Material], **_: Any) -> Material:
+    return Material(*default_collate([material.maps for material in materials]))
+
+
+# The way that PyTorch documents to teach its default collation a type.
+default_collate_fn_map[Material] = _collate

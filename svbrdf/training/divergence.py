@@ -1,0 +1,30 @@
+"""Telling that a run has diverged, before its weights replace good ones."""
+
+import torch
+
+from svbrdf.data.draws import generator_for
+from svbrdf.models import Network
+from svbrdf.prediction.predictor import Predictor
+from svbrdf.training.trainer import Trainer
+
+_LARGEST_WEIGHT = 1e4
+"""Weights start below 1, and a step moves one by about the rate."""
+
+
+def why_diverged(trainer: Trainer) -> str | None:
+    """Weights may all be finite and still give maps that are not, so both networks map a photo."""
+    for network in (trainer.network, trainer.average):
+        largest = torch.stack([parameter.detach().abs().amax() for parameter in network.parameters()]).amax().item()
+        if not largest <= _LARGEST_WEIGHT:
+            return f"a weight has grown to {largest:.2g}"
+        if not _maps_a_photo(network, trainer.config.data.size):
+            return "the network's maps are not finite"
+    return None
+
+
+def _maps_a_photo(network: Network, size: int) -> bool:
+    modes = {module: module.training for module in network.modules()}
+    material = Predictor(network, size)(torch.rand(1, 3, size, size, generator=generator_for(0)))
+    for module, training in modes.items():
+        module.training = training
+    return all(bool(image.isfinite().all()) for image in material.maps)

@@ -1,0 +1,39 @@
+"""A whole step as a CUDA graph."""
+
+from collections import Counter
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+Terms = dict[str, Tensor]
+STEPS_BEFORE_CAPTURE = 3
+
+
+class Graphs:
+    """One graph for each number of photos, captured once its kernels have run on a side stream.
+
+    They share one pool of memory, in any order: none reads what another left there, and results are copied out.
+    """
+
+    def __init__(self) -> None:
+        self._graphs: dict[int, tuple[torch.cuda.CUDAGraph, Terms]] = {}
+        self._warm_ups: Counter[int] = Counter()
+
+    def run(self, learn: Callable[[int], Terms], photos: int) -> Terms:
+        if self._warm_ups[photos] < STEPS_BEFORE_CAPTURE:
+            self._warm_ups[photos] += 1
+            side = torch.cuda.Stream()
+            side.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(side):
+                terms = learn(photos)
+            torch.cuda.current_stream().wait_stream(side)
+            return terms
+        if photos not in self._graphs:
+            graph, pool = torch.cuda.CUDAGraph(), next((first.pool() for first, _ in self._graphs.values()), None)
+            with torch.cuda.graph(graph, pool=pool, capture_error_mode="thread_local"):
+                terms = learn(photos)
+            self._graphs[photos] = graph, terms
+        graph, terms = self._graphs[photos]
+        graph.replay()
+        return {name: value.clone() for name, value in terms.items()}

@@ -1,0 +1,106 @@
+"""Settings that the user changed, and that do nothing beside the others."""
+
+import dataclasses
+import logging
+from collections.abc import Iterable, Iterator
+
+from svbrdf import own_code
+from svbrdf.config import AugmentConfig, Config
+from svbrdf.data.paper_scenes import PAPER_SCENES
+from svbrdf.models import OwnNetwork
+
+log = logging.getLogger(__name__)
+
+_Rule = tuple[bool, str, str]
+"""When it holds, the keys of the section that then do nothing, and the reason."""
+
+
+def report_idle(config: Config, keys: Iterable[str]) -> None:
+    idle = idle_settings(config)
+    for key in keys:
+        if key in idle:
+            log.warning("%s has no effect %s", key, idle[key])
+
+
+def idle_settings(config: Config) -> dict[str, str]:
+    """Each key that does nothing in `config`, and why."""
+    sections = {"data": _data, "augment": _augment, "scene": _scene, "network": _network, "loss": _loss}
+    idle: dict[str, str] = {}
+    for section, rules in sections.items():
+        for holds, keys, reason in rules(config):
+            idle = {f"{section}.{key}": reason for key in keys.split() if holds} | idle
+    if config.optimizer.kind == "adam":
+        idle["optimizer.muon_rate"] = "with optimizer.kind=adam"
+    if config.train.validate_steps is not None:
+        idle["train.validate_minutes"] = "beside train.validate_steps"
+    return idle
+
+
+def _data(config: Config) -> Iterator[_Rule]:
+    data, files = config.data, config.data.feed == "files"
+    yield not data.paths, "val_share max_side memory_gib procedural", "without --data"
+    yield not data.paths and not data.val, "normal_convention", "without --data or --val"
+    yield not data.val_count, "val val_share val_feed", "with data.val_count=0"
+    yield not files and not data.validates_on_files, "photo_encoding", "unless data.feed or data.val_feed is files"
+    yield files, "max_side procedural procedural_count", "with data.feed=files"
+    yield bool(data.paths) and not data.procedural, "procedural_count", "with data.procedural=0"
+    yield not data.window, "window_share", "with data.window=0"
+
+
+def _augment(config: Config) -> Iterator[_Rule]:
+    augment = config.augment
+    changes = " ".join(
+        field.name for field in dataclasses.fields(AugmentConfig) if field.name not in ("enabled", "flip")
+    )
+    yield not augment.enabled, f"flip {changes}", "with augment.enabled=false"
+    yield config.data.feed == "files", changes, "with data.feed=files"
+    yield not augment.rotate, "stretch", "with augment.rotate=0"
+    yield augment.scale[0] == augment.scale[1], "repeats", "with a single augment.scale"
+
+
+def _scene(config: Config) -> Iterator[_Rule]:
+    scene, name = config.scene, config.scene.name
+    in_scene, jitter = f"in the scene {name}", "light_jitter camera_jitter"
+    unrendered = config.data.feed == "files" and config.data.validates_on_files
+    yield unrendered, f"phone no_flash {jitter} ambient augment misalign", "with data.feed=files"
+    yield scene.photos[0] == scene.photos[1], "fewest_share", "with a fixed scene.photos"
+    yield scene.photos[1] == 1, "misalign", "with one photo"
+    yield name in ("ambient", *PAPER_SCENES), "phone no_flash", in_scene
+    yield name == "ambient", "ambient", in_scene
+    yield name == "flash", "augment", in_scene
+    yield name == "phone", f"{jitter} augment", in_scene
+    yield name == "daylight", f"no_flash {jitter} ambient augment misalign", in_scene
+    yield name in ("flash", "phone") and not scene.phone + scene.no_flash, "ambient", "with scene.phone=0"
+
+
+def _network(config: Config) -> Iterator[_Rule]:
+    network, kind = config.network, config.network.kind
+    with_kind, papers = f"with network.kind={kind}", kind.startswith("paper-")
+    if network.is_own and not _is_simple(config):
+        return  # It is handed these settings, and may read any.
+    yield kind != "compact", "widths normals", with_kind
+    yield papers or network.is_own, "context_widths relief_widths", with_kind
+    yield not papers, "log_input log_albedos coordinates guide", with_kind
+    yield network.is_own and network.pooling != "none", "pooling", with_kind
+    yield kind == "compact" and network.normals != "paired", "relief_widths", f"with network.normals={network.normals}"
+    yield network.pooling != "concat", "photos", "unless network.pooling is concat"
+
+
+def _loss(config: Config) -> Iterator[_Rule]:
+    kind, network = config.loss.kind, config.network.kind
+    with_kind, with_network = f"with loss.kind={kind}", f"with network.kind={network}"
+    yield kind != "mixed", "maps_weight", with_kind
+    yield kind == "render", "normal diffuse roughness specular norm gradients", with_kind
+    yield (
+        kind == "maps",
+        "diffuse_renders specular_renders diffuse_term grazing light epsilon ms_ssim pixels",
+        with_kind,
+    )
+    yield config.data.feed == "files", "lighting relit", "with data.feed=files"
+    yield network.startswith("paper-") or _is_simple(config), "lighting coarse", with_network
+    yield network == "compact", "coarse", with_network
+
+
+def _is_simple(config: Config) -> bool:
+    kind = own_code.find(config.network.kind) if config.network.is_own else None
+    return isinstance(kind, type) and issubclass(kind, OwnNetwork)

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 _WARM_UPS, _TIMED = STEPS_BEFORE_CAPTURE + 1, 6
 _WORTH_TRYING_MINUTES, _WORTH_TRYING_STEPS = 1, 500
 _LOSS_TOLERANCE, _GRADIENT_TOLERANCE = 0.02, 0.15
-"""Relative. Each is a few times what bfloat16 changes."""
+"""Relative. On the CPU, tests hold bfloat16 to 0.005 and 0.05."""
 _NAMES = {"bfloat16": "bfloat16", "compiled": "torch.compile", "graphed": "CUDA graphs"}
 
 
@@ -26,10 +26,14 @@ class Outcome:
     gradient: Tensor
     """Of the last step."""
     seconds: float
+    """For one step."""
+
+    def gradient_error(self, plain: "Outcome") -> float:
+        return ((self.gradient - plain.gradient).norm() / plain.gradient.norm()).item()
 
     def agrees_with(self, plain: "Outcome") -> bool:
-        close = (self.gradient - plain.gradient).norm() <= _GRADIENT_TOLERANCE * plain.gradient.norm()
-        return bool(close) and torch.allclose(self.losses, plain.losses, rtol=_LOSS_TOLERANCE)
+        close = torch.allclose(self.losses, plain.losses, rtol=_LOSS_TOLERANCE)
+        return close and self.gradient_error(plain) <= _GRADIENT_TOLERANCE
 
 
 def open_paths(trainer: Trainer, steps: int | None) -> list[str]:
@@ -76,6 +80,6 @@ def rehearse(trainer: Trainer, switches: dict[str, bool]) -> Outcome:
     started = time.perf_counter()
     losses += [twin.rehearse(step) for step in range(_WARM_UPS, _WARM_UPS + _TIMED)]
     on_host = torch.stack(losses).cpu()
-    seconds = time.perf_counter() - started
+    seconds = (time.perf_counter() - started) / _TIMED
     gradients = [parameter.grad.flatten() for parameter in twin.network.parameters() if parameter.grad is not None]
     return Outcome(on_host, torch.cat(gradients).cpu(), seconds)

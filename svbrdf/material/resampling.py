@@ -1,5 +1,7 @@
-"""Changing an image's size in a way that an export can trace with the sizes left open."""
+"""Changing an image's size. An export can trace `shrink` and `spread` with the sizes left open."""
 
+import cv2
+import numpy as np
 import torch
 import torch.nn.functional as F
 from jaxtyping import Float
@@ -34,3 +36,35 @@ def spread(image: Float[Tensor, "c h w"], size: Size) -> Float[Tensor, "c h2 w2"
 def as_tensor(length: int, device: torch.device) -> Tensor:
     """A length as a value in the graph, which keeps a symbolic one from being fixed."""
     return torch.ones(length, device=device).sum()
+
+
+def resample(image: Float[Tensor, "c h w"], size: Size, *, wraps: bool = False) -> Float[Tensor, "c h2 w2"]:
+    """Resize on the CPU: by exact area when shrinking, and by cubics, within the image's range, when growing."""
+    rows, columns = image.shape[1:]
+    if (rows, columns) == tuple(size):
+        return image
+    result = image.new_empty(len(image), *size)
+    for plane, target in zip(image.detach().numpy(), result.numpy(), strict=True):
+        if size[0] <= rows and size[1] <= columns:
+            cv2.resize(plane, size[::-1], target, interpolation=cv2.INTER_AREA)
+            continue
+        down, across = rows / size[0], columns / size[1]
+        to_source = np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2]])
+        border = cv2.BORDER_WRAP if wraps else cv2.BORDER_REFLECT
+        cv2.warpAffine(plane, to_source, size[::-1], target, cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP, border)
+        target.clip(plane.min(), plane.max(), out=target)
+    return result
+
+
+def blur(image: Float[Tensor, "c h w"], sigma: float, *, wraps: bool = False) -> Float[Tensor, "c h w"]:
+    """Gaussian, on the CPU. A wide one is worked out on fewer pixels."""
+    size = image.shape[1], image.shape[2]
+    step = max(1, int(sigma / 3))
+    small = resample(image, (-(-size[0] // step), -(-size[1] // step)))
+    margin = int(4 * sigma / step) + 1 if wraps else 0
+    result = torch.empty_like(small, memory_format=torch.contiguous_format)
+    for plane, target in zip(small.numpy(), result.numpy(), strict=True):
+        padded = np.pad(plane, margin, "wrap")
+        blurred = cv2.GaussianBlur(padded, (0, 0), sigma / step, borderType=cv2.BORDER_REFLECT)
+        target[:] = blurred[margin : margin + plane.shape[0], margin : margin + plane.shape[1]]
+    return resample(result, size, wraps=wraps)

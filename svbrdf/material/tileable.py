@@ -1,4 +1,4 @@
-"""Making a material wrap, without mirroring or cross-fading it.
+"""Making a material wrap at its own scale, without mirroring or cross-fading it. `finishing` chooses when to.
 
 Opposite edges are joined by a bridge: a band copied from the interior and laid across the border, so that
 the border runs through pixels that were neighbours. The band is the one whose two ends best match what they
@@ -10,7 +10,6 @@ The code joins the bottom to the top; left and right are the same on transposed 
 
 import math
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from jaxtyping import Float, Int
@@ -18,6 +17,7 @@ from torch import Tensor
 
 from svbrdf.errors import UserError
 from svbrdf.material.maps import Material, unit
+from svbrdf.material.seams import IS_COLOR, WEIGHTS, cheapest_path, perceptual
 
 MIN_SIDE = 16
 MARGIN = 0.2
@@ -25,25 +25,27 @@ MARGIN = 0.2
 MAX_STRETCH = 0.25
 """A bridge may stretch this much, to hold a whole number of bricks or threads."""
 
-# Of normal, diffuse, roughness and specular, in the error of a match.
-_WEIGHTS = (0.5, 1.0, 0.7, 0.7)
-# Colour maps are compared and levelled as square roots, where equal steps look about equal.
-_IS_COLOR = (False, True, False, True)
+
+def make_tileable(material: Material) -> Material:
+    """A material of the same size whose left edge continues its right, and whose top continues its bottom."""
+    return bridge(material.map(lambda image: image.to("cpu", torch.float32, copy=True))).to(material.device)
+
+
+def check_tileable(size: tuple[int, int]) -> None:
+    if min(size) < MIN_SIDE:
+        raise UserError(f"{size[1]} × {size[0]} is too small to make tileable: each side needs {MIN_SIDE} pixels")
 
 
 @torch.no_grad()
-def make_tileable(material: Material) -> Material:
-    """A material of the same size whose left edge continues its right, and whose top continues its bottom."""
-    if min(material.size) < MIN_SIDE:
-        height, width = material.size
-        raise UserError(f"{width} × {height} is too small to make tileable: each side needs {MIN_SIDE} pixels")
-    result = material.map(lambda image: image.to("cpu", torch.float32, copy=True))
-    _join(result.map(lambda image: image.mT), lean_channel=0, closed=False)
-    _join(result, lean_channel=1, closed=True)
-    return result.to(material.device)
+def bridge(material: Material, height: Float[Tensor, "1 h w"] | None = None) -> Material:
+    """Make the material wrap, and its height with it, in place and on the CPU."""
+    check_tileable(material.size)
+    _join(material.map(lambda image: image.mT), None if height is None else height.mT, lean_channel=0, closed=False)
+    _join(material, height, lean_channel=1, closed=True)
+    return material
 
 
-def _join(material: Material, *, lean_channel: int, closed: bool) -> None:
+def _join(material: Material, height: Tensor | None, *, lean_channel: int, closed: bool) -> None:
     """Make the rows wrap, in place. `closed` keeps columns that wrap already doing so."""
     rows = material.size[0]
     margin = round(MARGIN * rows)
@@ -52,7 +54,8 @@ def _join(material: Material, *, lean_channel: int, closed: bool) -> None:
     source, step = _choose_bridge(material, band, overlap)
 
     first, last = (
-        _cut(_mismatch(material, band[end], source[end]), closed) for end in (slice(overlap), slice(-overlap, None))
+        cheapest_path(_mismatch(material, band[end], source[end]), closed)
+        for end in (slice(overlap), slice(-overlap, None))
     )
     last = last + len(band) - overlap
     row = torch.arange(len(band), dtype=torch.float32)[:, None]
@@ -62,9 +65,10 @@ def _join(material: Material, *, lean_channel: int, closed: bool) -> None:
     weight = torch.minimum(depth, (torch.minimum(row, len(band) - 1 - row) + 1) / (2 * feather)).clamp(0, 1)
     progress = ((row - first) / (last - first)).clamp(0, 1)
 
-    for image, is_color in zip(material.maps, _IS_COLOR, strict=True):
+    layers = [*zip(material.maps, IS_COLOR, strict=True), *([] if height is None else [(height, False)])]
+    for image, is_color in layers:
         is_normal = image is material.normal
-        old, new = _perceptual(image[:, band], is_color), _perceptual(_sample_rows(image, source), is_color)
+        old, new = perceptual(image[:, band], is_color), perceptual(_sample_rows(image, source), is_color)
         if is_normal:
             # Relief that is stretched keeps its height, so its slopes flatten.
             new[lean_channel] *= step
@@ -79,16 +83,12 @@ def _join(material: Material, *, lean_channel: int, closed: bool) -> None:
         image[:, band] = unit(blend) if is_normal else blend
 
 
-def _perceptual(image: Tensor, is_color: bool) -> Tensor:
-    return image.clamp_min(0).sqrt_() if is_color else image
-
-
 def _choose_bridge(material: Material, band: Tensor, overlap: int) -> tuple[Float[Tensor, " band"], float]:
     """The row, perhaps fractional, that each row of the band is copied from, and the spacing of those."""
     rows, columns = material.size
     picked = torch.linspace(0, columns - 1, min(columns, 192)).round().long()
-    maps = [_perceptual(image[:, :, picked], c) for image, c in zip(material.maps, _IS_COLOR, strict=True)]
-    features = torch.cat([image * weight for image, weight in zip(maps, _WEIGHTS, strict=True)])
+    maps = [perceptual(image[:, :, picked], c) for image, c in zip(material.maps, IS_COLOR, strict=True)]
+    features = torch.cat([image * weight for image, weight in zip(maps, WEIGHTS, strict=True)])
     features = (features - features.mean((1, 2), keepdim=True)).transpose(0, 1).flatten(1)
 
     probes = torch.linspace(0, overlap - 1, min(overlap, 48)).round().long()
@@ -133,28 +133,11 @@ def _sample_rows(image: Float[Tensor, "c h w"], rows: Float[Tensor, " n"]) -> Fl
 def _mismatch(material: Material, rows: Tensor, source: Tensor) -> Float[Tensor, "n w"]:
     """How much a cut through each pixel would show, over all four maps."""
     error = torch.zeros(len(rows), material.size[1])
-    for image, weight, is_color in zip(material.maps, _WEIGHTS, _IS_COLOR, strict=True):
-        difference = _perceptual(image[:, rows], is_color) - _perceptual(_sample_rows(image, source), is_color)
+    for image, weight, is_color in zip(material.maps, WEIGHTS, IS_COLOR, strict=True):
+        difference = perceptual(image[:, rows], is_color) - perceptual(_sample_rows(image, source), is_color)
         # The membrane removes a difference in level.
         error += weight**2 * (difference - difference.mean((1, 2), keepdim=True)).square().sum(0)
     return F.avg_pool2d(error[None], 3, 1, 1, count_include_pad=False)[0]
-
-
-def _cut(error: Float[Tensor, "n w"], closed: bool) -> Int[Tensor, " w"]:
-    """The row, in each column, of the cheapest connected path. A closed path ends in the row it starts in."""
-    total = np.pad(error.T.double().numpy(), ((0, 0), (1, 1)), constant_values=np.inf)
-    if closed:
-        reach = max(1, len(total) // 64)
-        pin = (total[:reach].sum(0) + total[-reach:].sum(0)).argmin()
-        total[[0, -1]] = np.where(np.arange(total.shape[1]) == pin, 0, np.inf)
-    for column in range(1, len(total)):
-        before = total[column - 1]
-        total[column, 1:-1] += np.minimum(np.minimum(before[:-2], before[2:]), before[1:-1])
-    path = [int(total[-1].argmin())]
-    for costs in total[-2::-1]:
-        row = path[-1]
-        path.append(min((row, row - 1, row + 1), key=costs.__getitem__))
-    return torch.tensor(path[::-1]) - 1
 
 
 def _along(image: Float[Tensor, "c n w"], cut: Int[Tensor, " w"]) -> Float[Tensor, "c w"]:

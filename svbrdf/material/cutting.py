@@ -1,0 +1,103 @@
+"""Cutting a tile out of a material. Nothing in it is copied or mirrored.
+
+The window is resampled to the tile's size, with its spare margin. That margin is laid over the opposite edge and
+let in along a minimum-error cut (Efros and Freeman 2001). Only the difference in level is blended.
+"""
+
+import cv2
+import numpy as np
+import torch
+import torch.nn.functional as F
+from jaxtyping import Float
+from torch import Tensor
+
+from svbrdf.material.maps import Material, normal_from_tilt, row_bands, tilt_from_normal, unit
+from svbrdf.material.resampling import Size, blur, resample
+from svbrdf.material.seams import IS_COLOR, WEIGHTS, cheapest_path, perceptual
+from svbrdf.material.window import Window
+
+
+@torch.no_grad()
+def cut_tile(
+    material: Material, height: Float[Tensor, "1 h w"] | None, window: Window, size: Size
+) -> tuple[Material, Float[Tensor, "1 h2 w2"] | None]:
+    """The window as a material of `size` that wraps, and the same of its height, which is in surface units."""
+    spare_columns, spare_rows = (window.spare * torch.tensor(size[::-1])).long().clamp_min(1).tolist()
+    layers = [*material.maps, *([] if height is None else [height])]
+    layers = _warped(layers, window, size, (size[0] + spare_rows, size[1] + spare_columns))
+
+    # From the tile's pixels to the material's. A zoom keeps the slopes, and a turn or a stretch does not.
+    jacobian = (
+        torch.stack([window.across / size[1], window.down / size[0]], 1) * torch.tensor(material.size[::-1])[:, None]
+    )
+    zoom = jacobian.det().sqrt().item()
+    turn = jacobian.T / zoom * torch.tensor([[1, -1], [-1, 1]])  # Y is up, and rows go down
+    for rows in row_bands(layers[0].shape[1:]):
+        layers[0][:, rows] = normal_from_tilt(torch.tensordot(turn, tilt_from_normal(layers[0][:, rows]), 1))
+    if height is not None:
+        layers[4] *= max(material.size) / (zoom * max(size))
+
+    left = _join([image.mT for image in layers], size[1], closed=False)
+    layers = [image[..., left : left + size[1]] for image in layers]
+    top = _join(layers, size[0], closed=True)
+    for index, image in enumerate(layers):
+        layers[index] = image[:, top : top + size[0]].contiguous()
+    return Material(*layers[:4]), None if height is None else layers[4]
+
+
+def _warped(layers: list[Tensor], window: Window, size: Size, extended: Size) -> list[Tensor]:
+    rows, columns = layers[0].shape[1:]
+    # Interpolation alone would alias where the tile has fewer pixels than the window.
+    rows = min(rows, round(size[0] / window.down[1].item()))
+    columns = min(columns, round(size[1] / window.across[0].item()))
+    s, t = (torch.arange(extended[1]) + 0.5) / size[1], (torch.arange(extended[0]) + 0.5) / size[0]
+    places = torch.empty(*extended, 2)
+    for band in row_bands(extended):
+        places[band] = window.points(s, t[band, None]) * torch.tensor([columns, rows]) - 0.5
+    results = []
+    for image in layers:
+        result = torch.empty(len(image), *extended)
+        for plane, target in zip(resample(image, (rows, columns)).numpy(), result.numpy(), strict=True):
+            cv2.remap(plane, places.numpy(), None, cv2.INTER_CUBIC, target, cv2.BORDER_REFLECT)  # type: ignore[call-overload]
+            np.clip(target, plane.min(), plane.max(), out=target)
+        results.append(result)
+    return results
+
+
+def _join(layers: list[Tensor], rows: int, *, closed: bool) -> int:
+    """Make the rows from `rows` on the same as the first ones, in place. Returns the row to start the tile with.
+
+    `closed` keeps columns that wrap already doing so.
+    """
+    spare = layers[0].shape[1] - rows
+    place = (torch.arange(spare)[:, None] + 0.5) / spare
+    kinds = list(zip(layers, (*IS_COLOR, False), (*WEIGHTS, 0), strict=False))
+
+    error, levelled = torch.zeros(spare, layers[0].shape[2]), []
+    for image, is_color, weight in kinds:
+        before, after = (
+            perceptual(image[:, part].contiguous(), is_color) for part in (slice(rows, None), slice(spare))
+        )
+        level = blur(after - before, max(2.0, spare / 3), wraps=closed)
+        before, after = before + place * level, after - (1 - place) * level
+        error += weight**2 * (after - before).square_().sum(0)
+        levelled.append((before, after))
+    path = cheapest_path(F.avg_pool2d(error[None], 3, 1, 1, count_include_pad=False)[0], closed)
+
+    # Just wide enough to hide the cut's stair steps; a wider blend would show both sides at once.
+    feather = min(max(1.0, min(rows / 256, 4.0)), spare / 2)
+    middle = (path + 0.5).clamp(feather, spare - feather)
+    weight = ((place * spare - middle) / (2 * feather) + 0.5).clamp_(0, 1)
+    excess = torch.zeros(spare)
+    for (image, is_color, _), (before, after) in zip(kinds, levelled, strict=True):
+        joined = before.lerp_(after, weight)
+        joined = joined.clamp_min_(0).square_() if is_color else joined
+        ends = image[:, :spare], image[:, rows:]
+        # Levelling overshoots: keep to values that the material has.
+        low = torch.minimum(*(end.amin((1, 2), keepdim=True) for end in ends))
+        joined.clamp_(low, torch.maximum(*(end.amax((1, 2), keepdim=True) for end in ends)))
+        image[:, :spare] = image[:, rows:] = unit(joined) if image is layers[0] else joined
+        steps = image[:, rows - 1 :].diff(dim=1).abs_().mean((0, 2))
+        excess = torch.maximum(excess, steps / (steps.mean() + 1e-4))
+    # A program that does not filter across the border shows a line there, so it goes where no map jumps.
+    return int((excess + 0.2 * (place[:, 0] - 0.5).abs()).argmin())

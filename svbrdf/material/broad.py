@@ -36,8 +36,8 @@ def broad_sigma(material: Material) -> float:
     small = material.map(lambda image: resample(image.float().cpu(), grid_size(material.size)))
     lightness = blur((luminance(small.diffuse + small.specular) + 0.01).log(), 1.5)
     contrast = (lightness - broad_part(lightness, _SIGMA, wraps=False)).square().mean().sqrt().item()
-    # At 0.4 of a period, 84% of a wave of that length stays.
-    return max(_SIGMA + max(0, contrast - _BOLD), 0.4 * (find_pattern(small).period or 0))
+    # At 0.55 of its shortest repeat, 98% of a chequerboard stays.
+    return max(_SIGMA + max(0, contrast - _BOLD), 0.55 * (find_pattern(small).period or 0))
 
 
 def enlarged(

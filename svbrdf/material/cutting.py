@@ -16,6 +16,9 @@ from svbrdf.material.resampling import Size, blur, resample
 from svbrdf.material.seams import IS_COLOR, WEIGHTS, cheapest_path, perceptual
 from svbrdf.material.window import Window
 
+_LEVELLING = 0.3
+"""The part of the side over which a broad difference between the two ends is spread."""
+
 
 @torch.no_grad()
 def cut_tile(
@@ -37,9 +40,9 @@ def cut_tile(
     if height is not None:
         layers[4] *= max(material.size) / (zoom * max(size))
 
-    left = _join([image.mT for image in layers], size[1], closed=False)
+    left = _join([image.mT for image in layers], size[1], lean_channel=0, closed=False)
     layers = [image[..., left : left + size[1]] for image in layers]
-    top = _join(layers, size[0], closed=True)
+    top = _join(layers, size[0], lean_channel=1, closed=True)
     for index, image in enumerate(layers):
         layers[index] = image[:, top : top + size[0]].contiguous()
     return Material(*layers[:4]), None if height is None else layers[4]
@@ -64,7 +67,7 @@ def _warped(layers: list[Tensor], window: Window, size: Size, extended: Size) ->
     return results
 
 
-def _join(layers: list[Tensor], rows: int, *, closed: bool) -> int:
+def _join(layers: list[Tensor], rows: int, *, lean_channel: int, closed: bool) -> int:
     """Make the rows from `rows` on the same as the first ones, in place. Returns the row to start the tile with.
 
     `closed` keeps columns that wrap already doing so.
@@ -75,6 +78,7 @@ def _join(layers: list[Tensor], rows: int, *, closed: bool) -> int:
 
     error, levelled = torch.zeros(spare, layers[0].shape[2]), []
     for image, is_color, weight in kinds:
+        _level_ends(image, rows, is_color=is_color, is_normal=image is layers[0], closed=closed)
         before, after = (
             perceptual(image[:, part].contiguous(), is_color) for part in (slice(rows, None), slice(spare))
         )
@@ -99,5 +103,25 @@ def _join(layers: list[Tensor], rows: int, *, closed: bool) -> int:
         image[:, :spare] = image[:, rows:] = unit(joined) if image is layers[0] else joined
         steps = image[:, rows - 1 :].diff(dim=1).abs_().mean((0, 2))
         excess = torch.maximum(excess, steps / (steps.mean() + 1e-4))
+    slopes = layers[0][lean_channel, rows - 1 :].abs().mean(1)
+    excess = torch.maximum(excess, (slopes[:-1] + slopes[1:]) / (2 * slopes.mean() + 1e-4))  # the height's steps
     # A program that does not filter across the border shows a line there, so it goes where no map jumps.
     return int((excess + 0.2 * (place[:, 0] - 0.5).abs()).argmin())
+
+
+def _level_ends(image: Tensor, rows: int, *, is_color: bool, is_normal: bool, closed: bool) -> None:
+    """Bring the first rows and those from `rows` on to one level, in place. A thin overlap alone would show a step."""
+    spare = image.shape[1] - rows
+    reach = max(0, round(_LEVELLING * rows - spare) // 2)
+    parts = image[:, rows - reach :], image[:, : spare + reach]
+    before, after = (perceptual(part.clone(), is_color) for part in parts)
+    gap = blur(
+        (after[:, :spare] - before[:, reach:]).mean(1, keepdim=True), max(1.0, image.shape[2] / 32), wraps=closed
+    )
+    progress = (torch.arange(spare + 2 * reach)[:, None] + 0.5) / (spare + 2 * reach)
+    before.addcmul_(progress[: spare + reach], gap)
+    after.addcmul_(progress[reach:] - 1, gap)
+    low, high = image.amin((1, 2), keepdim=True), image.amax((1, 2), keepdim=True)
+    for part, levelled in zip(parts, (before, after), strict=True):
+        levelled = (levelled.clamp_min_(0).square_() if is_color else levelled).clamp_(low, high)
+        part.copy_(unit(levelled) if is_normal else levelled)

@@ -31,9 +31,11 @@ def make_tileable(material: Material) -> Material:
     return bridge(material.map(lambda image: image.to("cpu", torch.float32, copy=True))).to(material.device)
 
 
-def check_tileable(size: tuple[int, int]) -> None:
+def check_tileable(size: tuple[int, int], name: object = "the material") -> None:
     if min(size) < MIN_SIDE:
-        raise UserError(f"{size[1]} × {size[0]} is too small to make tileable: each side needs {MIN_SIDE} pixels")
+        raise UserError(
+            f"{name}: {size[1]} × {size[0]} is too small to make tileable: each side needs {MIN_SIDE} pixels"
+        )
 
 
 @torch.no_grad()

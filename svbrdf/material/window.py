@@ -26,31 +26,32 @@ _FINE = 1024
 
 @dataclass(frozen=True)
 class Window:
-    """The points corner + s across + t down + s t twist, for s and t from 0 to 1 + spare.
+    """A rectangle of the surface in perspective, with s across it and t down it, each from 0 to 1 + spare.
 
-    All are (x, y), in parts of the material's width and height. What lies past 1 shows again what lies past 0.
-    The sides may lean, and the twist lets them converge, as they do in a photo that was taken by hand.
+    The sides are (x, y), in parts of the material's width and height. What lies past 1 shows again what lies past 0.
+    They may lean and `taper`, as they do in a photo that was taken by hand.
     """
 
     across: Float[Tensor, "2"]
     down: Float[Tensor, "2"]
-    twist: Float[Tensor, "2"]
+    taper: Float[Tensor, "2"]
     spare: Float[Tensor, "2"]
 
     def points(self, s: Tensor, t: Tensor) -> Float[Tensor, "... 2"]:
         """The window is centred on the material."""
         middle_s, middle_t = (1 + self.spare) / 2
         s, t = s[..., None] - middle_s, t[..., None] - middle_t
-        return 0.5 + s * self.across + t * (self.down + s * self.twist)
+        return 0.5 + (s * self.across + t * self.down) / (1 + s * self.taper[0] + t * self.taper[1])
 
 
 @torch.no_grad()
 def choose_window(material: Material, pattern: Pattern) -> Window:
     """For a regular pattern, a whole number of periods. Otherwise most of the material."""
     rows, columns = pattern.size
-    match = torch.maximum(
-        pattern.match * (overlap(pattern.size) / TRUSTED).clamp_max(1), torch.minimum(pattern.match, pattern.support)
-    )
+    trust = (overlap(pattern.size) / TRUSTED).clamp_max(1)
+    # A thin strip may hold no joint to match, or match by chance.
+    inferred = torch.lerp(pattern.support, torch.minimum(pattern.match, pattern.support), 0.25)
+    match = torch.where(trust < 1, torch.maximum(pattern.match * trust, inferred), pattern.match)
     across, across_merit, across_match = _sides(match)
     down, down_merit, down_match = _sides(match.mT)
     across, down = across[:, None], down.flip(1)[None]
@@ -60,13 +61,14 @@ def choose_window(material: Material, pattern: Pattern) -> Window:
     lengths = torch.stack(torch.broadcast_tensors(across.norm(dim=-1), down.norm(dim=-1)), -1)
     kept = (lengths / sides).log()
     lean = torch.stack(torch.broadcast_tensors(across[..., 1], down[..., 0]), -1) / lengths
-    unlike = 1 - torch.stack(torch.broadcast_tensors(across_match[:, None], down_match), -1)
+    unlike = 1.3 - torch.stack(torch.broadcast_tensors(across_match[:, None], down_match), -1)
     # A side that is off the period loses 1.5 or more of its merit, which no gain in area or shape should make up.
+    # An irregular material's matches may be chance, and are worth neither a stretch nor much of its area.
+    worth, stiffness = (1.0, 2) if pattern.period else (0.5, 8)
     score = (
-        across_merit[:, None]
-        + down_merit
+        worth * (across_merit[:, None] + down_merit)
         + 1.5 * kept.sum(-1)
-        - 2 * (kept[..., 0] - kept[..., 1]).abs()
+        - stiffness * (kept[..., 0] - kept[..., 1]).abs()
         - 6 * lean.sum(-1).abs()
         - lean.abs().sum(-1)
         - (unlike * (1 - spare / _SPARE[1]).clamp_min(0)).sum(-1)
@@ -135,7 +137,7 @@ def _aligned(window: Window, features: Float[Tensor, "c h w"], repeats: list[boo
     def moved(shape: Tensor, vector: int, by: tuple[float, float]) -> Tensor:
         return shape.index_add(0, torch.tensor([vector]), (torch.tensor(by) * pixel)[None])
 
-    start = shape = torch.stack([window.across, window.down, window.twist])
+    start = shape = torch.stack([window.across, window.down, window.taper])
     sides = list(itertools.compress((0, 1), repeats))
     for vector in sides:
         around = itertools.product(range(-reach, reach + 1), repeat=2)
@@ -145,7 +147,7 @@ def _aligned(window: Window, features: Float[Tensor, "c h w"], repeats: list[boo
         for vector, by in itertools.product([2, *sides], [(step, 0), (-step, 0), (0, step), (0, -step)]):
             if (found := agreement(trial := moved(shape, vector, by))) > best:
                 shape, best = trial, found
-    across, down, twist = shape
-    margin = 1 + twist.abs() * 0.75
+    across, down, taper = shape
+    margin = 1 + 0.6 * taper.abs().sum()
     spare = torch.minimum(window.spare, _spare(across * margin, down * margin)).clamp_min(_SPARE[0] / 2)
-    return Window(across, down, twist, spare)
+    return Window(across, down, taper, spare)

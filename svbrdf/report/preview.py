@@ -1,4 +1,4 @@
-"""A small labelled picture of a prediction: the photo, the four maps, and the material relit."""
+"""A small labelled picture of a result: the photo, the four maps, and the material relit."""
 
 from pathlib import Path
 
@@ -9,7 +9,8 @@ from PIL import Image, ImageDraw, ImageFont
 from torch import Tensor
 
 from svbrdf.io.images import write_image
-from svbrdf.material import MAP_NAMES, Material, fit_size, resize
+from svbrdf.material import MAP_NAMES, Material, centre_window, fit_size, unit
+from svbrdf.material.resampling import resample
 from svbrdf.render import Scene, render, standard
 from svbrdf.report.pictures import map_pictures, photo_picture
 
@@ -25,19 +26,31 @@ LIGHT = (-1.2, 1.2, 2.2)
 """Up and to the left, and near enough to the normal that its highlight lies in the frame."""
 
 
-def write_preview(path: str | Path, photo: Float[Tensor, "3 h w"], material: Material) -> None:
+def write_preview(path: str | Path, photo: Float[Tensor, "3 h w"], material: Material, label: str = "photo") -> None:
     """Write the picture for a linear photo and its material, which need not have the same size."""
-    size = fit_size(material.size, TILE)
-    small = material.resized(size).to("cpu")
-    relit = render(small, Scene.point(LIGHT, (0, 0, standard.DISTANCE), standard.INTENSITY))
-    pictures = [photo_picture(resize(photo, size).cpu()), *map_pictures(small), photo_picture(relit)]
+    small = _small(material)
+    size = small.size
+    photo = resample(photo.cpu().float(), fit_size(photo.shape[1:], TILE))
+    # A tile may have other proportions than what it was cut from.
+    photo = photo[centre_window(photo.shape[1:], min(photo.shape[1:]))] if size[0] == size[1] else photo
+    pictures = [photo_picture(resample(photo, size)), *map_pictures(small), photo_picture(relit(small))]
 
     step_x, step_y = max(size[1], MIN_CELL_WIDTH) + GAP, size[0] + LABEL_HEIGHT
     sheet = Image.new("RGB", (COLUMNS * step_x + GAP, len(pictures) // COLUMNS * step_y + GAP), "#16181c")
     draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(14)
-    for index, (label, picture) in enumerate(zip(("photo", *MAP_NAMES, "relit"), pictures, strict=True)):
+    for index, (caption, picture) in enumerate(zip((label, *MAP_NAMES, "relit"), pictures, strict=True)):
         left, top = GAP + index % COLUMNS * step_x, index // COLUMNS * step_y
-        draw.text((left, top + 3), label, fill="#e7e9ec", font=font)
+        draw.text((left, top + 3), caption, fill="#e7e9ec", font=font)
         levels = (picture.detach().clamp(0, 1) * 255).round().byte()
         sheet.paste(Image.fromarray(levels.permute(1, 2, 0).numpy()), (left, top + LABEL_HEIGHT))
     write_image(Path(path), torch.from_numpy(np.array(sheet)).permute(2, 0, 1) / 255, bits=8)
+
+
+def relit(material: Material) -> Float[Tensor, "3 h w"]:
+    """Linear, and of the preview's size."""
+    return render(_small(material), Scene.point(LIGHT, (0, 0, standard.DISTANCE), standard.INTENSITY))
+
+
+def _small(material: Material) -> Material:
+    normal, *others = (resample(image.cpu().float(), fit_size(material.size, TILE)) for image in material.maps)
+    return Material(unit(normal), *others)

@@ -1,21 +1,68 @@
-"""The folder that `predict` and `refine` leave: the maps, and a preview of them."""
+"""The folder that `predict`, `refine` and `edit` leave: the maps, a preview of them, and their exports."""
 
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.io.materials import material_files, write_material
+from svbrdf.errors import UserError
+from svbrdf.export import FORMATS
+from svbrdf.export.names import file_stem
+from svbrdf.export.targets import ExportResult, check_format, write_export
+from svbrdf.io.atomic import write_bytes
+from svbrdf.io.materials import material_files
+from svbrdf.io.materials.folders import encode_material
+from svbrdf.io.materials.notes import with_width
 from svbrdf.material.finishing import Finished
 from svbrdf.report.preview import PREVIEW_FILE, write_preview
+
+logger = logging.getLogger(__name__)
 
 
 def result_files(folder: Path) -> list[Path]:
     return [*material_files(folder), folder / PREVIEW_FILE]
 
 
-def write_result(folder: Path, finished: Finished, photo: Float[Tensor, "3 h w"], source: dict[str, Any]) -> None:
-    """`source` says where the maps came from."""
-    write_material(folder, finished.material, height=finished.height, source=source)
-    write_preview(folder / PREVIEW_FILE, photo, finished.material)
+def export_files(name: str, formats: Sequence[str]) -> list[Path]:
+    """The file to open of each export of the material `name`, relative to its folder."""
+    return [Path(format, file_stem(name) + check_format(format).ending) for format in formats]
+
+
+def write_result(
+    folder: Path, finished: Finished, photo: Float[Tensor, "3 h w"], source: dict[str, Any], label: str = "photo"
+) -> None:
+    """Write into the folder that `Output.writing` gives. `source` says where the maps came from."""
+    try:
+        contents = encode_material(finished.material, height=finished.height, source=source)
+    except UserError as error:
+        raise UserError(f"cannot write {folder}: {error}") from error
+    for name, content in with_width(contents, finished.width_metres).items():
+        write_bytes(folder / name, content)
+    write_preview(folder / PREVIEW_FILE, photo, finished.material, label)
+
+
+def write_exports(
+    stage: Path, folder: Path, finished: Finished, formats: Sequence[str], *, authored: bool
+) -> list[ExportResult]:
+    """Write each format into a subfolder of `stage`, which will become `folder`. See `write_export` for `authored`."""
+    results = []
+    for format in formats:
+        written = write_export(
+            finished.material,
+            format,
+            stage / format,
+            name=folder.name,
+            height=finished.height,
+            width=finished.width_metres,
+            authored=authored,
+            destination=folder / format,
+        )
+        results.append(replace(written, files=tuple(folder / file.relative_to(stage) for file in written.files)))
+    # A scene may link to them, so they stay.
+    if stale := [format for format in FORMATS if format not in formats and (folder / format).is_dir()]:
+        logger.warning("%s still holds the earlier maps; renew it with --export %s", folder / stale[0], stale[0])
+    return results

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 import torch
@@ -6,8 +7,11 @@ from PIL import Image
 
 import svbrdf
 from svbrdf.color import linear_to_srgb
+from svbrdf.errors import UserError
 from svbrdf.io.images import write_image
-from svbrdf.material import Material
+from svbrdf.io.photos import read_photo
+from svbrdf.material import Material, resize
+from svbrdf.prediction.predictor import Predictor
 from svbrdf.render import standard
 
 
@@ -22,12 +26,39 @@ def shots(tmp_path, make_material):
 
 @pytest.fixture
 def predict(cli, tiny_model, tmp_path):
-    return lambda *arguments: cli("predict", "--model", tiny_model, "--out", tmp_path / "out", *arguments)
+    def run(*arguments):
+        defaults = {"--model": tiny_model, "--out": tmp_path / "out"}
+        unset = [word for flag, value in defaults.items() if flag not in arguments for word in (flag, value)]
+        return cli("predict", *unset, *arguments)
+
+    return run
+
+
+class Spy(Predictor):
+    """Keeps what it is told, and gives the photo back as the colour."""
+
+    def __call__(self, photos, **told):
+        self.told, flat = told, Material.uniform(photos.shape[-2:])
+        return Material(flat.normal, photos[0], flat.roughness, flat.specular)
+
+
+@pytest.fixture
+def spy(tiny_model):
+    loaded = Predictor.load(tiny_model, "cpu")
+    return Spy(loaded.network, loaded.frame)
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def document(folder):
+    return json.loads((folder / "material.json").read_text())
 
 
 def test_a_photo_gives_maps_height_a_preview_and_an_export(predict, shots, tmp_path):
     result, folder = predict(shots[0], "--export", "gltf"), tmp_path / "out" / shots[0].stem
-    assert result.exit_code == 0 and str(folder) in result.stdout and "no flash" not in result.stderr
+    assert result.exit_code == 0 and str(folder) in result.stdout and "light: flash" in result.stderr
     assert {"height.png", "preview.jpg", "material.json"} < {path.name for path in folder.iterdir()}
     assert next((folder / "gltf").glob("*.glb")).read_bytes()[:4] == b"glTF"
     assert svbrdf.read_material(folder).size == (40, 48)
@@ -71,15 +102,113 @@ def test_an_input_is_never_overwritten(predict, tmp_path):
     assert "overwrite" in predict(photo).stderr and photo.read_bytes() == before
 
 
-def test_a_second_run_does_not_take_its_results_for_photos(tiny_model, shots):
+@pytest.mark.parametrize("out", ["maps", "."])
+def test_a_second_run_does_not_take_its_results_for_photos(spy, shots, out):
+    shots[1].unlink()
+    shots[2].unlink()
     for _ in range(2):
-        result = svbrdf.predict(shots[0].parent, shots[0].parent / "maps", model=tiny_model, export="unity")
-    assert len(result.folders) == 3
+        result = svbrdf.predict(shots[0].parent, shots[0].parent / out, model=spy, export="blender")
+    assert len(result.folders) == 1 and not result.problems
 
 
-def test_a_photo_without_flash_gets_a_warning(predict, tmp_path):
-    write_image(tmp_path / "wall.png", 0.4 + 0.1 * torch.rand(3, 64, 64, generator=torch.Generator().manual_seed(0)))
-    assert "seems to have no flash" in predict(tmp_path / "wall.png").stderr
+def test_a_photo_inside_out_is_mapped(spy, shots):
+    (inner := shots[0].parent / "sub").mkdir()
+    shots[1].rename(inner / "inner.png")
+    assert inner / "inner" in svbrdf.predict(shots[0].parent, inner, model=spy).folders
+
+
+def test_a_users_material_is_kept_until_overwrite(predict, shots, tmp_path):
+    folder = tmp_path / "out" / shots[0].stem
+    svbrdf.write_material(folder, Material.uniform((8, 8)))
+    before, result = contents(folder), predict(shots[0])
+    assert result.exit_code == 1 and "--overwrite" in result.stderr and contents(folder) == before
+    assert predict(shots[0], "--overwrite").exit_code == 0 and svbrdf.read_material(folder).size == (40, 48)
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_the_result_of_another_photo_with_the_same_name_is_kept(spy, shots, tmp_path, together):
+    first = shots if together else shots[:1]
+    other = shutil.copytree(shots[0].parent, tmp_path / "other")
+    svbrdf.predict(first, tmp_path / "out", model=spy, together=together)
+    before = contents(tmp_path / "out")
+    with pytest.raises(UserError, match="another input"):
+        svbrdf.predict([other / shot.name for shot in first], tmp_path / "out", model=spy, together=together)
+    assert contents(tmp_path / "out") == before
+
+
+def test_every_export_is_written_under_the_name_and_the_folder_stays_readable(predict, shots, tmp_path):
+    result = predict(shots[0], "--name", "wall", "--width", 0.8, "--export", "gltf", "--export", "blender")
+    folder = tmp_path / "out" / "wall"
+    for file in (folder / "gltf/wall.glb", folder / "blender/wall_blender.py"):
+        assert str(file) in result.stdout and file.exists()
+    assert b"partial" not in b"".join(contents(folder).values())
+    assert svbrdf.read_material(folder).size == (40, 48) and document(folder)["width_metres"] == 0.8
+    assert "blender still holds the earlier maps" in predict(shots[0], "--name", "wall", "--export", "gltf").stderr
+
+
+def test_a_failed_export_leaves_the_earlier_result_whole(spy, shots, tmp_path, monkeypatch):
+    svbrdf.predict(shots[0], tmp_path / "out", model=spy)
+    before = contents(tmp_path / "out")
+
+    def fail(*_, **__):
+        raise MemoryError
+
+    monkeypatch.setattr("svbrdf.report.results.write_export", fail)
+    with pytest.raises(UserError, match="out of memory"):
+        svbrdf.predict(shots[0], tmp_path / "out", model=spy, brightness=0.5, export="gltf")
+    assert contents(tmp_path / "out") == before
+
+
+def test_a_strip_is_not_taken_for_a_photo(predict, make_material, tmp_path):
+    material = make_material()
+    maps = [(material.normal + 1) / 2, material.diffuse, material.roughness.expand(3, -1, -1), material.specular]
+    write_image(tmp_path / "five.png", torch.cat([linear_to_srgb(standard.capture_photos(material, 1)[0]), *maps], 2))
+    assert "is a strip" in predict(tmp_path / "five.png").stderr and not (tmp_path / "out" / "five").exists()
+
+
+def test_the_edits_are_applied_and_recorded(spy, shots, tmp_path):
+    (folder,) = svbrdf.predict(shots[0], tmp_path, model=spy, roughness=-0.2, metal="yes").folders
+    material = svbrdf.read_material(folder)
+    assert material.diffuse.max() == 0 and material.roughness.mean() == pytest.approx(0.4, abs=0.003)
+    assert document(folder)["source"]["edits"] == {"roughness": -0.2, "metal": "yes"}
+
+
+def test_corners_crop_and_the_flash_keeps_its_place(spy, shots, tmp_path):
+    corners = [24, 0, 48, 0, 48, 16, 24, 16]
+    (folder,) = svbrdf.predict(shots[0], tmp_path, model=spy, corners=corners, fov=40, light="flash").folders
+    crop = read_photo(shots[0]).pixels[:, :16, 24:]
+    torch.testing.assert_close(svbrdf.read_material(folder).diffuse, crop, atol=0.005, rtol=0)
+    assert spy.told["flash_at"] == pytest.approx((-1, -1), abs=0.01)
+    assert spy.told["distance"] == pytest.approx(2 * 2.747, abs=0.02)
+
+
+def test_square_and_size_give_a_square_without_stretching(spy, shots, tmp_path):
+    (folder,) = svbrdf.predict(shots[0], tmp_path, model=spy, square=True, size=20).folders
+    crop = resize(read_photo(shots[0]).pixels[:, :, 4:44], (20, 20))
+    torch.testing.assert_close(svbrdf.read_material(folder).diffuse, crop, atol=0.005, rtol=0)
+
+
+def test_the_light_is_told_said_and_recorded(spy, shots, tmp_path, caplog):
+    spy.tell_light = lambda photos, fired: "daylight"
+    with caplog.at_level("INFO", "svbrdf"):
+        (folder,) = svbrdf.predict(shots[0], tmp_path, model=spy).folders
+    assert spy.told["light"] == document(folder)["source"]["light"] == "daylight" and "light: daylight" in caplog.text
+    assert "trained on flash photos" in caplog.text
+    svbrdf.predict(shots[0], tmp_path, model=spy, light="flash")
+    assert spy.told["light"] == "flash"
+
+
+def test_a_crop_that_misses_the_flash_is_judged_by_the_whole_frame(spy, shots, tmp_path):
+    spy.tell_light = lambda photos, fired: "flash" if photos.shape[-1] == 48 else "daylight"
+    for corners, light in [([0, 0, 18, 0, 18, 18, 0, 18], "flash"), ([4, 4, 44, 4, 44, 36, 4, 36], "daylight")]:
+        svbrdf.predict(shots[0], tmp_path, model=spy, corners=corners)
+        assert spy.told["light"] == light
+
+
+def test_light_from_means_daylight_and_turns_with_the_corners(spy, shots, tmp_path):
+    # The photo's right edge becomes the material's top.
+    svbrdf.predict(shots[0], tmp_path, model=spy, corners=[48, 0, 48, 40, 0, 40, 0, 0], light_from=10)
+    assert spy.told["light"] == "daylight" and spy.told["light_from"] == pytest.approx(100, abs=0.01)
 
 
 def test_the_exif_focal_length_is_used(predict, tmp_path):
@@ -100,6 +229,14 @@ def test_the_exif_focal_length_is_used(predict, tmp_path):
         (["--size", 0], "--size 0"),
         (["--intensity", "nan"], "--intensity"),
         (["--fov", 200], "--fov"),
+        (["--corners", "0,0,60,0,60,30,0,30"], "48 pixels wide"),
+        (["--corners", "0,0,0,30,40,30,40,0"], "top left, top right"),
+        (["--light", "flash", "--light-from", 90], "--light-from"),
+        (["--light-from", "inf"], "--light-from"),
+        (["--name", "../wall"], "--name"),
+        (["--name", "wall", "second.png"], "there would be 2"),
+        (["--relief", "nan"], "--relief"),
+        (["--size", 16, "--tileable"], "too small"),
         (["--device", "cuda:99"], "--device cpu"),
         (["--device", "abacus"], "unknown device"),
         (["--model", "nowhere"], "no model at nowhere"),

@@ -1,0 +1,138 @@
+"""`svbrdf edit`"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from svbrdf.api.batches import Finishing, export_formats, folder_names, run_batch
+from svbrdf.devices import check_memory
+from svbrdf.errors import UserError
+from svbrdf.export.heights import stored_height
+from svbrdf.export.targets import ExportResult
+from svbrdf.io.atomic import check_writable
+from svbrdf.io.files import unique_names
+from svbrdf.io.materials import MaterialSource, NormalConvention, find_materials
+from svbrdf.io.materials.notes import read_notes
+from svbrdf.io.outputs import Inputs, written_by
+from svbrdf.io.paths import Paths, as_paths
+from svbrdf.material import fit_size
+from svbrdf.material.edits import Edits, Metal
+from svbrdf.material.finishing import finish
+from svbrdf.material.tileable import check_tileable
+from svbrdf.report.preview import relit
+from svbrdf.report.results import write_exports, write_result
+
+
+@dataclass(frozen=True)
+class Edited:
+    folders: list[Path] = field(default_factory=list)
+    """One material folder for each source."""
+    exports: list[ExportResult] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    """One message for each material that could not be edited."""
+
+
+def edit(
+    materials: Paths,
+    out: str | Path,
+    *,
+    name: str | None = None,
+    square: bool = False,
+    size: int | None = None,
+    tileable: bool = False,
+    relief: float = 1.0,
+    roughness: float = 0.0,
+    brightness: float = 1.0,
+    metal: Metal = "auto",
+    even: bool = False,
+    width: float | None = None,
+    export: str | Iterable[str] | None = None,
+    normal_convention: NormalConvention = "auto",
+    overwrite: bool = False,
+) -> Edited:
+    """Write an edited copy of each material into a folder of its name in `out`. Folders are searched.
+
+    A material that cannot be edited is logged and listed in the result, and the rest go on. When it is the only
+    one, its fault is raised instead. Each argument is the option of docs/edit.md.
+    """
+    edits = Edits(relief=relief, roughness=roughness, brightness=brightness, metal=metal, even=even, width=width)
+    finishing = Finishing(
+        size=size, square=square, tileable=tileable, edits=edits, formats=export_formats(export), overwrite=overwrite
+    )
+    (out,) = as_paths(out)
+    sources, unread = _find(as_paths(materials), out)
+    folders = [out / stem for stem in folder_names([source.name for source in sources], name)]
+    check_writable(out)
+    inputs = Inputs(file for source in sources for file in source.files)
+    homes = {file.resolve().parent for source in sources if source.kind == "download" for file in source.files}
+
+    def make(source: MaterialSource, folder: Path) -> list[ExportResult]:
+        if folder.resolve() in homes:
+            raise UserError(f"{folder} holds a material that is being edited: choose another --out, or a --name")
+        return _edit_one(source, folder, finishing, inputs, normal_convention)
+
+    made, exports, problems = run_batch(sources, folders, make, "material", alone=len(sources) == 1 and not unread)
+    return Edited(made, exports, [*unread, *problems])
+
+
+def _find(paths: list[Path], out: Path) -> tuple[list[MaterialSource], list[str]]:
+    """The materials, and why what else was given is none. Earlier results in a searched folder are passed over."""
+    out, given = out.resolve(), {path.resolve() for path in paths}
+    sources: dict[tuple[tuple[Path, ...], str], MaterialSource] = {}
+    problems = []
+    for path in paths:
+        try:
+            found = find_materials(path)
+        except UserError as error:
+            problems.append(str(error))
+            continue
+        sources |= {(tuple(file.resolve() for file in source.files), source.key): source for source in found.sources}
+        problems += found.problems
+        if not found.sources and not found.problems:
+            problems.append(f"{path} holds no material: give a material folder, a library download or a strip")
+
+    def is_earlier_result(file: Path) -> bool:
+        searched = any(out != path and out.is_relative_to(path) for path in given)
+        return searched and file.parent.parent == out and file.parent not in given and written_by(file) == "edit"
+
+    wanted = [source for (files, _), source in sources.items() if not is_earlier_result(files[0])]
+    if not wanted:
+        raise UserError("\n".join(problems[:5]) or "give at least one material")
+    # The search has numbered any source that was sorted after its own result.
+    freed = {source.name for source in sources.values()} - {source.name for source in wanted}
+    names = unique_names(
+        stem if (stem := source.name.removesuffix("-2")) in freed else source.name for source in wanted
+    )
+    return [replace(source, name=name) for source, name in zip(wanted, names, strict=True)], problems
+
+
+def _edit_one(
+    source: MaterialSource, folder: Path, finishing: Finishing, inputs: Inputs, normal_convention: NormalConvention
+) -> list[ExportResult]:
+    output = finishing.output(folder, command="edit", subject=source.files[0], inputs=inputs)
+    notes, stored = read_notes(source), source.read(normal_convention=normal_convention)
+    given = stored.material.size
+    cropped = (min(given), min(given)) if finishing.square else given
+    rows, columns = fit_size(cropped, finishing.size or max(cropped))
+    check_memory(4 * 14 * rows * columns, f"{source.name} at {columns} × {rows}")
+    if finishing.tileable:
+        check_tileable(min(cropped, (rows, columns), key=min), source.name)
+    # A height that only follows from the normals is better worked out from the new ones.
+    anew = stored.height is None and (finishing.tileable or finishing.edits.even)
+    finished = finish(
+        stored.material,
+        height=None if anew else stored_height(stored, source),
+        width_metres=notes.width_metres,
+        expect_tiling=source.kind in ("download", "parquet"),
+        square=finishing.square,
+        size=finishing.size,
+        tileable=finishing.tileable,
+        edits=finishing.edits,
+    )
+    before = relit(stored.material)
+    authored = "metalness" in stored.origins or finishing.edits.metal == "yes"
+    del stored
+    record = {"command": "edit", "material": source.name, **finishing.record(finished)}
+    with output.writing() as stage:
+        write_result(stage, finished, before, record | ({"from": notes.source} if notes.source else {}), "before")
+        return write_exports(stage, folder, finished, finishing.formats, authored=authored)

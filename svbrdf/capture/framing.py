@@ -1,0 +1,73 @@
+"""The part of a photo that becomes the material, and where the camera stood over it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float
+from torch import Tensor
+
+from svbrdf.capture.markers import Array, transform
+from svbrdf.capture.pose import find_pose, sight_rectangle
+from svbrdf.capture.rectify import rectify_photo, side_lengths
+from svbrdf.errors import UserError
+from svbrdf.material import centre_window, fit_size
+from svbrdf.material.resampling import Size, resample
+
+_FRONTAL = math.cos(math.radians(15))
+
+
+@dataclass(frozen=True)
+class Framing:
+    photo_size: Size
+    size: Size
+    """Of the maps."""
+    homography: Array
+    """From the cropped surface's units to the photo's pixels."""
+    camera: Array
+    """Its x, y and z in the same units. Without a stated focal length, z may be no more than a guess."""
+    frontal: bool
+    """Whether the camera faced the surface, so that the whole photo is a fair view of it too."""
+    straightens: bool
+    """Otherwise it is the photo's central square."""
+
+    def apply(self, photo: Float[Tensor, "3 H W"]) -> Float[Tensor, "3 h w"]:
+        if self.straightens:
+            return rectify_photo(photo, self.homography, self.size)
+        return resample(photo[centre_window(self.photo_size, min(self.photo_size))].contiguous(), self.size)
+
+    def azimuth(self, degrees: float) -> float:
+        """A direction in the photo as it runs on the surface, at its centre. 0 is to the right, and 90 to the top."""
+        step = math.cos(math.radians(degrees)), -math.sin(math.radians(degrees))
+        x, y = transform(np.linalg.inv(self.homography), transform(self.homography, np.zeros(2)) + step)
+        return math.degrees(math.atan2(y, x)) % 360
+
+    def from_whole(self, place: Sequence[float]) -> Array:
+        """A point in the units of the whole photo, taken for a frontal view, in those of the crop."""
+        (rows, columns), half = self.photo_size, max(self.photo_size) / 2
+        pixel = np.array([(columns - 1) / 2 + place[0] * half, (rows - 1) / 2 - place[1] * half])
+        foot, right, below = transform(np.linalg.inv(self.homography), pixel + np.eye(3, 2, -1))
+        return np.array([*foot, place[2] * half * math.sqrt(abs(np.linalg.det([right - foot, below - foot])))])
+
+
+def frame_photo(
+    photo_size: Size, focal: float | None, *, corners: Sequence[float] | None, square: bool, size: int | None
+) -> Framing:
+    """The rectangle within `corners`, in its true proportions, or else the whole photo; or the central square of it.
+
+    `corners` are x and y in pixels, clockwise from the top left. `size` is the maps' longer side, by default as in
+    the photo. `focal` is a 35 mm equivalent.
+    """
+    rows, columns = photo_size
+    given = np.array([0, 0, columns, 0, columns, rows, 0, rows] if corners is None else corners, float).reshape(4, 2)
+    if not ((given >= 0) & (given <= (columns, rows))).all():
+        raise UserError(f"--corners must lie within the photo, which is {columns} pixels wide and {rows} high")
+    sighting, focal = sight_rectangle(given - 0.5, photo_size, focal)
+    half_width, half_height = sighting.points[1]
+    pose = find_pose(sighting, focal)
+    scale = min(half_width, half_height) if square else 1
+    longer = size or max(1, round(side_lengths(sighting.homography, sighting.points).max() * scale))
+    shape = (longer, longer) if square else fit_size((half_height, half_width), longer)
+    homography = sighting.homography * [scale, scale, 1]
+    return Framing(photo_size, shape, homography, pose.position / scale, -pose.axis[2] > _FRONTAL, corners is not None)

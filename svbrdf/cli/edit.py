@@ -1,0 +1,21 @@
+"""`svbrdf edit`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from svbrdf.cli import options
+from svbrdf.cli.finishing import finishing_options, print_results
+
+
+@click.command("edit", short_help="Adjust materials, resize them, and make them tile.")
+@click.argument("materials", nargs=-1, required=True, type=options.PATH, metavar="MATERIAL|DIR...")
+@click.option("--out", required=True, type=options.PATH, help="Each material goes to OUT/<its name>/.")
+@finishing_options
+@options.normal_convention
+def command(materials: tuple[Path, ...], out: Path, **settings: Any) -> None:
+    """Write an edited copy of each MATERIAL: our folder, a library download or a strip. The source stays as it is."""
+    from svbrdf.api.edit import edit
+
+    print_results(edit(materials, out, **settings))

@@ -1,0 +1,47 @@
+"""What to tell the predictor about the light in a set of photos, and above all in a crop of them."""
+
+from dataclasses import dataclass
+
+from svbrdf.prediction.camera import flash_distance
+from svbrdf.prediction.predictor import Light, Predictor
+from svbrdf.prediction.reading import PhotoSet
+
+_DISTANCES = 1.0, 16.0
+"""In surface units: the range in which the networks place a flash."""
+
+
+@dataclass(frozen=True)
+class LightChoice:
+    """The predictor's arguments of the same names."""
+
+    light: Light
+    light_from: float | None = None
+    flash_at: tuple[float, float] | None = None
+    distance: float | None = None
+
+
+def choose_light(predictor: Predictor, read: PhotoSet, light: Light | None, light_from: float | None) -> LightChoice:
+    """`light` is None where the photos are to tell it. `light_from` is an azimuth in the whole photo."""
+    framing = read.framing
+    if (light or _tell_light(predictor, read)) == "daylight":
+        return LightChoice(
+            "daylight", framing.azimuth(light_from) if framing and light_from is not None else light_from
+        )
+    if framing is None or read.whole is None:
+        return LightChoice("flash", distance=flash_distance(read.field_of_view) if read.field_of_view else None)
+    place = framing.camera
+    # A frontal view does not tell a focal length, and a photo that states none may be a crop itself.
+    if framing.frontal and not read.field_of_view and (found := predictor.locate(read.whole)) is not None:
+        place = framing.from_whole(found[0].tolist())
+    x, y, z = place.tolist()
+    return LightChoice("flash", flash_at=(x, y), distance=min(max(z, _DISTANCES[0]), _DISTANCES[1]))
+
+
+def _tell_light(predictor: Predictor, read: PhotoSet) -> Light:
+    """By the crop, which leaves out what surrounds the surface; but a crop can also leave out the flash's signs."""
+    light, framing = predictor.tell_light(read.photos, read.flash_fired), read.framing
+    if light == "flash" or framing is None or read.whole is None or not framing.frontal:
+        return light
+    x, y, zoom = framing.from_whole((0, 0, 1))
+    shows_fall_off = max(abs(x), abs(y)) < 0.7 and zoom < 3
+    return light if shows_fall_off else predictor.tell_light(read.whole, read.flash_fired)

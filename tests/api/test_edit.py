@@ -1,0 +1,99 @@
+import json
+
+import pytest
+import torch
+from click.testing import CliRunner
+
+import svbrdf
+from svbrdf.api.edit import edit
+from svbrdf.cli.edit import command
+from svbrdf.color import linear_to_srgb
+from svbrdf.errors import UserError
+from svbrdf.io.images import write_image
+from svbrdf.io.materials import find_material
+from svbrdf.material import Material, tilt_from_normal
+
+
+@pytest.fixture
+def wall(tmp_path, make_material):
+    """Our folder, 48 wide and 32 high, with a height that its normals do not tell."""
+    height = 0.05 * torch.rand(1, 32, 48, generator=torch.Generator().manual_seed(0))
+    svbrdf.write_material(tmp_path / "lib/wall", make_material((32, 48)), height=height, source={"command": "predict"})
+    return tmp_path / "lib/wall"
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def document(folder):
+    return json.loads((folder / "material.json").read_text())
+
+
+def download(folder, material):
+    write_image(folder / "Roof_Color.png", linear_to_srgb(material.diffuse))
+    write_image(folder / "Roof_NormalGL.png", (material.normal + 1) / 2)
+    write_image(folder / "Roof_Roughness.png", material.roughness)
+    return folder
+
+
+def test_the_command_edits_a_copy_and_records_it(wall, tmp_path):
+    before, folder = contents(wall), tmp_path / "out/wall"
+    options = ["--relief", "2", "--roughness", "-0.1", "--width", "1.5", "--export", "gltf", "--export", "godot"]
+    result = CliRunner().invoke(command, [str(wall), "--out", str(tmp_path / "out"), *options])
+    assert result.exit_code == 0 and str(folder) in result.stdout and contents(wall) == before
+    old, new = find_material(wall).read(), find_material(folder).read()
+    slopes = [tilt_from_normal(stored.material.normal) for stored in (old, new)]
+    torch.testing.assert_close(slopes[1], 2 * slopes[0], atol=1e-3, rtol=0)
+    torch.testing.assert_close(new.material.roughness, old.material.roughness - 0.1, atol=0.004, rtol=0)
+    assert torch.equal(new.material.diffuse, old.material.diffuse)
+    torch.testing.assert_close(new.height, old.height, atol=1e-4, rtol=0)
+    assert new.height_range == pytest.approx(2 * old.height_range)
+    source = document(folder)["source"]
+    assert source["edits"] == {"relief": 2, "roughness": -0.1, "width": 1.5} and source["from"]["command"] == "predict"
+    assert (folder / "gltf/wall.glb").exists() and (folder / "godot/wall.tres").exists()
+
+
+def test_a_crop_keeps_the_real_size_of_what_is_left(wall, tmp_path):
+    (first,) = edit(wall, tmp_path / "a", width=1.5).folders
+    (second,) = edit(first, tmp_path / "b", square=True, size=64).folders
+    assert svbrdf.read_material(second).size == (64, 64) and document(second)["width_metres"] == pytest.approx(1)
+    metres = [document(folder)["height_range"] * document(folder)["width_metres"] / 2 for folder in (first, second)]
+    assert metres[1] == pytest.approx(metres[0], rel=0.01)
+
+
+def test_a_folder_is_edited_past_a_bad_material_and_its_own_results(wall, make_material, tmp_path):
+    download(wall.parent / "Roof", make_material())
+    svbrdf.write_material(wall.parent / "cut", make_material())
+    (wall.parent / "cut/normal.png").write_bytes((wall / "normal.png").read_bytes()[:200])
+    for _ in range(2):
+        result = edit(wall.parent, wall.parent / "edited", brightness=0.5)
+        assert [folder.name for folder in result.folders] == ["Roof", "wall"]
+        assert len(result.problems) == 1 and "normal.png" in result.problems[0]
+
+
+def test_a_source_is_never_written_to(wall, make_material):
+    download(wall.parent / "Roof", make_material())
+    before = contents(wall.parent)
+    result = edit(wall.parent, wall.parent, relief=2, overwrite=True)
+    assert len(result.problems) == 2 and contents(wall.parent) == before
+
+
+def test_the_edit_of_another_material_is_kept_until_overwrite(wall, tmp_path):
+    svbrdf.write_material(tmp_path / "wall", Material.uniform((8, 8)))
+    edit(wall, tmp_path / "out")
+    with pytest.raises(UserError, match="--overwrite"):
+        edit(tmp_path / "wall", tmp_path / "out")
+    assert svbrdf.read_material(edit(tmp_path / "wall", tmp_path / "out", overwrite=True).folders[0]).size == (8, 8)
+
+
+@pytest.mark.parametrize("width", ["1 m", -1, True])
+def test_a_wrong_width_in_the_file_is_named(wall, tmp_path, width):
+    (wall / "material.json").write_text(json.dumps(document(wall) | {"width_metres": width}))
+    with pytest.raises(UserError, match="width_metres"):
+        edit(wall, tmp_path / "out")
+
+
+def test_a_folder_without_materials_is_named(tmp_path):
+    with pytest.raises(UserError, match="holds no material"):
+        edit(tmp_path, tmp_path / "out")

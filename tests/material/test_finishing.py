@@ -1,0 +1,144 @@
+import math
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+from svbrdf.color import luminance
+from svbrdf.material import Material, normal_from_tilt, resize, tilt_from_normal
+from svbrdf.material.edits import Edits
+from svbrdf.material.finishing import finish
+from svbrdf.render import surface_points
+
+SIZE = 96, 96
+X, Y, _ = surface_points(SIZE)
+
+
+def grain(seed=0, cell=2):
+    coarse = torch.randn(1, 1, 96 // cell, 96 // cell, generator=torch.Generator().manual_seed(seed))
+    return F.interpolate(coarse, SIZE, mode="bicubic")[0, 0]
+
+
+def material_of(pattern, light=1.0):
+    """Colour, roughness and relief all show `pattern`, which is about 0 to 1."""
+    down, across = torch.gradient(pattern)
+    color = (0.15 + 0.25 * pattern[None]) * light * torch.tensor([1.0, 0.8, 0.6])[:, None, None]
+    return Material(
+        normal_from_tilt(torch.stack([-across, down])), color, 0.7 - 0.2 * pattern[None], torch.full_like(color, 0.04)
+    )
+
+
+def bricks(across, down, *, bond=0.0, degrees=0.0, taper=0.0):
+    """With so many periods each way. In a running `bond` a period is two courses."""
+    turn = math.radians(degrees)
+    x, y = X * math.cos(turn) + Y * math.sin(turn), Y * math.cos(turn) - X * math.sin(turn)
+    x, y = x / (1 + taper * y), y / (1 + taper * y)
+    course = (y + 1) / 2 * down * (2 if bond else 1) + 0.3
+    along = (x + 1) / 2 * across + bond * course.floor() + 0.2
+    joints = [(place - place.round()).abs() * 96 / count for place, count in ((along, across), (course, down * 2))]
+    return (torch.minimum(*joints) / 2.5).clamp_max(1) + 0.04 * grain()
+
+
+def off_period(image, axis):
+    """The waves across the image that its strongest has, and the share of the power that is no multiple of them."""
+    power = torch.fft.fft(image - image.mean(), dim=axis).abs().square().sum(1 - axis)[1:48]
+    count = int((power > 0.3 * power.max()).nonzero()[0]) + 1
+    return count, 1 - (power[count - 1 :: count].sum() / power.sum()).item()
+
+
+def assert_no_seam(finished):
+    for image in (*finished.material.maps, finished.height):
+        for axis in (1, 2):
+            steps = (image.roll(-1, axis) - image).abs().mean((0, 3 - axis))
+            assert steps[-1] <= 1.3 * steps.mean() + 1e-6
+
+
+def blotchiness(material):
+    cells = resize(luminance(material.diffuse), (6, 6))
+    return (cells.std() / cells.mean()).item()
+
+
+@pytest.mark.parametrize(
+    ("pattern", "counts"),
+    [
+        (bricks(4.5, 4.4), (4, 4)),
+        (bricks(3.6, 3.4, bond=0.5), (3, 3)),
+        (bricks(1.6, 1.6, bond=0.5), (1, 1)),
+        (bricks(5.6, 5.5, degrees=3, taper=0.02), None),
+    ],
+    ids=["tiles", "bricks", "one period", "by hand"],
+)
+def test_a_regular_pattern_is_cut_at_whole_periods(pattern, counts):
+    finished = finish(material_of(pattern, 1 + 0.3 * X), tileable=True, width_metres=2)
+    assert finished.material.size == SIZE and finished.width_metres == pytest.approx(2 * finished.kept[0])
+    assert_no_seam(finished)
+    (down, stray_down), (across, stray_across) = (off_period(finished.material.diffuse[0], axis) for axis in (0, 1))
+    if counts:
+        assert across % counts[0] == 0 and down % counts[1] == 0 and max(stray_down, stray_across) < 0.12
+    else:
+        assert min(across, down) >= 4 and max(stray_down, stray_across) < 0.12
+
+
+def test_a_border_within_a_tile_of_the_wrong_length_is_not_taken_to_tile():
+    assert max(finish(material_of(bricks(4.4, 4.4)), tileable=True).kept) < 0.95
+
+
+def test_a_material_that_tiles_stays_in_place_and_tiles_at_another_size():
+    material = material_of(bricks(4, 4) - 0.04 * grain())
+    finished = finish(material, tileable=True)
+    assert finished.kept == (1, 1) and (finished.material.diffuse - material.diffuse).abs().max() < 0.02
+    shifted = finish(material.map(lambda image: image.roll(12, 2)), size=192).material
+    torch.testing.assert_close(shifted.diffuse.roll(-24, 2), finish(material, size=192).material.diffuse)
+
+
+@pytest.mark.parametrize("knot", [0, 1])
+def test_an_irregular_tile_has_no_seam_no_blotch_and_nothing_twice(knot):
+    light = (1 + 0.3 * Y) * (1 + 0.5 * torch.exp(-((X - 0.2) ** 2 + Y**2) / 0.2))
+    spot = (torch.hypot(X + 0.1, Y - 0.2) < 0.06).float()
+    material = material_of(0.5 + 0.12 * grain() + 1.5 * knot * spot, light)
+    finished = finish(material, tileable=True)
+    assert_no_seam(finished)
+    assert blotchiness(finished.material) < 0.2 * blotchiness(material)
+    assert finished.material.roughness.diff().std() > 0.75 * material.roughness.diff().std()
+    if knot:
+        places = (finished.material.roughness[0] < 0.45).nonzero()
+        assert (places.amax(0) - places.amin(0)).max() < 10
+    else:
+        assert finished.kept == (1, 1)
+
+
+def test_a_calm_patch_gets_the_grain_of_the_rest():
+    calm = 1 - 0.6 * torch.exp(-(X**2 + Y**2) / 0.3)
+    for image in finish(material_of(0.5 + 0.15 * grain() * calm), tileable=True).material.maps[:3]:
+        assert image[0, 36:60, 36:60].std() > 0.75 * image[0].std()
+
+
+def test_a_materials_own_height_is_cut_with_it_and_still_fits_the_normals():
+    pattern = bricks(4.5, 3.5)
+    given = pattern[None] * 2 / 96
+    finished = finish(material_of(pattern), height=given, tileable=True, edits=Edits(relief=2))
+    assert_no_seam(finished)
+    down, across = torch.gradient(finished.height[0] * 96 / 2)
+    slopes, tilt = torch.stack([-across, down]).flatten(), tilt_from_normal(finished.material.normal).flatten()
+    assert slopes @ tilt / (tilt @ tilt) == pytest.approx(1, abs=0.15) and torch.equal(given, pattern[None] * 2 / 96)
+
+
+def test_estimated_height_has_no_dome_under_the_flash():
+    relief = torch.sin(30 * X) * torch.sin(25 * Y)
+    height = finish(material_of(relief + 6 * torch.exp(-(X**2 + Y**2) / 0.2) + 8 * X)).height
+    assert torch.corrcoef(torch.stack([height.flatten(), relief.flatten()]))[0, 1] > 0.9
+
+
+def test_even_takes_out_a_gradient_and_spares_large_tiles():
+    checks = (torch.sin(7.5 * X) * torch.sin(7.5 * Y) > 0).float()
+    even = finish(material_of(checks, 1 + 0.4 * X - 0.2 * Y), edits=Edits(even=True)).material.diffuse[0]
+    assert all(even[checks == value].std() < 0.06 * even[checks == value].mean() for value in (0, 1))
+    assert even[checks == 1].mean() / even[checks == 0].mean() == pytest.approx(0.4 / 0.15, rel=0.1)
+
+
+@pytest.mark.parametrize("size", [(16, 16), (16, 90), (37, 19)])
+def test_small_and_blank_materials_stay_finite(make_material, size):
+    for material in (make_material(size), Material.uniform(size, diffuse=0, specular=0)):
+        finished = finish(material, tileable=True)
+        assert finished.material.size == size
+        assert all(image.isfinite().all() for image in (*finished.material.maps, finished.height))

@@ -58,6 +58,7 @@ def test_a_fault_of_ours_keeps_its_traceback(cli, monkeypatch):
     "line",
     [
         "predict {} --out o",
+        "edit {} --out o",
         "refine {} --out o",
         "rectify {} --out o",
         "render {} --out o.png",

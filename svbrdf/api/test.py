@@ -11,6 +11,7 @@ from tqdm import tqdm
 
 from svbrdf.api.test_files import Destination
 from svbrdf.color import Encoding
+from svbrdf.config import Config, parse_overrides
 from svbrdf.data.shoot import Shoot
 from svbrdf.errors import UserError
 from svbrdf.evaluation.comparison import Comparison
@@ -23,6 +24,7 @@ from svbrdf.io.materials import NormalConvention
 from svbrdf.io.paths import Paths
 from svbrdf.render import standard
 from svbrdf.report.evaluation import INDEX
+from svbrdf.training.idle_settings import report_idle
 
 logger = logging.getLogger(__name__)
 
@@ -83,6 +85,8 @@ def test(
     }
     _check_settings(settings, overrides)
     drawn = None if scene is None else scene_settings(scene, overrides)
+    if drawn is not None:
+        report_idle(Config(scene=drawn), parse_overrides(overrides))
     photography = Photography(daylight=light == "daylight", scene=drawn, seed=seed or 0)
 
     captures, others = split_captures(entries)

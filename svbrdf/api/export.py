@@ -4,11 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import torch
-from torch import Tensor
 
 from svbrdf.devices import choose_device
-from svbrdf.export.heights import stored_height
+from svbrdf.export.heights import LIBRARIES, stored_height
 from svbrdf.export.names import file_stem
+from svbrdf.export.origin import is_authored
 from svbrdf.export.targets import ExportResult, check_format, write_export
 from svbrdf.io.materials import NormalConvention, find_material, material_files
 from svbrdf.io.materials.notes import read_notes
@@ -47,13 +47,14 @@ def export_material(
         overwrite=overwrite,
         whole=not target.ending,
     )
-    width, stored = read_notes(source).width_metres, source.read(normal_convention=normal_convention)
-    height: Tensor | None
+    notes, stored = read_notes(source), source.read(normal_convention=normal_convention)
+    maps, width = stored.material, notes.width_metres
+    anew = tileable and stored.height is None
+    height = stored_height(stored, source) if target.has_height and not anew else None
     if tileable:
-        tile = finish(stored.material, tileable=True, width_metres=width)
+        tile = finish(maps, height=height, width_metres=width, expect_tiling=source.kind in LIBRARIES, tileable=True)
         maps, height, width = tile.material, tile.height, tile.width_metres
-    else:
-        maps, height = stored.material, stored_height(stored, source) if target.has_height else None
+    record = {"command": "export", "material": source.name, "metalness_map": "metalness" in stored.origins}
     with output.writing() as stage:
         result = write_export(
             maps.to(device),
@@ -62,9 +63,9 @@ def export_material(
             name=name,
             height=height,
             specular=specular,
-            source={"command": "export", "material": source.name},
+            source=record | ({"from": notes.source} if notes.source else {}),
             width=width,
-            authored="metalness" in stored.origins,
+            authored=is_authored(stored, notes),
             destination=out,
         )
     return replace(result, files=tuple(Path(out) / file.name for file in result.files))

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from svbrdf.errors import UserError
-from svbrdf.export.heights import stored_height
+from svbrdf.export.heights import LIBRARIES, stored_height
+from svbrdf.export.origin import is_authored
 from svbrdf.io.materials import NormalConvention, find_material
 from svbrdf.io.materials.notes import read_notes
 from svbrdf.io.outputs import OutputFile
@@ -43,11 +44,13 @@ def view(
     else:
         source = find_material(Path(material))
         output = OutputFile(out, command="view", subject=material, inputs=source.files, overwrite=overwrite)
-        stored = source.read(normal_convention=normal_convention)
+        notes, stored = read_notes(source), source.read(normal_convention=normal_convention)
         details = {
             "height": stored_height(stored, source),
-            "width": read_notes(source).width_metres,
-            "authored": "metalness" in stored.origins,
+            "has_height_map": stored.height is not None,
+            "expect_tiling": source.kind in LIBRARIES,
+            "width": notes.width_metres,
+            "authored": is_authored(stored, notes),
             "command": edit_command(material, out, normal_convention),
         }
         title, material = source.name, stored.material

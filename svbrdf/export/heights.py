@@ -11,6 +11,8 @@ from svbrdf.material.seams import normals_wrap
 
 logger = logging.getLogger(__name__)
 
+LIBRARIES = "download", "parquet"
+"""The kinds of source whose materials are expected to tile."""
 DEFAULT_RELIEF = 0.02
 """In surface units, for a height map whose scale neither a file nor the normals tell."""
 
@@ -19,8 +21,7 @@ def stored_height(stored: StoredMaterial, source: MaterialSource) -> Float[Tenso
     """The material's own height map, or else that of its normals, in surface units about its mean."""
     normal = stored.material.normal
     if stored.height is None:
-        from_library = source.kind in ("download", "parquet")
-        return surface_height(normal, periodic=normals_wrap(normal, expected=from_library))
+        return surface_height(normal, periodic=normals_wrap(normal, expected=source.kind in LIBRARIES))
     relief = stored.height_range
     if relief is None:
         relief = fit_relief(stored.height, normal)

@@ -82,23 +82,29 @@ def write_viewer(
     size: tuple[int, int] | None = None,
     *,
     height: Float[Tensor, "1 h w"] | None = None,
+    has_height_map: bool = False,
+    expect_tiling: bool = False,
     width: float | None = None,
     authored: bool = False,
     command: str | None = None,
 ) -> None:
     """One HTML file that needs no other, with the maps resized to `size` (height, width) if it is given.
 
-    `width` is in metres, and `authored` is that of `to_metalness`. `command` is from `edit_command`.
+    Without `has_height_map`, `height` only follows from the normals, and an edit works it out anew. `expect_tiling` is
+    that of `finish`, and `authored` that of `to_metalness`. `width` is in metres. `command` is from `edit_command`.
     """
     shown = material.resized(size or material.size).to("cpu").to(torch.float32)
     height = finish(shown).height if height is None else resize(height, shown.size)
-    evened = finish(shown, edits=Edits(even=True))
+    evened = finish(
+        shown, height=height if has_height_map else None, expect_tiling=expect_tiling, edits=Edits(even=True)
+    )
     page = fill_template(
         "viewer.html",
         title=title,
         size=material.size,
         width=width,
-        packed=pack(shown, height, evened.height, authored=authored) | {"evening": pack_evening(shown, evened.material)},
+        packed=pack(shown, height, evened.height, authored=authored)
+        | {"evening": pack_evening(shown, evened.material)},
         viewer_settings=viewer_settings(),
         command=command or edit_command(None, Path(path)),
         max_factor=MAX_FACTOR,

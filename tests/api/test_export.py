@@ -5,6 +5,7 @@ import pytest
 import torch
 from PIL import Image
 
+from svbrdf.api.edit import edit
 from svbrdf.api.export import export_material
 from svbrdf.color import linear_to_srgb
 from svbrdf.errors import UserError
@@ -142,7 +143,9 @@ def test_black_lacquer_is_no_metal_and_a_downloads_dark_metal_stays_one(cli, tmp
     maps = {"Color": linear_to_srgb(black.specular), "NormalGL": (black.normal + 1) / 2, "Roughness": black.roughness}
     for tag, image in (maps | {"Metalness": torch.ones(1, 8, 8)}).items():
         write_image(tmp_path / f"steel/steel_{tag}.png", image)
-    for name, metalness in [("lacquer", 0), ("steel", 1)]:
+    export_material(tmp_path / "steel", "maps", tmp_path / "converted")
+    edit(tmp_path / "steel", tmp_path, name="rough", roughness=0.1, metal="yes")
+    for name, metalness in [("lacquer", 0), ("steel", 1), ("converted", 1), ("rough", 1)]:
         result = cli("export", tmp_path / name, "--format", "godot", "--out", tmp_path / "out")
         orm = np.array(Image.open(tmp_path / f"out/{name}_orm.png")) / 255
         assert orm[..., 2] == pytest.approx(metalness, abs=0.01) and ("exact" in result.stdout) == metalness

@@ -122,7 +122,7 @@ class Pane {
   }
 
   /** `uniforms` has the shader's names. */
-  draw(uniforms, recoloured) {
+  draw(uniforms) {
     const { gl, canvas } = this;
     if (!this.uploaded || gl.isContextLost()) return;
     this.sphere = uniforms.sphere;
@@ -132,7 +132,7 @@ class Pane {
     const scale = Math.min(devicePixelRatio, MAX_CANVAS_SIDE / Math.max(box.width, box.height));
     const [width, height] = [box.width, box.height].map((side) => Math.max(1, Math.round(side * scale)));
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
-    const authored = this.uploaded.authored && !recoloured;
+    const authored = this.uploaded.authored || uniforms.metal === 1;
     const values = { ...uniforms, resolution: [width, height], authored };
     for (const [name, set] of this.setters) set([values[name]].flat(2).map(Number));
     gl.viewport(0, 0, width, height);
@@ -270,7 +270,7 @@ class Viewer {
       minRoughness: this.settings.minRoughness,
       relief, brightness, even, roughnessOffset: roughness, metal: ["no", "yes"].indexOf(metal),
     };
-    for (const pane of this.panes ?? []) pane.draw(uniforms, even || brightness !== 1 || metal !== "auto");
+    for (const pane of this.panes ?? []) pane.draw(uniforms);
     controls.height.disabled = environment;
     const readout = this.root.querySelector(".viewer-scene");
     readout.textContent = `--light ${scene.light} --camera ${scene.camera} --intensity ${scene.intensity}`;

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -86,7 +86,7 @@ def test(
     _check_settings(settings, overrides)
     drawn = None if scene is None else scene_settings(scene, overrides)
     if drawn is not None:
-        report_idle(Config(scene=drawn), parse_overrides(overrides))
+        report_idle(Config(scene=replace(drawn, photos=(1, counts[-1]))), parse_overrides(overrides))
     photography = Photography(daylight=light == "daylight", scene=drawn, seed=seed or 0)
 
     captures, others = split_captures(entries)

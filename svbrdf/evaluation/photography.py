@@ -98,14 +98,11 @@ def scene_settings(chosen: str | Callable[..., Shoot], overrides: Sequence[str] 
     for key in own:
         if not key.startswith("scene.") or key == "scene.name" or key in _COUNT_SETTINGS:
             raise UserError(f"--set {key} has no effect on a test, which takes --scene, --photos and the scene's keys")
-    scene = load_config("default", {"scene.name": name, **own}).scene
-    if name in PAPER_SCENES:
-        usual = asdict(load_config("paper-2020" if name == "paper-2020" else "paper-2019").scene) | {"name": name}
-    elif name == "phone":
-        usual = {"phone": 1 - (scene.no_flash if "scene.no_flash" in own else 0), "no_flash": 0.0}
-    else:
-        usual = {"phone": 1.0} if name == "daylight" else {}
-    return replace(scene, **{key: value for key, value in usual.items() if f"scene.{key}" not in own})
+    base = "paper-2020" if name == "paper-2020" else "paper-2019" if name in PAPER_SCENES else "default"
+    if name not in ("phone", "daylight"):
+        return load_config(base, {"scene.name": name, **own}).scene
+    scene = load_config(base, {"scene.name": name, "scene.phone": 0, "scene.no_flash": 0, **own}).scene
+    return scene if "scene.phone" in own else replace(scene, phone=1 - scene.no_flash)
 
 
 def _is_used(key: str) -> bool:

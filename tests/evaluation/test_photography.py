@@ -26,4 +26,6 @@ def test_the_seed_and_the_name_decide_the_photos(make_material):
 def test_scenes_start_from_their_own_settings():
     assert (scene_settings("phone", ()).phone, scene_settings("phone", ()).no_flash) == (1, 0)
     assert scene_settings("phone", ["scene.phone=0.5"]).phone == 0.5
+    assert scene_settings("phone", ["scene.phone=1"]) == scene_settings("phone", ())
+    assert scene_settings("phone", ["scene.no_flash=0.75"]).phone == 0.25
     assert (scene_settings("paper-2020", ()).light_jitter, scene_settings("plane", ()).misalign) == (0.01, 0)

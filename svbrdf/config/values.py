@@ -28,7 +28,8 @@ def _number(value: Any) -> float:
 
 
 def _word(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
+    """Bytes that are not UTF-8 become escapes, which pydantic can compare."""
+    return value.strip().lower().encode(errors="backslashreplace").decode() if isinstance(value, str) else value
 
 
 def _several(count: int, value: Any) -> Any:

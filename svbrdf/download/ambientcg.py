@@ -1,7 +1,6 @@
 """ambientCG, through version 2 of its API: https://docs.ambientcg.com/api/v2/full_json/"""
 
 import os
-import zipfile
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -12,7 +11,7 @@ from pydantic import BaseModel
 from svbrdf.download.assets import MAPS, Asset
 from svbrdf.download.transfer import get_file, get_json
 from svbrdf.errors import UserError
-from svbrdf.io.files import File
+from svbrdf.io.files import File, zip_members
 
 NAME = "ambientCG"
 PAGE = 100
@@ -67,6 +66,5 @@ def _fetch(entry: _Entry, resolution: str, work: Path) -> dict[str, File]:
         raise UserError(f"it comes only as {', '.join(zips)}: choose another --resolution")
     url, size = zips[kinds[0]]
     get_file(url, path := work / f"{kinds[0]}-{size}.zip", size)
-    with File(path).open() as stream, zipfile.ZipFile(stream) as archive:
-        files = [File(path, member) for member in archive.namelist()]
+    files = [File(path, member) for member in zip_members(path)]
     return {name: file for file in files for name in MAPS if file.stem.endswith(f"_{name}")}

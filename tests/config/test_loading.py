@@ -124,8 +124,9 @@ def test_any_value_of_any_setting_is_refused_by_name_or_survives_saving(tmp_path
         *["", "~", "true", "No", "auto", "é", "\0", "\udcff", "~nobody", "a: b", "*a", "1,2", "[1, 2, 3]", "[[1]]"],
         *["[{a: 1}]", "[", "'", "[~]", "[]"],
     ]
-    draw, accepted = random.Random(0), 0
+    accepted = 0
     for key in KEYS:
+        draw = random.Random(key)
         for value in [*draw.sample(values, 2), draw.choice(values[:5])]:
             try:
                 config = load_config("default", [f"{key}={value}"])

@@ -85,7 +85,7 @@ class Trainer:
         self.optimizers = Optimizers(network, self.config.optimizer, self.world.device)
         self.failures = torch.zeros((), device=self.world.device)
         """How many steps in a row have had a loss or gradient that is not finite."""
-        self._stored_buffers = [name for name, _ in network.named_buffers() if name in network.state_dict()]
+        self._stored_buffers = sorted(dict(network.named_buffers()).keys() & network.state_dict().keys())
         self._model: nn.Module = network
         if self.world.size > 1:
             self._model = nn.parallel.DistributedDataParallel(

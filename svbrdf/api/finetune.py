@@ -6,15 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from svbrdf.api.predict import check_size, predict
+from svbrdf.api.batches import check_size
+from svbrdf.api.predict import predict
 from svbrdf.api.train import Overrides, config_files, resolve_config
 from svbrdf.color import Encoding
 from svbrdf.config import Config
 from svbrdf.config.given import is_packaged, keys_in
 from svbrdf.errors import UserError
+from svbrdf.io.materials import find_materials
+from svbrdf.io.outputs import Output
 from svbrdf.io.paths import Paths, as_paths
-from svbrdf.io.photos import read_photo
+from svbrdf.io.photos import output_names, read_photo
 from svbrdf.io.weights import MODEL_FILE, PACKAGED_COMPACT, read_weights
+from svbrdf.report.results import result_files
 from svbrdf.training.loop import PACKAGED_INIT, TrainResult, run_training
 
 log = logging.getLogger(__name__)
@@ -93,11 +97,21 @@ def finetune(
     """
     config = resolve_finetuning(exemplars, out=out, **settings)
     check_size(size)
+    run_folder, inputs = as_paths(out)[0], config_files(settings.get("config", "finetune"))
     if photo is not None:
-        read_photo(photo, photo_encoding)  # A bad photo should show now, not after the training.
-    inputs = config_files(settings.get("config", "finetune"))
-    run = run_training(config, Path(out), device, every_material=True, inputs=inputs, overwrite=overwrite)
+        _check_photo(as_paths(photo)[0], photo_encoding, run_folder, config, overwrite)
+    run = run_training(config, run_folder, device, every_material=True, inputs=inputs, overwrite=overwrite)
     if photo is None or run.signal or not run.leads:
         return FinetuneResult(run, None)
-    predicted = predict(photo, out, model=out, size=size, photo_encoding=photo_encoding, device=device)
+    predicted = predict(
+        photo, out, model=out, size=size, photo_encoding=photo_encoding, device=device, overwrite=overwrite
+    )
     return FinetuneResult(run, predicted.folders[0])
+
+
+def _check_photo(photo: Path, encoding: Encoding | None, out: Path, config: Config, overwrite: bool) -> None:
+    """A bad photo, or maps that would replace an exemplar or a user's file, should show before the training."""
+    read_photo(photo, encoding)
+    exemplars = [file for source in find_materials(as_paths(config.data.paths)).sources for file in source.files]
+    folder, files = out / output_names([photo])[0], result_files(Path())
+    Output(folder, files, command="predict", subject=photo, inputs=exemplars, overwrite=overwrite, whole=True)

@@ -85,7 +85,7 @@ class AugmentConfig:
 @dataclass(frozen=True, kw_only=True)
 class SceneConfig:
     name: Annotated[Word[Literal[
-        "flash", "phone", "ambient", "paper-2019", "paper-2020",
+        "flash", "phone", "ambient", "daylight", "paper-2019", "paper-2020",
         "plane", "plane-cone", "hemisphere", "plane-then-hemisphere", "fixed-angles",
     ]], or_own("scene.name")] = "flash"  # fmt: skip
     photos: Pair[Photos] = (1, 5)
@@ -108,7 +108,8 @@ class SceneConfig:
 @dataclass(frozen=True, kw_only=True)
 class NetworkConfig:
     kind: Annotated[
-        Word[Literal["compact", "two-scale", "paper-2018", "paper-2019", "paper-2020"]], or_own("network.kind")
+        Word[Literal["compact", "two-scale", "daylight", "paper-2018", "paper-2019", "paper-2020"]],
+        or_own("network.kind"),
     ] = "compact"
     widths: Triple[Width] = (32, 64, 96)
     context_widths: Triple[Width] = (96, 128, 256)
@@ -122,7 +123,7 @@ class NetworkConfig:
     guide: Flag = False
 
     def __post_init__(self) -> None:
-        if self.kind in ("compact", "two-scale"):
+        if self.kind in ("compact", "two-scale", "daylight"):
             fixed = {"log_input": True, "log_albedos": False, "coordinates": True, "guide": False}
             for key, value in fixed.items():
                 if getattr(self, key) != value:

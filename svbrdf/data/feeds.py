@@ -15,6 +15,7 @@ from svbrdf.config import Config, SceneConfig
 from svbrdf.data.atlas import Atlas, Crop
 from svbrdf.data.augment import PLAIN_CROPS, draw_changes, draw_crop, draw_mix, vary
 from svbrdf.data.coats import Coat, coated, draw_coat
+from svbrdf.data.daylight import daylight_shoot
 from svbrdf.data.draws import Draws, generator_for
 from svbrdf.data.paper_scenes import PAPER_SCENES, paper_shoot
 from svbrdf.data.phone import phone_shoot
@@ -27,6 +28,7 @@ from svbrdf.render import surface_points
 SCENES: dict[str, Callable[[Draws, SceneConfig, int, int], Shoot]] = {
     "flash": flash_shoot,
     "phone": phone_shoot,
+    "daylight": daylight_shoot,
     "ambient": ambient_shoot,
     **dict.fromkeys(PAPER_SCENES, paper_shoot),
 }

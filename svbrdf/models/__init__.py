@@ -8,6 +8,7 @@ from svbrdf import own_code
 from svbrdf.config import NetworkConfig
 from svbrdf.errors import UserError
 from svbrdf.models.compact import CompactNetwork
+from svbrdf.models.daylight import DaylightNetwork
 from svbrdf.models.network import Hints, Network, Prediction
 from svbrdf.models.own import AdaptedNetwork, OwnNetwork
 from svbrdf.models.paper import PaperNetwork
@@ -18,6 +19,7 @@ __all__ = ["Hints", "Network", "OwnNetwork", "Prediction", "build_network", "par
 KINDS: dict[str, Callable[[NetworkConfig], Network]] = {
     "two-scale": TwoScaleNetwork,
     "compact": CompactNetwork,
+    "daylight": DaylightNetwork,
     "paper-2018": PaperNetwork,
     "paper-2019": PaperNetwork,
     "paper-2020": PaperNetwork,

@@ -98,7 +98,7 @@ def _loss(config: Config) -> Iterator[_Rule]:
     )
     yield config.data.feed == "files", "lighting relit", "with data.feed=files"
     yield network.startswith("paper-") or _is_simple(config), "lighting coarse", with_network
-    yield network == "compact", "coarse", with_network
+    yield network in ("compact", "daylight"), "coarse", with_network
 
 
 def _is_simple(config: Config) -> bool:

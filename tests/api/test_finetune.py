@@ -99,3 +99,17 @@ def test_a_bad_exemplar_or_photo_stops_it_before_training(cli, exemplars, tiny_m
         tmp_path / "run",
     )
     assert result.exit_code == 1 and bad in result.stderr and not (tmp_path / "run" / "config.yaml").exists()
+
+
+def test_the_photos_maps_replace_no_exemplar_and_a_users_files_only_with_overwrite(
+    cli, exemplars, tiny_model, tmp_path
+):
+    write_image(tmp_path / "wall.png", torch.rand(3, 32, 32))
+    svbrdf.write_material(tmp_path / "run/wall", GOLD)
+    before = (tmp_path / "run/wall/specular.png").read_bytes()
+    command = "finetune", "--model", tiny_model, "--photo", tmp_path / "wall.png", "--out", tmp_path / "run"
+    command += "--steps", 1, "--set", "data.size=32", "--exemplar"
+    assert "overwrite the input" in cli(*command, tmp_path / "run/wall", "--overwrite").stderr
+    assert "give --overwrite" in cli(*command, exemplars[0]).stderr
+    assert (tmp_path / "run/wall/specular.png").read_bytes() == before and not (tmp_path / "run/config.yaml").exists()
+    assert cli(*command, exemplars[0], "--overwrite").exit_code == cli(*command, exemplars[0]).exit_code == 0

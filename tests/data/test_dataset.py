@@ -42,5 +42,5 @@ def test_a_seeded_item_is_always_the_same_and_needs_no_files():
 
 def test_the_examples_loop_learns(strips):
     torch.manual_seed(0)
-    losses = fit(MaterialDataset(strips, "smoke", ["augment.enabled=false"], photos=1), epochs=8)
+    losses = fit(MaterialDataset(strips, "smoke", ["augment.enabled=false"], photos=1), epochs=6)
     assert min(losses[-3:]) < 0.9 * losses[0]

@@ -16,6 +16,7 @@ from svbrdf.data.pool import Pool
 from svbrdf.material import Material
 
 COUNT = 11
+QUICK = {"data.val_count": 0, "data.procedural": 0, "network.kind": "examples.own_network:TinyNetwork"}
 
 
 @pytest.fixture(scope="module")
@@ -81,8 +82,8 @@ def test_the_first_step_waits_for_few_materials_and_a_resumed_run_sees_the_same(
 def test_a_bad_material_met_on_the_way_is_named_and_the_run_goes_on(folder, tmp_path):
     svbrdf.write_material(tmp_path / "bad", Material.uniform((32, 32)))
     (tmp_path / "bad/normal.png").write_bytes((tmp_path / "bad/normal.png").read_bytes()[:60])
-    result = svbrdf.train(tmp_path / "run", "smoke", {"data.val_count": 0}, data=[folder, tmp_path / "bad"], steps=6)
-    assert result.steps == 6 and len(result.problems) == 1 and "bad" in result.problems[0]
+    result = svbrdf.train(tmp_path / "run", "smoke", QUICK, data=[folder, tmp_path / "bad"], steps=3)
+    assert result.steps == 3 and len(result.problems) == 1 and "bad" in result.problems[0]
 
 
 @pytest.mark.parametrize("damage", [None, {"height": "x"}, {"width": "9"}, {"height": "-1"}, {"stamp": None}])

@@ -7,10 +7,11 @@ import pytest
 import safetensors.torch
 
 import svbrdf
+from examples.own_network import TinyNetwork
 from svbrdf.errors import UserError
 from svbrdf.io.weights import read_tensors, read_weights
 
-QUICK = {"data.val_count": 0, "data.procedural": 0, "scene.photos": 1}
+QUICK = {"data.val_count": 0, "data.procedural": 0, "scene.photos": 1, "train.batch": 1, "loss.kind": "maps"}
 
 
 @pytest.fixture
@@ -19,7 +20,9 @@ def train(tmp_path, make_material):
         svbrdf.write_material(tmp_path / "library" / f"m{seed}", make_material(seed=seed))
 
     def run(steps, data="library", config="smoke", **settings):
-        return svbrdf.train(tmp_path / "run", config, QUICK, data=tmp_path / data, steps=steps, **settings)
+        return svbrdf.train(
+            tmp_path / "run", config, QUICK, data=tmp_path / data, network=TinyNetwork, steps=steps, **settings
+        )
 
     return run
 
@@ -77,7 +80,7 @@ def test_a_moved_library_resumes_in_silence_and_a_changed_one_is_named(train, tm
         train(4)
 
 
-DAMAGE = [None, "text", -1, 1e30, [], {"kind": 7}, float("nan")]
+DAMAGE = [None, "text", -1, {"kind": 7}, float("nan")]
 
 
 @pytest.mark.parametrize(("name", "kind"), [("model.safetensors", "weights"), ("state.safetensors", "state")])

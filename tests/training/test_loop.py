@@ -24,11 +24,17 @@ from svbrdf.training.trainer import Trainer, new_network
 from svbrdf.training.validation import validation_set
 
 QUICK = {"data.val_count": 0}
+TINY = {"network.kind": "examples.own_network:TinyNetwork", "data.procedural_count": 2, "scene.photos": 1}
 
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     return svbrdf.train(tmp_path_factory.mktemp("run"), "smoke", device="cpu").folder
+
+
+@pytest.fixture(autouse=True)
+def small_validation(monkeypatch):
+    monkeypatch.setattr(standard, "SIZE", 48)
 
 
 @pytest.fixture
@@ -57,7 +63,7 @@ def test_tensorboard_gets_curves_and_pictures(finished):
 def test_validation_comes_every_few_steps_and_the_best_is_kept_across_sittings(tmp_path, monkeypatch):
     errors = iter([0.3, 0.1, 0.2, 0.4, 0.15])
     monkeypatch.setattr(Monitor, "validate", lambda _, trainer, __: {"relight_rmse": next(errors)})
-    settings = {"train.validate_steps": 2, "optimizer.schedule": "constant"}
+    settings = {**TINY, "train.validate_steps": 2, "optimizer.schedule": "constant"}
     svbrdf.train(tmp_path / "run", "smoke", settings, steps=6)
     svbrdf.train(tmp_path / "run", "smoke", settings, steps=9)
     best = read_weights(tmp_path / "run/best.safetensors")
@@ -70,7 +76,7 @@ def test_validation_comes_every_few_steps_and_the_best_is_kept_across_sittings(t
 @pytest.mark.parametrize("scene", ["flash", "ambient", "paper-2019"])
 def test_validation_has_one_size_in_every_scene(scene):
     config = load_config("smoke", {"scene.name": scene, "scene.photos": 1, "data.val_count": 1})
-    assert validation_set(open_library(config), config)[0].photos.shape == (1, 3, 256, 256)
+    assert validation_set(open_library(config), config)[0].photos.shape == (1, 3, standard.SIZE, standard.SIZE)
 
 
 def test_a_full_disk_under_tensorboard_costs_only_the_curves(tmp_path, monkeypatch, caplog):
@@ -78,7 +84,7 @@ def test_a_full_disk_under_tensorboard_costs_only_the_curves(tmp_path, monkeypat
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(RecordWriter, "write", write)
-    assert svbrdf.train(tmp_path, "smoke", QUICK, steps=2).steps == read_weights(tmp_path).steps == 2
+    assert svbrdf.train(tmp_path, "smoke", QUICK | TINY, steps=2).steps == read_weights(tmp_path).steps == 2
     assert caplog.text.count("No space left on device") == 1
 
 
@@ -164,7 +170,7 @@ def test_training_and_validating_on_photos_from_strips(make_material, tmp_path):
 def test_rendered_training_validates_on_the_strips_own_photos(make_material, tmp_path):
     photos = torch.full((2, 3, 48, 48), 0.25)
     write_strip(tmp_path / "strips" / "grey.png", make_material((48, 48)), photos)
-    settings = {"data.val_feed": "files", "data.val": tmp_path / "strips"}
+    settings = {**TINY, "scene.photos": 2, "data.val_feed": "files", "data.val": tmp_path / "strips"}
     config = load_config("smoke", settings)
     torch.testing.assert_close(validation_set(open_library(config), config)[0].photos, photos, atol=0.005, rtol=0)
     assert svbrdf.train(tmp_path / "run", "smoke", settings, steps=1).validation["relight_rmse"] > 0
@@ -238,6 +244,7 @@ def test_a_lasting_fault_stops_the_run_and_leaves_good_weights(run, monkeypatch,
 @pytest.mark.parametrize("steps", [1, 4])
 def test_a_diverged_run_says_so_and_can_be_started_again(cli, tmp_path, steps):
     command = "train", "--config", "smoke", "--steps", steps, "--set", "data.val_count=0", "--out", tmp_path
+    command += "--set", "data.procedural_count=2"
     result = cli(*command, "--set", "optimizer.rate=1e6")
     assert result.exit_code == 1 and "diverged" in result.stderr and "Trained" not in result.stdout
     assert not list(tmp_path.glob("*.safetensors")) and cli(*command).exit_code == 0

@@ -156,14 +156,17 @@ def _predict_one(
         check_tileable(size, files[0])
     chosen = choose_light(predictor, read, options.known_light, options.light_from)
     _report_light(files[0], chosen, predictor, options)
-    material = predictor(
-        read.photos,
-        intensity=options.intensity,
-        patch_highlight=options.patch_highlight,
-        every_pixel=options.every_pixel,
-        progress=True,
-        **asdict(chosen),
-    )
+    # Handed over with no name left on them, the network's maps are freed as soon as `finish` has made new ones.
+    predicted = [
+        predictor(
+            read.photos,
+            intensity=options.intensity,
+            patch_highlight=options.patch_highlight,
+            every_pixel=options.every_pixel,
+            progress=True,
+            **asdict(chosen),
+        )
+    ]
     source = {
         "command": "predict",
         "model": predictor.name,
@@ -176,8 +179,7 @@ def _predict_one(
     }
     thumbnail = resample(read.photos[0], fit_size(size, TILE)).clone()
     del read
-    finished = finish(material, tileable=finishing.tileable, edits=finishing.edits)
-    del material
+    finished = finish(predicted.pop(), tileable=finishing.tileable, edits=finishing.edits)
     with output.writing() as stage:
         write_result(stage, finished, thumbnail, source | finishing.record(finished))
         return write_exports(stage, folder, finished, finishing.formats, authored=finishing.edits.metal == "yes")

@@ -39,7 +39,6 @@ class Finished:
     """The parts of the given width and height that the material shows."""
 
 
-@torch.no_grad()
 def finish(
     material: Material,
     *,
@@ -56,8 +55,8 @@ def finish(
     `height` and `width_metres` are the material's own. Without a height, the normals give one, less the broad
     shapes that estimated normals cannot tell. `expect_tiling` is for a library's material.
     """
-    material = material.to("cpu").to(torch.float32)
-    height = None if height is None else height.to("cpu", torch.float32, copy=True)
+    material = material.map(lambda image: image.detach().to("cpu", torch.float32))
+    height = None if height is None else height.detach().to("cpu", torch.float32, copy=True)
     kept = 1.0, 1.0
     if square and material.size[0] != material.size[1]:
         (rows, columns), side = material.size, min(material.size)

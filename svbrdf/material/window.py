@@ -130,8 +130,8 @@ def _aligned(window: Window, features: Float[Tensor, "c h w"], repeats: list[boo
     def agreement(shape: Float[Tensor, "3 2"]) -> float:
         grid = 2 * Window(*shape, spare=window.spare).points(s, t)[None] - 1
         one, other = F.grid_sample(features[None], grid, align_corners=False)[0].unbind(1)
-        # Where nothing tells, as along a stripe, the window stays as it is.
-        drift = 1e-4 * ((shape - start) / pixel).abs().sum()
+        # Where little tells, as along a stripe or in a strip that holds no joint, the window stays as it is.
+        drift = ((shape - start) / pixel).square().sum(1) @ torch.tensor([0.01, 0.01, 0.0002])
         return ((one * other).sum() / (one.norm() * other.norm() + 1e-9) - drift).item()
 
     def moved(shape: Tensor, vector: int, by: tuple[float, float]) -> Tensor:

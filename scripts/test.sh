@@ -20,4 +20,11 @@ if [ ! -d .venv/blender ]; then
     echo "bpy could not be installed for this Python, so the tests in Blender will skip" >&2
   fi
 fi
+# Even without a window, it links to these.
+if [ -d .venv/blender ] && command -v apt-get >/dev/null && [ "$(id -u)" = 0 ] &&
+  [[ "$(ldd .venv/blender/bpy/__init__.so)" == *"not found"* ]]; then
+  apt-get update -qq
+  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+    libgl1 libsm6 libxfixes3 libxi6 libxkbcommon0 libxrender1 >/dev/null
+fi
 OMP_NUM_THREADS=1 python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder "$@"

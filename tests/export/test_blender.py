@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -34,6 +35,8 @@ def folder(dome, awkward_name, tmp_path_factory):
     environment = os.environ | {"PYTHONPATH": str(BLENDER), "BLENDER_USER_RESOURCES": str(folder / "user")}
     command = [sys.executable, "-S", Path(__file__).with_name("in_blender.py")]
     run = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=600)
+    if missing := re.search(r"ImportError: (lib\S+): cannot open shared object", run.stderr):
+        pytest.skip(f"bpy needs the system's {missing[1]}")
     assert run.returncode == 0, run.stdout + run.stderr
     return folder
 

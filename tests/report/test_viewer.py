@@ -6,7 +6,7 @@ import torch
 
 from svbrdf.color import linear_to_srgb, srgb_to_linear
 from svbrdf.material import Material, normal_from_tilt, resize, unit
-from svbrdf.material.height import surface_height
+from svbrdf.material.finishing import finish
 from svbrdf.material.metalness import to_metalness
 from svbrdf.render import surface_points
 from svbrdf.render.brdf import brdf
@@ -75,7 +75,7 @@ def test_a_highlight_at_the_lowest_roughness_is_exact(viewing):
 def test_single_maps_look_as_their_files_do(viewing, make_material):
     material = make_material()
     base_color, metalness = to_metalness(with_8_bit_colours(material))
-    height = surface_height(material.normal, periodic=False)
+    height = finish(material).height
     expected = {
         "basecolor": linear_to_srgb(base_color),
         "metalness": metalness.expand(3, -1, -1),

@@ -19,7 +19,7 @@ import click
 CHECKOUT = Path(__file__).resolve().parents[1]
 BENCHMARK = "scripts/benchmark.py --device cuda --seconds 3 --set speed.compile=false --set speed.cuda_graph=true"
 STAGES = {
-    "Tests": ("-m pytest -q tests/gpu/test_cuda.py", 0.2),
+    "Tests": ("-m pytest -q --slow tests/gpu/test_cuda.py", 0.2),
     "Benchmark": (BENCHMARK, 0.55),
     "Fast paths": ("scripts/check_gpu.py --paths packaged", 1),
 }

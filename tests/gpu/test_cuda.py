@@ -67,6 +67,7 @@ def test_a_cuda_graph_replays_the_plain_steps(trainer):
     assert_same_run(graphed, plain)
 
 
+@pytest.mark.slow
 def test_graphs_for_several_numbers_of_photos_share_their_memory(trainer, monkeypatch):
     monkeypatch.setattr(graphs, "STEPS_BEFORE_CAPTURE", 1)
     monkeypatch.setattr(trainer_module, "photo_count", lambda config, seed, step: (1, 2, 1, 2, 2, 1)[step])
@@ -75,6 +76,7 @@ def test_graphs_for_several_numbers_of_photos_share_their_memory(trainer, monkey
     assert len({graph.pool() for graph, _ in graphed._graphs._graphs.values()}) == 1
 
 
+@pytest.mark.slow
 def test_a_trial_of_a_graph_agrees_with_the_plain_steps_and_leaves_the_run_alone(trainer, monkeypatch):
     monkeypatch.setattr(trials, "_TIMED", 1)
     run = trainer("cuda", **{"train.steps": 500})

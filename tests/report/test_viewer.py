@@ -10,7 +10,7 @@ from svbrdf.material.finishing import finish
 from svbrdf.material.metalness import to_metalness
 from svbrdf.render import surface_points
 from svbrdf.render.brdf import brdf
-from svbrdf.report.viewer import ENVIRONMENT, write_viewer
+from svbrdf.report.viewer import ENVIRONMENT, pack, write_viewer
 from tests.browser import browser  # noqa: F401
 from tests.report.canvas import (
     assert_levels,
@@ -37,15 +37,31 @@ def viewing(browser, tmp_path):  # noqa: F811
     return view
 
 
+@pytest.fixture(scope="module")
+def showing(browser, tmp_path_factory):  # noqa: F811
+    """Like `viewing`, on one page for all: opening a page takes seconds."""
+    path = tmp_path_factory.mktemp("viewer") / "view.html"
+    write_viewer(path, Material.uniform((4, 4)), "material")
+    with opened(browser, path) as page:
+
+        @contextmanager
+        def show(material, canvas=None):
+            size_canvases(page, canvas or material.size)
+            page.evaluate("packed => (viewer.form.reset(), viewer.show([packed]))", pack(material))
+            yield page
+
+        yield show
+
+
 def place(page, across, down):
     box = page.locator("canvas").bounding_box()
     return box["x"] + across * box["width"], box["y"] + down * box["height"]
 
 
 @pytest.mark.parametrize("size", [(48, 80), (80, 48)])
-def test_pixels_equal_the_renderer_wherever_the_mouse_puts_the_light(viewing, make_material, size):
+def test_pixels_equal_the_renderer_wherever_the_mouse_puts_the_light(showing, make_material, size):
     material = with_8_bit_colours(make_material(size))
-    with viewing(material) as page:
+    with showing(material) as page:
         assert_levels(pixels(page), rendered(material, ((0, 0, 2.75), (0, 0, 2.75), 24)))
         page.locator("[name=height]").fill("0.55")
         page.locator("[name=exposure]").fill("1")
@@ -61,12 +77,12 @@ def test_pixels_equal_the_renderer_wherever_the_mouse_puts_the_light(viewing, ma
         assert shown_scene(page)[0] == pytest.approx([0, -0.6 * size[0] / 80, 0.55], abs=0.03)
 
 
-def test_a_highlight_at_the_lowest_roughness_is_exact(viewing):
+def test_a_highlight_at_the_lowest_roughness_is_exact(showing):
     # A shallow bowl keeps every normal within a few lobe widths of the half vector.
     bowl = normal_from_tilt(-0.975 * surface_points((64, 64))[:2] / 2.75)
     material = Material.uniform((64, 64), diffuse=0, roughness=0.01, specular=1)
     material = replace(material, normal=bowl, specular=srgb_to_linear(material.specular / 255))
-    with viewing(material) as page:
+    with showing(material) as page:
         picture, expected = pixels(page), rendered(material, shown_scene(page))
     assert ((expected > 30) & (expected < 225)).float().mean() > 0.5
     assert_levels(picture, expected, within=3)
@@ -91,10 +107,10 @@ def test_single_maps_look_as_their_files_do(viewing, make_material):
             assert_levels(pixels(page), 255 * image, within=0.6)
 
 
-def test_tiling_repeats_the_maps_under_one_light_and_survives_a_lost_context(viewing, make_material):
+def test_tiling_repeats_the_maps_under_one_light_and_survives_a_lost_context(showing, make_material):
     material = with_8_bit_colours(make_material((24, 32)))
     expected = rendered(material.map(lambda image: image.repeat(1, 3, 3)), ((0, 0, 2.75), (0, 0, 2.75), 24))
-    with viewing(material, (72, 96)) as page:
+    with showing(material, (72, 96)) as page:
         page.check("[name=tile]")
         assert_levels(pixels(page), expected)
         page.evaluate("""async () => {
@@ -109,12 +125,12 @@ def test_tiling_repeats_the_maps_under_one_light_and_survives_a_lost_context(vie
         assert_levels(pixels(page), expected)
 
 
-def test_the_sphere_has_the_material_upright_and_lit_along_its_own_axes(viewing):
+def test_the_sphere_has_the_material_upright_and_lit_along_its_own_axes(showing):
     tilt = torch.tensor([0.3, 0.2])
     material = with_8_bit_colours(Material.uniform((16, 16), diffuse=0.2, roughness=0.7))
     material = replace(material, normal=normal_from_tilt(tilt[:, None, None].expand(2, 16, 16)))
     material.diffuse[:, :8, :8] = 1
-    with viewing(material, (48, 48)) as page:
+    with showing(material, (48, 48)) as page:
         page.check("[value=sphere]")
         picture = pixels(page)
     for row, column, texel in [(14, 14, 0), (14, 33, -1), (33, 16, -1)]:
@@ -129,11 +145,11 @@ def test_the_sphere_has_the_material_upright_and_lit_along_its_own_axes(viewing)
         assert_levels(picture[:, row, column], 255 * linear_to_srgb(radiance).flatten(), within=1.5)
 
 
-def test_the_environment_gives_the_integral_of_the_brdf(viewing, make_material):
+def test_the_environment_gives_the_integral_of_the_brdf(showing, make_material):
     material = with_8_bit_colours(make_material((6, 6)))
     material = replace(material, roughness=0.25 + 0.7 * material.roughness)
     material.diffuse[:, :3], material.specular[:, :3] = 0, srgb_to_linear(torch.tensor(160 / 255))
-    with viewing(material) as page:
+    with showing(material) as page:
         page.check("[value=environment]")
         picture = pixels(page)
 

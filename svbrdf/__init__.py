@@ -24,6 +24,9 @@ _EXPORTS = {
     "export_model": "api.export_model",
     "view": "api.view",
     "inspect": "api.inspect",
+    "edit": "api.edit",
+    "download": "api.download",
+    "MaterialDataset": "data.dataset",
     "frame": "api.frame",
     "rectify": "api.rectify",
 }

@@ -12,9 +12,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from tqdm import tqdm
 
-from svbrdf.download import ambientcg, matsynth, polyhaven, sets, storing
-from svbrdf.download.assets import Asset, in_categories
-from svbrdf.download.transfer import Unavailable
+from svbrdf.downloading import ambientcg, matsynth, polyhaven, sets, storing
+from svbrdf.downloading.assets import Asset, in_categories
+from svbrdf.downloading.transfer import Unavailable
 from svbrdf.errors import UserError, as_user_errors
 from svbrdf.io.atomic import check_writable
 from svbrdf.io.files import unique_names

@@ -9,10 +9,10 @@ import torch
 from filelock import FileLock
 
 from svbrdf.api.download import WORK, download
-from svbrdf.download import sets, transfer
+from svbrdf.downloading import sets, transfer
 from svbrdf.errors import UserError
 from svbrdf.io.materials import find_materials, read_material
-from tests.download.libraries import COLOR, NORMAL, ROUGHNESS, Libraries, image, zipped
+from tests.downloading.libraries import COLOR, NORMAL, ROUGHNESS, Libraries, image, zipped
 
 
 @pytest.fixture(autouse=True)

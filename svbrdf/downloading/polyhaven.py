@@ -10,8 +10,8 @@ from urllib.parse import quote
 
 from pydantic import BaseModel, Field, ValidationError
 
-from svbrdf.download.assets import Asset
-from svbrdf.download.transfer import get_file, get_json
+from svbrdf.downloading.assets import Asset
+from svbrdf.downloading.transfer import get_file, get_json
 from svbrdf.errors import UserError
 from svbrdf.io.files import File
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from svbrdf.download.assets import MAPS, Asset
-from svbrdf.download.transfer import get_file, get_json
+from svbrdf.downloading.assets import MAPS, Asset
+from svbrdf.downloading.transfer import get_file, get_json
 from svbrdf.errors import UserError
 from svbrdf.io.files import File, zip_members
 

@@ -12,8 +12,8 @@ from typing import Any
 
 from tqdm import tqdm
 
-from svbrdf.download.assets import Asset
-from svbrdf.download.transfer import Unavailable
+from svbrdf.downloading.assets import Asset
+from svbrdf.downloading.transfer import Unavailable
 from svbrdf.errors import UserError, import_extra, is_out_of_memory
 from svbrdf.io.files import File
 

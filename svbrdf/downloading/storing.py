@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 from svbrdf.color import linear_to_srgb
-from svbrdf.download.assets import MAPS
+from svbrdf.downloading.assets import MAPS
 from svbrdf.errors import UserError
 from svbrdf.io.atomic import write_bytes, write_text
 from svbrdf.io.documents import read_document

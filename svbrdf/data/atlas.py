@@ -8,10 +8,13 @@ from jaxtyping import Float, Int, UInt8
 from torch import Tensor
 
 from svbrdf.color import linear_to_srgb, srgb_to_linear
+from svbrdf.compiling import compilable
 from svbrdf.material import MAP_CHANNELS, Material, unit
 
 LEVELS = 6
 MATERIAL_CHANNELS = sum(MAP_CHANNELS)
+_ZERO = 127
+"""The stored value of a normal's component that is exactly 0, so that a flat normal stays flat."""
 
 
 def level_sizes(size: Sequence[int]) -> list[tuple[int, int]]:
@@ -23,8 +26,7 @@ def pack(material: Material, photos: Float[Tensor, "n 3 h w"] | None = None) -> 
     levels = []
     for size in level_sizes(material.size):
         material = material.resized(size)
-        # 127 is exactly 0, so that a flat normal stays flat.
-        normal = (material.normal + 1) * (127 / 255)
+        normal = (material.normal + 1) * (_ZERO / 255)
         planes = [
             normal,
             linear_to_srgb(material.diffuse),
@@ -52,6 +54,9 @@ class Crop:
     spacing: Float[Tensor, " batch"]
     """Texels from one pixel to the next."""
 
+    def __getitem__(self, rows: Tensor) -> "Crop":
+        return Crop(**{name: value[rows] for name, value in vars(self).items()})
+
 
 @dataclass(frozen=True)
 class Atlas:
@@ -61,6 +66,18 @@ class Atlas:
 
     def crop(self, crop: Crop, size: int) -> tuple[Material, Float[Tensor, "batch n 3 size size"]]:
         """The crops' maps and stored photos. Past its edge a material is mirrored, so it need not tile."""
+        if not may_choose(self.texels):
+            return _decoded(self._interpolated(crop, size), crop.axes)
+        steps = crop.axes * crop.spacing[:, None, None]
+        on_texels = (steps == steps.round()).all(-1).all(-1) & (steps.abs().sum((1, 2)) == 2)
+        on_texels &= ((crop.centre + size / 2) % 1 == 0).all(-1)
+        values = torch.empty(len(steps), self.texels.shape[1], size, size)
+        for chosen, read in ((on_texels, self._copied), (~on_texels, self._interpolated)):
+            if chosen.any():
+                values.index_copy_(0, chosen.nonzero()[:, 0], read(crop[chosen], size))
+        return _decoded(values, crop.axes)
+
+    def _interpolated(self, crop: Crop, size: int) -> Float[Tensor, "batch channels size size"]:
         start, width, height = self.layout[crop.index, crop.level][..., None, None].unbind(1)
         steps = torch.arange(size, device=self.texels.device) - (size - 1) / 2
         axes = (crop.axes * crop.spacing[:, None, None])[..., None, None]
@@ -70,22 +87,52 @@ class Atlas:
 
         def row(y: Tensor) -> Tensor:
             first = start + y * width
-            return torch.lerp(self._fetch(first + left), self._fetch(first + right), across[:, None])
+            return self._fetch(first + left).lerp_(self._fetch(first + right), across[:, None])
 
-        values = torch.lerp(row(top), row(bottom), down[:, None]) / 255
-        normal, diffuse, roughness, specular = values[:, :MATERIAL_CHANNELS].split(list(MAP_CHANNELS), dim=1)
+        return _mirrored(row(top).lerp_(row(bottom), down[:, None]), mirror_x, mirror_y)
 
-        # Normals turn with the picture: into (right, down), through the transpose of the axes, and back to +Y up.
-        x, y, z = (normal * (255 / 127) - 1).unbind(1)
-        turned = crop.axes[:, 0, :, None, None] * (x * mirror_x)[:, None]
-        turned = turned - crop.axes[:, 1, :, None, None] * (y * mirror_y)[:, None]
-        normal = unit(torch.stack([turned[:, 0], -turned[:, 1], z.clamp_min(0.01)], dim=1))
-        photos = srgb_to_linear(values[:, MATERIAL_CHANNELS:]).unflatten(1, (values.shape[1] // 3 - 3, 3))
-        return Material(normal, srgb_to_linear(diffuse), roughness, srgb_to_linear(specular)), photos
+    def _copied(self, crop: Crop, size: int) -> Float[Tensor, "batch channels size size"]:
+        """The same for upright crops that take their texels one for one, which most do: one tap in place of four."""
+        start, width, height = self.layout[crop.index, crop.level][..., None].unbind(1)
+        steps = torch.arange(size) - (size - 1) / 2
+        position = crop.centre[..., None] + (crop.axes.sum(-1) * crop.spacing[:, None])[..., None] * steps
+        (x, _, _, mirror_x), (y, _, _, mirror_y) = _taps(position[:, 0], width), _taps(position[:, 1], height)
+        turned = crop.axes[:, :1, :1] == 0
+
+        def as_x(values: Tensor) -> Tensor:
+            return torch.where(turned, values[:, :, None], values[:, None])
+
+        values = self._fetch(as_x(x) + as_x(start + y * width).mT)
+        return _mirrored(values, as_x(mirror_x), as_x(mirror_y).mT)
 
     def _fetch(self, index: Int[Tensor, "batch h w"]) -> Float[Tensor, "batch channels h w"]:
         rows = self.texels.index_select(0, index.flatten()).unflatten(0, index.shape)
-        return rows.permute(0, 3, 1, 2).contiguous().float()
+        return rows.permute(0, 3, 1, 2).to(torch.float32, memory_format=torch.contiguous_format)
+
+
+def may_choose(tensor: Tensor) -> bool:
+    """Whether work may be left out for the samples that do not need it. Finding those would stall a GPU."""
+    return tensor.is_cpu and not torch.compiler.is_compiling()
+
+
+def _mirrored(values: Float[Tensor, "batch channels h w"], x: Tensor, y: Tensor) -> Tensor:
+    """Turn the stored normals about their zero where `x` or `y` is -1."""
+    values[:, 0].sub_(_ZERO).mul_(x).add_(_ZERO)
+    values[:, 1].sub_(_ZERO).mul_(y).add_(_ZERO)
+    return values
+
+
+@compilable()
+def _decoded(values: Tensor, axes: Float[Tensor, "batch 2 2"]) -> tuple[Material, Float[Tensor, "batch n 3 h w"]]:
+    normal, diffuse, roughness, specular = values[:, :MATERIAL_CHANNELS].split(list(MAP_CHANNELS), dim=1)
+    # Normals turn with the picture: into (right, down), through the transpose of the axes, and back to +Y up.
+    x, y, z = (normal / _ZERO - 1).split(1, dim=1)
+    turned = axes[:, 0, :, None, None] * x - axes[:, 1, :, None, None] * y
+    normal = unit(torch.cat([turned[:, :1], -turned[:, 1:], z.clamp_min(0.01)], dim=1))
+    diffuse, specular, photos = (
+        srgb_to_linear(colors / 255) for colors in (diffuse, specular, values[:, MATERIAL_CHANNELS:])
+    )
+    return Material(normal, diffuse, roughness / 255, specular), photos.unflatten(1, (values.shape[1] // 3 - 3, 3))
 
 
 def _taps(position: Tensor, length: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:

@@ -65,7 +65,7 @@ def draw_coat(draws: Draws, share: float, size: int, standard: Bool[Tensor, " ba
     )
 
 
-def coated(material: Material, other: Material, coat: Coat) -> Material:
+def coated(material: Material, other_normal: Float[Tensor, "batch 3 h w"], coat: Coat) -> Material:
     # A metal's colour is in its specular map.
     color = material.diffuse + (material.specular - DIELECTRIC_SPECULAR).clamp_min(0) + 0.002
     mean = color.mean((2, 3), keepdim=True)
@@ -76,7 +76,7 @@ def coated(material: Material, other: Material, coat: Coat) -> Material:
     fine, middle, coarse = (coat.noise * coat.grain).split(1, dim=1)
     height = binomial_blur(4 * fine + binomial_blur(7 * middle + binomial_blur(binomial_blur(14 * coarse))))
     across, up = torch.gradient(height + coat.waves, dim=(3, 2))
-    tilt = coat.own_relief * tilt_from_normal(material.normal) + coat.other_relief * tilt_from_normal(other.normal)
+    tilt = coat.own_relief * tilt_from_normal(material.normal) + coat.other_relief * tilt_from_normal(other_normal)
     finished = Material(
         normal_from_tilt(tilt + torch.cat([-across, up], dim=1)),
         color.clamp(0.003, 0.92),

@@ -16,7 +16,7 @@ from svbrdf.render import Scene
 
 _ONE = (1, 1, 1)
 _FAR = 20.0
-_TOLD, _GUESSED = 0.35, 0.2
+_TOLD, _GUESSED = 0.45, 0.22
 """The shares of the samples whose light's direction is given exactly, and with the doubt of an estimate."""
 
 

@@ -10,9 +10,9 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 from svbrdf import own_code
-from svbrdf.compiling import compilable
+from svbrdf.compiling import compilable, compiling
 from svbrdf.config import Config, SceneConfig
-from svbrdf.data.atlas import Atlas, Crop
+from svbrdf.data.atlas import Atlas, Crop, may_choose
 from svbrdf.data.augment import PLAIN_CROPS, draw_changes, draw_crop, draw_mix, vary
 from svbrdf.data.coats import Coat, coated, draw_coat
 from svbrdf.data.daylight import daylight_shoot
@@ -94,28 +94,41 @@ class RenderFeed:
         changes = draw_changes(draws, self.augment)
         shoot = draw_shoot(draws, self.scene, photos, self.size)
         coat = draw_coat(draws, self.augment.coat, self.size, shoot.standard) if self.augment.coat else None
-        material = _compose(atlas, crops, mix, changes, coat, self.size, self.augment.roughness_floor)
+        material = _changed(*_mixed(atlas, crops, mix, coat, self.size), changes, coat, self.augment.roughness_floor)
         pictures, lighting = photograph(material, shoot)
         return Batch(pictures, material, frame_points(shoot, self.size).contiguous(), lighting, shoot)
 
 
-@compilable()
-def _compose(
-    atlas: Atlas,
-    crops: list[Crop],
-    mix: Tensor | None,
-    changes: dict[str, Tensor],
-    coat: Coat | None,
-    size: int,
-    floor: float,
-) -> Material:
-    material = other = atlas.crop(crops[0], size)[0]
-    if mix is not None:
+@compilable(only_on="cuda")
+def _mixed(
+    atlas: Atlas, crops: list[Crop], mix: Tensor | None, coat: Coat | None, size: int
+) -> tuple[Material, Tensor]:
+    """The first crops with the second mixed in, and the normals of the second, which a coat may borrow."""
+    material = atlas.crop(crops[0], size)[0]
+    if mix is None:
+        return material, material.normal
+    if not may_choose(mix):
         other = atlas.crop(crops[1], size)[0]
-        material = material.blended(other, mix)
+        return material.blended(other, mix), other.normal
+    needed = mix.flatten(1).amax(1) > 0
+    if coat is not None:
+        needed |= (coat.applied & (coat.other_relief > 0)).flatten()
+    rows, borrowed = needed.nonzero()[:, 0], material.normal.clone()
+    # Their number changes from step to step, and each would be compiled anew.
+    with compiling(mix.device, enabled=False):
+        other = atlas.crop(crops[1][rows], size)[0]
+    for image, part in zip(material.maps, material[rows].blended(other, mix[rows]).maps, strict=True):
+        image.index_copy_(0, rows, part)
+    return material, borrowed.index_copy_(0, rows, other.normal)
+
+
+@compilable()
+def _changed(
+    material: Material, other_normal: Tensor, changes: dict[str, Tensor], coat: Coat | None, floor: float
+) -> Material:
     material = vary(material, **changes, roughness_floor=floor)
     if coat is not None:
-        material = coated(material, other, coat)
+        material = coated(material, other_normal, coat)
     return material.map(lambda image: image.contiguous())
 
 

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from svbrdf.config import SceneConfig, load_config
+from svbrdf.data import atlas, feeds
 from svbrdf.data.draws import Draws, draw_table, noise_bank
 from svbrdf.data.feeds import draw_shoot, make_feed, photo_count
 from svbrdf.data.library import open_library
@@ -105,3 +106,13 @@ def test_the_file_feed_keeps_photos_and_maps_aligned(make_material, tmp_path):
     torch.testing.assert_close(batch.photos[:, 0], batch.material.diffuse, atol=0.015, rtol=0)
     torch.testing.assert_close(batch.photos[:, 1], batch.material.diffuse / 2, atol=0.015, rtol=0)
     assert len(batch.photos.flatten(1).unique(dim=0)) == 6
+
+
+@pytest.mark.parametrize("step", range(3))
+def test_the_shortcuts_of_the_cpu_give_what_the_whole_batch_does(step, monkeypatch):
+    config = load_config("smoke", ["data.size=32", "augment.coat=0.7", "augment.mask=0.3", "augment.blend=0.2"])
+    quick = batch_of(config, step=step).material
+    for module in (atlas, feeds):
+        monkeypatch.setattr(module, "may_choose", lambda tensor: False)
+    for ours, theirs in zip(quick.maps, batch_of(config, step=step).material.maps, strict=True):
+        torch.testing.assert_close(ours, theirs, atol=1e-5, rtol=0)

@@ -50,7 +50,7 @@ def test_a_second_lobe_like_the_first_changes_nothing_and_a_stretched_one_draws_
 def test_a_coat_makes_a_metal_a_glossy_dielectric_with_a_grain_and_leaves_the_others_alone():
     metal = Material.stack([Material.uniform((32, 32), 0, 0.9, (0.8, 0.5, 0.2))] * 100)
     coat = draw_coat(draws(100), 0.5, 32)
-    result, applied = coated(metal, metal, coat), coat.applied.flatten()
+    result, applied = coated(metal, metal.normal, coat), coat.applied.flatten()
     assert all(torch.equal(a, b) for a, b in zip(result[~applied].maps, metal[~applied].maps, strict=True))
     result = result[applied]
     assert result.specular.max() < 0.11 and result.roughness.median() < 0.4

@@ -13,11 +13,13 @@ from torch import Tensor
 from svbrdf.config import NetworkConfig, from_dict
 from svbrdf.errors import UserError
 from svbrdf.io.atomic import write_bytes
+from svbrdf.io.files import File
 
 FORMAT_VERSION = 1
 MODEL_FILE = "model.safetensors"
 PACKAGED = Path(__file__).resolve().parents[1] / "weights" / MODEL_FILE
 PACKAGED_COMPACT = PACKAGED.with_name("compact.safetensors")
+PACKAGED_DAYLIGHT = PACKAGED.with_name("daylight.safetensors")
 COMPACT = "compact"
 """As a model, this name stands for the packaged weights of that kind, unless a file or folder has it."""
 
@@ -42,7 +44,7 @@ def write_tensors(path: Path, kind: str, tensors: dict[str, Tensor], header: dic
 
 def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
     try:
-        with safe_open(path, "pt") as file:
+        with path.open("rb") as stream, File(path).on_disk(stream) as place, safe_open(place, "pt") as file:
             header = json.loads((file.metadata() or {}).get("svbrdf", "{}"))
             if not isinstance(header, dict):
                 raise KeyError("kind")

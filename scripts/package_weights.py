@@ -1,4 +1,4 @@
-"""Make a run's weights the packaged ones, in float16.
+"""Make a run's weights the packaged ones of their kind, in float16.
 
 python scripts/package_weights.py RUN [--normals RUN]
 """
@@ -8,15 +8,15 @@ from pathlib import Path
 
 import click
 
-from svbrdf.io.weights import PACKAGED, read_weights, write_weights
+from svbrdf.io.weights import PACKAGED, PACKAGED_COMPACT, PACKAGED_DAYLIGHT, read_weights, write_weights
 from svbrdf.models import build_network
 
 
 @click.command(help=__doc__)
 @click.argument("run", type=click.Path(exists=True, path_type=Path))
 @click.option("--normals", type=click.Path(exists=True, path_type=Path), help="Take the second U-Net from this run.")
-@click.option("--out", type=click.Path(path_type=Path), default=PACKAGED, help="Write this file instead.")
-def main(run: Path, normals: Path | None, out: Path) -> None:
+@click.option("--out", type=click.Path(path_type=Path), help="Write this file instead.")
+def main(run: Path, normals: Path | None, out: Path | None) -> None:
     weights = read_weights(run)
     if normals is not None:
         other = read_weights(normals)
@@ -26,6 +26,7 @@ def main(run: Path, normals: Path | None, out: Path) -> None:
         network = dataclasses.replace(weights.network, normals="paired", relief_widths=other.network.relief_widths)
         weights = dataclasses.replace(weights, network=network, tensors=weights.tensors | second)
         build_network(network).load_state_dict(weights.tensors)
+    out = out or {"compact": PACKAGED_COMPACT, "daylight": PACKAGED_DAYLIGHT}.get(weights.network.kind, PACKAGED)
     halved = {name: tensor.half() for name, tensor in weights.tensors.items()}
     write_weights(out, dataclasses.replace(weights, tensors=halved))
     click.echo(f"{out}: {out.stat().st_size / 2**20:.1f} MiB")

@@ -101,7 +101,7 @@ class SceneConfig:
     def __post_init__(self) -> None:
         if self.photos[0] > self.photos[1]:
             raise UserError(f"scene.photos is [fewest, most]; got {list(self.photos)}")
-        if self.phone + self.no_flash > 1:
+        if self.phone + self.no_flash > 1 and self.name != "daylight":
             raise UserError("scene.phone and scene.no_flash are shares of the samples: their sum is at most 1")
 
 

@@ -18,8 +18,8 @@ __all__ = ["Hints", "Network", "OwnNetwork", "Prediction", "build_network", "par
 
 KINDS: dict[str, Callable[[NetworkConfig], Network]] = {
     "two-scale": TwoScaleNetwork,
-    "compact": CompactNetwork,
     "daylight": DaylightNetwork,
+    "compact": CompactNetwork,
     "paper-2018": PaperNetwork,
     "paper-2019": PaperNetwork,
     "paper-2020": PaperNetwork,

@@ -13,6 +13,7 @@ from svbrdf.render import standard, surface_points
 
 OTHER_NETWORKS = [
     {"kind": "two-scale", "context_widths": (16, 16, 32), "relief_widths": (12, 12, 12)},
+    {"kind": "daylight", "context_widths": (16, 16, 32), "relief_widths": (12, 12, 12)},
     {"normals": "direct"},
     {"normals": "guided"},
     {"kind": "paper-2018", "coordinates": False},
@@ -60,8 +61,8 @@ def test_the_compact_network_has_a_few_million_parameters():
 
 
 def test_maps_are_valid_and_every_parameter_learns(network, make_material):
-    if network.config.kind == "two-scale":
-        pytest.skip("its camera learns from the true lighting: see two_scale/test_network.py")
+    if network.config.kind in ("two-scale", "daylight"):
+        pytest.skip("its survey learns from the true lighting: see the tests of its kind")
     material = network(*inputs(make_material, 2, 288 if network.config.kind == "paper-2020" else 160)).material
     assert all(image.min() >= 0 and image.max() <= 1 for image in material.maps[1:])
     assert (material.normal.norm(dim=1) - 1).abs().max() < 1e-5

@@ -1,0 +1,37 @@
+import pytest
+import torch
+
+from svbrdf.config import NetworkConfig, SceneConfig
+from svbrdf.data.draws import Draws, draw_table, noise_bank
+from svbrdf.data.feeds import draw_shoot
+from svbrdf.data.shoot import frame_points, photograph
+from svbrdf.material import Material
+from svbrdf.models import build_network
+from svbrdf.prediction.predictor import Predictor
+
+
+@pytest.fixture
+def network():
+    torch.manual_seed(0)
+    return build_network(NetworkConfig(kind="daylight", context_widths=(8, 8, 8), relief_widths=(12, 12, 12)))
+
+
+def test_every_parameter_learns_from_the_maps_or_the_lighting(network, make_material):
+    shoot = draw_shoot(Draws(draw_table(0, 0, 8), noise_bank(0, 32)), SceneConfig(name="daylight"), 1, 32)
+    photos, lighting = photograph(Material.stack([make_material(seed=seed) for seed in range(8)]), shoot)
+    prediction = network(photos, frame_points(shoot, 32), lighting)
+    maps = prediction.material.normal[:, :2], *prediction.material.maps[1:]
+    (prediction.lighting_error + sum(image.square().mean() for image in maps)).backward()
+    assert [name for name, p in network.named_parameters() if p.grad is None or not p.grad.any()] == []
+
+
+@pytest.mark.parametrize("size", [(1, 1), (33, 47), (20, 300)])
+@pytest.mark.parametrize("light_from", [None, 30])
+def test_any_size_gives_valid_maps_with_the_direction_or_without(network, size, light_from):
+    material = Predictor(network, 64, "daylight")(torch.rand(2, 3, *size), light="daylight", light_from=light_from)
+    assert material.size == size and all(image.min() >= 0 and image.max() <= 1 for image in material.maps[1:])
+    torch.testing.assert_close(material.normal.norm(dim=0), torch.ones(size))
+
+
+def test_weights_trained_without_a_flash_never_take_a_photo_for_one_with(network):
+    assert Predictor(network, 64, "daylight").tell_light(torch.rand(1, 3, 8, 8), flash_fired=True) == "daylight"

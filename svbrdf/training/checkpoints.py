@@ -127,6 +127,7 @@ class RunFolder:
 
     def save_if_best(self, network: Network, step: int, score: float) -> None:
         if score < self._best:
+            self.finish_saving()
             write_weights(self.path / BEST_FILE, self._weights(network.state_dict(), step, score))
             self._best = score
 

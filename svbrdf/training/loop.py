@@ -148,13 +148,15 @@ def _steps(
         if monitor is not None:
             monitor.advance(trainer.step, progress)
             now, every = clock.seconds(), config.train.validate_steps
-            if ending or now - saved >= 60 * config.train.save_minutes:
+            due = trainer.step % every == 0 if every else now - validated >= 60 * config.train.validate_minutes
+            due = due and trainer.step > first
+            # Best weights with no state beside them would be taken for the user's own.
+            if ending or now - saved >= 60 * config.train.save_minutes or (due and folder.saved_step is None):
                 if why := why_diverged(trainer):
                     raise _diverged(trainer, folder, why)
                 folder.save(Checkpoint(trainer.state_dict(), trainer.step, now))
                 saved = now
-            due = trainer.step % every == 0 if every else now - validated >= 60 * config.train.validate_minutes
-            if due and not ending and trainer.step > first:
+            if due and not ending:
                 _validate(trainer, folder, monitor, now)
                 validated = clock.seconds()
         if ending:

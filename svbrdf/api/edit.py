@@ -8,6 +8,7 @@ from svbrdf.api.batches import Finishing, export_formats, folder_names, run_batc
 from svbrdf.devices import check_memory
 from svbrdf.errors import UserError
 from svbrdf.export.heights import stored_height
+from svbrdf.export.origin import is_authored
 from svbrdf.export.targets import ExportResult
 from svbrdf.io.atomic import check_writable
 from svbrdf.io.files import unique_names
@@ -130,9 +131,10 @@ def _edit_one(
         edits=finishing.edits,
     )
     before = relit(stored.material)
-    authored = "metalness" in stored.origins or finishing.edits.metal == "yes"
+    authored = is_authored(stored, notes) or finishing.edits.metal == "yes"
+    record = {"command": "edit", "material": source.name, "metalness_map": "metalness" in stored.origins}
+    record |= finishing.record(finished)
     del stored
-    record = {"command": "edit", "material": source.name, **finishing.record(finished)}
     with output.writing() as stage:
         write_result(stage, finished, before, record | ({"from": notes.source} if notes.source else {}), "before")
         return write_exports(stage, folder, finished, finishing.formats, authored=authored)

@@ -1,4 +1,4 @@
-"""What can be done to maps alone: the Material type, metalness, height, tiling."""
+"""What can be done to maps alone: the Material type, metalness, height, occlusion, tiling, edits."""
 
 from svbrdf.material.maps import (
     DIELECTRIC_SPECULAR,

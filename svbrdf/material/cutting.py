@@ -96,10 +96,7 @@ def _join(layers: list[Tensor], rows: int, *, lean_channel: int, closed: bool) -
     for (image, is_color, _), (before, after) in zip(kinds, levelled, strict=True):
         joined = before.lerp_(after, weight)
         joined = joined.clamp_min_(0).square_() if is_color else joined
-        ends = image[:, :spare], image[:, rows:]
-        # Levelling overshoots: keep to values that the material has.
-        low = torch.minimum(*(end.amin((1, 2), keepdim=True) for end in ends))
-        joined.clamp_(low, torch.maximum(*(end.amax((1, 2), keepdim=True) for end in ends)))
+        joined.clamp_(*_limits(image[:, :spare], image[:, rows:]))
         image[:, :spare] = image[:, rows:] = unit(joined) if image is layers[0] else joined
         steps = image[:, rows - 1 :].diff(dim=1).abs_().mean((0, 2))
         excess = torch.maximum(excess, steps / (steps.mean() + 1e-4))
@@ -112,7 +109,9 @@ def _join(layers: list[Tensor], rows: int, *, lean_channel: int, closed: bool) -
 def _level_ends(image: Tensor, rows: int, *, is_color: bool, is_normal: bool, closed: bool) -> None:
     """Bring the first rows and those from `rows` on to one level, in place. A thin overlap alone would show a step."""
     spare = image.shape[1] - rows
-    reach = max(0, round(_LEVELLING * rows - spare) // 2)
+    reach = round(_LEVELLING * rows - spare) // 2
+    if reach <= spare // 4:
+        return
     parts = image[:, rows - reach :], image[:, : spare + reach]
     before, after = (perceptual(part.clone(), is_color) for part in parts)
     gap = blur(
@@ -121,7 +120,13 @@ def _level_ends(image: Tensor, rows: int, *, is_color: bool, is_normal: bool, cl
     progress = (torch.arange(spare + 2 * reach)[:, None] + 0.5) / (spare + 2 * reach)
     before.addcmul_(progress[: spare + reach], gap)
     after.addcmul_(progress[reach:] - 1, gap)
-    low, high = image.amin((1, 2), keepdim=True), image.amax((1, 2), keepdim=True)
+    low, high = _limits(*parts)
     for part, levelled in zip(parts, (before, after), strict=True):
         levelled = (levelled.clamp_min_(0).square_() if is_color else levelled).clamp_(low, high)
         part.copy_(unit(levelled) if is_normal else levelled)
+
+
+def _limits(one: Tensor, other: Tensor) -> tuple[Tensor, Tensor]:
+    """Levelling overshoots, and is kept to the values that each channel has."""
+    low = torch.minimum(one.amin((1, 2), keepdim=True), other.amin((1, 2), keepdim=True))
+    return low, torch.maximum(one.amax((1, 2), keepdim=True), other.amax((1, 2), keepdim=True))

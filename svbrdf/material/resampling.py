@@ -48,10 +48,14 @@ def resample(image: Float[Tensor, "c h w"], size: Size, *, wraps: bool = False) 
         if size[0] <= rows and size[1] <= columns:
             cv2.resize(plane, size[::-1], target, interpolation=cv2.INTER_AREA)
             continue
-        down, across = rows / size[0], columns / size[1]
-        to_source = np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2]])
-        border = cv2.BORDER_WRAP if wraps else cv2.BORDER_REFLECT
-        cv2.warpAffine(plane, to_source, size[::-1], target, cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP, border)
+        if wraps:
+            down, across = rows / size[0], columns / size[1]
+            to_source = np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2]])
+            cv2.warpAffine(
+                plane, to_source, size[::-1], target, cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP, cv2.BORDER_WRAP
+            )
+        else:
+            cv2.resize(plane, size[::-1], target, interpolation=cv2.INTER_CUBIC)
         target.clip(plane.min(), plane.max(), out=target)
     return result
 

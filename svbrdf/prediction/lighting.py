@@ -6,8 +6,8 @@ from svbrdf.prediction.camera import flash_distance
 from svbrdf.prediction.predictor import Light, Predictor
 from svbrdf.prediction.reading import PhotoSet
 
-_DISTANCES = 1.0, 16.0
-"""In surface units: the range in which the networks place a flash."""
+_DISTANCES = 1.3, 10.0
+"""In surface units: those of the flashes that the packaged weights are trained on."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,10 @@ def choose_light(predictor: Predictor, read: PhotoSet, light: Light | None, ligh
     if framing.frontal and not read.field_of_view and (found := predictor.locate(read.whole)) is not None:
         place = framing.from_whole(found[0].tolist())
     x, y, z = place.tolist()
-    return LightChoice("flash", flash_at=(x, y), distance=min(max(z, _DISTANCES[0]), _DISTANCES[1]))
+    distance = min(max(z, _DISTANCES[0]), _DISTANCES[1])
+    # A flash that is brought nearer keeps its direction, as long as that leaves it outside the crop.
+    scale = min(1, max(distance / abs(z), 1 / max(abs(x), abs(y), 1)))
+    return LightChoice("flash", flash_at=(x * scale, y * scale), distance=distance)
 
 
 def _tell_light(predictor: Predictor, read: PhotoSet) -> Light:

@@ -1,12 +1,12 @@
 import json
 
+import numpy as np
 import pytest
 import torch
-from click.testing import CliRunner
+from PIL import Image
 
 import svbrdf
 from svbrdf.api.edit import edit
-from svbrdf.cli.edit import command
 from svbrdf.color import linear_to_srgb
 from svbrdf.errors import UserError
 from svbrdf.io.images import write_image
@@ -37,10 +37,10 @@ def download(folder, material):
     return folder
 
 
-def test_the_command_edits_a_copy_and_records_it(wall, tmp_path):
+def test_the_command_edits_a_copy_and_records_it(cli, wall, tmp_path):
     before, folder = contents(wall), tmp_path / "out/wall"
     options = ["--relief", "2", "--roughness", "-0.1", "--width", "1.5", "--export", "gltf", "--export", "godot"]
-    result = CliRunner().invoke(command, [str(wall), "--out", str(tmp_path / "out"), *options])
+    result = cli("edit", wall, "--out", tmp_path / "out", *options)
     assert result.exit_code == 0 and str(folder) in result.stdout and contents(wall) == before
     old, new = find_material(wall).read(), find_material(folder).read()
     slopes = [tilt_from_normal(stored.material.normal) for stored in (old, new)]
@@ -70,6 +70,14 @@ def test_a_folder_is_edited_past_a_bad_material_and_its_own_results(wall, make_m
         result = edit(wall.parent, wall.parent / "edited", brightness=0.5)
         assert [folder.name for folder in result.folders] == ["Roof", "wall"]
         assert len(result.problems) == 1 and "normal.png" in result.problems[0]
+
+
+def test_a_dark_metal_stays_metal_through_an_edit(tmp_path):
+    steel = download(tmp_path / "Roof", Material.uniform((8, 8), diffuse=0.12))
+    write_image(steel / "Roof_Metalness.png", torch.ones(1, 8, 8))
+    (folder,) = edit(steel, tmp_path / "out", brightness=0.5).folders
+    svbrdf.export_material(folder, "blender", tmp_path / "export")
+    assert np.asarray(Image.open(tmp_path / "export/Roof_metallic.png")).min() == 255
 
 
 def test_a_source_is_never_written_to(wall, make_material):

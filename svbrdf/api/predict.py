@@ -189,8 +189,8 @@ def _report_light(file: Path, chosen: LightChoice, predictor: Predictor, options
     if options.known_light is None:
         log.info("%s: light: %s (--light overrides this)", file, chosen.light)
     if chosen.light == "flash" and not predictor.expects_flash:
-        log.warning("%s was trained on photos without a flash", predictor.name)
+        log.warning("%s: the model was trained on photos without a flash, so highlights may stay", file)
     if chosen.light == "daylight" and predictor.expects_flash and predictor.daylight is None:
-        log.warning("%s was trained on flash photos, so the relief and gloss of %s are guesses", predictor.name, file)
+        log.warning("%s: the model was trained on flash photos, so relief and gloss are guesses", file)
     if chosen.light == "daylight" and options.intensity is not None:
         log.warning("--intensity is a flash's, and does nothing for %s: use --brightness", file)

@@ -11,11 +11,14 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
+from svbrdf.errors import UserError
 from svbrdf.material.maps import Material, normal_from_tilt, row_bands, tilt_from_normal, unit
 from svbrdf.material.resampling import Size, blur, resample
 from svbrdf.material.seams import IS_COLOR, WEIGHTS, cheapest_path, perceptual
 from svbrdf.material.window import Window
 
+_LONGEST_SIDE = 26000
+"""With its margin, the most that OpenCV resamples."""
 _LEVELLING = 0.3
 """The part of the side over which a broad difference between the two ends is spread."""
 
@@ -25,6 +28,8 @@ def cut_tile(
     material: Material, height: Float[Tensor, "1 h w"] | None, window: Window, size: Size
 ) -> tuple[Material, Float[Tensor, "1 h2 w2"] | None]:
     """The window as a material of `size` that wraps, and the same of its height, which is in surface units."""
+    if max(size) > _LONGEST_SIDE:
+        raise UserError(f"a tile may be {_LONGEST_SIDE} pixels long, not {max(size)}: give --size or --square")
     spare_columns, spare_rows = (window.spare * torch.tensor(size[::-1])).long().clamp_min(1).tolist()
     layers = [*material.maps, *([] if height is None else [height])]
     layers = _warped(layers, window, size, (size[0] + spare_rows, size[1] + spare_columns))
@@ -61,7 +66,7 @@ def _warped(layers: list[Tensor], window: Window, size: Size, extended: Size) ->
     for image in layers:
         result = torch.empty(len(image), *extended)
         for plane, target in zip(resample(image, (rows, columns)).numpy(), result.numpy(), strict=True):
-            cv2.remap(plane, places.numpy(), None, cv2.INTER_CUBIC, target, cv2.BORDER_REFLECT)  # type: ignore[call-overload]
+            cv2.remap(plane, places.numpy(), None, cv2.INTER_CUBIC, target, cv2.BORDER_REFLECT)
             np.clip(target, plane.min(), plane.max(), out=target)
         results.append(result)
     return results
@@ -91,10 +96,10 @@ def _join(layers: list[Tensor], rows: int, *, lean_channel: int, closed: bool) -
     # Just wide enough to hide the cut's stair steps; a wider blend would show both sides at once.
     feather = min(max(1.0, min(rows / 256, 4.0)), spare / 2)
     middle = (path + 0.5).clamp(feather, spare - feather)
-    weight = ((place * spare - middle) / (2 * feather) + 0.5).clamp_(0, 1)
+    share = ((place * spare - middle) / (2 * feather) + 0.5).clamp_(0, 1)
     excess = torch.zeros(spare)
     for (image, is_color, _), (before, after) in zip(kinds, levelled, strict=True):
-        joined = before.lerp_(after, weight)
+        joined = before.lerp_(after, share)
         joined = joined.clamp_min_(0).square_() if is_color else joined
         joined.clamp_(*_limits(image[:, :spare], image[:, rows:]))
         image[:, :spare] = image[:, rows:] = unit(joined) if image is layers[0] else joined

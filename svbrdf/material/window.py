@@ -128,13 +128,13 @@ def _aligned(window: Window, features: Float[Tensor, "c h w"], repeats: list[boo
     s, t = (torch.cat([end[axis] for end in itertools.compress(ends, repeats)], 1) for axis in (0, 1))
 
     def agreement(shape: Float[Tensor, "3 2"]) -> float:
-        grid = 2 * Window(*shape, spare=window.spare).points(s, t)[None] - 1
+        grid = 2 * Window(shape[0], shape[1], shape[2], window.spare).points(s, t)[None] - 1
         one, other = F.grid_sample(features[None], grid, align_corners=False)[0].unbind(1)
         # Where little tells, as along a stripe or in a strip that holds no joint, the window stays as it is.
         drift = ((shape - start) / pixel).square().sum(1) @ torch.tensor([0.01, 0.01, 0.0002])
         return ((one * other).sum() / (one.norm() * other.norm() + 1e-9) - drift).item()
 
-    def moved(shape: Tensor, vector: int, by: tuple[float, float]) -> Tensor:
+    def moved(shape: Tensor, vector: int, by: tuple[float, ...]) -> Tensor:
         return shape.index_add(0, torch.tensor([vector]), (torch.tensor(by) * pixel)[None])
 
     start = shape = torch.stack([window.across, window.down, window.taper])

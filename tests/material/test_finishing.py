@@ -142,3 +142,10 @@ def test_small_and_blank_materials_stay_finite(make_material, size):
         finished = finish(material, tileable=True)
         assert finished.material.size == size
         assert all(image.isfinite().all() for image in (*finished.material.maps, finished.height))
+
+
+@pytest.mark.parametrize("size", [(1, 1), (1, 9), (2, 3)])
+def test_a_sliver_can_be_evened_and_gets_a_height(make_material, size):
+    finished = finish(make_material(size), edits=Edits(even=True))
+    assert finished.height.shape == (1, *size) and finished.height.isfinite().all()
+    assert finished.material.diffuse.isfinite().all()

@@ -1,4 +1,4 @@
-"""A setting of the whole process, which the command line makes and a library call never does."""
+"""glibc's allocator. Elsewhere, these do nothing."""
 
 import ctypes
 import functools
@@ -9,7 +9,19 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 @functools.cache
 def keep_freed_memory() -> None:
-    """Stop glibc from handing each large tensor back to the kernel, only to fault its pages in again for the next."""
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(_M_MMAP_MAX, 0)
-        mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+    """Stop glibc from handing each large tensor back to the kernel, only to fault its pages in again for the next.
+
+    This sets the whole process, so the command line calls it and a library call never does.
+    """
+    _call("mallopt", _M_MMAP_MAX, 0)
+    _call("mallopt", _M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def return_freed_memory() -> None:
+    """Between stages whose tensors differ in size: the holes that one leaves are of no use to the next."""
+    _call("malloc_trim", 0)
+
+
+def _call(name: str, *arguments: int) -> None:
+    if sys.platform == "linux" and (function := getattr(ctypes.CDLL(None), name, None)):
+        function(*arguments)

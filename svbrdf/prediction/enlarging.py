@@ -6,12 +6,15 @@ that only the large photo has to the map's. So shading stays relief, and a print
 
 import math
 
+import cv2
+import torch
 import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.material import Material, unit
-from svbrdf.material.resampling import Size, spread
+from svbrdf.material import MAP_CHANNELS, Material, unit
+from svbrdf.material.maps import row_bands
+from svbrdf.material.resampling import Size
 from svbrdf.models.layers import box_mean
 from svbrdf.render.sensor import binomial_blur
 
@@ -37,24 +40,35 @@ def reduced(photos: Float[Tensor, "n 3 h w"]) -> Float[Tensor, "n 3 h2 w2"]:
 
 def enlarged(material: Material, small: Float[Tensor, "3 h w"], large: Float[Tensor, "3 h2 w2"]) -> Material:
     """`material` is that of the linear photo `small`, which is `large` shrunk."""
-    size = large.shape[-2], large.shape[-1]
+    scratch = torch.empty(large.shape[1:])
 
-    def grown(image: Tensor, copy: Tensor, new_detail: Tensor) -> Tensor:
-        guide, result = _finest(copy), spread(image, size)
+    def grow(image: Tensor, guide: Tensor, new_detail: Tensor, out: Tensor) -> None:
         slopes = _around(_finest(image) * guide) / (_around(guide * guide) + _RIDGE)
-        for plane, slope, detail in zip(result, slopes, new_detail.expand_as(result), strict=True):
-            plane.addcmul_(spread(slope[None], size)[0], detail)
-        return result
+        for plane, slope, target in zip(image, slopes, out, strict=True):
+            _spread(plane, target).addcmul_(_spread(slope, scratch), new_detail)
 
+    result = Material(*(torch.empty(channels, *large.shape[1:]) for channels in MAP_CHANNELS))
+    grey_detail, small = torch.zeros_like(scratch), small.sqrt()
     # Roots are about as even in their noise as the photo's own encoding.
-    small = small.sqrt()
-    detail = large.sqrt()
-    for plane, copy in zip(detail, small, strict=True):
-        plane.sub_(spread(copy[None], size)[0])
-    diffuse = grown(material.diffuse.sqrt(), small, detail).clamp_(0, 1).square_()
-    small, detail = small.mean(0, keepdim=True), detail.mean(0, keepdim=True)
-    normal = unit(grown(material.normal, small, detail))
-    return Material(normal, diffuse, *(grown(image, small, detail).clamp_(0, 1) for image in material.maps[2:]))
+    for color, copy, plane, out in zip(material.diffuse, small, large, result.diffuse, strict=True):
+        detail = plane.sqrt().sub_(_spread(copy, scratch))
+        grow(color.sqrt()[None], _finest(copy[None]), detail, out[None])
+        grey_detail.add_(detail, alpha=1 / 3)
+    guide = _finest(small.mean(0, keepdim=True))
+    for name in ("normal", "roughness", "specular"):
+        grow(getattr(material, name), guide, grey_detail, getattr(result, name))
+    for rows in row_bands(result.size):
+        result.normal[:, rows] = unit(result.normal[:, rows])
+    result.diffuse.clamp_(0, 1).square_()
+    result.roughness.clamp_(0, 1)
+    result.specular.clamp_(0, 1)
+    return result
+
+
+def _spread(plane: Float[Tensor, "h w"], out: Float[Tensor, "h2 w2"]) -> Tensor:
+    """Bilinear, into `out`. OpenCV is several times as fast at this as PyTorch."""
+    cv2.resize(plane.numpy(), (out.shape[1], out.shape[0]), out.numpy())
+    return out
 
 
 def _finest(image: Tensor) -> Tensor:
@@ -62,5 +76,4 @@ def _finest(image: Tensor) -> Tensor:
 
 
 def _around(image: Float[Tensor, "c h w"]) -> Float[Tensor, "c h4 w4"]:
-    rows, columns = (math.ceil(side / _BLOCK) for side in image.shape[-2:])
-    return box_mean(F.adaptive_avg_pool2d(image[None], (rows, columns)), _BLOCKS)[0]
+    return box_mean(F.avg_pool2d(image[None], _BLOCK, ceil_mode=True), _BLOCKS)[0]

@@ -1,6 +1,7 @@
 """Writing our material folder."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from torch import Tensor
 from svbrdf.color import linear_to_srgb
 from svbrdf.errors import UserError
 from svbrdf.io.atomic import check_writable, write_bytes
-from svbrdf.io.images import encode_image
+from svbrdf.io.images.writing import Curve, encode_pixels, to_pixels
 from svbrdf.io.staging import exclusively, move_in, staging, swap
 from svbrdf.material import MAP_NAMES, Material
 
@@ -56,17 +57,21 @@ def encode_material(
     for name, image in zip((*MAP_NAMES, "height"), (*material.maps, height), strict=True):
         if image is not None and not image.float().sum().isfinite():
             raise UserError(f"the {name} map has NaN or infinite values")
-    contents = {
-        "normal.png": encode_image(material.normal, bits=16, curve=lambda normal: (normal + 1) / 2),
-        "diffuse.png": encode_image(material.diffuse, curve=linear_to_srgb),
-        "roughness.png": encode_image(material.roughness),
-        "specular.png": encode_image(material.specular, curve=linear_to_srgb),
+    images: dict[str, tuple[Tensor, int, Curve | None]] = {
+        "normal.png": (material.normal, 16, lambda normal: (normal + 1) / 2),
+        "diffuse.png": (material.diffuse, 8, linear_to_srgb),
+        "roughness.png": (material.roughness, 8, None),
+        "specular.png": (material.specular, 8, linear_to_srgb),
     }
     document: dict[str, Any] = {"version": VERSION}
     if height is not None:
         lowest = height.min().item()
         document["height_range"] = span = height.max().item() - lowest
-        contents["height.png"] = encode_image(height, bits=16, curve=lambda band: (band - lowest) / (span or 1))
+        images["height.png"] = height, 16, lambda band: (band - lowest) / (span or 1)
     if source is not None:
         document["source"] = source
+    # Only the compression runs on the other threads: one that ran a torch kernel would get its own OpenMP team.
+    with ThreadPoolExecutor() as pool:
+        files = {name: pool.submit(encode_pixels, to_pixels(*how), ".png") for name, how in images.items()}
+    contents = {name: file.result() for name, file in files.items()}
     return contents | {DOCUMENT: (json.dumps(document, indent=2, default=str) + "\n").encode()}

@@ -173,7 +173,7 @@ def new_process() -> ProcessPoolExecutor:
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
 
-def apart(function: Callable[..., Figures], *arguments: Any) -> Figures:
+def apart(function: Callable[..., Any], *arguments: Any) -> Any:
     with new_process() as process:
         return process.submit(function, *arguments).result()
 
@@ -223,19 +223,41 @@ def report_prediction(device: str, seconds: float) -> None:
     row("Prediction at 12 MP, peak memory, GiB", None, large["memory"])
 
 
+def report_release(photo: Path | None) -> None:
+    """On the CPU. The baseline of these rows is the last release."""
+    import against_release as both
+
+    with both.release() as released, tempfile.TemporaryDirectory() as folder:
+        codes = released, both.CHECKOUT
+        if photo is None:
+            photo = Path(folder) / "photo.jpg"
+            apart(both.write_large_photo, photo, LARGE)
+        before, now = (both.predict_command(code, photo.resolve()) for code in codes)
+        row("Release: `predict` of the large photo with its files, s", before[0], now[0])
+        row("Release: the same, peak memory, GiB", before[1], now[1])
+        for name in ("default", "cpu"):
+            costs = [both.feed_seconds(code, name) for code in codes]
+            row(f"Release: feed of `{name}`, not compiled, ms a sample", costs[0], costs[1], 1000)
+    for name in ("smoke", "cpu", "default", "packaged", "packaged-daylight"):
+        row(f"`train --config {name}`: first step, cold, s", None, both.first_step_seconds(name, "--device", "cpu"))
+
+
 @click.command(help=__doc__)
 @click.option("--device", default="auto")
 @click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change a setting of the tuned paths.")
 @click.option("--seconds", default=10.0, help="How long to time a training step for.")
-@click.option("--only", type=click.Choice(["training", "prediction"]), help="Leave out the other rows.")
-def main(device: str, overrides: tuple[str, ...], seconds: float, only: str | None) -> None:
+@click.option("--only", type=click.Choice(["training", "prediction", "release"]), help="Leave out the other rows.")
+@click.option("--photo", type=click.Path(exists=True, path_type=Path), help="In place of a made one of 12 megapixels.")
+def main(device: str, overrides: tuple[str, ...], seconds: float, only: str | None, photo: Path | None) -> None:
     click.echo(
         f"| {'':58} | {'Baseline':>9} | {'Tuned':>9} | {'Ratio':>6} |\n|{'-' * 60}|{'-' * 10}:|{'-' * 10}:|{'-' * 7}:|"
     )
-    if only != "prediction":
+    if only in (None, "training"):
         report_training(device, seconds, list(overrides))
-    if only != "training":
+    if only in (None, "prediction"):
         report_prediction(device, seconds)
+    if only == "release" or (only is None and not device.startswith("cuda")):
+        report_release(photo)
 
 
 if __name__ == "__main__":

@@ -38,8 +38,7 @@ class Locator(nn.Module):
         self.again = nn.Sequential(linear(self.features, self.features, 1.4), nn.ReLU())
         self.head = linear(self.features + measured, 9, 0.01)
 
-    def forward(self, small: Thumbnails, flash_at: Float[Tensor, " 2"] | None = None) -> Located:
-        """`flash_at` is where the camera's pose puts the first photo's flash."""
+    def forward(self, small: Thumbnails) -> Located:
         shape = small.color.shape[:2]
         logs = log_color(small.color)
         grey = logs[:, :, :1]
@@ -57,10 +56,6 @@ class Locator(nn.Module):
         score, step = self.vote_head(fine).float().flatten(2).split([1, 2], dim=1)
         votes = to_grid(xy.flatten(0, 1), CELLS // 2).flatten(2) + 0.3 * step
         flash = (torch.softmax(3 * score, dim=-1) * votes).sum(-1)
-        if flash_at is not None:
-            # A highlight in the frame marks the place better than a pose can; outside it, the votes only guess.
-            outside = ((flash_at.abs() - small.points[0, 0, :2, 0, -1]).amax() * 5 + 1).clamp(0, 1)
-            flash = torch.cat([torch.lerp(flash[:1], flash_at, outside), flash[1:]])
 
         radius2 = xy.square().sum(2, keepdim=True)
         basis = centred(torch.cat([xy, radius2, radius2 * radius2 / 2], dim=2))

@@ -26,7 +26,7 @@ from svbrdf.models.two_scale.fields import CELLS, DARK, read_field
 from svbrdf.models.two_scale.survey import STANDARD_EXPOSURE, Known, Survey, Surveyor, coarse_material
 from svbrdf.render import standard
 
-_NO_FLASH_ODDS = 0.1
+_NO_FLASH_ODDS = 0.12 / 0.88
 """Those of the packaged weights' training photos, which the survey's answer includes."""
 
 
@@ -58,9 +58,8 @@ class TwoScaleNetwork(Network):
         return Prediction(material, error, exposure_error, coarse)
 
     def survey(self, photos: Photos, points: Points, hints: Hints) -> Survey:
-        known = _known(hints, points)
-        place = None if hints.flash_at is None else points.new_tensor(hints.flash_at)
-        return self.surveyor(photos, points, known, place)
+        survey = self.surveyor(photos, points, _known(hints, points))
+        return survey if hints.flash_at is None else _lit_from(survey, points.new_tensor(hints.flash_at))
 
     def detail(self, photos: Photos, points: Points, context: Survey) -> Material:
         with torch.autocast(photos.device.type, enabled=False):
@@ -90,6 +89,17 @@ def _absolute_light(survey: Survey) -> LightEstimate:
     light = survey.light
     exposure = light.exposure + survey.exposure.log().flatten(1)
     return dataclasses.replace(light, flash=light.flash * survey.flash[..., None], exposure=exposure)
+
+
+def _lit_from(survey: Survey, place: Tensor) -> Survey:
+    """With the first photo's shading read as from a flash above `place`, where that is outside the frame.
+
+    Inside, a highlight marks the place better than a camera's pose can. The fall-off stays as it was fitted.
+    """
+    flash = survey.light.flash.clone()
+    outside = ((place.abs() - survey.extent).amax() * 5 + 1).clamp(0, 1)
+    flash[:, 0, :2] = torch.lerp(flash[:, 0, :2], place * flash[:, 0, 2:], outside)
+    return dataclasses.replace(survey, light=dataclasses.replace(survey.light, flash=flash))
 
 
 def _known(hints: Hints, points: Points) -> Known:
@@ -124,6 +134,6 @@ def _lighting_errors(survey: Survey, truth: TrueLighting, points: Points) -> tup
         3 * (gap - level).abs().mean(),
         0.4 * exposure.abs().mean(),
         (lit * (place + 0.15 * distance)).mean(),
-        -0.2 * torch.log(1e-4 + (survey.flash + lit - 1).abs()).mean(),
+        -0.5 * torch.log(1e-4 + (survey.flash + lit - 1).abs()).mean(),
     ]
     return torch.stack(terms).sum(), exposure

@@ -115,10 +115,10 @@ class Surveyor(nn.Module):
         self.correct = nn.Sequential(linear(wide + 3 * RINGS, wide, 1.4), nn.ReLU(), linear(wide, wide, 1.4), nn.ReLU())
         self.correct_head = linear(wide, fields + _CAMERA, 0.01)
 
-    def forward(self, photos: Photos, points: Points, known: Known, flash_at: Tensor | None = None) -> Survey:
+    def forward(self, photos: Photos, points: Points, known: Known) -> Survey:
         small, side = thumbnails(photos, points), points.shape[-1]
         extent = points[:, :2, 0, -1] * (side / (side - 1))
-        located = self.locator(small, flash_at)
+        located = self.locator(small)
         shading = located.shading.log_shading(small.points[:, 0]).exp().detach()
         flat = small.color / shading
         with torch.autocast(photos.device.type, enabled=False):

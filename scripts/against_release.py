@@ -1,0 +1,93 @@
+"""Figures that the benchmark takes of this checkout and of the last release alike, each in a process of its own."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+RELEASE = "8248d33"
+CHECKOUT = Path(__file__).resolve().parents[1]
+_FEED = """
+import sys, time, torch
+from svbrdf.config import load_config
+from svbrdf.data.draws import Draws, draw_table, noise_bank
+from svbrdf.training.distributed import World
+from svbrdf.training.trainer import Trainer, new_network
+try:
+    from svbrdf.memory import keep_freed_memory
+except ImportError:
+    from svbrdf.devices import keep_freed_memory
+keep_freed_memory()
+config = load_config(sys.argv[1], ["train.batch=12", "data.procedural_count=19"])
+trainer, bank = Trainer(config, new_network(config), [], World(torch.device("cpu"))), noise_bank(0, config.data.size)
+trainer.pool.advance(0)
+times = []
+for step in range(9):
+    start = time.perf_counter()
+    trainer.feed(Draws(draw_table(0, step, 12), bank), 1)
+    times.append(time.perf_counter() - start)
+print(sum(times[1:]) / 8 / 12)
+"""
+
+
+@contextmanager
+def release() -> Iterator[Path]:
+    """A folder with the release's code, from the checkout's history."""
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.check_output(["git", "archive", RELEASE, "svbrdf", "configs"], cwd=CHECKOUT)
+        subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+        yield Path(folder)
+
+
+def feed_seconds(code: Path, config: str) -> float:
+    """For one sample, not compiled."""
+    return float(subprocess.check_output([sys.executable, "-c", _FEED, config], cwd=code))
+
+
+def predict_command(code: Path, photo: Path) -> tuple[float, float]:
+    """Seconds and peak GiB of `svbrdf predict`, from its start to the last file."""
+    with tempfile.TemporaryDirectory() as out:
+        start = time.perf_counter()
+        command = [sys.executable, "-m", "svbrdf", "predict", str(photo), "--out", out, "--device", "cpu"]
+        process = subprocess.Popen(command, cwd=code, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            raise subprocess.CalledProcessError(status, command)
+        return time.perf_counter() - start, usage.ru_maxrss / (2**30 if sys.platform == "darwin" else 2**20)
+
+
+def first_step_seconds(config: str, *options: str) -> float:
+    """From the start of this checkout's `svbrdf train` to the end of its first step, with empty caches."""
+    with tempfile.TemporaryDirectory() as folder:
+        caches = dict.fromkeys(("SVBRDF_CACHE", "TORCHINDUCTOR_CACHE_DIR"), f"{folder}/cache")
+        command = [sys.executable, "-m", "svbrdf", "train", "--config", config, "--out", f"{folder}/run", *options]
+        start, said = time.perf_counter(), b""
+        with subprocess.Popen(command, cwd=CHECKOUT, env=os.environ | caches, stderr=subprocess.PIPE) as process:
+            assert process.stderr is not None
+            while b"step 1" not in said:
+                said += (more := os.read(process.stderr.fileno(), 4096))
+                if not more:
+                    raise RuntimeError(said.decode())
+            seconds = time.perf_counter() - start
+            process.kill()
+        return seconds
+
+
+def write_large_photo(path: Path, size: tuple[int, int]) -> None:
+    """A JPEG of a rendered stone, repeated, with a sensor's noise: it compresses as a real one does."""
+    import torch
+    from PIL import Image
+
+    from svbrdf.color import linear_to_srgb
+    from svbrdf.data.procedural import held_out_materials
+    from svbrdf.render import standard
+
+    tile = held_out_materials(1, 512)[0].map(lambda image: image.repeat(1, 3, 4))
+    photo = linear_to_srgb(standard.capture_photos(tile, 1))
+    photo = torch.nn.functional.interpolate(photo, size, mode="bicubic")[0]
+    photo += 0.01 * torch.randn(size, generator=torch.Generator().manual_seed(0))
+    Image.fromarray((photo.clamp(0, 1) * 255).byte().permute(1, 2, 0).numpy()).save(path, quality=92)

@@ -124,7 +124,7 @@ def tuned_training(device_name: str, seconds: float, name: str, overrides: list[
 
     # The real loop, with its logging and saving; the first third of it is warm-up.
     steps = max(2, round(seconds / 2 / (figures["step"] * batch)))
-    overrides += [f"speed.compile={fused}", f"train.log_steps={steps}", "data.val_count=0"]
+    overrides += [f"speed.compile={fused}", f"train.log_steps={steps}", "data.val_count=0", "train.quick_start=false"]
     with tempfile.TemporaryDirectory() as folder:
         svbrdf.train(folder, name, overrides, steps=3 * steps, device=device_name)
         rates = EventAccumulator(str(Path(folder) / "tensorboard")).Reload().Scalars("train/samples_per_second")[1:]

@@ -32,7 +32,7 @@ def train(folder: Path, library: str, memory_gib: float, steps: int, device: str
     import svbrdf
 
     settings = {"data.memory_gib": memory_gib, "data.procedural": 0, "data.val_count": 0, "scene.photos": 1}
-    settings |= {"data.refresh_steps": steps // 4, "train.log_steps": steps // 4}
+    settings |= {"data.refresh_steps": steps // 4, "train.log_steps": steps // 4, "train.quick_start": False}
     run = folder / f"run-{library}"
     svbrdf.train(run, "cpu", settings, data=folder / library, steps=steps, device=device)
     rates = EventAccumulator(str(run / "tensorboard")).Reload().Scalars("train/samples_per_second")[1:]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from svbrdf.io.weights import PACKAGED, PACKAGED_COMPACT, PACKAGED_DAYLIGHT, read_weights, write_weights
+from svbrdf.io.weights import PACKAGED, packaged_weights, read_weights, write_weights
 from svbrdf.models import build_network
 
 
@@ -26,7 +26,7 @@ def main(run: Path, normals: Path | None, out: Path | None) -> None:
         network = dataclasses.replace(weights.network, normals="paired", relief_widths=other.network.relief_widths)
         weights = dataclasses.replace(weights, network=network, tensors=weights.tensors | second)
         build_network(network).load_state_dict(weights.tensors)
-    out = out or {"compact": PACKAGED_COMPACT, "daylight": PACKAGED_DAYLIGHT}.get(weights.network.kind, PACKAGED)
+    out = out or packaged_weights(weights.network.kind) or PACKAGED
     halved = {name: tensor.half() for name, tensor in weights.tensors.items()}
     write_weights(out, dataclasses.replace(weights, tensors=halved))
     click.echo(f"{out}: {out.stat().st_size / 2**20:.1f} MiB")

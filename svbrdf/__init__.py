@@ -27,6 +27,7 @@ _EXPORTS = {
     "edit": "api.edit",
     "download": "api.download",
     "MaterialDataset": "data.dataset",
+    "OwnNetwork": "models",
     "frame": "api.frame",
     "rectify": "api.rectify",
 }

@@ -21,6 +21,7 @@ from svbrdf.material.edits import Edits, Metal
 from svbrdf.material.finishing import finish
 from svbrdf.material.resampling import resample
 from svbrdf.material.tileable import check_tileable
+from svbrdf.memory import return_freed_memory
 from svbrdf.prediction.lighting import LightChoice, choose_light
 from svbrdf.prediction.predictor import Light, Predictor
 from svbrdf.prediction.reading import read_photos
@@ -180,6 +181,7 @@ def _predict_one(
     thumbnail = resample(read.photos[0], fit_size(size, TILE)).clone()
     del read
     finished = finish(predicted.pop(), tileable=finishing.tileable, edits=finishing.edits)
+    return_freed_memory()
     with output.writing() as stage:
         write_result(stage, finished, thumbnail, source | finishing.record(finished))
         return write_exports(stage, folder, finished, finishing.formats, authored=finishing.edits.metal == "yes")

@@ -3,13 +3,13 @@
 import os
 from pathlib import Path
 
-from svbrdf.config.loading import _read, differences, load_config, packaged_configs
+from svbrdf.config.loading import differences, load_config, packaged_configs, read_values
 from svbrdf.errors import UserError
 
 
 def keys_in(source: str | Path) -> list[str]:
     """Those that the file or one of its bases spells out."""
-    return list(_read(source, Path(), ()))
+    return list(read_values(source, Path(), ()))
 
 
 def is_packaged(source: str | Path) -> bool:

@@ -41,7 +41,7 @@ def load_config(
 
     A flag is a dotted key: `load_config("cpu", ["train.batch=4"], **{"train.steps": 10})`.
     """
-    values = _read(source, Path(), ())
+    values = read_values(source, Path(), ())
     _merge(values, parse_overrides(overrides))
     _merge(values, {key: value for key, value in flags.items() if value is not None})
     _check_keys(values, "")
@@ -99,7 +99,7 @@ def differences(before: Config, after: Config) -> dict[str, tuple[Any, Any]]:
     return {key: (old[key], new[key]) for key in old if old[key] != new[key]}
 
 
-def _read(source: str | Path, beside: Path, chain: tuple[Path, ...]) -> Flat:
+def read_values(source: str | Path, beside: Path, chain: tuple[Path, ...]) -> Flat:
     named = packaged_configs()
     path = named.get(source) if isinstance(source, str) else None
     # Unlike pathlib's, these two take any text: ~name stays as it is where there is no such user.
@@ -127,7 +127,7 @@ def _read(source: str | Path, beside: Path, chain: tuple[Path, ...]) -> Flat:
     if version not in (str(CONFIG_VERSION), f"{CONFIG_VERSION}.0"):
         raise UserError(f"{path} has format version {version}, and this svbrdf reads {CONFIG_VERSION}: upgrade it")
     base = document.pop("base", None)
-    values = _read(str(base), path.parent, (*chain, path.resolve())) if base is not None else {}
+    values = read_values(str(base), path.parent, (*chain, path.resolve())) if base is not None else {}
     own = _flatten(document)
     for key in own.keys() & document.keys():
         name, _, rest = key.partition(".")

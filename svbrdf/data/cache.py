@@ -21,7 +21,7 @@ from svbrdf.io.atomic import write_bytes
 from svbrdf.io.materials import MaterialSource
 from svbrdf.material import fit_size
 
-CACHE_VERSION = 1
+CACHE_VERSION = 2
 _MOST_WORKERS = 8
 """Each holds a whole material as floats: 0.7 GiB at 4K."""
 

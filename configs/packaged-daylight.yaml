@@ -35,6 +35,6 @@ optimizer:
   weight_decay: 0.02
 train:
   batch: 24
-  minutes: 65
+  steps: 4900
   init: packaged
-  validate_minutes: 70
+  validate_minutes: 20

@@ -15,7 +15,7 @@ from svbrdf.evaluation.captures import RealCase, predict_and_relight, summary
 from svbrdf.io.images import write_image
 from svbrdf.io.weights import PACKAGED
 from svbrdf.material import Material
-from svbrdf.render import Scene, render, standard
+from svbrdf.render import Scene, render, standard, surface_points
 
 
 def test_the_weights_fit_their_limit():
@@ -75,3 +75,24 @@ def test_a_uniform_glossy_surface_gives_uniform_maps(roughness, x, color):
     radiance = render(Material.uniform((256, 256), color, roughness), Scene.point(flash, flash, standard.INTENSITY))
     for image in svbrdf.Predictor.load()(radiance.clamp(0, 1)[None]).maps:
         assert (avg_pool2d(image, 16) - image.flatten(1).median(1).values[:, None, None]).abs().max() < 0.05
+
+
+def test_in_daylight_they_find_the_light_and_gain_from_being_told():
+    predictor, batch = svbrdf.Predictor.load(), held_out_materials(10, 128)
+    errors = {"flat": 0, "unknown": 0, "told": 0, "backwards": 0}
+    for index in range(10):
+        azimuth = standard.daylight_azimuth(index)
+        photo = standard.daylight_photo(batch[index], azimuth)
+        for key, direction in {"unknown": None, "told": azimuth, "backwards": azimuth + 180}.items():
+            found = predictor(photo, light="daylight", light_from=direction)
+            errors[key] += metrics.compare(found, batch[index])["normal_degrees"]
+        errors["flat"] += metrics.compare(metrics.flat_baseline(photo[0]), batch[index])["normal_degrees"]
+    assert errors["told"] < errors["unknown"] < 0.85 * errors["flat"] and errors["unknown"] < errors["backwards"]
+
+
+def test_broad_shading_leaves_the_colour_of_a_daylight_photo():
+    speckle = 0.2 + 0.2 * torch.rand(1, 1, 96, 128, generator=torch.Generator().manual_seed(0))
+    x, y, _ = surface_points((96, 128))
+    photo = (speckle * torch.exp(0.35 * x - 0.2 * y - 0.1 * x * x)).expand(-1, 3, -1, -1)
+    diffuse = svbrdf.Predictor.load()(photo, light="daylight").diffuse
+    assert avg_pool2d(diffuse, 32).log().std() < 0.2 * avg_pool2d(photo[0], 32).log().std()

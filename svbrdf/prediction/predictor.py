@@ -13,8 +13,9 @@ from tqdm import tqdm
 
 from svbrdf.devices import choose_device
 from svbrdf.errors import UserError
-from svbrdf.io.weights import PACKAGED, find_weights, read_weights
+from svbrdf.io.weights import PACKAGED_DAYLIGHT, find_weights, read_weights
 from svbrdf.material import Material
+from svbrdf.memory import return_freed_memory
 from svbrdf.models import Hints, Network, build_network, parameter_count
 from svbrdf.prediction.enlarging import enlarged, pass_size, reduced
 from svbrdf.prediction.tiles import level_sizes, map_tiled, predict_maps, survey_frame
@@ -27,6 +28,7 @@ class Predictor:
 
     def __init__(self, network: Network, frame: int, scene: str = "flash", name: str = "model") -> None:
         self.network, self.frame, self.scene, self.name = network.eval(), frame, scene, name
+        self._packaged = False
 
     @staticmethod
     def load(model: str | Path | None = None, device: str | torch.device = "auto") -> "Predictor":
@@ -40,7 +42,9 @@ class Predictor:
             reason = str(error).splitlines()[1].strip()[:200]
             raise UserError(f"{find_weights(model)} does not match the network in its header: {reason}") from error
         network.to(chosen, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        return Predictor(network, weights.frame, weights.scene, "packaged" if model is None else str(model))
+        predictor = Predictor(network, weights.frame, weights.scene, "packaged" if model is None else str(model))
+        predictor._packaged = model is None
+        return predictor
 
     @property
     def device(self) -> torch.device:
@@ -57,8 +61,7 @@ class Predictor:
     @functools.cached_property
     def daylight(self) -> "Predictor | None":
         """The second packaged network, which maps photos without a flash for the first."""
-        file = PACKAGED.with_name("daylight.safetensors")
-        return Predictor.load(file, self.device) if self.name == "packaged" and file.exists() else None
+        return Predictor.load(PACKAGED_DAYLIGHT, self.device) if self._packaged else None
 
     @torch.no_grad()
     def tell_light(self, photos: Float[Tensor, "n 3 h w"], flash_fired: bool | None = None) -> Light:
@@ -97,17 +100,15 @@ class Predictor:
         flash = self.expects_flash and light == "flash"
         hints = Hints(flash=flash, intensity=intensity, distance=distance, flash_at=flash_at, light_from=light_from)
         self.check_count(len(photos))
-        photos = photos.float().cpu()
-        lowest, highest = photos.aminmax()
-        if lowest < 0 or highest > 1:
-            # The network knows highlights as a camera records them: clipped.
-            photos = photos.clamp(0, 1)
-        size = photos.shape[-2], photos.shape[-1]
+        photos, size = _clipped(photos), (photos.shape[-2], photos.shape[-1])
         if every_pixel or not self.network.enlargeable or pass_size(size) == size:
             return self._map(photos, hints, patch_highlight, progress)
         small = reduced(photos)
         material = self._map(small, hints, patch_highlight, progress)
-        return enlarged(material, small.mean(0), photos[0] if len(photos) == 1 else photos.mean(0))
+        return_freed_memory()
+        material = enlarged(material, *(each[0] if len(each) == 1 else each.mean(0) for each in (small, photos)))
+        return_freed_memory()
+        return material
 
     def _map(self, photos: Float[Tensor, "n 3 h w"], hints: Hints, patch_highlight: bool, progress: bool) -> Material:
         sizes = list(dict.fromkeys(level_sizes(self.network, (photos.shape[-2], photos.shape[-1]), self.frame)))
@@ -139,7 +140,14 @@ class Predictor:
         return None if places is None else places[0].cpu()
 
     def _survey(self, photos: Float[Tensor, "n 3 h w"]) -> Any:
-        return survey_frame(self.network, self.frame, photos.float().cpu().clamp(0, 1), Hints())
+        return survey_frame(self.network, self.frame, _clipped(photos), Hints())
+
+
+def _clipped(photos: Tensor) -> Tensor:
+    """The network knows highlights as a camera records them. Photos that need no change are not copied."""
+    photos = photos.float().cpu()
+    lowest, highest = photos.aminmax()
+    return photos.clamp(0, 1) if lowest < 0 or highest > 1 else photos
 
 
 @contextmanager

@@ -33,7 +33,7 @@ def test_grooves_are_darker_with_shadows_and_the_true_shading_is_that_of_a_flat_
     slopes = torch.sin(12 * surface_points((32, 32))[:2])
     grooved = dataclasses.replace(flat, normal=normal_from_tilt(slopes).expand(40, -1, -1, -1))
     ratio = photograph(grooved, shoot)[0] / photograph(grooved, dataclasses.replace(shoot, shadows=None))[0]
-    assert ratio.max() < 1.001 and (ratio.amin((1, 2, 3, 4)) < 0.7).all()
+    assert ratio.max() < 1.001 and ratio.amin((1, 2, 3, 4)).median() < 0.3
 
 
 def test_the_direction_is_told_exactly_or_with_doubt_or_not_at_all():

@@ -22,7 +22,8 @@ def test_every_parameter_learns_from_the_maps_or_the_lighting(network, make_mate
     prediction = network(photos, frame_points(shoot, 32), lighting)
     maps = prediction.material.normal[:, :2], *prediction.material.maps[1:]
     (prediction.lighting_error + sum(image.square().mean() for image in maps)).backward()
-    assert [name for name, p in network.named_parameters() if p.grad is None or not p.grad.any()] == []
+    idle = [name for name, p in network.named_parameters() if p.grad is None or not p.grad.any()]
+    assert idle == ["fine_votes.bias"]  # A direction has no bias that is the same in every mirror.
 
 
 @pytest.mark.parametrize("size", [(1, 1), (33, 47), (20, 300)])

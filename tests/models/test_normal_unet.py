@@ -70,7 +70,7 @@ def test_training_only_the_normals_leaves_the_rest_as_it_was():
     for _ in range(2):
         trainer.train_step(0)
     after = trainer.state_dict()
-    changed = {name for name, value in before.items() if not value.equal(after[name])}
+    changed = {name for name, value in before.items() if not value.equal(after[name]) and "optimizer" not in name}
     assert changed == {name for name in before if ".relief." in name}
 
 

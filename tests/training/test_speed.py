@@ -11,6 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from svbrdf import compiling
 from svbrdf.config import OptimizerConfig, load_config
+from svbrdf.data import atlas, feeds
 from svbrdf.data.draws import Draws, draw_table, noise_bank
 from svbrdf.data.feeds import make_feed
 from svbrdf.data.pool import Pool
@@ -167,7 +168,9 @@ class Operations(TorchDispatchMode):
 
 
 @pytest.mark.parametrize("settings", [{}, TWO_SCALE], ids=["compact", "two-scale"])
-def test_every_step_runs_the_same_operations_and_none_waits_for_a_value(settings):
+def test_every_step_runs_the_same_operations_and_none_waits_for_a_value(settings, monkeypatch):
+    for module in (atlas, feeds):
+        monkeypatch.setattr(module, "may_choose", lambda tensor: False)  # As on a GPU.
     trainer, traces = new_trainer(**settings), []
     for _ in range(2):
         trainer.train_step(0)

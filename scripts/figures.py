@@ -13,8 +13,10 @@ from svbrdf.cli import options
 from svbrdf.color import linear_to_srgb, srgb_to_linear
 from svbrdf.data.augment import perlin
 from svbrdf.data.draws import Draws, draw_table
+from svbrdf.evaluation.captures import RealCase
 from svbrdf.io.capture_search import capture_name, split_captures
 from svbrdf.io.captures import read_capture
+from svbrdf.io.materials import find_materials
 from svbrdf.material import MAP_NAMES, Material
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.render import Scene, render, standard
@@ -120,6 +122,27 @@ def example(material: Path, out: Path, model: Path | None) -> None:
     """The README's picture: the first standard photo of a material, its predicted maps, and a relit render."""
     photos = standard.capture_photos(svbrdf.read_material(material).resized((256, 256)), 1)
     write_preview(out, photos[0], Predictor.load(model)(photos))
+
+
+@main.command()
+@click.argument("materials", type=options.PATH)
+@click.argument("captures", type=options.PATH)
+def light(materials: Path, captures: Path) -> None:
+    """How often `--light auto` is right, on the standard photos of the materials and on the captures' photos."""
+    truths = [source.read().material.centre_square(standard.SIZE) for source in find_materials(materials).sources]
+    real = [RealCase.load(path).shots.photos for path in split_captures([captures])[0]]
+    sets = {
+        ("standard photos", "flash"): [standard.capture_photos(truth, 1) for truth in truths],
+        ("standard photos", "daylight"): [
+            standard.daylight_photo(truth, standard.daylight_azimuth(place)) for place, truth in enumerate(truths)
+        ],
+        ("each capture's central photo", "flash"): [photos[:1] for photos in real],
+        ("its other photos, one at a time", "flash"): [photo[None] for photos in real for photo in photos[1:]],
+        ("its photos together", "flash"): real,
+    }
+    predictor = Predictor.load()
+    for (name, truth), cases in sets.items():
+        click.echo(f"{name}, {truth}: {sum(predictor.tell_light(case) == truth for case in cases)} of {len(cases)}")
 
 
 if __name__ == "__main__":

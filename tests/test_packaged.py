@@ -96,3 +96,15 @@ def test_broad_shading_leaves_the_colour_of_a_daylight_photo():
     photo = (speckle * torch.exp(0.35 * x - 0.2 * y - 0.1 * x * x)).expand(-1, 3, -1, -1)
     diffuse = svbrdf.Predictor.load()(photo, light="daylight").diffuse
     assert avg_pool2d(diffuse, 32).log().std() < 0.2 * avg_pool2d(photo[0], 32).log().std()
+
+
+def test_they_tell_flash_from_daylight():
+    predictor, batch = svbrdf.Predictor.load(), held_out_materials(19, 128)
+    right = 0
+    for index in range(19):
+        daylight = standard.daylight_photo(batch[index], standard.daylight_azimuth(index))
+        right += predictor.tell_light(standard.capture_photos(batch[index], 1), flash_fired=False) == "flash"
+        right += predictor.tell_light(daylight) == "daylight"
+    assert right >= 36
+    assert predictor.tell_light(daylight, flash_fired=True) == "flash"
+    assert svbrdf.Predictor.load("compact").tell_light(daylight) == "flash"

@@ -75,7 +75,7 @@ class DaylightNetwork(Network):
         error = 3 * centred(gap).abs().mean()
         if lighting.sun is not None:
             untold = (overview.sun == 0).all(1)
-            error = error + ((_bounded(votes) - lighting.sun).square().sum(1) * untold).mean()
+            error = error + ((_bounded(votes.mean((2, 3))) - lighting.sun).square().sum(1) * untold).mean()
         return Prediction(material, error, level.detach())
 
     def survey(self, photos: Photos, points: Points, hints: Hints) -> Overview:
@@ -101,13 +101,17 @@ class DaylightNetwork(Network):
         return Overview(log_shading, points[:, :2, 0, -1] * (side / (side - 1)), self.about(frame), sun)
 
     def with_sun(self, context: Overview, views: list[tuple[Photos, Points]]) -> Overview:
-        votes = torch.stack([self._map(photos, points, context)[1] for photos, points in views]).mean(0)
+        votes = torch.stack([self._map(photos, points, context)[1].mean((2, 3)) for photos, points in views]).mean(0)
         return dataclasses.replace(context, sun=_bounded(_EVIDENCE * votes))
 
     def detail(self, photos: Photos, points: Points, context: Overview) -> Material:
         return self._map(photos, points, context)[0]
 
-    def _map(self, photos: Photos, points: Points, overview: Overview) -> tuple[Material, Float[Tensor, "batch 2"]]:
+    def votes_in(self, photos: Photos, points: Points) -> Float[Tensor, "batch 2 rows columns"]:
+        """For each block of 8 × 8 pixels of square frames, the side that its light seems to come from."""
+        return self._map(photos, points, self.survey(photos, points, Hints()))[1]
+
+    def _map(self, photos: Photos, points: Points, overview: Overview) -> tuple[Material, Tensor]:
         with torch.autocast(photos.device.type, enabled=False):
             evening = torch.exp(-read_field(overview.log_shading, overview.extent, points))
             with torch.no_grad():
@@ -123,7 +127,7 @@ class DaylightNetwork(Network):
         moments = F.avg_pool2d(torch.cat([shade * tilt, shade * shade, (tilt * tilt).sum(1, keepdim=True)], dim=1), 8)
         follows = moments[:, :2] * (moments[:, 2:3] * moments[:, 3:] + 1e-9).rsqrt()
         vote = vote + F.avg_pool2d(self.fine_votes(levels[0]).float(), 4) + (1 + trust) * follows
-        return material, (vote * 2 * torch.sigmoid(weight)).mean((2, 3))
+        return material, vote * 2 * torch.sigmoid(weight)
 
 
 def _bands(field: Float[Tensor, "batch c 16 16"]) -> list[Tensor]:

@@ -94,10 +94,6 @@ class Network(nn.Module, ABC):
         """The context with the direction of the light, as found in the whole frame at a few resolutions."""
         raise NotImplementedError
 
-    def flash_odds(self, context: Any) -> Float[Tensor, " batch"] | None:
-        """How much likelier the photos are with a flash than without, from a network that tells them apart."""
-        return None
-
     def highlight_mask(self, context: Any) -> Float[Tensor, "batch 1 rows columns"] | None:
         """Where in the frame the flash hid the surface, from a network that knows."""
         return None

@@ -18,6 +18,7 @@ from svbrdf.material import Material
 from svbrdf.memory import return_freed_memory
 from svbrdf.models import Hints, Network, build_network, parameter_count
 from svbrdf.prediction.enlarging import enlarged, pass_size, reduced
+from svbrdf.prediction.flash_odds import flash_odds
 from svbrdf.prediction.tiles import level_sizes, map_tiled, predict_maps, survey_frame
 
 Light = Literal["flash", "daylight"]
@@ -66,11 +67,13 @@ class Predictor:
     @torch.no_grad()
     def tell_light(self, photos: Float[Tensor, "n 3 h w"], flash_fired: bool | None = None) -> Light:
         """Whether linear `photos` were lit by a flash. A phone records its torch as no flash, so only a tag that
-        says that one fired settles it. Weights that cannot tell the two apart get the light they were trained on."""
+        says that one fired settles it. Weights whose maps would change with the answer, though they know only one
+        light, get that light."""
         if not self.expects_flash:
             return "daylight"
-        odds = None if flash_fired else self.network.flash_odds(self._survey(photos))
-        return "flash" if odds is None or odds.item() >= 1 else "daylight"
+        if flash_fired or self.network.always_patched:
+            return "flash"
+        return "flash" if flash_odds(_clipped(photos)) >= 0 else "daylight"
 
     def check_count(self, photos: int) -> None:
         if photos > 1 and self.network.config.pooling == "none":

@@ -26,9 +26,6 @@ from svbrdf.models.two_scale.fields import CELLS, DARK, read_field
 from svbrdf.models.two_scale.survey import STANDARD_EXPOSURE, Known, Survey, Surveyor, coarse_material
 from svbrdf.render import standard
 
-_NO_FLASH_ODDS = 0.12 / 0.88
-"""Those of the packaged weights' training photos, which the survey's answer includes."""
-
 
 class TwoScaleNetwork(Network):
     tile, stride, margin, overlap = 768, 8, 56, 16
@@ -70,10 +67,6 @@ class TwoScaleNetwork(Network):
         levels = self.relief.levels(cues, each, about, self.gloss_stem(gloss_cues))
         output = enlarge(self.broad_head(levels[2]), 8).add_(F.pixel_shuffle(self.head(levels[0]), 2))
         return to_material(output, self.relief.normal(levels, cues), local, context.exposure)
-
-    def flash_odds(self, context: Survey) -> Tensor:
-        flash = context.flash[:, 0]
-        return flash / (1 - flash + 1e-6) * _NO_FLASH_ODDS
 
     def highlight_mask(self, context: Survey) -> Tensor:
         """The share of the photos' light that is highlight, in the photo that shows each place best."""
@@ -134,6 +127,6 @@ def _lighting_errors(survey: Survey, truth: TrueLighting, points: Points) -> tup
         3 * (gap - level).abs().mean(),
         0.4 * exposure.abs().mean(),
         (lit * (place + 0.15 * distance)).mean(),
-        -0.5 * torch.log(1e-4 + (survey.flash + lit - 1).abs()).mean(),
+        -0.2 * torch.log(1e-4 + (survey.flash + lit - 1).abs()).mean(),
     ]
     return torch.stack(terms).sum(), exposure

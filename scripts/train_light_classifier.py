@@ -1,0 +1,62 @@
+"""Train the packaged network of `--light auto` on simulated photos of the materials in DATA."""
+
+from pathlib import Path
+
+import click
+import torch
+from torch import Tensor
+from tqdm import trange
+
+from svbrdf.config import load_config
+from svbrdf.data.draws import Draws, draw_table, noise_bank
+from svbrdf.data.feeds import make_feed
+from svbrdf.data.library import open_library
+from svbrdf.data.pool import Pool
+from svbrdf.io.weights import PACKAGED_LIGHT, write_tensors
+from svbrdf.memory import keep_freed_memory
+from svbrdf.models.light_classifier import FRAME, LightClassifier, light_cues, turned
+
+BATCH = 64
+FRAMES = {"data.size": FRAME, "data.window": 0, "augment.scale": [2, 8], "augment.coat": 0.45, "train.batch": BATCH}
+MATERIALS = {"data.procedural": 0.15, "data.procedural_count": 57, "data.refresh_steps": 10**6}
+
+
+@torch.no_grad()
+def simulate(data: Path, batches: int) -> tuple[Tensor, Tensor]:
+    """Cues, and whether there was a flash. Both lights fall on the same materials, so those tell nothing."""
+    flash, daylight = (
+        load_config("packaged", {**FRAMES, **MATERIALS, "data.paths": str(data), **scene})
+        for scene in ({"scene.no_flash": 0, "scene.phone": 0.75}, {"scene.name": "daylight", "scene.phone": 0.6})
+    )
+    pool, bank = Pool(open_library(flash).training, flash, torch.device("cpu")), noise_bank(0, FRAME)
+    feeds, cues = [make_feed(pool, config) for config in (daylight, flash)], []
+    for step in trange(batches, desc="Simulating"):
+        pool.advance(step)
+        # A second photo is taken from further aside, as those of a capture are.
+        photos = feeds[step % 2](Draws(draw_table(0, step, BATCH), bank), 2 if step % 8 == 1 else 1).photos
+        cues.append(light_cues(photos[:, -1]))
+    return torch.cat(cues), (torch.arange(batches) % 2).repeat_interleave(BATCH).float()
+
+
+@click.command(help=__doc__)
+@click.argument("data", type=click.Path(exists=True, path_type=Path))
+@click.option("--batches", default=500, help=f"Of {BATCH} simulated photos.")
+@click.option("--steps", default=4000)
+def main(data: Path, batches: int, steps: int) -> None:
+    keep_freed_memory()
+    torch.manual_seed(0)
+    (cues, flash), network = simulate(data, batches), LightClassifier()
+    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.1, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 4e-3, steps, pct_start=0.1)
+    for step in trange(steps, desc="Training"):
+        rows = torch.randint(len(cues), (2 * BATCH,))
+        optimizer.zero_grad()
+        odds = network(turned(cues[rows], step % 8))
+        torch.nn.functional.binary_cross_entropy_with_logits(odds, flash[rows]).backward()
+        optimizer.step()
+        schedule.step()
+    write_tensors(PACKAGED_LIGHT, "light", {name: value.half() for name, value in network.state_dict().items()}, {})
+
+
+if __name__ == "__main__":
+    main()

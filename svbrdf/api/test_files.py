@@ -96,7 +96,9 @@ class Destination:
     def writing(self) -> Iterator[Writer]:
         with ExitStack() as stack:
             out = stack.enter_context(self.out.writing())
-            strips, photos = (saved and stack.enter_context(saved.writing()) for saved in (self.strips, self.photos))
+            strips, photos = (
+                stack.enter_context(saved.writing()) if saved else None for saved in (self.strips, self.photos)
+            )
             yield Writer(self.methods, out, strips, photos)
 
 

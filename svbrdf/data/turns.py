@@ -20,7 +20,7 @@ class Turns:
     def __init__(self, count: int, batch: int, procedural_share: float, seed: int, first: int | None = None) -> None:
         self.count, self.batch, self.seed = count, batch, seed
         self._per_step = batch * (1 - Fraction(str(procedural_share)))
-        self._first = min(self._per_step, first or batch)
+        self._first = min(self._per_step, Fraction(first or batch))
 
     def steps_for(self, epochs: float) -> int:
         return 1 + max(0, math.ceil((Fraction(str(epochs)) * self.count - self._first) / self._per_step))

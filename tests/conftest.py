@@ -15,7 +15,9 @@ from svbrdf.material import Material, normal_from_tilt
 from svbrdf.render import Scene, render
 from svbrdf.training.trainer import new_network
 
-SLOWEST = ["test_onnx.py", "test_processes.py", "test_simulated.py", "test_loop.py", "test_speed.py", "test_install.py"]
+SLOWEST = [
+    f"test_{name}.py" for name in ("onnx", "processes", "simulated", "loop", "packaged", "speed", "install", "viewer")
+]
 
 
 def pytest_addoption(parser):

@@ -8,7 +8,7 @@ from svbrdf.prediction.predictor import Predictor
 from svbrdf.render import standard
 
 
-@pytest.fixture(scope="module", params=[None, pytest.param("compact", marks=pytest.mark.slow)])
+@pytest.fixture(scope="module", params=[None, "compact"])
 def model(request):
     return request.param
 
@@ -20,6 +20,7 @@ def session(cli, model, tmp_path_factory):
     return onnxruntime.InferenceSession(out / "model.onnx")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("photos", "size"), [(1, (256, 256)), (3, (33, 47)), (2, (301, 200)), (1, (130, 1250))])
 def test_onnxruntime_gives_what_predict_gives(session, model, make_material, photos, size):
     grain = 0.7 + 0.3 * torch.rand(size, generator=torch.Generator().manual_seed(0))

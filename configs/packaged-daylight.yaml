@@ -16,7 +16,7 @@ augment:
 scene:
   name: daylight
   photos: 1
-  phone: 0.5
+  phone: 0.4
 network:
   kind: daylight
   context_widths: [32, 96, 256]
@@ -25,16 +25,16 @@ loss:
   roughness: 1
   specular: 0.5
   pixels: 128
-  lighting: 0.35
+  lighting: 0.7
   relief: 0.02
-  steepness: 0.2
+  steepness: 0.1
   contrast: 0.02
 optimizer:
-  rate: 1.5e-3
-  muon_rate: 4e-3
+  rate: 1.2e-3
+  muon_rate: 3e-3
   weight_decay: 0.02
 train:
   batch: 24
-  steps: 4900
+  steps: 4000
   init: packaged
   validate_minutes: 20

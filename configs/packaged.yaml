@@ -29,14 +29,15 @@ loss:
   pixels: 256
   relit: 2
   relief: 0.2
-  steepness: 0.5
+  steepness: 0.7
   contrast: 0.15
 optimizer:
-  rate: 1.5e-3
-  muon_rate: 4e-3
+  rate: 1.2e-3
+  muon_rate: 3e-3
   weight_decay: 0.02
 train:
   batch: 40
   steps: 4097
-  init: compact
+  init: packaged
+  seed: 1
   validate_minutes: 20

@@ -36,6 +36,8 @@ class Coat:
     noise: Float[Tensor, "batch 3 size size"]
     grain: Float[Tensor, "batch 3 1 1"]
     """The slopes of the noise's channels, as they are blurred once, twice and four times."""
+    hollows: Value
+    """How much less light comes back from one deviation down in the grain, as a logarithm."""
     waves: Float[Tensor, "batch 1 size size"]
     """A broad height, in pixels: nothing real is quite flat."""
 
@@ -49,7 +51,8 @@ def draw_coat(draws: Draws, share: float, size: int, standard: Bool[Tensor, " ba
         return torch.where(draws.chance(chance, *one), value, otherwise)
 
     cells = draws.log_uniform(1.5, 8)
-    waviness = draws.log_uniform(0.001, 0.02, *one) * size / cells.view(-1, *one)
+    waviness = draws.log_uniform(0.002, 0.03, *one) * size / cells.view(-1, *one)
+    grain = sometimes(0.75, draws.log_uniform(0.012, 0.2, *one))
     return Coat(
         applied=draws.uniform(0, 1, *one) * rarity < share,
         brightness=draws.log_uniform(0.3, 2.0, *one),
@@ -57,10 +60,11 @@ def draw_coat(draws: Draws, share: float, size: int, standard: Bool[Tensor, " ba
         roughness=draws.log_normal(0.33, 0.35, *one).clamp(0.08, 0.8),
         wear=draws.uniform(-0.2, 1, *one).clamp_min(0),
         specular=draws.log_normal(DIELECTRIC_SPECULAR, 0.25, *one),
-        own_relief=draws.log_uniform(0.04, 1.5, *one).clamp_max(1) * draws.chance(0.85, *one),
+        own_relief=draws.log_uniform(0.07, 2, *one).clamp_max(1) * draws.chance(0.85, *one),
         other_relief=sometimes(0.3, draws.log_uniform(0.05, 0.8, *one)),
         noise=draws.noise(1, size)[:, 0],
-        grain=sometimes(0.7, draws.log_uniform(0.006, 0.1, *one)) * draws.uniform(0, 1, 3, 1, 1) ** 2,
+        grain=grain * draws.uniform(0, 1, 3, 1, 1) ** 2,
+        hollows=grain * draws.uniform(-0.7, 2, *one).clamp_min(0),
         waves=perlin(draws, size, cells) * waviness,
     )
 
@@ -75,12 +79,14 @@ def coated(material: Material, other_normal: Float[Tensor, "batch 3 h w"], coat:
     # Each factor brings its blurred noise's slope to about 1.
     fine, middle, coarse = (coat.noise * coat.grain).split(1, dim=1)
     height = binomial_blur(4 * fine + binomial_blur(7 * middle + binomial_blur(binomial_blur(14 * coarse))))
+    depth = height * (height.square().mean((2, 3), keepdim=True) + 1e-12).rsqrt()
+    seen = torch.exp(coat.hollows * depth.clamp_max(0.5))
     across, up = torch.gradient(height + coat.waves, dim=(3, 2))
     tilt = coat.own_relief * tilt_from_normal(material.normal) + coat.other_relief * tilt_from_normal(other_normal)
     finished = Material(
         normal_from_tilt(tilt + torch.cat([-across, up], dim=1)),
-        color.clamp(0.003, 0.92),
+        (color * seen).clamp(0.003, 0.92),
         (coat.roughness * worn).clamp(0.05, 1),
-        coat.specular.expand_as(color),
+        (coat.specular * seen).expand_as(color),
     )
     return Material(*(torch.where(coat.applied, a, b) for a, b in zip(finished.maps, material.maps, strict=True)))

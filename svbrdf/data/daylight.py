@@ -16,7 +16,7 @@ from svbrdf.render import Scene
 
 _ONE = (1, 1, 1)
 _FAR = 20.0
-_TOLD, _GUESSED = 0.45, 0.22
+_TOLD, _GUESSED = 0.38, 0.24
 """The shares of the samples whose light's direction is given exactly, and with the doubt of an estimate."""
 
 
@@ -67,7 +67,7 @@ def daylight_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) ->
 def _hint(draws: Draws, sun: Float[Tensor, "batch 2"]) -> Float[Tensor, "batch 2"]:
     """An estimate is as long as it is sure, and the less sure it is, the more often it is askew or backwards."""
     kind, sure = draws.uniform(0, 1, 1), draws.uniform(0.2, 1, 1)
-    turn = draws.normal(0, 0.15 + 0.6 * (1 - sure), 1) + math.pi * (draws.uniform(0, 1, 1) < 0.4 * (1 - sure))
+    turn = draws.normal(0, 0.15 + 0.6 * (1 - sure), 1) + math.pi * (draws.uniform(0, 1, 1) < 0.5 * (1 - sure))
     x, y = sun.split(1, dim=1)
     guess = sure * torch.cat([x * turn.cos() - y * turn.sin(), x * turn.sin() + y * turn.cos()], dim=1)
     return torch.where(kind < _TOLD, sun, guess * (kind < _TOLD + _GUESSED))

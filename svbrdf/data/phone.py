@@ -18,7 +18,7 @@ _ONE = (1, 1, 1, 1)
 """The shape of one value for a sample, against [batch, photo, channel, row, column]."""
 _WHOLE_FRAME = 1.3, 2.4
 """Distances, in surface units, for 75° to 45° of view."""
-_CROPPED = 2.0, 10.0
+_CROPPED = 2.4, 10.0
 
 
 def phone_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Shoot:
@@ -49,7 +49,7 @@ def phone_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Sh
         sensor=with_flaws(draws, look, photos, size),
         look=look,
         extent=_extent(draws, whole | (phone & draws.chance(0.1))),
-        vignette=where(beam, draws.uniform(-0.15, 0.35, *_ONE) * draws.uniform(0, 1, *_ONE), 0),
+        vignette=where(beam, draws.uniform(-0.15, 0.65, *_ONE) * draws.uniform(0.2, 1, *_ONE), 0),
         uneven=where(no_flash & draws.chance(0.6), draw_uneven(draws, size), 0) if config.no_flash else None,
         auto_exposure=AutoExposure(
             target=draws.log_normal(0.2, 0.5, 1),

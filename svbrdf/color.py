@@ -11,17 +11,17 @@ Encoding = Literal["srgb", "gamma22", "linear"]
 
 def _power(base: Tensor, exponent: float) -> Tensor:
     # Several times as fast as `**` on the CPU, and within a few units in the last place.
-    return torch.exp(exponent * torch.log(base))
+    return torch.log(base).mul_(exponent).exp_()
 
 
 def srgb_to_linear(encoded: Tensor) -> Tensor:
-    curve = _power((encoded.clamp_min(0.04045) + 0.055) / 1.055, 2.4)
+    curve = _power(encoded.clamp_min(0.04045).add_(0.055).div_(1.055), 2.4)
     return torch.where(encoded <= 0.04045, encoded / 12.92, curve)
 
 
 def linear_to_srgb(linear: Tensor) -> Tensor:
     # The clamp keeps the unused branch's gradient finite at 0.
-    curve = 1.055 * _power(linear.clamp_min(0.0031308), 1 / 2.4) - 0.055
+    curve = (1.055 * _power(linear.clamp_min(0.0031308), 1 / 2.4)).sub_(0.055)
     return torch.where(linear <= 0.0031308, linear * 12.92, curve)
 
 
@@ -42,4 +42,4 @@ def encode(linear: Tensor, encoding: Encoding) -> Tensor:
 def luminance(rgb: Float[Tensor, "*batch 3 h w"]) -> Float[Tensor, "*batch 1 h w"]:
     """Rec. 709 luminance of linear RGB."""
     red, green, blue = rgb.split(1, dim=-3)
-    return 0.2126 * red + 0.7152 * green + 0.0722 * blue
+    return (0.2126 * red).add_(green, alpha=0.7152).add_(blue, alpha=0.0722)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, ParamSpec, TypeVar
 
 import torch
+from torch import Tensor
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -55,6 +56,22 @@ def compilable(*, only_on: str | None = None) -> Callable[[Callable[Arguments, R
         return call
 
     return mark
+
+
+def may_choose(tensor: Tensor) -> bool:
+    """Whether work may be left out for the samples that do not need it. Finding those would stall a GPU."""
+    return tensor.is_cpu and not torch.compiler.is_compiling()
+
+
+def for_some(needed: Tensor, change: Callable[..., Tensor], values: Tensor, *others: Tensor) -> Tensor:
+    """`change(values, *others)`, for a change that does nothing to a sample whose part of `needed` is all false."""
+    batched = needed.dim() == values.dim() > 3 and all(len(each) == len(values) for each in (needed, *others))
+    if not (batched and may_choose(values)):
+        return change(values, *others)
+    rows = needed.flatten(1).any(1).nonzero()[:, 0]
+    if not len(rows):
+        return values
+    return values.index_copy(0, rows, change(*(each.index_select(0, rows) for each in (values, *others))))
 
 
 @functools.cache

@@ -8,7 +8,7 @@ from jaxtyping import Float, Int, UInt8
 from torch import Tensor
 
 from svbrdf.color import linear_to_srgb, srgb_to_linear
-from svbrdf.compiling import compilable
+from svbrdf.compiling import compilable, may_choose
 from svbrdf.material import MAP_CHANNELS, Material, unit
 
 LEVELS = 6
@@ -110,11 +110,6 @@ class Atlas:
         return rows.permute(0, 3, 1, 2).to(torch.float32, memory_format=torch.contiguous_format)
 
 
-def may_choose(tensor: Tensor) -> bool:
-    """Whether work may be left out for the samples that do not need it. Finding those would stall a GPU."""
-    return tensor.is_cpu and not torch.compiler.is_compiling()
-
-
 def _mirrored(values: Float[Tensor, "batch channels h w"], x: Tensor, y: Tensor) -> Tensor:
     """Turn the stored normals about their zero where `x` or `y` is -1."""
     values[:, 0].sub_(_ZERO).mul_(x).add_(_ZERO)
@@ -126,7 +121,7 @@ def _mirrored(values: Float[Tensor, "batch channels h w"], x: Tensor, y: Tensor)
 def _decoded(values: Tensor, axes: Float[Tensor, "batch 2 2"]) -> tuple[Material, Float[Tensor, "batch n 3 h w"]]:
     normal, diffuse, roughness, specular = values[:, :MATERIAL_CHANNELS].split(list(MAP_CHANNELS), dim=1)
     # Normals turn with the picture: into (right, down), through the transpose of the axes, and back to +Y up.
-    x, y, z = (normal / _ZERO - 1).split(1, dim=1)
+    x, y, z = (normal / _ZERO).sub_(1).split(1, dim=1)
     turned = axes[:, 0, :, None, None] * x - axes[:, 1, :, None, None] * y
     normal = unit(torch.cat([turned[:, :1], -turned[:, 1:], z.clamp_min(0.01)], dim=1))
     diffuse, specular, photos = (

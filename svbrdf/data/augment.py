@@ -7,6 +7,7 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 from svbrdf.color import luminance
+from svbrdf.compiling import for_some
 from svbrdf.config import AugmentConfig
 from svbrdf.data.atlas import LEVELS, Atlas, Crop
 from svbrdf.data.draws import Draws
@@ -94,18 +95,27 @@ def vary(
     relief: Tensor,
     roughness_floor: float,
 ) -> Material:
-    def recolored(color: Tensor) -> Tensor:
-        grey = luminance(color)
-        chroma = color - grey
-        # A turn about the grey axis: the rolled difference is the cross product with (1, 1, 1).
-        chroma = chroma * hue.cos() + (chroma.roll(1, 1) - chroma.roll(-1, 1)) * (hue.sin() / math.sqrt(3))
-        return ((grey + saturation * chroma) * tint).clamp(0, 1)
+    def tinted(specular: Tensor, metal: Tensor, *recoloring: Tensor) -> Tensor:
+        return torch.lerp(specular, _recolored(specular, *recoloring), metal)
 
     # A dielectric's reflectance is grey whatever its colour, so only metals have theirs changed.
     metal = ((luminance(material.specular) - 0.08) / 0.1).clamp(0, 1)
+    recolor = (tint != 1).any(1, keepdim=True) | (saturation != 1) | (hue != 0)
     return Material(
-        normal_from_tilt(tilt_from_normal(material.normal) * relief),
-        recolored(material.diffuse) * darken,
+        for_some(relief != 1, _steepened, material.normal, relief),
+        for_some(recolor, _recolored, material.diffuse, tint, saturation, hue) * darken,
         roughness_floor + (1 - roughness_floor) * material.roughness**roughness_power,
-        torch.lerp(material.specular, recolored(material.specular), metal) * darken,
+        for_some(recolor & (metal > 0), tinted, material.specular, metal, tint, saturation, hue) * darken,
     )
+
+
+def _steepened(normal: Tensor, factor: Tensor) -> Tensor:
+    return normal_from_tilt(tilt_from_normal(normal) * factor)
+
+
+def _recolored(color: Tensor, tint: Tensor, saturation: Tensor, hue: Tensor) -> Tensor:
+    grey = luminance(color)
+    chroma = color - grey
+    # A turn about the grey axis: the rolled difference is the cross product with (1, 1, 1).
+    turned = (chroma.roll(1, 1) - chroma.roll(-1, 1)) * (saturation * hue.sin() / math.sqrt(3))
+    return ((grey + turned).addcmul_(chroma, saturation * hue.cos()) * tint).clamp_(0, 1)

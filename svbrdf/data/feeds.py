@@ -10,9 +10,9 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 from svbrdf import own_code
-from svbrdf.compiling import compilable, compiling
+from svbrdf.compiling import compilable, compiling, may_choose
 from svbrdf.config import Config, SceneConfig
-from svbrdf.data.atlas import Atlas, Crop, may_choose
+from svbrdf.data.atlas import Atlas, Crop
 from svbrdf.data.augment import PLAIN_CROPS, draw_changes, draw_crop, draw_mix, vary
 from svbrdf.data.coats import Coat, coated, draw_coat
 from svbrdf.data.daylight import daylight_shoot
@@ -113,13 +113,14 @@ def _mixed(
     needed = mix.flatten(1).amax(1) > 0
     if coat is not None:
         needed |= (coat.applied & (coat.other_relief > 0)).flatten()
-    rows, borrowed = needed.nonzero()[:, 0], material.normal.clone()
+    rows = needed.nonzero()[:, 0]
     # Their number changes from step to step, and each would be compiled anew.
     with compiling(mix.device, enabled=False):
         other = atlas.crop(crops[1][rows], size)[0]
+    borrowed = material.normal if coat is None else material.normal.index_copy(0, rows, other.normal)
     for image, part in zip(material.maps, material[rows].blended(other, mix[rows]).maps, strict=True):
         image.index_copy_(0, rows, part)
-    return material, borrowed.index_copy_(0, rows, other.normal)
+    return material, borrowed
 
 
 @compilable()

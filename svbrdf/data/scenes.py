@@ -7,7 +7,7 @@ from torch import Tensor
 
 from svbrdf.config import SceneConfig
 from svbrdf.data.draws import Draws
-from svbrdf.data.shoot import AutoExposure, Shoot
+from svbrdf.data.shoot import AutoExposure, Shoot, where
 from svbrdf.render import Scene, standard
 from svbrdf.render.sensor import Sensor
 
@@ -28,9 +28,6 @@ def flash_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Sh
     kind = draws.uniform()
     phone, no_flash = kind < config.phone + config.no_flash, kind < config.no_flash
     first = (torch.arange(photos, device=draws.device) == 0)[:, None]
-
-    def where(mask: Tensor, value: Tensor, otherwise: Tensor | float) -> Tensor:
-        return torch.where(mask.view(-1, *[1] * (value.dim() - 1)), value, otherwise)
 
     # The first photo is mostly taken from above the centre; the others from anywhere above the surface.
     aim = torch.where(draws.chance(0.7, 1, 1), draws.normal(0, 1, 1, 2), 0)

@@ -22,7 +22,7 @@ from svbrdf.models.light import LENS_TERMS, LightEstimate
 from svbrdf.models.network import Hints, Network, Photos, Points, Prediction
 from svbrdf.models.normal_unet import ABOUT, NormalUNet
 from svbrdf.models.symmetry import SCALAR, VECTOR, SymmetricConv, hidden_channels
-from svbrdf.models.two_scale.fields import centred, log_color, read_field
+from svbrdf.models.two_scale.fields import blur, centred, log_color, read_field
 
 _OUTPUTS = 7
 _BLURS = (4.0, 2.0, 1.0)
@@ -31,6 +31,9 @@ _SLANT = 0.6
 """The tangent of the light's angle from the vertical, as the cues take it for a light that is certain."""
 _EVIDENCE = 2.0
 """What the votes of a whole photo count for, against those of one training crop."""
+
+_Seen = tuple[Cues, list[Tensor], Tensor]
+"""The cues, the U-Net's levels, and the normals."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class Overview:
 
 
 class DaylightNetwork(Network):
-    tile, stride, margin, overlap = 768, 8, 56, 16
+    tile, stride, margin, overlap = 1088, 8, 56, 16
     levels = 4, 16
     enlargeable = finds_sun = True
 
@@ -67,7 +70,8 @@ class DaylightNetwork(Network):
         overview = self.survey(photos, points, Hints())
         if lighting is not None and lighting.sun_hint is not None:
             overview = dataclasses.replace(overview, sun=lighting.sun_hint)
-        material, votes = self._map(photos, points, overview)
+        seen = self._look(photos, points, overview)
+        material = self._material(seen, overview)
         if lighting is None:
             return Prediction(material)
         gap = overview.log_shading[:, None] - lighting.log_shading
@@ -75,7 +79,8 @@ class DaylightNetwork(Network):
         error = 3 * centred(gap).abs().mean()
         if lighting.sun is not None:
             untold = (overview.sun == 0).all(1)
-            error = error + ((_bounded(votes.mean((2, 3))) - lighting.sun).square().sum(1) * untold).mean()
+            sun = _bounded(self._votes(seen).mean((2, 3)))
+            error = error + ((sun - lighting.sun).square().sum(1) * untold).mean()
         return Prediction(material, error, level.detach())
 
     def survey(self, photos: Photos, points: Points, hints: Hints) -> Overview:
@@ -84,7 +89,7 @@ class DaylightNetwork(Network):
         fine = torch.log(photo.mean(1, keepdim=True) + BLACK)
         texture = (to_grid(fine * fine, SHADING_GRID) - to_grid(fine, SHADING_GRID).square()).clamp_min(0)
         with torch.autocast(photos.device.type, enabled=False):
-            bands = _bands(centred(logs[:, [0, 2, 3]]))
+            bands = _bands(centred(torch.cat([logs[:, :1], logs[:, 2:]], dim=1)))
         grey = torch.cat([band[:, :1] for band in bands], dim=1)
         # Light changes the brightness alone, and broadly; a pattern changes the colour and the finer bands too.
         planes = [torch.asinh(20 * torch.cat(bands[:-1], dim=1)), torch.asinh(10 * bands[-1])]
@@ -101,33 +106,38 @@ class DaylightNetwork(Network):
         return Overview(log_shading, points[:, :2, 0, -1] * (side / (side - 1)), self.about(frame), sun)
 
     def with_sun(self, context: Overview, views: list[tuple[Photos, Points]]) -> Overview:
-        votes = torch.stack([self._map(photos, points, context)[1].mean((2, 3)) for photos, points in views]).mean(0)
+        votes = torch.stack([self._votes(self._look(*view, context)).mean((2, 3)) for view in views]).mean(0)
         return dataclasses.replace(context, sun=_bounded(_EVIDENCE * votes))
 
     def detail(self, photos: Photos, points: Points, context: Overview) -> Material:
-        return self._map(photos, points, context)[0]
+        return self._material(self._look(photos, points, context), context)
 
     def votes_in(self, photos: Photos, points: Points) -> Float[Tensor, "batch 2 rows columns"]:
         """For each block of 8 × 8 pixels of square frames, the side that its light seems to come from."""
-        return self._map(photos, points, self.survey(photos, points, Hints()))[1]
+        return self._votes(self._look(photos, points, self.survey(photos, points, Hints())))
 
-    def _map(self, photos: Photos, points: Points, overview: Overview) -> tuple[Material, Tensor]:
+    def _look(self, photos: Photos, points: Points, overview: Overview) -> _Seen:
         with torch.autocast(photos.device.type, enabled=False):
             evening = torch.exp(-read_field(overview.log_shading, overview.extent, points))
             with torch.no_grad():
                 cues, each = read_cues((photos.mean(1) * evening)[:, None], points, _far_light(overview.sun))
         levels = self.relief.levels(cues, each, overview.about, 0.0)
-        normal = self.relief.normal(levels, cues)
-        output = enlarge(self.broad_shade_head(levels[2]), 8).add_(F.pixel_shuffle(self.shade_head(levels[0]), 2))
-        material = _to_material(output, normal, cues, overview.sun)
+        return cues, levels, self.relief.normal(levels, cues)
 
-        # Each block votes for a side, and so does the way in which its shades follow the slopes found without one.
+    def _material(self, seen: _Seen, overview: Overview) -> Material:
+        cues, levels, normal = seen
+        output = enlarge(self.broad_shade_head(levels[2]), 8).add_(F.pixel_shuffle(self.shade_head(levels[0]), 2))
+        return _to_material(output, normal, cues, overview.sun)
+
+    def _votes(self, seen: _Seen) -> Float[Tensor, "batch 2 rows columns"]:
+        """Each block votes for a side, and so does the way in which its shades follow the slopes found without one."""
+        cues, levels, normal = seen
         vote, trust, weight = self.votes(levels[2]).float().split([2, 1, 1], dim=1)
         shade, tilt = cues.contrast.mean(1, keepdim=True), tilt_from_normal(normal).detach()
         moments = F.avg_pool2d(torch.cat([shade * tilt, shade * shade, (tilt * tilt).sum(1, keepdim=True)], dim=1), 8)
         follows = moments[:, :2] * (moments[:, 2:3] * moments[:, 3:] + 1e-9).rsqrt()
         vote = vote + F.avg_pool2d(self.fine_votes(levels[0]).float(), 4) + (1 + trust) * follows
-        return material, vote * 2 * torch.sigmoid(weight)
+        return vote * 2 * torch.sigmoid(weight)
 
 
 def _bands(field: Float[Tensor, "batch c 16 16"]) -> list[Tensor]:
@@ -136,10 +146,7 @@ def _bands(field: Float[Tensor, "batch c 16 16"]) -> list[Tensor]:
     place = (index - index.mean()) / (index - index.mean()).norm()
     across, down = (field.mean(2) @ place)[..., None, None], (field.mean(3) @ place)[..., None, None]
     plane = across * place + down * place[:, None]
-    blurred = []
-    for cells in _BLURS:
-        weights = torch.softmax(-((index[:, None] - index) ** 2) / (2 * cells**2), dim=1)
-        blurred.append(plane + weights @ (field - plane) @ weights.T)
+    blurred = [plane + blur(field - plane, cells) for cells in _BLURS]
     return [finer - broader for broader, finer in zip([0, *blurred], [*blurred, field], strict=True)]
 
 

@@ -18,8 +18,8 @@ from svbrdf.material.resampling import Size
 from svbrdf.models.layers import box_mean
 from svbrdf.render.sensor import binomial_blur
 
-LARGEST_PASS = 2048 * 2048
-"""Pixels. A camera's mosaic has one pixel of each colour in 2 × 2, so past this the network maps fewer of them."""
+LARGEST_PASS, _REDUCED_PASS = 2048 * 2048, 2000 * 1500
+"""Pixels. A camera's mosaic has one pixel of each colour in 2 × 2, so past the first the network maps the second."""
 _BLOCK, _BLOCKS = 4, 3
 """A line is fitted over this many blocks across, of this many pixels."""
 _RIDGE = (0.5 / 255) ** 2
@@ -28,7 +28,8 @@ _RIDGE = (0.5 / 255) ** 2
 
 def pass_size(size: Size) -> Size:
     """The size at which the network maps a photo: its own up to `LARGEST_PASS`, and never under half of it."""
-    scale = min(1, max(0.5, math.sqrt(LARGEST_PASS / math.prod(size))))
+    pixels = math.prod(size)
+    scale = 1 if pixels <= LARGEST_PASS else max(0.5, math.sqrt(_REDUCED_PASS / pixels))
     return math.ceil(size[0] * scale), math.ceil(size[1] * scale)
 
 

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import torch
 from jaxtyping import Float
@@ -64,14 +64,13 @@ class Predictor:
         """The second packaged network, which maps photos without a flash for the first."""
         return Predictor.load(PACKAGED_DAYLIGHT, self.device) if self._packaged else None
 
-    @torch.no_grad()
     def tell_light(self, photos: Float[Tensor, "n 3 h w"], flash_fired: bool | None = None) -> Light:
         """Whether linear `photos` were lit by a flash. A phone records its torch as no flash, so only a tag that
         says that one fired settles it. Weights whose maps would change with the answer, though they know only one
         light, get that light."""
         if not self.expects_flash:
             return "daylight"
-        if flash_fired or self.network.always_patched:
+        if flash_fired or self.network.config.kind == "compact":
             return "flash"
         return "flash" if flash_odds(_clipped(photos)) >= 0 else "daylight"
 
@@ -139,11 +138,8 @@ class Predictor:
     @torch.no_grad()
     def locate(self, photos: Float[Tensor, "n 3 h w"]) -> Float[Tensor, "n 3"] | None:
         """Where the flash of each photo was, in surface units. None from a network that does not estimate it."""
-        places = self.network.flashes(self._survey(photos))
+        places = self.network.flashes(survey_frame(self.network, self.frame, _clipped(photos), Hints()))
         return None if places is None else places[0].cpu()
-
-    def _survey(self, photos: Float[Tensor, "n 3 h w"]) -> Any:
-        return survey_frame(self.network, self.frame, _clipped(photos), Hints())
 
 
 def _clipped(photos: Tensor) -> Tensor:

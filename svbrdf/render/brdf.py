@@ -38,7 +38,8 @@ def smith_visibility(n_dot_l: Tensor, n_dot_v: Tensor, alpha: Tensor) -> Tensor:
 
 def schlick_fresnel(v_dot_h: Tensor, specular: Tensor) -> Tensor:
     """Reflectance of a microfacet, with a spherical Gaussian for the fifth power (Karis 2013)."""
-    return specular + (1 - specular) * torch.exp2((-5.55473 * v_dot_h - 6.98316) * v_dot_h)
+    grazing = torch.exp2((-5.55473 * v_dot_h - 6.98316) * v_dot_h)
+    return torch.addcmul(grazing, specular, 1 - grazing)
 
 
 def brdf(
@@ -52,9 +53,9 @@ def brdf(
     normal, half = material.normal, unit(to_light + to_viewer)
     alpha = material.roughness.clamp_min(MIN_ROUGHNESS) ** 2
     # For unit vectors 1 - n·h = |n - h|² / 2, which stays exact as h nears n.
-    versine = (dot(normal - half, normal - half) / 2).clamp_max(1)
+    versine = ((normal - half).square().sum(-3, keepdim=True) / 2).clamp_max(1)
     lobe = ggx_distribution(versine, alpha) * smith_visibility(
         dot(normal, to_light).clamp_min(0), dot(normal, to_viewer).clamp_min(0), alpha
     )
     value = lobe / 4 * schlick_fresnel(dot(to_viewer, half).clamp_min(0), material.specular)
-    return value + material.diffuse * (1 - material.specular) / math.pi if diffuse_term else value
+    return torch.addcmul(value, material.diffuse, 1 - material.specular, value=1 / math.pi) if diffuse_term else value

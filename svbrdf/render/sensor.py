@@ -9,6 +9,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.color import Encoding, encode, luminance
+from svbrdf.compiling import for_some
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,25 +38,29 @@ def develop(radiance: Float[Tensor, "*batch 3 h w"], sensor: Sensor) -> Float[Te
     """The encoded photo, in 0..1."""
     linear = radiance * (sensor.exposure * sensor.white_balance)
     if sensor.blur is not None:
-        # Sharpening works on what the sensor kept, so a clipped highlight casts no dark ring.
-        kept = linear.clamp_max(2)
-        linear = linear + sensor.blur * (binomial_blur(kept) - kept)
+        linear = for_some(sensor.blur != 0, _blurred, linear, sensor.blur)
     if sensor.noise is not None:
         linear = linear + sensor.noise
     if sensor.saturation is not None:
         linear = torch.lerp(luminance(linear), linear, sensor.saturation)
     if sensor.shoulder is not None:
-        linear = torch.lerp(linear.clamp_max(1), linear * (1 + linear * linear).rsqrt(), sensor.shoulder)
+        linear = torch.lerp(linear.clamp_max(1), linear * (linear * linear).add_(1).rsqrt_(), sensor.shoulder)
     photo = encode(linear.clamp(0, 1), sensor.encoding)
     if sensor.contrast is not None:
         photo = torch.lerp(photo, photo * photo * (3 - 2 * photo), sensor.contrast)
     if sensor.jpeg_step is not None:
-        photo = _jpeg(photo, sensor.jpeg_step)
+        photo = for_some(sensor.jpeg_step > 0, _jpeg, photo, sensor.jpeg_step)
     photo = photo.clamp(0, 1)
     if sensor.bits is None:
         return photo
     levels = 2**sensor.bits - 1
-    return torch.round(photo * levels) / levels
+    return (photo * levels).round_().div_(levels)
+
+
+def _blurred(linear: Tensor, amount: Tensor) -> Tensor:
+    # Sharpening works on what the sensor kept, so a clipped highlight casts no dark ring.
+    kept = linear.clamp_max(2)
+    return torch.addcmul(linear, amount, binomial_blur(kept).sub_(kept))
 
 
 def _extended(image: Tensor, sides: tuple[int, int, int, int]) -> Tensor:

@@ -4,6 +4,7 @@ from typing import get_args, get_type_hints
 import pytest
 import torch
 
+from svbrdf import compiling
 from svbrdf.config import SceneConfig, load_config
 from svbrdf.data import atlas, feeds
 from svbrdf.data.draws import Draws, draw_table, noise_bank
@@ -111,8 +112,10 @@ def test_the_file_feed_keeps_photos_and_maps_aligned(make_material, tmp_path):
 @pytest.mark.parametrize("step", range(3))
 def test_the_shortcuts_of_the_cpu_give_what_the_whole_batch_does(step, monkeypatch):
     config = load_config("smoke", ["data.size=32", "augment.coat=0.7", "augment.mask=0.3", "augment.blend=0.2"])
-    quick = batch_of(config, step=step).material
-    for module in (atlas, feeds):
+    quick = batch_of(config, step=step)
+    for module in (atlas, feeds, compiling):
         monkeypatch.setattr(module, "may_choose", lambda tensor: False)
-    for ours, theirs in zip(quick.maps, batch_of(config, step=step).material.maps, strict=True):
+    whole = batch_of(config, step=step)
+    for ours, theirs in zip(quick.material.maps, whole.material.maps, strict=True):
         torch.testing.assert_close(ours, theirs, atol=1e-5, rtol=0)
+    assert (quick.photos - whole.photos).abs().mean() < 1e-4  # Rounding may tip a pixel to the next level.

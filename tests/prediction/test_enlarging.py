@@ -11,17 +11,18 @@ from svbrdf.prediction.predictor import Predictor
     [
         ((2048, 2048), (2048, 2048)),
         ((1000, 4000), (1000, 4000)),
-        ((3024, 4032), (1774, 2365)),
+        ((3024, 4032), (1512, 2016)),
+        ((2400, 3200), (1500, 2000)),
         ((6000, 8000), (3000, 4000)),
     ],
 )
-def test_a_pass_has_four_megapixels_or_half_the_side(size, expected):
+def test_past_four_megapixels_a_pass_has_three_or_half_the_side(size, expected):
     assert enlarging.pass_size(size) == expected
 
 
 def test_new_detail_goes_to_the_map_that_had_the_old(monkeypatch):
     """The photo's grain is colour on the left and shading on the right."""
-    monkeypatch.setattr(enlarging, "LARGEST_PASS", 48 * 48)
+    monkeypatch.setattr(enlarging, "pass_size", lambda size: (48, 48))
     left = torch.arange(96) < 48
 
     def material_of(photo):
@@ -43,7 +44,8 @@ def test_only_large_photos_and_only_kinds_that_allow_it_are_mapped_smaller(tiny_
     photos = torch.rand(2, 3, 50, 70, generator=torch.Generator().manual_seed(0)) / 2
     compact, two_scale = (Predictor.load(model, "cpu") for model in (tiny_model, tiny_two_scale))
     before = compact(photos), two_scale(photos)
-    monkeypatch.setattr(enlarging, "LARGEST_PASS", 1000)
+    for limit in ("LARGEST_PASS", "_REDUCED_PASS"):
+        monkeypatch.setattr(enlarging, limit, 1000)
     assert torch.equal(compact(photos).normal, before[0].normal)
     assert torch.equal(two_scale(photos, every_pixel=True).normal, before[1].normal)
     smaller = two_scale(photos)

@@ -169,7 +169,7 @@ class Operations(TorchDispatchMode):
 
 @pytest.mark.parametrize("settings", [{}, TWO_SCALE], ids=["compact", "two-scale"])
 def test_every_step_runs_the_same_operations_and_none_waits_for_a_value(settings, monkeypatch):
-    for module in (atlas, feeds):
+    for module in (atlas, feeds, compiling):
         monkeypatch.setattr(module, "may_choose", lambda tensor: False)  # As on a GPU.
     trainer, traces = new_trainer(**settings), []
     for _ in range(2):

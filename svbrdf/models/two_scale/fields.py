@@ -68,9 +68,9 @@ class Rings:
         return (means @ self.weights.mT).unflatten(3, field.shape[-2:])
 
 
-def blur(field: Float[Tensor, "... 32 32"], cells: float) -> Float[Tensor, "... 32 32"]:
+def blur(field: Float[Tensor, "... side side"], cells: float) -> Float[Tensor, "... side side"]:
     """A Gaussian of that deviation."""
-    index = torch.arange(CELLS, device=field.device, dtype=field.dtype)
+    index = torch.arange(field.shape[-1], device=field.device, dtype=field.dtype)
     weights = torch.softmax(-((index[:, None] - index) ** 2) / (2 * cells**2), dim=1)
     return weights @ field @ weights.T
 

@@ -28,7 +28,7 @@ from svbrdf.render import standard
 
 
 class TwoScaleNetwork(Network):
-    tile, stride, margin, overlap = 768, 8, 56, 16
+    tile, stride, margin, overlap = 1088, 8, 56, 16
     levels = 2, 8
     enlargeable = True
 

@@ -23,6 +23,7 @@ from svbrdf.material.finishing import finish
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.refinement.camera_fit import held_out_error
 from svbrdf.refinement.fitting import STEPS, refine_material
+from svbrdf.refinement.trust import keep_share, trusted_share
 from svbrdf.render import standard
 from svbrdf.report.results import result_files, write_result
 
@@ -50,6 +51,8 @@ class Refined:
     held_out: Errors | None
     lights: list[tuple[float, ...]] = field(default_factory=list)
     """One for each photo, as the capture gave them or as estimated."""
+    kept: float = 1.0
+    """The share of the fit's change to the network's maps that `material` has."""
 
 
 @as_user_errors()
@@ -61,6 +64,7 @@ def refine(
     hold_out: Sequence[int] = (),
     size: int | None = None,
     steps: int = STEPS,
+    keep: float | None = None,
     device: str = "auto",
     overwrite: bool = False,
 ) -> Refined:
@@ -68,13 +72,16 @@ def refine(
 
     `capture` is a capture file or its folder; or aligned photos, or a folder of them, whose positions are then
     estimated. `hold_out` lists photos, counted from 0, that serve only to measure the error. `size` sets the maps'
-    longer side. `overwrite` replaces files that are not an earlier result of the same capture.
+    longer side. `keep` is the share of the fit's change to keep; by default, cross-validation chooses it.
+    `overwrite` replaces files that are not an earlier result of the same capture.
     """
     paths, out = as_paths(capture), Path(out)
     if not 1 <= steps <= MAX_STEPS:
         raise UserError(f"--steps must be from 1 to {MAX_STEPS}, not {steps}")
     if size is not None and not 1 <= size <= MAX_SIZE:
         raise UserError(f"--size must be from 1 to {MAX_SIZE}, not {size}")
+    if keep is not None and not 0 <= keep <= 1:
+        raise UserError(f"--keep must be from 0 to 1, not {keep}")
     calibration, path = _read(paths, out), paths[0]
     held, used = _split(len(calibration.files), hold_out, path)
     output = Output(
@@ -106,22 +113,26 @@ def refine(
     result = refine_material(
         start, shots, intensity=given, steps=steps, device=predictor.device, measured=calibration.placed
     )
-    material, lights = result.material, calibration.lights.clone()
+    lights = calibration.lights.clone()
     if not calibration.placed:
         lights[used] = result.lights
         shots = Shots(shots.photos, result.lights, result.lights)
+    if keep is None:
+        keep = trusted_share(start, shots, intensity=given, steps=steps, device=predictor.device)
+    material = keep_share(result.material, start, keep)
 
     def errors(on: Shots) -> Errors:
         return Errors(held_out_error(start, shots, on), held_out_error(material, shots, on))
 
     intensity, places = tuple(result.intensity.tolist()), [tuple(light) for light in lights.tolist()]
-    refined = Refined(material, out, intensity, errors(shots), errors(unseen) if held else None, places)
+    refined = Refined(material, out, intensity, errors(shots), errors(unseen) if held else None, places, keep)
     source = {
         "command": "refine",
         "model": predictor.name,
         "capture": path.name,
         "held_out": held,
         "steps": steps,
+        "kept": keep,
         "intensity": list(refined.intensity),
     }
     if not calibration.placed:

@@ -26,6 +26,12 @@ def _indices(context: click.Context, parameter: click.Parameter, text: str | Non
 )
 @click.option("--size", type=click.IntRange(min=1), help="The maps' longer side.  [default: the photos']")
 @click.option("--steps", type=click.IntRange(min=1), default=100, show_default=True, help="Steps of optimisation.")
+@click.option(
+    "--keep",
+    type=float,
+    metavar="SHARE",
+    help="How much of the fit's change to keep, from 0 to 1.  [default: what best predicts photos left out in turn]",
+)
 @options.overwrite
 @options.device
 def command(
@@ -35,6 +41,7 @@ def command(
     hold_out: list[int],
     size: int | None,
     steps: int,
+    keep: float | None,
     overwrite: bool,
     device: str,
 ) -> None:
@@ -45,10 +52,19 @@ def command(
     from svbrdf.api.refine import refine
 
     result = refine(
-        capture, out, model=model, hold_out=hold_out, size=size, steps=steps, overwrite=overwrite, device=device
+        capture,
+        out,
+        model=model,
+        hold_out=hold_out,
+        size=size,
+        steps=steps,
+        keep=keep,
+        overwrite=overwrite,
+        device=device,
     )
     click.echo(f"{'RMSE (sRGB)':<16}{'network':>9}{'refined':>9}")
     for name, errors in (("fitted photos", result.fitted), ("held-out photos", result.held_out)):
         if errors is not None:
             click.echo(f"{name:<16}{errors.network:>9.4f}{errors.refined:>9.4f}")
+    click.echo(f"Kept {result.kept:.0%} of the fit's change.")
     click.echo(result.folder)

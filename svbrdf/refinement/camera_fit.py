@@ -146,7 +146,7 @@ def relight_error(material: Material, shots: Shots, camera: CameraFit | None = N
     """
     camera = camera or CameraFit(shots, best_intensity(material, shots))
     total = 0.0
-    for rows in _bands(material.size):
+    for rows in bands(material.size):
         points = surface_points(material.size, rows=torch.arange(rows.start, rows.stop))
         for photo, light, eye in zip(shots.photos, shots.lights, shots.cameras, strict=True):
             radiance = camera.toned(render(material[..., rows, :], camera.scene_at(light, eye), points))
@@ -174,6 +174,6 @@ def held_out_error(material: Material, fitted: Shots, held_out: Shots) -> float:
     return relight_error(material, held_out, camera)
 
 
-def _bands(size: tuple[int, int]) -> Iterator[slice]:
+def bands(size: tuple[int, int]) -> Iterator[slice]:
     step = max(1, PIXELS_AT_ONCE // size[1])
     return (slice(top, min(top + step, size[0])) for top in range(0, size[0], step))

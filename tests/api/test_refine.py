@@ -31,6 +31,19 @@ def test_the_command_writes_a_material_that_relights_better(capture, tmp_path, t
     names = {"normal.png", "diffuse.png", "roughness.png", "specular.png", "height.png"}
     assert {file.name for file in out.iterdir()} == names | {"material.json", "preview.jpg", ".svbrdf.json"}
     assert svbrdf.read_material(out).size == (24, 32)
+    assert json.loads((out / "material.json").read_text())["source"]["kept"] == 1
+    assert "Kept 100%" in result.stdout
+
+
+def test_the_user_may_say_how_much_of_the_fit_to_keep(capture, tmp_path, tiny_model):
+    def run(keep):
+        return svbrdf.refine(capture, tmp_path / "out", model=tiny_model, steps=10, keep=keep).fitted
+
+    none, half, whole = run(0), run(0.5), run(1)
+    assert none.network == none.refined > half.refined > whole.refined
+    for wrong in (-0.1, 2, float("nan")):
+        with pytest.raises(svbrdf.UserError, match="--keep must be from 0 to 1"):
+            run(wrong)
 
 
 def test_held_out_photos_have_no_influence(capture, tmp_path, tiny_model):

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 import torch
+import torch.nn.functional as F
 
 from svbrdf import metrics
 from svbrdf.capture.shots import Shots
@@ -11,6 +12,7 @@ from svbrdf.refinement import camera_fit as lighting
 from svbrdf.refinement import fitting as refine
 from svbrdf.refinement.camera_fit import best_intensity, held_out_error, relight_error
 from svbrdf.refinement.fitting import refine_material
+from svbrdf.refinement.trust import keep_share, trusted_share
 from svbrdf.render import Scene, render, surface_points
 from svbrdf.render.sensor import Sensor, develop
 
@@ -119,3 +121,21 @@ def test_a_tone_curve_is_fitted_and_serves_the_held_out_photos():
     assert held_out_error(truth, shots[:7], shots[7:]) < 0.6 * relight_error(truth, shots[7:])
     result = refine_material(truth, shots, steps=30).material
     assert (result.roughness - 0.35).abs().max() < 0.03
+
+
+def test_a_fit_is_trusted_as_far_as_it_predicts_other_photos(truth):
+    shots = shoot(truth)[:4]
+    assert trusted_share(guess(truth), shots, steps=20) == 1
+    # Each photo has blotches of its own, which no material explains.
+    blotches = torch.rand(4, 1, 6, 8, generator=torch.Generator().manual_seed(0))
+    spoilt = replace(shots, photos=shots.photos * (0.4 + 1.2 * F.interpolate(blotches, truth.size, mode="bilinear")))
+    assert trusted_share(truth, spoilt, steps=20) <= 0.25
+    assert trusted_share(truth, spoilt[:2]) == 1
+
+
+def test_a_share_of_a_fit_lies_between_it_and_the_start(truth, monkeypatch):
+    monkeypatch.setattr(lighting, "PIXELS_AT_ONCE", 5 * 32)
+    start = replace(guess(truth), roughness=torch.full_like(truth.roughness, 0.7))
+    half = keep_share(replace(truth, roughness=1 - start.roughness).map(torch.clone), start, 0.5)
+    assert torch.allclose(half.roughness, torch.tensor(0.5), atol=1e-5)
+    assert torch.allclose(tilt_from_normal(half.normal), 0.7 * tilt_from_normal(truth.normal), atol=1e-5)

@@ -1,17 +1,24 @@
-# The best result in minutes on two cores: small crops and batches, and clean photos only.
+# The best result on clean photos in minutes on two cores: the two-scale network on small frames.
 data:
-  size: 128
+  size: 64
+  window: 32
   procedural: 0.15
+augment:
+  scale: [1, 8]
 scene:
   phone: 0
   no_flash: 0
-  fewest_share: 0.65
+  fewest_share: 0.8
   misalign: 0
 network:
-  normals: direct
+  kind: two-scale
+  context_widths: [48, 96, 256]
 loss:
-  pixels: 1024
+  pixels: 256
+  relit: 2
+optimizer:
+  warmup_steps: 20
 train:
-  batch: 12
+  batch: 16
   minutes: 20
   validate_minutes: 5

@@ -1,4 +1,14 @@
-# For a GPU: the compact network at 256 × 256, on clean and phone-like photos, one to five of them.
-# Every setting that a config leaves out has the value that `svbrdf train --dry-run` prints.
+# The network, photos and losses of the packaged weights, from a random start.
+# `svbrdf train --dry-run` prints every setting.
+base: packaged
+data:
+  val_share: 0.08
+optimizer:
+  rate: 1.5e-3
+  muon_rate: 4e-3
+  warmup_steps: 20
 train:
   minutes: 20
+  init: null
+  seed: 0
+  validate_minutes: 5

@@ -1,5 +1,5 @@
-# The `compact` weights' first U-Net, after `cpu`: photos as a phone takes them. See docs/model-card.md.
-base: cpu
+# The `compact` weights' first U-Net, after `compact-cpu`: photos as a phone takes them. See docs/model-card.md.
+base: compact-cpu
 scene:
   phone: 0.45
   no_flash: 0.04

@@ -184,22 +184,17 @@ def row(label: str, plain: float | None, tuned: float, scale: float = 1, rate: b
     click.echo(f"| {label:58} | {shown[0]:>9} | {shown[1]:>9} | {f'{plain / tuned:.1f}' if plain else '':>6} |")
 
 
-def report_training(device: str, seconds: float, overrides: list[str]) -> None:
+def report_training(device: str, seconds: float, configs: tuple[str, ...], overrides: list[str]) -> None:
     plain = apart(plain_training, device, seconds)
-    tuned = {name: apart(tuned_training, device, seconds, name, overrides) for name in ("default", "cpu")}
-    default = tuned["default"]
-    row("Feed, ms a sample", plain["feed"], default["feed"], 1000)
-    row("Rendering loss on all pixels, with backward, ms a sample", plain["loss"], default["loss"], 1000)
-    row("The whole default loss, with backward, ms a sample", plain["loss"], default["default loss"], 1000)
+    tuned = {name: apart(tuned_training, device, seconds, name, overrides) for name in configs}
+    first = tuned[configs[0]]
+    row("Feed, ms a sample", plain["feed"], first["feed"], 1000)
+    row("Rendering loss on all pixels, with backward, ms a sample", plain["loss"], first["loss"], 1000)
+    row("The maps' whole loss, with backward, ms a sample", plain["loss"], first["default loss"], 1000)
     for name, figures in tuned.items():
         row(f"`{name}`: step, samples a second", plain["step"], figures["step"], rate=True)
         row(f"`{name}`: whole loop, samples a second", plain["loop"], figures["loop"], rate=True)
-        row(
-            f"`{name}`: feed and loss, % of a step",
-            None,
-            (figures["feed"] + figures["default loss"]) / figures["step"],
-            100,
-        )
+        row(f"`{name}`: feed, % of a step", None, figures["feed"] / figures["step"], 100)
         row(f"`{name}`: peak memory, GiB", plain["memory"], figures["memory"])
         row(f"`{name}`: start to the end of the first step, s", plain["start"], figures["start"])
 
@@ -235,25 +230,35 @@ def report_release(photo: Path | None) -> None:
         before, now = (both.predict_command(code, photo.resolve()) for code in codes)
         row("Release: `predict` of the large photo with its files, s", before[0], now[0])
         row("Release: the same, peak memory, GiB", before[1], now[1])
-        for name in ("default", "cpu"):
-            costs = [both.feed_seconds(code, name) for code in codes]
-            row(f"Release: feed of `{name}`, not compiled, ms a sample", costs[0], costs[1], 1000)
-    for name in ("smoke", "cpu", "default", "packaged", "packaged-daylight"):
+        for name, same in (("default", "compact"), ("cpu", "compact-cpu")):
+            earlier = both.feed_seconds(released, name)
+            for ours in (name, same):
+                label = f"Release: plain feed, `{name}` to `{ours}`, ms a sample"
+                row(label, earlier, both.feed_seconds(both.CHECKOUT, ours), 1000)
+    for name in ("smoke", "cpu", "default", "packaged", "packaged-daylight", "compact-cpu", "compact"):
         row(f"`train --config {name}`: first step, cold, s", None, both.first_step_seconds(name, "--device", "cpu"))
 
 
 @click.command(help=__doc__)
 @click.option("--device", default="auto")
+@click.option("--config", "configs", multiple=True, default=("default", "compact"), help="For the training rows.")
 @click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change a setting of the tuned paths.")
 @click.option("--seconds", default=10.0, help="How long to time a training step for.")
 @click.option("--only", type=click.Choice(["training", "prediction", "release"]), help="Leave out the other rows.")
 @click.option("--photo", type=click.Path(exists=True, path_type=Path), help="In place of a made one of 12 megapixels.")
-def main(device: str, overrides: tuple[str, ...], seconds: float, only: str | None, photo: Path | None) -> None:
+def main(
+    device: str,
+    configs: tuple[str, ...],
+    overrides: tuple[str, ...],
+    seconds: float,
+    only: str | None,
+    photo: Path | None,
+) -> None:
     click.echo(
         f"| {'':58} | {'Baseline':>9} | {'Tuned':>9} | {'Ratio':>6} |\n|{'-' * 60}|{'-' * 10}:|{'-' * 10}:|{'-' * 7}:|"
     )
     if only in (None, "training"):
-        report_training(device, seconds, list(overrides))
+        report_training(device, seconds, configs, list(overrides))
     if only in (None, "prediction"):
         report_prediction(device, seconds)
     if only == "release" or (only is None and not device.startswith("cuda")):

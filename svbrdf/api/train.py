@@ -9,13 +9,14 @@ from typing import Any
 from torch import nn
 
 from svbrdf import own_code
-from svbrdf.config import Config, load_config, parse_overrides
+from svbrdf.config import Config, parse_overrides
 from svbrdf.config.given import is_packaged, keys_changed_in
+from svbrdf.config.loading import load_recipe
 from svbrdf.config.references import split_term
 from svbrdf.errors import UserError
 from svbrdf.io.paths import Paths, as_paths
-from svbrdf.io.weights import COMPACT, MODEL_FILE
-from svbrdf.training.checkpoints import CONFIG_FILE, LOG_FOLDER, STATE_FILE
+from svbrdf.io.weights import COMPACT, MODEL_FILE, read_weights
+from svbrdf.training.checkpoints import CONFIG_FILE, LOG_FOLDER, STATE_FILE, stored_config
 from svbrdf.training.idle_settings import report_idle
 from svbrdf.training.loop import PACKAGED_INIT, TrainResult, run_training
 
@@ -39,11 +40,12 @@ def resolve_config(
     losses: Sequence[Code] | Mapping[Code, float] = (),
     scene: Code | None = None,
     inherited: Mapping[str, Any] | None = None,
+    out: str | Path | None = None,
 ) -> Config:
     """The settings that `train` would run with. Paths become absolute, so that a run resumes from anywhere.
 
     The code that they name is imported, and those that do nothing are reported. Neither holds for `inherited`:
-    a model's own settings, which come between `config` and `overrides`.
+    a model's own settings, which come between `config` and `overrides`. `out` is the run folder, which may hold a run.
     """
     given, inherited = parse_overrides(overrides), inherited or {}
     objects = {"network.kind": network, "scene.name": scene, "loss.extra": losses}
@@ -57,7 +59,9 @@ def resolve_config(
         "train.seed": seed,
         "train.init": init,
     }
-    loaded = load_config(config, {**inherited, **given}, **flags)
+    loaded = load_recipe(config, {**inherited, **given}, flags)
+    if loaded.network.kind == "two-scale" and "network.kind" not in given and _goes_on_from_compact(loaded, out):
+        loaded = load_recipe(config, {**inherited, **given}, flags, compact=True)
     references = {"network.kind": loaded.network.kind, "scene.name": loaded.scene.name}
     named = [value for key, value in references.items() if key in given or key not in inherited]
     for reference in filter(own_code.is_reference, [*named, *(split_term(term)[0] for term in loaded.loss.extra)]):
@@ -94,12 +98,25 @@ def train(
     your own code, a `network` class, `losses` as {function: weight} and a `scene` function: see docs/extending.md.
     `overwrite` replaces a run with other settings, or files that no run wrote.
     """
-    resolved = resolve_config(config, overrides, **settings)
+    resolved = resolve_config(config, overrides, out=out, **settings)
     return run_training(resolved, as_paths(out)[0], device, inputs=config_files(config), overwrite=overwrite)
 
 
 def config_files(config: str | Path) -> list[Path]:
     return [] if is_packaged(config) else [Path(os.path.expanduser(config))]  # noqa: PTH111
+
+
+def _goes_on_from_compact(config: Config, out: str | Path | None) -> bool:
+    """Whether the run in `out`, or else the model to start from, is of the compact network."""
+    if out is not None and (stored := stored_config(as_paths(out)[0] / CONFIG_FILE)) is not None:
+        return stored.network.kind == "compact"
+    start = config.train.init
+    if start is None or start == PACKAGED_INIT:
+        return False
+    try:
+        return read_weights(start if start == COMPACT else _absolute(start)).network.kind == "compact"
+    except UserError:  # The run says so, if it comes to need the file.
+        return False
 
 
 def _is_record(config: str | Path) -> bool:

@@ -25,6 +25,9 @@ Flat = dict[str, Any]
 """Values by dotted key, as in "train.batch"."""
 
 _LIMIT_KEYS = [f"train.{limit}" for limit in LIMITS]
+_COMPACT_RECIPES = {"default": "compact", "cpu": "compact-cpu"}
+"""What these names meant in release 0.1.0, and still mean for any network but the two-scale one."""
+_COMPACT_KEYS = {"network.widths", "network.normals", "train.part"}
 
 
 def packaged_configs() -> dict[str, Path]:
@@ -41,8 +44,13 @@ def load_config(
 
     A flag is a dotted key: `load_config("cpu", ["train.batch=4"], **{"train.steps": 10})`.
     """
-    values = read_values(source, Path(), ())
-    _merge(values, parse_overrides(overrides))
+    return load_recipe(source, parse_overrides(overrides), flags)
+
+
+def load_recipe(source: str | Path, overrides: Flat, flags: Flat, *, compact: bool = False) -> Config:
+    """With `compact`, or settings of another network, `default` and `cpu` stand for the compact network's recipes."""
+    values = read_values(source, Path(), (), compact)
+    _merge(values, overrides)
     _merge(values, {key: value for key, value in flags.items() if value is not None})
     _check_keys(values, "")
     sections = {
@@ -51,6 +59,8 @@ def load_config(
         )
         for name, kind in get_type_hints(Config).items()
     }
+    if not compact and (sections["network"].kind != "two-scale" or _COMPACT_KEYS & values.keys()):
+        return load_recipe(source, overrides, flags, compact=True)
     return Config(**sections)
 
 
@@ -99,7 +109,7 @@ def differences(before: Config, after: Config) -> dict[str, tuple[Any, Any]]:
     return {key: (old[key], new[key]) for key in old if old[key] != new[key]}
 
 
-def read_values(source: str | Path, beside: Path, chain: tuple[Path, ...]) -> Flat:
+def read_values(source: str | Path, beside: Path, chain: tuple[Path, ...], compact: bool = False) -> Flat:
     named = packaged_configs()
     path = named.get(source) if isinstance(source, str) else None
     # Unlike pathlib's, these two take any text: ~name stays as it is where there is no such user.
@@ -109,6 +119,8 @@ def read_values(source: str | Path, beside: Path, chain: tuple[Path, ...]) -> Fl
         path = named[Path(source).stem]
     if not is_file(path):
         raise UserError(f"no config '{source}': give a YAML file or one of {', '.join(named)}")
+    if compact and path.resolve() == named.get(path.stem):
+        path = named[_COMPACT_RECIPES.get(path.stem, path.stem)]
     if path.resolve() in chain:
         raise UserError(f"{path} is its own base")
     if len(chain) > MAX_DEPTH:
@@ -127,7 +139,7 @@ def read_values(source: str | Path, beside: Path, chain: tuple[Path, ...]) -> Fl
     if version not in (str(CONFIG_VERSION), f"{CONFIG_VERSION}.0"):
         raise UserError(f"{path} has format version {version}, and this svbrdf reads {CONFIG_VERSION}: upgrade it")
     base = document.pop("base", None)
-    values = read_values(str(base), path.parent, (*chain, path.resolve())) if base is not None else {}
+    values = read_values(str(base), path.parent, (*chain, path.resolve()), compact) if base is not None else {}
     own = _flatten(document)
     for key in own.keys() & document.keys():
         name, _, rest = key.partition(".")

@@ -228,8 +228,8 @@ class Config:
         _check_magnitudes(self)
         if self.data.size % 16:
             raise UserError(f"data.size must be a multiple of 16; got {self.data.size}")
-        if self.data.window % 16 or self.data.window > self.data.size:
-            raise UserError(f"data.window must be a multiple of 16, and at most data.size; got {self.data.window}")
+        if self.data.window % 16:
+            raise UserError(f"data.window must be a multiple of 16; got {self.data.window}")
         if self.data.window and self.network.kind != "two-scale":
             raise UserError("data.window needs network.kind=two-scale: the other kinds learn from whole frames")
         if self.train.part == "normals" and (self.network.kind, self.network.normals) != ("compact", "paired"):

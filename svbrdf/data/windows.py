@@ -34,10 +34,10 @@ class Windows:
 def draw_windows(draws: Draws, config: DataConfig) -> Windows | None:
     if not config.window:
         return None
-    room = config.size - config.window
+    side = min(config.window, config.size)
     # Clamping puts some against the frame's edge, which would otherwise hardly be seen.
-    corner = (draws.uniform(-0.15, 1.15, 2).clamp(0, 1) * room).round().long()
-    rows, columns = (corner[..., None] + torch.arange(config.window, device=draws.device)).unbind(1)
+    corner = (draws.uniform(-0.15, 1.15, 2).clamp(0, 1) * (config.size - side)).round().long()
+    rows, columns = (corner[..., None] + torch.arange(side, device=draws.device)).unbind(1)
     count = max(1, round(draws.batch * config.window_share))
     return Windows((rows[:, :, None] * config.size + columns[:, None])[:count])
 

@@ -98,7 +98,7 @@ def scene_settings(chosen: str | Callable[..., Shoot], overrides: Sequence[str] 
     for key in own:
         if not key.startswith("scene.") or key == "scene.name" or key in _COUNT_SETTINGS:
             raise UserError(f"--set {key} has no effect on a test, which takes --scene, --photos and the scene's keys")
-    base = "paper-2020" if name == "paper-2020" else "paper-2019" if name in PAPER_SCENES else "default"
+    base = "paper-2020" if name == "paper-2020" else "paper-2019" if name in PAPER_SCENES else "compact"
     if name not in ("phone", "daylight"):
         return load_config(base, {"scene.name": name, **own}).scene
     scene = load_config(base, {"scene.name": name, "scene.phone": 0, "scene.no_flash": 0, **own}).scene

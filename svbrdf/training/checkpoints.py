@@ -99,7 +99,7 @@ class RunFolder:
     def claim(self) -> Output | None:
         """Refuse if the run would replace what is not its own. Returns the place of `write_config`, if it is needed."""
         config, best = self.path / CONFIG_FILE, self.path / BEST_FILE
-        stored, resumed = _loaded(config), self.saved_step is not None
+        stored, resumed = stored_config(config), self.saved_step is not None
         if not resumed:
             # A config that a run left before its first checkpoint may be given to start it again.
             inputs = [path for path in self._inputs if written_by(path) != "train"]
@@ -177,7 +177,7 @@ def _stored_config(path: Path, header: dict[str, Any]) -> Config:
     sections = {name: header_value(path, sections, name, dict) for name in sections if name != "version"}
     try:
         return load_config(
-            "default", {f"{name}.{key}": v for name, part in sections.items() for key, v in part.items()}
+            "compact", {f"{name}.{key}": v for name, part in sections.items() for key, v in part.items()}
         )
     except UserError as error:
         raise UserError(f"{path} is damaged, or from a later svbrdf: {error}") from error
@@ -195,7 +195,7 @@ def _has_moved(old: str | tuple[str, ...] | None, new: object) -> bool:
     return bool(places and new) and all(place.is_absolute() and not place.exists() for place in places)
 
 
-def _loaded(path: Path) -> Config | None:
+def stored_config(path: Path) -> Config | None:
     try:
         return load_config(path.absolute())
     except UserError:

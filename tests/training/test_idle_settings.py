@@ -15,7 +15,7 @@ from svbrdf.errors import UserError
         ("paper-2019", "optimizer.muon_rate=5e-3", "with optimizer.kind=adam"),
         ("paper-2018", "loss.maps_weight=1", "with loss.kind=render"),
         ("paper-2018", "scene.misalign=2", "with one photo"),
-        ("cpu", "network.relief_widths=16", "with network.normals=direct"),
+        ("compact-cpu", "network.relief_widths=16", "with network.normals=direct"),
         ("cpu", "data.max_side=100", "without --data"),
         ("packaged", "scene.light_jitter=0.1", "in the scene phone"),
     ],

@@ -1,6 +1,6 @@
 """Make a run's weights the packaged ones of their kind, in float16.
 
-python scripts/package_weights.py RUN [--normals RUN]
+python scripts/package_weights.py RUN [--normals RUN] [--mean-with MODEL]
 """
 
 import dataclasses
@@ -15,9 +15,16 @@ from svbrdf.models import build_network
 @click.command(help=__doc__)
 @click.argument("run", type=click.Path(exists=True, path_type=Path))
 @click.option("--normals", type=click.Path(exists=True, path_type=Path), help="Take the second U-Net from this run.")
+@click.option("--mean-with", type=click.Path(exists=True, path_type=Path), help="The weights that RUN started from.")
 @click.option("--out", type=click.Path(path_type=Path), help="Write this file instead.")
-def main(run: Path, normals: Path | None, out: Path | None) -> None:
+def main(run: Path, normals: Path | None, mean_with: Path | None, out: Path | None) -> None:
     weights = read_weights(run)
+    if mean_with is not None:
+        start = read_weights(mean_with)
+        if start.network != weights.network:
+            raise click.UsageError(f"{mean_with} is another network than {run}")
+        means = {name: (tensor + start.tensors[name]) / 2 for name, tensor in weights.tensors.items()}
+        weights = dataclasses.replace(weights, tensors=means)
     if normals is not None:
         other = read_weights(normals)
         if other.network.normals != "paired":

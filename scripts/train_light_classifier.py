@@ -33,15 +33,15 @@ def simulate(data: Path, batches: int) -> tuple[Tensor, Tensor]:
     for step in trange(batches, desc="Simulating"):
         pool.advance(step)
         # A second photo is taken from further aside, as those of a capture are.
-        photos = feeds[step % 2](Draws(draw_table(0, step, BATCH), bank), 2 if step % 8 == 1 else 1).photos
+        photos = feeds[step % 2](Draws(draw_table(0, step, BATCH), bank), 2 if step % 4 == 1 else 1).photos
         cues.append(light_cues(photos[:, -1]))
     return torch.cat(cues), (torch.arange(batches) % 2).repeat_interleave(BATCH).float()
 
 
 @click.command(help=__doc__)
 @click.argument("data", type=click.Path(exists=True, path_type=Path))
-@click.option("--batches", default=500, help=f"Of {BATCH} simulated photos.")
-@click.option("--steps", default=4000)
+@click.option("--batches", default=1200, help=f"Of {BATCH} simulated photos.")
+@click.option("--steps", default=8000)
 def main(data: Path, batches: int, steps: int) -> None:
     keep_freed_memory()
     torch.manual_seed(0)

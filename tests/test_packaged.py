@@ -39,14 +39,14 @@ def test_they_hold_their_figures_on_the_real_test_set(shared, tmp_path):
     figures = svbrdf.test(shared / "data/materials/test", tmp_path).metrics
     ours, flat = figures["photos"]["1"]["mean"], figures["baseline"]["mean"]
     assert flat["relight_rmse"] == pytest.approx(0.074, abs=0.0005)
-    assert ours["relight_rmse"] < 0.45 * flat["relight_rmse"] and ours["roughness_rmse"] < 0.55 * flat["roughness_rmse"]
+    assert ours["relight_rmse"] < 0.45 * flat["relight_rmse"] and ours["roughness_rmse"] < 0.42 * flat["roughness_rmse"]
     assert ours["normal_degrees"] < 0.85 * flat["normal_degrees"]
 
 
 def test_they_hold_their_figures_on_the_real_captures(shared):
     predictor, files = svbrdf.Predictor.load(), sorted(shared.glob("data/captures/*/capture.json"))
     ours = summary([predict_and_relight(predictor, RealCase.load(file), 1).scores for file in files])
-    assert ours["unseen_rmse"] < 0.116 and ours["seen_rmse"] < 0.074
+    assert ours["unseen_rmse"] < 0.115 and ours["seen_rmse"] < 0.071 and ours["relief_strength"] > 0.64
     assert ours["relief_correlation"] > 0.27 and ours["metal_share"] < 0.01
 
 

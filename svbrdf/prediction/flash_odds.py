@@ -13,8 +13,8 @@ from svbrdf.models.light_classifier import FRAME, LightClassifier
 from svbrdf.render import surface_points
 
 _SIDE = 192
-_CONVERGENCE, _BIAS = 2.0, -0.3
-"""From a logistic regression on 400 simulated photos, beside a weight of 1 for the classifier."""
+_CONVERGENCE, _BIAS = 5.0, -0.5
+"""From a logistic regression on 800 simulated photos, beside a weight of 1 for the classifier."""
 
 
 @torch.no_grad()

@@ -16,7 +16,7 @@ from svbrdf.config.references import split_term
 from svbrdf.errors import UserError
 from svbrdf.io.paths import Paths, as_paths
 from svbrdf.io.weights import COMPACT, MODEL_FILE, read_weights
-from svbrdf.training.checkpoints import CONFIG_FILE, LOG_FOLDER, STATE_FILE, stored_config
+from svbrdf.training.checkpoints import CONFIG_FILE, LOG_FOLDER, STATE_FILE, config_if_readable
 from svbrdf.training.idle_settings import report_idle
 from svbrdf.training.loop import PACKAGED_INIT, TrainResult, run_training
 
@@ -69,8 +69,6 @@ def resolve_config(
     changed = [] if _is_record(config) else keys_changed_in(config)
     report_idle(loaded, dict.fromkeys([*changed, *given, *(key for key, value in flags.items() if value is not None)]))
 
-    start = loaded.train.init
-    packaged = start in (None, PACKAGED_INIT) or (start == COMPACT and not Path(COMPACT).exists())
     return dataclasses.replace(
         loaded,
         data=dataclasses.replace(
@@ -78,7 +76,7 @@ def resolve_config(
             paths=tuple(map(_absolute, loaded.data.paths)),
             val=tuple(map(_absolute, loaded.data.val)),
         ),
-        train=dataclasses.replace(loaded.train, init=start if packaged else _absolute(str(start))),
+        train=dataclasses.replace(loaded.train, init=_starting_model(loaded)),
     )
 
 
@@ -106,15 +104,23 @@ def config_files(config: str | Path) -> list[Path]:
     return [] if is_packaged(config) else [Path(os.path.expanduser(config))]  # noqa: PTH111
 
 
+def _starting_model(config: Config) -> str | None:
+    """`train.init`, made absolute unless it names weights of the package."""
+    start = config.train.init
+    if start is None or start == PACKAGED_INIT or (start == COMPACT and not Path(COMPACT).exists()):
+        return start
+    return _absolute(start)
+
+
 def _goes_on_from_compact(config: Config, out: str | Path | None) -> bool:
     """Whether the run in `out`, or else the model to start from, is of the compact network."""
-    if out is not None and (stored := stored_config(as_paths(out)[0] / CONFIG_FILE)) is not None:
+    if out is not None and (stored := config_if_readable(as_paths(out)[0] / CONFIG_FILE)) is not None:
         return stored.network.kind == "compact"
-    start = config.train.init
+    start = _starting_model(config)
     if start is None or start == PACKAGED_INIT:
         return False
     try:
-        return read_weights(start if start == COMPACT else _absolute(start)).network.kind == "compact"
+        return read_weights(start).network.kind == "compact"
     except UserError:  # The run says so, if it comes to need the file.
         return False
 

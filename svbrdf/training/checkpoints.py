@@ -99,7 +99,7 @@ class RunFolder:
     def claim(self) -> Output | None:
         """Refuse if the run would replace what is not its own. Returns the place of `write_config`, if it is needed."""
         config, best = self.path / CONFIG_FILE, self.path / BEST_FILE
-        stored, resumed = stored_config(config), self.saved_step is not None
+        stored, resumed = config_if_readable(config), self.saved_step is not None
         if not resumed:
             # A config that a run left before its first checkpoint may be given to start it again.
             inputs = [path for path in self._inputs if written_by(path) != "train"]
@@ -195,7 +195,7 @@ def _has_moved(old: str | tuple[str, ...] | None, new: object) -> bool:
     return bool(places and new) and all(place.is_absolute() and not place.exists() for place in places)
 
 
-def stored_config(path: Path) -> Config | None:
+def config_if_readable(path: Path) -> Config | None:
     try:
         return load_config(path.absolute())
     except UserError:

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from tqdm import tqdm
-
 from svbrdf.errors import UserError, is_out_of_memory
 from svbrdf.export.targets import ExportResult, check_format
 from svbrdf.io.files import unique_names
@@ -15,6 +13,7 @@ from svbrdf.io.outputs import Inputs, Output
 from svbrdf.io.paths import Paths
 from svbrdf.material.edits import Edits
 from svbrdf.material.finishing import Finished
+from svbrdf.progress import progress_bar
 from svbrdf.report.results import export_files, result_files
 
 log = logging.getLogger(__name__)
@@ -84,7 +83,9 @@ def run_batch(
 ) -> tuple[list[Path], list[ExportResult], list[str]]:
     """The folders that were made, their exports, and why the others were not. The fault of a job `alone` is raised."""
     made, exports, problems = [], [], []
-    for job, folder in zip(tqdm(jobs, f"{unit.title()}s", unit=unit, disable=len(jobs) == 1), folders, strict=True):
+    for job, folder in zip(
+        progress_bar(jobs, f"{unit.title()}s", unit=unit, disable=len(jobs) == 1), folders, strict=True
+    ):
         try:
             exports += make(job, folder)
         except Exception as error:

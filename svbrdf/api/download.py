@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from tqdm import tqdm
 
 from svbrdf.downloading import ambientcg, matsynth, polyhaven, sets, storing
 from svbrdf.downloading.assets import Asset, in_categories
@@ -21,6 +20,7 @@ from svbrdf.io.files import unique_names
 from svbrdf.io.materials import MaterialSource, find_materials, read_material
 from svbrdf.io.outputs import Inputs, Output
 from svbrdf.io.paths import Paths, as_paths
+from svbrdf.progress import progress_bar
 
 logger = logging.getLogger(__name__)
 
@@ -172,7 +172,7 @@ def _fetch_all(assets: dict[str, Asset], target: _Target, result: Downloaded) ->
     logger.info("Fetching %d materials; %d are there already", len(outputs), len(assets) - len(outputs))
     failures = 0
     with _work_folder(target.out) as work:
-        for name, output in tqdm(outputs.items(), "Materials", unit="material", disable=len(outputs) < 2):
+        for name, output in progress_bar(outputs.items(), "Materials", unit="material", disable=len(outputs) < 2):
             try:
                 _fetch_one(assets[name], output, work / name, target)
             except Unavailable as error:

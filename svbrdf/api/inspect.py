@@ -5,8 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tqdm import tqdm
-
 from svbrdf.color import Encoding
 from svbrdf.errors import UserError
 from svbrdf.io.captures import read_capture
@@ -20,6 +18,7 @@ from svbrdf.io.outputs import OutputFile
 from svbrdf.io.paths import as_paths
 from svbrdf.io.photos import photo_size
 from svbrdf.material import MAP_NAMES
+from svbrdf.progress import progress_bar
 from svbrdf.render import MIN_ROUGHNESS
 from svbrdf.report.contact_sheet import make_card, panel_side, write_contact_sheet
 
@@ -116,7 +115,7 @@ def inspect(
     )
     cards = []
     items: list[MaterialSource | Path] = [*found.sources, *found.photos, *captures]
-    for item in tqdm(items, "Reading", disable=None, delay=1, leave=False):
+    for item in progress_bar(items, "Reading", delay=1, leave=False):
         try:
             if isinstance(item, MaterialSource):
                 stored = item.read(normal_convention=normal_convention, photo_encoding=photo_encoding)

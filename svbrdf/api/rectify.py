@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
 from svbrdf.capture import exposure
 from svbrdf.capture.markers import Array, Sighting, find_frame
@@ -24,6 +23,7 @@ from svbrdf.io.images import write_image
 from svbrdf.io.outputs import Output, written_by
 from svbrdf.io.paths import Paths, as_paths
 from svbrdf.io.photos import Photo, find_photos, output_names, read_photo
+from svbrdf.progress import progress_bar
 
 logger = logging.getLogger(__name__)
 
@@ -89,7 +89,7 @@ def rectify(
 
     shots: dict[Path, _Shot] = {}
     left_out: dict[Path, str] = {}
-    for path in tqdm(paths, desc="Rectifying", unit="photo", disable=None, leave=False):
+    for path in progress_bar(paths, desc="Rectifying", unit="photo", leave=False):
         try:
             photo = read_photo(path, photo_encoding)
             focal = photo.focal_35mm if fov is None else focal_from_fov(fov, _size(photo))

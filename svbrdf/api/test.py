@@ -7,8 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from tqdm import tqdm
-
 from svbrdf.api.test_files import Destination
 from svbrdf.color import Encoding
 from svbrdf.config import Config, parse_overrides
@@ -22,6 +20,7 @@ from svbrdf.evaluation.subjects import Feed, capture_subjects, find_subjects
 from svbrdf.io.capture_search import split_captures
 from svbrdf.io.materials import NormalConvention
 from svbrdf.io.paths import Paths
+from svbrdf.progress import progress_bar
 from svbrdf.render import standard
 from svbrdf.report.evaluation import INDEX
 from svbrdf.training.idle_settings import report_idle
@@ -121,7 +120,7 @@ def test(
     comparison = Comparison(methods, counts, ImageFigures(lpips, device), intensity)
 
     with destination.writing() as writer:
-        for subject in tqdm(subjects, desc="Testing", unit=noun):
+        for subject in progress_bar(subjects, desc="Testing", unit=noun):
             try:
                 trial = comparison.add(subject)
             except UserError as error:

@@ -12,7 +12,6 @@ import safetensors.torch
 from jaxtyping import UInt8
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
-from tqdm import tqdm
 
 from svbrdf.config import DataConfig
 from svbrdf.data.atlas import MATERIAL_CHANNELS, level_sizes, pack
@@ -20,6 +19,7 @@ from svbrdf.errors import UserError
 from svbrdf.io.atomic import write_bytes
 from svbrdf.io.materials import MaterialSource
 from svbrdf.material import fit_size
+from svbrdf.progress import progress_bar
 
 CACHE_VERSION = 2
 _MOST_WORKERS = 8
@@ -71,7 +71,11 @@ def cache_materials(
     with ThreadPoolExecutor(min(_MOST_WORKERS, os.cpu_count() or 1)) as workers:
         results = workers.map(attempt, sources)
         try:
-            return list(tqdm(results, "Reading materials", len(sources), leave=False, delay=1, disable=not progress))
+            return list(
+                progress_bar(
+                    results, "Reading materials", total=len(sources), leave=False, delay=1, disable=not progress
+                )
+            )
         finally:
             workers.shutdown(cancel_futures=True)
 

@@ -10,12 +10,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 from svbrdf.downloading.assets import Asset
 from svbrdf.downloading.transfer import Unavailable
 from svbrdf.errors import UserError, import_extra, is_out_of_memory
 from svbrdf.io.files import File
+from svbrdf.progress import progress_bar
 
 NAME = "MatSynth"
 REPOSITORY = "gvecchio/MatSynth"
@@ -25,7 +24,7 @@ _COLUMNS = {"Color": "basecolor", "NormalGL": "normal", "Roughness": "roughness"
 def assets(names: Sequence[str], split: str) -> Iterator[Asset]:
     """The materials of `split` in the shards' order, up to the last of `names`."""
     hub, unseen = _Hub(), {name.casefold() for name in names}
-    for shard in tqdm(hub.shards(split), "Listing MatSynth", unit="shard", leave=False, disable=None):
+    for shard in progress_bar(hub.shards(split), "Listing MatSynth", unit="shard", leave=False):
         for group, row, name, metadata in hub.rows(shard):
             yield Asset(
                 name=name,

@@ -13,10 +13,10 @@ from typing import TypeVar
 from urllib.parse import quote, urlencode, urlsplit
 
 from pydantic import TypeAdapter, ValidationError
-from tqdm import tqdm
 
 from svbrdf import __version__
 from svbrdf.errors import UserError
+from svbrdf.progress import progress_bar
 
 logger = logging.getLogger(__name__)
 
@@ -75,7 +75,7 @@ def get_file(url: str, path: Path, size: int, md5: str | None = None) -> None:
 
 
 def _receive(response: HTTPResponse, path: Path, start: int, size: int) -> None:
-    bar = tqdm(desc=path.name, total=size, initial=start, unit="B", unit_scale=True, leave=False, disable=None)
+    bar = progress_bar(desc=path.name, total=size, initial=start, unit="B", unit_scale=True, leave=False)
     with bar, path.open("ab" if start else "wb") as file:
         while file.tell() <= size and (block := response.read(2**16)):
             file.write(block)

@@ -9,7 +9,6 @@ from typing import Literal
 import torch
 from jaxtyping import Float
 from torch import Tensor
-from tqdm import tqdm
 
 from svbrdf.devices import choose_device
 from svbrdf.errors import UserError
@@ -20,6 +19,7 @@ from svbrdf.models import Hints, Network, build_network, parameter_count
 from svbrdf.prediction.enlarging import enlarged, pass_size, reduced
 from svbrdf.prediction.flash_odds import flash_odds
 from svbrdf.prediction.tiles import level_sizes, map_tiled, predict_maps, survey_frame
+from svbrdf.progress import progress_bar
 
 Light = Literal["flash", "daylight"]
 
@@ -115,7 +115,7 @@ class Predictor:
     def _map(self, photos: Float[Tensor, "n 3 h w"], hints: Hints, patch_highlight: bool, progress: bool) -> Material:
         sizes = list(dict.fromkeys(level_sizes(self.network, (photos.shape[-2], photos.shape[-1]), self.frame)))
         pixels = sum(height * width for height, width in sizes)
-        bar = tqdm(
+        bar = progress_bar(
             desc="Predicting",
             total=pixels,
             unit="px",

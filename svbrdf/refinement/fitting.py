@@ -9,10 +9,10 @@ import torch
 import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
-from tqdm import tqdm
 
 from svbrdf.capture.shots import Shots
 from svbrdf.material import Material, fit_size
+from svbrdf.progress import progress_bar
 from svbrdf.refinement.camera_fit import (
     LEAST_TOLERANCE,
     PIXELS_AT_ONCE,
@@ -76,7 +76,7 @@ def refine_material(
     tiles = [] if size == start.size else list(_tiles(start.size, tile))
     detail_steps = math.ceil(steps / 3)
     total = steps + len(tiles) * detail_steps
-    with tqdm(total=total, desc="Refining", unit="step", disable=None, leave=False) as progress:
+    with progress_bar(total=total, desc="Refining", unit="step", leave=False) as progress:
         change = MapChange(start.resized(size).to(device))
         change.offset(gloss_offset)
         photos, points = shots.resized(size).photos.to(device), surface_points(size, device)

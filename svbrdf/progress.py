@@ -1,0 +1,28 @@
+"""Progress on standard error: a bar on a terminal, and a plain line now and then in a file."""
+
+import math
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from tqdm import tqdm
+
+SECONDS_BETWEEN_LINES = 30
+
+
+class _Lines(tqdm):
+    def display(self, msg: str | None = None, pos: int | None = None) -> None:
+        if msg is None:
+            print(self, file=sys.stderr, flush=True)
+
+    def clear(self, nolock: bool = False) -> None:
+        """A line in a file cannot be taken back."""
+
+
+def progress_bar(iterable: Iterable[Any] | None = None, desc: str | None = None, **options: Any) -> tqdm:
+    """Takes tqdm's arguments."""
+    if sys.stderr.isatty():
+        return tqdm(iterable, desc, **options)
+    seldom = {"delay": SECONDS_BETWEEN_LINES, "mininterval": SECONDS_BETWEEN_LINES, "maxinterval": math.inf}
+    line = {"bar_format": "{desc}: {percentage:.0f}% after {elapsed}{postfix}", "leave": False, "miniters": 0}
+    return _Lines(iterable, desc, **options | seldom | line)

@@ -1,6 +1,6 @@
 """From each material's figures to those of a set: means, medians, intervals, and differences between methods."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,8 @@ Scores = dict[str, float]
 Table = Mapping[str, Scores]
 """One method's figures, by material."""
 
+BY_MEDIAN = ("relief_strength", "detail_strength", "highlight_pattern")
+"""Ratios, which are summarised by the median: one tiny denominator would decide their mean."""
 RESAMPLES = 10_000
 NEGLIGIBLE = 5e-5
 """An error that prints as zero: a ratio to it would be noise, and a difference below it is a tie."""
@@ -19,7 +21,7 @@ _FEWEST_TO_CARRY = 5
 
 def better_sign(key: str) -> int:
     """1 where more is better, -1 where less is, and 0 for a figure that only describes."""
-    if key in ("relief_strength", "metal_share"):
+    if key in (*BY_MEDIAN, "metal_share"):
         return 0
     return 1 if key.endswith(("_psnr", "_ssim", "_correlation")) else -1
 
@@ -31,6 +33,11 @@ def is_error(key: str) -> bool:
 
 def ratio(error: float, baseline: float) -> float | None:
     return error / baseline if baseline >= NEGLIGIBLE else None
+
+
+def all_keys(scores: Iterable[Scores]) -> list[str]:
+    """Every figure that any of them has, in the order of the most complete one."""
+    return list(dict.fromkeys(key for own in sorted(scores, key=len, reverse=True) for key in own))
 
 
 def means(scores: Sequence[Scores]) -> Scores:
@@ -66,7 +73,10 @@ def interval(values: np.ndarray, statistic: Callable[..., Any] = np.mean) -> lis
 
 def differences(ours: Table, theirs: Table) -> dict[str, dict[str, Any]]:
     """For each figure that can be better or worse: ours minus theirs, paired by material."""
-    paired = [{key: own[key] - theirs[name][key] for key in own if better_sign(key)} for name, own in ours.items()]
+    paired = [
+        {key: own[key] - theirs[name][key] for key in own if better_sign(key) and key in theirs[name]}
+        for name, own in ours.items()
+    ]
     result = {}
     for key, values in _columns(paired).items():
         wins, losses = (int((side * better_sign(key) * values >= NEGLIGIBLE).sum()) for side in (1, -1))
@@ -87,7 +97,7 @@ def carried_means(ours: Table, flat: Table) -> dict[str, dict[str, Any]]:
     """
     found = {}
     for key in filter(is_error, _columns(list(ours.values()))):
-        names = [name for name in ours if key in ours[name]]
+        names = [name for name in ours if key in ours[name] and key in flat[name]]
         own, base = (np.array([table[name][key] for name in names]) for table in (ours, flat))
         if len(names) < _FEWEST_TO_CARRY or own.mean() < NEGLIGIBLE:
             continue
@@ -107,10 +117,8 @@ def carried_means(ours: Table, flat: Table) -> dict[str, dict[str, Any]]:
 
 def _columns(scores: Sequence[Scores]) -> dict[str, np.ndarray]:
     """Each figure's values, from the materials that have it."""
-    keys = dict.fromkeys(key for own in sorted(scores, key=len, reverse=True) for key in own)
-    return {key: np.array([own[key] for own in scores if key in own], dtype=float) for key in keys}
+    return {key: np.array([own[key] for own in scores if key in own], dtype=float) for key in all_keys(scores)}
 
 
 def _centre(key: str) -> Callable[..., Any]:
-    """The strength is a ratio, whose mean one faint reference would decide."""
-    return np.median if key == "relief_strength" else np.mean
+    return np.median if key in BY_MEDIAN else np.mean

@@ -1,11 +1,11 @@
 """How the figures of metrics.json are named, printed and put side by side: in the report, its tables, the terminal."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from svbrdf.evaluation.methods import BASELINE
-from svbrdf.evaluation.summaries import better_sign, is_error, ratio
+from svbrdf.evaluation.summaries import all_keys, better_sign, is_error, ratio
 
 Metrics = Mapping[str, Any]
 """The content of metrics.json."""
@@ -20,6 +20,10 @@ LABELS = {
     "diffuse_rmse": "Diffuse RMSE",
     "roughness_rmse": "Roughness RMSE",
     "specular_rmse": "Specular RMSE",
+    "matched_rmse": "Matched RMSE",
+    "detail_correlation": "Detail correlation",
+    "detail_strength": "Detail strength",
+    "highlight_pattern": "Highlight pattern",
     "unseen_rmse": "Unseen RMSE",
     "unseen_psnr": "Unseen PSNR",
     "unseen_ssim": "Unseen SSIM",
@@ -48,7 +52,7 @@ class Column:
 
     def share(self, key: str) -> float | None:
         """The mean's ratio to the flat baseline's, where that says something."""
-        if self.is_baseline or not is_error(key):
+        if self.is_baseline or not is_error(key) or key not in self.flat["mean"]:
             return None
         return ratio(self.block["mean"][key], self.flat["mean"][key])
 
@@ -63,6 +67,16 @@ def columns(metrics: Metrics, count: str) -> list[Column]:
             for name, method in metrics["methods"].items()
         ),
     ]
+
+
+def keys(some: Iterable[Column]) -> list[str]:
+    """The figures that any of the columns has."""
+    return all_keys(column.block["mean"] for column in some)
+
+
+def lead(column: Column) -> str:
+    """The error that warnings and ratios are about: the first one."""
+    return next(filter(is_error, column.flat["mean"]))
 
 
 def summaries(metrics: Metrics) -> list[tuple[str | None, dict[str, Column]]]:
@@ -81,13 +95,21 @@ def is_real(metrics: Metrics) -> bool:
     return any(material["feed"] == "capture" for material in metrics["materials"].values())
 
 
+def is_lamp(metrics: Metrics) -> bool:
+    return all(material.get("setup") == "lamp" for material in metrics["materials"].values())
+
+
+def noun(metrics: Metrics) -> str:
+    return "lamp set" if is_lamp(metrics) else "capture" if is_real(metrics) else "material"
+
+
 def tested(metrics: Metrics) -> str:
     count = len(metrics["materials"])
-    return f"{count} {'capture' if is_real(metrics) else 'material'}{'s' * (count != 1)}"
+    return f"{count} {noun(metrics)}{'s' * (count != 1)}"
 
 
 def digits(key: str, value: float, sign: str = "") -> str:
-    places = 2 if key.endswith(("_degrees", "_psnr", "_strength")) else 4 if key.endswith("_rmse") else 3
+    places = 2 if key.endswith(("_degrees", "_psnr", "_strength", "_pattern")) else 4 if key.endswith("_rmse") else 3
     return f"{value:{sign}z.{places}f}"
 
 
@@ -113,7 +135,7 @@ def photos_source(metrics: Metrics) -> str:
     """Where the photos came from, in a few words."""
     settings, feeds = metrics["settings"], [material["feed"] for material in metrics["materials"].values()]
     if is_real(metrics):
-        return "real flash photos"
+        return "real photos under a moved lamp" if is_lamp(metrics) else "real flash photos"
     if settings["scene"]:
         return f"the scene {settings['scene']['name']}, seed {settings['seed']}"
     stored, daylight = feeds.count("files"), settings["light"] == "daylight"
@@ -150,9 +172,9 @@ def carried_warning(column: Column, key: str) -> str:
 
 def worse_than_flat(column: Column) -> list[str]:
     """The captures whose unseen photos the maps miss by over a tenth more than the flat baseline does."""
-    flat = column.flat["materials"]
+    flat, key = column.flat["materials"], lead(column)
     return [
         name
         for name, own in column.block["materials"].items()
-        if "unseen_rmse" in own and own["unseen_rmse"] > _WORSE * flat[name]["unseen_rmse"]
+        if "unseen_rmse" in own and key in own and own[key] > _WORSE * flat[name][key]
     ]

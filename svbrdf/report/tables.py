@@ -4,7 +4,7 @@ import csv
 import io
 import re
 
-from svbrdf.evaluation.summaries import better_sign
+from svbrdf.evaluation.summaries import BY_MEDIAN, better_sign
 from svbrdf.report.figures import (
     LABELS,
     Column,
@@ -14,7 +14,8 @@ from svbrdf.report.figures import (
     digits,
     hints,
     is_best,
-    is_real,
+    keys,
+    lead,
     photos_label,
     photos_source,
     summaries,
@@ -43,26 +44,28 @@ def terminal_summary(metrics: Metrics) -> str:
     for count, titled in summaries(metrics):
         flat, *methods = titled.values()
         rows = [["" if count is None else photos_label(count), *map(_one_line, titled)]]
-        for key, value in flat.block["mean"].items():
-            rows.append([key, f"{value:.4f}", *(_terminal_cell(column, key) for column in methods)])
+        for key in keys(titled.values()):
+            rows.append([key, _terminal_cell(flat, key).rstrip(), *(_terminal_cell(column, key) for column in methods)])
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines += [""] * (len(lines) > 1)
         lines += ["  ".join([r[0].ljust(widths[0]), *map(str.rjust, r[1:], widths[1:])]).rstrip() for r in rows]
 
-        lead = next(iter(flat.block["mean"]))
+        error = lead(flat)
         for column in methods[1:] if count is not None else ():
-            paired = metrics["methods"][column.method]["differences"][count][methods[0].method][lead]
-            reach = "" if paired["interval"] is None else f" {_bracketed(lead, paired['interval'], '+')}"
-            lines.append(
-                f"{column.method} minus {methods[0].method}, {lead}: {digits(lead, paired['mean'], '+')}{reach},"
-                f" better on {paired['wins']} and worse on {paired['losses']}"
-            )
+            for key, paired in metrics["methods"][column.method]["differences"][count][methods[0].method].items():
+                if key not in (error, "detail_correlation"):
+                    continue
+                reach = "" if paired["interval"] is None else f" {_bracketed(key, paired['interval'], '+')}"
+                lines.append(
+                    f"{column.method} minus {methods[0].method}, {key}: {digits(key, paired['mean'], '+')}{reach},"
+                    f" better on {paired['wins']} and worse on {paired['losses']}"
+                )
         for column in methods:
-            if is_real(metrics) and lead == "unseen_rmse":
+            if "unseen_rmse" in column.block["mean"]:
                 worse = ", ".join(worse_than_flat(column)) or "none"
                 lines.append(f"Over 10% worse than the flat baseline, for {column.method}: {worse}")
-            if lead in column.carried:
-                lines.append(f"Warning: {carried_warning(column, lead)}")
+            if error in column.carried:
+                lines.append(f"Warning: {carried_warning(column, error)}")
     if any(carried for method in metrics["methods"].values() for carried in method["carried"].values()):
         lines.append("* A few materials carry this mean or its ratio. The report names them.")
     return "\n".join([*lines, *hints(metrics)])
@@ -70,14 +73,14 @@ def terminal_summary(metrics: Metrics) -> str:
 
 def results_csv(metrics: Metrics) -> str:
     """One row a method, number of photos and material. The flat baseline's figures are further columns."""
-    keys = list(dict.fromkeys(key for block in metrics["photos"].values() for key in block["mean"]))
+    every = keys(column for count in metrics["photos"] for column in columns(metrics, count))
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    text.write(",".join(["method", "photos", "material", "kind", *keys, *(f"flat_{key}" for key in keys)]) + "\n")
+    text.write(",".join(["method", "photos", "material", "kind", *every, *(f"flat_{key}" for key in every)]) + "\n")
     for method in zip(*(columns(metrics, count)[1:] for count in metrics["photos"]), strict=True):
         for column in method:
             for name, material in metrics["materials"].items():
-                figures = [block["materials"][name].get(key) for block in (column.block, column.flat) for key in keys]
+                figures = [block["materials"][name].get(key) for block in (column.block, column.flat) for key in every]
                 names = _spreadsheet_text(column.method), int(column.count), _spreadsheet_text(name)
                 writer.writerow([*names, material.get("kind"), *figures])
     return text.getvalue()
@@ -96,21 +99,25 @@ def latex_table(metrics: Metrics) -> str:
     for count in metrics["photos"]:
         some = columns(metrics, count)
         lines += [r"\midrule", rf"\multicolumn{{{len(names) + 1}}}{{l}}{{\emph{{{photos_label(count)}}}}} \\"]
-        for key in some[0].block["mean"]:
+        for key in keys(some):
             label = LABELS[key] + _LATEX_UNITS.get(key.rpartition("_")[2], "") + _LATEX_ARROWS[better_sign(key)]
-            label += " (median)" * (key == "relief_strength")
-            means = [column.block["mean"][key] for column in some]
+            label += " (median)" * (key in BY_MEDIAN)
+            means = [column.block["mean"][key] for column in some if key in column.block["mean"]]
             lines.append(" & ".join([label, *(_latex_cell(column, key, means) for column in some)]) + r" \\")
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
 
 
 def _terminal_cell(column: Column, key: str) -> str:
+    if key not in column.block["mean"]:
+        return "-" + " " * 9
     share = column.share(key)
     beside = " " * 7 if share is None else f"({share:.2f}x)"
     return f"{column.block['mean'][key]:.4f} {beside}{'*' if key in column.carried else ' '}"
 
 
 def _latex_cell(column: Column, key: str, among: list[float]) -> str:
+    if key not in column.block["mean"]:
+        return "--"
     mean, reach = column.block["mean"][key], column.block["interval"][key]
     cell = rf"$\mathbf{{{digits(key, mean)}}}$" if is_best(key, mean, among) else f"${digits(key, mean)}$"
     return cell if reach is None else rf"{cell} {{\scriptsize ${_bracketed(key, reach)}$}}"

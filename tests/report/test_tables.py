@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from svbrdf.evaluation.summaries import carried_means, describe, differences
+from svbrdf.report.evaluation import write_index
 from svbrdf.report.tables import latex_table, results_csv, terminal_summary
 
 METHODS = ['=HYPERLINK("x")', "a_b & 100% {$#~^} \\input{x} <|> --\n[é]"]
@@ -64,3 +65,56 @@ def test_latex_sets_the_table(metrics, tmp_path):
 def test_the_terminal_warns_of_a_mean_that_one_material_carries(metrics):
     summary = terminal_summary(metrics)
     assert summary.count("Warning") == 1 and "0.2600 (1.30 of flat), but 0.1000 (0.50 of flat) without a," in summary
+
+
+def real_metrics(names, **facts):
+    """Only the last method has a highlight pattern, and only on three of the four captures."""
+
+    def table(error, patterns=()):
+        shared = {"matched_rmse": error, "detail_correlation": 0.5, "unseen_rmse": 0.3}
+        rows = {name: dict(shared) for name in "abcd"}
+        for name, pattern in zip("bcd", patterns, strict=False):
+            rows[name]["highlight_pattern"] = pattern
+        return rows
+
+    tables = {"flat baseline": table(0.1), **{name: table(0.05) for name in names}, names[-1]: table(0.2, [1, 2, 9])}
+    flat = describe(tables["flat baseline"], {})
+    methods = {
+        name: {
+            "predictions": "maps",
+            "photos": {"1": describe(tables[name], {}) | {"baseline": flat}},
+            "differences": {"1": {other: differences(tables[name], tables[other]) for other in tables}},
+            "carried": {"1": {}},
+        }
+        for name in names
+    }
+    return {
+        "settings": {"data": ["real"], "scene": None, "light": "flash", "intensity": None, "direction": "unknown"},
+        "photos": methods[names[0]]["photos"],
+        "baseline": flat,
+        "methods": methods,
+        "materials": {n: {"feed": "capture", "size": [8, 8], "photos": 3, "reference": False} | facts for n in "abcd"},
+        "problems": [],
+    }
+
+
+@pytest.mark.parametrize("names", [["ours"], ["theirs", "ours"]])
+def test_a_figure_that_only_some_have_is_shown_where_it_exists(names, tmp_path):
+    metrics = real_metrics(names)
+    summary = terminal_summary(metrics)
+    assert "for ours: a, b, c, d" in summary
+    row = next(line for line in summary.splitlines() if line.startswith("highlight_pattern"))
+    assert row.split()[1:] == ["-"] * len(names) + ["2.0000"]
+    assert f"Highlight pattern (median){' & --' * len(names)} & $2.00$" in latex_table(metrics)
+    rows = list(csv.DictReader(io.StringIO(results_csv(metrics))))
+    assert [row["highlight_pattern"] for row in rows[-4:]] == ["", "1", "2", "9"]
+    write_index(tmp_path, metrics)
+    page = (tmp_path / "index.html").read_text()
+    assert "Highlight pattern (median)" in page and ">9.00<" in page and "photo's flash" in page
+
+
+def test_lamp_sets_are_called_that(tmp_path):
+    metrics = real_metrics(["ours"], setup="lamp")
+    write_index(tmp_path, metrics)
+    for text in (terminal_summary(metrics), (tmp_path / "index.html").read_text()):
+        assert "4 lamp sets" in text and "real photos under a moved lamp" in text and "flash" not in text

@@ -1,20 +1,26 @@
-"""What `predict` and `edit` share: the options that finish a material, and going on past a bad input."""
+"""What the commands that make materials share: finishing and writing one, and going on past a bad input."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
+from jaxtyping import Float
+from torch import Tensor
+
 from svbrdf.errors import UserError, is_out_of_memory
 from svbrdf.export.targets import ExportResult, check_format
+from svbrdf.io.atomic import write_bytes
 from svbrdf.io.files import unique_names
 from svbrdf.io.outputs import Inputs, Output
 from svbrdf.io.paths import Paths
+from svbrdf.material import Material
 from svbrdf.material.edits import Edits
-from svbrdf.material.finishing import Finished
+from svbrdf.material.finishing import Finished, finish
+from svbrdf.memory import return_freed_memory
 from svbrdf.progress import progress_bar
-from svbrdf.report.results import export_files, result_files
+from svbrdf.report.results import export_files, result_files, write_exports, write_result
 
 log = logging.getLogger(__name__)
 
@@ -25,22 +31,81 @@ Job = TypeVar("Job")
 
 @dataclass(frozen=True, kw_only=True)
 class Finishing:
-    size: int | None
-    square: bool
-    tileable: bool
-    edits: Edits
-    formats: list[str]
-    overwrite: bool
+    """The last steps of a command. Call `output` before the long work, then `finish` and `write`."""
+
+    size: int | None = None
+    square: bool = False
+    tileable: bool = False
+    edits: Edits = field(default_factory=Edits)
+    formats: Sequence[str] = ()
+    """To export, as `export_formats` gives them."""
+    overwrite: bool = False
 
     def __post_init__(self) -> None:
         check_size(self.size)
 
-    def output(self, folder: Path, *, command: str, subject: Paths, inputs: Inputs) -> Output:
-        """Raises if the material, or one of its exports, may not go into `folder`."""
-        files = [*result_files(Path()), *export_files(folder.name, self.formats)]
+    def output(
+        self, folder: Path, *, command: str, subject: Paths, inputs: Paths | Inputs, extra_files: Iterable[str] = ()
+    ) -> Output:
+        """Raises if the material, one of its exports or one of `extra_files` may not go into `folder`."""
+        files: list[str | Path] = [*result_files(Path()), *export_files(folder.name, self.formats), *extra_files]
         return Output(
             folder, files, command=command, subject=subject, inputs=inputs, overwrite=self.overwrite, whole=True
         )
+
+    def finish(
+        self,
+        material: Material,
+        *,
+        height: Float[Tensor, "1 h w"] | None = None,
+        width_metres: float | None = None,
+        expect_tiling: bool = False,
+        frame_mask: Callable[[Tensor], Tensor] | None = None,
+    ) -> Finished:
+        """In memory. A crop or a size that the maps have already is left as it is.
+
+        Masks are drawn over the source. Where the maps show only a part of it, `frame_mask` takes a 1 × h × w image of
+        the whole source, of any size, to that part.
+        """
+        # Keep no reference here, so that `finish` can free the maps as soon as it has made new ones.
+        maps = [material]
+        del material
+        finished = finish(
+            maps.pop(),
+            height=height,
+            width_metres=width_metres,
+            expect_tiling=expect_tiling,
+            square=self.square,
+            size=self.size,
+            tileable=self.tileable,
+            edits=self.edits,
+        )
+        return_freed_memory()
+        return finished
+
+    def write(
+        self,
+        output: Output,
+        finished: Finished,
+        picture: Float[Tensor, "3 h w"],
+        source: Mapping[str, Any],
+        *,
+        label: str = "photo",
+        authored: bool = False,
+        extra_files: Mapping[str, bytes] | None = None,
+    ) -> list[ExportResult]:
+        """Write the maps, their preview, the exports and `extra_files`, all or none.
+
+        The preview shows the linear `picture` under `label`. `source` says where the maps came from, and its keys
+        win over those of `record`. `authored` says that they were made from a metalness map.
+        """
+        source = {**source, **self.record(finished), **source}
+        with output.writing() as stage:
+            write_result(stage, finished, picture, source, label)
+            for name, content in (extra_files or {}).items():
+                write_bytes(stage / name, content)
+            authored = authored or self.edits.metal == "yes"
+            return write_exports(stage, output.folder, finished, self.formats, authored=authored)
 
     def record(self, finished: Finished) -> dict[str, Any]:
         """For the "source" of material.json."""

@@ -18,10 +18,8 @@ from svbrdf.io.outputs import Inputs, written_by
 from svbrdf.io.paths import Paths, as_paths
 from svbrdf.material import fit_size
 from svbrdf.material.edits import Edits, Metal
-from svbrdf.material.finishing import finish
 from svbrdf.material.tileable import check_tileable
 from svbrdf.report.preview import relit
-from svbrdf.report.results import write_exports, write_result
 
 
 @dataclass(frozen=True)
@@ -120,21 +118,14 @@ def _edit_one(
         check_tileable(min(cropped, (rows, columns), key=min), source.name)
     # A height that only follows from the normals is better worked out from the new ones.
     anew = stored.height is None and (finishing.tileable or finishing.edits.even)
-    finished = finish(
+    finished = finishing.finish(
         stored.material,
         height=None if anew else stored_height(stored, source),
         width_metres=notes.width_metres,
         expect_tiling=source.kind in ("download", "parquet"),
-        square=finishing.square,
-        size=finishing.size,
-        tileable=finishing.tileable,
-        edits=finishing.edits,
     )
-    before = relit(stored.material)
-    authored = is_authored(stored, notes) or finishing.edits.metal == "yes"
+    before, authored = relit(stored.material), is_authored(stored, notes)
     record = {"command": "edit", "material": source.name, "metalness_map": "metalness" in stored.origins}
-    record |= finishing.record(finished)
     del stored
-    with output.writing() as stage:
-        write_result(stage, finished, before, record | ({"from": notes.source} if notes.source else {}), "before")
-        return write_exports(stage, folder, finished, finishing.formats, authored=authored)
+    record |= {"from": notes.source} if notes.source else {}
+    return finishing.write(output, finished, before, record, label="before", authored=authored)

@@ -5,7 +5,10 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+
+from jaxtyping import Float
+from torch import Tensor
 
 from svbrdf.api.batches import Finishing, export_formats, folder_names, run_batch
 from svbrdf.api.batches import check_size as check_size
@@ -15,18 +18,16 @@ from svbrdf.export.targets import ExportResult
 from svbrdf.io.atomic import check_writable
 from svbrdf.io.outputs import Inputs
 from svbrdf.io.paths import Paths, as_paths
-from svbrdf.io.photos import common_size, find_photos, output_names
-from svbrdf.material import fit_size
+from svbrdf.io.photos import Photo, common_size, find_photos, output_names, read_photo
+from svbrdf.material import Material, fit_size
 from svbrdf.material.edits import Edits, Metal
-from svbrdf.material.finishing import finish
+from svbrdf.material.finishing import Finished
 from svbrdf.material.resampling import resample
 from svbrdf.material.tileable import check_tileable
-from svbrdf.memory import return_freed_memory
 from svbrdf.prediction.lighting import LightChoice, choose_light
 from svbrdf.prediction.predictor import Light, Predictor
-from svbrdf.prediction.reading import read_photos
+from svbrdf.prediction.reading import PhotoSet, frame_photos
 from svbrdf.report.preview import TILE
-from svbrdf.report.results import write_exports, write_result
 
 log = logging.getLogger(__name__)
 
@@ -40,16 +41,26 @@ class Predictions:
     """One message for each photo that gave no material."""
 
 
+@dataclass(frozen=True)
+class Predicted:
+    finished: Finished
+    thumbnail: Float[Tensor, "3 h w"]
+    """The first photo, as it was cropped."""
+    source: dict[str, Any]
+    """How the maps were predicted, for material.json."""
+
+
 @dataclass(frozen=True, kw_only=True)
-class _Options:
-    corners: Sequence[float] | None
-    light: Light | Literal["auto"]
-    light_from: float | None
-    patch_highlight: bool
-    every_pixel: bool
-    intensity: float | None
-    fov: float | None
-    photo_encoding: Encoding | None
+class PredictOptions:
+    """Each field is the option of the same name in docs/predict.md."""
+
+    corners: Sequence[float] | None = None
+    light: Light | Literal["auto"] = "auto"
+    light_from: float | None = None
+    patch_highlight: bool = False
+    every_pixel: bool = False
+    intensity: float | None = None
+    fov: float | None = None
 
     def __post_init__(self) -> None:
         if self.corners is not None and len(self.corners) != 8:
@@ -105,7 +116,7 @@ def predict(
     A photo that gives no material is logged and listed in the result, and the rest go on. When there is only one
     material to make, its fault is raised instead. Each argument is the option of docs/predict.md.
     """
-    options = _Options(
+    options = PredictOptions(
         corners=corners,
         light=light,
         light_from=light_from,
@@ -113,7 +124,6 @@ def predict(
         every_pixel=every_pixel,
         intensity=intensity,
         fov=fov,
-        photo_encoding=photo_encoding,
     )
     edits = Edits(relief=relief, roughness=roughness, brightness=brightness, metal=metal, even=even, width=width)
     finishing = Finishing(
@@ -135,59 +145,58 @@ def predict(
     inputs = Inputs(files)
 
     def make(group: list[Path], folder: Path) -> list[ExportResult]:
-        return _predict_one(predictor, group, folder, options, finishing, inputs)
+        output = finishing.output(folder, command="predict", subject=group[0], inputs=inputs)
+        result = predict_material(predictor, group, options, finishing, encoding=photo_encoding)
+        source = {"command": "predict", "photos": [file.name for file in group], **result.source}
+        return finishing.write(output, result.finished, result.thumbnail, source)
 
     return Predictions(*run_batch(groups, folders, make, "photo", alone=len(groups) == 1))
 
 
-def _predict_one(
-    predictor: Predictor, files: list[Path], folder: Path, options: _Options, finishing: Finishing, inputs: Inputs
-) -> list[ExportResult]:
-    output = finishing.output(folder, command="predict", subject=files[0], inputs=inputs)
-    read = read_photos(
-        files,
+def predict_material(
+    predictor: Predictor,
+    photos: Float[Tensor, "n 3 h w"] | Sequence[Photo | Path],
+    options: PredictOptions | None = None,
+    finishing: Finishing | None = None,
+    *,
+    encoding: Encoding | None = None,
+) -> Predicted:
+    """The finished material of aligned photos: linear arrays, `Photo`s, or files in `encoding`. Nothing is written."""
+    options, finishing = options or PredictOptions(), finishing or Finishing()
+    read = _read(photos, encoding, options, finishing)
+    light = _tell_light(predictor, read, options)
+    maps = [_predict_maps(predictor, read, light, options)]
+    thumbnail, source = _thumbnail(read), _describe(predictor, read, light, options)
+    # Drop the photos and pop the maps, so that `finish` can free them.
+    del read
+    return Predicted(finishing.finish(maps.pop()), thumbnail, source)
+
+
+def _read(
+    photos: Tensor | Sequence[Photo | Path], encoding: Encoding | None, options: PredictOptions, finishing: Finishing
+) -> PhotoSet:
+    def decoded(photo: Tensor | Photo | Path) -> Photo:
+        if isinstance(photo, Tensor):
+            return Photo(photo.detach().float().cpu(), Path("the photo"))
+        return photo if isinstance(photo, Photo) else read_photo(photo, encoding)
+
+    if not len(photos) or (isinstance(photos, Tensor) and (photos.ndim != 4 or photos.shape[1] != 3)):
+        raise UserError("give at least one photo; an array of them has the shape count × 3 × height × width")
+    read = frame_photos(
+        map(decoded, photos),
+        len(photos),
         size=finishing.size,
-        encoding=options.photo_encoding,
         corners=options.corners,
         square=finishing.square,
         fov=options.fov,
     )
-    size = read.photos.shape[2], read.photos.shape[3]
     if finishing.tileable:
-        check_tileable(size, files[0])
-    chosen = choose_light(predictor, read, options.known_light, options.light_from)
-    _report_light(files[0], chosen, predictor, options)
-    # Handed over with no name left on them, the network's maps are freed as soon as `finish` has made new ones.
-    predicted = [
-        predictor(
-            read.photos,
-            intensity=options.intensity,
-            patch_highlight=options.patch_highlight,
-            every_pixel=options.every_pixel,
-            progress=True,
-            **asdict(chosen),
-        )
-    ]
-    source = {
-        "command": "predict",
-        "model": predictor.name,
-        "photos": [file.name for file in files],
-        "corners": None if options.corners is None else [float(value) for value in options.corners],
-        **asdict(chosen),
-        "intensity": options.intensity,
-        "field_of_view": read.field_of_view,
-        "patch_highlight": chosen.light == "flash" and (options.patch_highlight or predictor.network.always_patched),
-    }
-    thumbnail = resample(read.photos[0], fit_size(size, TILE)).clone()
-    del read
-    finished = finish(predicted.pop(), tileable=finishing.tileable, edits=finishing.edits)
-    return_freed_memory()
-    with output.writing() as stage:
-        write_result(stage, finished, thumbnail, source | finishing.record(finished))
-        return write_exports(stage, folder, finished, finishing.formats, authored=finishing.edits.metal == "yes")
+        check_tileable(read.size, read.name)
+    return read
 
 
-def _report_light(file: Path, chosen: LightChoice, predictor: Predictor, options: _Options) -> None:
+def _tell_light(predictor: Predictor, read: PhotoSet, options: PredictOptions) -> LightChoice:
+    file, chosen = read.name, choose_light(predictor, read, options.known_light, options.light_from)
     if options.known_light is None:
         log.info("%s: light: %s (--light overrides this)", file, chosen.light)
     if chosen.light == "flash" and not predictor.expects_flash:
@@ -196,3 +205,30 @@ def _report_light(file: Path, chosen: LightChoice, predictor: Predictor, options
         log.warning("%s: the model was trained on flash photos, so relief and gloss are guesses", file)
     if chosen.light == "daylight" and options.intensity is not None:
         log.warning("--intensity is a flash's, and does nothing for %s: use --brightness", file)
+    return chosen
+
+
+def _predict_maps(predictor: Predictor, read: PhotoSet, light: LightChoice, options: PredictOptions) -> Material:
+    return predictor(
+        read.photos,
+        intensity=options.intensity,
+        patch_highlight=options.patch_highlight,
+        every_pixel=options.every_pixel,
+        progress=True,
+        **asdict(light),
+    )
+
+
+def _thumbnail(read: PhotoSet) -> Tensor:
+    return resample(read.photos[0], fit_size(read.size, TILE)).clone()
+
+
+def _describe(predictor: Predictor, read: PhotoSet, light: LightChoice, options: PredictOptions) -> dict[str, Any]:
+    return {
+        "model": predictor.name,
+        "corners": None if options.corners is None else [float(value) for value in options.corners],
+        **asdict(light),
+        "intensity": options.intensity,
+        "field_of_view": read.field_of_view,
+        "patch_highlight": light.light == "flash" and (options.patch_highlight or predictor.network.always_patched),
+    }

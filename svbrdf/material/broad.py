@@ -8,7 +8,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.color import luminance
-from svbrdf.material.maps import Material, row_bands
+from svbrdf.material.maps import DARK, Material, row_bands
 from svbrdf.material.pattern import find_pattern
 from svbrdf.material.resampling import Size, blur, resample
 
@@ -34,7 +34,7 @@ def broad_part(cells: Float[Tensor, "c n m"], sigma: float, *, wraps: bool) -> F
 def broad_sigma(material: Material) -> float:
     """The Gaussian's width in sides: wide enough to spare large tiles, and to put no halo round bold shapes."""
     small = material.map(lambda image: resample(image.float().cpu(), grid_size(material.size)))
-    lightness = blur((luminance(small.diffuse + small.specular) + 0.01).log(), 1.5)
+    lightness = blur((luminance(small.diffuse + small.specular) + DARK).log(), 1.5)
     contrast = (lightness - broad_part(lightness, _SIGMA, wraps=False)).square().mean().sqrt().item()
     # At 0.55 of its shortest repeat, 98% of a chequerboard stays.
     return max(_SIGMA + max(0, contrast - _BOLD), 0.55 * (find_pattern(small).period or 0))

@@ -11,10 +11,9 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.material.maps import fit_size, resize
+from svbrdf.material.maps import fit_size, resize, row_bands
 from svbrdf.material.seams import normals_wrap as normals_wrap
 
-_BLOCK_PIXELS = 1 << 19
 # A normal that lies almost in the surface would otherwise raise a cliff from one pixel. This allows 84°.
 _MIN_NORMAL_Z = 0.1
 
@@ -36,7 +35,7 @@ def height_from_normals(normal: Float[Tensor, "3 h w"], *, periodic: bool = Fals
     forward, inverse = (_hartley, _hartley) if periodic else (_cosine, _inverse_cosine)
     _transform(field, forward)
     across, down = _eigenvalues(columns, periodic), _eigenvalues(rows, periodic)
-    for block in _blocks(field):
+    for block in row_bands(field.shape):
         field[block] /= (down[block, None] + across).to(field.dtype)
     field[0, 0] = 0
     _transform(field, inverse)
@@ -81,14 +80,9 @@ def fit_relief(levels: Float[Tensor, "1 h w"], normal: Float[Tensor, "3 h w"]) -
     return (agreement / (given @ given)).item()
 
 
-def _blocks(field: Tensor) -> list[slice]:
-    step = max(1, _BLOCK_PIXELS // field.shape[1])
-    return [slice(start, start + step) for start in range(0, len(field), step)]
-
-
 def _add_divergence(field: Tensor, lean: Tensor, normal_z: Tensor, sign: int, periodic: bool) -> None:
     """Add the derivative, along each row, of the slope sign × lean / normal_z."""
-    for block in _blocks(field):
+    for block in row_bands(field.shape):
         slope = lean[block].to(field.dtype) / normal_z[block].clamp_min(_MIN_NORMAL_Z)
         rise = (slope + slope.roll(-1, 1)) * (sign / 2)  # from each pixel's centre to the next
         if not periodic:
@@ -104,7 +98,7 @@ def _eigenvalues(count: int, periodic: bool) -> Tensor:
 
 def _transform(field: Tensor, along_rows: Callable[[Tensor], Tensor]) -> None:
     for view in (field, field.T):
-        for block in _blocks(view):
+        for block in row_bands(view.shape):
             # The lowest frequencies are divided by 1e-6 and less, which would magnify float32's rounding.
             view[block] = along_rows(view[block].to(torch.float64, memory_format=torch.contiguous_format))
 

@@ -10,6 +10,8 @@ from jaxtyping import Float
 from torch import Tensor
 
 DIELECTRIC_SPECULAR = 0.04
+DARK = 0.01
+"""Added to a linear colour before a logarithm or a ratio, which would blow up at black."""
 MAP_NAMES = ("normal", "diffuse", "roughness", "specular")
 MAP_CHANNELS = (3, 3, 1, 3)
 

@@ -16,6 +16,7 @@ from torch import Tensor
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from svbrdf.material import Material, unit
+from svbrdf.material.maps import DARK
 from svbrdf.material.resampling import as_tensor, shrink, spread
 from svbrdf.models.layers import fourth_power, nearby
 from svbrdf.render.sensor import binomial_blur
@@ -24,8 +25,6 @@ Field = Float[Tensor, "1 h w"]
 
 _SEARCH, _CELLS, _BROAD = 128, 32, 12
 """Sides of the grids on which the offset is sought and strengths are set; and of what is too broad to be grain."""
-DARK = 0.01
-"""Added to a colour before a logarithm or a ratio, to keep those tame where it is black."""
 _PLAIN = 0.004, 0.004, 0.012, 0.012, 0.012
 """Deviations that noise and rounding leave on a plain surface: in the normal's x and y, and in log colour."""
 _VALUES_AT_ONCE = 1 << 23

@@ -1,7 +1,7 @@
-"""Photo files to what the predictor takes."""
+"""Photos, from files or from memory, cropped and resized to what the predictor takes."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,9 +14,9 @@ from svbrdf.capture.pose import focal_from_fov
 from svbrdf.color import Encoding
 from svbrdf.devices import check_memory
 from svbrdf.errors import UserError
-from svbrdf.io.photos import read_photo
+from svbrdf.io.photos import Photo, read_photo
 from svbrdf.material import fit_size
-from svbrdf.material.resampling import resample
+from svbrdf.material.resampling import Size, resample
 from svbrdf.prediction.camera import field_of_view
 
 _WHOLE = 512
@@ -27,13 +27,19 @@ _WHOLE = 512
 class PhotoSet:
     photos: Float[Tensor, "n 3 h w"]
     """Linear and clipped, at the size of the maps."""
-    field_of_view: float | None
+    field_of_view: float | None = None
     """Degrees across the longer side of the whole frame, where it was given or the files say."""
     flash_fired: bool | None = None
     framing: Framing | None = None
     """None where nothing is cropped."""
     whole: Float[Tensor, "n 3 h2 w2"] | None = None
     """Small copies of the frames before the crop."""
+    name: str = "the photo"
+    """Of the first photo, for messages."""
+
+    @property
+    def size(self) -> Size:
+        return self.photos.shape[2], self.photos.shape[3]
 
 
 def read_photos(
@@ -45,14 +51,30 @@ def read_photos(
     square: bool = False,
     fov: float | None = None,
 ) -> PhotoSet:
-    """Aligned photos of one surface. `size` is their longer side after the crop, and `fov` overrides EXIF."""
-    photos, framing, views, fired, whole = None, None, [], [], []
-    for index, file in enumerate(files):
-        photo = read_photo(file, encoding)
-        image, view = photo.pixels.clamp_(0, 1), fov or field_of_view(photo)
+    """`frame_photos` of files, which are decoded one at a time."""
+    photos = (read_photo(file, encoding) for file in files)
+    return frame_photos(photos, len(files), size=size, corners=corners, square=square, fov=fov)
+
+
+def frame_photos(
+    given: Iterable[Photo],
+    count: int,
+    *,
+    size: int | None = None,
+    corners: Sequence[float] | None = None,
+    square: bool = False,
+    fov: float | None = None,
+) -> PhotoSet:
+    """`count` aligned photos of one surface. `size` is their longer side after the crop, and `fov` overrides EXIF."""
+    photos, framing, name, views, fired, whole = None, None, "", [], [], []
+    for index, photo in enumerate(given):
+        file, image, view = photo.path, photo.pixels, fov or field_of_view(photo)
+        if image.min() < 0 or image.max() > 1:
+            image = image.clamp(0, 1)
         frame = image.shape[1], image.shape[2]
         views += [view] if view else []
         fired += [] if photo.flash_fired is None else [photo.flash_fired]
+        name = str(file) if index == 0 else name
         if index == 0 and (corners is not None or (square and frame[0] != frame[1])):
             try:
                 focal = focal_from_fov(view, frame) if view else None
@@ -60,15 +82,15 @@ def read_photos(
             except UserError as error:
                 raise UserError(f"{file}: {error}") from error
         shape = framing.size if framing else fit_size(frame, size or max(frame))
-        check_memory(4 * (3 * len(files) + 11) * shape[0] * shape[1], f"{file} at {shape[1]} × {shape[0]}")
+        check_memory(4 * (3 * count + 11) * shape[0] * shape[1], f"{file} at {shape[1]} × {shape[0]}")
         if framing:
             whole.append(resample(image, fit_size(frame, min(_WHOLE, max(frame)))))
         image = framing.apply(image) if framing else resample(image, shape)
-        if len(files) == 1:
+        if count == 1:
             photos = image[None]
         else:
-            photos = image.new_empty(len(files), *image.shape) if photos is None else photos
+            photos = image.new_empty(count, *image.shape) if photos is None else photos
             photos[index] = image
     assert photos is not None
     view = statistics.median(views) if views else None
-    return PhotoSet(photos, view, any(fired) if fired else None, framing, torch.stack(whole) if whole else None)
+    return PhotoSet(photos, view, any(fired) if fired else None, framing, torch.stack(whole) if whole else None, name)

@@ -7,6 +7,7 @@ what is broader from the one below, which saw the highlight and the large shapes
 Sizes may be symbolic: the ONNX export traces `predict_maps` with one tile a level.
 """
 
+import functools
 import math
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -16,9 +17,11 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.material import MAP_CHANNELS, Material, unit
+from svbrdf.material.maps import DARK
 from svbrdf.material.resampling import Size, as_tensor, shrink, spread
 from svbrdf.models import Hints, Network
-from svbrdf.prediction.patching import DARK, patch
+from svbrdf.prediction.patching import patch
+from svbrdf.progress import progress_bar
 from svbrdf.render import surface_points
 
 _EDGE = 8
@@ -26,6 +29,19 @@ _EDGE = 8
 
 Photos = Float[Tensor, "n 3 h w"]
 MapLevel = Callable[[Photos, Any], Material]
+
+
+def predict_in_tiles(
+    network: Network, frame: int, photos: Photos, hints: Hints, *, patch_highlight: bool = False, progress: bool = False
+) -> Material:
+    """The maps of photos that are on the CPU. Only one tile at a time goes to the network's device."""
+    sizes = list(dict.fromkeys(level_sizes(network, (photos.shape[-2], photos.shape[-1]), frame)))
+    pixels = sum(height * width for height, width in sizes)
+    with progress_bar(
+        desc="Predicting", total=pixels, unit="px", unit_scale=True, leave=False, delay=1, disable=not progress
+    ) as bar:
+        map_level = functools.partial(map_tiled, network, done=bar.update)
+        return predict_maps(network, frame, photos, hints, sizes, map_level, patch_highlight)
 
 
 def predict_maps(

@@ -6,6 +6,8 @@ import torch
 from PIL import Image
 
 import svbrdf
+from svbrdf.api.batches import Finishing
+from svbrdf.api.predict import PredictOptions, predict_material
 from svbrdf.color import linear_to_srgb
 from svbrdf.errors import UserError
 from svbrdf.io.images import write_image
@@ -62,6 +64,16 @@ def test_a_photo_gives_maps_height_a_preview_and_an_export(predict, shots, tmp_p
     assert {"height.png", "preview.jpg", "material.json"} < {path.name for path in folder.iterdir()}
     assert next((folder / "gltf").glob("*.glb")).read_bytes()[:4] == b"glTF"
     assert svbrdf.read_material(folder).size == (40, 48)
+
+
+def test_arrays_in_memory_give_the_maps_that_files_give(tiny_model, shots, tmp_path):
+    corners, photos = [4, 4, 44, 4, 44, 36, 4, 36], 1.5 * read_photo(shots[0]).pixels[None]
+    write_image(tmp_path / "bright.exr", photos[0])
+    (folder,) = svbrdf.predict(tmp_path / "bright.exr", tmp_path, model=tiny_model, corners=corners, size=64).folders
+    given, predictor = photos.clone(), Predictor.load(tiny_model, "cpu")
+    result = predict_material(predictor, photos, PredictOptions(corners=corners), Finishing(size=64))
+    torch.testing.assert_close(result.finished.material.maps, svbrdf.read_material(folder).maps, atol=0.01, rtol=0)
+    assert torch.equal(photos, given) and result.source["distance"] == document(folder)["source"]["distance"]
 
 
 def test_size_sets_the_longer_side_and_tileable_wraps(predict, shots, tmp_path):

@@ -1,9 +1,10 @@
-"""What release 0.1.0 offered is still there, under the same names. Never regenerate the list."""
+"""What each release offered is still there, under the same names. Never regenerate the lists."""
 
 import dataclasses
 import importlib
 import inspect
 import json
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
@@ -13,25 +14,28 @@ from svbrdf import aliases
 from svbrdf.config import Config, packaged_configs
 from svbrdf.export import FORMATS
 
-RELEASE = json.loads((Path(__file__).parent / "fixtures/release-0.1.0.json").read_text())
+FIXTURES = Path(__file__).parent / "fixtures"
+RELEASES = {file.stem: json.loads(file.read_text()) for file in sorted(FIXTURES.glob("release-*.json"))}
 
 
-@pytest.mark.parametrize("path", RELEASE["calls"])
-def test_calls_and_results_keep_their_path_and_arguments(path):
+@pytest.mark.parametrize(("release", "path"), [(name, path) for name in RELEASES for path in RELEASES[name]["calls"]])
+def test_calls_and_results_keep_their_path_and_arguments(release, path):
     module, name = path.split(":")
-    parameters = inspect.signature(getattr(importlib.import_module(module), name)).parameters
-    assert [name for name in parameters if name in RELEASE["calls"][path]] == RELEASE["calls"][path]
-    added = [parameter for name, parameter in parameters.items() if name not in RELEASE["calls"][path]]
-    assert all(parameter.default is not parameter.empty for parameter in added)
+    offered = RELEASES[release]["calls"][path]
+    parameters = inspect.signature(attrgetter(name)(importlib.import_module(module))).parameters
+    assert [name for name in parameters if name in offered] == offered
+    added = [parameter for name, parameter in parameters.items() if name not in offered]
+    assert all(each.default is not each.empty or each.kind is each.VAR_KEYWORD for each in added)
 
 
-def test_flags_settings_configs_and_formats_stay():
-    for command, flags in RELEASE["flags"].items():
+@pytest.mark.parametrize("release", RELEASES.values(), ids=RELEASES)
+def test_flags_settings_configs_and_formats_stay(release):
+    for command, flags in release["flags"].items():
         parameters = importlib.import_module(f"svbrdf.cli.{command}").command.params
         assert set(flags) <= {flag for parameter in parameters for flag in parameter.opts}
-    for section, keys in RELEASE["settings"].items():
+    for section, keys in release["settings"].items():
         assert set(keys) <= set(dataclasses.asdict(Config())[section])
-    assert set(RELEASE["configs"]) <= set(packaged_configs()) and set(RELEASE["formats"]) <= set(FORMATS)
+    assert set(release["configs"]) <= set(packaged_configs()) and set(release["formats"]) <= set(FORMATS)
 
 
 @pytest.mark.parametrize(("old", "new"), aliases.MOVED.items())

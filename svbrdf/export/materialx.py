@@ -4,14 +4,14 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from svbrdf.export.asset import Asset, Files, Target
-from svbrdf.export.names import identifier
+from svbrdf.export.names import distinct_identifier
 from svbrdf.export.templates import number
 
 
 def files(asset: Asset) -> Files:
     root = Element("materialx", version="1.39", colorspace="lin_rec709")
     # The prefixes keep names apart from the standard library's, and from other materials' in one scene.
-    word = identifier(asset.name)
+    word = distinct_identifier(asset.name)
     graph = SubElement(root, "nodegraph", name=f"NG_{word}_maps")
 
     # The second is the length that the mesh's UV square covers. As it is given, one tile fills that square.

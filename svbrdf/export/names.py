@@ -1,5 +1,6 @@
 """A material's name, made fit for file systems and for the formats' identifiers."""
 
+import hashlib
 import re
 import unicodedata
 
@@ -22,3 +23,10 @@ def identifier(name: str) -> str:
     plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
     word = re.sub(r"\W+", "_", plain).strip("_") or "material"
     return f"material_{word}" if word[0].isdigit() else word
+
+
+def distinct_identifier(name: str) -> str:
+    """For programs that keep all materials under their names: a name that had to change gets a digest of itself."""
+    word = identifier(name)
+    digest = hashlib.sha256(unicodedata.normalize("NFC", printable(name)).encode()).hexdigest()
+    return word if word == name else f"{word}_{digest[:6]}"

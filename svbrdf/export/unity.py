@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import os
 import re
 from pathlib import Path
 
@@ -21,7 +22,8 @@ def files(asset: Asset) -> Files:
         )
     names = ("basecolor", "maskmap", "normal", "height")
     textures = asset.textures(*names)
-    fingerprint = hashlib.sha256(textures[asset.file("basecolor")] + textures[asset.file("normal")]).digest()
+    # Both count: one material may go into two folders of a project, and one folder may be filled and moved twice.
+    fingerprint = hashlib.sha256(os.fsencode(asset.folder.resolve()) + b"".join(textures.values())).digest()
     guids = {name: _guid(asset.folder / f"{asset.file(name)}.meta", fingerprint) for name in names}
     # Unity would otherwise shrink every texture to 2048 pixels.
     limit = min(max(2048, 1 << (max(asset.material.size) - 1).bit_length()), _LARGEST_TEXTURE)
@@ -34,7 +36,7 @@ def files(asset: Asset) -> Files:
 
 
 def _guid(meta: Path, fingerprint: bytes) -> str:
-    """A project refers to a texture by this, so an export over an earlier one keeps it."""
+    """Unity finds a texture by its GUID, so an export over an earlier one keeps it."""
     if meta.is_file() and (found := re.search(rb"^guid: ([0-9a-f]{32})\b", meta.read_bytes(), re.MULTILINE)):
         return found[1].decode()
     return hashlib.sha256(fingerprint + meta.name.encode()).hexdigest()[:32]

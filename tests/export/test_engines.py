@@ -4,7 +4,10 @@ import ast
 import json
 import re
 import runpy
+import shutil
 import sys
+from dataclasses import replace
+from pathlib import Path
 from unittest.mock import Mock
 
 import cv2
@@ -13,7 +16,7 @@ import pytest
 import torch
 import yaml
 
-from svbrdf.export.names import file_stem, identifier
+from svbrdf.export.names import distinct_identifier, file_stem, identifier
 from svbrdf.export.targets import write_export
 
 ENGINES = ("blender", "unity", "unreal", "godot")
@@ -114,6 +117,17 @@ def test_unity_material_finds_its_textures_also_after_another_export(dome, make_
     assert len({meta["guid"] for meta in metas.values()}) == 4
 
 
+def test_unity_guids_differ_between_exports_and_repeat_for_the_same_one(dome, tmp_path):
+    def guids(material, folder):
+        files = write_export(material, "unity", tmp_path / folder, name="dome").files
+        found = {yaml.safe_load(file.read_text())["guid"] for file in files if file.suffix == ".meta"}
+        shutil.rmtree(tmp_path / folder)
+        return found
+
+    first, glossy = guids(dome, "a"), replace(dome, roughness=dome.roughness / 2)
+    assert len(first | guids(dome, "b") | guids(glossy, "a")) == 12 and guids(dome, "a") == first
+
+
 @pytest.mark.parametrize("engine", ["blender", "unreal"])
 def test_a_name_stays_a_string_in_a_script(dome, awkward_name, tmp_path, engine):
     script = write_export(dome, engine, tmp_path, name=awkward_name).files[0]
@@ -122,11 +136,44 @@ def test_a_name_stays_a_string_in_a_script(dome, awkward_name, tmp_path, engine)
     assert (tmp_path / f"{stem}_basecolor.png").is_file()
 
 
-def test_the_unreal_script_wires_a_new_material_and_keeps_the_graph_of_an_old_one(dome, tmp_path, monkeypatch):
-    """Against a stand-in for the editor: this shows the script's logic, and nothing of Unreal's."""
+@pytest.fixture
+def unreal(monkeypatch):
+    """A stand-in for the editor, which tests only the script's logic. Like Interchange, it ignores destination_name."""
+    editor, project = Mock(AssetImportTask=Mock), {}
+
+    def import_tasks(tasks):
+        for task in tasks:
+            file = Path(task.filename)
+            task.imported_object_paths = [f"{task.destination_path}/{file.stem}.{file.stem}"] * file.exists()
+            project.update({path: Mock() for path in task.imported_object_paths})
+
+    tools = editor.AssetToolsHelpers.get_asset_tools()
+    tools.import_asset_tasks.side_effect = import_tasks
+    tools.create_asset.side_effect = lambda name, folder, *_: project.setdefault(f"{folder}/{name}", Mock())
+    editor.EditorAssetLibrary = Mock(load_asset=project.get, does_asset_exist=project.__contains__)
+    monkeypatch.setitem(sys.modules, "unreal", editor)
+    return editor
+
+
+def test_unreal_keeps_materials_apart_whose_names_are_not_ascii(dome, tmp_path, unreal):
+    for name in ("木材", "камень"):
+        runpy.run_path(script := write_export(dome, "unreal", tmp_path, name=name).files[0])
+    assert unreal.AssetToolsHelpers.get_asset_tools().create_asset.call_count == 2
+    (tmp_path / "камень_orm.png").unlink()
+    with pytest.raises(RuntimeError, match=r"did not import .*камень_orm\.png"):
+        runpy.run_path(script)
+
+
+def test_different_names_give_different_identifiers():
+    names = ["木材", "камень", "material", "木 1", "石 1", "1", "chêne", "chene", "a b", "a-b", "a_b", "🌲", "🪨"]
+    words = [distinct_identifier(name) for name in names]
+    assert len(set(words)) == len(names) and all(word.isascii() and word.isidentifier() for word in words)
+    assert distinct_identifier("Oak_2") == "Oak_2"
+    assert distinct_identifier("che\u0302ne") == distinct_identifier("chêne")
+
+
+def test_the_unreal_script_wires_a_new_material_and_keeps_the_graph_of_an_old_one(dome, tmp_path, unreal):
     script = write_export(dome, "unreal", tmp_path, name="dome").files[0]
-    unreal = Mock(AssetImportTask=Mock)
-    monkeypatch.setitem(sys.modules, "unreal", unreal)
     editing, sockets = unreal.MaterialEditingLibrary, unreal.MaterialProperty
     editing.get_num_material_expressions = lambda material: editing.create_material_expression.call_count
     for _ in range(2):

@@ -166,7 +166,7 @@ def _fetch_all(assets: dict[str, Asset], target: _Target, result: Downloaded) ->
     outputs = {
         name: _output(name, target)
         for name, asset in assets.items()
-        if not storing.is_stored(target.out / name, _identity(asset, target))
+        if not storing.is_stored(target.out / name, _identity(asset, target), unchanged=target.overwrite)
     }
     result.folders.extend(target.out / name for name in assets if name not in outputs)
     logger.info("Fetching %d materials; %d are there already", len(outputs), len(assets) - len(outputs))
@@ -209,7 +209,7 @@ def _add_fetched(
         for name in _set_names(source, names)[provider]:
             note = {"name": name, "provider": provider, "size": sets.SIZE}
             try:
-                if not storing.is_stored(target.out / name, note):
+                if not storing.is_stored(target.out / name, note, unchanged=target.overwrite):
                     if (material := sets.find_fetched(name, fetched)) is None:
                         result.by_hand.setdefault(provider, []).append(name)
                         continue

@@ -57,7 +57,8 @@ class _Hub:
         return shards
 
     def rows(self, shard: str) -> list[tuple[int, int, str, dict[str, Any]]]:
-        with self._open(shard) as table:
+        # The Hub allows 3,000 requests in five minutes, and each field of the metadata would take one of its own.
+        with self._open(shard, join_reads=True) as table:
             return [
                 (group, row, cells["name"], cells["metadata"] or {})
                 for group in range(table.num_row_groups)
@@ -74,9 +75,9 @@ class _Hub:
         return {name: File(Path(shard), f"{name}.png", content) for name, content in contents.items() if content}
 
     @contextmanager
-    def _open(self, shard: str) -> Iterator[Any]:
+    def _open(self, shard: str, *, join_reads: bool = False) -> Iterator[Any]:
         with _hub_errors(shard), self._files.open(shard, "rb", cache_type="none") as stream:
-            yield self._parquet.ParquetFile(stream, pre_buffer=False)
+            yield self._parquet.ParquetFile(stream, pre_buffer=join_reads)
 
 
 def _read(table: Any, group: int, columns: list[str]) -> Any:

@@ -15,6 +15,7 @@ from svbrdf.io.atomic import write_bytes, write_text
 from svbrdf.io.documents import read_document
 from svbrdf.io.files import File
 from svbrdf.io.images.writing import to_pixels
+from svbrdf.io.outputs import written_by
 from svbrdf.material import Material
 from svbrdf.material.metalness import to_metalness
 
@@ -66,12 +67,19 @@ def write_note(folder: Path, note: Mapping[str, Any]) -> None:
     write_text(folder / NOTE, json.dumps({"version": VERSION, **note, "files": files}, indent=2) + "\n")
 
 
-def is_stored(folder: Path, note: Mapping[str, Any]) -> bool:
-    """Whether `folder` has all the files of an earlier download with these entries in its note."""
+def is_stored(folder: Path, note: Mapping[str, Any], *, unchanged: bool = False) -> bool:
+    """Whether `folder` holds an earlier download with these entries in its note, and no file is missing or empty.
+
+    `unchanged` also compares each file with its checksum, which reads the whole library.
+    """
+
+    def is_whole(file: Path) -> bool:
+        return written_by(file) == "download" if unchanged else file.is_file() and file.stat().st_size > 0
+
     try:
         found = read_document(File(folder / NOTE), VERSION)
     except UserError:
         return False
     files = found.get("files")
-    whole = isinstance(files, list) and all((folder / str(file)).is_file() for file in files)
+    whole = isinstance(files, list) and all(is_whole(folder / str(file)) for file in files)
     return whole and all(found.get(key) == value for key, value in note.items())

@@ -44,6 +44,8 @@ def server(monkeypatch):
 def hub(server, monkeypatch):
     pytest.importorskip("pyarrow")
     constants = pytest.importorskip("huggingface_hub.constants")
+    template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, server.url)
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
     monkeypatch.setattr(constants, "ENDPOINT", server.url)
     monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
     monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
@@ -166,6 +168,15 @@ def test_the_users_files_are_kept_and_one_download_runs_at_a_time(server, tmp_pa
     assert_maps(mine.parent, (16, 16))
 
 
+@pytest.mark.parametrize(("kept_bytes", "overwrite"), [(0, False), (0, True), (200, True)])
+def test_a_damaged_map_is_fetched_again_and_no_other_material(server, tmp_path, kept_bytes, overwrite):
+    download("ambientcg", tmp_path, assets="Wood001,Wood002")
+    (tmp_path / "Wood002/Wood002_Color.jpg").write_bytes(image(COLOR)[:kept_bytes])
+    download("ambientcg", tmp_path, assets="Wood001,Wood002", overwrite=overwrite)
+    assert (tmp_path / "Wood002/Wood002_Color.jpg").read_bytes() == image(COLOR)
+    assert len(fetches(server, "/cdn/")) == 3
+
+
 def test_a_set_is_prepared_as_for_the_model_card(server, tmp_path, caplog):
     halves = np.zeros((16, 32, 3), np.uint8)
     halves[:8] = 200
@@ -210,6 +221,11 @@ def test_matsynth_by_split_category_and_name(server, hub, tmp_path, cli):
     server.faults = {"/resolve/": [403]}
     with pytest.raises(UserError, match=r"cannot fetch .* from the Hugging Face Hub"):
         download("matsynth", tmp_path / "a")
+
+
+def test_listing_matsynth_takes_one_request_a_shard_and_one_a_row_group(server, hub, tmp_path):
+    assert len(download("matsynth", tmp_path, dry_run=True).folders) == 4
+    assert len(fetches(server, ".parquet")) == 2 + 3
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,7 @@ def export_material(
     specular: bool = False,
     tileable: bool = False,
     normal_convention: NormalConvention = "auto",
+    channel_order: str | None = None,
     device: str | torch.device = "auto",
     overwrite: bool = False,
 ) -> ExportResult:
@@ -36,7 +37,7 @@ def export_material(
     """
     target = check_format(format, specular=specular)
     device = choose_device(device)
-    source = find_material(Path(material))
+    source = find_material(material, channel_order=channel_order)
     name = name or source.name
     output = Output(
         out,

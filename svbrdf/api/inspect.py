@@ -83,6 +83,7 @@ def inspect(
     *,
     contact_sheet: str | Path | None = None,
     normal_convention: NormalConvention = "auto",
+    channel_order: str | None = None,
     photo_encoding: Encoding | None = None,
     overwrite: bool = False,
 ) -> Inspection:
@@ -93,7 +94,7 @@ def inspect(
     """
     places = as_paths(paths)
     captures = [place for place in places if place.suffix.lower() == ".json" and place.name != DOCUMENT]
-    found = find_materials(place for place in places if place not in captures)
+    found = find_materials([place for place in places if place not in captures], channel_order=channel_order)
     captures += [place / "capture.json" for place in places if (place / "capture.json").is_file()]
     sheet = None
     if contact_sheet is not None:

@@ -45,6 +45,7 @@ def render_material(
     encoding: Encoding | None = None,
     bits: int = 8,
     normal_convention: NormalConvention = "auto",
+    channel_order: str | None = None,
     device: str | torch.device = "auto",
     overwrite: bool = False,
 ) -> Float[Tensor, "3 h w"]:
@@ -65,7 +66,7 @@ def render_material(
     gain = (_rgb("--exposure", exposure) * _rgb("--white-balance", white_balance)).to(target)[:, None, None]
     _rgb("--noise", noise)
     sensor = _sensor(None if out is None else Path(out), encoding, bits)
-    source = None if isinstance(material, Material) else find_material(material)
+    source = None if isinstance(material, Material) else find_material(material, channel_order=channel_order)
     output = None
     if out is not None:
         subject = () if isinstance(material, Material) else material

@@ -26,6 +26,7 @@ def view(
     *,
     max_size: int = 2048,
     normal_convention: NormalConvention = "auto",
+    channel_order: str | None = None,
     overwrite: bool = False,
 ) -> Path:
     """Write the viewer of a material (a folder, a download, a strip or a Material) to `out`, and return that.
@@ -42,7 +43,7 @@ def view(
     if isinstance(material, Material):
         title, output = out.stem, OutputFile(out, command="view", overwrite=overwrite)
     else:
-        source = find_material(Path(material))
+        source = find_material(material, channel_order=channel_order)
         output = OutputFile(out, command="view", subject=material, inputs=source.files, overwrite=overwrite)
         notes, stored = read_notes(source), source.read(normal_convention=normal_convention)
         details = {

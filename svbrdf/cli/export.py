@@ -22,6 +22,7 @@ _EXACT, _VISIBLE = 1e-4, 0.02
 @click.option("--specular", is_flag=True, help="For gltf and usd: keep the specular map in place of metalness.")
 @click.option("--tileable", is_flag=True, help="Make the maps wrap at their edges.")
 @options.normal_convention
+@options.channel_order
 @options.code
 @options.device
 @options.overwrite

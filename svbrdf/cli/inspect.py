@@ -20,6 +20,7 @@ _CONVENTIONS = {"gl": "+Y up (gl)", "dx": "+Y down (dx)"}
 @click.option("--contact-sheet", type=options.PATH, help="Draw every material into this .png or .jpg.")
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 @options.normal_convention
+@options.channel_order
 @options.photo_encoding
 @options.overwrite
 def command(paths: tuple[Path, ...], as_json: bool, **settings: Any) -> None:

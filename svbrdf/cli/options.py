@@ -64,6 +64,12 @@ normal_convention = click.option(
     show_default=True,
     help="Whether a download's normal map has +Y up (gl) or down (dx).",
 )
+channel_order = click.option(
+    "--channel-order",
+    metavar="LETTERS",
+    help="The channels of a packed map whose name does not tell them, such as ORM or MOXS: R roughness, S smoothness,"
+    " M metalness, H height, O occlusion, X unused.",
+)
 overwrite = click.option("--overwrite", is_flag=True, help="Replace files that this command did not write.")
 overrides = click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change one setting.")
 steps = click.option("--steps", type=int, help="Stop after this many steps.")

@@ -29,6 +29,7 @@ GREY_OR_RGB = options.Numbers("V|R,G,B", 1, 3)
 )
 @click.option("--bits", type=click.Choice([8, 16]), default=8, show_default=True, help="Of a .png or .tif.")
 @options.normal_convention
+@options.channel_order
 @options.overwrite
 @options.device
 def command(material: Path, out: Path, **settings: Any) -> None:

@@ -16,6 +16,7 @@ from svbrdf.cli import options
     help="Larger maps are reduced to this longer side, in pixels. At most 4096.",
 )
 @options.normal_convention
+@options.channel_order
 @options.overwrite
 def command(material: Path, out: Path, **settings: Any) -> None:
     """Write a web page that relights a material and previews edits.

@@ -25,9 +25,9 @@ __all__ = [
 logger = logging.getLogger(__name__)
 
 
-def find_material(path: str | Path) -> MaterialSource:
+def find_material(path: str | Path, *, channel_order: str | None = None) -> MaterialSource:
     """The one material at `path`."""
-    found = find_materials(path)
+    found = find_materials(path, channel_order=channel_order)
     # A material folder stands for its own maps, whatever else was put into it.
     own = [source for source in found.sources if source.kind == "folder" and source.files[0].parent == Path(path)]
     if len(own) == 1:
@@ -48,7 +48,12 @@ def find_material(path: str | Path) -> MaterialSource:
 
 
 def read_material(
-    path: str | Path, *, normal_convention: NormalConvention = "auto", photo_encoding: Encoding | None = None
+    path: str | Path,
+    *,
+    normal_convention: NormalConvention = "auto",
+    photo_encoding: Encoding | None = None,
+    channel_order: str | None = None,
 ) -> Material:
     """The one material in a material folder, a library download (folder or zip) or a strip."""
-    return find_material(path).read(normal_convention=normal_convention, photo_encoding=photo_encoding).material
+    source = find_material(path, channel_order=channel_order)
+    return source.read(normal_convention=normal_convention, photo_encoding=photo_encoding).material

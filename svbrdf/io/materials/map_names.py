@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from svbrdf.io.files import File
@@ -15,6 +15,7 @@ _RESOLUTIONS = {f"{size}k": size for size in (1, 2, 3, 4, 6, 8, 12, 16)}
 _FORMAT_WORDS = frozenset({"jpg", "png", "exr", "tif", "tiff", "tga", "dds"})
 _AFTER_TAG = re.compile(r"^(map )?((8|16|32) bits? |16 )?(var \d+ )?")
 _LEVEL_OF_DETAIL = re.compile(r"[-_. ]lod[-_ ]?(\d\d?)(?![^-_. ])", re.IGNORECASE)
+_UDIM_TILE = re.compile(r"\.(1\d{3})$")
 _LETTERED_SERIES = 3
 """So many single letters that are no tag show a series of photos or variants: wall_a, wall_b and so on."""
 
@@ -25,20 +26,19 @@ SetKey = tuple[str, ...]
 class MapName:
     file: File
     word: str
-    """The key of `tag` in TAGS."""
+    """The key of `tag` in TAGS, or empty where the user gave the tag."""
+    tag: Tag
     set_key: SetKey
     """The words that are left without the tag, the resolution, the level of detail and the file format."""
     label: str
-    """The set's name as the file spells it."""
+    """The set's name as the file spells it, with the number of its UDIM tile."""
+    ending: tuple[str, ...]
+    """The words after the tag, which tell apart sets of one label: `wood_diff_red` and `wood_diff_blue`."""
     convention: str | None
     resolution: int
     """In K; 0 where the name gives none."""
     level_of_detail: int
     """-1 where the name gives none."""
-
-    @property
-    def tag(self) -> Tag:
-        return TAGS[self.word]
 
     @property
     def role(self) -> str:
@@ -72,10 +72,19 @@ def name_maps(files: Sequence[File]) -> tuple[list[list[MapName]], list[File]]:
     return list(sets.values()), untagged
 
 
+def likely_keys(file: File) -> Iterator[SetKey]:
+    """The sets that a file with an unknown tag may belong to: its words without one run of them, shortest run first."""
+    words = _naming([word.lower() for word in _WORD.findall(_LEVEL_OF_DETAIL.sub("", file.stem))])
+    for length in range(1, _LONGEST_TAG + 1):
+        for start in reversed(range(len(words) - length + 1)):
+            yield (*words[:start], *words[start + length :])
+
+
 def _readings(file: File) -> list[MapName]:
     """One for each run of words that is a tag, ordered by where it ends and then by its length."""
     level = int(found[1]) if (found := _LEVEL_OF_DETAIL.search(stem := file.stem)) else -1
-    matches = list(_WORD.finditer(stem := _LEVEL_OF_DETAIL.sub("", stem)))
+    stem, *tile = _UDIM_TILE.split(_LEVEL_OF_DETAIL.sub("", stem))[:2]
+    matches = list(_WORD.finditer(stem))
     words = [match[0].lower() for match in matches]
     resolution = max((_RESOLUTIONS.get(word, 0) for word in words), default=0)
     readings = []
@@ -90,8 +99,9 @@ def _readings(file: File) -> list[MapName]:
                 continue
             if tag.role == "normal" and convention is None:
                 convention, rest = _detached_convention(rest)
-            label = before or stem[matches[end - 1].end() :]
-            readings.append(MapName(file, word, tuple(rest), label.strip("_-. "), convention, resolution, level))
+            label = "_".join([(before or stem[matches[end - 1].end() :]).strip("_-. "), *tile]).lstrip("_")
+            ending = tuple(after) if before else ()
+            readings.append(MapName(file, word, tag, (*rest, *tile), label, ending, convention, resolution, level))
     return readings
 
 

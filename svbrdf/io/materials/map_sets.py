@@ -1,13 +1,15 @@
 """A material kept as one image a map, in our own folder or a library's download: which file serves as which map."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from svbrdf.io.files import File
 from svbrdf.io.images.headers import CAMERA_SUFFIXES, IMAGE_SUFFIXES
 from svbrdf.io.materials.folders import DOCUMENT
-from svbrdf.io.materials.map_names import MapName, name_maps
+from svbrdf.io.materials.map_names import MapName, SetKey, likely_keys, name_maps
+from svbrdf.io.materials.map_tags import Tag
 from svbrdf.material import MAP_NAMES
 
 MAP_SUFFIXES = IMAGE_SUFFIXES - CAMERA_SUFFIXES
@@ -32,6 +34,8 @@ class MapSet:
     """The material.json beside a plain `diffuse`, which may be another program's."""
     doubts: list[str] = field(default_factory=list)
     """Names that could mean two things, with what was taken and how to say otherwise."""
+    unplaced: list[File] = field(default_factory=list)
+    """For a set without roughness: the files that share its name, and whose tag does not tell what they hold."""
 
     @staticmethod
     def choose(names: Sequence[MapName], document: File | None = None) -> "MapSet":
@@ -78,20 +82,40 @@ class MapSet:
         return sorted({holder.name.file for holder in self.maps.values()}, key=str)
 
 
-def sets_among(files: Sequence[File]) -> tuple[list[tuple[list[MapName], MapSet]], list[File]]:
+def sets_among(
+    files: Sequence[File], packing: Tag | None = None
+) -> tuple[list[tuple[list[MapName], MapSet]], list[File]]:
     """The names and the choice of each set in one folder, and its other images that could be maps or strips.
 
-    One tagged name, as in `rusty_metal.png`, makes no set.
+    One tagged name, as in `rusty_metal.png`, makes no set. A set without roughness that has exactly one unplaced
+    file takes `packing` as that file's tag.
     """
     document = next((file for file in files if file.name == DOCUMENT), None)
     groups, loose = name_maps([file for file in files if file.suffix in MAP_SUFFIXES])
-    sets = []
+    by_key: dict[SetKey, list[MapName]] = {}
     for names in groups:
         if len({name.role for name in names} - {"unused"}) >= 2:
-            sets.append((names, MapSet.choose(names, document)))
+            by_key[names[0].set_key] = names
         else:
             loose += [name.file for name in names]
-    return sets, loose
+    strays = defaultdict(list)
+    for file in loose:
+        strays[next(filter(by_key.__contains__, likely_keys(file)), None)].append(file)
+
+    sets = []
+    for key, names in by_key.items():
+        chosen = MapSet.choose(names, document)
+        if "roughness" in chosen.missing:
+            unplaced = [name.file for name in names if name.role == "ambiguous" or name.word == "mask"] or strays[key]
+            if packing and len(unplaced) == 1:
+                packed = replace(names[0], file=unplaced[0], word="", tag=packing)
+                names = [*(name for name in names if name.file != packed.file), packed]
+                chosen = MapSet.choose(names, document)
+            else:
+                chosen = replace(chosen, unplaced=unplaced)
+        sets.append((names, chosen))
+    placed = {name.file for names, _ in sets for name in names}
+    return sets, [file for file in loose if file not in placed]
 
 
 def _holders(names: Sequence[MapName]) -> dict[str, Holder]:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from svbrdf.errors import UserError
+
 ALPHA = 3
 
 
@@ -59,6 +61,21 @@ _PACKINGS = {
     "metalness - - gloss": "metallicsmoothness metalsmoothness metallicgloss maskmap mads mods",
 }
 """What R, G, B and A hold. Those with "metallic" and "roughness" alone are glTF's, in either order."""
+_CHANNEL_LETTERS = {"r": "roughness", "s": "gloss", "g": "gloss", "m": "metalness", "h": "height", "d": "height"}
+
+
+def packing(order: str) -> Tag:
+    """The tag of a packed map whose channels the user has spelled out, as in "ORM"."""
+    letters = order.lower()
+    channels = {_CHANNEL_LETTERS[letter]: index for index, letter in enumerate(letters) if letter in _CHANNEL_LETTERS}
+    unused = sum(map(letters.count, "oax"))
+    if not len(channels) + unused == len(letters) <= 4 or ("roughness" in channels) == ("gloss" in channels):
+        raise UserError(
+            f"--channel-order {order}: give one letter for each of red, green, blue and alpha, such as ORM or MOXS."
+            " Use either R (roughness) or S (smoothness), and any of M (metalness), H (height), O (occlusion)"
+            " and X (unused)"
+        )
+    return Tag("packed", tuple(channels.items()))
 
 
 def _all_tags() -> dict[str, Tag]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -17,6 +17,7 @@ from svbrdf.io.materials.folders import DOCUMENT
 from svbrdf.io.materials.map_names import MapName, name_maps
 from svbrdf.io.materials.map_reading import is_our_document, read_set
 from svbrdf.io.materials.map_sets import MapSet, sets_among
+from svbrdf.io.materials.map_tags import Tag, packing
 from svbrdf.io.materials.parquet import shard_sources
 from svbrdf.io.materials.sources import MaterialSource
 from svbrdf.io.paths import Paths, as_paths
@@ -28,8 +29,8 @@ _OUR_MAPS = (*MAP_NAMES, "height")
 _GENERIC_FOLDER = re.compile(r"textures?|maps|images|downloads|\d+k|", re.IGNORECASE)
 
 _Set = tuple[list[MapName], MapSet]
-_Neighbours = dict[Path, dict[Path, tuple[_Set, int]]]
-"""By folder and file: the set that the file is in, and how many sets the folder has."""
+_Neighbours = dict[Path, dict[Path, tuple[_Set, str]]]
+"""By folder and file: the set that the file is in, and its name."""
 
 
 @dataclass
@@ -45,17 +46,26 @@ class Found:
     """The `problems` and `skipped` that say only that one of `photos` is no material."""
 
 
-def find_materials(paths: Paths) -> Found:
+@dataclass
+class _Search(Found):
+    packing: Tag | None = None
+
+
+def find_materials(paths: Paths, *, channel_order: str | None = None) -> Found:
     """Every material in the given folders, zips, parquet shards and strips, sorted by name.
 
     One map's file stands for its set, and `PATH#NAME` for the material of that name in PATH.
     Maps are told by their names alone. Pixels are decoded only to learn a strip's layout, and strips of
-    one size in one folder share what the first has shown.
+    one size in one folder share what the first has shown. `channel_order`, such as "ORM", says what the channels
+    of a packed map hold where its name does not.
     """
-    found = Found()
+    found = _Search(packing=None if channel_order is None else packing(channel_order))
     neighbours: _Neighbours = {}
     for path in as_paths(paths):
-        _search(path, found, neighbours)
+        if path.exists():
+            _search(path, found, neighbours)
+        else:
+            found.sources.append(_pick_by_name(path, channel_order))
     distinct = {(tuple(map(os.path.realpath, source.files)), source.key): source for source in found.sources}
     sources = sorted(distinct.values(), key=lambda source: (_natural(source.name), source.files, source.key))
     names = unique_names(source.name for source in sources)
@@ -77,29 +87,27 @@ def _natural(name: str) -> list[str | int]:
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d{1,30})", name.casefold()))]
 
 
-def _search(path: Path, found: Found, neighbours: _Neighbours) -> None:
+def _search(path: Path, found: _Search, neighbours: _Neighbours) -> None:
     if path.is_dir():
         _search_tree(path, found)
-    elif not path.exists():
-        found.sources.append(_pick_by_name(path))
     elif path.suffix.lower() in (".zip", ".parquet"):
         _search_container(path, found)
     else:
         _search_file(path, found, neighbours)
 
 
-def _pick_by_name(path: Path) -> MaterialSource:
+def _pick_by_name(path: Path, channel_order: str | None) -> MaterialSource:
     place, _, name = str(path).rpartition("#")
     if not place or not Path(place).exists():
         raise UserError(f"{path} does not exist")
-    sources = find_materials(place).sources
+    sources = find_materials(place, channel_order=channel_order).sources
     for source in sources:
         if source.name == name:
             return source
     raise UserError(f"{place} holds no material named '{name}'; it has: {list_names(sources) or 'none'}")
 
 
-def _search_tree(root: Path, found: Found) -> None:
+def _search_tree(root: Path, found: _Search) -> None:
     with_maps: set[Path] = set()
     materials: set[Path] = set()
     exports: set[Path] = set()
@@ -121,7 +129,7 @@ def _search_tree(root: Path, found: Found) -> None:
                 _search_container(file.path, found)
 
 
-def _search_container(path: Path, found: Found) -> None:
+def _search_container(path: Path, found: _Search) -> None:
     try:
         if path.suffix.lower() == ".parquet":
             found.sources += shard_sources(path)
@@ -148,7 +156,7 @@ def _search_container(path: Path, found: Found) -> None:
         found.skipped.append(f"{path}: holds no material")
 
 
-def _search_file(path: Path, found: Found, neighbours: _Neighbours) -> None:
+def _search_file(path: Path, found: _Search, neighbours: _Neighbours) -> None:
     """A file that the user named: a map or the material.json of a set, or else a strip."""
     if path.name == DOCUMENT:
         _search_folder(real_path(path.parent).name, _files_in(path.parent), found)
@@ -161,11 +169,12 @@ def _search_file(path: Path, found: Found, neighbours: _Neighbours) -> None:
             found.sources += as_strip.sources
             return
     if path.parent not in neighbours:
-        sets, _ = _sets_among(_files_in(path.parent))
-        neighbours[path.parent] = {name.file.path: (entry, len(sets)) for entry in sets for name in entry[0]}
+        sets, _ = _sets_among(_files_in(path.parent), found.packing)
+        titled = zip(sets, _set_names(real_path(path.parent).name, sets), strict=True)
+        neighbours[path.parent] = {name.file.path: (entry, title) for entry, title in titled for name in entry[0]}
     if path in neighbours[path.parent]:
-        (names, chosen), count = neighbours[path.parent][path]
-        _add_set(names, chosen, _set_name(real_path(path.parent).name, names, count), found)
+        (names, chosen), title = neighbours[path.parent][path]
+        _add_set(names, chosen, title, found)
     else:
         _add_strip(File(path), found, {}, named=True)
 
@@ -174,11 +183,11 @@ def _files_in(folder: Path) -> list[File]:
     return [File(path) for path in sorted(folder.iterdir()) if not is_hidden(path.name)]
 
 
-def _search_folder(folder_name: str, files: list[File], found: Found, near_maps: bool = False) -> list[_Set]:
+def _search_folder(folder_name: str, files: list[File], found: _Search, near_maps: bool = False) -> list[_Set]:
     """Returns the folder's sets of maps, usable or not."""
-    sets, loose = _sets_among(files)
-    for names, chosen in sets:
-        _add_set(names, chosen, _set_name(folder_name, names, len(sets)), found)
+    sets, loose = _sets_among(files, found.packing)
+    for (names, chosen), title in zip(sets, _set_names(folder_name, sets), strict=True):
+        _add_set(names, chosen, title, found)
     layouts: dict[tuple[int, int], strips.Layout] = {}
     for file in loose:
         if file.stem.lower() == "preview":
@@ -190,8 +199,8 @@ def _search_folder(folder_name: str, files: list[File], found: Found, near_maps:
     return sets
 
 
-def _sets_among(files: list[File]) -> tuple[list[_Set], list[File]]:
-    candidates, loose = sets_among(files)
+def _sets_among(files: list[File], packing: Tag | None) -> tuple[list[_Set], list[File]]:
+    candidates, loose = sets_among(files, packing)
     sets = []
     for names, chosen in candidates:
         # Strips may be called `rough_tiles.png` and `metal_tiles.png`.
@@ -211,11 +220,12 @@ def _is_strip_shaped(file: File) -> bool:
     return strips.is_wide(header.size) or strips.TEXT_KEY in header.text
 
 
-def _set_name(folder_name: str, names: list[MapName], sets_in_folder: int) -> str:
-    label = min((name.label for name in names), key=len)
-    if sets_in_folder == 1 and not _GENERIC_FOLDER.fullmatch(folder_name):
-        return folder_name
-    return label or folder_name
+def _set_names(folder_name: str, sets: list[_Set]) -> list[str]:
+    if len(sets) == 1 and not _GENERIC_FOLDER.fullmatch(folder_name):
+        return [folder_name]
+    shortest = [min(names, key=lambda name: (len(name.label), len(name.ending))) for names, _ in sets]
+    uses = Counter(name.label for name in shortest)
+    return ["_".join([name.label or folder_name, *(name.ending if uses[name.label] > 1 else ())]) for name in shortest]
 
 
 def _add_set(names: list[MapName], chosen: MapSet, name: str, found: Found) -> None:
@@ -226,7 +236,7 @@ def _add_set(names: list[MapName], chosen: MapSet, name: str, found: Found) -> N
     if missing := chosen.missing + ["specular"] * (ours and "specular" not in chosen.maps):
         first, has = names[0].file, ", ".join(name.file.name for name in names)
         folder = str(first).removesuffix(first.name) or "./"
-        found.problems.append(f"{folder} has no {' or '.join(missing)} map to go with {has}{_advice(names, missing)}")
+        found.problems.append(f"{folder} has no {' or '.join(missing)} map to go with {has}{_advice(names, chosen)}")
         return
     used = chosen.files
     for other in names:
@@ -246,15 +256,16 @@ def _add_set(names: list[MapName], chosen: MapSet, name: str, found: Found) -> N
     )
 
 
-def _advice(names: list[MapName], missing: list[str]) -> str:
-    """Which file may hold the missing roughness, and what to call it."""
-    for name in names if "roughness" in missing else ():
-        if name.role == "ambiguous" or name.word == "mask":
-            return (
-                f". The name of {name.file.name} does not tell its channels: end it in _ORM (G roughness,"
-                " B metalness, as in glTF), _RMA (R roughness, G metalness), _MRA (R metalness, G roughness)"
-                " or _MaskMap (R metalness, A smoothness)"
-            )
+def _advice(names: list[MapName], chosen: MapSet) -> str:
+    """Which file may hold the missing roughness, and how to say so."""
+    if chosen.unplaced:
+        files, several = " or ".join(file.name for file in chosen.unplaced[:4]), len(chosen.unplaced) > 1
+        return (
+            f". The name of {files} does not tell what it holds. If it is a packed map, end its name in _ORM"
+            " (G roughness, B metalness, as in glTF), _RMA (R roughness, G metalness), _MRA (R metalness,"
+            " G roughness) or _MaskMap (R metalness, A smoothness)"
+        ) + ("" if several else "; or give --channel-order, such as ORM, to edit, export, inspect, render or view")
+    for name in names if "roughness" in chosen.missing else ():
         if name.word == "s":
             return f". If {name.file.name} is smoothness and not specular, end its name in _Gloss"
     return ""

@@ -177,6 +177,7 @@ def test_faults_in_our_folder(tmp_path, name, content, cause):
         ("crate_{}.png", "d=color n=gl r=rough m=metal ao=other", METAL),
         ("crate-{}.png", "d=diffuse n=dx s=specular g=gloss", METAL),
         ("T_Crate_{}.png", "BC=color N=dx ORM=orm M=other D=height", METAL),
+        ("T_Hull_{}.1011.png", "BC=color N=dx ORM=orm", METAL),
         ("T_vd3mbgk_2K_{}.png", "B=color N=dx ORDp=ord", DIELECTRIC),
         ("Crate_{}.png", "BaseColor=color Normal=gl RMA=rma", METAL),
         ("Crate_{}_4K.png", "BaseColor=color Normal=gl RMAO=rma", METAL),
@@ -208,6 +209,68 @@ def test_a_name_with_two_meanings_is_warned_of(tmp_path, caplog, files, warning)
 def test_a_name_that_does_not_tell_the_roughness_is_refused_with_advice(tmp_path, tag, advice):
     with pytest.raises(UserError, match=rf"no roughness map.*\. .*Tiles_{tag}\.png.*{advice}"):
         read_material(write_set(tmp_path, f"Color=color Normal=gl {tag}=orm"))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "packed", "order"),
+    [
+        ("crate_{}.png", "surface=orm", "ORM"),
+        ("Metal006_{}_2K.png", "PackedData=mra", "mr"),
+        ("crate_{}.1002.png", "surface=rma", "RMAX"),
+        ("{}.png", "Mask=mask", "MOXS"),
+        ("crate_{}.png", "MR=orm", "XRM"),
+    ],
+)
+def test_a_packed_map_of_unknown_order_is_named_and_read_in_the_order_given(tmp_path, pattern, packed, order):
+    write_set(tmp_path, f"color=color normal=gl preview=other {packed}", pattern)
+    file = pattern.format(packed.partition("=")[0])
+    with pytest.raises(UserError, match=rf"The name of {file} does not tell.*--channel-order"):
+        read_material(tmp_path)
+    for path in (tmp_path, tmp_path / file, f"{tmp_path}#{tmp_path.name}"):
+        assert_same(read_material(path, channel_order=order), METAL)
+
+
+def test_a_channel_order_overrules_no_name_and_picks_among_no_files(tmp_path):
+    write_set(tmp_path, "color=color normal=gl orm=orm surface=other", "barrel_{}.png")
+    write_set(tmp_path, "color=color normal=gl surface=rma", "crate_{}.png")
+    write_set(tmp_path, "color=color normal=gl surface=rma detail=other", "crate_big_{}.png")
+    found = find_materials(tmp_path, channel_order="RMA")
+    assert [source.name for source in found.sources] == ["barrel", "crate"]
+    for source in found.sources:
+        assert_same(source.read().material, METAL)
+    assert "crate_big_detail.png or crate_big_surface.png" in found.problems[0]
+
+
+@pytest.mark.parametrize("order", ["", "RGB", "OM", "RRM", "RS", "ORMHX", "O,R,M"])
+def test_a_bad_channel_order_is_refused(tmp_path, order):
+    with pytest.raises(UserError, match=r"--channel-order .*such as ORM"):
+        find_materials(tmp_path, channel_order=order)
+
+
+@pytest.mark.parametrize(
+    "command", ["inspect", "render --out o.png", "view --out o.html", "export --format usd --out o"]
+)
+def test_commands_take_the_channel_order(tmp_path, monkeypatch, cli, command):
+    monkeypatch.chdir(tmp_path)
+    crate = write_set(tmp_path / "crate", "color=color normal=gl surface=orm")
+    assert cli(*command.split(), crate).exit_code == 1
+    assert cli(*command.split(), crate, "--channel-order", "ORM").exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("patterns", "expected"),
+    [
+        ("Hull_{}.1001 Hull_{}.1012 Deck_{}.1001", "Deck_1001 Hull_1001 Hull_1012"),
+        ("Hull_{}_1001 Hull_{}_1002 Deck_{}_2K_final", "Deck Hull_1001 Hull_1002"),
+        ("Hull.1001_{} Hull.1002_{} {}.1003", "1003 Hull.1001 Hull.1002"),
+        ("wood_{}_red wood_{}_blue wood_{}", "wood wood_blue wood_red"),
+    ],
+)
+@pytest.mark.parametrize("files", ["BaseColor=color Normal=gl Roughness=rough", "col=color nor_dx=dx orm=orm"])
+def test_what_tells_sets_apart_stays_in_their_names(tmp_path, patterns, expected, files):
+    for pattern in patterns.split():
+        write_set(tmp_path, files, f"{pattern}.png")
+    assert names(tmp_path) == expected.split()
 
 
 @pytest.mark.parametrize("compression", [None, "DXT1", "BC3", "BC5", "DXT5nm"])

@@ -11,7 +11,7 @@ from svbrdf.io.materials import NormalConvention, find_material
 from svbrdf.io.materials.notes import read_notes
 from svbrdf.io.outputs import OutputFile
 from svbrdf.material import Material, fit_size
-from svbrdf.report.editor import edit_command
+from svbrdf.report.editor import edit_command, edit_out
 from svbrdf.report.viewer import write_viewer
 
 logger = logging.getLogger(__name__)
@@ -52,7 +52,8 @@ def view(
             "expect_tiling": source.kind in LIBRARIES,
             "width": notes.width_metres,
             "authored": is_authored(stored, notes),
-            "command": edit_command(material, out, normal_convention),
+            "command": edit_command(material, out, normal_convention, channel_order),
+            "result": edit_out(material, out) / source.name,
         }
         title, material = source.name, stored.material
 

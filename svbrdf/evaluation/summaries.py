@@ -1,5 +1,7 @@
 """From each material's figures to those of a set: means, medians, intervals, and differences between methods."""
 
+import itertools
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -11,7 +13,7 @@ Table = Mapping[str, Scores]
 
 BY_MEDIAN = ("relief_strength", "detail_strength", "highlight_pattern")
 """Ratios, which are summarised by the median: one tiny denominator would decide their mean."""
-RESAMPLES = 10_000
+CONFIDENCE = 0.95
 NEGLIGIBLE = 5e-5
 """An error that prints as zero: a ratio to it would be noise, and a difference below it is a tie."""
 CARRIED_FACTOR = 1.25
@@ -52,7 +54,7 @@ def describe(table: Table, groups: Mapping[str, Sequence[str]]) -> dict[str, Any
         return {
             "mean": means(scores),
             "median": {key: float(np.median(values)) for key, values in columns.items()},
-            "interval": {key: interval(values, _centre(key)) for key, values in columns.items()},
+            "interval": {key: _possible(key, interval(values, _centre(key))) for key, values in columns.items()},
         }
 
     return {
@@ -63,12 +65,16 @@ def describe(table: Table, groups: Mapping[str, Sequence[str]]) -> dict[str, Any
 
 
 def interval(values: np.ndarray, statistic: Callable[..., Any] = np.mean) -> list[float] | None:
-    """The 95% percentile bootstrap interval, the same in every run. One value has none."""
+    """The 95% confidence interval of `np.mean` (Student's t; from 2 values) or of `np.median` (from 6 values).
+
+    A percentile bootstrap is too narrow for a few materials: with 6 it misses 15% of the time.
+    """
+    if statistic is np.median:
+        return _median_interval(values)
     if len(values) < 2:
         return None
-    generator, parts = np.random.default_rng(0), 20  # In parts, to bound the memory for a large set.
-    resampled = [statistic(generator.choice(values, (RESAMPLES // parts, len(values))), axis=1) for _ in range(parts)]
-    return np.percentile(resampled, [2.5, 97.5]).tolist()
+    reach = _student_t(len(values) - 1) * values.std(ddof=1) / math.sqrt(len(values))
+    return [float(values.mean() - reach), float(values.mean() + reach)]
 
 
 def differences(ours: Table, theirs: Table) -> dict[str, dict[str, Any]]:
@@ -88,6 +94,14 @@ def differences(ours: Table, theirs: Table) -> dict[str, dict[str, Any]]:
             "ties": len(values) - wins - losses,
         }
     return result
+
+
+def verdict(key: str, difference: Mapping[str, Any]) -> str:
+    """What one entry of `differences` shows, in words. It is clear only if its interval excludes zero."""
+    low, high = difference["interval"] or (0, 0)
+    if low * high <= 0 or not difference["wins"] + difference["losses"]:
+        return "no clear difference"
+    return "better" if low * better_sign(key) > 0 else "worse"
 
 
 def carried_means(ours: Table, flat: Table) -> dict[str, dict[str, Any]]:
@@ -113,6 +127,26 @@ def carried_means(ours: Table, flat: Table) -> dict[str, dict[str, Any]]:
                 most = max(factors)
                 found[key] = {"materials": [names[index] for index in few], "mean": mean, "ratio": share}
     return found
+
+
+def _student_t(freedom: int) -> float:
+    """The two-sided critical value. With t = √freedom · tan θ, the density of θ is cos(θ)^(freedom - 1)."""
+    angles = np.linspace(0, math.pi / 2, 10_001)
+    mass = np.cumsum(np.cos((angles[:-1] + angles[1:]) / 2) ** (freedom - 1))
+    return math.sqrt(freedom) * math.tan(np.interp(CONFIDENCE * mass[-1], mass, angles[1:]))
+
+
+def _median_interval(values: np.ndarray) -> list[float] | None:
+    """From the k-th smallest to the k-th largest. The number of values below the true median is binomial."""
+    count = len(values)
+    tails = itertools.accumulate(math.comb(count, below) / 2**count for below in range(count))
+    k = sum(2 * tail <= 1 - CONFIDENCE for tail in tails)
+    return np.sort(values)[[k - 1, -k]].tolist() if k else None
+
+
+def _possible(key: str, bounds: list[float] | None) -> list[float] | None:
+    """An error cannot be negative, however wide its interval is."""
+    return [max(bounds[0], 0.0), bounds[1]] if bounds and is_error(key) else bounds
 
 
 def _columns(scores: Sequence[Scores]) -> dict[str, np.ndarray]:

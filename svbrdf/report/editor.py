@@ -32,17 +32,26 @@ def pack_evening(before: Material, after: Material) -> dict[str, Any]:
     return {"height": rows, "width": columns, "values": base64.b64encode(values.tobytes()).decode()}
 
 
-def edit_command(material: str | Path | None, page: Path, normal_convention: str = "auto") -> str:
-    """`svbrdf edit` without its edits, for this system's shell. Its paths are absolute, so it runs from anywhere."""
+def edit_out(material: str | Path | None, page: Path) -> Path:
+    """The --out of the page's command: a new folder beside the page, or beside the material if the page is in it."""
     if material is None:
-        return "svbrdf edit MATERIAL --out edited"
-    source = Path(material).absolute()
-    # An edit of an edit may not go where its source lies.
-    names = itertools.chain(["edited"], (f"edited-{count}" for count in itertools.count(2)))
-    outs = (page.parent.resolve() / name for name in names)
-    out = next(out for out in outs if not source.resolve().is_relative_to(out))
-    convention = [] if normal_convention == "auto" else ["--normal-convention", normal_convention]
-    return " ".join(map(_quoted, ["svbrdf", "edit", str(source), "--out", str(out), *convention]))
+        return Path("edited")
+    source, home = Path(material).resolve(), page.parent.resolve()
+    if home.is_relative_to(source):
+        home = source.parent
+    outs = (home / ("edited" if count == 1 else f"edited-{count}") for count in itertools.count(1))
+    return next(out for out in outs if not os.path.lexists(out) and not source.is_relative_to(out))
+
+
+def edit_command(
+    material: str | Path | None, page: Path, normal_convention: str = "auto", channel_order: str | None = None
+) -> str:
+    """`svbrdf edit` without its edits, for this system's shell. Its paths are absolute, so it runs from anywhere."""
+    source = "MATERIAL" if material is None else Path(material).absolute()
+    words = ["svbrdf", "edit", str(source), "--out", str(edit_out(material, page))]
+    words += [] if normal_convention == "auto" else ["--normal-convention", normal_convention]
+    words += ["--channel-order", channel_order] if channel_order else []
+    return " ".join(map(_quoted, words))
 
 
 def _quoted(word: str) -> str:

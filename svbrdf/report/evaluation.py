@@ -57,6 +57,7 @@ def write_index(out: Path, metrics: figures.Metrics) -> None:
         figures=figures,
         summaries=summaries,
         plots=_plots(metrics),
+        figure_counts=_figure_counts(metrics),
         legend=error_maps.legend(),
         map_names=MAP_NAMES,
         lights=[standard.RELIGHT_ANGLES[index] for index in SHOWN_LIGHTS],
@@ -122,6 +123,15 @@ def _plots(metrics: figures.Metrics) -> dict[str, Plot]:
         if len(lines[0]) > 1:
             plots[key] = error_plot(lines)
     return plots
+
+
+def _figure_counts(metrics: figures.Metrics) -> dict[str, list[str]]:
+    """For each figure, the numbers of photos that have it. A method that sees all photos has no unseen ones."""
+    counts: dict[str, list[str]] = {}
+    for count in metrics["photos"]:
+        for key in figures.keys(figures.columns(metrics, count)):
+            counts.setdefault(key, []).append(count)
+    return counts
 
 
 def _link(relative: Path) -> str:

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 
-from svbrdf.evaluation.summaries import BY_MEDIAN, better_sign
+from svbrdf.evaluation.summaries import BY_MEDIAN, better_sign, verdict
 from svbrdf.report.figures import (
     LABELS,
     Column,
@@ -58,7 +58,7 @@ def terminal_summary(metrics: Metrics) -> str:
                 reach = "" if paired["interval"] is None else f" {_bracketed(key, paired['interval'], '+')}"
                 lines.append(
                     f"{column.method} minus {methods[0].method}, {key}: {digits(key, paired['mean'], '+')}{reach},"
-                    f" better on {paired['wins']} and worse on {paired['losses']}"
+                    f" better on {paired['wins']} and worse on {paired['losses']}. Overall: {verdict(key, paired)}"
                 )
         for column in methods:
             if "unseen_rmse" in column.block["mean"]:
@@ -89,7 +89,7 @@ def results_csv(metrics: Metrics) -> str:
 def latex_table(metrics: Metrics) -> str:
     """A tabular with a column a method, to put in a table of one's own."""
     names = [column.method for column in columns(metrics, next(iter(metrics["photos"])))]
-    about = f"Means on {tested(metrics)}, from {photos_source(metrics)}, with 95% bootstrap intervals."
+    about = f"Means on {tested(metrics)}, from {photos_source(metrics)}, with 95% confidence intervals."
     lines = [
         *(f"% {_one_line(comment)}" for comment in (about, *hints(metrics), r"Needs \usepackage{booktabs}.")),
         rf"\begin{{tabular}}{{l{'c' * len(names)}}}",

@@ -17,7 +17,7 @@ from svbrdf.material.finishing import finish
 from svbrdf.material.height import surface_height
 from svbrdf.material.seams import normals_wrap
 from svbrdf.render import MIN_ROUGHNESS, standard
-from svbrdf.report.editor import edit_command, pack_evening
+from svbrdf.report.editor import edit_command, edit_out, pack_evening
 from svbrdf.report.pages import fill_template, static
 
 ENVIRONMENT: dict[str, Any] = {
@@ -87,11 +87,13 @@ def write_viewer(
     width: float | None = None,
     authored: bool = False,
     command: str | None = None,
+    result: Path | None = None,
 ) -> None:
     """One HTML file that needs no other, with the maps resized to `size` (height, width) if it is given.
 
     Without `has_height_map`, `height` only follows from the normals, and an edit works it out anew. `expect_tiling` is
-    that of `finish`, and `authored` that of `to_metalness`. `width` is in metres. `command` is from `edit_command`.
+    that of `finish`, and `authored` that of `to_metalness`. `width` is in metres. `command` is from `edit_command`,
+    and `result` is the folder that it will write.
     """
     shown = material.resized(size or material.size).to("cpu").to(torch.float32)
     height = finish(shown).height if height is None else resize(height, shown.size)
@@ -107,6 +109,7 @@ def write_viewer(
         | {"evening": pack_evening(shown, evened.material)},
         viewer_settings=viewer_settings(),
         command=command or edit_command(None, Path(path)),
+        result=result or edit_out(None, Path(path)) / title,
         max_factor=MAX_FACTOR,
         widths=WIDTHS,
     )

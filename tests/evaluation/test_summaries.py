@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from svbrdf.evaluation.summaries import carried_means, describe, differences, interval
+from svbrdf.evaluation.summaries import carried_means, describe, differences, interval, verdict
 
 
 def table(values, key="relight_rmse"):
@@ -13,6 +13,39 @@ def test_the_interval_of_many_values_is_that_of_the_normal_approximation():
     error = 1.96 * values.std() / 200**0.5
     assert interval(values) == pytest.approx([values.mean() - error, values.mean() + error], abs=0.05 * error)
     assert interval(values) == interval(values) and interval(values[:1]) is None
+
+
+@pytest.mark.parametrize(("count", "t"), [(2, 12.706), (3, 4.303), (6, 2.571), (31, 2.042), (1001, 1.962)])
+def test_the_interval_follows_the_table_of_students_t(count, t):
+    values = np.arange(count) - (count - 1) / 2
+    assert interval(values)[1] / (values.std(ddof=1) / count**0.5) == pytest.approx(t, abs=1e-3)
+
+
+@pytest.mark.parametrize("count", [2, 3, 6, 23])
+def test_equal_methods_are_told_apart_one_time_in_twenty(count):
+    trials = np.random.default_rng(count).lognormal(-3, 0.5, (1000, 2, count))
+    found = [differences(table(ours), table(theirs))["relight_rmse"] for ours, theirs in trials]
+    assert 0.03 < np.mean([verdict("relight_rmse", each) != "no clear difference" for each in found]) < 0.065
+
+
+@pytest.mark.parametrize(
+    ("key", "gaps", "expected"),
+    [
+        ("relight_rmse", [-0.0008, 0.0005, 0.0011, 0.0142, 0.0051, 0.0004], "no clear difference"),
+        ("relight_rmse", [0.01], "no clear difference"),
+        ("relight_rmse", [1e-6] * 9, "no clear difference"),
+        ("relight_rmse", [0.010, 0.012, 0.011], "worse"),
+        ("relight_psnr", [0.010, 0.012, 0.011], "better"),
+    ],
+)
+def test_verdicts(key, gaps, expected):
+    assert verdict(key, differences(table(gaps, key), table([0] * len(gaps), key))[key]) == expected
+
+
+def test_a_medians_interval_is_that_of_the_sign_test_and_an_errors_is_not_negative():
+    found = [interval(np.arange(1.0, count + 1), np.median) for count in (5, 6, 9, 100)]
+    assert found == [None, [1, 6], [2, 8], [40, 61]]
+    assert describe(table([0.1, 0.2]), {})["interval"]["relight_rmse"] == pytest.approx([0, 0.785], abs=1e-3)
 
 
 def test_a_block_has_the_figures_of_the_whole_and_of_each_kind():

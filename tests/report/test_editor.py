@@ -1,7 +1,9 @@
 """The viewer's edits: the command that the page shows gives the picture that it shows."""
 
+import re
 import shlex
 import subprocess
+from pathlib import Path
 
 import pytest
 import torch
@@ -65,6 +67,39 @@ def test_the_command_gives_the_picture(browser, make_material, tmp_path):  # noq
         page.locator("#relief").fill("-8")
         page.check("[name=before]")
         assert "--relief -8 " in shown_command(page) and torch.equal(pixels(page), before)
+
+
+def test_a_typed_number_is_read_as_meant_or_refused_with_the_limits(browser, make_material, tmp_path):  # noqa: F811
+    with opened(browser, view(make_material((4, 4)), tmp_path / "page.html")) as page:
+        start = shown_command(page)
+        for name, text, options, message in [
+            ("relief", "150", "", "from -100 to 100"),
+            ("relief", "2cm", "", "from -100 to 100"),
+            ("relief", "1,5", " --relief 1.5", ""),
+            ("roughness", "-,25", " --roughness -0.25", ""),
+            ("width", "0,5", " --width 0.5", ""),
+            ("width", "50cm", " --width 0.5", ""),
+            ("width", "12 in", " --width 0.3048", ""),
+            ("width", "1,500mm", "", "Give a width from"),
+            ("width", "5 yards", "", "Give a width from"),
+        ]:
+            page.get_by_text("Reset edits").dispatch_event("click")
+            page.locator(f"#{name}").select_text()
+            page.keyboard.type(f"{text}\t")
+            assert shown_command(page) == start + options, text
+            said = "".join(page.locator(".editor small").all_text_contents())
+            assert message in said and bool(said) == bool(message) == page.is_disabled("[name=copy]"), text
+
+
+@pytest.mark.parametrize("inside", [False, True], ids=["page beside", "page in the material"])
+def test_each_round_of_editing_lands_in_a_new_folder_that_the_page_names(make_material, tmp_path, cli, inside):
+    write_material(material := tmp_path / "oak", make_material((8, 8)))
+    for round in range(4):
+        page = view(material, (material if inside else tmp_path) / f"{round}.html").read_text()
+        material = Path(re.search('editor-result">(.*?)<', page)[1])
+        assert not material.exists()
+        assert cli(*shlex.split(re.search('data-start="(.*?)"', page)[1])[1:], "--relief", 1.1).exit_code == 0
+        assert (material / "normal.png").is_file()
 
 
 def test_a_download_shows_its_own_height_and_its_dark_metal(browser, tmp_path):  # noqa: F811

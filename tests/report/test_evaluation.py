@@ -104,6 +104,66 @@ def test_sorting_orders_the_table_and_the_pictures(page, report):
     assert shown() == worst_first("2")[::-1]
 
 
+def card_in_view(page):
+    """The name and the top of the card just under the bars."""
+    page.evaluate("async () => { for (let i = 0; i < 3; i++) await new Promise(requestAnimationFrame); }")
+    return page.evaluate("""() => {
+        const card = document.elementFromPoint(innerWidth / 2, 140).closest(".card");
+        return [card.querySelector("h3").textContent, Math.round(card.getBoundingClientRect().top / 4)];
+    }""")
+
+
+def test_the_place_the_sort_and_the_choices_survive_a_switch_and_back(page):
+    page.click(".scores:visible >> text=Roughness RMSE")
+    page.locator(".scores:visible a").nth(3).click()
+    name, _ = place = card_in_view(page)
+    for choice in ("#pictures [value='errors']", "#count [value='2']", "#pictures [value='both']"):
+        page.dispatch_event(choice, "click")
+        assert card_in_view(page) == place
+
+    page.mouse.wheel(0, 60)
+    page.wait_for_function("document.querySelector('.card:target').getBoundingClientRect().top < 50")
+    place, order = card_in_view(page), page.locator(".card h3").all_text_contents()
+    page.locator(".card:target .picture").first.dispatch_event("click")
+    page.wait_for_url("**/truth.jpg")
+    page.go_back()
+    assert page.locator(".card h3").all_text_contents() == order and page.is_checked("#count [value='2']")
+    assert card_in_view(page) == place and page.input_value("dialog select") == "photos-2"
+
+    size_canvases(page, (8, 8))
+    for close in (page.go_back, lambda: page.keyboard.press("Escape")):
+        page.dispatch_event(".card:target .open", "click")
+        assert page.inner_text("dialog h2") == name
+        close()
+        page.wait_for_function("!history.state.card && !document.querySelector('dialog').open")
+        assert card_in_view(page)[0] == name
+
+
+def test_captures_show_the_figures_that_exist_and_keep_their_labels_on_a_phone(
+    browser,  # noqa: F811
+    write_capture,
+    make_material,
+    tmp_path,
+    monkeypatch,
+):
+    monkeypatch.setattr(standard, "SIZE", 32)
+    write_capture(tmp_path / "data/oak")
+    svbrdf.write_material(tmp_path / "maps/oak", make_material())
+    methods = {"a": tmp_path / "maps", "b": tmp_path / "maps"}
+    outcome = svbrdf.test(tmp_path / "data", tmp_path / "out", model=[], predictions=methods, photos=[1, 5])
+    with opened(browser, outcome.report, viewport={"width": 390, "height": 700}) as page:
+        page.check("#count [value='5']")
+        offered = [label.get_attribute("value") for label in page.locator("#figure input:visible").all()]
+        assert set(offered) == set(outcome.metrics["photos"]["5"]["mean"]) and "unseen_rmse" not in offered
+        assert page.get_attribute(".scores:visible", "data-figure") == offered[0]
+        assert page.locator(".picture small:visible").all_inner_texts() == 3 * ["Renders", "Errors of the renders"]
+
+        page.evaluate("document.querySelectorAll('.scroll').forEach(box => box.scrollLeft = 999)")
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+        for label in (".summary tbody th", ".paired tbody th", ".label", ".picture small"):
+            assert 0 <= page.locator(f"{label}:visible").first.bounding_box()["x"] < 195
+
+
 def test_a_comparison_has_a_column_a_method_and_its_buttons_choose_what_is_shown(browser, report, tmp_path):  # noqa: F811
     data, ours = report.path.parent.parent / "data", report.path.parent / "predictions"
     settings = {"model": [], "predictions": {"<i>ours": ours, "truth": data}, "photos": [1, 2]}
@@ -114,6 +174,7 @@ def test_a_comparison_has_a_column_a_method_and_its_buttons_choose_what_is_shown
         assert "2 better, 0 worse" in page.inner_text(".paired:visible td")
         page.check("#against [value='1']")
         assert "0 better, 2 worse" in page.inner_text(".paired:visible td")
+        assert "no clear difference" in page.inner_text(".paired:visible")
 
         page.check("#count [value='2']")
         page.check("#figure [value='relight_psnr']")

@@ -69,6 +69,7 @@ def test_pixels_equal_the_renderer_wherever_the_mouse_puts_the_light(showing, ma
         picture, scene = pixels(page), shown_scene(page)
         assert scene[0] == pytest.approx([0.6 * size[1] / 80, 0.6 * size[0] / 80, 0.55], abs=0.03)
         assert scene[2] == pytest.approx(48 / 25)
+        assert page.locator("output").all_inner_texts() == ["0.55", "+1.0 EV"]
         assert_levels(picture, rendered(material, scene))
         page.mouse.click(*place(page, 0.5, 0.75))
         page.mouse.move(*place(page, 0.9, 0.1))
@@ -105,6 +106,7 @@ def test_single_maps_look_as_their_files_do(viewing, make_material):
         for mode, image in expected.items():
             page.check(f"[value={mode}]")
             assert_levels(pixels(page), 255 * image, within=0.6)
+            assert page.get_attribute(".viewer-key:visible", "data-mode") == mode
 
 
 def test_tiling_repeats_the_maps_under_one_light_and_survives_a_lost_context(showing, make_material):
@@ -194,6 +196,15 @@ def test_touch_and_keys_move_the_light_and_the_layout_keeps_the_aspect(viewing, 
         page.press("canvas", "ArrowRight")
         pixels(page)
         assert shown_scene(page)[0] == pytest.approx([-0.8, -0.5, 2.75], abs=0.02)
+        line = page.locator(".viewer-scene").bounding_box()
+        assert line["x"] >= 0 and line["x"] + line["width"] <= 360
+
+        touch = page.context.new_cdp_session(page)
+        for type, places in [("touchStart", (0.4, 0.6)), ("touchMove", (0.3, 0.7)), ("touchEnd", ())]:
+            points = [dict(zip("xy", place(page, across, 0.5), strict=True)) for across in places]
+            touch.send("Input.dispatchTouchEvent", {"type": type, "touchPoints": points})
+        pixels(page)
+        assert page.evaluate("viewer.window") == pytest.approx([0.25, 0.25, 0.5], abs=0.02)
         page.click("[type=reset]")
         pixels(page)
         assert shown_scene(page)[0] == [0, 0, 2.75]

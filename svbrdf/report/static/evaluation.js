@@ -6,9 +6,10 @@ const viewer = new Viewer(dialog.querySelector(".viewer"));
 let shownCard = null;
 let latestRequest = 0;
 
-document.getElementById("count").addEventListener("input", ({ target }) => {
-  rowChoice.value = rowChoice.value.replace(/^photos-\d+/, `photos-${target.value}`);
-});
+function followCount() {
+  const count = document.querySelector("#count :checked").value;
+  rowChoice.value = rowChoice.value.replace(/^photos-\d+/, `photos-${count}`);
+}
 
 // Each script hangs its maps on its own element, so they are freed when the viewer moves on.
 function loadPacked(source) {
@@ -26,6 +27,7 @@ function loadPacked(source) {
 async function showCard(card) {
   const request = ++latestRequest;
   shownCard = card;
+  remember({ card: card.id });
   viewer.root.dataset.state = "loading";
   dialog.querySelector("h2").textContent = card.querySelector("h3").textContent;
   dialog.querySelectorAll("figcaption")[1].textContent = rowChoice.selectedOptions[0].textContent;
@@ -40,9 +42,26 @@ async function showCard(card) {
   }
 }
 
-document.getElementById("cards").addEventListener("click", ({ target }) => target.matches(".open") && showCard(target.closest(".card")));
+// The open viewer has its own entry in the history, so that Back closes it.
+function followHistory() {
+  const [card, last] = [document.getElementById(history.state?.card), shownCard];
+  if (card) return showCard(card);
+  shownCard = null;
+  dialog.close();
+  setTimeout(() => last?.scrollIntoView({ block: "nearest" })); // After the browser has restored its own position.
+}
+
+document.getElementById("cards").addEventListener("click", ({ target }) => {
+  if (!target.matches(".open")) return;
+  history.pushState(history.state, "");
+  showCard(target.closest(".card"));
+});
+document.getElementById("count").addEventListener("input", followCount);
 rowChoice.addEventListener("input", () => showCard(shownCard));
 document.getElementById("previous").addEventListener("click", () => showCard(shownCard.previousElementSibling));
 document.getElementById("next").addEventListener("click", () => showCard(shownCard.nextElementSibling));
 document.getElementById("close").addEventListener("click", () => dialog.close());
-dialog.addEventListener("close", () => shownCard.scrollIntoView({ block: "nearest" }));
+dialog.addEventListener("close", () => history.state?.card && history.back());
+addEventListener("popstate", followHistory);
+followCount();
+followHistory();

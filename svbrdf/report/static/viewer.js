@@ -183,12 +183,20 @@ class Viewer {
 
   attach(canvas) {
     const pane = new Pane(canvas, this.settings.shader);
-    for (const type of ["pointerdown", "pointermove"]) canvas.addEventListener(type, (event) => this.aim(pane, event));
-    canvas.addEventListener("pointerleave", () => {
+    const fingers = new Map(); // the latest event of each finger on the canvas
+    const follow = (event) => {
+      const before = [...fingers.values()];
+      if (event.pointerType === "touch") fingers.set(event.pointerId, event);
+      if (fingers.size < 2) this.aim(pane, event);
+      else if (before.length === fingers.size) this.pinch(pane, before, [...fingers.values()]);
+    };
+    for (const type of ["pointerdown", "pointermove"]) canvas.addEventListener(type, follow);
+    canvas.addEventListener("pointerleave", (event) => {
+      fingers.delete(event.pointerId);
       this.highlight = this.kept;
       this.requestDraw();
     });
-    canvas.addEventListener("wheel", (event) => this.zoom(pane, event), { passive: false });
+    canvas.addEventListener("wheel", (event) => this.scroll(pane, event), { passive: false });
     canvas.addEventListener("keydown", (event) => this.nudge(pane, event));
     // A browser restores a lost context only if the page asks for it in this way.
     canvas.addEventListener("webglcontextlost", (event) => event.preventDefault());
@@ -215,12 +223,24 @@ class Viewer {
     this.requestDraw();
   }
 
-  zoom(pane, event) {
-    event.preventDefault();
-    const { local, frame } = this.locate(pane, event);
-    const side = clamp(this.window[2] * Math.exp(clamp(event.deltaY, -200, 200) / 400), 1 / MAX_ZOOM, 1);
+  /** Magnify by `factor`, and bring what was under the pointer `from` under the pointer `to`. */
+  zoom(pane, factor, from, to) {
+    const [{ frame }, { local }] = [this.locate(pane, from), this.locate(pane, to)];
+    const side = clamp(this.window[2] / factor, 1 / MAX_ZOOM, 1);
     this.window = [...frame.map((value, axis) => clamp(value - side * local[axis], 0, 1 - side)), side];
+    this.requestDraw();
+  }
+
+  scroll(pane, event) {
+    event.preventDefault();
+    this.zoom(pane, Math.exp(-clamp(event.deltaY, -200, 200) / 400), event, event);
     this.aim(pane, event);
+  }
+
+  pinch(pane, before, after) {
+    const gap = ([a, b]) => Math.max(1, Math.hypot(a.clientX - b.clientX, a.clientY - b.clientY));
+    const middle = ([a, b]) => ({ clientX: (a.clientX + b.clientX) / 2, clientY: (a.clientY + b.clientY) / 2 });
+    this.zoom(pane, gap(after) / gap(before), middle(before), middle(after));
   }
 
   nudge(pane, event) {
@@ -272,6 +292,9 @@ class Viewer {
     };
     for (const pane of this.panes ?? []) pane.draw(uniforms);
     controls.height.disabled = environment;
+    controls.shownHeight.value = controls.height.valueAsNumber.toFixed(2);
+    controls.shownExposure.value = `${controls.exposure.value > 0 ? "+" : ""}${controls.exposure.valueAsNumber.toFixed(1)} EV`;
+    for (const caption of this.root.querySelectorAll("[data-mode]")) caption.hidden = caption.dataset.mode !== controls.mode.value;
     const readout = this.root.querySelector(".viewer-scene");
     readout.textContent = `--light ${scene.light} --camera ${scene.camera} --intensity ${scene.intensity}`;
     readout.style.visibility = sphere || environment ? "hidden" : ""; // `svbrdf render` has neither.

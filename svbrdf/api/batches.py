@@ -9,17 +9,18 @@ from typing import Any, TypeVar
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.errors import UserError, is_out_of_memory
+from svbrdf.errors import UserError, as_user_errors, is_out_of_memory
 from svbrdf.export.targets import ExportResult, check_format
 from svbrdf.io.atomic import write_bytes
 from svbrdf.io.files import unique_names
-from svbrdf.io.outputs import Inputs, Output
+from svbrdf.io.outputs import Inputs, Output, OutputFile
 from svbrdf.io.paths import Paths
 from svbrdf.material import Material
 from svbrdf.material.edits import Edits
 from svbrdf.material.finishing import Finished, finish
 from svbrdf.memory import return_freed_memory
 from svbrdf.progress import progress_bar
+from svbrdf.report.preview import OVERVIEW_FILE, write_preview_sheet
 from svbrdf.report.results import export_files, result_files, write_exports, write_result
 
 log = logging.getLogger(__name__)
@@ -99,12 +100,12 @@ class Finishing:
         The preview shows the linear `picture` under `label`. `source` says where the maps came from, and its keys
         win over those of `record`. `authored` says that they were made from a metalness map.
         """
-        source = {**source, **self.record(finished), **source}
+        authored = authored if self.edits.metal == "auto" else self.edits.metal == "yes"
+        source = {**source, **self.record(finished), "authored": authored, **source}
         with output.writing() as stage:
             write_result(stage, finished, picture, source, label)
             for name, content in (extra_files or {}).items():
                 write_bytes(stage / name, content)
-            authored = authored or self.edits.metal == "yes"
             return write_exports(stage, output.folder, finished, self.formats, authored=authored)
 
     def record(self, finished: Finished) -> dict[str, Any]:
@@ -152,15 +153,39 @@ def run_batch(
         progress_bar(jobs, f"{unit.title()}s", unit=unit, disable=len(jobs) == 1), folders, strict=True
     ):
         try:
-            exports += make(job, folder)
+            exports += _explained(make, job, folder)
         except Exception as error:
-            if not isinstance(error, UserError) and not is_out_of_memory(error):
-                raise
-            problem = str(error) if isinstance(error, UserError) else f"out of memory on {folder.name}: lower --size"
             if alone:
-                raise UserError(problem) from error
+                raise
+            log.debug("%s failed", folder.name, exc_info=True)
+            problem = str(error) if isinstance(error, UserError) else f"{folder.name}: a fault in svbrdf: {error!r}"
             log.warning("left out %s", problem)
             problems.append(problem)
         else:
             made.append(folder)
     return made, exports, problems
+
+
+@as_user_errors()
+def _explained(make: Callable[[Job, Path], list[ExportResult]], job: Job, folder: Path) -> list[ExportResult]:
+    try:
+        return make(job, folder)
+    except Exception as error:
+        if isinstance(error, UserError) or not is_out_of_memory(error):
+            raise
+        raise UserError(f"out of memory on {folder.name}: lower --size") from error
+
+
+def write_overview(out: Path, folders: Sequence[Path], *, command: str, inputs: Inputs) -> Path | None:
+    """One sheet of a batch's previews. The batch stands without it, so a user's file of that name just stays."""
+    if len(folders) < 2:
+        return None
+    try:
+        with as_user_errors():
+            output = OutputFile(out / OVERVIEW_FILE, command=command, inputs=inputs)
+            with output.writing() as path:
+                write_preview_sheet(path, folders)
+    except UserError as error:
+        log.warning("no overview of the batch: %s", str(error).removesuffix(", or give --overwrite"))
+        return None
+    return output.path

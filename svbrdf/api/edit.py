@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from svbrdf.api.batches import Finishing, export_formats, folder_names, run_batch
+from svbrdf.api.batches import Finishing, export_formats, folder_names, run_batch, write_overview
 from svbrdf.devices import check_memory
 from svbrdf.errors import UserError
 from svbrdf.export.heights import stored_height
@@ -12,6 +12,7 @@ from svbrdf.export.origin import is_authored
 from svbrdf.export.targets import ExportResult
 from svbrdf.io.atomic import check_writable
 from svbrdf.io.files import unique_names
+from svbrdf.io.history import earlier_steps
 from svbrdf.io.materials import MaterialSource, NormalConvention, find_materials
 from svbrdf.io.materials.notes import read_notes
 from svbrdf.io.outputs import Inputs, written_by
@@ -29,6 +30,8 @@ class Edited:
     exports: list[ExportResult] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     """One message for each material that could not be edited."""
+    overview: Path | None = None
+    """One picture of all the results of a batch."""
 
 
 def edit(
@@ -48,6 +51,7 @@ def edit(
     export: str | Iterable[str] | None = None,
     normal_convention: NormalConvention = "auto",
     overwrite: bool = False,
+    channel_order: str | None = None,
 ) -> Edited:
     """Write an edited copy of each material into a folder of its name in `out`. Folders are searched.
 
@@ -59,7 +63,7 @@ def edit(
         size=size, square=square, tileable=tileable, edits=edits, formats=export_formats(export), overwrite=overwrite
     )
     (out,) = as_paths(out)
-    sources, unread = _find(as_paths(materials), out)
+    sources, unread = _find(as_paths(materials), out, channel_order)
     folders = [out / stem for stem in folder_names([source.name for source in sources], name)]
     check_writable(out)
     inputs = Inputs(file for source in sources for file in source.files)
@@ -71,17 +75,17 @@ def edit(
         return _edit_one(source, folder, finishing, inputs, normal_convention)
 
     made, exports, problems = run_batch(sources, folders, make, "material", alone=len(sources) == 1 and not unread)
-    return Edited(made, exports, [*unread, *problems])
+    return Edited(made, exports, [*unread, *problems], write_overview(out, made, command="edit", inputs=inputs))
 
 
-def _find(paths: list[Path], out: Path) -> tuple[list[MaterialSource], list[str]]:
+def _find(paths: list[Path], out: Path, channel_order: str | None) -> tuple[list[MaterialSource], list[str]]:
     """The materials, and why what else was given is none. Earlier results in a searched folder are passed over."""
     out, given = out.resolve(), {path.resolve() for path in paths}
     sources: dict[tuple[tuple[Path, ...], str], MaterialSource] = {}
     problems = []
     for path in paths:
         try:
-            found = find_materials(path)
+            found = find_materials(path, channel_order=channel_order)
         except UserError as error:
             problems.append(str(error))
             continue
@@ -127,5 +131,5 @@ def _edit_one(
     before, authored = relit(stored.material), is_authored(stored, notes)
     record = {"command": "edit", "material": source.name, "metalness_map": "metalness" in stored.origins}
     del stored
-    record |= {"from": notes.source} if notes.source else {}
+    record |= earlier_steps(notes.source)
     return finishing.write(output, finished, before, record, label="before", authored=authored)

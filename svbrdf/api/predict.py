@@ -10,7 +10,7 @@ from typing import Any, Literal
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.api.batches import Finishing, export_formats, folder_names, run_batch
+from svbrdf.api.batches import Finishing, export_formats, folder_names, run_batch, write_overview
 from svbrdf.api.batches import check_size as check_size
 from svbrdf.color import Encoding
 from svbrdf.errors import UserError
@@ -18,7 +18,7 @@ from svbrdf.export.targets import ExportResult
 from svbrdf.io.atomic import check_writable
 from svbrdf.io.outputs import Inputs
 from svbrdf.io.paths import Paths, as_paths
-from svbrdf.io.photos import Photo, common_size, find_photos, output_names, read_photo
+from svbrdf.io.photos import Photo, common_size, is_video, read_photo, search_folder, source_names
 from svbrdf.material import Material, fit_size
 from svbrdf.material.edits import Edits, Metal
 from svbrdf.material.finishing import Finished
@@ -31,6 +31,8 @@ from svbrdf.report.preview import TILE
 
 log = logging.getLogger(__name__)
 
+_LISTED = 20
+
 
 @dataclass(frozen=True)
 class Predictions:
@@ -39,6 +41,10 @@ class Predictions:
     exports: list[ExportResult] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     """One message for each photo that gave no material."""
+    passed_over: list[Path] = field(default_factory=list)
+    """The files in the given folders that are no images, such as videos."""
+    overview: Path | None = None
+    """One picture of all the results of a batch."""
 
 
 @dataclass(frozen=True)
@@ -130,13 +136,11 @@ def predict(
         size=size, square=square, tileable=tileable, edits=edits, formats=export_formats(export), overwrite=overwrite
     )
     (out,) = as_paths(out)
-    # In a batch, a name that does not exist is one more bad file.
-    found = (file for path in as_paths(photos) for file in (find_photos(path) if path.is_dir() else [path]))
-    files = list(dict.fromkeys(found))
-    if not files:
-        raise UserError("give at least one photo")
+    files, passed_over, problems = _find(as_paths(photos))
+    if together and problems:
+        raise UserError(problems[0])
     groups = [files] if together else [[file] for file in files]
-    folders = [out / stem for stem in folder_names(output_names(group[0] for group in groups), name)]
+    folders = [out / stem for stem in folder_names(source_names([group[0] for group in groups]), name)]
     predictor = model if isinstance(model, Predictor) else Predictor.load(model, device)
     predictor.check_count(len(groups[0]))
     if len(groups) == 1:
@@ -150,7 +154,9 @@ def predict(
         source = {"command": "predict", "photos": [file.name for file in group], **result.source}
         return finishing.write(output, result.finished, result.thumbnail, source)
 
-    return Predictions(*run_batch(groups, folders, make, "photo", alone=len(groups) == 1))
+    made, exports, failed = run_batch(groups, folders, make, "photo", alone=len(groups) == 1 and not problems)
+    overview = write_overview(out, made, command="predict", inputs=inputs)
+    return Predictions(made, exports, problems + failed, passed_over, overview)
 
 
 def predict_material(
@@ -170,6 +176,27 @@ def predict_material(
     # Drop the photos and pop the maps, so that `finish` can free them.
     del read
     return Predicted(finishing.finish(maps.pop()), thumbnail, source)
+
+
+def _find(paths: list[Path]) -> tuple[list[Path], list[Path], list[str]]:
+    """The photos, the other files in the folders, and why a folder gave none. A missing file fails in its turn."""
+    photos, others, problems = [], [], []
+    for path in paths:
+        try:
+            found, unused = search_folder(path) if path.is_dir() else ([path], [])
+        except UserError as error:
+            problems.append(str(error))
+        else:
+            photos += found
+            others += unused
+    if not photos:
+        raise UserError("\n".join(problems[:5]) or "give at least one photo")
+    for video in filter(is_video, others):
+        log.warning("passed over %s: it is a video, which `svbrdf scan` takes", video)
+    if rest := [str(path) for path in others if not is_video(path)]:
+        more = f" and {len(rest) - _LISTED} more" if len(rest) > _LISTED else ""
+        log.info("passed over what is no photo: %s%s", ", ".join(rest[:_LISTED]), more)
+    return list(dict.fromkeys(photos)), others, problems
 
 
 def _read(

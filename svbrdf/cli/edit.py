@@ -14,6 +14,7 @@ from svbrdf.cli.finishing import finishing_options, print_results
 @click.option("--out", required=True, type=options.PATH, help="Each material goes to OUT/<its name>/.")
 @finishing_options
 @options.normal_convention
+@options.channel_order
 def command(materials: tuple[Path, ...], out: Path, **settings: Any) -> None:
     """Write an edited copy of each MATERIAL: our folder, a library download or a strip. The source stays as it is."""
     from svbrdf.api.edit import edit

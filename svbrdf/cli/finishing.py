@@ -48,4 +48,6 @@ def print_results(result: "Predictions | Edited") -> None:
     for exported in result.exports:
         file = click.format_filename(exported.files[0])
         click.echo(f"{file} (conversion's relight_rmse {exported.relight_error:.4f})")
+    if overview := getattr(result, "overview", None):
+        click.echo(f"overview: {click.format_filename(overview)}", err=True)
     fail_if_left_out(result.problems)

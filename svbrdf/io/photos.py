@@ -1,6 +1,8 @@
 """Photos: finding them, and reading them as upright linear light."""
 
 import logging
+import os
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +21,7 @@ from svbrdf.io.materials.map_sets import sets_among
 from svbrdf.io.outputs import written_by
 from svbrdf.io.paths import Paths, as_paths
 
+VIDEO_SUFFIXES = {".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm"}
 logger = logging.getLogger(__name__)
 
 _MAKERS_OF_PHOTOS = (None, "rectify", "render", "download")
@@ -75,7 +78,7 @@ def find_photos(paths: Paths) -> list[Path]:
     for path in as_paths(paths):
         if not path.exists():
             raise UserError(f"{path} does not exist")
-        for photo in _photos_in(path) if path.is_dir() else [path]:
+        for photo in search_folder(path)[0] if path.is_dir() else [path]:
             photos.setdefault(photo.absolute(), photo)
     return list(photos.values())
 
@@ -85,27 +88,50 @@ def output_names(paths: Iterable[str | Path]) -> list[str]:
     return unique_names(Path(path).stem for path in paths)
 
 
-def _photos_in(root: Path) -> list[Path]:
+def source_names(paths: Sequence[Path]) -> list[str]:
+    """As `output_names`, but photos of one stem in different folders are told apart by those: wall-IMG_1."""
+    folders = defaultdict(set)
+    for path in paths:
+        folders[path.stem.casefold()].add(Path(os.path.normpath(path.absolute())).parent.parts)
+
+    def name(path: Path) -> str:
+        rivals = list(folders[path.stem.casefold()])
+        shared = len(os.path.commonprefix(rivals))  # noqa: RUF071 (these are tuples of names, not strings)
+        return "-".join([*Path(os.path.normpath(path.absolute())).parent.parts[shared:], path.stem])
+
+    return unique_names(map(name, paths))
+
+
+def search_folder(root: Path) -> tuple[list[Path], list[Path]]:
+    """The photos in `root` and its subfolders; and the files that are no images, such as videos."""
     problems: list[str] = []
     photos: list[Path] = []
+    results: list[Path] = []
     others: list[Path] = []
     for _, paths in walk(root, problems):
         images = [file for file in map(File, paths) if file.suffix in IMAGE_SUFFIXES]
         maps = _maps_among(images)
         for file in images:
-            (others if file in maps or _is_result(file) else photos).append(file.path)
+            (results if file in maps or _is_result(file) else photos).append(file.path)
+        others += [path for path in paths if File(path).suffix not in IMAGE_SUFFIXES and not written_by(path)]
     for problem in problems:
         logger.warning("%s", problem)
-    if others and not photos:
+    if not photos and (video := next(filter(is_video, others), None)):
+        raise UserError(f"{root} holds no photos; {video} is a video: give it to `svbrdf scan`")
+    if results and not photos:
         raise UserError(
-            f"{root} holds no photos, only maps and earlier results such as {others[0]};"
+            f"{root} holds no photos, only maps and earlier results such as {results[0]};"
             " name a file to use it as a photo"
         )
     if not photos:
         raise UserError(f"{root} holds no photos (JPEG, PNG, TIFF, WebP, HEIC, EXR or RAW)")
-    if others:
-        logger.info("%s: passing over %d maps and earlier results, such as %s", root, len(others), others[0])
-    return photos
+    if results:
+        logger.info("%s: passing over %d maps and earlier results, such as %s", root, len(results), results[0])
+    return photos, others
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES
 
 
 def _maps_among(images: list[File]) -> set[File]:

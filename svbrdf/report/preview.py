@@ -1,5 +1,7 @@
 """A small labelled picture of a result: the photo, the four maps, and the material relit."""
 
+import math
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ from svbrdf.render import Scene, render, standard
 from svbrdf.report.pictures import map_pictures, photo_picture
 
 PREVIEW_FILE = "preview.jpg"
+OVERVIEW_FILE = "overview.jpg"
 TILE = 256
 """The longer side of each of the six pictures, in pixels."""
 COLUMNS = 3
@@ -24,6 +27,8 @@ MIN_CELL_WIDTH = 80
 """Room for the longest label beside a very narrow picture."""
 LIGHT = (-1.2, 1.2, 2.2)
 """Up and to the left, and near enough to the normal that its highlight lies in the frame."""
+_SHEET_WIDTH = 4096
+_BACKGROUND, _TEXT, _NAME = "#16181c", "#e7e9ec", "#ffd479"
 
 
 def write_preview(path: str | Path, photo: Float[Tensor, "3 h w"], material: Material, label: str = "photo") -> None:
@@ -36,14 +41,35 @@ def write_preview(path: str | Path, photo: Float[Tensor, "3 h w"], material: Mat
     pictures = [photo_picture(resample(photo, size)), *map_pictures(small), photo_picture(relit(small))]
 
     step_x, step_y = max(size[1], MIN_CELL_WIDTH) + GAP, size[0] + LABEL_HEIGHT
-    sheet = Image.new("RGB", (COLUMNS * step_x + GAP, len(pictures) // COLUMNS * step_y + GAP), "#16181c")
+    sheet = Image.new("RGB", (COLUMNS * step_x + GAP, len(pictures) // COLUMNS * step_y + GAP), _BACKGROUND)
     draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(14)
     for index, (caption, picture) in enumerate(zip((label, *MAP_NAMES, "relit"), pictures, strict=True)):
         left, top = GAP + index % COLUMNS * step_x, index // COLUMNS * step_y
-        draw.text((left, top + 3), caption, fill="#e7e9ec", font=font)
+        draw.text((left, top + 3), caption, fill=_TEXT, font=font)
         levels = (picture.detach().clamp(0, 1) * 255).round().byte()
         sheet.paste(Image.fromarray(levels.permute(1, 2, 0).numpy()), (left, top + LABEL_HEIGHT))
-    write_image(Path(path), torch.from_numpy(np.array(sheet)).permute(2, 0, 1) / 255, bits=8)
+    _write(Path(path), sheet)
+
+
+def write_preview_sheet(path: Path, folders: Sequence[Path]) -> None:
+    """The previews in `folders`, each under its folder's name. They shrink as there are more of them."""
+    columns = math.ceil(math.sqrt(len(folders)))
+    width = min(2 * TILE, max(64, _SHEET_WIDTH // columns))
+    height = width * 3 // 4
+    step_x, step_y = width + GAP, height + LABEL_HEIGHT
+    sheet = Image.new("RGB", (columns * step_x, math.ceil(len(folders) / columns) * step_y), _BACKGROUND)
+    for index, folder in enumerate(folders):
+        cell = Image.new("RGB", (width, step_y), _BACKGROUND)
+        ImageDraw.Draw(cell).text((3, 3), folder.name, fill=_NAME, font=ImageFont.load_default(16))
+        with Image.open(folder / PREVIEW_FILE) as preview:
+            preview.thumbnail((width, height))
+            cell.paste(preview, (0, LABEL_HEIGHT))
+        sheet.paste(cell, (index % columns * step_x, index // columns * step_y))
+    _write(path, sheet)
+
+
+def _write(path: Path, sheet: Image.Image) -> None:
+    write_image(path, torch.from_numpy(np.array(sheet)).permute(2, 0, 1), bits=8, curve=lambda levels: levels / 255)
 
 
 def relit(material: Material) -> Float[Tensor, "3 h w"]:

@@ -80,6 +80,17 @@ def test_a_dark_metal_stays_metal_through_an_edit(tmp_path):
     assert np.asarray(Image.open(tmp_path / "export/Roof_metallic.png")).min() == 255
 
 
+def test_a_material_can_be_edited_any_number_of_times(tmp_path, monkeypatch):
+    monkeypatch.setattr("svbrdf.io.history.MAX_STEPS", 20)
+    nested = {"command": "edit", "from": {"command": "edit", "from": {"command": "predict"}}}
+    svbrdf.write_material(folder := tmp_path / "wall", Material.uniform((8, 8)), source=nested)
+    for step in range(24):
+        (folder,) = edit(folder, tmp_path / str(step), width=step + 1, metal="auto" if step else "yes").folders
+    source = document(folder)["source"]
+    assert [step["edits"]["width"] for step in (source, source["from"], source["before"][0])] == [24, 23, 22]
+    assert len(source["before"]) == 19 and source["before"][-1] == {"command": "predict"}
+
+
 def test_a_source_is_never_written_to(wall, make_material):
     download(wall.parent / "Roof", make_material())
     before = contents(wall.parent)

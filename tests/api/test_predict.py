@@ -102,9 +102,33 @@ def test_a_batch_goes_past_bad_files_and_keeps_equal_stems_apart(predict, shots,
     Image.open(shots[0]).save(shots[0].with_suffix(".tif"))
     result = predict(shots[0].parent, tmp_path / "absent.jpg")
     assert result.exit_code == 1 and shots[1].name in result.stderr and "absent.jpg" in result.stderr
-    folders = sorted((tmp_path / "out").iterdir())
+    folders = sorted(path for path in (tmp_path / "out").iterdir() if path.is_dir())
     assert len(folders) == 3
     assert (folders[0] / "normal.png").read_bytes() == (folders[1] / "normal.png").read_bytes()
+
+
+def test_a_tree_of_folders_gives_telling_names_a_list_of_the_rest_and_one_overview(spy, shots, tmp_path, caplog):
+    root, out = shots[0].parent, shots[0].parent / "maps"
+    for shot, name in zip(shots, ("wall/IMG_1.png", "floor/near/IMG_1.png", "floor/IMG_2.png"), strict=True):
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        shot.rename(root / name)
+    for name in ("notes.txt", "sweep.MP4"):
+        (root / name).write_text("not a photo")
+    for _ in range(2):
+        result = svbrdf.predict(root, out, model=spy)
+        assert sorted(folder.name for folder in result.folders) == ["IMG_2", "floor-near-IMG_1", "wall-IMG_1"]
+        assert [path.name for path in result.passed_over] == ["notes.txt", "sweep.MP4"] and not result.problems
+        assert Image.open(result.overview).width > 1000 and "sweep.MP4: it is a video" in caplog.text
+    result.overview.write_text("mine")
+    assert svbrdf.predict(root, out, model=spy).overview is None and result.overview.read_text() == "mine"
+
+
+def test_no_error_in_one_file_or_folder_ends_a_batch(spy, shots, tmp_path):
+    spy.tell_light = lambda photos, fired: "flash" if photos.shape[-1] == 48 else [][0]
+    write_image(shots[0], torch.rand(3, 20, 20))
+    (tmp_path / "empty").mkdir()
+    result = svbrdf.predict([tmp_path / "empty", *shots], tmp_path / "out", model=spy)
+    assert len(result.folders) == 2 and "holds no photos" in result.problems[0] and "IndexError" in result.problems[1]
 
 
 def test_an_input_is_never_overwritten(predict, tmp_path):

@@ -23,6 +23,6 @@ def progress_bar(iterable: Iterable[Any] | None = None, desc: str | None = None,
     """Takes tqdm's arguments."""
     if sys.stderr.isatty():
         return tqdm(iterable, desc, **options)
-    seldom = {"delay": SECONDS_BETWEEN_LINES, "mininterval": SECONDS_BETWEEN_LINES, "maxinterval": math.inf}
-    line = {"bar_format": "{desc}: {percentage:.0f}% after {elapsed}{postfix}", "leave": False, "miniters": 0}
-    return _Lines(iterable, desc, **options | seldom | line)
+    options.update(delay=SECONDS_BETWEEN_LINES, mininterval=SECONDS_BETWEEN_LINES, maxinterval=math.inf, miniters=0)
+    options.update(bar_format="{desc}: {percentage:.0f}% after {elapsed}{postfix}", leave=False)
+    return _Lines(iterable, desc, **options)

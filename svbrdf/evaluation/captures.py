@@ -9,12 +9,12 @@ from typing import Any
 import torch
 from jaxtyping import Float
 from torch import Tensor
-from torchvision.transforms.v2.functional import gaussian_blur
 
 from svbrdf.capture.shots import Shots, load_shots
 from svbrdf.color import linear_to_srgb
 from svbrdf.errors import UserError
 from svbrdf.evaluation.images import ImageFigures
+from svbrdf.evaluation.matching import agreement, gaussian, matched_scores, photo_errors, shown
 from svbrdf.evaluation.materials import Predict, Relit, check_finite, resized_to
 from svbrdf.evaluation.photography import Light
 from svbrdf.evaluation.summaries import Scores, means
@@ -77,7 +77,9 @@ class RealCase:
         if seen == len(self.shots):
             return relit
         unseen = figures("unseen", relit.renders[seen:], linear_to_srgb(self.photos[seen:]))
-        return replace(relit, scores={"unseen_rmse": relit.scores["unseen_rmse"], **unseen, **relit.scores})
+        scores = list(relit.scores.items())
+        place = list(relit.scores).index("unseen_rmse") + 1
+        return replace(relit, scores=dict([*scores[:place], *unseen.items(), *scores[place:]]))
 
     def baselines(self, counts: Sequence[int], figures: ImageFigures) -> dict[int, Relit]:
         """Which photos count as seen depends on their number, so each number has its own figures."""
@@ -89,12 +91,14 @@ def relight(material: Material, case: RealCase, seen: int) -> Relit:
     shots = case.shots
     radiance = render(material, Scene(light=shots.lights, camera=shots.cameras, intensity=torch.ones(1)))
     photos = linear_to_srgb(shots.photos)
-    renders = _shown(radiance * _best_intensity(radiance[:seen], photos[:seen]))
-    errors = _errors(renders, photos)
-    scores = {"unseen_rmse": errors[seen:].mean().item()} if seen < len(shots) else {}
+    renders = shown(radiance * _best_intensity(radiance[:seen], photos[:seen]))
+    errors = photo_errors(renders, photos)
+    scores = matched_scores(material, shots, seen)
+    if seen < len(shots):
+        scores["unseen_rmse"] = errors[seen:].mean().item()
     scores["seen_rmse"] = errors[:seen].mean().item()
     if case.reference is not None:
-        scores |= _relief_scores(material.normal, case.reference)
+        scores |= relief_scores(material.normal, case.reference)
     scores["metal_share"] = (material.specular.mean(0) > METAL_SPECULAR).float().mean().item()
     return Relit(material, scores, renders)
 
@@ -120,34 +124,14 @@ def summary(scores: Sequence[Scores]) -> Scores:
     return means(scores)
 
 
-def _shown(radiance: Tensor) -> Tensor:
-    return linear_to_srgb(radiance.clamp(0, 1))
-
-
-def _errors(renders: Tensor, photos: Tensor) -> Float[Tensor, " n"]:
-    return (renders - photos).square().mean((1, 2, 3)).sqrt()
-
-
 def _best_intensity(radiance: Tensor, photos: Tensor) -> float:
     """Clipping leaves flat stretches where a gradient would stall, so this searches ever finer grids."""
     best = (photos.mean() ** 2.2 + 1e-6).item() / (radiance.mean().item() + 1e-12)
     for reach in (3, 1, 1 / 3, 1 / 9, 1 / 27, 1 / 81):
         candidates = [best * math.exp(reach * step / 3) for step in range(-3, 4)]
-        best = min(candidates, key=lambda intensity: _errors(_shown(radiance * intensity), photos).mean().item())
+        best = min(candidates, key=lambda intensity: photo_errors(shown(radiance * intensity), photos).mean().item())
     return best
 
 
-def _relief_scores(normal: Tensor, reference: Tensor) -> Scores:
-    # The kernel reaches three deviations, or as far as the image can be mirrored.
-    kernel = [2 * min(3 * _RELIEF_BLUR, side - 1) + 1 for side in reversed(normal.shape[-2:])]
-
-    def relief(image: Tensor) -> Tensor:
-        across = gaussian_blur(image[:2], [kernel[0], 1], [_RELIEF_BLUR])
-        return image[:2] - gaussian_blur(across, [1, kernel[1]], [_RELIEF_BLUR])
-
-    ours, theirs = relief(normal), relief(reference)
-    our_rms, their_rms = (image.square().mean().sqrt().item() for image in (ours, theirs))
-    if their_rms < 1e-5:
-        return {}
-    correlation = (ours * theirs).mean().item() / (our_rms * their_rms) if our_rms else 0.0
-    return {"relief_correlation": correlation, "relief_strength": our_rms / their_rms}
+def relief_scores(normal: Float[Tensor, "3 h w"], reference: Float[Tensor, "3 h w"]) -> Scores:
+    return agreement("relief", *(image[:2] - gaussian(image[:2], _RELIEF_BLUR) for image in (normal, reference)))

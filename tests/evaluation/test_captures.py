@@ -45,3 +45,27 @@ def test_figures_that_cannot_be_had_are_left_out(truth, case):
     assert list(relight(truth, replace(case, reference=None), 5).scores) == ["seen_rmse", "metal_share"]
     scores = [{"seen_rmse": 1, "relief_strength": s} for s in (1, 2, 9)] + [{"seen_rmse": 5}]
     assert summary(scores) == {"seen_rmse": 2, "relief_strength": 2}
+
+
+def test_matched_figures_forgive_exposure_and_a_misplaced_flash(truth, case):
+    gains, shift = torch.tensor([1, 0.5, 0.8, 0.6, 0.7])[:, None, None, None], torch.tensor([0.3, -0.2, 0])
+    shots = replace(case.shots, photos=case.photos * gains, lights=case.shots.lights + shift)
+    scores = relight(truth, replace(case, shots=replace(shots, cameras=shots.lights)), 1).scores
+    assert list(scores)[:3] == ["matched_rmse", "detail_correlation", "detail_strength"]
+    assert scores["matched_rmse"] < 0.006 and scores["unseen_rmse"] > 0.08
+    assert (scores["detail_correlation"], scores["detail_strength"]) == pytest.approx((1, 1), abs=0.05)
+
+
+def test_inverted_relief_has_detail_that_runs_against_the_light(truth, case):
+    inverted = replace(truth, normal=normal_from_tilt(-0.5 * tilt_from_normal(truth.normal)))
+    scores = relight(inverted, case, 1).scores
+    assert scores["detail_correlation"] < -0.7 and scores["detail_strength"] == pytest.approx(0.5, abs=0.15)
+
+
+def test_a_blank_under_the_highlight_has_no_pattern(case):
+    speckle = 0.2 + 0.2 * torch.rand(1, 256, 256, generator=torch.Generator().manual_seed(0)).expand(3, -1, -1)
+    photos, blank = speckle.repeat(5, 1, 1, 1), speckle.clone()
+    photos[0, :, 100:160, 100:160], blank[:, 95:165, 95:165] = 1, 0.3
+    shot, flat = replace(case, shots=replace(case.shots, photos=photos)), Material.uniform((256, 256))
+    whole, lost = (relight(replace(flat, diffuse=d), shot, 5).scores["highlight_pattern"] for d in (speckle, blank))
+    assert whole == pytest.approx(1, abs=0.01) and lost < 0.1

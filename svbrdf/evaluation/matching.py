@@ -1,0 +1,109 @@
+"""Figures on real photos that forgive the camera: each photo's own exposure, and an error in where the flash was."""
+
+import itertools
+import math
+
+import cv2
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from svbrdf.capture.shots import Shots
+from svbrdf.color import linear_to_srgb
+from svbrdf.evaluation.summaries import Scores
+from svbrdf.material import Material
+from svbrdf.refinement.camera_fit import sample_grid
+from svbrdf.render import Scene, render
+
+_WHITE, _FEWEST_CLIPPED = 0.94, 150
+"""An sRGB value from which a photo counts as clipped, and how many such pixels make a highlight."""
+
+
+def matched_scores(material: Material, shots: Shots, seen: int) -> Scores:
+    """For maps that were made from the first `seen` photos. A figure that cannot be had is left out."""
+    photos, scores = linear_to_srgb(shots.photos), {}
+    if seen < len(shots):
+        renders = matched_renders(material, shots)
+        scores["matched_rmse"] = photo_errors(renders, photos)[seen:].mean().item()
+        ours, theirs = ((detail - detail.mean(0))[seen:] for detail in map(_detail, (renders, photos)))
+        scores |= agreement("detail", ours, theirs)
+    return scores | _highlight_pattern(material, photos)
+
+
+def matched_renders(material: Material, shots: Shots) -> Float[Tensor, "n 3 h w"]:
+    """Clipped sRGB, with the grey intensity for each photo, and the one shift of all positions, that fit best."""
+    sparse, photos, points = sample_grid(material, shots)
+    photos = linear_to_srgb(photos)
+
+    def scene(shift: tuple[float, float]) -> Scene:
+        step = torch.tensor([*shift, 0.0])
+        return Scene(light=shots.lights + step, camera=shots.cameras + step, intensity=torch.ones(1))
+
+    def error(shift: tuple[float, float]) -> float:
+        return (_exposed(render(sparse, scene(shift), points), photos) - photos).square().mean().item()
+
+    # A highlight that is missed altogether gives no gradient, so this searches ever finer grids.
+    best, errors = (0.0, 0.0), {}
+    for step, reach in ((1 / 3, 2), (1 / 6, 1), (1 / 12, 1), (1 / 24, 1), (1 / 24, 1)):
+        for across, up in itertools.product(range(-reach, reach + 1), repeat=2):
+            shift = round(best[0] + across * step, 4), round(best[1] + up * step, 4)
+            if shift not in errors and max(map(abs, shift)) <= 1:
+                errors[shift] = error(shift)
+        best = min(errors, key=lambda shift: (round(errors[shift], 9), math.hypot(*shift)))
+    return _exposed(render(material, scene(best)), linear_to_srgb(shots.photos))
+
+
+def agreement(name: str, ours: Tensor, theirs: Tensor) -> Scores:
+    """`NAME_correlation` and `NAME_strength` of two fields about 0; neither where `theirs` is blank."""
+    our_rms, their_rms = (image.square().mean().sqrt().item() for image in (ours, theirs))
+    if their_rms < 1e-5:
+        return {}
+    correlation = (ours * theirs).mean().item() / (our_rms * their_rms) if our_rms else 0.0
+    return {f"{name}_correlation": correlation, f"{name}_strength": our_rms / their_rms}
+
+
+def gaussian(planes: Float[Tensor, "n h w"], sigma: float) -> Float[Tensor, "n h w"]:
+    """Mirrored at the border, and reaching three deviations."""
+    kernel = 2 * math.ceil(3 * sigma) + 1
+    blurred = [cv2.GaussianBlur(plane, (kernel, kernel), sigma) for plane in planes.contiguous().numpy()]
+    return torch.stack([torch.from_numpy(plane) for plane in blurred])
+
+
+def shown(radiance: Tensor) -> Tensor:
+    return linear_to_srgb(radiance.clamp(0, 1))
+
+
+def photo_errors(renders: Tensor, photos: Tensor) -> Float[Tensor, " n"]:
+    return (renders - photos).square().mean((1, 2, 3)).sqrt()
+
+
+def _exposed(radiance: Float[Tensor, "n 3 h w"], photos: Float[Tensor, "n 3 h w"]) -> Float[Tensor, "n 3 h w"]:
+    """Each render as clipped sRGB, at the gain that brings it nearest to its sRGB photo (Gauss-Newton in its log)."""
+
+    def mean(images: Tensor) -> Tensor:
+        return images.mean((1, 2, 3), keepdim=True)
+
+    gain = (mean(photos) / mean(radiance.clamp_min(1e-30) ** (1 / 2.2))) ** 2.2
+    for _ in range(4):
+        renders = shown(radiance * gain)
+        slope = torch.where(renders < 0.999, torch.minimum(renders, (renders + 0.055) / 2.4), 0)
+        gain = gain * (mean(slope * (photos - renders)) / (mean(slope * slope) + 1e-9)).clamp(-1, 1).exp()
+    return shown(radiance * gain)
+
+
+def _detail(images_srgb: Float[Tensor, "n 3 h w"]) -> Float[Tensor, "n h w"]:
+    logs = (images_srgb.mean(1) + 0.05).log()
+    return gaussian(logs, 0.8) - gaussian(logs, 6)
+
+
+def _highlight_pattern(material: Material, photos: Float[Tensor, "n 3 h w"]) -> Scores:
+    """How much texture the colour has where the first photo is clipped, against what the photos together show."""
+    clipped = gaussian((photos[:1].amin(1) > _WHITE).float(), 2)[0] > 0.5
+    median = photos.median(0).values
+    if min(clipped.sum(), (~clipped).sum()) < _FEWEST_CLIPPED or median[:, clipped].mean() > 0.9:
+        return {}
+    ours, theirs = (
+        detail[clipped].std() / detail[~clipped].std().clamp_min(1e-6)
+        for detail in _detail(torch.stack([linear_to_srgb(material.diffuse), median]))
+    )
+    return {"highlight_pattern": (ours / theirs).item()} if theirs > 1e-3 else {}

@@ -10,6 +10,7 @@ from svbrdf.export.heights import LIBRARIES, stored_height
 from svbrdf.export.names import file_stem
 from svbrdf.export.origin import is_authored
 from svbrdf.export.targets import ExportResult, check_format, write_export
+from svbrdf.io.history import earlier_steps
 from svbrdf.io.materials import NormalConvention, find_material, material_files
 from svbrdf.io.materials.notes import read_notes
 from svbrdf.io.outputs import Output
@@ -55,6 +56,7 @@ def export_material(
     if tileable:
         tile = finish(maps, height=height, width_metres=width, expect_tiling=source.kind in LIBRARIES, tileable=True)
         maps, height, width = tile.material, tile.height, tile.width_metres
+    authored = is_authored(stored, notes)
     record = {"command": "export", "material": source.name, "metalness_map": "metalness" in stored.origins}
     with output.writing() as stage:
         result = write_export(
@@ -64,9 +66,9 @@ def export_material(
             name=name,
             height=height,
             specular=specular,
-            source=record | ({"from": notes.source} if notes.source else {}),
+            source=record | {"authored": authored} | earlier_steps(notes.source),
             width=width,
-            authored=is_authored(stored, notes),
+            authored=authored,
             destination=out,
         )
     return replace(result, files=tuple(Path(out) / file.name for file in result.files))

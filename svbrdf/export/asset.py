@@ -14,6 +14,8 @@ from torch import Tensor
 from svbrdf.color import linear_to_srgb
 from svbrdf.export.names import file_stem
 from svbrdf.io.images import encode_image
+from svbrdf.io.images.png import with_text
+from svbrdf.io.materials.normals import Y_UP_NOTE
 from svbrdf.material import Material
 from svbrdf.material.height import surface_height
 from svbrdf.material.maps import row_bands
@@ -109,7 +111,8 @@ class Asset:
         if name == "height":
             levels = (self.height - self.height_limits[0]) / (self.relief or 1)
             return encode_image(levels.cpu(), ".png", 16)
-        return self.png(_TEXTURES[name], 16 if name.startswith("normal") else 8)
+        content = self.png(_TEXTURES[name], 16 if name.startswith("normal") else 8)
+        return with_text(content, *Y_UP_NOTE) if name == "normal" else content
 
     def png(self, stored_values: Callable[["Band"], Tensor], bits: int = 8) -> bytes:
         """A PNG of a per-pixel function of the maps, worked out by rows to keep its temporaries small."""

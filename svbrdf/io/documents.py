@@ -11,7 +11,7 @@ MAX_BYTES = 4 * 2**20
 MAX_DEPTH = 20
 
 
-def read_document(file: File, newest_version: int) -> dict[str, Any]:
+def read_document(file: File, newest_version: int, max_depth: int = MAX_DEPTH) -> dict[str, Any]:
     """The JSON object in `file`. Its "version" is 1 when absent."""
     with file.open() as stream:
         content = stream.read(MAX_BYTES + 1)
@@ -28,7 +28,7 @@ def read_document(file: File, newest_version: int) -> dict[str, Any]:
         # A longer one would overflow wherever it met a float. As a float it is at worst infinite.
         return int(digits) if len(digits) < 20 else float(digits)
 
-    too_deep = UserError(f"{file} is nested more than {MAX_DEPTH} levels deep; is it the right file?")
+    too_deep = UserError(f"{file} is nested more than {max_depth} levels deep; is it the right file?")
     try:
         document = json.loads(content, object_pairs_hook=without_repeats, parse_int=whole_number)
     except RecursionError:
@@ -43,7 +43,7 @@ def read_document(file: File, newest_version: int) -> dict[str, Any]:
     if not isinstance(document, dict):
         raise UserError(f"{file} must hold one JSON object, in {{ }}")
     level: list[Any] = [document]
-    for _ in range(MAX_DEPTH):
+    for _ in range(max_depth):
         items = (item for node in level for item in (node.values() if isinstance(node, dict) else node))
         level = [item for item in items if isinstance(item, dict | list)]
     if level:

@@ -17,6 +17,8 @@ from svbrdf.material import MAP_NAMES, Material
 
 VERSION = 1
 DOCUMENT = "material.json"
+DOCUMENT_DEPTH = 24
+"""Version 0.1.0 nested each edit in the next, and its last one could pass the usual limit for JSON."""
 
 
 def material_files(folder: str | Path) -> list[Path]:

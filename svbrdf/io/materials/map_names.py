@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from svbrdf.io.files import File
 from svbrdf.io.materials.map_tags import CONVENTIONS, TAGS, Tag
@@ -94,14 +94,16 @@ def _readings(file: File) -> list[MapName]:
                 continue
             before = stem[: matches[start].start()]
             after = _naming(_AFTER_TAG.sub("", "".join(f"{later} " for later in words[end:])).split())
-            convention, rest = tag.convention, _naming(words[:start]) + after
+            rest = _naming(words[:start]) + after
             if tag.short and (after or before[-1:].isalnum() or (end - start > 1 and not tag.convention)):
                 continue
-            if tag.role == "normal" and convention is None:
-                convention, rest = _detached_convention(rest)
             label = "_".join([(before or stem[matches[end - 1].end() :]).strip("_-. "), *tile]).lstrip("_")
             ending = tuple(after) if before else ()
-            readings.append(MapName(file, word, tag, (*rest, *tile), label, ending, convention, resolution, level))
+            readings.append(MapName(file, word, tag, (*rest, *tile), label, ending, tag.convention, resolution, level))
+            # The DX of `Wall_DX_Normal` is its convention, unless the other maps are called Wall_DX too.
+            convention, rest = _detached_convention(rest)
+            if convention and tag.role == "normal" and not tag.convention:
+                readings.append(replace(readings[-1], set_key=(*rest, *tile), convention=convention))
     return readings
 
 

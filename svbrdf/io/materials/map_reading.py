@@ -11,12 +11,12 @@ from svbrdf.color import Encoding, luminance
 from svbrdf.errors import UserError
 from svbrdf.io.documents import read_document
 from svbrdf.io.files import File
-from svbrdf.io.images.decoding import read_raster
+from svbrdf.io.images.decoding import read_header, read_raster
 from svbrdf.io.images.rasters import Raster
-from svbrdf.io.materials.folders import VERSION
+from svbrdf.io.materials.folders import DOCUMENT_DEPTH, VERSION
 from svbrdf.io.materials.map_sets import Holder, MapSet
 from svbrdf.io.materials.map_tags import ALPHA
-from svbrdf.io.materials.normals import CLEAR_EVIDENCE, FAINT_EVIDENCE, decode_normals, y_up_evidence
+from svbrdf.io.materials.normals import CLEAR_EVIDENCE, FAINT_EVIDENCE, Y_UP_NOTE, decode_normals, y_up_evidence
 from svbrdf.io.materials.sources import NormalConvention, StoredMaterial
 from svbrdf.material import DIELECTRIC_SPECULAR, Material, resize, unit
 
@@ -140,6 +140,8 @@ def _convention(chosen: MapSet, normal: Tensor, asked: NormalConvention, y_up: b
         return ("dx" if name.convention == "dx" else "gl"), "its name"
     if asked != "auto":
         return asked, "--normal-convention"
+    if Y_UP_NOTE in read_header(name.file).text.items():
+        return "gl", "its text chunk"
     evidence = y_up_evidence(normal)
     if not chosen.plain:
         return ("gl", "default") if abs(evidence) < FAINT_EVIDENCE else ("gl" if evidence > 0 else "dx", "its curl")
@@ -151,7 +153,7 @@ def _convention(chosen: MapSet, normal: Tensor, asked: NormalConvention, y_up: b
 
 
 def _height_range(document: File) -> float | None:
-    value = read_document(document, VERSION).get("height_range")
+    value = read_document(document, VERSION, DOCUMENT_DEPTH).get("height_range")
     if value is not None and not (isinstance(value, int | float) and 0 <= value < 1e30):
         raise UserError(f"{document}: 'height_range' must be a number from 0 up, not {value!r}")
     return None if value is None else float(value)

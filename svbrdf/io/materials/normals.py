@@ -8,6 +8,8 @@ from svbrdf.io.images.rasters import Raster, bands
 from svbrdf.io.materials.map_tags import ALPHA
 from svbrdf.material import fit_size, resize, tilt_from_normal, unit
 
+Y_UP_NOTE = "svbrdf-normal", "+Y up"
+"""The key and text of the PNG chunk in an exported normal map, whose plain name does not give the convention."""
 FAINT_EVIDENCE = 0.001
 """Within this of 0, `y_up_evidence` tells nothing, as for flat maps and straight ridges."""
 CLEAR_EVIDENCE = 0.05

@@ -7,7 +7,7 @@ from typing import Any
 from svbrdf.errors import UserError
 from svbrdf.io.documents import read_document
 from svbrdf.io.files import File
-from svbrdf.io.materials.folders import DOCUMENT, VERSION
+from svbrdf.io.materials.folders import DOCUMENT, DOCUMENT_DEPTH, VERSION
 from svbrdf.io.materials.sources import MaterialSource
 from svbrdf.material.edits import WIDTHS
 
@@ -26,7 +26,7 @@ def read_notes(material: MaterialSource) -> Notes:
     path = next((file for file in material.files if file.name == DOCUMENT), None)
     if path is None:
         return Notes()
-    document = read_document(File(path), VERSION)
+    document = read_document(File(path), VERSION, DOCUMENT_DEPTH)
     width, source = document.get(WIDTH_KEY), document.get("source")
     if width is not None and not (type(width) in (int, float) and WIDTHS[0] <= width <= WIDTHS[1]):
         raise UserError(f"{path}: '{WIDTH_KEY}' must be a length in metres above 0, not {json.dumps(width)[:40]}")

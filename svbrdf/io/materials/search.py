@@ -190,7 +190,7 @@ def _search_folder(folder_name: str, files: list[File], found: _Search, near_map
         _add_set(names, chosen, title, found)
     layouts: dict[tuple[int, int], strips.Layout] = {}
     for file in loose:
-        if file.stem.lower() == "preview":
+        if file.stem.lower() == "preview" and not _is_strip_shaped(file, or_wide=False):
             found.skipped.append(f"{file}: a preview")
         else:
             _add_strip(file, found, layouts, near_maps=near_maps or bool(sets))
@@ -211,13 +211,13 @@ def _sets_among(files: list[File], packing: Tag | None) -> tuple[list[_Set], lis
     return sets, sorted(loose, key=str)
 
 
-def _is_strip_shaped(file: File) -> bool:
+def _is_strip_shaped(file: File, or_wide: bool = True) -> bool:
     """Whether the header alone speaks for a strip. A file that cannot be read is reported elsewhere."""
     try:
         header = read_header(file)
     except UserError:
         return False
-    return strips.is_wide(header.size) or strips.TEXT_KEY in header.text
+    return strips.TEXT_KEY in header.text or (or_wide and strips.is_wide(header.size))
 
 
 def _set_names(folder_name: str, sets: list[_Set]) -> list[str]:

@@ -16,6 +16,7 @@ from svbrdf.export.targets import write_export
 from svbrdf.io import files as file_module
 from svbrdf.io.images import encode_image, to_pixels, write_image
 from svbrdf.io.materials import find_material, find_materials, material_files, read_material, write_material
+from svbrdf.io.materials.notes import read_notes
 from svbrdf.io.materials.search import EXPORT_FOLDERS
 from svbrdf.io.photos import find_photos
 from svbrdf.material import Material, normal_from_tilt
@@ -121,6 +122,27 @@ def test_exports_inside_our_folder_are_neither_materials_nor_photos(tmp_path):
     assert find_photos(tmp_path) == [photo]
 
 
+def test_our_export_is_y_up_whatever_its_curl_unless_the_user_says_otherwise(tmp_path):
+    flipped = Material(2 * IMAGES["dx"] - 1, *METAL.maps[1:])
+    write_export(flipped, "blender", tmp_path, name="wall")
+    assert_same(read_material(tmp_path), flipped, 0.01)
+    assert_same(read_material(tmp_path, normal_convention="dx"), METAL, 0.01)
+
+
+def test_the_deepest_record_of_the_first_version_opens(tmp_path):
+    source = {"command": "predict", "photos": [{"file": "a.jpg"}]}
+    for _ in range(18):
+        source = {"command": "edit", "from": source}
+    write_material(tmp_path, METAL, source=source)
+    assert_same(read_material(tmp_path), METAL, 4e-3)
+    assert read_notes(find_material(tmp_path)).source == source
+
+
+def test_our_strip_may_be_called_preview(tmp_path):
+    write_export(METAL, "strip", tmp_path, name="preview")
+    assert_same(read_material(tmp_path), METAL)
+
+
 def test_a_material_with_nan_replaces_nothing(tmp_path):
     write_material(tmp_path, METAL)
     with pytest.raises(UserError, match="specular map has NaN"):
@@ -177,6 +199,7 @@ def test_faults_in_our_folder(tmp_path, name, content, cause):
         ("crate_{}.png", "d=color n=gl r=rough m=metal ao=other", METAL),
         ("crate-{}.png", "d=diffuse n=dx s=specular g=gloss", METAL),
         ("T_Crate_{}.png", "BC=color N=dx ORM=orm M=other D=height", METAL),
+        ("Wall_DX_{}.png", "Color=color Normal=gl Roughness=rough", DIELECTRIC),
         ("T_Hull_{}.1011.png", "BC=color N=dx ORM=orm", METAL),
         ("T_vd3mbgk_2K_{}.png", "B=color N=dx ORDp=ord", DIELECTRIC),
         ("Crate_{}.png", "BaseColor=color Normal=gl RMA=rma", METAL),

@@ -1,17 +1,16 @@
-# Every part of a run, at a size that proves only that it works.
+# The default recipe, at a size that proves only that it runs.
+base: default
 data:
   size: 32
+  window: 16
   max_side: 128
   procedural_count: 16
   val_count: 2
 scene:
   photos: [1, 3]
 network:
-  widths: [8, 8, 16]
   context_widths: [8, 16, 16]
   relief_widths: [12, 12, 12]
-loss:
-  pixels: 256
 optimizer:
   warmup_steps: 2
 train:

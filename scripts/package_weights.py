@@ -8,8 +8,8 @@ from pathlib import Path
 
 import click
 
-from svbrdf.io.weights import PACKAGED, packaged_weights, read_weights, write_weights
-from svbrdf.models import build_network
+from svbrdf.io.weights import read_weights, write_weights
+from svbrdf.models import build_network, kind_of
 
 
 @click.command(help=__doc__)
@@ -33,7 +33,8 @@ def main(run: Path, normals: Path | None, mean_with: Path | None, out: Path | No
         network = dataclasses.replace(weights.network, normals="paired", relief_widths=other.network.relief_widths)
         weights = dataclasses.replace(weights, network=network, tensors=weights.tensors | second)
         build_network(network).load_state_dict(weights.tensors)
-    out = out or packaged_weights(weights.network.kind) or PACKAGED
+    if (out := out or kind_of(weights.network).weights) is None:
+        raise click.UsageError(f"the package holds no weights of the kind {weights.network.kind}: give --out")
     halved = {name: tensor.half() for name, tensor in weights.tensors.items()}
     write_weights(out, dataclasses.replace(weights, tensors=halved))
     click.echo(f"{out}: {out.stat().st_size / 2**20:.1f} MiB")

@@ -1,4 +1,4 @@
-"""The import paths of release 0.1.0, for modules that have moved since."""
+"""The import paths of earlier releases, for modules that have moved since."""
 
 import importlib
 import sys
@@ -19,6 +19,8 @@ MOVED = {
     **{f"inference.{name}": f"capture.{name}" for name in ("exposure", "frame_sheet", "markers", "pose", "rectify")},
     **{f"io.{name}": f"io.images.{name}" for name in ("decoding", "headers", "profiles", "rasters")},
     **{f"io.{name}": f"io.materials.{name}" for name in ("folders", "search", "sources", "strips")},
+    **{f"models.{name}": f"models.shared.{name}" for name in ("cues", "layers", "light", "normal_unet", "symmetry")},
+    "models.texture": "models.shared.texture",
 }
 
 

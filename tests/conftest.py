@@ -80,8 +80,8 @@ def tiny_model(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def tiny_two_scale(tmp_path_factory):
-    return untrained(load_config("smoke", ["network.kind=two-scale"]), tmp_path_factory)
+def tiny_compact(tmp_path_factory):
+    return untrained(load_config("compact-smoke"), tmp_path_factory)
 
 
 @pytest.fixture(scope="session")

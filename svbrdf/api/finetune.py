@@ -1,6 +1,7 @@
 """`svbrdf finetune`: the training loop, fed from exemplars and started from a model."""
 
 import dataclasses
+import functools
 import logging
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,14 +12,17 @@ from svbrdf.api.predict import predict
 from svbrdf.api.train import Overrides, config_files, resolve_config
 from svbrdf.color import Encoding
 from svbrdf.config import Config
-from svbrdf.config.given import is_packaged, keys_in
+from svbrdf.config.given import is_packaged
+from svbrdf.config.loading import read_values
 from svbrdf.errors import UserError
 from svbrdf.io.materials import find_materials
 from svbrdf.io.outputs import Output
 from svbrdf.io.paths import Paths, as_paths
 from svbrdf.io.photos import output_names, read_photo
-from svbrdf.io.weights import MODEL_FILE, PACKAGED_COMPACT, read_weights
+from svbrdf.io.weights import read_weights
+from svbrdf.models import kind_of
 from svbrdf.report.results import result_files
+from svbrdf.training.earlier_recipes import Defaults
 from svbrdf.training.loop import PACKAGED_INIT, TrainResult, run_training
 
 log = logging.getLogger(__name__)
@@ -46,37 +50,24 @@ def resolve_finetuning(
 ) -> Config:
     """The settings that `finetune` would run with. The network and its frame are the model's, unless the config or
     an override gives others. A packaged config's network is one to train from nothing, and is not taken.
-
-    A run in `out` that began from packaged weights stays with their kind.
     """
     if not as_paths(exemplars):
         raise UserError("give at least one --exemplar")
-    weights = read_weights(model)
-    if model is None and out and _kind_in(Path(out)) == "compact":
-        weights = read_weights(PACKAGED_COMPACT)
-    inherited = {f"network.{key}": value for key, value in dataclasses.asdict(weights.network).items()}
-    inherited["data.size"] = weights.frame
-    if not flash and (weights.network.kind, weights.network.normals) == ("compact", "paired"):
-        # The second U-Net reads the flash's shading. Without a flash it adds little, and halves the steps.
-        inherited["network.normals"] = "guided"
-    spelt = [key for key in keys_in(config) if key in inherited]
+    spelt = list(read_values(config))
     if is_packaged(config) and (passed_over := [key for key in spelt if key.startswith("network.")]):
         log.info("Keeping the model's %s, whatever the config %s has", ", ".join(passed_over), config)
         spelt = [key for key in spelt if key not in passed_over]
-    inherited = {key: value for key, value in inherited.items() if key not in spelt}
-    if flash:
-        inherited["scene.name"] = "phone" if weights.scene == "phone" else "flash"
-    limits: dict[str, Any] = {"steps": steps, "minutes": minutes, "seed": seed}
-    return resolve_config(
-        config, overrides, data=exemplars, init=model or PACKAGED_INIT, inherited=inherited, **limits, **own_code
-    )
+    read = functools.cache(read_weights)
 
+    def inherit(defaults: Defaults) -> dict[str, Any]:
+        weights = read(model or defaults.model)
+        network = weights.network if flash else kind_of(weights.network).without_flash(weights.network)
+        values = {f"network.{key}": value for key, value in dataclasses.asdict(network).items()}
+        values = {key: value for key, value in (values | {"data.size": weights.frame}).items() if key not in spelt}
+        return values | ({"scene.name": "phone" if weights.scene == "phone" else "flash"} if flash else {})
 
-def _kind_in(run: Path) -> str | None:
-    try:
-        return read_weights(run / MODEL_FILE).network.kind
-    except UserError:
-        return None
+    settings: dict[str, Any] = {"steps": steps, "minutes": minutes, "seed": seed, "out": out, **own_code}
+    return resolve_config(config, overrides, data=exemplars, init=model or PACKAGED_INIT, inherit=inherit, **settings)
 
 
 def finetune(

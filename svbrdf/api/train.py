@@ -11,12 +11,14 @@ from torch import nn
 from svbrdf import own_code
 from svbrdf.config import Config, parse_overrides
 from svbrdf.config.given import is_packaged, keys_changed_in
-from svbrdf.config.loading import load_recipe
+from svbrdf.config.loading import from_values, read_values
 from svbrdf.config.references import split_term
 from svbrdf.errors import UserError
 from svbrdf.io.paths import Paths, as_paths
-from svbrdf.io.weights import COMPACT, MODEL_FILE, read_weights
-from svbrdf.training.checkpoints import CONFIG_FILE, LOG_FOLDER, STATE_FILE, config_if_readable
+from svbrdf.io.weights import COMPACT, MODEL_FILE
+from svbrdf.models.kinds import check_trainable
+from svbrdf.training.checkpoints import CONFIG_FILE, LOG_FOLDER, STATE_FILE
+from svbrdf.training.earlier_recipes import Defaults, read_command
 from svbrdf.training.idle_settings import report_idle
 from svbrdf.training.loop import PACKAGED_INIT, TrainResult, run_training
 
@@ -39,17 +41,16 @@ def resolve_config(
     network: Code | None = None,
     losses: Sequence[Code] | Mapping[Code, float] = (),
     scene: Code | None = None,
-    inherited: Mapping[str, Any] | None = None,
+    inherit: Callable[[Defaults], Mapping[str, Any]] = lambda defaults: {},
     out: str | Path | None = None,
 ) -> Config:
     """The settings that `train` would run with. Paths become absolute, so that a run resumes from anywhere.
 
-    The code that they name is imported, and those that do nothing are reported. Neither holds for `inherited`:
-    a model's own settings, which come between `config` and `overrides`. `out` is the run folder, which may hold a run.
+    The code that they name is imported, and those that do nothing are reported. Neither holds for those from
+    `inherit`, which are a model's own and come between `config` and `overrides`. `out` is the run folder.
     """
-    given, inherited = parse_overrides(overrides), inherited or {}
     objects = {"network.kind": network, "scene.name": scene, "loss.extra": losses}
-    given = _by_reference(given | {key: value for key, value in objects.items() if value})
+    given = _by_reference(parse_overrides(overrides) | {key: value for key, value in objects.items() if value})
     flags = {
         "data.paths": as_paths(data) or None,
         "data.val": as_paths(val) or None,
@@ -59,25 +60,23 @@ def resolve_config(
         "train.seed": seed,
         "train.init": init,
     }
-    loaded = load_recipe(config, {**inherited, **given}, flags)
-    if loaded.network.kind == "two-scale" and "network.kind" not in given and _goes_on_from_compact(loaded, out):
-        loaded = load_recipe(config, {**inherited, **given}, flags, compact=True)
+
+    def read(defaults: Defaults) -> Config:
+        values = {**defaults.values, **read_values(config, defaults.recipes)}
+        resolved = from_values(values, {**inherit(defaults), **given}, flags)
+        return dataclasses.replace(resolved, train=dataclasses.replace(resolved.train, init=_starting_model(resolved)))
+
+    loaded = read_command(read, [*read_values(config), *given], None if out is None else as_paths(out)[0])
+    inherited = inherit(Defaults())
     references = {"network.kind": loaded.network.kind, "scene.name": loaded.scene.name}
     named = [value for key, value in references.items() if key in given or key not in inherited]
     for reference in filter(own_code.is_reference, [*named, *(split_term(term)[0] for term in loaded.loss.extra)]):
         own_code.require(reference)
+    check_trainable(loaded)
     changed = [] if _is_record(config) else keys_changed_in(config)
     report_idle(loaded, dict.fromkeys([*changed, *given, *(key for key, value in flags.items() if value is not None)]))
-
-    return dataclasses.replace(
-        loaded,
-        data=dataclasses.replace(
-            loaded.data,
-            paths=tuple(map(_absolute, loaded.data.paths)),
-            val=tuple(map(_absolute, loaded.data.val)),
-        ),
-        train=dataclasses.replace(loaded.train, init=_starting_model(loaded)),
-    )
+    paths, val = (tuple(map(_absolute, each)) for each in (loaded.data.paths, loaded.data.val))
+    return dataclasses.replace(loaded, data=dataclasses.replace(loaded.data, paths=paths, val=val))
 
 
 def train(
@@ -110,19 +109,6 @@ def _starting_model(config: Config) -> str | None:
     if start is None or start == PACKAGED_INIT or (start == COMPACT and not Path(COMPACT).exists()):
         return start
     return _absolute(start)
-
-
-def _goes_on_from_compact(config: Config, out: str | Path | None) -> bool:
-    """Whether the run in `out`, or else the model to start from, is of the compact network."""
-    if out is not None and (stored := config_if_readable(as_paths(out)[0] / CONFIG_FILE)) is not None:
-        return stored.network.kind == "compact"
-    start = _starting_model(config)
-    if start is None or start == PACKAGED_INIT:
-        return False
-    try:
-        return read_weights(start).network.kind == "compact"
-    except UserError:  # The run says so, if it comes to need the file.
-        return False
 
 
 def _is_record(config: str | Path) -> bool:

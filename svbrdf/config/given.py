@@ -7,11 +7,6 @@ from svbrdf.config.loading import differences, load_config, packaged_configs, re
 from svbrdf.errors import UserError
 
 
-def keys_in(source: str | Path) -> list[str]:
-    """Those that the file or one of its bases spells out."""
-    return list(read_values(source, Path(), ()))
-
-
 def is_packaged(source: str | Path) -> bool:
     named = packaged_configs()
     return source in named or (Path(source).stem in named and not os.path.isfile(os.path.expanduser(source)))  # noqa: PTH111, PTH113
@@ -21,7 +16,7 @@ def keys_changed_in(source: str | Path) -> list[str]:
     """Those in which it departs from the nearest packaged config, from which it may have been copied or printed."""
     if is_packaged(source):
         return []
-    spelt = keys_in(source)
+    spelt = list(read_values(source))
     try:
         config = load_config(source)
     except UserError:  # It is valid only with the overrides.

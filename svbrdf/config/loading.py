@@ -25,16 +25,13 @@ Flat = dict[str, Any]
 """Values by dotted key, as in "train.batch"."""
 
 _LIMIT_KEYS = [f"train.{limit}" for limit in LIMITS]
-_COMPACT_RECIPES = {"default": "compact", "cpu": "compact-cpu"}
-"""What these names meant in release 0.1.0, and still mean for any network but the two-scale one."""
-_COMPACT_KEYS = {"network.widths", "network.normals", "train.part"}
 
 
 def packaged_configs() -> dict[str, Path]:
     package = Path(__file__).resolve().parents[1]
     # A wheel holds the configs inside the package; a checkout has them beside it.
     folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
-    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+    return {path.stem: path for path in (*sorted(folder.glob("*.yaml")), *sorted(folder.glob("*/*.yaml")))}
 
 
 def load_config(
@@ -44,14 +41,14 @@ def load_config(
 
     A flag is a dotted key: `load_config("cpu", ["train.batch=4"], **{"train.steps": 10})`.
     """
-    return load_recipe(source, parse_overrides(overrides), flags)
+    return from_values(read_values(source), parse_overrides(overrides), flags)
 
 
-def load_recipe(source: str | Path, overrides: Flat, flags: Flat, *, compact: bool = False) -> Config:
-    """With `compact`, or settings of another network, `default` and `cpu` stand for the compact network's recipes."""
-    values = read_values(source, Path(), (), compact)
-    _merge(values, overrides)
-    _merge(values, {key: value for key, value in flags.items() if value is not None})
+def from_values(values: Flat, overrides: Flat | None = None, flags: Flat | None = None) -> Config:
+    """`values`, then `overrides`, then the `flags` that are not None. Other settings keep their defaults."""
+    values = dict(values)
+    _merge(values, overrides or {})
+    _merge(values, {key: value for key, value in (flags or {}).items() if value is not None})
     _check_keys(values, "")
     sections = {
         name: from_dict(
@@ -59,8 +56,6 @@ def load_recipe(source: str | Path, overrides: Flat, flags: Flat, *, compact: bo
         )
         for name, kind in get_type_hints(Config).items()
     }
-    if not compact and (sections["network"].kind != "two-scale" or _COMPACT_KEYS & values.keys()):
-        return load_recipe(source, overrides, flags, compact=True)
     return Config(**sections)
 
 
@@ -109,7 +104,10 @@ def differences(before: Config, after: Config) -> dict[str, tuple[Any, Any]]:
     return {key: (old[key], new[key]) for key in old if old[key] != new[key]}
 
 
-def read_values(source: str | Path, beside: Path, chain: tuple[Path, ...], compact: bool = False) -> Flat:
+def read_values(
+    source: str | Path, renamed: Mapping[str, str] = {}, beside: Path = Path(), chain: tuple[Path, ...] = ()
+) -> Flat:
+    """What a config and its bases spell out. `renamed` replaces some packaged configs by others."""
     named = packaged_configs()
     path = named.get(source) if isinstance(source, str) else None
     # Unlike pathlib's, these two take any text: ~name stays as it is where there is no such user.
@@ -119,8 +117,8 @@ def read_values(source: str | Path, beside: Path, chain: tuple[Path, ...], compa
         path = named[Path(source).stem]
     if not is_file(path):
         raise UserError(f"no config '{source}': give a YAML file or one of {', '.join(named)}")
-    if compact and path.resolve() == named.get(path.stem):
-        path = named[_COMPACT_RECIPES.get(path.stem, path.stem)]
+    if path.stem in renamed and path.resolve() == named[path.stem]:
+        path = named[renamed[path.stem]]
     if path.resolve() in chain:
         raise UserError(f"{path} is its own base")
     if len(chain) > MAX_DEPTH:
@@ -139,7 +137,7 @@ def read_values(source: str | Path, beside: Path, chain: tuple[Path, ...], compa
     if version not in (str(CONFIG_VERSION), f"{CONFIG_VERSION}.0"):
         raise UserError(f"{path} has format version {version}, and this svbrdf reads {CONFIG_VERSION}: upgrade it")
     base = document.pop("base", None)
-    values = read_values(str(base), path.parent, (*chain, path.resolve()), compact) if base is not None else {}
+    values = read_values(str(base), renamed, path.parent, (*chain, path.resolve())) if base is not None else {}
     own = _flatten(document)
     for key in own.keys() & document.keys():
         name, _, rest = key.partition(".")

@@ -108,9 +108,9 @@ class SceneConfig:
 @dataclass(frozen=True, kw_only=True)
 class NetworkConfig:
     kind: Annotated[
-        Word[Literal["compact", "two-scale", "daylight", "paper-2018", "paper-2019", "paper-2020"]],
+        Word[Literal["two-scale", "daylight", "compact", "paper-2018", "paper-2019", "paper-2020"]],
         or_own("network.kind"),
-    ] = "compact"
+    ] = "two-scale"
     widths: Triple[Width] = (32, 64, 96)
     context_widths: Triple[Width] = (96, 128, 256)
     normals: Word[Literal["direct", "guided", "paired"]] = "paired"
@@ -121,15 +121,6 @@ class NetworkConfig:
     pooling: Word[Literal["max", "mean", "none", "concat"]] = "max"
     photos: Photos = 5
     guide: Flag = False
-
-    def __post_init__(self) -> None:
-        if self.kind in ("compact", "two-scale", "daylight"):
-            fixed = {"log_input": True, "log_albedos": False, "coordinates": True, "guide": False}
-            for key, value in fixed.items():
-                if getattr(self, key) != value:
-                    raise UserError(f"network.{key} is an option of the papers' networks: set network.kind too")
-        if self.pooling == "concat" and not self.kind.startswith("paper-"):
-            raise UserError("network.pooling=concat is an option of the papers' networks: set network.kind too")
 
     @property
     def is_own(self) -> bool:
@@ -230,10 +221,6 @@ class Config:
             raise UserError(f"data.size must be a multiple of 16; got {self.data.size}")
         if self.data.window % 16:
             raise UserError(f"data.window must be a multiple of 16; got {self.data.window}")
-        if self.data.window and self.network.kind != "two-scale":
-            raise UserError("data.window needs network.kind=two-scale: the other kinds learn from whole frames")
-        if self.train.part == "normals" and (self.network.kind, self.network.normals) != ("compact", "paired"):
-            raise UserError("train.part=normals needs network.kind=compact and network.normals=paired")
         if self.network.pooling == "none" and self.scene.photos[1] > 1:
             raise UserError("network.pooling=none takes one photo: set scene.photos=1, or pool with max or mean")
         if self.network.pooling == "concat" and self.scene.photos[1] > self.network.photos:

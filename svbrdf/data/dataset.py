@@ -12,7 +12,7 @@ from torch.utils.data import Dataset
 from torch.utils.data._utils.collate import default_collate, default_collate_fn_map
 
 from svbrdf import own_code
-from svbrdf.config.loading import load_recipe, parse_overrides
+from svbrdf.config import load_config
 from svbrdf.data.atlas import Atlas, layout_of, pack
 from svbrdf.data.draws import Draws, draw_table, generator_for, noise_bank
 from svbrdf.data.feeds import make_feed
@@ -28,9 +28,8 @@ _PARTNER, _PROCEDURAL = 19, 23
 class MaterialDataset(Dataset[tuple[Tensor, Material]]):
     """Item i is (photos, material): a crop of the library's material i, augmented and photographed as in training.
 
-    The photos are linear, [photos, 3, size, size]. `config` and `overrides` are as in `svbrdf.train` with a network
-    of your own, and their `data`, `augment` and `scene` settings apply; nothing is held out. Without `data` the
-    materials are procedural.
+    The photos are linear, [photos, 3, size, size]. `config` and `overrides` are as in `svbrdf.train`, and their
+    `data`, `augment` and `scene` settings apply; nothing is held out. Without `data` the materials are procedural.
     Each reading draws anew from torch's generator, which a DataLoader seeds for its workers; with a `seed`, an item
     is always the same.
     """
@@ -45,7 +44,7 @@ class MaterialDataset(Dataset[tuple[Tensor, Material]]):
         seed: int | None = None,
     ) -> None:
         flags = {"data.paths": as_paths(data) or None, "scene.photos": photos}
-        loaded = load_recipe(config, parse_overrides(overrides), flags, compact=True)
+        loaded = load_config(config, overrides, **flags)
         self.config = dataclasses.replace(loaded, data=dataclasses.replace(loaded.data, val=(), val_count=0))
         self.seed = seed
         self._require_scene()

@@ -59,7 +59,7 @@ class Pool:
         first = None if self._in_epochs else _FIRST_MATERIALS
         self._turns = Turns(len(library), train.batch, self.procedural_share, train.seed, first)
         self._first_pass = self._turns.steps_for(1) if isinstance(library, Unread) else 0
-        self._slots = torch.zeros(train.batch, dtype=torch.long, device=device)[rows]
+        self._slots = torch.zeros(len(range(train.batch)[rows]), dtype=torch.long, device=device)
         """Of each sample's material, in a step that goes by turns."""
         self._by_turns = False
 
@@ -163,7 +163,7 @@ class Pool:
         self._point_at(step, list(range(len(materials))))
 
     def _point_at(self, step: int, slots: list[int]) -> None:
-        chosen = torch.tensor([*slots, PROCEDURAL])[self._turns.samples(step)][self._rows]
+        chosen = torch.tensor([*slots, PROCEDURAL])[self._turns.samples(step)[self._rows]]
         self._slots.copy_(chosen.pin_memory() if self._slots.is_cuda else chosen, non_blocking=True)
 
     def _fill_library(self, period: int) -> None:

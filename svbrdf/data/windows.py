@@ -20,6 +20,8 @@ class Windows:
 
     pixels: Int[Tensor, "count side side"]
     """Indices into a frame whose rows are laid end to end."""
+    weight: float = 1.0
+    """Of the losses on them, so that the mean over several processes is the mean over all windows."""
 
     @property
     def count(self) -> int:
@@ -31,15 +33,20 @@ class Windows:
         return picked.view(self.count, *frames.shape[1:-2], *self.pixels.shape[1:])
 
 
-def draw_windows(draws: Draws, config: DataConfig) -> Windows | None:
+def draw_windows(draws: Draws, config: DataConfig, rows: range | None = None) -> Windows | None:
+    """The first samples of the global batch have a window. `rows` are those of it that `draws` holds."""
     if not config.window:
         return None
+    rows = rows or range(draws.batch)
+    total = max(1, round(rows.stop * config.window_share))
+    count = sum(row < total for row in rows)
     side = min(config.window, config.size)
     # Clamping puts some against the frame's edge, which would otherwise hardly be seen.
     corner = (draws.uniform(-0.15, 1.15, 2).clamp(0, 1) * (config.size - side)).round().long()
-    rows, columns = (corner[..., None] + torch.arange(side, device=draws.device)).unbind(1)
-    count = max(1, round(draws.batch * config.window_share))
-    return Windows((rows[:, :, None] * config.size + columns[:, None])[:count])
+    down, across = (corner[..., None] + torch.arange(side, device=draws.device)).unbind(1)
+    # A process with no window still runs one, at weight 0: every process must give a gradient for every parameter.
+    pixels = (down[:, :, None] * config.size + across[:, None])[: max(1, count)]
+    return Windows(pixels, (count / total) / (len(rows) / rows.stop))
 
 
 def first_samples(record: Record, count: int) -> Record:

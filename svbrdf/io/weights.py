@@ -75,11 +75,6 @@ def header_value(path: Path, header: dict[str, Any], key: str, kind: Any, least:
     return value
 
 
-def packaged_weights(kind: str) -> Path | None:
-    """The package's weights of a kind of network. None stands for the default ones, as it does for any model."""
-    return {"compact": PACKAGED_COMPACT, "daylight": PACKAGED_DAYLIGHT}.get(kind)
-
-
 def find_weights(model: str | Path | None) -> Path:
     """The weights file of a run folder or a file; the packaged one for None."""
     path = PACKAGED if model is None else Path(model)

@@ -4,8 +4,8 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from svbrdf.models.layers import Residual, channels_last, conv, linear, to_grid
-from svbrdf.models.two_scale.fields import DARK, centred, log_color
+from svbrdf.models.shared.fields import centred, log_color
+from svbrdf.models.shared.layers import SURVEY_DARK, Residual, channels_last, conv, linear, to_grid
 from svbrdf.render import surface_points
 
 FRAME = 64
@@ -15,7 +15,7 @@ _CELLS = 16
 
 def light_cues(photos: Float[Tensor, "batch 3 64 64"]) -> Float[Tensor, "batch 9 16 16"]:
     """Each cell's colour, and the darkest, the brightest and the contrast in it. Turning a photo only turns these."""
-    grey = torch.log(photos.mean(1, keepdim=True) + DARK)
+    grey = torch.log(photos.mean(1, keepdim=True) + SURVEY_DARK)
     logs, cells = log_color(to_grid(photos, _CELLS)), nn.functional.pixel_unshuffle(grey, FRAME // _CELLS)
     extremes = torch.cat([cells.amin(1, keepdim=True), cells.amax(1, keepdim=True)], dim=1)
     contrast = 0.5 * torch.log(cells.std(1, keepdim=True) + 0.01) + 1.3

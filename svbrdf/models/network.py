@@ -94,6 +94,10 @@ class Network(nn.Module, ABC):
         """The context with the direction of the light, as found in the whole frame at a few resolutions."""
         raise NotImplementedError
 
+    def train_only_normals(self) -> None:
+        """For a kind that reads `train.part`."""
+        raise NotImplementedError
+
     def highlight_mask(self, context: Any) -> Float[Tensor, "batch 1 rows columns"] | None:
         """Where in the frame the flash hid the surface, from a network that knows."""
         return None
@@ -101,6 +105,10 @@ class Network(nn.Module, ABC):
     def flashes(self, context: Any) -> Float[Tensor, "batch n 3"] | None:
         """Where each photo's flash was, from a network that estimates it."""
         return None
+
+
+def parameter_count(network: nn.Module) -> int:
+    return sum(parameter.numel() for parameter in network.parameters())
 
 
 def is_single(photos: Float[Tensor, "batch n ..."]) -> bool:

@@ -6,11 +6,12 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
+from svbrdf import own_code
 from svbrdf.config import NetworkConfig
 from svbrdf.data.shoot import TrueLighting
 from svbrdf.errors import UserError
 from svbrdf.material import MAP_CHANNELS, MAP_NAMES, Material, normal_from_tilt
-from svbrdf.models.network import Hints, Network, Photos, Points, Prediction
+from svbrdf.models.network import Hints, Network, Photos, Points, Prediction, parameter_count
 
 
 class OwnNetwork(nn.Module):
@@ -62,3 +63,24 @@ class AdaptedNetwork(Network):
     def to(self, *args: Any, memory_format: Any = None, **kwargs: Any) -> Any:
         """Keeps the layout that its author chose: channels-last breaks `view` and 3D convolutions."""
         return super().to(*args, **kwargs)
+
+
+def own_class(config: NetworkConfig) -> type[OwnNetwork | Network]:
+    """Imports nothing, since `config` may come from a stranger's weights file."""
+    found = own_code.find(config.kind)
+    if not isinstance(found, type) or not issubclass(found, OwnNetwork | Network):
+        raise UserError(
+            f"network.kind {config.kind} must be a subclass of svbrdf.models.OwnNetwork: see docs/extending.md"
+        )
+    return found
+
+
+def build_own(config: NetworkConfig) -> Network:
+    arguments = () if issubclass(found := own_class(config), OwnNetwork) else (config,)
+    try:
+        network = found(*arguments)
+    except TypeError as error:
+        raise UserError(f"cannot call {config.kind}({'config' * len(arguments)}): {error}") from error
+    if not parameter_count(network):
+        raise UserError(f"network.kind {config.kind} has no parameters")
+    return AdaptedNetwork(network, config) if isinstance(network, OwnNetwork) else network

@@ -15,7 +15,7 @@ from torch import Tensor
 from svbrdf.material import MAP_CHANNELS, Material, unit
 from svbrdf.material.maps import row_bands
 from svbrdf.material.resampling import Size
-from svbrdf.models.layers import box_mean
+from svbrdf.models.shared.layers import box_mean
 from svbrdf.render.sensor import binomial_blur
 
 LARGEST_PASS, _REDUCED_PASS = 2048 * 2048, 2000 * 1500

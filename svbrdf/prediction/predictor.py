@@ -15,11 +15,10 @@ from svbrdf.errors import UserError
 from svbrdf.io.weights import PACKAGED_DAYLIGHT, find_weights, read_weights
 from svbrdf.material import Material
 from svbrdf.memory import return_freed_memory
-from svbrdf.models import Hints, Network, build_network, parameter_count
+from svbrdf.models import KINDS, Hints, Network, build_network, parameter_count
 from svbrdf.prediction.enlarging import enlarged, pass_size, reduced
 from svbrdf.prediction.flash_odds import flash_odds
-from svbrdf.prediction.tiles import level_sizes, map_tiled, predict_maps, survey_frame
-from svbrdf.progress import progress_bar
+from svbrdf.prediction.tiles import predict_in_tiles, survey_frame
 
 Light = Literal["flash", "daylight"]
 
@@ -59,20 +58,28 @@ class Predictor:
     def expects_flash(self) -> bool:
         return self.scene not in ("ambient", "daylight", "paper-2020")
 
-    @functools.cached_property
+    @property
     def daylight(self) -> "Predictor | None":
         """The second packaged network, which maps photos without a flash for the first."""
-        return Predictor.load(PACKAGED_DAYLIGHT, self.device) if self._packaged else None
+        return self._packaged_daylight if self._packaged else None
+
+    @functools.cached_property
+    def _packaged_daylight(self) -> "Predictor":
+        return Predictor.load(PACKAGED_DAYLIGHT, self.device)
 
     def tell_light(self, photos: Float[Tensor, "n 3 h w"], flash_fired: bool | None = None) -> Light:
-        """Whether linear `photos` were lit by a flash. A phone records its torch as no flash, so only a tag that
-        says that one fired settles it. Weights whose maps would change with the answer, though they know only one
-        light, get that light."""
+        """Whether linear `photos` were lit by a flash.
+
+        Compact models always return flash; models trained without flash return daylight. An EXIF tag settles it only
+        if it says that the flash fired, since a phone records its torch as no flash.
+        """
         if not self.expects_flash:
             return "daylight"
-        if flash_fired or self.network.config.kind == "compact":
+        kind = KINDS.get(self.network.config.kind)
+        if flash_fired or (kind is not None and kind.assumes_flash):
             return "flash"
-        return "flash" if flash_odds(_clipped(photos)) >= 0 else "daylight"
+        with _full_precision():
+            return "flash" if flash_odds(_clipped(photos), self._packaged_daylight.network) >= 0 else "daylight"
 
     def check_count(self, photos: int) -> None:
         if photos > 1 and self.network.config.pooling == "none":
@@ -113,26 +120,9 @@ class Predictor:
         return material
 
     def _map(self, photos: Float[Tensor, "n 3 h w"], hints: Hints, patch_highlight: bool, progress: bool) -> Material:
-        sizes = list(dict.fromkeys(level_sizes(self.network, (photos.shape[-2], photos.shape[-1]), self.frame)))
-        pixels = sum(height * width for height, width in sizes)
-        bar = progress_bar(
-            desc="Predicting",
-            total=pixels,
-            unit="px",
-            unit_scale=True,
-            leave=False,
-            delay=1,
-            disable=not progress,
-        )
-        with bar, _full_precision():
-            return predict_maps(
-                self.network,
-                self.frame,
-                photos,
-                hints,
-                sizes,
-                lambda level, context: map_tiled(self.network, level, context, bar.update),
-                patch_highlight,
+        with _full_precision():
+            return predict_in_tiles(
+                self.network, self.frame, photos, hints, patch_highlight=patch_highlight, progress=progress
             )
 
     @torch.no_grad()

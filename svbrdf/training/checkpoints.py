@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from torch import Tensor
 
 from svbrdf.config import Config, differences, load_config, to_dict, to_yaml
+from svbrdf.config.loading import from_values
 from svbrdf.data.fingerprints import Fingerprints, changes
 from svbrdf.errors import UserError
 from svbrdf.io.atomic import PARTIAL_PREFIX, prepare_folder, write_text
@@ -109,11 +110,10 @@ class RunFolder:
             Output(self.path, [BEST_FILE], command="train", overwrite=self._overwrite)
         if stored == self.config:
             return None
-        # Release 0.1.0 kept no record of its files. Nothing is lost with one that only says what the state says.
-        same = stored is not None and all(
-            key.startswith((*_MAY_CHANGE, *_PLACES, "train.init")) for key in differences(stored, self.config)
+        # Early runs have no record of their files. A config.yaml without comments or changes is safe to replace.
+        plain = (
+            stored is not None and is_same_run(stored, self.config) and not re.search(rb"(^|\s)#", config.read_bytes())
         )
-        plain = same and not re.search(rb"(^|\s)#", config.read_bytes())
         return Output(self.path, [CONFIG_FILE], command="train", overwrite=self._overwrite or plain)
 
     def write_config(self, output: Output) -> None:
@@ -172,19 +172,22 @@ class RunFolder:
             )
 
 
+def is_same_run(stored: Config, config: Config) -> bool:
+    """Whether the two differ only in limits, intervals, speed settings and paths."""
+    return all(key.startswith((*_MAY_CHANGE, *_PLACES, "train.init")) for key in differences(stored, config))
+
+
 def _stored_config(path: Path, header: dict[str, Any]) -> Config:
     sections = header_value(path, header, "config", dict)
     sections = {name: header_value(path, sections, name, dict) for name in sections if name != "version"}
     try:
-        return load_config(
-            "compact", {f"{name}.{key}": v for name, part in sections.items() for key, v in part.items()}
-        )
+        return from_values({f"{name}.{key}": v for name, part in sections.items() for key, v in part.items()})
     except UserError as error:
         raise UserError(f"{path} is damaged, or from a later svbrdf: {error}") from error
 
 
 def _stored_data(path: Path, header: dict[str, Any]) -> dict[str, Fingerprints]:
-    """Empty for a run of release 0.1.0."""
+    """Empty for early runs, which stored no fingerprints."""
     data = header_value(path, header, "data", dict | None)
     parts = {part: header_value(path, data, part, dict) for part in _PLACES.values()} if data else {}
     return {part: {name: str(digest) for name, digest in found.items()} for part, found in parts.items()}

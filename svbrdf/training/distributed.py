@@ -32,8 +32,8 @@ class World:
         return self.rank == 0
 
     def rows(self, batch: int) -> slice:
-        """This process's part of the global batch."""
-        return slice(batch * self.rank // self.size, batch * (self.rank + 1) // self.size)
+        """This process's part of the global batch. Interleaved, so that all get equally many of its windows."""
+        return slice(self.rank, batch, self.size)
 
     def largest(self, *values: float) -> list[float]:
         if self.size == 1:

@@ -2,12 +2,11 @@
 
 import dataclasses
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 
-from svbrdf import own_code
 from svbrdf.config import AugmentConfig, Config
 from svbrdf.data.paper_scenes import PAPER_SCENES
-from svbrdf.models import OwnNetwork
+from svbrdf.models.kinds import OPTIONAL_KEYS, kind_of
 
 log = logging.getLogger(__name__)
 
@@ -15,17 +14,21 @@ _Rule = tuple[bool, str, str]
 """When it holds, the keys of the section that then do nothing, and the reason."""
 
 
-def report_idle(config: Config, keys: Iterable[str]) -> None:
+def report_idle(config: Config, keys: Collection[str]) -> None:
     idle = idle_settings(config)
     for key in keys:
         if key in idle:
             log.warning("%s has no effect %s", key, idle[key])
+    if (scene := kind_of(config.network).scene) and "network.kind" in keys and config.scene.name != scene:
+        log.warning("network.kind=%s is made for scene.name=%s, not %s", config.network.kind, scene, config.scene.name)
 
 
 def idle_settings(config: Config) -> dict[str, str]:
     """Each key that does nothing in `config`, and why."""
     sections = {"data": _data, "augment": _augment, "scene": _scene, "network": _network, "loss": _loss}
-    idle: dict[str, str] = {}
+    idle = dict.fromkeys(OPTIONAL_KEYS - kind_of(config.network).keys, f"with network.kind={config.network.kind}")
+    if config.network.pooling == "none":  # For every kind, it limits the model to one photo.
+        idle.pop("network.pooling", None)
     for section, rules in sections.items():
         for holds, keys, reason in rules(config):
             idle = {f"{section}.{key}": reason for key in keys.split() if holds} | idle
@@ -74,21 +77,14 @@ def _scene(config: Config) -> Iterator[_Rule]:
 
 
 def _network(config: Config) -> Iterator[_Rule]:
-    network, kind = config.network, config.network.kind
-    with_kind, papers = f"with network.kind={kind}", kind.startswith("paper-")
-    if network.is_own and not _is_simple(config):
-        return  # It is handed these settings, and may read any.
-    yield kind != "compact", "widths normals", with_kind
-    yield papers or network.is_own, "context_widths relief_widths", with_kind
-    yield not papers, "log_input log_albedos coordinates guide", with_kind
-    yield network.is_own and network.pooling != "none", "pooling", with_kind
-    yield kind == "compact" and network.normals != "paired", "relief_widths", f"with network.normals={network.normals}"
+    network = config.network
+    unpaired = "train.part" in kind_of(network).keys and network.normals != "paired"
+    yield unpaired, "relief_widths", f"with network.normals={network.normals}"
     yield network.pooling != "concat", "photos", "unless network.pooling is concat"
 
 
 def _loss(config: Config) -> Iterator[_Rule]:
-    kind, network = config.loss.kind, config.network.kind
-    with_kind, with_network = f"with loss.kind={kind}", f"with network.kind={network}"
+    kind, with_kind = config.loss.kind, f"with loss.kind={config.loss.kind}"
     yield kind != "mixed", "maps_weight", with_kind
     yield kind == "render", "normal diffuse roughness specular norm gradients", with_kind
     yield (
@@ -97,10 +93,3 @@ def _loss(config: Config) -> Iterator[_Rule]:
         with_kind,
     )
     yield config.data.feed == "files", "lighting relit", "with data.feed=files"
-    yield network.startswith("paper-") or _is_simple(config), "lighting coarse", with_network
-    yield network in ("compact", "daylight"), "coarse", with_network
-
-
-def _is_simple(config: Config) -> bool:
-    kind = own_code.find(config.network.kind) if config.network.is_own else None
-    return isinstance(kind, type) and issubclass(kind, OwnNetwork)

@@ -17,8 +17,8 @@ from svbrdf.config import Config
 from svbrdf.data.library import Library, Unread, open_library
 from svbrdf.devices import is_out_of_memory
 from svbrdf.errors import UserError
-from svbrdf.io.weights import MODEL_FILE, packaged_weights
-from svbrdf.models import parameter_count
+from svbrdf.io.weights import MODEL_FILE
+from svbrdf.models import kind_of, parameter_count
 from svbrdf.training.checkpoints import LOG_FOLDER, STATE_FILE, Checkpoint, RunFolder, initialise
 from svbrdf.training.clock import Clock
 from svbrdf.training.distributed import World, join_world
@@ -110,7 +110,7 @@ def run_training(
 def _starting_point(config: Config) -> str | Path | None:
     if config.train.init != PACKAGED_INIT:
         return config.train.init
-    return packaged_weights(config.network.kind)
+    return kind_of(config.network).weights
 
 
 def _restore(trainer: Trainer, checkpoint: Checkpoint, out: Path) -> None:

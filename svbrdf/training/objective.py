@@ -18,10 +18,11 @@ from svbrdf.data.windows import Windows, first_samples
 from svbrdf.losses import detail_losses, draw_probes, map_losses, material_loss
 from svbrdf.material import Material, normal_from_tilt, tilt_from_normal
 from svbrdf.models import Prediction
-from svbrdf.models.layers import to_grid
 from svbrdf.models.network import Coarse
+from svbrdf.models.shared.layers import to_grid
 from svbrdf.render import Scene, render
 from svbrdf.render.sensor import Sensor, develop
+from svbrdf.training.own_losses import with_own_terms
 
 _NEW_VIEWS = 3
 _COARSE_WEIGHTS = {"relit": 3.0, "highlight": 3.0, "diffuse": 0.5, "roughness": 0.4, "specular": 0.12}
@@ -55,19 +56,28 @@ def objective(
 
     target = truth if views is None else as_seen(truth, first_samples(views, count))
     terms = material_loss(_lighter(ours, gain[:count]), target, points, first_samples(probes, count), config)
-    more = {}
-    if prediction.lighting_error is not None:
-        more["lighting"] = prediction.lighting_error
+    more: dict[str, Tensor] = {}
     if config.relief or config.steepness or config.contrast:
         standard = batch.shoot.standard if batch.shoot else None
         more |= detail_losses(_lighter(ours, gain[:count]), target, None if standard is None else standard[:count])
     if config.relit and views is not None:
         sparse = ours.map(_thinned), truth.map(_thinned), _thinned(points)
         more["relit"] = relit_error(*sparse, gain[:count], first_samples(views, count))
+    terms = with_own_terms(_with_weighted(terms, more, config), config, ours, truth)
+    if windows is not None and windows.weight != 1:
+        terms = {name: value * windows.weight for name, value in terms.items()}
+
+    # These are on the whole frames of all samples.
+    more = {} if prediction.lighting_error is None else {"lighting": prediction.lighting_error}
     if prediction.coarse is not None:
         parts_of_coarse = _coarse_losses(prediction.coarse, batch, gain, views)
         terms |= {f"coarse_{name}": value for name, value in parts_of_coarse.items()}
         more["coarse"] = torch.stack([_COARSE_WEIGHTS[name] * v for name, v in parts_of_coarse.items()]).sum()
+    return _with_weighted(terms, more, config)
+
+
+def _with_weighted(terms: dict[str, Tensor], more: dict[str, Tensor], config: LossConfig) -> dict[str, Tensor]:
+    """With `more`, each added to the total at the weight of its name."""
     total = sum((getattr(config, name) * value for name, value in more.items()), terms["total"])
     return {**terms, **more, "total": total}
 

@@ -13,15 +13,14 @@ from svbrdf.data.draws import Draws, draw_table, noise_bank, seed_for
 from svbrdf.data.feeds import Batch, make_feed, photo_count
 from svbrdf.data.library import Unread
 from svbrdf.data.pool import Pool
-from svbrdf.data.windows import draw_windows
+from svbrdf.data.windows import Windows, draw_windows
 from svbrdf.errors import UserError
-from svbrdf.models import Network, build_network
-from svbrdf.models.compact import CompactNetwork
+from svbrdf.models import Network, build_network, kind_of
+from svbrdf.models.kinds import check_trainable
 from svbrdf.training.distributed import World
 from svbrdf.training.graphs import Graphs, Terms
 from svbrdf.training.objective import objective
 from svbrdf.training.optimizer import Optimizers, rate_factor
-from svbrdf.training.own_losses import with_own_terms
 from svbrdf.training.speed import compiler_works, reason, tuned_convolutions, uses_bfloat16
 
 log = logging.getLogger(__name__)
@@ -30,6 +29,7 @@ _PLAIN_STEPS = 10
 
 
 def new_network(config: Config) -> Network:
+    check_trainable(config)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed_for(config.train.seed))
         return build_network(config.network)
@@ -64,7 +64,8 @@ class Trainer:
         self._rows = world.rows(config.train.batch)
         self.pool = Pool(library, config, device, self._rows, gradual)
         self.feed = make_feed(self.pool, config)
-        self._table = draw_table(0, 0, config.train.batch)[self._rows].to(device)
+        self._table = draw_table(0, 0, config.train.batch)[self._rows].contiguous().to(device)
+        self._has_windows = "data.window" in kind_of(config.network).keys
         self._bank = noise_bank(config.train.seed, config.data.size).to(device)
         self._averaging = torch.zeros((), device=device)
 
@@ -76,7 +77,6 @@ class Trainer:
         network = network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         self.average: Network = copy.deepcopy(network).eval().requires_grad_(False)
         if config.train.part == "normals":
-            assert isinstance(network, CompactNetwork)
             network.train_only_normals()
         self._adopt(network)
 
@@ -139,8 +139,13 @@ class Trainer:
         self._draw(step)
         draws = Draws(self._table[:count], self._bank)
         batch = self.feed(draws, photo_count(config.scene, config.train.seed, step))
-        draw_windows(draws, config.data)
+        self._windows(draws)
         return batch, draws
+
+    def _windows(self, draws: Draws) -> Windows | None:
+        """They are drawn for every kind, so that the draws after them do not depend on the network."""
+        windows = draw_windows(draws, self.config.data, range(self._rows.start, self._rows.stop, self._rows.step))
+        return windows if self._has_windows else None
 
     def _most_compiled(self) -> int | None:
         if self._compiles_from is None or self.step < self._compiles_from:
@@ -154,7 +159,7 @@ class Trainer:
         return self.step - self._compiles_from + 1
 
     def _draw(self, step: int) -> None:
-        table = draw_table(self.config.train.seed, step, self.config.train.batch)[self._rows]
+        table = draw_table(self.config.train.seed, step, self.config.train.batch)[self._rows].contiguous()
         self._table.copy_(table.pin_memory() if self._table.is_cuda else table, non_blocking=True)
 
     def _run(self, step: int, photos: int, most_compiled: int | None = None) -> Terms:
@@ -179,21 +184,16 @@ class Trainer:
         # every process then sees.
         share = draws.batch * self.world.size / self.config.train.batch
         (terms["total"] * (share + 0 * terms["total"].detach())).backward()
-        terms["gradient_norm"] = self._update()
-        return {name: value.detach() for name, value in terms.items()}
+        return {name: value.detach() * share for name, value in terms.items()} | {"gradient_norm": self._update()}
 
     def loss(self, draws: Draws, photos: int) -> Terms:
         config = self.config
         with torch.no_grad():
             batch = self.feed(draws, photos)
-        windows = draw_windows(draws, config.data)
+        windows = self._windows(draws)
         with torch.autocast(self.world.device.type, torch.bfloat16, self.bfloat16, cache_enabled=False):
             prediction = self._model(batch.photos, batch.points, batch.lighting, *([windows] if windows else []))
-        terms = objective(config.loss, prediction, batch, windows, draws)
-        if not config.loss.extra:
-            return terms
-        target = batch.material if windows is None else batch.material.map(windows.cut)
-        return with_own_terms(terms, config.loss, prediction.material, target)
+        return objective(config.loss, prediction, batch, windows, draws)
 
     @torch.no_grad()
     def _update(self) -> Tensor:

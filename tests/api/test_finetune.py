@@ -49,15 +49,15 @@ def test_the_network_is_the_models_and_flash_is_an_option(cli, exemplars, tiny_m
         "--flash",
         "--dry-run",
     ).stdout
-    assert "widths: [8, 8, 16]" in printed and "name: flash" in printed and "size: 64" in printed
+    assert "context_widths: [8, 16, 16]" in printed and "name: flash" in printed and "size: 64" in printed
 
 
 def test_a_config_gives_its_own_size_and_network_settings(exemplars, tiny_model, tmp_path):
     (tmp_path / "mine.yaml").write_text("base: finetune\ndata: {size: 256}\nnetwork: {pooling: mean}")
     config = resolve_finetuning(exemplars, model=tiny_model, config=tmp_path / "mine.yaml")
-    assert (config.data.size, config.network.pooling, config.network.widths) == (256, "mean", (8, 8, 16))
+    assert (config.data.size, config.network.pooling, config.network.relief_widths) == (256, "mean", (12, 12, 12))
     config = resolve_finetuning(exemplars, model=tiny_model, config="paper-2020-finetune")
-    assert (config.data.size, config.network.kind) == (512, "compact")
+    assert (config.data.size, config.network.kind) == (512, "two-scale")
 
 
 @pytest.mark.parametrize(("flags", "normals"), [((), "guided"), (("--flash",), "paired")])

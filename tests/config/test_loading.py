@@ -59,7 +59,6 @@ def test_a_new_limit_replaces_the_old_one():
         ("optimizer.rate=nan", "a number above 0"),
         ("network.pooling=sum", "one of max, mean, none"),
         ("network.pooling=none", "takes one photo"),
-        ("network.guide=true", "option of the papers' networks"),
         ("scene.photos=[4,2]", "fewest, most"),
         ("data.size=100", "multiple of 16"),
         ("train.steps=1e30", "train.steps is beyond the limits"),

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from svbrdf.io.weights import PACKAGED_DAYLIGHT
-from svbrdf.models.paper import SameConv
+from svbrdf.models.paper.network import SameConv
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.render import standard
 

@@ -4,8 +4,8 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from svbrdf.models.cues import compress
-from svbrdf.models.layers import Residual, enlarge, fourth_power, halve, modulate
+from svbrdf.models.shared.cues import compress
+from svbrdf.models.shared.layers import Residual, enlarge, fourth_power, halve, modulate
 from svbrdf.render.sensor import binomial_blur
 
 BLOCK = Residual(4)

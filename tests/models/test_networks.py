@@ -7,15 +7,16 @@ from pydantic import TypeAdapter
 from svbrdf import metrics
 from svbrdf.config import NetworkConfig, load_config
 from svbrdf.errors import UserError
-from svbrdf.models import KINDS, Hints, build_network, paper, parameter_count
+from svbrdf.models import KINDS, Hints, build_network, parameter_count
+from svbrdf.models.paper import network as paper
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.render import standard, surface_points
 
 OTHER_NETWORKS = [
     {"kind": "two-scale", "context_widths": (16, 16, 32), "relief_widths": (12, 12, 12)},
     {"kind": "daylight", "context_widths": (16, 16, 32), "relief_widths": (12, 12, 12)},
-    {"normals": "direct"},
-    {"normals": "guided"},
+    {"kind": "compact", "normals": "direct"},
+    {"kind": "compact", "normals": "guided"},
     {"kind": "paper-2018", "coordinates": False},
     {"kind": "paper-2019"},
     {"kind": "paper-2019", "pooling": "mean", "log_input": False, "log_albedos": True},
@@ -27,9 +28,9 @@ OTHER_NETWORKS = [
     params=[None, *OTHER_NETWORKS],
     ids=lambda options: "-".join(map(str, (options or {"": "compact"}).values())),
 )
-def network(request, tiny_model, monkeypatch):
+def network(request, tiny_compact, monkeypatch):
     if request.param is None:
-        return Predictor.load(tiny_model, "cpu").network
+        return Predictor.load(tiny_compact, "cpu").network
     monkeypatch.setattr(paper, "WIDTHS", (8,) * 8)
     torch.manual_seed(0)
     return build_network(NetworkConfig(**request.param)).eval()
@@ -57,7 +58,7 @@ def test_the_table_of_kinds_is_that_of_the_settings():
 
 
 def test_the_compact_network_has_a_few_million_parameters():
-    assert 2e6 < parameter_count(build_network(NetworkConfig())) < 4e6
+    assert 2e6 < parameter_count(build_network(NetworkConfig(kind="compact"))) < 4e6
 
 
 def test_maps_are_valid_and_every_parameter_learns(network, make_material):
@@ -97,7 +98,7 @@ def test_only_a_guided_network_tells_the_first_photo_apart(make_material, monkey
 def test_an_untrained_network_starts_at_the_flat_baseline(make_material):
     photos, points = inputs(make_material, photos=1)
     torch.manual_seed(0)
-    start = build_network(NetworkConfig())(photos * 0.7, points).material[0]
+    start = build_network(NetworkConfig(kind="compact"))(photos * 0.7, points).material[0]
     assert metrics.compare(start, metrics.flat_baseline(photos[0, 0] * 0.7))["relight_rmse"] < 0.015
 
 
@@ -106,7 +107,7 @@ def test_five_photos_give_normals_before_any_training(make_material):
         torch.randn(3, 64, 64) * 0.15 + torch.tensor([0, 0, 1.0])[:, None, None], dim=0
     )
     material = dataclasses.replace(make_material((64, 64)), normal=bumps)
-    network = build_network(NetworkConfig())
+    network = build_network(NetworkConfig(kind="compact"))
     photos, points = standard.capture_photos(material, 5)[None], surface_points((64, 64))[None]
     survey = network.survey(photos, points, Hints())
     flash = torch.tensor([[x / z, y / z, 1 / z] for x, y, z in standard.FLASH_POSITIONS])[None]

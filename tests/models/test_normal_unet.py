@@ -6,11 +6,11 @@ import torch
 from svbrdf.config import NetworkConfig, load_config
 from svbrdf.errors import UserError
 from svbrdf.material import Material, normal_from_tilt
-from svbrdf.models.cues import read_cues
-from svbrdf.models.layers import gradient
-from svbrdf.models.light import LightEstimate
-from svbrdf.models.normal_unet import NormalUNet
-from svbrdf.models.texture import block_statistics, summarise
+from svbrdf.models.shared.cues import read_cues
+from svbrdf.models.shared.layers import gradient
+from svbrdf.models.shared.light import LightEstimate
+from svbrdf.models.shared.normal_unet import NormalUNet
+from svbrdf.models.shared.texture import block_statistics, summarise
 from svbrdf.render import standard, surface_points
 from svbrdf.training.distributed import World
 from svbrdf.training.trainer import Trainer, new_network
@@ -35,7 +35,8 @@ def test_mirrored_photos_give_mirrored_normals_also_after_learning(mirror):
     photos, flash = torch.rand(1, 2, 3, 64, 64), torch.tensor([[[0.1, 0.2, 0.4], [-0.2, 0.05, 0.3]]])
 
     def normals(photos, flash):
-        return network(*cues_of(photos, flash), torch.ones(1, 2))
+        cues, each = cues_of(photos, flash)
+        return network(cues, each, torch.cat([summarise(block_statistics(cues)), torch.ones(1, 2, 1, 1)], dim=1))
 
     optimizer, start = torch.optim.SGD(network.parameters(), 0.3), normals(photos, flash).detach()
     for _ in range(3):
@@ -64,7 +65,7 @@ def test_shading_is_aligned_with_the_light_and_a_pattern_is_not():
 
 
 def test_training_only_the_normals_leaves_the_rest_as_it_was():
-    config = load_config("smoke", {"train.part": "normals", "loss.kind": "maps"})
+    config = load_config("compact-smoke", {"train.part": "normals", "loss.kind": "maps"})
     trainer = Trainer(config, new_network(config), [], World(torch.device("cpu")))
     before = trainer.state_dict()
     for _ in range(2):
@@ -76,4 +77,4 @@ def test_training_only_the_normals_leaves_the_rest_as_it_was():
 
 def test_only_a_paired_network_can_learn_the_normals_alone():
     with pytest.raises(UserError, match=r"network\.normals=paired"):
-        load_config("cpu", {"train.part": "normals"})
+        new_network(load_config("cpu", {"train.part": "normals"}))

@@ -5,13 +5,14 @@ from svbrdf.config import NetworkConfig
 from svbrdf.errors import UserError
 from svbrdf.io import weights
 from svbrdf.material import Material
-from svbrdf.models import build_network, paper
+from svbrdf.models import build_network
+from svbrdf.models.paper import network as paper
 from svbrdf.prediction import tiles as tiling
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.render import standard
 
 
-@pytest.fixture(params=["tiny_model", "tiny_two_scale"])
+@pytest.fixture(params=["tiny_model", "tiny_compact"])
 def predictor(request):
     return Predictor.load(request.getfixturevalue(request.param), "cpu")
 
@@ -76,7 +77,7 @@ def test_a_known_intensity_fixes_the_albedo_scale(predictor):
         (lambda content: b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "git lfs pull"),
         (lambda content: b"PK\x03\x04" + content, "not a safetensors file"),
         (lambda content: content.replace(b'version\\": 1', b'version\\": 7'), "format version 7"),
-        (lambda content: content.replace(b"[8, 8, 16]", b"[8, 9, 16]"), "does not match the network"),
+        (lambda content: content.replace(b"[8, 16, 16]", b"[8, 16, 17]"), "does not match the network"),
         (lambda content: content[:-4] + b"\xff" * 4, "not finite"),
     ],
 )

@@ -16,6 +16,8 @@ from svbrdf.errors import UserError
         ("paper-2018", "loss.maps_weight=1", "with loss.kind=render"),
         ("paper-2018", "scene.misalign=2", "with one photo"),
         ("compact-cpu", "network.relief_widths=16", "with network.normals=direct"),
+        ("default", "network.guide=1", "with network.kind=two-scale"),
+        ("paper-2019", "data.window=16", "with network.kind=paper-2019"),
         ("cpu", "data.max_side=100", "without --data"),
         ("packaged", "scene.light_jitter=0.1", "in the scene phone"),
     ],
@@ -24,7 +26,7 @@ def test_a_setting_without_effect_is_named_from_a_flag_and_from_a_file(config, s
     key, value = setting.split("=")
     resolve_config(config, [setting])
     assert caplog.messages == [f"{key} has no effect {reason}"]
-    (tmp_path / "mine.yaml").write_text(f"base: {config}\n{key}: {float(value) * 2}")
+    (tmp_path / "mine.yaml").write_text(f"base: {config}\n{key}: {value if 'guide' in key else float(value) * 2}")
     resolve_config(tmp_path / "mine.yaml")
     assert caplog.messages == [f"{key} has no effect {reason}"] * 2
 

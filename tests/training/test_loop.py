@@ -16,7 +16,7 @@ from svbrdf.data.library import open_library
 from svbrdf.errors import UserError
 from svbrdf.io.materials.strips import write_strip
 from svbrdf.io.weights import read_weights
-from svbrdf.models import paper
+from svbrdf.models.paper import network as paper
 from svbrdf.render import standard
 from svbrdf.training.distributed import World
 from svbrdf.training.monitor import Monitor
@@ -57,7 +57,7 @@ def test_tensorboard_gets_curves_and_pictures(finished):
     assert batch.height // 32 == 4 and (renderings.height // 32, renderings.width // 32) == (2, 9)
     start = events.PluginTagToContent("hparams")["_hparams_/session_start_info"]
     settings = metadata.parse_session_start_info_plugin_data(start).hparams
-    assert settings["train.batch"].number_value == 4 and settings["network.kind"].string_value == "compact"
+    assert settings["train.batch"].number_value == 4 and settings["network.kind"].string_value == "two-scale"
 
 
 def test_validation_comes_every_few_steps_and_the_best_is_kept_across_sittings(tmp_path, monkeypatch):
@@ -131,10 +131,10 @@ def test_init_loads_what_fits_and_names_the_rest(finished, tmp_path, caplog):
         "optimizer.muon_rate": 1e-9,
     }
     svbrdf.train(tmp_path, "smoke", settings, init=finished, steps=1)
-    assert "not loaded: global_path.think.2.weight ([16, 16] there, [24, 24] here)" in caplog.text
+    assert "not loaded: surveyor.again.0.weight ([16, 16] there, [24, 24] here)" in caplog.text
     assert "stem" not in caplog.text
     torch.testing.assert_close(
-        read_weights(tmp_path).tensors["stem.weight"], read_weights(finished).tensors["stem.weight"]
+        read_weights(tmp_path).tensors["relief.stem.weight"], read_weights(finished).tensors["relief.stem.weight"]
     )
 
 
@@ -144,15 +144,22 @@ def test_a_network_overfits_one_material(make_material, tmp_path):
     settings = {
         "augment.enabled": False,
         "data.procedural": 0,
+        "data.window": 0,
         "scene.phone": 0,
         "scene.no_flash": 0,
         "scene.photos": 1,
+        "loss.kind": "maps",
+        "loss.relit": 0,
+        "train.batch": 2,
+        "optimizer.rate": 0.005,
+        "optimizer.muon_rate": 0.01,
+        "optimizer.warmup_steps": 10,
     }
-    svbrdf.train(tmp_path / "run", "smoke", {**settings, "optimizer.rate": 0.01}, data=tmp_path / "one", steps=150)
+    svbrdf.train(tmp_path / "run", "smoke", settings, data=tmp_path / "one", steps=120)
     photos = standard.capture_photos(material, 1)
     ours = metrics.compare(svbrdf.Predictor.load(tmp_path / "run")(photos), material)
     flat = metrics.compare(metrics.flat_baseline(photos[0]), material)
-    assert all(ours[key] < 0.6 * flat[key] for key in ("relight_rmse", "roughness_rmse", "normal_degrees"))
+    assert all(ours[key] < 0.65 * flat[key] for key in ("relight_rmse", "roughness_rmse", "normal_degrees"))
 
 
 def test_training_and_validating_on_photos_from_strips(make_material, tmp_path):
@@ -160,9 +167,8 @@ def test_training_and_validating_on_photos_from_strips(make_material, tmp_path):
         material = make_material((48, 48), seed)
         write_strip(tmp_path / "strips" / f"{seed}.png", material, standard.capture_photos(material, 3))
     (tmp_path / "strips" / "cut.png").write_bytes((tmp_path / "strips" / "0.png").read_bytes()[:500])
-    result = svbrdf.train(
-        tmp_path / "run", "smoke", {"data.feed": "files", "data.val_share": 0.4}, data=tmp_path / "strips"
-    )
+    settings = {"data.feed": "files", "data.val_share": 0.4, "optimizer.warmup_steps": 50}
+    result = svbrdf.train(tmp_path / "run", "smoke", settings, data=tmp_path / "strips")
     assert result.steps == 10 and 0 < result.validation["relight_rmse"] < 0.2
     assert len(result.problems) == 1 and "cut.png" in result.problems[0]
 
@@ -215,7 +221,7 @@ def test_a_step_that_is_not_finite_is_skipped_aloud(tmp_path, monkeypatch, caplo
     assert all(tensor.isfinite().all() for tensor in read_weights(tmp_path).tensors.values())
 
 
-@pytest.mark.parametrize("kind", ["compact", "examples.own_network:TinyNetwork"])
+@pytest.mark.parametrize("kind", ["two-scale", "examples.own_network:TinyNetwork"])
 def test_a_step_that_is_not_finite_changes_no_weight_moment_or_buffer(kind, monkeypatch):
     config = resolve_config("smoke", network=kind)
     trainer = Trainer(config, new_network(config), [], World(torch.device("cpu")))

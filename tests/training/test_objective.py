@@ -1,13 +1,17 @@
 from dataclasses import replace
+from unittest import mock
 
 import pytest
 import torch
 
+from svbrdf.config import load_config
 from svbrdf.losses import detail_losses
 from svbrdf.material import Material, normal_from_tilt
 from svbrdf.render import Scene, surface_points
 from svbrdf.render.sensor import Sensor
+from svbrdf.training.distributed import World
 from svbrdf.training.objective import Views, as_seen, flattened, relit_error
+from svbrdf.training.trainer import Trainer, new_network
 
 PLACES = [[(0, 0, 4), (1, 0.5, 4)]]
 VIEWS = Views(Scene.point(PLACES, PLACES, 40), torch.ones(1, 1, 1, 1), None, None)
@@ -40,3 +44,20 @@ def test_flattening_turns_slopes_into_roughness():
 def test_a_blank_has_less_error_than_a_wrong_grain_but_not_its_steepness():
     blank, wrong = (detail_losses(guess, grainy(0)) for guess in (grainy(1, 0), grainy(1)))
     assert blank["relief"] < wrong["relief"] and wrong["steepness"] < 0.1 * blank["steepness"]
+
+
+@pytest.mark.parametrize(("batch", "processes"), [(5, 2), (4, 3), (10, 4)])
+def test_any_number_of_processes_has_the_loss_and_the_gradient_of_one(batch, processes):
+    """With 4 samples on 3 processes, the third has no window."""
+    config = load_config("smoke", {"train.batch": batch, "data.procedural_count": 2, "speed.precision": "float32"})
+
+    def step(rank, size):
+        trainer = Trainer(config, new_network(config), [], World(torch.device("cpu"), rank, size))
+        trainer._update = lambda: torch.zeros(())
+        terms = trainer.train_step(0)
+        return terms | {"gradient": torch.cat([parameter.grad.flatten() for parameter in trainer.network.parameters()])}
+
+    with mock.patch("torch.nn.parallel.DistributedDataParallel", lambda network, **_: network):
+        parts = [step(rank, processes) for rank in range(processes)]
+    for name, whole in step(0, 1).items():
+        assert (sum(part[name] for part in parts) / processes - whole).norm() <= 1e-3 * whole.norm(), name

@@ -25,13 +25,6 @@ from svbrdf.training.speed import compiler_works
 from svbrdf.training.trainer import Trainer, new_network
 
 CPU = torch.device("cpu")
-TWO_SCALE = {
-    "network.kind": "two-scale",
-    "scene.name": "phone",
-    "augment.coat": 0.5,
-    "data.window": 16,
-    "loss.relit": 2,
-}
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 
@@ -58,7 +51,7 @@ def assert_alike(fast, plain, tolerance):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("settings", [{}, TWO_SCALE], ids=["compact", "two-scale"])
+@pytest.mark.parametrize("settings", [{}, {"network.kind": "compact"}], ids=["default", "compact"])
 def test_a_compiled_step_is_the_plain_step(compiler, settings):
     assert_alike(steps(fused=True, **settings), steps(**settings), 0.01)
 
@@ -81,7 +74,7 @@ def test_traced_steps_are_the_plain_ones_in_a_bounded_number_of_graphs(monkeypat
     assert len(graphs) == compiled
 
 
-@pytest.mark.parametrize("settings", [{}, TWO_SCALE], ids=["compact", "two-scale"])
+@pytest.mark.parametrize("settings", [{}, {"network.kind": "compact"}], ids=["default", "compact"])
 def test_bfloat16_is_close_to_float32(settings):
     assert_alike(steps(**{"speed.precision": "bfloat16"}, **settings), steps(**settings), 0.05)
 
@@ -167,7 +160,7 @@ class Operations(TorchDispatchMode):
         return operation(*arguments, **(options or {}))
 
 
-@pytest.mark.parametrize("settings", [{}, TWO_SCALE], ids=["compact", "two-scale"])
+@pytest.mark.parametrize("settings", [{}, {"network.kind": "compact"}], ids=["default", "compact"])
 def test_every_step_runs_the_same_operations_and_none_waits_for_a_value(settings, monkeypatch):
     for module in (atlas, feeds, compiling):
         monkeypatch.setattr(module, "may_choose", lambda tensor: False)  # As on a GPU.
@@ -182,7 +175,7 @@ def test_every_step_runs_the_same_operations_and_none_waits_for_a_value(settings
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("settings", [{}, TWO_SCALE], ids=["compact", "two-scale"])
+@pytest.mark.parametrize("settings", [{}, {"network.kind": "compact"}], ids=["default", "compact"])
 def test_from_the_feed_to_the_loss_is_one_graph(settings):
     trainer = new_trainer(**settings)
     trainer.train_step(0)

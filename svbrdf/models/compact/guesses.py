@@ -11,8 +11,8 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.compiling import compilable
-from svbrdf.models.cues import Cues, compress, local_contrast
-from svbrdf.models.layers import gradient
+from svbrdf.models.shared.cues import Cues, compress, local_contrast
+from svbrdf.models.shared.layers import gradient
 
 _WAVELENGTHS = (1.0, 1.3, 2.4, 4.0)
 """Of each octave, in pixels over 2π: what brings their slopes to one size."""

@@ -15,8 +15,8 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.material import Material
-from svbrdf.models.cues import local_contrast
-from svbrdf.models.layers import fourth_power, local_mean, nearby, to_grid
+from svbrdf.models.shared.cues import local_contrast
+from svbrdf.models.shared.layers import fourth_power, local_mean, nearby, to_grid
 
 Colors = Float[Tensor, "batch 3 h w"]
 Field = Float[Tensor, "batch 1 h w"]

@@ -4,7 +4,7 @@
                                           └→ global path (16², 8², 4², one vector) ┘
 
 The U-Net has a bounded view, and the global path a fixed resolution, so a photo of any size is mapped by
-surveying it once and then running the U-Net on tiles. A second U-Net, in normal_unet.py, may help with the normals.
+surveying it once and then running the U-Net on tiles. The shared normal U-Net may help with the normals.
 """
 
 from dataclasses import dataclass, replace
@@ -20,23 +20,14 @@ from svbrdf.data.shoot import TrueLighting
 from svbrdf.material import Material, unit
 from svbrdf.models.compact.guesses import GUESSES, height_guesses, height_tilt
 from svbrdf.models.compact.highlight import even_out, highlight_mask, survey_surround
-from svbrdf.models.compact.light_estimator import LightEstimator
+from svbrdf.models.compact.light_estimator import LightEstimator, light_error, with_hints, with_true_exposure
 from svbrdf.models.compact.output import OUTPUT_CHANNELS, split_output, to_material
-from svbrdf.models.cues import JOINT, PHOTO, Cues, read_cues
-from svbrdf.models.layers import (
-    Residual,
-    channels_last,
-    conv,
-    double,
-    enlarge,
-    linear,
-    modulate,
-    tent,
-    to_grid,
-)
-from svbrdf.models.light import LightEstimate
 from svbrdf.models.network import Hints, Network, Photos, Points, Prediction, pooled_features
-from svbrdf.models.normal_unet import NormalUNet
+from svbrdf.models.shared.cues import JOINT, PHOTO, Cues, read_cues
+from svbrdf.models.shared.layers import Residual, channels_last, conv, double, enlarge, linear, modulate, tent, to_grid
+from svbrdf.models.shared.light import LightEstimate
+from svbrdf.models.shared.normal_unet import NormalUNet
+from svbrdf.models.shared.texture import block_statistics, summarise
 
 GRID = 16
 
@@ -70,23 +61,13 @@ class GlobalPath(nn.Module):
             linear(fine + 6 * middle + 2, wide, 1.4), nn.ReLU(), linear(wide, wide, 1.4), nn.ReLU()
         )  # fmt: skip
         self.steer_middle, self.steer_fine = linear(wide, 2 * middle, 0.3), linear(wide, 2 * fine, 0.3)
-        self.up_middle, self.to_fine, self.fine = (
-            Residual(middle),
-            conv(middle, fine, 1, gain=0.5),
-            Residual(fine),
-        )
+        self.up_middle, self.to_fine, self.fine = (Residual(middle), conv(middle, fine, 1, gain=0.5), Residual(fine))
 
     def forward(self, cells: Tensor, facts: Float[Tensor, "batch 2"]) -> Tensor:
         fine = F.relu(self.enter(cells))
         middle = self.middle(self.to_middle(fine))
         coarse = self.coarse(self.to_coarse(middle))
-        summary = [
-            fine.mean((2, 3)),
-            middle.mean((2, 3)),
-            middle.amax((2, 3)),
-            to_grid(coarse, 2).flatten(1),
-            facts,
-        ]
+        summary = [fine.mean((2, 3)), middle.mean((2, 3)), middle.amax((2, 3)), to_grid(coarse, 2).flatten(1), facts]
         vector = self.think(torch.cat(summary, dim=1))
         middle = self.up_middle(modulate(middle + double(coarse), self.steer_middle(vector)[..., None, None]))
         return self.fine(modulate(fine + double(self.to_fine(middle)), self.steer_fine(vector)[..., None, None]))
@@ -106,10 +87,7 @@ class CompactNetwork(Network):
         self.to_quarter, self.quarter = conv(half, quarter, 4, 2), Residual(quarter)
         self.to_eighth, self.eighth = conv(quarter, eighth, 2, 2), Residual(eighth)
         self.global_path = GlobalPath(eighth + half + len(JOINT), config.context_widths)
-        self.steer_eighth, self.up_eighth = (
-            conv(config.context_widths[0], 2 * eighth, 1, gain=0.3),
-            Residual(eighth),
-        )
+        self.steer_eighth, self.up_eighth = (conv(config.context_widths[0], 2 * eighth, 1, gain=0.3), Residual(eighth))
         self.steer_quarter, self.up_quarter = conv(eighth, 2 * quarter, 1, gain=0.3), Residual(quarter)
         self.steer_half, self.up_half = conv(quarter, 2 * half, 1, gain=0.3), Residual(half)
         self.head = conv(half, 4 * OUTPUT_CHANNELS, 1, gain=0.01)
@@ -130,9 +108,9 @@ class CompactNetwork(Network):
     def forward(self, photos: Photos, points: Points, lighting: TrueLighting | None = None) -> Prediction:
         light, error = self.light(photos, points), None
         if lighting is not None:
-            light, error = light.taught(lighting, points), light.error(lighting, points)
+            light, error = with_true_exposure(light, lighting, points), light_error(light, lighting, points)
         (cues, each), facts = read_cues(photos, points, light), _facts(light)
-        normal = None if self.relief is None else self.relief(cues, each, facts)
+        normal = None if self.relief is None else self.relief(cues, each, _about(cues, facts))
         if self._only_normals and normal is not None:
             grey = torch.full_like(normal, 0.5)
             return Prediction(Material(normal, grey, grey[:, :1], grey))
@@ -141,7 +119,7 @@ class CompactNetwork(Network):
         )
 
     def survey(self, photos: Photos, points: Points, hints: Hints) -> Survey:
-        light = self.light(photos, points).hinted(hints)
+        light = with_hints(self.light(photos, points), hints)
         (cues, each), facts = read_cues(photos, points, light), _facts(light)
         skips = self._encode(cues, self._pool(each, photos))
         context = self._context(cues, skips, points, facts)
@@ -150,12 +128,12 @@ class CompactNetwork(Network):
             material, fill = to_material(self._decode(skips, points, context)[0], cues, context.log_typical, 0.0)
             surround = survey_surround(material, cues.flat, fill, GRID)
             mask = highlight_mask(material, fill)
-        about = None if self.relief is None else self.relief.survey(cues, facts)
+        about = None if self.relief is None else _about(cues, facts)
         return Survey(light, context, surround, mask, about)
 
     def detail(self, photos: Photos, points: Points, context: Survey) -> Material:
         cues, each = read_cues(photos, points, context.light)
-        normal = self.relief.detail(cues, each, context.about) if self.relief and context.about is not None else None
+        normal = self.relief(cues, each, context.about) if self.relief and context.about is not None else None
         skips = self._encode(cues, self._pool(each, photos))
         material, fill = self._maps(cues, skips, points, context.context)
         material = _with_second_normal(material, normal)
@@ -210,6 +188,16 @@ def _with_second_normal(material: Material, normal: Tensor | None) -> Material:
     return material if normal is None else replace(material, normal=unit(0.4 * material.normal + 0.6 * normal))
 
 
+def without_flash(config: NetworkConfig) -> NetworkConfig:
+    """The normal U-Net reads the flash's shading. Without a flash it adds little, and halves the speed."""
+    return replace(config, normals="guided") if config.normals == "paired" else config
+
+
+def _about(cues: Cues, facts: Float[Tensor, "batch 2"]) -> Float[Tensor, "batch c 1 1"]:
+    """What the normal U-Net is told of the whole frame."""
+    return torch.cat([summarise(block_statistics(cues)), facts[..., None, None]], dim=1)
+
+
 def _facts(light: LightEstimate) -> Float[Tensor, "batch 2"]:
     """How near the flash is and how many photos there are, each scaled to about 0..1."""
     nearness = light.flash[..., 2].mean(1)
@@ -217,7 +205,10 @@ def _facts(light: LightEstimate) -> Float[Tensor, "batch 2"]:
 
 
 def _cells_at(cells: Float[Tensor, "batch c 16 16"], extent: Tensor, points: Points) -> Tensor:
-    """Cells of the whole frame, read bilinearly at the centre of each 8 × 8 block of `points`."""
+    """Cells of the whole frame, read bilinearly at the centre of each 8 × 8 block of `points`.
+
+    `read_field` does the same in another order, whose rounding would change the maps of stored weights.
+    """
 
     def weights(coordinate: Tensor) -> Tensor:
         return tent((F.avg_pool1d(coordinate[:, None], 8)[:, 0] + 1) * (GRID / 2) - 0.5, GRID)

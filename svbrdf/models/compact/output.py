@@ -9,7 +9,8 @@ from torch import Tensor
 
 from svbrdf.compiling import compilable
 from svbrdf.material import DIELECTRIC_SPECULAR, Material, normal_from_tilt
-from svbrdf.models.cues import BLACK, Cues, direct_tilt
+from svbrdf.models.shared.cues import Cues, direct_tilt
+from svbrdf.models.shared.layers import CUE_DARK
 
 OUTPUT_CHANNELS = 14
 
@@ -35,7 +36,7 @@ def to_material(
 
     # A dielectric's highlight is white and adds to the colour below it, so it is subtracted; the floor is soft.
     flat = cues.flat
-    kept = flat - BLACK - 0.3 * highlight * flat.mean(1, keepdim=True)
+    kept = flat - CUE_DARK - 0.3 * highlight * flat.mean(1, keepdim=True)
     kept = (kept + torch.sqrt(kept * kept + (0.1 * flat) ** 2)) / 2
     # Where a highlight hides the colour altogether, the typical one stands in.
     fill = torch.sigmoid(2 * fill + 5 * cues.clipped - 3)

@@ -8,11 +8,11 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.material import Material, normal_from_tilt, tilt_from_normal
-from svbrdf.models.cues import compress, local_contrast
-from svbrdf.models.layers import channels_last
 from svbrdf.models.network import Photos, Points, is_single
-from svbrdf.models.symmetry import SCALAR, VECTOR
-from svbrdf.models.two_scale.fields import DARK, read_field
+from svbrdf.models.shared.cues import compress, fit_tilt, local_contrast
+from svbrdf.models.shared.fields import read_field
+from svbrdf.models.shared.layers import SURVEY_DARK, channels_last
+from svbrdf.models.shared.symmetry import SCALAR, VECTOR
 from svbrdf.models.two_scale.survey import Survey, albedo, gloss_maps, trust
 from svbrdf.render.sensor import binomial_blur
 
@@ -55,7 +55,7 @@ def read_local(photos: Photos, points: Points, survey: Survey) -> tuple[Local, F
         weights = at_pixels(trust(survey.highlights, survey.flat))
         pattern = (weights * (flat - highlights)).sum(1) - at_pixels(survey.kept)
 
-        matte = color.mean(1, keepdim=True).clamp_min(0)[:, None] + DARK
+        matte = color.mean(1, keepdim=True).clamp_min(0)[:, None] + SURVEY_DARK
         shine = at_pixels(survey.highlights.mean(2, keepdim=True))
         share = shine / (shine + matte)
         alpha = at_pixels(torch.sigmoid(survey.gloss[:, :1]))[:, None].square()
@@ -64,7 +64,7 @@ def read_local(photos: Photos, points: Points, survey: Survey) -> tuple[Local, F
         slant2 = towards.square().sum(2, keepdim=True)
         slope = towards * (1 - share + 4 * share * (1 - alpha**2) / (slant2 + alpha**2 + 1e-4))
         grey = flat.mean(2, keepdim=True)
-        shade = local_contrast(torch.log(grey + DARK))
+        shade = local_contrast(torch.log(grey + SURVEY_DARK))
         shading_tilt = (shade * slope).mean(1) / (slope.square().sum(2, keepdim=True).mean(1) + 0.3)
         stereo_tilt, glossier = _compare(shade, slope, share)
         bearing = slope * (slope.square().sum(2, keepdim=True) + 1).rsqrt()
@@ -117,8 +117,4 @@ def _compare(shade: Tensor, slope: Tensor, share: Tensor) -> tuple[Tensor, Tenso
     if is_single(shade):
         return torch.zeros_like(slope[:, 0]), torch.zeros_like(share[:, 0])
     shade, slope, share = (value - value.mean(1, keepdim=True) for value in (shade, slope, share))
-    x, y = slope.split(1, dim=2)
-    xx, xy, yy = (x * x).mean(1) + 0.02, (x * y).mean(1), (y * y).mean(1) + 0.02
-    along_x, along_y = (shade * x).mean(1), (shade * y).mean(1)
-    tilt = torch.cat([yy * along_x - xy * along_y, xx * along_y - xy * along_x], dim=1) / (xx * yy - xy * xy)
-    return torch.tanh(tilt), (shade * share).mean(1) / (share.square().mean(1) + 0.01)
+    return torch.tanh(fit_tilt(shade, slope, 0.02)), (shade * share).mean(1) / (share.square().mean(1) + 0.01)

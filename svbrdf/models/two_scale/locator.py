@@ -7,9 +7,10 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from svbrdf.models.layers import Residual, channels_last, conv, double, linear, to_grid
-from svbrdf.models.light import LightEstimate
-from svbrdf.models.two_scale.fields import CELLS, Thumbnails, centred, log_color
+from svbrdf.models.shared.fields import centred, log_color
+from svbrdf.models.shared.layers import Residual, channels_last, conv, double, linear, to_grid
+from svbrdf.models.shared.light import LightEstimate
+from svbrdf.models.two_scale.thumbnails import CELLS, Thumbnails
 from svbrdf.render import standard
 
 

@@ -15,15 +15,16 @@ from svbrdf.config import NetworkConfig
 from svbrdf.data.shoot import SHADING_GRID, TrueLighting
 from svbrdf.data.windows import Windows, first_samples
 from svbrdf.material import Material
-from svbrdf.models.cues import read_cues
-from svbrdf.models.layers import enlarge, to_grid
-from svbrdf.models.light import LightEstimate
 from svbrdf.models.network import Coarse, Hints, Network, Photos, Points, Prediction
-from svbrdf.models.normal_unet import NormalUNet
-from svbrdf.models.symmetry import SCALAR, SymmetricConv, hidden_channels
+from svbrdf.models.shared.cues import read_cues
+from svbrdf.models.shared.fields import read_field
+from svbrdf.models.shared.layers import SURVEY_DARK, enlarge, to_grid
+from svbrdf.models.shared.light import LightEstimate
+from svbrdf.models.shared.normal_unet import NormalUNet
+from svbrdf.models.shared.symmetry import SCALAR, SymmetricConv, hidden_channels
 from svbrdf.models.two_scale.detail import GLOSS_CUES, OUTPUTS, read_local, to_material
-from svbrdf.models.two_scale.fields import CELLS, DARK, read_field
 from svbrdf.models.two_scale.survey import STANDARD_EXPOSURE, Known, Survey, Surveyor, coarse_material
+from svbrdf.models.two_scale.thumbnails import CELLS
 from svbrdf.render import standard
 
 
@@ -71,7 +72,7 @@ class TwoScaleNetwork(Network):
     def highlight_mask(self, context: Survey) -> Tensor:
         """The share of the photos' light that is highlight, in the photo that shows each place best."""
         shine = context.highlights.mean(2, keepdim=True).amin(1)
-        return (shine / (shine + context.color.mean(1, keepdim=True).clamp_min(0) + DARK)).square()
+        return (shine / (shine + context.color.mean(1, keepdim=True).clamp_min(0) + SURVEY_DARK)).square()
 
     def flashes(self, context: Survey) -> Tensor:
         flash = context.light.flash

@@ -2,7 +2,7 @@
 
     thumbnails → locator → U-Net → gloss and camera → render → correction → render → colour under the highlight
 
-Everything is relative to the photo's own exposure until the end, so a wrong guess at that spoils nothing else.
+Values are relative to the photo's own exposure until the end, so a wrong estimate of it affects nothing else.
 """
 
 import math
@@ -14,12 +14,23 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from svbrdf.material import DIELECTRIC_SPECULAR, Material, normal_from_tilt
-from svbrdf.models.layers import Residual, channels_last, conv, double, enlarge, linear, modulate, to_grid
-from svbrdf.models.light import LightEstimate
 from svbrdf.models.network import Photos, Points
-from svbrdf.models.normal_unet import ABOUT
-from svbrdf.models.two_scale.fields import CELLS, DARK, RINGS, Rings, Thumbnails, blur, centred, log_color, thumbnails
+from svbrdf.models.shared.fields import blur, centred, log_color
+from svbrdf.models.shared.layers import (
+    SURVEY_DARK,
+    Residual,
+    channels_last,
+    conv,
+    double,
+    enlarge,
+    linear,
+    modulate,
+    to_grid,
+)
+from svbrdf.models.shared.light import LightEstimate
+from svbrdf.models.shared.normal_unet import ABOUT
 from svbrdf.models.two_scale.locator import Located, Locator
+from svbrdf.models.two_scale.thumbnails import CELLS, RINGS, Rings, Thumbnails, thumbnails
 from svbrdf.render import Scene, render, standard
 
 STANDARD_EXPOSURE = standard.INTENSITY / (math.pi * standard.DISTANCE**2)
@@ -66,7 +77,7 @@ class Survey:
 def gloss_maps(gloss: Float[Tensor, "batch 3 h w"], color: Float[Tensor, "batch 3 h w"]) -> tuple[Tensor, Tensor]:
     """Roughness and specular. Zeros are a dielectric; a metal takes its tint from the photo's `color`."""
     roughness, level, tint = gloss[:, :1], gloss[:, 1:2], gloss[:, 2:]
-    hue = torch.log(color + 0.1 * color.mean(1, keepdim=True) + DARK)
+    hue = torch.log(color + 0.1 * color.mean(1, keepdim=True) + SURVEY_DARK)
     hue = hue - hue.mean(1, keepdim=True)
     odds = math.log(DIELECTRIC_SPECULAR / (1 - DIELECTRIC_SPECULAR))
     # The cube leaves dielectrics in a narrow range, and reaches the metals all the same.
@@ -83,7 +94,7 @@ def albedo(color: Tensor, typical: Tensor, gain: Tensor, exposure: Tensor) -> Te
 
 def trust(highlights: Float[Tensor, "batch n 3 h w"], flat: Tensor) -> Float[Tensor, "batch n 1 h w"]:
     """Weights over the photos, by inverse variance: a highlight's error grows with the highlight."""
-    weight = (highlights.mean(2, keepdim=True) + 0.2 * flat.mean((1, 2), keepdim=True) + DARK) ** -2
+    weight = (highlights.mean(2, keepdim=True) + 0.2 * flat.mean((1, 2), keepdim=True) + SURVEY_DARK) ** -2
     return weight / weight.sum(1, keepdim=True)
 
 
@@ -91,6 +102,29 @@ def coarse_material(survey: Survey) -> Material:
     diffuse = albedo(survey.color, survey.color.detach(), survey.gain, survey.exposure)
     normal = normal_from_tilt(torch.zeros_like(diffuse[:, :2]))
     return Material(normal, diffuse, *gloss_maps(survey.gloss, survey.flat.mean(1)))
+
+
+@dataclass(frozen=True)
+class _Frame:
+    """What is known of the frame before the U-Net reads it."""
+
+    small: Thumbnails
+    flat: Float[Tensor, "batch n 3 32 32"]
+    """The thumbnails' colour with the fall-off divided out."""
+    rings: Rings
+    located: Located
+    extent: Float[Tensor, "batch 2"]
+    known: Known
+
+
+@dataclass(frozen=True)
+class _Cells:
+    """What the U-Net gives for each cell."""
+
+    fields: Float[Tensor, "batch c 32 32"]
+    match: Float[Tensor, "batch keys 256"]
+    """Queries and keys, which say which cells look alike."""
+    about: Float[Tensor, "batch c 16 16"]
 
 
 class Surveyor(nn.Module):
@@ -123,30 +157,27 @@ class Surveyor(nn.Module):
         flat = small.color / shading
         with torch.autocast(photos.device.type, enabled=False):
             rings = Rings(small.points, located.flash.detach())
-        features, vector = self._understand(small, flat, rings, located, extent * 4 - 3.5, known)
+        frame = _Frame(small, flat, rings, located, extent, known)
+        features, vector = self._understand(frame)
         fields, match, about = (head(features).float() for head in (self.field_head, self.match, self.about_head))
         with torch.autocast(photos.device.type, enabled=False):
-            fields, vector, match = enlarge(fields, 2), vector.float(), match.flatten(2)
-
-            def decode(output: Tensor) -> Survey:
-                return _decode(fields, output, match, about, small, flat, rings, located, extent, known)
-
-            # One learned step through the renderer: how the first guess misses the photos says how to mend it.
+            cells, vector = _Cells(enlarge(fields, 2), match.flatten(2), about), vector.float()
+            # One learned step through the renderer: render the first guess, and correct it by its error.
             output = self.head(vector)
             with torch.no_grad():
-                first = decode(output)
+                first = _decode(frame, cells, output)
                 matte = first.color.mean((2, 3), keepdim=True).clamp_min(0)[:, None]
                 rendered = (shading * (matte + first.highlights)).clamp_max(1)
                 miss = (log_color(small.color) - log_color(rendered))[:, :, :2]
                 share = first.highlights.mean(2, keepdim=True)
-                share = share / (share + matte.mean(2, keepdim=True) + DARK)
+                share = share / (share + matte.mean(2, keepdim=True) + SURVEY_DARK)
                 misses = rings.profile(torch.cat([6 * torch.tanh(centred(miss)), 2 * share], dim=2))
-            return decode(output + self.correct_head(self.correct(torch.cat([vector, misses], dim=1))))
+            correction = self.correct_head(self.correct(torch.cat([vector, misses], dim=1)))
+            return _decode(frame, cells, output + correction)
 
-    def _understand(
-        self, small: Thumbnails, flat: Tensor, rings: Rings, located: Located, aspect: Tensor, known: Known
-    ) -> tuple[Tensor, Tensor]:
-        """Features of 16 × 16 cells, and of the frame."""
+    def _understand(self, frame: _Frame) -> tuple[Tensor, Tensor]:
+        """Features of 16 × 16 cells, and of the frame. The factors and offsets bring each input to about ±1."""
+        small, flat, rings, located = frame.small, frame.flat, frame.rings, frame.located
         logs = log_color(flat)
         level = logs.mean((1, 3, 4), keepdim=True)
         shape, grey = logs - level, logs[:, :, :1]
@@ -171,9 +202,9 @@ class Surveyor(nn.Module):
             located.features,
             rings.profile(torch.cat(marks, dim=2)),
             level.flatten(1) * 0.7 + 0.7,
-            2 * known.distance,
-            2 * known.exposure,
-            aspect,
+            2 * frame.known.distance,
+            2 * frame.known.exposure,
+            frame.extent * 4 - 3.5,
             several,
         ]
         vector = self.think(torch.cat(summary, dim=1))
@@ -183,23 +214,13 @@ class Surveyor(nn.Module):
         return self.up_fine(fine), vector
 
 
-def _decode(
-    fields: Float[Tensor, "batch c 32 32"],
-    output: Float[Tensor, "batch more"],
-    match: Float[Tensor, "batch keys 256"],
-    about: Tensor,
-    small: Thumbnails,
-    flat: Tensor,
-    rings: Rings,
-    located: Located,
-    extent: Tensor,
-    known: Known,
-) -> Survey:
-    """The heads' outputs as physical values."""
-    fields = fields + output[:, :-_CAMERA, None, None]
+def _decode(frame: _Frame, cells: _Cells, output: Float[Tensor, "batch more"]) -> Survey:
+    """The heads' outputs as physical values. `output` holds an offset for each field, and then the camera."""
+    flat, located, known = frame.flat, frame.located, frame.known
+    fields = cells.fields + output[:, :-_CAMERA, None, None]
     gloss, smoother, gain, bands, source = fields.split(list(_FIELDS.values()), dim=1)
     unusual, distance, exposure, flash = output[:, -_CAMERA:].split(1, dim=1)
-    # With the gate shut, the camera is exactly the standard capture's.
+    # A gate of 0 gives exactly the standard capture's camera.
     gate, flash = torch.sigmoid(3 * unusual), torch.sigmoid(2 * flash + 2)
     distance = torch.lerp((gate * distance).clamp(-1.2, 1.8), known.distance[:, 1:], known.distance[:, :1])
     exposure = torch.lerp((gate * exposure).clamp(-3, 3), known.exposure[:, 1:], known.exposure[:, :1])
@@ -207,12 +228,16 @@ def _decode(
     exposure = STANDARD_EXPOSURE * exposure.exp()[..., None, None]
 
     place = torch.cat([located.flash, distance], dim=-1)
-    highlights = _highlights(gloss, flat.mean(1), place, small.points) * (exposure * flash[..., None, None])[:, None]
+    highlights = (
+        _highlights(gloss, flat.mean(1), place, frame.small.points) * (exposure * flash[..., None, None])[:, None]
+    )
     kept = (trust(highlights, flat).detach() * (flat - highlights.detach()).clamp_min(0)).sum(1)
-    color = _color(kept, torch.sigmoid(1.5 * bands + 1), source, match, rings)
+    color = _color(kept, torch.sigmoid(1.5 * bands + 1), source, cells.match, frame.rings)
     light = replace(located.shading, flash=torch.cat([located.flash, torch.ones_like(distance)], dim=-1) / distance)
     gain = 0.3 * gain - 0.5 * (-gain).relu().square()
-    return Survey(light, exposure, flash, extent, highlights, flat, kept, color, gain, gloss, smoother, about)
+    return Survey(
+        light, exposure, flash, frame.extent, highlights, flat, kept, color, gain, gloss, smoother, cells.about
+    )
 
 
 def _highlights(gloss: Tensor, color: Tensor, flash: Float[Tensor, "batch n 3"], points: Tensor) -> Tensor:

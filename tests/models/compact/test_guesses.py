@@ -6,8 +6,8 @@ import torch
 from svbrdf.material import Material, normal_from_tilt
 from svbrdf.material.height import height_from_normals
 from svbrdf.models.compact.guesses import height_guesses, height_tilt
-from svbrdf.models.cues import read_cues
-from svbrdf.models.light import LightEstimate
+from svbrdf.models.shared.cues import read_cues
+from svbrdf.models.shared.light import LightEstimate
 from svbrdf.render import standard, surface_points
 
 POINTS = surface_points((96, 96))

@@ -5,7 +5,7 @@ import torch
 
 from svbrdf.material import Material
 from svbrdf.models.compact.highlight import even_out, survey_surround
-from svbrdf.models.layers import enlarge
+from svbrdf.models.shared.layers import enlarge
 from svbrdf.render import surface_points
 
 RADIUS = surface_points((128, 128)).norm(dim=0)[None, None]

@@ -5,17 +5,15 @@ from svbrdf.config import load_config
 from svbrdf.data.draws import Draws, draw_table
 from svbrdf.data.windows import draw_windows
 from svbrdf.models import Hints
-from svbrdf.models.two_scale.fields import Rings, read_field
+from svbrdf.models.shared.fields import read_field
+from svbrdf.models.two_scale.thumbnails import Rings
 from svbrdf.render import surface_points
 from svbrdf.training.distributed import World
 from svbrdf.training.trainer import Trainer, new_network
 
-SMALL = {"network.kind": "two-scale", "scene.name": "phone", "augment.coat": 0.5, "speed.precision": "float32"}
-LOSSES = {"loss.relit": 2, "loss.relief": 0.2, "loss.steepness": 0.2, "loss.contrast": 0.1}
-
 
 def trainer(**settings):
-    config = load_config("smoke", SMALL | LOSSES | settings)
+    config = load_config("smoke", {"speed.precision": "float32", **settings})
     return Trainer(config, new_network(config), [], World(torch.device("cpu")))
 
 
@@ -38,7 +36,7 @@ def test_a_window_has_the_maps_of_its_place_in_the_frame():
 
 
 def test_windows_lie_in_the_frame_and_reach_its_edges():
-    config = load_config("smoke", SMALL | {"data.window": 16}).data
+    config = load_config("smoke", {"data.window_share": 0.5}).data
     windows = draw_windows(Draws(draw_table(0, 0, 200)), config)
     x, y, _ = windows.cut(surface_points((32, 32)).expand(200, -1, -1, -1)).unbind(1)
     assert x.shape == (100, 16, 16) and (x.diff(dim=2) == 1 / 16).all() and (y.diff(dim=1) == -1 / 16).all()

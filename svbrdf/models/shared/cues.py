@@ -9,15 +9,13 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.compiling import compilable
-from svbrdf.models.layers import channels_last, enlarge
-from svbrdf.models.light import LightEstimate
 from svbrdf.models.network import Photos, Points, is_single, pool_photos
-from svbrdf.models.symmetry import SCALAR, VECTOR
+from svbrdf.models.shared.layers import CUE_DARK, channels_last, enlarge
+from svbrdf.models.shared.light import LightEstimate
+from svbrdf.models.shared.symmetry import SCALAR, VECTOR
 
 JOINT = SCALAR * 6 + VECTOR * 4 + SCALAR * 2
 PHOTO = SCALAR * 2 + VECTOR + SCALAR
-BLACK = 0.005
-"""Added before a logarithm: darker than any real surface."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ class Cues:
 def read_cues(photos: Photos, points: Points, light: LightEstimate) -> tuple[Cues, Float[Tensor, "all 5 h w"]]:
     """The cues, which are means over the photos so that their order cannot matter, and a few for each photo."""
     log_shading, towards = light.log_shading(points), light.towards_light(points)
-    log_flat = torch.log(photos * torch.exp(-log_shading) + BLACK)
+    log_flat = torch.log(photos * torch.exp(-log_shading) + CUE_DARK)
     contrast = local_contrast(log_flat)
     grey, grey_contrast = log_flat.mean(2, keepdim=True), contrast.mean(2, keepdim=True)
 
@@ -56,8 +54,8 @@ def read_cues(photos: Photos, points: Points, light: LightEstimate) -> tuple[Cue
         tilts = [stereo, stereo]
     else:
         spread = towards - mean_towards[:, None]
-        fitted = _fit_tilt(grey_contrast, spread)
-        tilts, stereo = [compress(_fit_tilt(difference, spread) / 2), compress(fitted)], torch.tanh(fitted)
+        fitted = fit_tilt(grey_contrast, spread)
+        tilts, stereo = [compress(fit_tilt(difference, spread) / 2), compress(fitted)], torch.tanh(fitted)
 
     # Colour goes in as brightness and two differences, which are small and would drown beside it.
     joint = [
@@ -102,11 +100,11 @@ def _chroma(log_rgb: Tensor) -> Tensor:
     return torch.cat([red - green, blue - green], dim=1)
 
 
-def _fit_tilt(
-    shade: Float[Tensor, "batch n 1 h w"], towards: Float[Tensor, "batch n 2 h w"]
+def fit_tilt(
+    shade: Float[Tensor, "batch n 1 h w"], towards: Float[Tensor, "batch n 2 h w"], ridge: float = 0.005
 ) -> Float[Tensor, "batch 2 h w"]:
-    """Photometric stereo: least squares for shade = tilt · towards, with a ridge for lights in a line."""
+    """Photometric stereo: least squares for shade = tilt · towards, where `ridge` keeps lights in a line solvable."""
     x, y = towards.split(1, dim=2)
-    xx, xy, yy = (x * x).mean(1) + 0.005, (x * y).mean(1), (y * y).mean(1) + 0.005
+    xx, xy, yy = (x * x).mean(1) + ridge, (x * y).mean(1), (y * y).mean(1) + ridge
     along_x, along_y = (shade * x).mean(1), (shade * y).mean(1)
     return torch.cat([yy * along_x - xy * along_y, xx * along_y - xy * along_x], dim=1) / (xx * yy - xy * xy)

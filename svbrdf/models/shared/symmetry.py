@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from svbrdf.models.layers import initialise
+from svbrdf.models.shared.layers import initialise
 
 Mirror = tuple[tuple[int, int], ...]
 """For each channel of a mirrored image, the channel of the original that it shows, and its sign."""

@@ -1,5 +1,5 @@
-# The compact network on clean photos, for two cores: `cpu` of release 0.1.0.
-# That release's runs resume only while this stays as it is.
+# The compact network on clean photos, for two cores: `cpu` of svbrdf 0.1.0.
+# Its runs resume only while this stays as it is.
 data:
   size: 128
   procedural: 0.15
@@ -9,6 +9,7 @@ scene:
   fewest_share: 0.65
   misalign: 0
 network:
+  kind: compact
   normals: direct
 loss:
   pixels: 1024

@@ -5,6 +5,10 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
 
+SURVEY_DARK, CUE_DARK = 0.004, 0.005
+"""Added before a logarithm or a division: about the least that an 8-bit photo resolves. The two differ only because
+the stored weights were trained with these values."""
+
 
 def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, gain: float = 1.0) -> nn.Conv2d:
     """A convolution that keeps the variance of its input, times `gain` squared."""

@@ -1,19 +1,16 @@
-"""Coarse fields that cover the whole frame: making them from photos, and reading them at any pixel."""
+"""What the survey reads: each photo as 32 × 32 cells, and means over rings around its flash."""
 
 from dataclasses import dataclass
 
 import torch
-import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.models.layers import tent, to_grid
 from svbrdf.models.network import Photos, Points
+from svbrdf.models.shared.layers import SURVEY_DARK, tent, to_grid
 
 CELLS = 32
 RINGS = 12
-DARK = 0.004
-"""Added before a logarithm or a division: about the least that an 8-bit photo resolves."""
 
 
 @dataclass(frozen=True)
@@ -32,19 +29,8 @@ def thumbnails(photos: Photos, points: Points) -> Thumbnails:
     planes = frames, (grey * 8 - 7).clamp_min(0), grey * grey
     color, clipped, square = (to_grid(plane, CELLS).unflatten(0, photos.shape[:2]) for plane in planes)
     mean = color.mean(2, keepdim=True)
-    texture = 0.35 * torch.log((square - mean * mean).clamp_min(0) / (mean + DARK) ** 2 + 3e-4) + 1.4
+    texture = 0.35 * torch.log((square - mean * mean).clamp_min(0) / (mean + SURVEY_DARK) ** 2 + 3e-4) + 1.4
     return Thumbnails(color, clipped, texture, to_grid(points, CELLS)[:, None])
-
-
-def log_color(color: Float[Tensor, "... 3 h w"]) -> Float[Tensor, "... 4 h w"]:
-    """Brightness, that of the weakest channel, where a white highlight shows best, and two colour differences."""
-    logs = torch.log(color + DARK)
-    red, green, blue = logs.split(1, dim=-3)
-    return torch.cat([logs.mean(-3, keepdim=True), logs.amin(-3, keepdim=True), red - green, blue - green], dim=-3)
-
-
-def centred(field: Tensor) -> Tensor:
-    return field - field.mean((-2, -1), keepdim=True)
 
 
 class Rings:
@@ -66,22 +52,3 @@ class Rings:
         """Each cell as the mean of its ring."""
         means = (field.flatten(3) @ self.weights) / (self.area + 1e-4)
         return (means @ self.weights.mT).unflatten(3, field.shape[-2:])
-
-
-def blur(field: Float[Tensor, "... side side"], cells: float) -> Float[Tensor, "... side side"]:
-    """A Gaussian of that deviation."""
-    index = torch.arange(field.shape[-1], device=field.device, dtype=field.dtype)
-    weights = torch.softmax(-((index[:, None] - index) ** 2) / (2 * cells**2), dim=1)
-    return weights @ field @ weights.T
-
-
-def read_field(
-    field: Float[Tensor, "batch c side side"], extent: Float[Tensor, "batch 2"], points: Points, block: int = 1
-) -> Float[Tensor, "batch c h w"]:
-    """Bilinear values at the centre of each `block` × `block` pixels of `points`. `extent` is half the frame's size."""
-    side = field.shape[-1]
-
-    def weights(coordinate: Tensor) -> Tensor:
-        return tent((F.avg_pool1d(coordinate[:, None], block) + 1) * (side / 2) - 0.5, side)
-
-    return weights(-points[:, 1, :, 0] / extent[:, 1:]) @ (field @ weights(points[:, 0, 0] / extent[:, :1]).mT)

@@ -5,9 +5,9 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.models.cues import Cues, compress
-from svbrdf.models.layers import channels_last, gradient, halve, local_mean
-from svbrdf.models.symmetry import SCALAR, VECTOR
+from svbrdf.models.shared.cues import Cues, compress
+from svbrdf.models.shared.layers import channels_last, gradient, halve, local_mean
+from svbrdf.models.shared.symmetry import SCALAR, VECTOR
 from svbrdf.render.sensor import binomial_blur
 
 _OCTAVES = 3

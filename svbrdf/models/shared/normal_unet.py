@@ -1,7 +1,8 @@
 """The U-Net that learns the normals. Networks hold it as `relief`, which is its name in the weights files.
 
-Its blocks are gated, because a slope is a product: of a shade, and of how far shades can be trusted here. It is
-symmetric, and sees only its surroundings and a few numbers about the whole frame, so it can learn on small crops.
+Its blocks are gated, because a slope is a product of the local shading and of how far that can be trusted. It is
+symmetric under turns and mirrors, and sees only its surroundings and a few numbers about the whole frame,
+so it can learn on small crops.
 """
 
 import torch
@@ -12,11 +13,11 @@ from torch import Tensor, nn
 from svbrdf.compiling import compilable
 from svbrdf.config import NetworkConfig
 from svbrdf.material import normal_from_tilt
-from svbrdf.models.cues import JOINT, PHOTO, Cues, direct_tilt
-from svbrdf.models.layers import box_mean, channels_last, double, enlarge, gradient, modulate
 from svbrdf.models.network import pooled_features
-from svbrdf.models.symmetry import SCALAR, VECTOR, Channels, SymmetricConv, hidden_channels
-from svbrdf.models.texture import GRAIN, STATISTICS, SUMMARY, block_statistics, read_grain, summarise
+from svbrdf.models.shared.cues import JOINT, PHOTO, Cues, direct_tilt
+from svbrdf.models.shared.layers import box_mean, channels_last, double, enlarge, gradient, modulate
+from svbrdf.models.shared.symmetry import SCALAR, VECTOR, Channels, SymmetricConv, hidden_channels
+from svbrdf.models.shared.texture import GRAIN, STATISTICS, SUMMARY, block_statistics, read_grain
 
 _OUTPUT = VECTOR + SCALAR * 3
 """What `direct_tilt` takes, and a height."""
@@ -57,33 +58,15 @@ class NormalUNet(nn.Module):
             SymmetricConv(level, _OUTPUT.unshuffled(), 1, gain=0.01) for level in (half, quarter, eighth)
         )
 
-    def survey(self, cues: Cues, facts: Float[Tensor, "batch 2"]) -> Float[Tensor, "batch c 1 1"]:
-        return _about(block_statistics(cues), facts)
-
-    def forward(self, cues: Cues, each: Float[Tensor, "all 5 h w"], facts: Tensor) -> Float[Tensor, "batch 3 h w"]:
-        """The normals of a whole frame."""
-        joint, statistics = _inputs(cues)
-        return self._map(cues, each, joint, statistics, _about(statistics, facts))
-
-    def detail(self, cues: Cues, each: Float[Tensor, "all 5 h w"], about: Tensor) -> Float[Tensor, "batch 3 h w"]:
-        """The normals of a part of the frame that `survey` saw."""
-        joint, statistics = _inputs(cues)
-        return self._map(cues, each, joint, statistics, about)
-
-    def _map(self, cues: Cues, each: Tensor, joint: Tensor, statistics: Tensor, about: Tensor) -> Tensor:
-        return self.normal(self._levels(each, joint, statistics, about, 0.0), cues)
-
-    def levels(self, cues: Cues, each: Tensor, about: Tensor, more: Tensor | float) -> list[Tensor]:
-        """The decoder's features at 1/2, 1/4 and 1/8 of the size, with `more` added to the first layer's output."""
-        joint, statistics = _inputs(cues)
-        return self._levels(each, joint, statistics, about, more)
+    def forward(self, cues: Cues, each: Float[Tensor, "all 5 h w"], about: Tensor) -> Float[Tensor, "batch 3 h w"]:
+        return self.normal(self.levels(cues, each, about), cues)
 
     def normal(self, levels: list[Tensor], cues: Cues) -> Float[Tensor, "batch 3 h w"]:
         return _normal([head(level) for head, level in zip(self.heads, levels, strict=True)], cues)
 
-    def _levels(
-        self, each: Tensor, joint: Tensor, statistics: Tensor, about: Tensor, more: Tensor | float
-    ) -> list[Tensor]:
+    def levels(self, cues: Cues, each: Tensor, about: Tensor, more: Tensor | float = 0.0) -> list[Tensor]:
+        """The decoder's features at 1/2, 1/4 and 1/8 of the size, with `more` added to the first layer's output."""
+        joint, statistics = _inputs(cues)
         pooled = pooled_features(self.photo_stem, each, len(joint), self.pooling)
         half = self.down_half(self.stem(joint).add_(pooled).add_(more))
         quarter = self.down_quarter(self.to_quarter(half))
@@ -99,10 +82,6 @@ class NormalUNet(nn.Module):
 @compilable()
 def _inputs(cues: Cues) -> tuple[Tensor, Tensor]:
     return torch.cat([cues.joint, channels_last([read_grain(cues)])], dim=1), block_statistics(cues)
-
-
-def _about(statistics: Tensor, facts: Tensor) -> Tensor:
-    return torch.cat([summarise(statistics), facts[..., None, None]], dim=1)
 
 
 @compilable()

@@ -16,13 +16,13 @@ from torch import Tensor, nn
 from svbrdf.config import NetworkConfig
 from svbrdf.data.shoot import SHADING_GRID, TrueLighting
 from svbrdf.material import DIELECTRIC_SPECULAR, Material, tilt_from_normal
-from svbrdf.models.cues import BLACK, Cues, read_cues
-from svbrdf.models.layers import Residual, channels_last, conv, enlarge, to_grid
-from svbrdf.models.light import LENS_TERMS, LightEstimate
 from svbrdf.models.network import Hints, Network, Photos, Points, Prediction
-from svbrdf.models.normal_unet import ABOUT, NormalUNet
-from svbrdf.models.symmetry import SCALAR, VECTOR, SymmetricConv, hidden_channels
-from svbrdf.models.two_scale.fields import blur, centred, log_color, read_field
+from svbrdf.models.shared.cues import Cues, read_cues
+from svbrdf.models.shared.fields import blur, centred, log_color, read_field
+from svbrdf.models.shared.layers import CUE_DARK, Residual, channels_last, conv, enlarge, to_grid
+from svbrdf.models.shared.light import LENS_TERMS, LightEstimate
+from svbrdf.models.shared.normal_unet import ABOUT, NormalUNet
+from svbrdf.models.shared.symmetry import SCALAR, VECTOR, SymmetricConv, hidden_channels
 
 _OUTPUTS = 7
 _BLURS = (4.0, 2.0, 1.0)
@@ -86,7 +86,7 @@ class DaylightNetwork(Network):
     def survey(self, photos: Photos, points: Points, hints: Hints) -> Overview:
         photo, side = photos.mean(1), points.shape[-1]
         logs = log_color(to_grid(photo, SHADING_GRID))
-        fine = torch.log(photo.mean(1, keepdim=True) + BLACK)
+        fine = torch.log(photo.mean(1, keepdim=True) + CUE_DARK)
         texture = (to_grid(fine * fine, SHADING_GRID) - to_grid(fine, SHADING_GRID).square()).clamp_min(0)
         with torch.autocast(photos.device.type, enabled=False):
             bands = _bands(centred(torch.cat([logs[:, :1], logs[:, 2:]], dim=1)))
@@ -121,7 +121,7 @@ class DaylightNetwork(Network):
             evening = torch.exp(-read_field(overview.log_shading, overview.extent, points))
             with torch.no_grad():
                 cues, each = read_cues((photos.mean(1) * evening)[:, None], points, _far_light(overview.sun))
-        levels = self.relief.levels(cues, each, overview.about, 0.0)
+        levels = self.relief.levels(cues, each, overview.about)
         return cues, levels, self.relief.normal(levels, cues)
 
     def _material(self, seen: _Seen, overview: Overview) -> Material:
@@ -171,7 +171,7 @@ def _to_material(output: Float[Tensor, "batch 7 h w"], normal: Tensor, cues: Cue
         + 0.2 * saturation * (cues.log_flat - cues.log_flat.mean(1, keepdim=True))
         - 0.4 * (1 + shading) * lit.detach()
     )
-    diffuse = (cues.log_flat + change).clamp_max(0.5).exp() - BLACK
+    diffuse = (cues.log_flat + change).clamp_max(0.5).exp() - CUE_DARK
     odds = math.log(DIELECTRIC_SPECULAR / (1 - DIELECTRIC_SPECULAR))
     reflectance = torch.sigmoid(odds + 0.2 * specular).expand_as(diffuse)
     return Material(normal, diffuse.clamp(0, 1), torch.sigmoid(roughness + 0.5), reflectance)

@@ -1,0 +1,5 @@
+"""The `daylight` kind."""
+
+from svbrdf.models.daylight.network import DaylightNetwork
+
+__all__ = ["DaylightNetwork"]

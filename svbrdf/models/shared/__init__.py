@@ -1,0 +1,1 @@
+"""What several kinds of network are built from. A change here changes the maps of stored weights."""

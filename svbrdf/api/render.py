@@ -13,10 +13,10 @@ from svbrdf.color import Encoding
 from svbrdf.devices import choose_device
 from svbrdf.errors import UserError, as_user_errors
 from svbrdf.io.images import FLOAT_SUFFIXES, check_format, write_image
-from svbrdf.io.images.rasters import bands
 from svbrdf.io.materials import NormalConvention, find_material
 from svbrdf.io.outputs import OutputFile
 from svbrdf.material import Material
+from svbrdf.material.maps import row_bands
 from svbrdf.render import Scene, render, standard, surface_points
 from svbrdf.render.sensor import Sensor, develop
 
@@ -79,7 +79,7 @@ def render_material(
     # Shading takes many times the memory of its result, so it goes a band of rows at a time.
     image = torch.empty(3, *material.size)
     generator = torch.Generator().manual_seed(seed % 2**63)
-    for rows in bands(material.size):
+    for rows in row_bands(material.size):
         points = surface_points(material.size, target, rows=torch.arange(rows.start, rows.stop))
         band = gain * render(material[:, rows].to(target), scene, points)
         if noise:

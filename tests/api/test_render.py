@@ -5,9 +5,9 @@ import pytest
 import torch
 
 import svbrdf
-from svbrdf.io.images import rasters
 from svbrdf.io.photos import read_photo
 from svbrdf.material import Material
+from svbrdf.material.maps import row_bands
 from svbrdf.render import Scene, render
 
 PAPER = Material.uniform((65, 65), diffuse=1, roughness=1, specular=0)
@@ -32,7 +32,7 @@ def folder(tmp_path, make_material):
 def test_the_file_holds_the_render(cli, folder, monkeypatch, name, options, encoding, tolerance):
     if name == "a.exr":
         pytest.importorskip("OpenEXR")
-    monkeypatch.setattr(rasters, "BAND_PIXELS", 100)
+    monkeypatch.setattr(row_bands, "__defaults__", (100,))
     out = folder.parent / "new" / name
     result = cli(
         "render",

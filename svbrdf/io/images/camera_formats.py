@@ -1,6 +1,6 @@
 """RAW, HEIC and AVIF, which OpenImageIO's wheel lacks."""
 
-import logging
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any
@@ -9,13 +9,12 @@ import cv2
 import numpy as np
 from PIL import AvifImagePlugin
 
-from svbrdf.errors import UserError, import_extra
+from svbrdf.errors import import_extra
 from svbrdf.io.files import File
+from svbrdf.io.images.avif_properties import bit_depth, crop, read_properties
 from svbrdf.io.images.color_spaces import ColorSpace, from_code_points
 from svbrdf.io.images.exif import Tags, block_tags, camera_color_space, camera_facts, read_tags
 from svbrdf.io.images.headers import Header, OpenImage
-
-logger = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -48,41 +47,31 @@ def open_heic(file: File, stream: IO[bytes]) -> Iterator[OpenImage]:
 
 @contextmanager
 def open_avif(file: File, stream: IO[bytes]) -> Iterator[OpenImage]:
-    """Pillow decodes 8 bits and OpenCV more. Neither tells the colour tags or the crop, which libheif does."""
+    """Pillow decodes 8 bits, and OpenCV more."""
     image = AvifImagePlugin.AvifImageFile(stream)
-    info, (left, top, right, bottom), caveat = {}, (0, 0, 0, 0), None
-    try:
-        container = import_extra("pillow_heif", "heic", f"{file}: reading AVIF's colour tags and crop")
-    except UserError as error:
-        caveat = error
-    else:
-        described = container.open_heif(stream)
-        primary = described[described.primary_index]
-        crops = [step[1:5] for step in primary._c_image.transformations if step[0] == "clap"]
-        info, (left, top, right, bottom) = primary.info, crops[0] if crops else (0, 0, 0, 0)
-    tags, bits = block_tags(image.info.get("exif")), info.get("bit_depth", 8)
-    size = image.height - top - bottom, image.width - left - right
+    stream.seek(0)
+    properties = read_properties(content := stream.read())
+    tags, bits = block_tags(image.info.get("exif")), bit_depth(properties)
+    rows, columns = crop(properties, (image.height, image.width))
+    size, nclx = (len(rows), len(columns)), properties.get(b"nclx")
 
     def pixels() -> np.ndarray:
-        if caveat:
-            logger.warning("%s. Until then it is read whole, and as sRGB unless it has a profile.", caveat)
-        values = np.asarray(image) if bits == 8 else _deep_avif(stream, bits)
-        return values[top : top + size[0], left : left + size[1]]
+        values = np.asarray(image) if bits == 8 else _deep_avif(content, bits)
+        return values[rows.start : rows.stop, columns.start : columns.stop]
 
     header = Header(
         format="AVIF",
         stored_size=size,
         bits=bits,
         profile=image.info.get("icc_profile"),
-        color_space=_color_space(info, tags),
+        color_space=from_code_points(*struct.unpack_from(">HH", nclx)) if nclx else camera_color_space(tags),
         **camera_facts(tags, size),
     )
     yield OpenImage(header, pixels)
 
 
-def _deep_avif(stream: IO[bytes], bits: int) -> np.ndarray:
-    stream.seek(0)
-    values = cv2.imdecode(np.frombuffer(stream.read(), np.uint8), cv2.IMREAD_UNCHANGED)
+def _deep_avif(content: bytes, bits: int) -> np.ndarray:
+    values = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
     if values is None:
         raise ValueError("its pixels cannot be decoded")
     if values.ndim == 3:

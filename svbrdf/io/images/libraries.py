@@ -1,5 +1,6 @@
 """Opening an image with the library that reads it."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,6 +10,13 @@ from svbrdf.io.images import png
 from svbrdf.io.images.camera_formats import open_avif, open_heic, open_raw
 from svbrdf.io.images.general_formats import open_dds, open_general
 from svbrdf.io.images.headers import MAX_PIXELS, RAW_SUFFIXES, OpenImage, decoder_errors
+
+_HEIF = re.compile(rb"....ftyp.*(hei[cxms]|hev[cxms]|mif[12]|msf1|avi[fs])", re.DOTALL)
+_VIDEO = re.compile(
+    rb"....(ftyp(?!crx )|moov|mdat|wide)|\x1aE\xdf\xa3|RIFF....AVI |\0\0\x01\xba|0&\xb2u|(....)?G@[\0\x11]\x10",
+    re.DOTALL,
+)
+"""The start of MP4 and QuickTime, Matroska and WebM, AVI, MPEG, WMV, and MTS. Canon's RAW has the brand crx."""
 
 
 @contextmanager
@@ -20,8 +28,10 @@ def open_image(file: File) -> Iterator[OpenImage]:
         stream.seek(0)
         if file.suffix in RAW_SUFFIXES and not start.startswith((b"\xff\xd8", png.SIGNATURE)):
             opener = open_raw
-        elif start[4:8] == b"ftyp":
-            opener = open_avif if b"avif" in start else open_heic
+        elif _HEIF.match(start):
+            opener = open_avif if b"avif" in start or b"avis" in start else open_heic
+        elif _VIDEO.match(start):
+            raise UserError(f"{file} is a video, not a photo: use `svbrdf scan` for it")
         else:
             opener = open_dds if start.startswith(b"DDS ") else open_general
         with opener(file, stream) as image:

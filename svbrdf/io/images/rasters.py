@@ -1,6 +1,6 @@
 """Decoded pixels to float tensors, through lookup tables and a band of rows at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -11,15 +11,7 @@ from torch import Tensor
 
 from svbrdf.color import Encoding, decode
 from svbrdf.io.images.headers import Header
-
-BAND_PIXELS = 1 << 18
-
-
-def bands(size: Sequence[int]) -> Iterator[slice]:
-    """The rows of a (height, width) image in runs short enough to keep temporaries small."""
-    height, width = size
-    step = max(1, BAND_PIXELS // width)
-    return (slice(top, min(top + step, height)) for top in range(0, height, step))
+from svbrdf.material.maps import row_bands
 
 
 @dataclass(frozen=True)
@@ -65,7 +57,7 @@ class Raster:
             image = self._looked_up(self.rgb, [curves[index % len(curves)] for index in range(3)])
         if profile.to_srgb is not None:
             matrix = torch.from_numpy(profile.to_srgb).float()[..., None, None]
-            for rows in bands(self.size):
+            for rows in row_bands(self.size):
                 image[:, rows] = (matrix * image[:, rows]).sum(1)
         # Floats, PQ and HLG hold light above white.
         return image.clamp_(0, None if is_float or profile.curves.max() > 2 else 1)
@@ -78,7 +70,7 @@ class Raster:
         if self.values.dtype.kind != "f":
             return self._looked_up(channels, [_table(encoding, self._levels)] * len(channels))
         image = torch.empty(len(channels), *self.size, dtype=torch.float32, device="cpu")
-        for rows in bands(self.size):
+        for rows in row_bands(self.size):
             stored = torch.from_numpy(self.values[rows][..., list(channels)].astype(np.float32))
             image[:, rows] = decode(stored.permute(2, 0, 1), encoding)
         return image
@@ -87,7 +79,7 @@ class Raster:
         image = np.empty((len(channels), *self.size), np.float32)
         for plane, channel, table in zip(image, channels, tables, strict=True):
             table = table.astype(np.float32, copy=False)
-            for rows in bands(self.size):
+            for rows in row_bands(self.size):
                 table.take(self.values[rows, :, channel], out=plane[rows], mode="clip")
         return torch.from_numpy(image)
 

@@ -4,6 +4,7 @@ import io
 from collections.abc import Callable
 from pathlib import Path
 
+import cv2
 import imageio.v3 as iio
 import numpy as np
 import torch
@@ -12,7 +13,7 @@ from torch import Tensor
 
 from svbrdf.errors import UserError, import_extra
 from svbrdf.io.atomic import write_bytes
-from svbrdf.io.images.rasters import bands
+from svbrdf.material.maps import row_bands
 
 FLOAT_SUFFIXES = (".exr", ".npy")
 _DEPTHS = {".png": (8, 16), ".tif": (8, 16), ".tiff": (8, 16), ".jpg": (8,), ".jpeg": (8,)}
@@ -62,7 +63,7 @@ def to_pixels(image: Float[Tensor, "c h w"], bits: int, curve: Curve | None = No
     """[height, width, channels] as uint8, uint16, or float32 for 32 bits."""
     assert image.ndim == 3 and len(image) in (1, 3, 4), image.shape
     pixels = np.empty((*image.shape[1:], len(image)), {8: np.uint8, 16: np.uint16, 32: np.float32}[bits])
-    for rows in bands(image.shape[1:]):
+    for rows in row_bands(image.shape[1:]):
         band = image[:, rows].detach().to("cpu", torch.float32)
         band = band if curve is None else curve(band)
         if band.sum().isnan():
@@ -91,5 +92,14 @@ def encode_pixels(pixels: np.ndarray, suffix: str) -> bytes:
         iio.imwrite(buffer, opaque, plugin="pillow", extension=".jpg", quality=92, subsampling=0)
     else:
         # OpenCV writes 16-bit colour, which Pillow cannot, and its PNG defaults are tuned for speed.
-        iio.imwrite(buffer, pixels, plugin="opencv", extension=suffix)
+        # Its imageio plugin would go through a temporary file.
+        reordered = (
+            cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR if channels == 3 else cv2.COLOR_RGBA2BGRA)
+            if channels > 1
+            else pixels
+        )
+        encoded, content = cv2.imencode(suffix, reordered)
+        if not encoded:
+            raise UserError(f"a {suffix} file cannot hold {pixels.shape[1]} × {pixels.shape[0]} pixels")
+        return content.tobytes()
     return buffer.getvalue()

@@ -4,9 +4,10 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.io.images.rasters import Raster, bands
+from svbrdf.io.images.rasters import Raster
 from svbrdf.io.materials.map_tags import ALPHA
 from svbrdf.material import fit_size, resize, tilt_from_normal, unit
+from svbrdf.material.maps import row_bands
 
 Y_UP_NOTE = "svbrdf-normal", "+Y up"
 """The key and text of the PNG chunk in an exported normal map, whose plain name does not give the convention."""
@@ -26,7 +27,7 @@ def decode_normals(raster: Raster) -> Float[Tensor, "3 h w"]:
         normal.mul_(2).sub_(1)
     # Maps packed for engines leave blue black or mid-grey.
     has_z = normal[2].max() > 0.1
-    for rows in bands(raster.size):
+    for rows in row_bands(raster.size):
         band = normal[:, rows]
         if not has_z:
             band[2] = (1 - band[:2].square().sum(0)).clamp_min(0).sqrt()

@@ -4,6 +4,7 @@ import io
 import struct
 import sys
 
+import av
 import cv2
 import numpy as np
 import OpenImageIO
@@ -87,16 +88,17 @@ def test_pq_keeps_light_above_white_and_unknown_code_points_warn(tmp_path, caplo
     assert "log.png: its colour space (primaries 9, transfer 9) cannot be applied" in caplog.text
 
 
-def test_avif_keeps_ten_bits(tmp_path):
-    pytest.importorskip("pillow_heif")
+@pytest.mark.parametrize("bits", [10, 12])
+def test_avif_keeps_its_depth(tmp_path, bits):
     ramp = np.tile(np.arange(400, 448, dtype=np.uint16)[None, :, None], (32, 1, 3))
-    cv2.imwrite(tmp_path / "a.avif", ramp, [cv2.IMWRITE_AVIF_DEPTH, 10, cv2.IMWRITE_AVIF_QUALITY, 100])
-    np.testing.assert_allclose(read_photo(tmp_path / "a.avif", "linear").pixels[1] * 1023, ramp[..., 1], atol=0.6)
+    cv2.imwrite(tmp_path / "a.avif", ramp, [cv2.IMWRITE_AVIF_DEPTH, bits, cv2.IMWRITE_AVIF_QUALITY, 100])
+    np.testing.assert_allclose(
+        read_photo(tmp_path / "a.avif", "linear").pixels[1] * (2**bits - 1), ramp[..., 1], atol=0.6
+    )
 
 
 @pytest.mark.parametrize("orientation", [1, 6])
 def test_avif_is_cropped_and_then_turned(tmp_path, orientation):
-    pytest.importorskip("pillow_heif")
     stored = srgb(LINEAR) if orientation == 1 else np.rot90(srgb(LINEAR))
     padded = picture(np.pad(stored, [(20, 4), (2, 30), (0, 0)]))
     (exif := Image.Exif())[274] = orientation
@@ -111,11 +113,30 @@ def test_avif_is_cropped_and_then_turned(tmp_path, orientation):
     assert read_photo(tmp_path / "a.avif").pixels.amax(0).min() > 0.1
 
 
-def test_avif_without_the_extra_is_read_with_a_warning(tmp_path, monkeypatch, caplog):
+def test_avif_gives_the_same_without_the_extra(tmp_path, monkeypatch, caplog):
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    picture(srgb(LINEAR)).save(tmp_path / "a.avif", quality=100, subsampling="4:4:4", speed=10)
+    picture(srgb(LINEAR @ P3.T)).save(avif := io.BytesIO(), "AVIF", quality=100, subsampling="4:4:4", speed=10)
+    (tmp_path / "a.avif").write_bytes(with_code_points(avif.getvalue(), 12, 13))
     assert_quarters(tmp_path / "a.avif", 0.015)
-    assert "'heic' extra" in caplog.text
+    assert not caplog.text
+
+
+def test_avif_with_alpha_or_several_frames_is_read(tmp_path):
+    frame = picture(srgb(LINEAR)).convert("RGBA")
+    frame.putalpha(200)
+    frame.save(tmp_path / "a.avif", quality=100, subsampling="4:4:4", speed=10)
+    frame.save(tmp_path / "b.avif", quality=100, subsampling="4:4:4", speed=10, save_all=True, append_images=[frame])
+    for path in tmp_path.iterdir():
+        assert_quarters(path, 0.015)
+
+
+@pytest.mark.parametrize("format", ["mp4", "mov", "matroska", "avi", "mpegts"])
+def test_a_video_is_called_one_whatever_its_name(tmp_path, format):
+    with av.open(tmp_path / "sweep.bin", "w", format) as container:
+        stream = container.add_stream("mpeg4", rate=10, width=48, height=32)
+        container.mux([*stream.encode(av.VideoFrame.from_ndarray(NOISE, "rgb24")), *stream.encode()])
+    with pytest.raises(UserError, match=r"sweep\.bin is a video.*`svbrdf scan`"):
+        read_photo(tmp_path / "sweep.bin")
 
 
 @pytest.mark.parametrize(

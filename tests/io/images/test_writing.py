@@ -5,12 +5,13 @@ import torch
 from PIL import Image
 
 from svbrdf.errors import UserError
-from svbrdf.io.images import encode_image, rasters, write_image
+from svbrdf.io.images import encode_image, write_image
+from svbrdf.material.maps import row_bands
 
 
 @pytest.fixture
 def image(monkeypatch):
-    monkeypatch.setattr(rasters, "BAND_PIXELS", 50)
+    monkeypatch.setattr(row_bands, "__defaults__", (50,))
     return torch.rand(4, 9, 11, generator=torch.Generator().manual_seed(0)) * 1.2 - 0.1
 
 

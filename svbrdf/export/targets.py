@@ -16,7 +16,8 @@ from svbrdf.errors import UserError
 from svbrdf.export import FORMATS
 from svbrdf.export.asset import Asset, Target, unchanged
 from svbrdf.export.names import printable
-from svbrdf.io.atomic import prepare_folder, protect_inputs, write_bytes
+from svbrdf.io.atomic import check_writable, write_bytes
+from svbrdf.io.outputs import Inputs
 from svbrdf.material import Material, fit_size
 from svbrdf.material.metalness import through_metalness
 from svbrdf.render import standard
@@ -64,8 +65,8 @@ def write_export(
     `destination` is where the files will be moved to, if `folder` only stands for it.
     """
     target = check_format(format, specular=specular)
-    folder, protected = Path(folder), [Path(path) for path in inputs]
-    prepare_folder(folder)
+    folder, protected = Path(folder), Inputs(list(inputs))
+    check_writable(folder)
     asset = Asset(
         material=material.to(torch.float32),
         name=printable(name),
@@ -77,7 +78,8 @@ def write_export(
         authored=authored,
     )
     contents = {folder / file: content for file, content in target.files(asset).items()}
-    protect_inputs(contents, protected)
+    for path in contents:
+        protected.protect(path, "--out")
     # The main file goes last, so that a program that watches the folder finds its textures in place.
     for path, content in reversed(contents.items()):
         write_bytes(path, content)

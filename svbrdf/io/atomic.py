@@ -3,8 +3,6 @@
 import os
 import tempfile
 import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from svbrdf.errors import UserError
@@ -12,26 +10,20 @@ from svbrdf.errors import UserError
 PARTIAL_PREFIX = ".partial-"
 
 
-@contextmanager
-def atomic_path(path: Path) -> Iterator[Path]:
-    """A temporary path with the same suffix, which replaces `path` once the block has written it."""
-    partial = path.with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:12]}{path.suffix}")
+def write_bytes(path: Path, content: bytes) -> None:
+    partial = path.with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:12]}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            yield partial
-            with partial.open("rb+") as file:
+            with partial.open("wb") as file:
+                file.write(content)
+                file.flush()
                 os.fsync(file.fileno())
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise UserError(f"cannot write {path}: {error.strerror or error}") from error
-
-
-def write_bytes(path: Path, content: bytes) -> None:
-    with atomic_path(path) as partial:
-        partial.write_bytes(content)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -50,25 +42,3 @@ def check_writable(folder: Path, option: str = "--out") -> None:
             pass
     except OSError as error:
         raise UserError(f"cannot write to {folder}: {error.strerror}; choose another {option}") from error
-
-
-def prepare_folder(folder: Path) -> None:
-    """Make `folder` and prove it writable."""
-    check_writable(folder)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UserError(f"cannot write to {folder}: {error.strerror}; choose another --out") from error
-
-
-def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
-    """Refuse to go on if one of `outputs` is one of `inputs`."""
-
-    def identity(path: Path) -> tuple[int, int]:
-        state = path.stat()
-        return state.st_dev, state.st_ino
-
-    existing = {identity(output) for output in outputs if output.exists()}
-    for source in inputs if existing else ():
-        if source.exists() and identity(source) in existing:
-            raise UserError(f"the result would overwrite the input {source}; choose another --out")

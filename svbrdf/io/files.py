@@ -9,7 +9,7 @@ import tempfile
 import unicodedata
 import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
@@ -66,11 +66,17 @@ class File:
         if self.member is None and str(self.path).isprintable():
             yield self.path
             return
-        with tempfile.TemporaryDirectory() as folder:
-            copy = Path(folder) / f"copy{self.suffix if self.suffix[1:].isalnum() else ''}"
-            stream.seek(0)
-            with copy.open("wb") as target:
-                shutil.copyfileobj(stream, target)
+        with ExitStack() as stack:
+            try:
+                folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+                copy = folder / f"copy{self.suffix if self.suffix[1:].isalnum() else ''}"
+                stream.seek(0)
+                with copy.open("wb") as target:
+                    shutil.copyfileobj(stream, target)
+            except OSError as error:
+                raise UserError(
+                    f"cannot make a temporary copy of {self}: {error.strerror}; set TMPDIR to a folder with room"
+                ) from error
             yield copy
 
 

@@ -23,20 +23,21 @@ Make an `Output` before the long work: that refuses, and writes nothing. Then wr
         write_text(path, page)
 
 Who wrote what is kept in the hidden file `RECORD` in the output's folder. It holds relative names and digests, so it
-moves with the folder and tells nobody a path. A file with no record, such as a result of svbrdf 0.1.0, is the user's.
+moves with the folder and tells nobody a path. A file with no record is the user's, except in a result of `predict`
+from before records were kept, whose material.json names the same photo.
 """
 
 import hashlib
 import json
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from svbrdf.errors import UserError
 from svbrdf.io.atomic import check_writable, write_text
-from svbrdf.io.documents import check_version
+from svbrdf.io.documents import check_version, read_document
 from svbrdf.io.files import File
 from svbrdf.io.paths import Paths, as_paths
 from svbrdf.io.staging import exclusively, move_in, names_in, staging, swap
@@ -100,7 +101,10 @@ class Output:
         for place in (self.folder, *(self.folder / name for name in self._subfolders)):
             check_writable(place, option)
         with exclusively():
-            self._outgoing([], _read_record(self.folder))
+            record = _read_record(self.folder)
+            if command == "predict" and "material.json" not in record:
+                self._overwrite |= any(_is_early_prediction(self.folder, photo) for photo in subjects)
+            self._outgoing([], record)
 
     @contextmanager
     def writing(self) -> Iterator[Path]:
@@ -210,6 +214,15 @@ def written_by(file: Path) -> str | None:
             digest = _digest(file)
             return next((stamp.command for stamp in stamps if stamp.sha256 == digest), None)
     return None
+
+
+def _is_early_prediction(folder: Path, photo: Path) -> bool:
+    """Whether `predict` made the material in `folder` from a photo of this name, before records were kept."""
+    with suppress(UserError, KeyError, TypeError, IndexError):
+        source = read_document(File(folder / "material.json"), 1)["source"]
+        early = set(source) == {"command", "model", "photos", "intensity", "field_of_view", "tileable"}
+        return early and source["photos"][0] == photo.name
+    return False
 
 
 def _read_record(folder: Path) -> _Record:

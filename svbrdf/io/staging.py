@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -43,15 +43,14 @@ def staging(folder: Path, *, whole: bool) -> Iterator[Path]:
 def exclusively() -> Iterator[None]:
     """This user's commands take turns to put files in place. The system drops the lock with the process."""
     user = os.getuid() if hasattr(os, "getuid") else 0  # Windows gives each user a temporary folder.
-    lock = FileLock(Path(tempfile.gettempdir()) / f"svbrdf-{user}.lock")
-    try:
-        lock.acquire(timeout=600)
-    except Timeout:
-        raise UserError("another svbrdf command has stopped while writing: let it go on, or end it") from None
-    try:
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(Path(tempfile.gettempdir()) / f"svbrdf-{user}.lock", timeout=600))
+        except Timeout:
+            raise UserError("another svbrdf command has stopped while writing: let it go on, or end it") from None
+        except OSError:
+            pass  # No temporary folder can be written to. That is no reason to lose the result.
         yield
-    finally:
-        lock.release()
 
 
 def swap(stage: Path, folder: Path, replaced: Sequence[str]) -> bool:

@@ -16,7 +16,7 @@ from svbrdf.config import Config, differences, load_config, to_dict, to_yaml
 from svbrdf.config.loading import from_values
 from svbrdf.data.fingerprints import Fingerprints, changes
 from svbrdf.errors import UserError
-from svbrdf.io.atomic import PARTIAL_PREFIX, prepare_folder, write_text
+from svbrdf.io.atomic import PARTIAL_PREFIX, check_writable, write_text
 from svbrdf.io.outputs import Output, written_by
 from svbrdf.io.weights import (
     MODEL_FILE,
@@ -61,7 +61,7 @@ class RunFolder:
 
     def __enter__(self) -> "RunFolder":
         """Take the folder for writing. The system drops the lock with the process, however that ends."""
-        prepare_folder(self.path)
+        check_writable(self.path)
         try:
             self._lock.acquire()
         except Timeout:

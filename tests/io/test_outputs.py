@@ -1,11 +1,15 @@
+import errno
 import json
 import os
+import resource
 import shutil
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+import svbrdf
 from svbrdf.errors import UserError
 from svbrdf.io import staging
 from svbrdf.io.outputs import RECORD, Output, OutputFile, written_by
@@ -163,3 +167,36 @@ def test_a_newer_record_is_left_alone(tmp_path):
     (tmp_path / RECORD).write_text(json.dumps({"version": 2}))
     with pytest.raises(UserError, match="upgrade svbrdf"):
         announce(tmp_path)
+
+
+def test_predict_replaces_its_result_from_before_records_were_kept(cli, tiny_model, tmp_path):
+    stored = Path(__file__).parents[1] / "fixtures/format-1"
+    folder = shutil.copytree(stored / "material", tmp_path / "out/photo")
+    (folder / "notes.txt").write_text("mine")
+    options = "--out", tmp_path / "out", "--model", tiny_model, "--name", "photo", "--light", "flash"
+    assert "--overwrite" in cli("predict", shutil.copy(stored / "photo.png", tmp_path / "other.png"), *options).stderr
+    assert cli("predict", stored / "photo.png", *options).exit_code == 0
+    assert written_by(folder / "normal.png") == "predict" and (folder / "notes.txt").read_text() == "mine"
+    (folder / RECORD).unlink()
+    assert "--overwrite" in cli("predict", stored / "photo.png", *options).stderr
+
+
+def test_writing_needs_no_temporary_folder_and_a_failure_names_its_cause(cli, make_material, tmp_path, monkeypatch):
+    def unusable():
+        raise FileNotFoundError(errno.ENOENT, "No usable temporary directory found")
+
+    monkeypatch.setattr(tempfile, "gettempdir", unusable)
+    svbrdf.write_material(tmp_path / "m", make_material())
+    assert cli("edit", tmp_path / "m", "--out", tmp_path / "o", "--export", "gltf").exit_code == 0
+    assert cli("render", tmp_path / "m", "--out", tmp_path / "a.tif").exit_code == 0
+    zipped = shutil.make_archive(tmp_path / "zipped", "zip", tmp_path / "m")
+    assert "set TMPDIR" in cli("render", zipped, "--out", tmp_path / "b.png").stderr
+
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
+    try:
+        with pytest.raises(UserError, match=r"cannot write .*full/m/.*\.png: File too large"):
+            svbrdf.edit(tmp_path / "m", tmp_path / "full")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list((tmp_path / "full").iterdir())

@@ -25,10 +25,18 @@ def choose_device(name: str | torch.device = "auto") -> torch.device:
     return device
 
 
+def made_current(device: torch.device) -> torch.cuda.device:
+    """A context for CUDA's streams, graphs and seeds, which act on the current GPU and not on that of the tensors."""
+    return torch.cuda.device(
+        device.index if device.type == "cuda" and device.index is not None else -1
+    )  # -1: no change.
+
+
 def has_fast_bfloat16(device: torch.device) -> bool:
     """Whether the hardware multiplies bfloat16 itself. Emulated, it is slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        with made_current(device):
+            return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 

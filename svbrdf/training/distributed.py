@@ -11,7 +11,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from svbrdf.devices import choose_device
+from svbrdf.devices import choose_device, made_current
 
 _PATIENCE = timedelta(hours=6)
 """The others wait this long while one process decodes a large library."""
@@ -60,15 +60,15 @@ class World:
 @contextmanager
 def join_world(device_name: str) -> Iterator[World]:
     device, size = choose_device(device_name), int(os.environ.get("WORLD_SIZE", "1"))
-    if size == 1:
-        yield World(device)
-        return
     local_rank = int(os.environ.get("LOCAL_RANK", "0"))
-    if device.type == "cuda":
+    if size > 1 and device.type == "cuda":
         device = choose_device(f"cuda:{local_rank}")
-        torch.cuda.set_device(device)
-    dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
-    try:
-        yield World(device, dist.get_rank(), size, local_rank, dist.new_group(backend="gloo", timeout=_PATIENCE))
-    finally:
-        dist.destroy_process_group()
+    with made_current(device):
+        if size == 1:
+            yield World(device)
+            return
+        dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
+        try:
+            yield World(device, dist.get_rank(), size, local_rank, dist.new_group(backend="gloo", timeout=_PATIENCE))
+        finally:
+            dist.destroy_process_group()

@@ -1,5 +1,6 @@
 """A whole step as a CUDA graph."""
 
+import functools
 from collections import Counter
 from collections.abc import Callable
 
@@ -20,10 +21,15 @@ class Graphs:
         self._graphs: dict[int, tuple[torch.cuda.CUDAGraph, Terms]] = {}
         self._warm_ups: Counter[int] = Counter()
 
+    @functools.cached_property
+    def _side(self) -> torch.cuda.Stream:
+        """One for all graphs, since only captures on the same stream reuse each other's memory."""
+        return torch.cuda.Stream()
+
     def run(self, learn: Callable[[int], Terms], photos: int) -> Terms:
+        side = self._side
         if self._warm_ups[photos] < STEPS_BEFORE_CAPTURE:
             self._warm_ups[photos] += 1
-            side = torch.cuda.Stream()
             side.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(side):
                 terms = learn(photos)
@@ -31,7 +37,9 @@ class Graphs:
             return terms
         if photos not in self._graphs:
             graph, pool = torch.cuda.CUDAGraph(), next((first.pool() for first, _ in self._graphs.values()), None)
-            with torch.cuda.graph(graph, pool=pool, capture_error_mode="thread_local"):
+            # `torch.cuda.graph` would keep its default stream on the GPU that first used it, and leaves its stream
+            # current if a capture fails. The outer context puts ours back.
+            with torch.cuda.stream(side), torch.cuda.graph(graph, pool, side, capture_error_mode="thread_local"):
                 terms = learn(photos)
             self._graphs[photos] = graph, terms
         graph, terms = self._graphs[photos]

@@ -14,6 +14,7 @@ from svbrdf.data.feeds import Batch, make_feed, photo_count
 from svbrdf.data.library import Unread
 from svbrdf.data.pool import Pool
 from svbrdf.data.windows import Windows, draw_windows
+from svbrdf.devices import made_current
 from svbrdf.errors import UserError
 from svbrdf.models import Network, build_network, kind_of
 from svbrdf.models.kinds import check_trainable
@@ -166,6 +167,7 @@ class Trainer:
         device = self.world.device
         self._draw(step)
         with (
+            made_current(device),
             torch.random.fork_rng([device] if device.type == "cuda" else []),
             compiling(device, self.compiled, most_compiled),
             tuned_convolutions(),

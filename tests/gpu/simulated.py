@@ -76,7 +76,7 @@ class Graph:
         self.calls, self.before = [], []
 
     @contextlib.contextmanager
-    def capture(self, pool=None, **_):
+    def capture(self, pool=None, stream=None, **_):
         """Capturing computes nothing, so what it changed is put back."""
         Graph.recording, self.shared = self, pool
         try:
@@ -144,6 +144,8 @@ def install():
         _lazy_init=lambda: None,
         is_available=lambda: True,
         device_count=lambda: 1,
+        _exchange_device=lambda index: 0,
+        _maybe_exchange_device=lambda index: 0,
         is_bf16_supported=lambda **_: True,
         is_current_stream_capturing=lambda: Graph.recording is not None,
         manual_seed=torch.default_generator.manual_seed,

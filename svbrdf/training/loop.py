@@ -203,7 +203,7 @@ def _validate(trainer: Trainer, folder: RunFolder, monitor: Monitor, seconds: fl
     figures = monitor.validate(trainer, seconds)
     # Real photos, where there are some, tell more than rendered ones.
     folder.save_if_best(
-        trainer.average, trainer.step, figures.get("unseen_rmse", figures.get("relight_rmse", math.inf))
+        trainer.average, trainer.step, figures.get("matched_rmse", figures.get("relight_rmse", math.inf))
     )
     return figures
 

@@ -3,12 +3,10 @@
 import dataclasses
 import functools
 import logging
-import sys
 import time
 from pathlib import Path
 
 import torch
-from tqdm import tqdm
 
 from svbrdf import metrics
 from svbrdf.config import Config, to_yaml
@@ -16,6 +14,7 @@ from svbrdf.data.library import Library
 from svbrdf.evaluation.captures import RealCase, capture_baseline, relight, summary
 from svbrdf.losses import draw_probes
 from svbrdf.prediction.predictor import Predictor
+from svbrdf.progress import progress_bar
 from svbrdf.training import pictures
 from svbrdf.training.events import Events
 from svbrdf.training.trainer import Trainer
@@ -33,20 +32,19 @@ class Monitor:
         self.events.text("config", "".join(f"    {line}\n" for line in to_yaml(config).splitlines()), step)
         self.events.text("pictures", pictures.KEY, step)
         tags = ["loss/total", *(f"validation/{key}" for key in metrics.METRICS)]
-        self.events.hyperparameters(_flat(config), tags + ["captures/unseen_rmse"] * bool(library.captures), step)
-        self.bar = tqdm(
-            total=1,
-            initial=progress,
-            bar_format="Training {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}",
-            mininterval=1 if sys.stderr.isatty() else 30,
-            smoothing=0,
+        self.events.hyperparameters(
+            _flat(config), tags + ["captures/matched_rmse", "captures/unseen_rmse"] * bool(library.captures), step
+        )
+        layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
+        self.bar = progress_bar(
+            desc="Training", total=1, initial=progress, bar_format=layout, mininterval=1, smoothing=0
         )
         self._since, self._first_step = (time.monotonic(), step), step + 1
 
     def advance(self, step: int, progress: float) -> None:
         self.bar.update(min(progress, 1) - self.bar.n)
-        if step == self._first_step and not self.bar.postfix:
-            self.bar.set_postfix_str(f"step {step}")
+        if step == self._first_step:
+            log.info("Finished step %d", step)
 
     def record(self, step: int, terms: dict[str, float], rate: float) -> None:
         now = time.monotonic()

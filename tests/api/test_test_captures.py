@@ -7,6 +7,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import svbrdf
 from svbrdf.io.captures import read_capture
+from svbrdf.io.weights import read_weights
 from svbrdf.render import standard
 
 NAME = "<b>oak & ash"
@@ -75,6 +76,7 @@ def test_a_folder_that_also_holds_a_material_stands_for_that(data, make_material
 def test_training_validates_on_captures_beside_its_materials(data, tmp_path):
     result = svbrdf.train(tmp_path / "run", "smoke", ["scene.photos=1", "data.val_count=1"], val=data, steps=1)
     assert {"unseen_rmse", "relight_rmse"} <= set(result.validation)
+    assert read_weights(result.folder / "best.safetensors").score == result.validation["matched_rmse"]
     tags = EventAccumulator(str(tmp_path / "run/tensorboard")).Reload().Tags()
-    assert {"captures/unseen_rmse", "captures_flat_baseline/unseen_rmse"} <= set(tags["scalars"])
+    assert {"captures/matched_rmse", "captures_flat_baseline/matched_rmse"} <= set(tags["scalars"])
     assert "capture_pictures/0" in tags["images"]

@@ -1,5 +1,6 @@
 """Faults and distributed runs, with real processes and signals."""
 
+import os
 import resource
 import signal
 import socket
@@ -87,8 +88,11 @@ def test_a_run_broken_by_every_signal_keeps_others_out_and_ends_with_the_weights
 def test_a_save_that_cannot_be_written_leaves_the_last_checkpoint(cli, tmp_path):
     cli("train", "--out", tmp_path, "--steps", 2, *SETTINGS)
     room = (tmp_path / "state.safetensors").stat().st_size // 2
+    quiet = os.environ | {"TQDM_DISABLE": "1"}  # It must come as far as saving with tqdm turned off, too.
     result = finish(
-        command(tmp_path, steps=4), preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+        command(tmp_path, steps=4),
+        env=quiet,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
     )
     assert result.returncode == 1 and "cannot write" in result.stderr and "Traceback" not in result.stderr
     assert saved_step(tmp_path) == read_weights(tmp_path).steps == 2 and not list(tmp_path.glob(".partial*"))
@@ -110,6 +114,7 @@ def test_two_processes_train_like_one_and_one_resumes_their_run(cli, tmp_path):
     ]
     result = finish([*torchrun, "-m", "svbrdf", "train", "--out", str(tmp_path / "two"), "--steps", "4", *settings])
     assert result.returncode == 0, result.stderr
+    assert result.stderr.count("Finished step 1") == 1 and "%|" not in result.stderr
     assert result.stdout.count("Trained: 4 steps") == 1 and len(list((tmp_path / "two/tensorboard").iterdir())) == 1
     for name in ("two", "one"):
         assert cli("train", "--out", tmp_path / name, "--steps", 6, *settings).exit_code == 0

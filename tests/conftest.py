@@ -16,7 +16,8 @@ from svbrdf.render import Scene, render
 from svbrdf.training.trainer import new_network
 
 SLOWEST = [
-    f"test_{name}.py" for name in ("onnx", "processes", "simulated", "loop", "packaged", "speed", "install", "viewer")
+    f"test_{name}.py"
+    for name in ("own_code", "processes", "simulated", "loop", "packaged", "speed", "install", "viewer")
 ]
 
 

@@ -110,7 +110,6 @@ def test_a_header_can_call_nothing_but_a_network(run, tmp_path):
         svbrdf.Predictor.load(tmp_path / "print.safetensors")
 
 
-@pytest.mark.slow
 def test_an_own_network_exports_to_onnx(run, tmp_path):
     onnxruntime = pytest.importorskip("onnxruntime")
     session = onnxruntime.InferenceSession(str(svbrdf.export_model(run, tmp_path)))

@@ -8,7 +8,7 @@ from svbrdf.prediction.predictor import Predictor
 from svbrdf.render import standard
 
 
-@pytest.fixture(scope="module", params=[None, "compact"])
+@pytest.fixture(scope="module", params=[None, "compact", PACKAGED_DAYLIGHT], ids=["default", "compact", "daylight"])
 def model(request):
     return request.param
 
@@ -28,11 +28,6 @@ def test_onnxruntime_gives_what_predict_gives(session, model, make_material, pho
     outputs = session.run(["normal", "diffuse", "roughness", "specular"], {"photos": pixels.numpy()})
     for ours, theirs in zip(outputs, Predictor.load(model, "cpu")(pixels).maps, strict=True):
         torch.testing.assert_close(torch.from_numpy(ours), theirs, atol=1e-3, rtol=0)
-
-
-def test_the_daylight_kind_is_refused_by_name(cli, tmp_path):
-    result = cli("export", PACKAGED_DAYLIGHT, "--format", "onnx", "--out", tmp_path)
-    assert result.exit_code == 1 and "daylight kind" in result.output
 
 
 def test_the_2020_networks_padding_follows_the_size_at_run_time():

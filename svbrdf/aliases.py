@@ -48,5 +48,5 @@ class _Aliases:
 
 
 def install() -> None:
-    """Last in line, and deaf to every other name."""
+    """Appended last, so that it only sees imports that no real module answers."""
     sys.meta_path.append(_Aliases())

@@ -123,9 +123,9 @@ def material_loss(
 def detail_losses(predicted: Material, target: Material, exact: Tensor | None = None) -> dict[str, Tensor]:
     """Errors as shares of each sample's own detail, so that the faint grain of a gloss counts like a rock.
 
-    Where a photo leaves the detail in doubt, as under a highlight or far from it, a blank has the least error.
-    "steepness" and "contrast" ask for the right amount of relief and of pattern in each block all the same. Samples
-    marked `exact` are to have the least error, and are spared "steepness".
+    Where a photo does not show the detail, as under a highlight, a blurred map has the least error. "steepness" and
+    "contrast" counter that: they compare the amount of relief and of pattern in each block. Samples marked `exact`
+    skip "steepness".
     """
 
     def deviation(image: Tensor) -> Float[Tensor, "batch rows columns"]:

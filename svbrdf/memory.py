@@ -18,7 +18,7 @@ def keep_freed_memory() -> None:
 
 
 def return_freed_memory() -> None:
-    """Between stages whose tensors differ in size: the holes that one leaves are of no use to the next."""
+    """Call it between stages whose tensors differ in size, since the next cannot reuse the freed blocks."""
     _call("malloc_trim", 0)
 
 

@@ -16,9 +16,9 @@ from svbrdf.errors import UserError
 
 _DOTTED = r"[^\W\d]\w*(\.[^\W\d]\w*)*"
 _handed_over: dict[str, Any] = {}
-"""Objects that their module does not offer under their name: those of a script or of a function's body."""
+"""Objects that cannot be imported by name, because a script or a function's body defines them."""
 _moved: dict[str, Any] = {}
-"""What was offered, by its name alone."""
+"""Objects from `--code MODULE:NAME`, by NAME."""
 
 
 def is_reference(text: object) -> bool:
@@ -44,7 +44,7 @@ def import_code(reference: str) -> None:
 
 
 def offer(reference: str) -> None:
-    """Import it. As MODULE:NAME it also serves for that NAME in a module that is not there: code moves."""
+    """Import it. MODULE:NAME also stands in for a stored NAME whose module has since moved."""
     import_code(reference)
     if name := reference.partition(":")[2]:
         _moved[name] = _in_module(reference)

@@ -1,4 +1,4 @@
-"""Which settings a config gives itself, as against those that it leaves as they come."""
+"""Which settings the user changed in a config file."""
 
 import os
 from pathlib import Path
@@ -13,7 +13,7 @@ def is_packaged(source: str | Path) -> bool:
 
 
 def keys_changed_in(source: str | Path) -> list[str]:
-    """Those in which it departs from the nearest packaged config, from which it may have been copied or printed."""
+    """The keys in which it differs from the most similar packaged config, from which it may have been copied."""
     if is_packaged(source):
         return []
     spelt = list(read_values(source))

@@ -65,7 +65,7 @@ def daylight_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) ->
 
 
 def _hint(draws: Draws, sun: Float[Tensor, "batch 2"]) -> Float[Tensor, "batch 2"]:
-    """An estimate is as long as it is sure, and the less sure it is, the more often it is askew or backwards."""
+    """The direction that the network is told. Its length is its confidence: shorter ones are more often wrong."""
     kind, sure = draws.uniform(0, 1, 1), draws.uniform(0.2, 1, 1)
     turn = draws.normal(0, 0.15 + 0.6 * (1 - sure), 1) + math.pi * (draws.uniform(0, 1, 1) < 0.5 * (1 - sure))
     x, y = sun.split(1, dim=1)

@@ -95,7 +95,7 @@ def draw_look(draws: Draws, phone: Tensor) -> Sensor:
 
 
 def with_flaws(draws: Draws, look: Sensor, photos: int, size: int) -> Sensor:
-    """Shrinking a photo hides these, so they must not tell a phone's photo from a standard one."""
+    """Blur, noise and JPEG, in phone and standard photos alike: shrinking hides them, so they must be no cue."""
     flawed = draws.chance(0.6)
     return dataclasses.replace(
         look,

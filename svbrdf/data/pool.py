@@ -3,9 +3,9 @@
 A library that fits in `data.memory_gib` stays whole. A larger one passes through in shards, the next being
 read while this one trains. Procedural materials are made anew at the same interval.
 
-A run need not wait for all that. While it goes through an `Unread` library for the first time, the pool holds only
-the materials whose turn it is, and the first procedural materials come a few at a time. What the pool holds is a
-function of the step. From step `settles_at` on its tensors are refilled in place, so compiled code and graphs
+To start quickly, the first pass through an `Unread` library holds only the materials that the current step needs,
+and the first procedural materials are made a few at a time. What the pool holds depends only on
+the step. From step `settles_at` on its tensors are refilled in place, so compiled code and graphs
 stay valid.
 """
 

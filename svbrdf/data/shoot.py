@@ -79,7 +79,7 @@ class Shoot:
     """Which samples are photographed like the standard capture, in a scene that mixes them with others."""
     second_lobe: SecondLobe | None = None
     look: Sensor | None = None
-    """The sensor's colour and tone alone, where the maps should keep them: a photo is all that a user compares."""
+    """The sensor's white balance and tone curve, which the target maps keep, since users compare with the photo."""
     shadows: Shadows | None = None
     uneven: Float[Tensor, "batch 1 h w"] | None = None
     """Log of a factor on all the light."""

@@ -41,7 +41,7 @@ def choose_light(predictor: Predictor, read: PhotoSet, light: Light | None, ligh
 
 
 def _tell_light(predictor: Predictor, read: PhotoSet) -> Light:
-    """By the crop, which leaves out what surrounds the surface; but a crop can also leave out the flash's signs."""
+    """Judge by the crop. If it may have cut away the flash's fall-off, ask the whole photo too."""
     light, framing = predictor.tell_light(read.photos, read.flash_fired), read.framing
     if light == "flash" or framing is None or read.whole is None or not framing.frontal:
         return light

@@ -93,7 +93,7 @@ class RunFolder:
             if found:
                 log.warning("the %s data has changed since step %d: %s", part, step, "; ".join(found))
         self.saved_step = step
-        # A score on other materials is no measure for those to come.
+        # Scores on different validation sets cannot be compared.
         self._best = math.inf if changed.get("validation") else _score(self.path / BEST_FILE)
         return Checkpoint(tensors, step, seconds)
 

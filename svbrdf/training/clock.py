@@ -6,7 +6,7 @@ from svbrdf.training.checkpoints import Checkpoint
 
 
 class Clock:
-    """A limit in minutes counts set-up too, and all earlier sittings of the run."""
+    """A limit in minutes counts set-up too, and the time before the run was resumed."""
 
     def __init__(self, started: float, steps: int | None, minutes: float | None, checkpoint: Checkpoint | None) -> None:
         self.started = started - (checkpoint.seconds if checkpoint else 0)

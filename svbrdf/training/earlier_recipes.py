@@ -33,7 +33,7 @@ _EARLIER = [Defaults(_RECIPES, {"network.kind": _KIND}, model) for model in (Non
 def read_command(read: Callable[[Defaults], Config], keys: Collection[str], out: Path | None) -> Config:
     """The settings of a command that gives `keys`, which `read` resolves under given defaults.
 
-    The earlier defaults serve, with a warning, if the run in `out` was started under them, or if the command
+    The earlier defaults are used, with a warning, if the run in `out` was started under them, or if the command
     names no kind and gives a setting or a starting model that only the compact network can use.
     """
     if out is not None and (stored := config_if_readable(out / CONFIG_FILE)) is not None:

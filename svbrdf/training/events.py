@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 class Events:
-    """Curves are not worth a run: after a failed write it warns, and writes no more."""
+    """After a failed write it warns and stops writing, so that training goes on."""
 
     def __init__(self, folder: Path, step: int) -> None:
         name = (

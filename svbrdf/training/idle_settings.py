@@ -1,4 +1,4 @@
-"""Settings that the user changed, and that do nothing beside the others."""
+"""Settings that the user changed, but that the other settings leave without effect."""
 
 import dataclasses
 import logging

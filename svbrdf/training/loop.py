@@ -138,7 +138,7 @@ def _steps(
         ending = progress >= 1 or stop > 0
         if recent and (ending or trainer.step % config.train.log_steps == 0):
             means, failures = _means(recent, world), int(trainer.failures.item())
-            # A run that is too short for the usual number has failed if its second half has.
+            # A run too short for MOST_FAILURES has diverged if all of its second half failed.
             if failures >= min(MOST_FAILURES, (trainer.step - first) / 2 if progress >= 1 else math.inf):
                 raise _diverged(trainer, folder, f"the loss or its gradient has not been finite for {failures} steps")
             if monitor is not None:
@@ -150,7 +150,7 @@ def _steps(
             now, every = clock.seconds(), config.train.validate_steps
             due = trainer.step % every == 0 if every else now - validated >= 60 * config.train.validate_minutes
             due = due and trainer.step > first
-            # Best weights with no state beside them would be taken for the user's own.
+            # Save before the first validation: best.safetensors without a state would look like a user's file.
             if ending or now - saved >= 60 * config.train.save_minutes or (due and folder.saved_step is None):
                 if why := why_diverged(trainer):
                     raise _diverged(trainer, folder, why)
@@ -186,7 +186,7 @@ def _diverged(trainer: Trainer, folder: RunFolder, why: str) -> UserError:
 
 
 def _means(recent: list[dict[str, Tensor]], world: World) -> dict[str, float]:
-    """The one wait for the device between logs. Steps that failed are counted aloud and left out of the means."""
+    """The mean of each term, without failed steps, which are logged. Only this waits for the device."""
     names = list(recent[0])
     values = world.mean(torch.stack([torch.stack([terms[name] for name in names]) for terms in recent])).cpu()
     finite = values.isfinite().all(1)
@@ -201,7 +201,7 @@ def _means(recent: list[dict[str, Tensor]], world: World) -> dict[str, float]:
 
 def _validate(trainer: Trainer, folder: RunFolder, monitor: Monitor, seconds: float) -> dict[str, float]:
     figures = monitor.validate(trainer, seconds)
-    # Real photos, where there are some, tell more than rendered ones.
+    # Rank by real captures where there are some.
     folder.save_if_best(
         trainer.average, trainer.step, figures.get("matched_rmse", figures.get("relight_rmse", math.inf))
     )

@@ -49,7 +49,7 @@ def objective(
     count, side = len(points), points.shape[-1]
     probes = draw_probes(draws, config, side)
     views = draw_views(draws, batch.shoot, batch.lighting) if batch.shoot and batch.lighting else None
-    # One photo cannot tell a dark surface from a dim light. That doubt would swamp every other error, so the
+    # One photo cannot tell a dark surface from a dim light. That error would swamp all the others, so the
     # maps are scored under the exposure that they assume, and the exposure is scored with the lighting.
     error = prediction.exposure_error
     gain = torch.ones_like(batch.points[:, :1, :1, :1]) if error is None else error.exp()[:, None, None, None]

@@ -42,8 +42,8 @@ def _seed(seed: int, device: torch.device) -> None:
 
 
 class Trainer:
-    """With `gradual`, the first step waits for as little as it can: the pool fills as the run goes, and `compile_soon`
-    compiles one more function a step. Both depend on the step alone, so a resumed run does as an unbroken one."""
+    """With `gradual`, the pool fills during the first steps. After `compile_soon`, each step compiles one more
+    function, so that Ctrl-C never waits long. Both depend only on the step, so resuming stays exact."""
 
     def __init__(
         self,
@@ -101,7 +101,7 @@ class Trainer:
         return twin
 
     def compile_soon(self) -> None:
-        """From the step at which the pool has its lasting shape."""
+        """Start compiling once the pool's tensors have their final shapes."""
         self._compiles_from = max(_PLAIN_STEPS, self.pool.settles_at)
 
     def train_step(self, progress: float) -> Terms:
@@ -117,7 +117,7 @@ class Trainer:
         except RuntimeError as error:
             if not self.compiled or self.graphed or self.world.size > 1:
                 raise
-            # All that is compiled comes before the optimiser. An error that is not the compiler's comes again.
+            # The optimiser has not run yet, so repeating the step is safe. Any other error is raised again.
             self.compiled, self._compiles_from = False, None
             terms = self._run(step, photos)
             log.warning("a compiled step failed, so training goes on without the compiler: %s", reason(error))

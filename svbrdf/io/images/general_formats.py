@@ -1,4 +1,4 @@
-"""Every format that OpenImageIO reads. Pillow adds the notes that it overlooks."""
+"""Every format that OpenImageIO reads. Pillow adds the metadata that it misses."""
 
 import math
 import re

@@ -1,7 +1,7 @@
 """The network for photos without a flash: one light from any side, and the sky.
 
-Its survey takes the broad shading out. The U-Net of the flash networks then maps the rest, given the direction of the
-light. Given none, it votes for one, and a second pass has the votes of the whole frame.
+The survey removes the broad shading. The shared U-Net then maps the rest, given the direction of the light. Without a
+direction, a first pass estimates one in every block (a "vote"), and a second pass uses their mean.
 """
 
 import dataclasses
@@ -30,7 +30,7 @@ _BLURS = (4.0, 2.0, 1.0)
 _SLANT = 0.6
 """The tangent of the light's angle from the vertical, as the cues take it for a light that is certain."""
 _EVIDENCE = 2.0
-"""What the votes of a whole photo count for, against those of one training crop."""
+"""The weight of a whole photo's votes, relative to those of one training crop."""
 
 _Seen = tuple[Cues, list[Tensor], Tensor]
 """The cues, the U-Net's levels, and the normals."""
@@ -130,7 +130,7 @@ class DaylightNetwork(Network):
         return _to_material(output, normal, cues, overview.sun)
 
     def _votes(self, seen: _Seen) -> Float[Tensor, "batch 2 rows columns"]:
-        """Each block votes for a side, and so does the way in which its shades follow the slopes found without one."""
+        """Each block's estimate of the light's direction: learned, plus the correlation of its shading and slopes."""
         cues, levels, normal = seen
         vote, trust, weight = self.votes(levels[2]).float().split([2, 1, 1], dim=1)
         shade, tilt = cues.contrast.mean(1, keepdim=True), tilt_from_normal(normal).detach()
@@ -141,7 +141,7 @@ class DaylightNetwork(Network):
 
 
 def _bands(field: Float[Tensor, "batch c 16 16"]) -> list[Tensor]:
-    """From broad to fine, and summing to `field`. A plane goes whole into the first, which a blur would bend."""
+    """Frequency bands that sum to `field`, broadest first. The first gets the fitted plane, which a blur would bend."""
     index = torch.arange(SHADING_GRID, device=field.device, dtype=field.dtype)
     place = (index - index.mean()) / (index - index.mean()).norm()
     across, down = (field.mean(2) @ place)[..., None, None], (field.mean(3) @ place)[..., None, None]

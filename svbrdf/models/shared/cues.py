@@ -1,4 +1,4 @@
-"""What physics says of a set of photos, as the input of our U-Nets."""
+"""The U-Nets' input: features computed from the photos and the estimated lighting."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

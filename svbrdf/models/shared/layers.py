@@ -39,7 +39,7 @@ class Residual(nn.Module):
 
 
 def modulate(features: Tensor, control: Tensor) -> Tensor:
-    """Scale and shift by the two halves of `control`. The product lets a place in the frame set what a shade means."""
+    """Scale and shift by the two halves of `control`. This is how global context steers local features."""
     scale, shift = control.chunk(2, dim=1)
     return torch.addcmul(shift, features, scale).add_(features)
 

@@ -86,7 +86,7 @@ def _inputs(cues: Cues) -> tuple[Tensor, Tensor]:
 
 @compilable()
 def _normal(outputs: list[Tensor], cues: Cues) -> Tensor:
-    """Slopes made from a height have no curl, as real ones have none: one direction then tells of the other."""
+    """Part of the slopes is the gradient of a height. That has no curl, like a real surface, and so couples x and y."""
     fine, middle, coarse = (F.pixel_shuffle(output.float(), 2) for output in outputs)
     # A height is in its own level's pixels.
     to_finer = torch.where(torch.arange(len(_OUTPUT), device=fine.device) < len(_OUTPUT) - 1, 1, 2)[:, None, None]

@@ -18,6 +18,8 @@ from svbrdf.render.sensor import binomial_blur
 
 GLOSS_CUES = SCALAR * 8 + VECTOR * 4
 OUTPUTS = 9
+_SHADING_RIDGE, _STEREO_RIDGE, _GLOSS_RIDGE = 0.3, 0.02, 0.01
+"""They pull the three least-squares fits towards 0 where the photos say little."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Local:
 
 
 def read_local(photos: Photos, points: Points, survey: Survey) -> tuple[Local, Float[Tensor, "batch 16 h w"]]:
-    """Also the cues that the U-Net reads."""
+    """The survey's fields at each pixel of `points`, and the cues about gloss that the U-Net reads."""
 
     def at_pixels(fields: Tensor) -> Tensor:
         return read_field(fields.flatten(1, -3), survey.extent, points).unflatten(1, fields.shape[1:-2])
@@ -50,7 +52,7 @@ def read_local(photos: Photos, points: Points, survey: Survey) -> tuple[Local, F
     with torch.no_grad():
         flat = photos * torch.exp(-survey.light.log_shading(points))
         visible = torch.minimum(survey.highlights, survey.flat)
-        # Averaging into cells and reading back would blunt a narrow highlight by as much as this sharpens it.
+        # Sharpen, to undo the blur of averaging into cells and interpolating back.
         highlights = at_pixels(1.5 * visible - 0.5 * binomial_blur(visible))
         weights = at_pixels(trust(survey.highlights, survey.flat))
         pattern = (weights * (flat - highlights)).sum(1) - at_pixels(survey.kept)
@@ -65,7 +67,7 @@ def read_local(photos: Photos, points: Points, survey: Survey) -> tuple[Local, F
         slope = towards * (1 - share + 4 * share * (1 - alpha**2) / (slant2 + alpha**2 + 1e-4))
         grey = flat.mean(2, keepdim=True)
         shade = local_contrast(torch.log(grey + SURVEY_DARK))
-        shading_tilt = (shade * slope).mean(1) / (slope.square().sum(2, keepdim=True).mean(1) + 0.3)
+        shading_tilt = (shade * slope).mean(1) / (slope.square().sum(2, keepdim=True).mean(1) + _SHADING_RIDGE)
         stereo_tilt, glossier = _compare(shade, slope, share)
         bearing = slope * (slope.square().sum(2, keepdim=True) + 1).rsqrt()
 
@@ -95,8 +97,8 @@ def to_material(
     gloss, shading, stereo, light, hue, rebuild, gain = output.split([3, 1, 1, 1, 1, 1, 1], dim=1)
     tilt = tilt_from_normal(normal) + 0.5 * shading * local.shading_tilt + 0.5 * stereo * local.stereo_tilt
 
-    # A dielectric's glints are white. They leave the coloured part of the pattern alone, and on a surface of one
-    # hue that part tells how bright it is below them.
+    # A dielectric's glints are white. They do not change the coloured part of the pattern, so on a surface of one
+    # hue that part gives the brightness under them.
     white = local.pattern.mean(1, keepdim=True)
     colored, base = local.pattern - white, local.color.detach()
     chroma = base - base.mean(1, keepdim=True)
@@ -117,4 +119,6 @@ def _compare(shade: Tensor, slope: Tensor, share: Tensor) -> tuple[Tensor, Tenso
     if is_single(shade):
         return torch.zeros_like(slope[:, 0]), torch.zeros_like(share[:, 0])
     shade, slope, share = (value - value.mean(1, keepdim=True) for value in (shade, slope, share))
-    return torch.tanh(fit_tilt(shade, slope, 0.02)), (shade * share).mean(1) / (share.square().mean(1) + 0.01)
+    return torch.tanh(fit_tilt(shade, slope, _STEREO_RIDGE)), (shade * share).mean(1) / (
+        share.square().mean(1) + _GLOSS_RIDGE
+    )

@@ -69,7 +69,7 @@ class Locator(nn.Module):
             output = self.head(torch.cat([hidden.float(), measured], dim=1)).unflatten(0, shape)
         lens, nearness, unusual, exposure, follows, height = output.split([4, 1, 1, 1, 1, 1], dim=-1)
 
-        # With the gate shut, the fall-off is exactly the standard capture's.
+        # A gate of 0 gives exactly the standard capture's fall-off.
         flash, gate = flash.unflatten(0, shape), torch.sigmoid(3 * unusual)
         nearness = 1 / standard.DISTANCE + 0.2 * gate * nearness
         falloff = torch.cat([flash.detach() * nearness, nearness], dim=-1)

@@ -1,7 +1,9 @@
 """The two-scale network: a survey of the whole frame, and a U-Net for the detail of any part of it.
 
-The survey needs many surfaces to learn from and few pixels of each; the U-Net the opposite. So in training the survey
-sees every frame of a batch, and the U-Net only windows in some of them.
+The survey is cheap and needs many surfaces to learn from, while the U-Net is costly and learns from every pixel. So in
+training the survey sees every frame of a batch, and the U-Net only windows in some of them.
+
+The unnamed factors and offsets in this folder scale inputs and outputs to about ±1. Stored weights depend on them.
 """
 
 import dataclasses
@@ -26,6 +28,9 @@ from svbrdf.models.two_scale.detail import GLOSS_CUES, OUTPUTS, read_local, to_m
 from svbrdf.models.two_scale.survey import STANDARD_EXPOSURE, Known, Survey, Surveyor, coarse_material
 from svbrdf.models.two_scale.thumbnails import CELLS
 from svbrdf.render import standard
+
+_SHADING_WEIGHT, _EXPOSURE_WEIGHT, _DISTANCE_WEIGHT, _FLASH_WEIGHT = 3, 0.4, 0.15, 0.2
+"""Within `loss.lighting`, beside a weight of 1 on the flash's place."""
 
 
 class TwoScaleNetwork(Network):
@@ -86,9 +91,9 @@ def _absolute_light(survey: Survey) -> LightEstimate:
 
 
 def _lit_from(survey: Survey, place: Tensor) -> Survey:
-    """With the first photo's shading read as from a flash above `place`, where that is outside the frame.
+    """Move the first photo's flash above `place`, if that is outside the frame. The fall-off stays as fitted.
 
-    Inside, a highlight marks the place better than a camera's pose can. The fall-off stays as it was fitted.
+    Inside the frame, the highlight locates the flash better than the camera's pose does.
     """
     flash = survey.light.flash.clone()
     outside = ((place.abs() - survey.extent).amax() * 5 + 1).clamp(0, 1)
@@ -105,7 +110,7 @@ def _known(hints: Hints, points: Points) -> Known:
 
 
 def _told(truth: TrueLighting) -> Known:
-    """The hints of the samples for which a user would have them."""
+    """The true distance and exposure as hints, in those samples that simulate a user who knows them."""
 
     def entry(known: Tensor, value: Tensor) -> Tensor:
         return torch.stack([torch.ones_like(value), value], dim=1) * known[:, None]
@@ -125,9 +130,9 @@ def _lighting_errors(survey: Survey, truth: TrueLighting, points: Points) -> tup
     place = ((ours - theirs).square().sum(-1) + 1e-4).sqrt()
     distance = torch.log(light.flash[..., 2] / truth.flash[..., 2]).abs()
     terms = [
-        3 * (gap - level).abs().mean(),
-        0.4 * exposure.abs().mean(),
-        (lit * (place + 0.15 * distance)).mean(),
-        -0.2 * torch.log(1e-4 + (survey.flash + lit - 1).abs()).mean(),
+        _SHADING_WEIGHT * (gap - level).abs().mean(),
+        _EXPOSURE_WEIGHT * exposure.abs().mean(),
+        (lit * (place + _DISTANCE_WEIGHT * distance)).mean(),
+        -_FLASH_WEIGHT * torch.log(1e-4 + (survey.flash + lit - 1).abs()).mean(),
     ]
     return torch.stack(terms).sum(), exposure

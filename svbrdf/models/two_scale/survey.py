@@ -37,11 +37,13 @@ STANDARD_EXPOSURE = standard.INTENSITY / (math.pi * standard.DISTANCE**2)
 _KEY = 16
 _FIELDS = {"gloss": 3, "smoother": 1, "gain": 1, "bands": 3, "source": 1}
 _CAMERA = 4
+_LOG_DISTANCES, _LOG_EXPOSURES = (-1.2, 1.8), (-3, 3)
+"""Bounds of the estimates, relative to the standard capture's."""
 
 
 @dataclass(frozen=True)
 class Known:
-    """What a user told: for each value a 1 or a 0, and its logarithm over the standard capture's."""
+    """The user's hints. Each is (1 if given else 0, log of its ratio to the standard capture's value)."""
 
     distance: Float[Tensor, "batch 2"]
     exposure: Float[Tensor, "batch 2"]
@@ -64,13 +66,13 @@ class Survey:
     kept: Float[Tensor, "batch 3 32 32"]
     """The photos without their highlights."""
     color: Float[Tensor, "batch 3 32 32"]
-    """The part of that which belongs to the surface."""
+    """`kept`, with the remaining errors of the highlight removed."""
     gain: Float[Tensor, "batch 1 32 32"]
     """Log of a factor on the colour: a metal has no diffuse one."""
     gloss: Float[Tensor, "batch 3 32 32"]
     """What `gloss_maps` takes."""
     smoother: Float[Tensor, "batch 1 32 32"]
-    """What the roughness changes by when the relief is in the normals."""
+    """The change of the roughness logit once the normals hold the relief."""
     about: Float[Tensor, "batch c 16 16"]
 
 
@@ -222,8 +224,8 @@ def _decode(frame: _Frame, cells: _Cells, output: Float[Tensor, "batch more"]) -
     unusual, distance, exposure, flash = output[:, -_CAMERA:].split(1, dim=1)
     # A gate of 0 gives exactly the standard capture's camera.
     gate, flash = torch.sigmoid(3 * unusual), torch.sigmoid(2 * flash + 2)
-    distance = torch.lerp((gate * distance).clamp(-1.2, 1.8), known.distance[:, 1:], known.distance[:, :1])
-    exposure = torch.lerp((gate * exposure).clamp(-3, 3), known.exposure[:, 1:], known.exposure[:, :1])
+    distance = torch.lerp((gate * distance).clamp(*_LOG_DISTANCES), known.distance[:, 1:], known.distance[:, :1])
+    exposure = torch.lerp((gate * exposure).clamp(*_LOG_EXPOSURES), known.exposure[:, 1:], known.exposure[:, :1])
     distance = (standard.DISTANCE * (distance + located.height).exp())[..., None]
     exposure = STANDARD_EXPOSURE * exposure.exp()[..., None, None]
 
@@ -251,10 +253,10 @@ def _highlights(gloss: Tensor, color: Tensor, flash: Float[Tensor, "batch n 3"],
 
 
 def _color(kept: Tensor, bands: Tensor, source: Tensor, match: Tensor, rings: Rings) -> Tensor:
-    """Each cell's colour is that of like cells away from the highlight, plus as much of its own as can be trusted.
+    """Each cell's colour: that of similar cells (by attention), plus a gated share of its own difference from that.
 
-    What a rendered highlight leaves of a real one is round and broad. So the cell's own colour comes in three
-    bands, each with its gate: what its ring shares, what else is broad, and the rest.
+    Subtracting the rendered highlight leaves errors that are round and broad. So the difference is split into three
+    bands with a gate each: the mean of its ring around the flash, other low frequencies, and the rest.
     """
     query, key = match.split(_KEY, dim=1)
     likeness = query.mT @ key * _KEY**-0.5 + 2 * to_grid(source, CELLS // 2).flatten(2)

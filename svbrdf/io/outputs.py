@@ -40,7 +40,7 @@ from svbrdf.io.atomic import check_writable, write_text
 from svbrdf.io.documents import check_version, read_document
 from svbrdf.io.files import File
 from svbrdf.io.paths import Paths, as_paths
-from svbrdf.io.staging import exclusively, move_in, names_in, staging, swap
+from svbrdf.io.staging import exclusively, names_in, place, staging
 
 RECORD = ".svbrdf.json"
 VERSION = 1
@@ -98,8 +98,8 @@ class Output:
         self._command, self._subject = command, hashlib.sha256(b"\0".join(places)).hexdigest()[:16]
         self._inputs = Inputs(subjects), inputs if isinstance(inputs, Inputs) else Inputs(inputs)
         self._overwrite, self._whole, self._option = overwrite, whole, option
-        for place in (self.folder, *(self.folder / name for name in self._subfolders)):
-            check_writable(place, option)
+        for each in (self.folder, *(self.folder / name for name in self._subfolders)):
+            check_writable(each, option)
         with exclusively():
             record = _read_record(self.folder)
             if command == "predict" and "material.json" not in record:
@@ -121,12 +121,11 @@ class Output:
                 after = {name: old for name, old in record.items() if name not in gone and self._exists(name)}
                 after |= {name: [stamp] for name, stamp in stamps.items()}
                 _write_record(stage, after)
-                if (self._whole or not self.folder.exists()) and swap(stage, self.folder, [*outgoing, RECORD]):
-                    return
-                _write_record(self.folder, record | {name: [*record.get(name, []), stamps[name]] for name in names})
+                if self.folder.exists():
+                    both = {name: [*record.get(name, []), stamps[name]] for name in names}
+                    _write_record(self.folder, record | both)
                 removed = outgoing if self._whole else [name for name in outgoing if name not in stamps]
-                move_in(stage, self.folder, names, removed)
-                (stage / RECORD).replace(self.folder / RECORD)
+                place(stage, self.folder, [RECORD, *names], removed)
 
     def _outgoing(self, written: list[str], record: _Record) -> list[str]:
         """The files that are there and have to go. Raises if one may not."""

@@ -53,16 +53,35 @@ def exclusively() -> Iterator[None]:
         yield
 
 
-def swap(stage: Path, folder: Path, replaced: Sequence[str]) -> bool:
+def place(stage: Path, folder: Path, names: Sequence[str], removed: Sequence[str]) -> None:
+    """Put the staged `names` into `folder`, and take `removed` out of it. Call it `exclusively`.
+
+    Where it can, it replaces the whole folder. Otherwise it removes files and then adds them, in such an order that
+    the first of each list is the first to go and the last to come.
+    """
+    if _swap(stage, folder, {*names, *removed}):
+        return
+    for name in removed:
+        (folder / name).unlink(missing_ok=True)
+    for name in reversed(names):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (stage / name).replace(folder / name)
+    for name in removed:
+        for parent in Path(name).parents[:-1]:
+            with suppress(OSError):  # It is not empty.
+                (folder / parent).rmdir()
+
+
+def _swap(stage: Path, folder: Path, replaced: set[str]) -> bool:
     """Rename `stage` to `folder`, if that is absent or holds only `replaced`, and say whether it was done."""
     folder = folder.resolve()
     if not folder.exists():
         stage.rename(folder)
         return True
-    old, new, leaving = folder.stat(), stage.stat(), set(replaced)
+    old, new = folder.stat(), stage.stat()
     if stage.is_relative_to(folder) or (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
         return False
-    if any(name not in leaving for name in names_in(folder)):
+    if not replaced.issuperset(names_in(folder)):
         return False
     try:
         shutil.copymode(folder, stage)
@@ -76,19 +95,6 @@ def swap(stage: Path, folder: Path, replaced: Sequence[str]) -> bool:
             aside.rename(folder)
         raise
     return True
-
-
-def move_in(stage: Path, folder: Path, names: Sequence[str], removed: Sequence[str]) -> None:
-    """Remove files and then add others, one by one. The first of each list is the first to go and the last to come."""
-    for name in removed:
-        (folder / name).unlink(missing_ok=True)
-    for name in reversed(names):
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (stage / name).replace(folder / name)
-    for name in removed:
-        for parent in Path(name).parents[:-1]:
-            with suppress(OSError):  # It is not empty.
-                (folder / parent).rmdir()
 
 
 def names_in(folder: Path) -> Iterator[str]:

@@ -12,7 +12,7 @@ from svbrdf.color import linear_to_srgb
 from svbrdf.errors import UserError
 from svbrdf.io.atomic import check_writable, write_bytes
 from svbrdf.io.images.writing import Curve, encode_pixels, to_pixels
-from svbrdf.io.staging import exclusively, move_in, staging, swap
+from svbrdf.io.staging import exclusively, place, staging
 from svbrdf.material import MAP_NAMES, Material
 
 VERSION = 1
@@ -48,8 +48,7 @@ def write_material(
         for name, content in contents.items():
             write_bytes(stage / name, content)
         with exclusively():
-            if not swap(stage, folder, names):
-                move_in(stage, folder, list(contents), names)
+            place(stage, folder, list(contents), names)
 
 
 def encode_material(

@@ -18,6 +18,7 @@ _EXPORTS = {
     "test": "api.test",
     "finetune": "api.finetune",
     "predict": "api.predict",
+    "scan": "api.scan",
     "refine": "api.refine",
     "render_material": "api.render",
     "export_material": "api.export",

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
+from svbrdf.color import linear_to_srgb
 from svbrdf.material import Material
 from svbrdf.render import Scene, irradiance, standard, surface_points
 
@@ -46,6 +47,25 @@ def ssim(a: Float[Tensor, "n c h w"], b: Float[Tensor, "n c h w"]) -> float:
     product, squares = mean_a * mean_b, mean_a**2 + mean_b**2
     covariance, variances = local_mean(a * b) - product, local_mean(a * a + b * b) - squares
     return ((2 * product + c1) / (squares + c1) * (2 * covariance + c2) / (variances + c2)).mean().item()
+
+
+def shown(radiance: Tensor) -> Tensor:
+    """As clipped sRGB."""
+    return linear_to_srgb(radiance.clamp(0, 1))
+
+
+def exposed_like(radiance: Float[Tensor, "n 3 h w"], photos: Float[Tensor, "n 3 h w"]) -> Float[Tensor, "n 3 h w"]:
+    """Each render as clipped sRGB, at the gain that brings it nearest to its sRGB photo (Gauss-Newton in its log)."""
+
+    def mean(images: Tensor) -> Tensor:
+        return images.mean((1, 2, 3), keepdim=True)
+
+    gain = (mean(photos).clamp_min(1e-4) / mean(radiance.clamp_min(1e-30) ** (1 / 2.2))) ** 2.2
+    for _ in range(4):
+        renders = shown(radiance * gain)
+        slope = torch.where(renders < 0.999, torch.minimum(renders, (renders + 0.055) / 2.4), 0)
+        gain = gain * (mean(slope * (photos - renders)) / (mean(slope * slope) + 1e-9)).clamp(-1, 1).exp()
+    return shown(radiance * gain)
 
 
 def angle_between(a: Float[Tensor, "*batch 3 h w"], b: Float[Tensor, "*batch 3 h w"]) -> Float[Tensor, "*batch h w"]:

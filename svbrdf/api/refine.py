@@ -1,31 +1,33 @@
 """`svbrdf refine`"""
 
 import logging
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import cast
+from typing import Any
 
-import torch
-
+from svbrdf.api.batches import SIZES, Finishing, export_formats, folder_names
+from svbrdf.capture.setups import warn_unless_aligned_flash
 from svbrdf.capture.shots import Shots, load_shots
 from svbrdf.devices import check_memory
 from svbrdf.errors import UserError, as_user_errors
-from svbrdf.io.capture_search import CAPTURE_FILE
+from svbrdf.export.targets import ExportResult
+from svbrdf.io.capture_search import CAPTURE_FILE, is_lamp_file
 from svbrdf.io.captures import Capture, read_capture
 from svbrdf.io.images.headers import IMAGE_SUFFIXES
 from svbrdf.io.materials.folders import DOCUMENT
-from svbrdf.io.outputs import Output
 from svbrdf.io.paths import Paths, as_paths
-from svbrdf.io.photos import find_photos, photo_size
+from svbrdf.io.photo_sets import photos_in_order
+from svbrdf.io.photos import is_video, photo_size
 from svbrdf.material import Material, fit_size
-from svbrdf.material.finishing import finish
+from svbrdf.material.edits import Edits
 from svbrdf.prediction.predictor import Predictor
-from svbrdf.refinement.camera_fit import held_out_error
-from svbrdf.refinement.fitting import STEPS, refine_material
-from svbrdf.refinement.trust import keep_share, trusted_share
-from svbrdf.render import standard
-from svbrdf.report.results import result_files, write_result
+from svbrdf.refinement.camera_fit import held_out_errors
+from svbrdf.refinement.fitting import STEPS
+from svbrdf.refinement.measuring import measure
+from svbrdf.refinement.starts import locate_flashes
+from svbrdf.report.results import result_files
 
 logger = logging.getLogger(__name__)
 
@@ -53,6 +55,7 @@ class Refined:
     """One for each photo, as the capture gave them or as estimated."""
     kept: float = 1.0
     """The share of the fit's change to the network's maps that `material` has."""
+    exports: list[ExportResult] = field(default_factory=list)
 
 
 @as_user_errors()
@@ -67,13 +70,19 @@ def refine(
     keep: float | None = None,
     device: str = "auto",
     overwrite: bool = False,
+    name: str | None = None,
+    square: bool = False,
+    tileable: bool = False,
+    export: str | Iterable[str] | None = None,
+    **edits: Any,
 ) -> Refined:
     """Predict a material from a capture, fit it to the photos, and write it into `out`.
 
     `capture` is a capture file or its folder; or aligned photos, or a folder of them, whose positions are then
     estimated. `hold_out` lists photos, counted from 0, that serve only to measure the error. `size` sets the maps'
     longer side. `keep` is the share of the fit's change to keep; by default, cross-validation chooses it.
-    `overwrite` replaces files that are not an earlier result of the same capture.
+    `overwrite` replaces files that are not an earlier result of the same capture. With `name`, the material goes
+    into `out/name`. The other arguments finish it as in docs/edit.md; the result's `material` is the fit before that.
     """
     paths, out = as_paths(capture), Path(out)
     if not 1 <= steps <= MAX_STEPS:
@@ -82,69 +91,70 @@ def refine(
         raise UserError(f"--size must be from 1 to {MAX_SIZE}, not {size}")
     if keep is not None and not 0 <= keep <= 1:
         raise UserError(f"--keep must be from 0 to 1, not {keep}")
+    out = out if name is None else out / folder_names([name], name)[0]
+    finishing = Finishing(
+        size=size if size and size >= SIZES[0] else None,
+        square=square,
+        tileable=tileable,
+        edits=Edits(**edits),
+        formats=export_formats(export),
+        overwrite=overwrite,
+    )
     calibration, path = _read(paths, out), paths[0]
     held, used = _split(len(calibration.files), hold_out, path)
-    output = Output(
-        out,
-        result_files(Path()),
-        command="refine",
-        subject=path / CAPTURE_FILE if (path / CAPTURE_FILE).exists() else min(paths),
-        inputs=calibration.files,
-        overwrite=overwrite,
-        whole=True,
-    )
+    subject = path / CAPTURE_FILE if (path / CAPTURE_FILE).exists() else min(paths)
+    output = finishing.output(out, command="refine", subject=subject, inputs=calibration.files)
     shape = photo_size(calibration.files[0])
-    rows, columns = shape if size is None else fit_size(shape, size)
+    longer = max(shape) if size is None else math.ceil(size * max(shape) / min(shape)) if square else size
+    rows, columns = fit_size(shape, longer)
     # Half-precision photos, and the ten channels of the material before and after.
     check_memory(rows * columns * (6 * len(calibration.files) + 80), f"refining at {columns} × {rows}")
     predictor = Predictor.load(model, device)
     predictor.check_count(len(used))
+
+    everything = load_shots(calibration, longer, order=[*used, *held])
+    warn_unless_aligned_flash(
+        everything.photos[: len(used)], calibration.files, predictor.tell_light, calibration.placed
+    )
     if not calibration.placed:
-        calibration = _located(calibration, predictor, used)
-    # The most frontal shot goes first: it sets the distance for the network, and is shown in the preview.
-    used.sort(key=lambda index: -float(calibration.lights[index, 2] / calibration.lights[index].norm()))
-    everything = load_shots(calibration, size, order=[*used, *held])
+        everything = _located(everything, predictor, len(used))
     shots, unseen = everything[: len(used)], everything[len(used) :]
     if len(used) < 3:
         logger.warning("fewer than 3 photos say little about gloss and slope; the result may relight badly")
-
     given = None if calibration.intensity is None else [float(value) for value in calibration.intensity]
-    start = _predict(predictor, shots, given)
-    result = refine_material(
-        start, shots, intensity=given, steps=steps, device=predictor.device, measured=calibration.placed
-    )
+    result = measure(shots, predictor, intensity=given, steps=steps, keep=keep, measured=calibration.placed)
+
     lights = calibration.lights.clone()
     if not calibration.placed:
-        lights[used] = result.lights
-        shots = Shots(shots.photos, result.lights, result.lights)
-    if keep is None:
-        keep = trusted_share(start, shots, intensity=given, steps=steps, device=predictor.device)
-    material = keep_share(result.material, start, keep)
-
-    def errors(on: Shots) -> Errors:
-        return Errors(held_out_error(start, shots, on), held_out_error(material, shots, on))
-
-    intensity, places = tuple(result.intensity.tolist()), [tuple(light) for light in lights.tolist()]
-    refined = Refined(material, out, intensity, errors(shots), errors(unseen) if held else None, places, keep)
+        shots = Shots(shots.photos, result.fit.lights, result.fit.lights)
+        lights[used], lights[held] = shots.lights, unseen.lights
+    sets = [shots, unseen] if held else [shots]
+    errors = list(map(Errors, *(held_out_errors(maps, shots, sets) for maps in (result.start, result.material))))
+    intensity, places = tuple(result.fit.intensity.tolist()), [tuple(light) for light in lights.tolist()]
     source = {
         "command": "refine",
         "model": predictor.name,
         "capture": path.name,
         "held_out": held,
         "steps": steps,
-        "kept": keep,
-        "intensity": list(refined.intensity),
+        "kept": result.kept,
+        "intensity": list(intensity),
     }
     if not calibration.placed:
         source["estimated_lights"] = [[round(value, 3) for value in place] for place in places]
-    with output.writing() as folder:
-        write_result(folder, finish(material), shots.photos[0].float(), source)
-    return refined
+    frontal = shots.photos[(shots.lights[:, 2] / shots.lights.norm(dim=1)).argmax()].float()
+    exports = finishing.write(output, finishing.finish(result.material), frontal, source)
+    return Refined(
+        result.material, out, intensity, errors[0], errors[1] if held else None, places, result.kept, exports
+    )
 
 
 def _read(paths: list[Path], out: Path) -> Capture:
     if not paths:
         raise UserError("give a capture file, or aligned photos")
+    for path in paths:
+        if is_video(path) or is_lamp_file(path):
+            raise UserError(f"{path} is no set of aligned flash photos: give it to `svbrdf scan`")
     described = [
         p for p in paths if (p / CAPTURE_FILE).exists() or (p.suffix.lower() not in IMAGE_SUFFIXES and not p.is_dir())
     ]
@@ -154,18 +164,20 @@ def _read(paths: list[Path], out: Path) -> Capture:
         return read_capture(described[0], need_positions=False)
     # An earlier result in the photos' folder is no photo.
     written = {file.resolve() for file in result_files(out)} if (out / DOCUMENT).exists() else set()
-    return Capture.unplaced([file for file in find_photos(paths) if file.resolve() not in written])
+    return Capture.unplaced([file for file in photos_in_order(paths) if file.resolve() not in written])
 
 
-def _located(capture: Capture, predictor: Predictor, used: list[int]) -> Capture:
-    """With the network's estimate of each flash. The other photos have no say in the places of the `used` ones."""
-    photos = load_shots(capture, standard.SIZE).photos
-    if (places := predictor.locate(photos)) is None:
-        return _located(capture, Predictor.load(None, predictor.device), used)
-    places[used] = cast(torch.Tensor, predictor.locate(photos[used]))
-    # A photo taken from further off looks much like a darker one, so all start at one distance.
-    places[:, 2] = places[used, 2].mean()
-    return replace(capture, lights=places, cameras=places)
+def _located(shots: Shots, predictor: Predictor, used: int) -> Shots:
+    """With the network's estimate of each flash. The other photos have no say in the places of the first `used`."""
+    places = locate_flashes(predictor, shots.photos)
+    places[:used] = locate_flashes(predictor, shots.photos[:used])
+    places[:, 2] = places[0, 2].item()
+    logger.warning(
+        "no positions are given, so the flash's distance is a guess (%.1f half-widths of the surface);"
+        " an error in it scales the roughness and the slopes",
+        places[0, 2],
+    )
+    return replace(shots, lights=places, cameras=places)
 
 
 def _split(count: int, hold_out: Sequence[int], path: Path) -> tuple[list[int], list[int]]:
@@ -177,15 +189,3 @@ def _split(count: int, hold_out: Sequence[int], path: Path) -> tuple[list[int], 
     if len(held) == count:
         raise UserError(f"--hold-out leaves none of the photos of {path} to fit; hold out fewer")
     return held, [index for index in range(count) if index not in held]
-
-
-def _predict(predictor: Predictor, shots: Shots, intensity: Sequence[float] | None) -> Material:
-    distance = shots.lights[0].norm().item()
-    if intensity is None:
-        return predictor(shots.photos, distance=distance, progress=True)
-    # The network takes the light as white and at the standard distance.
-    white = sum(intensity) / 3
-    balance = torch.tensor([white / max(value, 1e-6 * white) for value in intensity])[:, None, None]
-    equivalent = white * (standard.DISTANCE / distance) ** 2
-    photos = (shots.photos * balance).clamp_max_(1)
-    return predictor(photos, intensity=equivalent, distance=distance, progress=True)

@@ -17,7 +17,7 @@ from svbrdf.evaluation.images import ImageFigures
 from svbrdf.evaluation.methods import Direction, Method, Models, Predictions, check_names, load_models
 from svbrdf.evaluation.photography import Photography, scene_settings
 from svbrdf.evaluation.subjects import Feed, capture_subjects, find_subjects
-from svbrdf.io.capture_search import split_captures
+from svbrdf.io.capture_search import is_lamp_file, split_captures
 from svbrdf.io.materials import NormalConvention
 from svbrdf.io.paths import Paths
 from svbrdf.progress import progress_bar
@@ -63,9 +63,9 @@ def test(
 ) -> Outcome:
     """Score each method on each material of `data` from each number of `photos`, and write the results to `out`.
 
-    `data` holds folders, strips, or the text "procedural[:COUNT]"; or else real captures. One that cannot be read is
-    logged and listed in the outcome, and the rest go on. `model` is a path or a `Predictor`, a list of them, which may
-    be empty, or a dict of them by name. `predictions` holds other methods' folders of maps, by name.
+    `data` holds folders, strips, or the text "procedural[:COUNT]"; or else real captures or lamp sets. One that cannot
+    be read is logged and listed in the outcome, and the rest go on. `model` is a path or a `Predictor`, a list of them,
+    which may be empty, or a dict of them by name. `predictions` holds other methods' folders of maps, by name.
     See docs/testing.md.
     """
     entries = [data] if isinstance(data, str | Path) else list(data)
@@ -82,13 +82,16 @@ def test(
         "scene": scene,
         "seed": seed,
     }
-    _check_settings(settings, overrides)
+    captures, others = split_captures(entries, lamps=True)
+    lamp_sets = list(filter(is_lamp_file, captures))
+    _check_settings(settings, overrides, bool(lamp_sets))
     drawn = None if scene is None else scene_settings(scene, overrides)
     if drawn is not None:
         report_idle(Config(scene=replace(drawn, photos=(1, counts[-1]))), parse_overrides(overrides))
     photography = Photography(daylight=light == "daylight", scene=drawn, seed=seed or 0)
 
-    captures, others = split_captures(entries)
+    if lamp_sets and len(lamp_sets) < len(captures):
+        raise UserError(f"--data holds captures and lamp sets, such as {lamp_sets[0]}: test them apart")
     if captures:
         _check_for_captures(others, settings, save_strips is not None, bool(predictions))
         subjects, problems = capture_subjects(captures, counts[-1])
@@ -143,7 +146,7 @@ def test(
     return Outcome(Path(out) / INDEX, metrics, problems)
 
 
-def _check_settings(settings: Mapping[str, Any], overrides: Sequence[str] | Mapping[str, Any]) -> None:
+def _check_settings(settings: Mapping[str, Any], overrides: Sequence[str] | Mapping[str, Any], lamps: bool) -> None:
     counts, intensity, seed = settings["photos"], settings["intensity"], settings["seed"]
     if not counts or counts[0] < 1:
         raise UserError("--photos: give numbers of 1 or more, such as 1,3,5")
@@ -161,7 +164,7 @@ def _check_settings(settings: Mapping[str, Any], overrides: Sequence[str] | Mapp
         raise UserError(f"{'--set' if overrides else '--seed'} is for a --scene: give one, or leave it out")
     if scene is not None and (daylight or stored):
         raise UserError(f"--scene and {'--light daylight' if daylight else '--feed files'} both choose the photos")
-    if settings["direction"] != "unknown" and (stored or not (daylight or scene)):
+    if settings["direction"] != "unknown" and (stored or not (daylight or scene or lamps)):
         raise UserError("--direction is that of a rendered sun: give --light daylight, and no --feed files")
     if intensity is not None and (daylight or scene is not None):
         raise UserError("--intensity is for stored flash photos and the standard capture: leave it out")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from svbrdf.capture.markers import CUT, EXTENT, MARKER_CELLS, MARKER_CORNERS, MARKER_SIDE, marker_cells
+from svbrdf.capture.markers import CUT, EXTENT, MARKER_CELLS, MARKER_CORNERS, MARKER_SIDE, marker_cells, marker_ids
 from svbrdf.errors import UserError
 
 PAPERS = {"a4": (210.0, 297.0), "letter": (215.9, 279.4)}
@@ -40,7 +40,7 @@ def lay_out(paper: str, window: float) -> Sheet:
     unit, x, y = window / 2, width / 2, height / 2
     cell = unit * MARKER_SIDE / MARKER_CELLS
     boxes: list[Box] = []
-    for index, corners in enumerate(MARKER_CORNERS):
+    for index, corners in zip(marker_ids(window), MARKER_CORNERS, strict=True):
         for row, column in np.argwhere(marker_cells(index)):
             left, top = x + unit * corners[0, 0] + column * cell, y - unit * corners[0, 1] + row * cell
             boxes.append((left, top, left + cell, top + cell))

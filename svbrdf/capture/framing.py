@@ -8,7 +8,8 @@ import numpy as np
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.capture.markers import Array, transform
+from svbrdf.capture.markers import SQUARE, Array, transform
+from svbrdf.capture.matching import rescaling
 from svbrdf.capture.pose import find_pose, sight_rectangle
 from svbrdf.capture.rectify import rectify_photo, side_lengths
 from svbrdf.errors import UserError
@@ -36,6 +37,16 @@ class Framing:
         if self.straightens:
             return rectify_photo(photo, self.homography, self.size)
         return resample(photo[centre_window(self.photo_size, min(self.photo_size))].contiguous(), self.size)
+
+    def apply_to_mask(self, mask: Float[Tensor, "1 H W"]) -> Float[Tensor, "1 h w"]:
+        """For an image of any size that lies over the whole photo."""
+        return rectify_photo(mask, rescaling(self.photo_size, mask.shape[1:]) @ self.homography, self.size)
+
+    @property
+    def corners(self) -> list[float]:
+        """Of the maps in the photo, as `--corners` takes them."""
+        outline = SQUARE * self.size[::-1] / max(self.size)
+        return [round(value + 0.5, 1) for value in transform(self.homography, outline).ravel().tolist()]
 
     def azimuth(self, degrees: float) -> float:
         """A direction in the photo as it runs on the surface, at its centre. 0 is to the right, and 90 to the top."""

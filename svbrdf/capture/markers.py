@@ -30,6 +30,13 @@ MARKER_CORNERS = MARKER_CENTERS[:, None] + SQUARE * MARKER_SIDE / 2
 PAPER_CENTERS = (MARKER_CENTERS + np.roll(MARKER_CENTERS, -1, axis=0)) / 2
 """The bare paper that follows each marker."""
 
+USUAL_WINDOW = 120
+"""Millimetres. A frame of another size spells it with two of its markers, which then have ids past the 16th."""
+_TENS, _UNITS = range(16, 27), range(27, 37)
+_FEWEST_TENS = 3
+_PLACES = np.array([*range(16), *[1] * len(_TENS), *[9] * len(_UNITS)])
+"""For each id, its place in the ring."""
+
 MIN_MARKERS = 4
 MIN_SPREAD = 2.5
 """Area that the markers found must enclose, of 9.1 in all. One row alone leaves the far side a guess."""
@@ -45,6 +52,8 @@ class Sighting:
     """From surface units to pixels."""
     size: tuple[int, int]
     """The photo's (height, width)."""
+    window: int | None = None
+    """The window's printed side in millimetres, where the markers that tell it were seen."""
 
     @property
     def misfit(self) -> float:
@@ -57,6 +66,15 @@ def transform(homography: Array, points: Array) -> Array:
     """Apply a 3 × 3 homography to [..., 2] points."""
     mapped = points @ homography[:, :2].T + homography[:, 2]
     return mapped[..., :2] / mapped[..., 2:]
+
+
+def marker_ids(window: float) -> list[int]:
+    """Around the ring of a frame whose window is so many millimetres wide."""
+    ids = list(range(len(MARKER_CENTERS)))
+    if round(window) != USUAL_WINDOW:
+        tens, units = divmod(round(window), 10)
+        ids[1], ids[9] = _TENS[tens - _FEWEST_TENS], _UNITS[units]
+    return ids
 
 
 def marker_cells(index: int) -> NDArray[np.bool_]:
@@ -76,7 +94,7 @@ def find_frame(grey: NDArray[np.uint8]) -> Sighting:
             break
     if len(ids) == 0:
         raise UserError("the marker frame was not found; keep it in view and in focus")
-    points = MARKER_CORNERS[ids].reshape(-1, 2)
+    points = MARKER_CORNERS[_PLACES[ids]].reshape(-1, 2)
     if len(ids) < MIN_MARKERS or cv2.contourArea(cv2.convexHull(points.astype(np.float32))) < MIN_SPREAD:
         raise UserError(
             f"only {len(ids)} of the frame's {len(MARKER_CENTERS)} markers were found; "
@@ -88,7 +106,14 @@ def find_frame(grey: NDArray[np.uint8]) -> Sighting:
     window = transform(homography, SQUARE)
     if (window < -0.5).any() or (window > (width - 0.5, height - 0.5)).any():
         raise UserError("part of the frame's window is outside the photo; step back")
-    return Sighting(points, pixels, homography, (height, width))
+    return Sighting(points, pixels, homography, (height, width), _window(ids.tolist()))
+
+
+def _window(ids: list[int]) -> int | None:
+    tens, units = ([digits.index(id) for id in ids if id in digits] for digits in (_TENS, _UNITS))
+    if tens and units:
+        return 10 * (tens[0] + _FEWEST_TENS) + units[0]
+    return USUAL_WINDOW if 1 in ids or 9 in ids else None
 
 
 def _dictionary() -> cv2.aruco.Dictionary:
@@ -104,31 +129,31 @@ def _detect(grey: NDArray[np.uint8], longer_side: int) -> tuple[NDArray[np.int_]
     # OpenCV 4 gives ids as (n, 1), 5 as (n,), and either may give None.
     found = np.array([] if ids is None else ids, int).reshape(-1)
     pixels = (np.array(corners, float).reshape(-1, 4, 2) + 0.5) * full / reduced - 0.5
-    ours = found < len(MARKER_CENTERS)
+    ours = found < len(_PLACES)
     return found[ours], pixels[ours]
 
 
 def _consistent(ids: NDArray[np.int_], corners: Array) -> tuple[NDArray[np.int_], Array]:
-    """The most markers that one plane explains, each id once. A patterned surface can pass for a marker."""
-    best = np.arange(min(1, len(ids)))
+    """The most markers that one plane explains, each place once. A patterned surface can pass for a marker."""
+    best, places = np.arange(min(1, len(ids))), _PLACES[ids]
     tolerance = 0.25 * np.linalg.norm(corners[:, 0] - corners[:, 2], axis=-1)
     for pair in zip(*np.triu_indices(len(ids), 1), strict=True):
         chosen = np.array(pair)
         # A pair predicts only its neighbours well, so the set grows over a few rounds.
         for _ in range(3):
             homography, _ = cv2.findHomography(
-                MARKER_CORNERS[ids[chosen]].reshape(-1, 2), corners[chosen].reshape(-1, 2)
+                MARKER_CORNERS[places[chosen]].reshape(-1, 2), corners[chosen].reshape(-1, 2)
             )
             if homography is None:
                 break
-            error = np.linalg.norm(transform(homography.astype(float), MARKER_CORNERS[ids]) - corners, axis=-1)
+            error = np.linalg.norm(transform(homography.astype(float), MARKER_CORNERS[places]) - corners, axis=-1)
             chosen = np.flatnonzero(error.max(-1) < tolerance)
             if len(chosen) < 2:
                 break
         else:
-            chosen = chosen[np.unique(ids[chosen], return_index=True)[1]]
+            chosen = chosen[np.unique(places[chosen], return_index=True)[1]]
             best = max(best, chosen, key=len)
-        if len(best) == len(set(ids)):
+        if len(best) == len(set(places)):
             break
     return ids[best], corners[best]
 

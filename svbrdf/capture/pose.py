@@ -5,7 +5,7 @@ Focal lengths are 35 mm equivalents, which hold for any pixel count. The lens is
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -26,6 +26,8 @@ class Pose:
     """The unit direction in which the camera looks."""
     squared_error: float
     """Sum over the sighting's points, in pixels²."""
+    right: Array = field(default_factory=lambda: np.array([1.0, 0, 0]))
+    """The unit direction in which the photo's rows run."""
 
 
 def focal_from_fov(degrees: float, size: tuple[int, int]) -> float:
@@ -56,7 +58,8 @@ def find_pose(sighting: Sighting, focal: float) -> Pose:
     )
     projected = cv2.projectPoints(points, turn, offset, camera, no_distortion)[0].reshape(-1, 2)
     rotation = cv2.Rodrigues(turn)[0].astype(float)
-    return Pose(-rotation.T @ offset.ravel(), rotation[2], float(np.square(projected - sighting.pixels).sum()))
+    error = float(np.square(projected - sighting.pixels).sum())
+    return Pose(-rotation.T @ offset.ravel(), rotation[2], error, rotation[0])
 
 
 def estimate_focal(sightings: Sequence[Sighting]) -> tuple[float, float]:

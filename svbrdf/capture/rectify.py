@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import torch
 from jaxtyping import Float
+from numpy.typing import NDArray
 from torch import Tensor
 
 from svbrdf.capture.markers import SQUARE, Array, transform
@@ -29,24 +30,22 @@ def side_lengths(homography: Array, corners: Array = SQUARE) -> Array:
     return np.linalg.norm(np.roll(pixels, -1, axis=0) - pixels, axis=-1)
 
 
-def rectify_photo(photo: Float[Tensor, "3 H W"], homography: Array, size: tuple[int, int]) -> Float[Tensor, "3 h w"]:
+def rectify_photo(
+    photo: Float[Tensor, "c H W"], homography: Array, size: tuple[int, int], *, sharp: bool = False
+) -> Float[Tensor, "c h w"]:
     """The surface at (height, width), each pixel the mean of the linear photo over its footprint.
 
-    `homography` takes surface units to the photo's pixels.
+    `homography` takes surface units to the photo's pixels. `sharp` keeps more of the finest detail, and may overshoot.
     """
     height, width = size
-    pitch = 2 / max(size)
-    from_pixels = homography @ [
-        [pitch, 0, -pitch * (width - 1) / 2],
-        [0, -pitch, pitch * (height - 1) / 2],
-        [0, 0, 1],
-    ]
+    from_pixels = homography @ to_surface(size)
     # Enough samples that none skips a pixel of the photo, at the corner where it is densest.
     corners = np.array([[0, 0], [width, 0], [width, height], [0, height]]) - 0.5
     footprint = transform(from_pixels, corners[:, None] + np.eye(2)) - transform(from_pixels, corners)[:, None]
-    samples = min(MAX_SUPERSAMPLING, math.ceil(np.linalg.norm(footprint, axis=-1).max() - 1e-6))
+    samples = math.ceil(np.linalg.norm(footprint, axis=-1).max() - (0.5 if sharp else 1e-6))
+    samples = min(max(samples, 1), MAX_SUPERSAMPLING)
 
-    result = np.empty((3, height, width), np.float32)
+    result = np.empty((len(photo), height, width), np.float32)
     planes = photo.float().contiguous().numpy()
     band, first = max(1, SAMPLES_AT_ONCE // (width * samples**2)), (1 / samples - 1) / 2
     for top in range(0, height, band):
@@ -57,8 +56,22 @@ def rectify_photo(photo: Float[Tensor, "3 H W"], homography: Array, size: tuple[
                 source,
                 from_samples,
                 (width * samples, rows * samples),
-                flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+                flags=(cv2.INTER_CUBIC if sharp and samples == 1 else cv2.INTER_LINEAR) | cv2.WARP_INVERSE_MAP,
                 borderMode=cv2.BORDER_REPLICATE,
             )
             target[top : top + rows] = cv2.resize(dense, (width, rows), interpolation=cv2.INTER_AREA)
     return torch.from_numpy(result)
+
+
+def shown_part(homography: Array, photo_size: tuple[int, int], size: tuple[int, int]) -> NDArray[np.bool_]:
+    """Which pixels of `rectify_photo` lie within the photo."""
+    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+    return (
+        cv2.warpPerspective(np.ones(photo_size, np.uint8), homography @ to_surface(size), size[::-1], flags=flags) > 0
+    )
+
+
+def to_surface(size: tuple[int, int]) -> Array:
+    """From the pixels of maps to surface units."""
+    pitch = 2 / max(size)
+    return np.array([[pitch, 0, -pitch * (size[1] - 1) / 2], [0, -pitch, pitch * (size[0] - 1) / 2], [0, 0, 1]])

@@ -13,21 +13,33 @@ from svbrdf.material import fit_size, resize
 
 CLIPPED = 0.96
 """Linear value from which a pixel says only "at least this bright". JPEG rings a little below white."""
+FAR = 200.0
+"""The distance, in surface units, that stands for a far lamp or camera."""
+MANY_LAMPS = 12
+"""From so many, the other photos outvote a cast shadow, and measure the broad shape."""
 
 
 @dataclass(frozen=True)
 class Shots:
-    """Aligned linear photos, and where the light and the camera were. Photos may be float16."""
+    """Aligned linear photos, and where the light and the camera were.
+
+    Photos may be float16, and are NaN where they do not cover the surface.
+    """
 
     photos: Float[Tensor, "n 3 h w"]
     lights: Float[Tensor, "n 3"]
     cameras: Float[Tensor, "n 3"]
+    axes: Float[Tensor, "n 3 3"] | None = None
+    """Each phone's right, up and forward, where they are known."""
+    lamp: bool = False
+    """Whether a lamp moved under a fixed camera. Otherwise the light is a flash beside the lens."""
 
     def __len__(self) -> int:
         return len(self.photos)
 
     def __getitem__(self, chosen: slice | list[int]) -> "Shots":
-        return Shots(self.photos[chosen], self.lights[chosen], self.cameras[chosen])
+        axes = None if self.axes is None else self.axes[chosen]
+        return Shots(self.photos[chosen], self.lights[chosen], self.cameras[chosen], axes, self.lamp)
 
     def resized(self, size: tuple[int, int]) -> "Shots":
         return replace(self, photos=torch.stack([resize(photo.float(), size) for photo in self.photos]))

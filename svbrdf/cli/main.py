@@ -16,6 +16,7 @@ from svbrdf.memory import keep_freed_memory
 
 COMMANDS = (
     "predict",
+    "scan",
     "edit",
     "export",
     "view",

@@ -1,10 +1,12 @@
 """`svbrdf refine`"""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from svbrdf.cli import options
+from svbrdf.cli.finishing import finishing_options
 
 
 def _indices(context: click.Context, parameter: click.Parameter, text: str | None) -> list[int]:
@@ -24,47 +26,28 @@ def _indices(context: click.Context, parameter: click.Parameter, text: str | Non
     callback=_indices,
     help="Photos, counted from 0, to keep out of the fit and measure the error on.",
 )
-@click.option("--size", type=click.IntRange(min=1), help="The maps' longer side.  [default: the photos']")
-@click.option("--steps", type=click.IntRange(min=1), default=100, show_default=True, help="Steps of optimisation.")
+@click.option("--steps", type=click.IntRange(min=1), default=50, show_default=True, help="Steps of optimisation.")
 @click.option(
     "--keep",
     type=float,
     metavar="SHARE",
     help="How much of the fit's change to keep, from 0 to 1.  [default: what best predicts photos left out in turn]",
 )
-@options.overwrite
+@finishing_options
 @options.device
-def command(
-    capture: tuple[Path, ...],
-    out: Path,
-    model: Path | None,
-    hold_out: list[int],
-    size: int | None,
-    steps: int,
-    keep: float | None,
-    overwrite: bool,
-    device: str,
-) -> None:
+def command(capture: tuple[Path, ...], out: Path, **settings: Any) -> None:
     """Fit a material to aligned flash photos, starting from the network's.
 
     Without a capture file that gives the lights' positions, they are estimated.
     """
     from svbrdf.api.refine import refine
 
-    result = refine(
-        capture,
-        out,
-        model=model,
-        hold_out=hold_out,
-        size=size,
-        steps=steps,
-        keep=keep,
-        overwrite=overwrite,
-        device=device,
-    )
+    result = refine(capture, out, **settings)
     click.echo(f"{'RMSE (sRGB)':<16}{'network':>9}{'refined':>9}")
     for name, errors in (("fitted photos", result.fitted), ("held-out photos", result.held_out)):
         if errors is not None:
             click.echo(f"{name:<16}{errors.network:>9.4f}{errors.refined:>9.4f}")
     click.echo(f"Kept {result.kept:.0%} of the fit's change.")
     click.echo(result.folder)
+    for exported in result.exports:
+        click.echo(click.format_filename(exported.files[0]))

@@ -37,7 +37,7 @@ def _folders(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...])
     required=True,
     multiple=True,
     metavar="PATH",
-    help="Materials, strips or real captures to test on, or procedural[:COUNT] for generated ones. May be repeated.",
+    help="Materials, strips, captures or lamp sets, or procedural[:COUNT] for generated ones. May be repeated.",
 )
 @click.option("--out", required=True, type=options.PATH, help="The folder for the report and the maps.")
 @click.option(

@@ -14,14 +14,14 @@ from svbrdf.capture.shots import Shots, load_shots
 from svbrdf.color import linear_to_srgb
 from svbrdf.errors import UserError
 from svbrdf.evaluation.images import ImageFigures
-from svbrdf.evaluation.matching import agreement, gaussian, matched_scores, photo_errors, shown
+from svbrdf.evaluation.matching import agreement, gaussian, matched_scores, photo_errors
 from svbrdf.evaluation.materials import Predict, Relit, check_finite, resized_to
 from svbrdf.evaluation.photography import Light
 from svbrdf.evaluation.summaries import Scores, means
 from svbrdf.io.captures import read_capture
 from svbrdf.io.photos import read_photo
 from svbrdf.material import Material, resize
-from svbrdf.metrics import flat_baseline
+from svbrdf.metrics import flat_baseline, shown
 from svbrdf.render import Scene, render, standard
 
 REFERENCE_NORMAL = "reference_normal.jpg"

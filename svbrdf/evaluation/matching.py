@@ -12,6 +12,7 @@ from svbrdf.capture.shots import Shots
 from svbrdf.color import linear_to_srgb
 from svbrdf.evaluation.summaries import Scores
 from svbrdf.material import Material
+from svbrdf.metrics import exposed_like
 from svbrdf.refinement.camera_fit import sample_grid
 from svbrdf.render import Scene, render
 
@@ -40,7 +41,7 @@ def matched_renders(material: Material, shots: Shots) -> Float[Tensor, "n 3 h w"
         return Scene(light=shots.lights + step, camera=shots.cameras + step, intensity=torch.ones(1))
 
     def error(shift: tuple[float, float]) -> float:
-        return (_exposed(render(sparse, scene(shift), points), photos) - photos).square().mean().item()
+        return (exposed_like(render(sparse, scene(shift), points), photos) - photos).square().mean().item()
 
     # A highlight that is missed altogether gives no gradient, so this searches ever finer grids.
     best, errors = (0.0, 0.0), {}
@@ -50,7 +51,7 @@ def matched_renders(material: Material, shots: Shots) -> Float[Tensor, "n 3 h w"
             if shift not in errors and max(map(abs, shift)) <= 1:
                 errors[shift] = error(shift)
         best = min(errors, key=lambda shift: (round(errors[shift], 9), math.hypot(*shift)))
-    return _exposed(render(material, scene(best)), linear_to_srgb(shots.photos))
+    return exposed_like(render(material, scene(best)), linear_to_srgb(shots.photos))
 
 
 def agreement(name: str, ours: Tensor, theirs: Tensor) -> Scores:
@@ -69,26 +70,8 @@ def gaussian(planes: Float[Tensor, "n h w"], sigma: float) -> Float[Tensor, "n h
     return torch.stack([torch.from_numpy(plane) for plane in blurred])
 
 
-def shown(radiance: Tensor) -> Tensor:
-    return linear_to_srgb(radiance.clamp(0, 1))
-
-
 def photo_errors(renders: Tensor, photos: Tensor) -> Float[Tensor, " n"]:
     return (renders - photos).square().mean((1, 2, 3)).sqrt()
-
-
-def _exposed(radiance: Float[Tensor, "n 3 h w"], photos: Float[Tensor, "n 3 h w"]) -> Float[Tensor, "n 3 h w"]:
-    """Each render as clipped sRGB, at the gain that brings it nearest to its sRGB photo (Gauss-Newton in its log)."""
-
-    def mean(images: Tensor) -> Tensor:
-        return images.mean((1, 2, 3), keepdim=True)
-
-    gain = (mean(photos) / mean(radiance.clamp_min(1e-30) ** (1 / 2.2))) ** 2.2
-    for _ in range(4):
-        renders = shown(radiance * gain)
-        slope = torch.where(renders < 0.999, torch.minimum(renders, (renders + 0.055) / 2.4), 0)
-        gain = gain * (mean(slope * (photos - renders)) / (mean(slope * slope) + 1e-9)).clamp(-1, 1).exp()
-    return shown(radiance * gain)
 
 
 def _detail(images_srgb: Float[Tensor, "n 3 h w"]) -> Float[Tensor, "n h w"]:

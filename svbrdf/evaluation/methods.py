@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from svbrdf.capture.lamp_shots import FEWEST_LAMPS
 from svbrdf.errors import UserError
 from svbrdf.evaluation.captures import RealCase
+from svbrdf.evaluation.lamp_sets import LampCase
 from svbrdf.evaluation.materials import Case
 from svbrdf.io.materials import MaterialSource, NormalConvention, find_material, find_materials
 from svbrdf.material import Material
@@ -42,10 +44,13 @@ class Model:
     def maps(self, name: str, case: Case | RealCase, count: int) -> Material:
         if self.told_direction and case.light.azimuth is None:
             raise UserError("--direction: this scene has no sun to tell of")
+        if isinstance(case, LampCase) and count >= FEWEST_LAMPS:
+            return case.fitted(count, self.predictor.device)
         if case.light.flash:
             return self.predictor(case.photos[:count], intensity=self.intensity)
         light_from = case.light.azimuth if self.told_direction else None
-        return self.predictor(case.photos[:count], light="daylight", light_from=light_from)
+        shown = case.photos[: 1 if isinstance(case, LampCase) else count]
+        return self.predictor(shown, light="daylight", light_from=light_from)
 
 
 class Predictions:

@@ -11,10 +11,12 @@ from typing import Literal
 from svbrdf.color import Encoding
 from svbrdf.data.procedural import held_out_materials
 from svbrdf.errors import UserError
+from svbrdf.evaluation import lamp_sets
 from svbrdf.evaluation.captures import REFERENCE_NORMAL, RealCase, check_count
+from svbrdf.evaluation.lamp_sets import LampCase, tested_lamps
 from svbrdf.evaluation.materials import Case
 from svbrdf.evaluation.photography import Photography
-from svbrdf.io.capture_search import capture_name
+from svbrdf.io.capture_search import capture_name, is_lamp_file
 from svbrdf.io.captures import read_capture
 from svbrdf.io.files import unique_names
 from svbrdf.io.materials import MaterialSource, NormalConvention, find_materials
@@ -81,17 +83,24 @@ def find_subjects(
 
 
 def capture_subjects(paths: Sequence[Path], photos: int) -> tuple[list[Subject], list[str]]:
-    """The captures that have `photos` photos, and a message for each other one."""
+    """The captures or lamp sets that have `photos` photos, and a message for each other one."""
     subjects, problems = [], []
     for name, path in zip(unique_names(map(capture_name, paths)), paths, strict=True):
+        lamps = is_lamp_file(path)
         try:
-            files = read_capture(path).files
+            files = (tested_lamps(path) if lamps else read_capture(path)).files
             check_count(photos, len(files))
         except UserError as error:
             problems.append(f"{name}: {error}")
             continue
-        reference = [file for file in [path.parent / REFERENCE_NORMAL] if file.exists()]
-        subjects.append(Subject(name, (path, *files, *reference), partial(RealCase.load, path)))
+        reference = [
+            file
+            for file in [path.parent / (lamp_sets.REFERENCE_NORMAL if lamps else REFERENCE_NORMAL)]
+            if file.exists()
+        ]
+        subjects.append(
+            Subject(name, (path, *files, *reference), partial((LampCase if lamps else RealCase).load, path))
+        )
     return subjects, problems
 
 

@@ -14,11 +14,11 @@ TILT, DIFFUSE, GLOSS = slice(0, 2), slice(2, 5), slice(5, 9)
 """GLOSS is roughness and specular: what a photo shows only near its highlight."""
 
 # Weights of the prior, in the units of `photo_loss`; chosen on rendered and on real captures.
-STAY_TILT, STAY_DIFFUSE, STAY_GLOSS = 0.015, 0.001, 0.003
-STAY_SPECULAR, STAY_UNTINTED = 0.004, 0.005
+STAY_TILT, STAY_DIFFUSE, STAY_GLOSS = 0.015, 0.001, 0.001
+STAY_SPECULAR, STAY_UNTINTED = 0.003, 0.001
 NO_BOWL, NO_DARK_CORNERS = 0.3, 0.01
-SMOOTH_GLOSS, NO_CURL = 0.015, 0.1
-NO_BLOTCHES, BLOTCH_CELLS = 0.5, 12
+NO_BLOTCHES, BLOTCH_CELLS = 0.75, 12
+FLAT_START = 0.05
 
 
 def to_channels(material: Material) -> Float[Tensor, "9 h w"]:
@@ -33,28 +33,28 @@ def from_channels(channels: Float[Tensor, "9 h w"]) -> Material:
 
 
 class MapChange(nn.Module):
-    """A change to `start`, as a sum of ever coarser grids.
+    """A change to `start`, as a sum of ever coarser grids, down to one cell.
 
-    A coarse cell moves many pixels at once, so what one highlight tells spreads to the pixels around it.
-    Unless the change is `local`, the grids go down to one cell, and gloss also follows the start's colour:
-    what is learned about the red paint under the highlight then holds for red paint elsewhere.
+    A coarse cell moves many pixels at once, so what one highlight tells spreads to the pixels around it. Gloss also
+    follows the start's colour: what is learned about the red paint under the highlight holds for red paint elsewhere.
     """
 
-    def __init__(self, start: Material, *, local: bool = False) -> None:
+    def __init__(self, start: Material, *, free_gloss: bool = True) -> None:
+        """Without `free_gloss`, only the strength of the specular reflection moves, and alike everywhere.
+
+        Where no highlight was seen, a mirror explains the photos as well as a matte surface does.
+        """
         super().__init__()
-        self.start, self.local = to_channels(start), local
+        self.start, self.free_gloss = to_channels(start), free_gloss
         sizes = [start.size]
-        while max(sizes[-1]) > 1 and not (local and len(sizes) == 3):
+        while max(sizes[-1]) > 1:
             sizes.append(((sizes[-1][0] + 1) // 2, (sizes[-1][1] + 1) // 2))
         self.grids = nn.ParameterList(self.start.new_zeros(1, 9, *size) for size in reversed(sizes))
         self.gloss_from_color = nn.Parameter(self.start.new_zeros(4, 3))
 
-        color = self.start[DIFFUSE] - self.start[DIFFUSE].mean((1, 2), keepdim=True)
-        red, green, blue = color
-        opponent = torch.stack([color.mean(0), red - green, (red + green) / 2 - blue])
-        self.color = (opponent / (opponent.square().mean((1, 2), keepdim=True).sqrt() + 0.1)).clamp(-3, 3)
-        # Gloss may jump where the colour does.
-        self.smoothness = [(-3 * step.abs().mean(0)).exp() for step in _differences(color)]
+        opponent = _opponent(self.start)
+        self.mean_color = opponent.mean((1, 2), keepdim=True)
+        self.color_spread = (opponent - self.mean_color).square().mean((1, 2), keepdim=True).sqrt() + 0.1
 
         # The step of each channel. Specular moves mostly as grey, since only metals tint it.
         self.mixing = torch.block_diag(
@@ -70,55 +70,62 @@ class MapChange(nn.Module):
         step = torch.linalg.solve(self.mixing.cpu(), channels)
         self.grids[0].add_(step.to(self.start.device)[:, None, None])
 
+    @torch.no_grad()
+    def scale(self, share: float) -> None:
+        for parameter in self.parameters():
+            parameter.mul_(share)
+
     def forward(self) -> Float[Tensor, "9 h w"]:
         *coarse, finest = self.grids
         # The coarse grids' steps add up, while a pixel's own detail has only the finest grid to move it.
-        total, *finer = *coarse, finest * (6 if self.local else 3)
+        total, *finer = *coarse, finest * 3
         for grid in finer:
             total = grid + F.interpolate(total, grid.shape[-2:], mode="bilinear")
-        return torch.tensordot(self.mixing, total[0], dims=1) + F.pad(
-            self._guided_gloss(), (0, 0, 0, 0, GLOSS.start, 0)
-        )
+        change = torch.tensordot(self.mixing, total[0], dims=1) + self.gloss_by_color(self.start)
+        if self.free_gloss:
+            return change
+        roughness, specular = change[GLOSS].split([1, 3])
+        return torch.cat([change[: GLOSS.start], torch.zeros_like(roughness), specular.mean().expand_as(specular)])
 
-    def _guided_gloss(self) -> Float[Tensor, "4 h w"]:
-        weights = self.mixing[GLOSS, GLOSS] @ self.gloss_from_color * (not self.local)
-        return torch.tensordot(weights, self.color, dims=1)
+    def gloss_by_color(self, channels: Float[Tensor, "9 h w"]) -> Float[Tensor, "9 h w"]:
+        """The part of the change that follows the colour, for any pixels of the starting maps."""
+        color = ((_opponent(channels) - self.mean_color) / self.color_spread).clamp(-3, 3)
+        return torch.tensordot(self.mixing[:, GLOSS] @ self.gloss_from_color * self.free_gloss, color, dims=1)
 
     def material(self, change: Float[Tensor, "9 h w"]) -> Material:
         return from_channels(self.start + change)
 
-    def prior(self, change: Float[Tensor, "9 h w"], misfit: Tensor) -> Tensor:
-        """The cost of a change. `misfit` is 0 for photos that GGX explains, and about 1 for a typical real capture."""
+    def prior(self, change: Float[Tensor, "9 h w"], misfit: Tensor, *, flat_start: bool, far: bool) -> Tensor:
+        """The cost of a change. `misfit` is 0 for photos that GGX explains, and about 1 for a typical real capture.
+
+        A `flat_start` is no estimate of the relief or the colour, so leaving it costs little. Lamps that are `far`
+        have no fall-off to mistake for a bowl.
+        """
         tilt, diffuse, gloss = change.split([2, 3, 4])
         specular = gloss[1:]
         # One highlight is evidence enough for the whole surface, so the mean gloss moves almost freely.
-        uneven_gloss = gloss if self.local else gloss - 0.9 * gloss.mean((1, 2), keepdim=True)
+        uneven_gloss = gloss - 0.9 * gloss.mean((1, 2), keepdim=True)
         # Real highlights are not quite GGX. Blotches of gloss would mimic each, and be wrong under any other light.
         cells = min(gloss.shape[1], BLOTCH_CELLS), min(gloss.shape[2], BLOTCH_CELLS)
-        blotches = F.adaptive_avg_pool2d(gloss - self._guided_gloss(), cells)
-        blotches = blotches if self.local else blotches - blotches.mean((1, 2), keepdim=True)
+        blotches = F.adaptive_avg_pool2d(gloss - self.gloss_by_color(self.start)[GLOSS], cells)
+        blotches = blotches - blotches.mean((1, 2), keepdim=True)
         # A bowl in the normals, dark corners in the colour and the flash's fall-off look much alike.
         broad = _broad_waves(change[: GLOSS.start])
-        cost = (
-            STAY_TILT * tilt.square().mean()
-            + STAY_DIFFUSE * diffuse.square().mean()
+        matte = STAY_TILT * tilt.square().mean() + STAY_DIFFUSE * diffuse.square().mean()
+        bowl = NO_BOWL * broad[TILT].square().sum(1).mean()
+        return (
+            (FLAT_START * (matte + 0.1 * bowl * (not far)) if flat_start else matte + bowl)
             + STAY_GLOSS * uneven_gloss.square().mean()
-            + NO_BLOTCHES * misfit.square() * blotches.square().mean()
             + STAY_SPECULAR * specular.square().mean()
             + STAY_UNTINTED * (specular - specular.mean(0)).square().mean()
-            + NO_BOWL * broad[TILT].square().sum(1).mean()
+            + NO_BLOTCHES * misfit.square() * blotches.square().mean()
             + NO_DARK_CORNERS * broad[DIFFUSE, 1:].square().sum(1).mean()
         )
-        if min(change.shape[-2:]) < 2:
-            return cost
-        for step, weight in zip(_differences(gloss), self.smoothness, strict=True):
-            cost = cost + SMOOTH_GLOSS * (weight * (step.square().mean(0) + 1e-4).sqrt()).mean()
-        return cost + NO_CURL * _curl(self.start[TILT] + tilt).square().mean()
 
 
-def _differences(image: Tensor) -> tuple[Tensor, Tensor]:
-    """Differences between neighbours, downwards and to the right."""
-    return image.diff(dim=-2), image.diff(dim=-1)
+def _opponent(channels: Float[Tensor, "9 h w"]) -> Float[Tensor, "3 h w"]:
+    red, green, blue = channels[DIFFUSE]
+    return torch.stack([(red + green + blue) / 3, red - green, (red + green) / 2 - blue])
 
 
 def _broad_waves(image: Float[Tensor, "c h w"]) -> Float[Tensor, "c waves"]:
@@ -130,9 +137,3 @@ def _broad_waves(image: Float[Tensor, "c h w"]) -> Float[Tensor, "c waves"]:
         return waves * torch.where(order == 0, 1, 2**0.5) / side
 
     return (basis(image.shape[1]) @ image @ basis(image.shape[2]).T).flatten(1)
-
-
-def _curl(tilt: Float[Tensor, "2 h w"]) -> Tensor:
-    """Zero for the slopes of a height field. It ties the slope that a flash hides to the one it shows."""
-    x_down, y_right = tilt[0].diff(dim=0), tilt[1].diff(dim=1)
-    return (x_down[:, 1:] + x_down[:, :-1] + y_right[1:] + y_right[:-1]) / 2

@@ -1,7 +1,11 @@
+import io
+
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
+from svbrdf.capture.frame_sheet import lay_out, to_png
 from svbrdf.capture.markers import SQUARE, find_frame, marker_cells, transform
 from svbrdf.errors import UserError
 from tests.capture.phone_views import project, view
@@ -55,3 +59,10 @@ def test_the_window_must_be_in_view(grey):
 def test_noise_holds_no_frame(size):
     with pytest.raises(UserError):
         find_frame(np.random.default_rng(0).integers(0, 256, size, dtype="u1"))
+
+
+@pytest.mark.parametrize("window", [30, 87, 120, 133])
+def test_a_frame_tells_its_printed_size(window):
+    page = np.asarray(Image.open(io.BytesIO(to_png(lay_out("letter", window)))).reduce(4))
+    sighting = find_frame(page)
+    assert sighting.window == window and len(sighting.points) > 56

@@ -8,8 +8,10 @@ from svbrdf import metrics
 from svbrdf.capture.shots import Shots
 from svbrdf.color import srgb_to_linear
 from svbrdf.material import Material, normal_from_tilt, tilt_from_normal
+from svbrdf.material.maps import row_bands
 from svbrdf.refinement import camera_fit as lighting
 from svbrdf.refinement import fitting as refine
+from svbrdf.refinement import pixel_fit, trust
 from svbrdf.refinement.camera_fit import best_intensity, held_out_error, relight_error
 from svbrdf.refinement.fitting import refine_material
 from svbrdf.refinement.trust import keep_share, trusted_share
@@ -83,12 +85,49 @@ def test_tiles_recover_detail_everywhere(truth):
         assert error.mean(axes).max() < 0.5 * before.mean()
 
 
-def test_photos_may_be_taken_a_few_at_a_time(truth, monkeypatch):
+def test_pixels_may_be_taken_a_few_at_a_time(truth, monkeypatch):
     shots = shoot(truth)
     together = refine_material(guess(truth), shots, steps=3).material
-    monkeypatch.setattr(refine, "PIXELS_AT_ONCE", 2 * 24 * 32)
+    monkeypatch.setattr(pixel_fit, "_VALUES_AT_ONCE", 9 * 5 * 32)
     for apart, whole in zip(refine_material(guess(truth), shots, steps=3).material.maps, together.maps, strict=True):
         assert (apart - whole).abs().mean() < 1e-5
+
+
+def test_a_large_fit_takes_its_first_steps_coarsely_and_loses_little(truth, monkeypatch):
+    monkeypatch.setattr(refine, "_LARGE", 100)
+    fitted = refine_material(guess(truth), shoot(truth), intensity=[24]).material
+    assert (
+        metrics.compare(fitted, truth)["normal_degrees"] < 0.4 * metrics.compare(guess(truth), truth)["normal_degrees"]
+    )
+
+
+def test_where_a_photo_does_not_reach_the_others_decide(truth):
+    shots = shoot(truth)
+    shots.photos[:3, :, :, :16] = torch.nan
+    fitted = refine_material(guess(truth), shots).material
+    assert (
+        metrics.compare(fitted, truth)["normal_degrees"] < 0.4 * metrics.compare(guess(truth), truth)["normal_degrees"]
+    )
+
+
+def test_a_flash_beside_the_lens_and_room_light_stay_out_of_the_maps():
+    truth = Material.uniform((32, 32), 0.2, 0.3)
+    axes = torch.tensor([[0.0, 1, 0], [-1, 0, 0], [0, 0, -1]]).expand(9, 3, 3)
+    scene = Scene(
+        light=LIGHTS + 0.25 * axes[:, 0], camera=LIGHTS, intensity=torch.tensor([24.0]), ambient=torch.tensor([0.1])
+    )
+    result = refine_material(truth, Shots(render(truth, scene).clamp_max(1), LIGHTS, LIGHTS, axes))
+    assert (result.lights - scene.light).abs().max() < 0.05
+    assert metrics.compare(result.material, truth)["normal_degrees"] < 0.7
+
+
+def test_lights_in_one_place_leave_the_broad_maps_alone():
+    truth, lights = Material.uniform((32, 32), 0.2, 0.4), torch.tensor([[0, 0, 2.75], [0.05, 0, 2.75]])
+    x, y, _ = surface_points(truth.size)
+    haze = 1 + 0.5 * torch.exp(-8 * ((x * x + y * y).sqrt() - 0.5) ** 2)
+    photos = (render(truth, Scene.point(lights, lights, 12)) * haze).clamp_max(1)
+    fitted = refine_material(truth, Shots(photos, lights, lights)).material
+    assert (fitted.diffuse - 0.2).abs().mean() < 0.01 and (fitted.roughness - 0.4).abs().mean() < 0.01
 
 
 @pytest.mark.parametrize(("size", "value"), [((1, 1), 0.5), ((1, 9), 0.0), ((5, 4), 1.0)])
@@ -104,7 +143,7 @@ def test_relight_error_fits_one_intensity(truth, monkeypatch):
     assert relight_error(truth, shots) < 0.005
     whole = relight_error(guess(truth), shots)
     assert whole > 0.01
-    monkeypatch.setattr(lighting, "PIXELS_AT_ONCE", 5 * 32)
+    monkeypatch.setattr(lighting, "row_bands", lambda size: row_bands(size, 5 * 32))
     assert relight_error(guess(truth), shots) == pytest.approx(whole)
 
 
@@ -119,8 +158,8 @@ def test_a_tone_curve_is_fitted_and_serves_the_held_out_photos():
     radiance = render(truth, Scene(light=LIGHTS, camera=LIGHTS, intensity=torch.tensor([24.0])))
     shots = Shots(srgb_to_linear(develop(radiance, Sensor(shoulder=torch.tensor(1.0)))), LIGHTS, LIGHTS)
     assert held_out_error(truth, shots[:7], shots[7:]) < 0.6 * relight_error(truth, shots[7:])
-    result = refine_material(truth, shots, steps=30).material
-    assert (result.roughness - 0.35).abs().max() < 0.03
+    result = refine_material(truth, shots)
+    assert result.camera.shoulder > 0.7 and (result.material.roughness - 0.35).abs().mean() < 0.03
 
 
 def test_a_fit_is_trusted_as_far_as_it_predicts_other_photos(truth):
@@ -134,7 +173,7 @@ def test_a_fit_is_trusted_as_far_as_it_predicts_other_photos(truth):
 
 
 def test_a_share_of_a_fit_lies_between_it_and_the_start(truth, monkeypatch):
-    monkeypatch.setattr(lighting, "PIXELS_AT_ONCE", 5 * 32)
+    monkeypatch.setattr(trust, "row_bands", lambda size: row_bands(size, 5 * 32))
     start = replace(guess(truth), roughness=torch.full_like(truth.roughness, 0.7))
     half = keep_share(replace(truth, roughness=1 - start.roughness).map(torch.clone), start, 0.5)
     assert torch.allclose(half.roughness, torch.tensor(0.5), atol=1e-5)

@@ -1,0 +1,166 @@
+"""`svbrdf scan`"""
+
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from svbrdf.api.batches import Finishing, export_formats, folder_names
+from svbrdf.capture.arranging import Arrangement, Request, arrange
+from svbrdf.capture.coverage import GLOSS_SEEN, Coverage, find_coverage
+from svbrdf.capture.setups import Setup
+from svbrdf.color import Encoding
+from svbrdf.errors import as_user_errors
+from svbrdf.export.targets import ExportResult
+from svbrdf.io.files import unique_names
+from svbrdf.io.paths import Paths, as_paths
+from svbrdf.io.photo_sets import find_photo_set
+from svbrdf.material import fit_size
+from svbrdf.material.edits import Edits
+from svbrdf.material.resampling import resample
+from svbrdf.prediction.predictor import Predictor
+from svbrdf.refinement.measuring import Measurement, measure
+from svbrdf.refinement.starts import locate_flashes
+from svbrdf.refinement.trust import SHARES
+from svbrdf.report.coverage import COVERAGE_FILE, coverage_picture
+from svbrdf.report.preview import TILE
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Trust:
+    """How far to trust a scan. Errors are RMSE as sRGB, and None where no photo could be spared."""
+
+    error: float | None
+    """On photos that were left out of a trial fit."""
+    error_before: float | None
+    """The same for the maps that the fit started from: the network's, or flat ones."""
+    highlight_share: float
+    """Of the surface."""
+    doubts: list[str]
+    advice: str | None
+    """Where to shoot next."""
+
+
+@dataclass(frozen=True)
+class Scanned:
+    folder: Path
+    setup: Setup
+    used: list[str]
+    left_out: dict[str, str]
+    """By name, why a photo was not fitted."""
+    trust: Trust
+    exports: list[ExportResult] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    """One message for each file that could not be read."""
+
+
+@as_user_errors()
+def scan(
+    photos: Paths,
+    out: str | Path,
+    *,
+    setup: Setup | Literal["auto"] = "auto",
+    light_from: float | Sequence[float] | None = None,
+    name: str | None = None,
+    corners: Sequence[float] | None = None,
+    square: bool = False,
+    size: int | None = None,
+    tileable: bool = False,
+    export: str | Iterable[str] | None = None,
+    fov: float | None = None,
+    photo_encoding: Encoding | None = None,
+    model: str | Path | Predictor | None = None,
+    device: str = "auto",
+    overwrite: bool = False,
+    **edits: Any,
+) -> Scanned:
+    """Measure one material from photos, a folder of them, a video or an `.lp` file, and write it into `out/NAME`.
+
+    Each argument is the option of docs/capture.md, and `edits` are those of docs/edit.md.
+    """
+    finishing = Finishing(
+        size=size,
+        square=square,
+        tileable=tileable,
+        edits=Edits(**edits),
+        formats=export_formats(export),
+        overwrite=overwrite,
+    )
+    request = Request(
+        setup=None if setup == "auto" else setup,
+        light_from=[light_from] if isinstance(light_from, int | float) else list(light_from or ()),
+        corners=corners,
+        square=square,
+        size=size,
+        fov=fov,
+        photo_encoding=photo_encoding,
+    )
+    paths = as_paths(photos)
+    given = find_photo_set(paths)
+    folder = as_paths(out)[0] / folder_names(unique_names([given.name]), name)[0]
+    inputs = [*given.files, *filter(None, [given.description])]
+    output = finishing.output(folder, command="scan", subject=paths[0], inputs=inputs, extra_files=[COVERAGE_FILE])
+    predictor = model if isinstance(model, Predictor) else Predictor.load(model, device)
+
+    arranged = arrange(given, request)
+    for photo, why in arranged.left_out.items():
+        logger.warning("left out %s: %s", photo, why)
+    if arranged.positions == "unknown":
+        places = locate_flashes(predictor, arranged.shots.photos)
+        arranged = replace(arranged, shots=replace(arranged.shots, lights=places, cameras=places))
+    measured = measure(
+        arranged.shots,
+        predictor,
+        measured=arranged.positions in ("capture", "lamp"),
+        hand_held=arranged.positions == "perspective",
+    )
+    coverage = find_coverage(replace(arranged.shots, lights=measured.fit.lights))
+    trust = _trust(arranged, measured, coverage)
+
+    result = Scanned(folder, arranged.verdict.setup, arranged.names, arranged.left_out, trust, [], arranged.unreadable)
+    source = _describe(arranged, measured, trust) | {"model": predictor.name, "input": paths[0].name}
+    pictures = {COVERAGE_FILE: coverage_picture(coverage, measured.material)}
+    thumbnail = resample(arranged.shots.photos[0].float().nan_to_num(), fit_size(arranged.framing.size, TILE))
+    framing, width, maps = arranged.framing, arranged.width_metres, [measured.material]
+    # Drop the photos and pop the maps, so that `finish` can free them.
+    del arranged, measured
+    finished = finishing.finish(maps.pop(), width_metres=width, frame_mask=framing.apply_to_mask)
+    return replace(result, exports=finishing.write(output, finished, thumbnail, source, extra_files=pictures))
+
+
+def _trust(arranged: Arrangement, measured: Measurement, coverage: Coverage) -> Trust:
+    lamps, trial, doubts = arranged.lamps, measured.trial, []
+    if coverage.share < GLOSS_SEEN:
+        cause = (
+            "too few lamps stood near the camera" if lamps else "the highlight has been on too little of the surface"
+        )
+        doubts.append(f"The gloss is a guess: {cause}.")
+    if lamps and not lamps.exact:
+        doubts.append("The lamps were taken to be 45° up. If they were lower, the relief is too deep: use --relief.")
+    if lamps and not lamps.sure:
+        doubts.append("The photos hardly tell the lamps' sides, so bumps may be dents: give --light-from.")
+    if arranged.positions == "unknown":
+        doubts.append("The flash's distance is a guess, and an error in it scales the roughness and the slopes.")
+    if measured.kept < 0.5:
+        doubts.append("The fit predicted other photos poorly, so the maps are mostly the network's guess.")
+    error = None if trial is None else trial.errors[SHARES.index(measured.kept)]
+    return Trust(error, None if trial is None else trial.errors[0], coverage.share, doubts, coverage.advice)
+
+
+def _describe(arranged: Arrangement, measured: Measurement, trust: Trust) -> dict[str, Any]:
+    """For the "source" of material.json."""
+    return {
+        "command": "scan",
+        "setup": arranged.verdict.setup,
+        "photos": arranged.names,
+        "left_out": arranged.left_out,
+        "corners": arranged.framing.corners,
+        "lights": [[round(value, 3) for value in light] for light in measured.fit.lights.tolist()],
+        "lights_from": arranged.lamps.source if arranged.lamps else arranged.positions,
+        "fit_kept": measured.kept,
+        "held_out_rmse": trust.error,
+        "highlight_share": round(trust.highlight_share, 3),
+    }

@@ -1,0 +1,203 @@
+"""Where a moved lamp stood, from aligned photos by a fixed camera.
+
+On a matte surface, a photo over the mean of all is about 1 + l · t, where t is the pixel's tilt, and l is the lamp's
+direction divided by its z. So the photos' first two principal components are the tilts, up to a 2 × 2 matrix. Tilts of
+a height field have no curl, which leaves a scale and a sign (Yuille and Snow 1997).
+"""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from jaxtyping import Float
+from torch import Tensor
+
+from svbrdf.capture.shots import CLIPPED, FAR
+from svbrdf.material.resampling import blur
+from svbrdf.render import surface_points
+
+USUAL_ELEVATION = 45.0
+"""In degrees. Photos alone cannot tell a low lamp from steep relief."""
+NEAREST = 2.5
+"""In surface units."""
+
+_SIDES = {
+    **dict.fromkeys(("right", "east"), (1, 0)),
+    **dict.fromkeys(("top", "up", "above", "upper", "north"), (0, 1)),
+    **dict.fromkeys(("left", "west"), (-1, 0)),
+    **dict.fromkeys(("bottom", "down", "below", "lower", "south"), (0, -1)),
+}
+_OFF = {"off", "dark", "ambient", "unlit", "nolight"}
+_DARK = 0.003
+
+Photos = Float[Tensor, "n 3 h w"]
+
+
+@dataclass(frozen=True)
+class Directions:
+    towards: Float[Tensor, "n 3"]
+    """Unit vectors."""
+    sure: bool = True
+    """False where little tells these from their opposites, which turn bumps into dents."""
+
+
+def azimuths_in_names(files: Sequence[Path]) -> list[float | None]:
+    """In degrees, from words such as `left` or `top_right`. A word that all the names share says nothing."""
+
+    def azimuth(words: set[str]) -> float | None:
+        x, y = (sum(_SIDES[word][axis] for word in words & _SIDES.keys()) for axis in (0, 1))
+        return math.degrees(math.atan2(y, x)) % 360 if x or y else None
+
+    return [azimuth(words) for words in _own_words(files)]
+
+
+def named_off(files: Sequence[Path]) -> int | None:
+    """The photo whose name says that the lamp was off."""
+    named = [index for index, words in enumerate(_own_words(files)) if words & _OFF]
+    return named[0] if len(named) == 1 else None
+
+
+def _own_words(files: Sequence[Path]) -> list[set[str]]:
+    joined = re.compile(r"(top|bottom|upper|lower|north|south)(left|right|east|west)")
+    words = [re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", file.stem) for file in files]
+    sets = [set(joined.sub(r"\1 \2", " ".join(name).lower()).split()) for name in words]
+    return [own - set.intersection(*sets) for own in sets]
+
+
+def find_lamp_off(photos: Photos) -> int | None:
+    """The photo that shows only the room's light: the darkest nearly everywhere, and black or without side light."""
+    grey = photos.mean(1)
+    darkest = int(grey.mean((1, 2)).argmin())
+    others = grey[torch.arange(len(grey)) != darkest]
+    share = (grey[darkest].mean() / others.mean((1, 2)).median().clamp_min(1e-9)).item()
+    if share > 0.6 or (grey[darkest] > 1.1 * others + _DARK).float().mean() > 0.03:
+        return None
+    # Under a weak lamp, what is lighter in one photo than in the rest is lighter in none of them.
+    loadings = _components(_shading(photos))[0].norm(dim=1)
+    return darkest if share < 0.08 or loadings[darkest] < 0.5 * loadings.median() else None
+
+
+def subtract_room_light(photos: Photos, off: int) -> None:
+    """In place. A clipped value stays as it is: dimmed, it would pass for a measurement."""
+    for index, photo in enumerate(photos):
+        if index != off:
+            photo.copy_(torch.where(photo >= CLIPPED, photo, (photo - photos[off]).clamp_min(0)))
+
+
+def estimate_directions(photos: Photos, azimuths: Sequence[float | None]) -> Directions:
+    """`azimuths` holds, for each photo, the degrees that the user gave or None."""
+    known = torch.tensor([azimuth is not None for azimuth in azimuths])
+    angles = torch.tensor([math.radians(azimuth or 0) for azimuth in azimuths])
+    given = torch.stack([angles.cos(), angles.sin()], dim=1) * known[:, None]
+    loadings, components = _components(_shading(photos))
+    if known.all():
+        # Names are rough. The photos correct them, unless the surface is too flat to agree with them at all.
+        mean = given.mean(0)
+        fitted = loadings @ torch.linalg.pinv(loadings) @ (given - mean) + mean
+        return Directions(_raised(fitted if (fitted - given).norm(dim=1).max() < 0.6 else given))
+
+    sideways = _without_curl(loadings, components)
+    tilt = torch.tensordot(torch.linalg.pinv(sideways) @ loadings, components, dims=1)
+    colour = _detail(photos.mean((0, 1))[None].add(_DARK).log())
+    # A lamp lights its own side of the surface more, and hollows are dark under every lamp.
+    gradients = fall_off(photos)
+    evidence = (sideways * gradients).sum() / (sideways.norm() * (gradients.norm() + 0.05))
+    hollows = _detail(
+        F.pad(tilt[1, 2:, 1:-1] - tilt[1, :-2, 1:-1] - tilt[0, 1:-1, 2:] + tilt[0, 1:-1, :-2], (1,) * 4)[None]
+    )
+    dark = -F.cosine_similarity(hollows.flatten(), colour.flatten(), dim=0)
+    evidence = evidence + 0.7 * dark
+    if known.any():
+        evidence = 100 * (F.normalize(sideways, dim=1) * given).sum()
+    return Directions(_raised(sideways if evidence >= 0 else -sideways), bool(evidence.abs() > 0.4))
+
+
+def lamp_distance(photos: Photos, towards: Float[Tensor, "n 3"]) -> float:
+    """In surface units. From a distance D, the log of the light grows by 3 cos(elevation) / D a unit towards it."""
+    sideways = towards[:, :2] - towards[:, :2].mean(0)
+    nearness = (fall_off(photos) * sideways).sum() / (3 * sideways.square().sum() + 1e-6)
+    return 1 / min(max(nearness.item(), 1 / FAR), 1 / NEAREST)
+
+
+def fall_off(photos: Photos) -> Float[Tensor, "n 2"]:
+    """The gradient over the surface of each photo's log, less that of the mean log."""
+    logs = F.adaptive_avg_pool2d(photos.mean(1), 12).add(_DARK).log()
+    logs = logs - logs.quantile(0.5, dim=0)
+    x, y, _ = F.adaptive_avg_pool2d(surface_points(photos.shape[-2:]), 12)
+    # Medians of differences between cells half the surface apart, since a cast shadow would sway a mean.
+    across = (logs[..., 6:] - logs[..., :6]) / (x[:, 6:] - x[:, :6])
+    up = (logs[:, 6:] - logs[:, :6]) / (y[6:] - y[:6])
+    gradients = torch.stack([across, up.mT], dim=1).flatten(2).quantile(0.5, dim=2).nan_to_num(0, 0, 0)
+    return gradients - gradients.mean(0)
+
+
+def _regress(images: Float[Tensor, "n h w"], on: Float[Tensor, "k h w"]) -> Float[Tensor, "n k"]:
+    on = on.flatten(1) - on.flatten(1).mean(1, keepdim=True)
+    return images.flatten(1) @ on.T @ torch.linalg.pinv(on @ on.T, rtol=1e-4)
+
+
+def _detail(images: Float[Tensor, "n h w"]) -> Float[Tensor, "n h w"]:
+    return blur(images, 1) - blur(images, 8)
+
+
+def _shading(photos: Photos) -> Float[Tensor, "n h w"]:
+    """Each photo without its exposure, its fall-off and the surface's colour. 0 is flat."""
+    grey = photos.mean(1)
+    even = grey / blur(grey, max(grey.shape[1:]) / 16).clamp_min(_DARK)
+    mean = even.mean(0)
+    # The floor quiets the noise of dark paint, and the limit quiets glints.
+    shading = blur(((even - mean) / (mean + 0.1)).clamp(-1, 1), 0.8)
+    shading = shading - blur(shading, 4)
+    # A sheen adds the same light to dark and to light paint, and differs from paint to paint. That is no shading.
+    logs = photos.mean(0).add(_DARK).log()
+    colours = blur(torch.cat([1 / (mean[None] + 0.1), logs - logs.mean(0)]), 0.8)
+    colours = colours - blur(colours, 4)
+    return shading - torch.tensordot(_regress(shading, colours), colours, dims=1)
+
+
+def _components(shading: Float[Tensor, "n h w"]) -> tuple[Float[Tensor, "n 2"], Float[Tensor, "2 h w"]]:
+    """The two strongest patterns, and each photo's amount of them. The amounts are orthonormal."""
+    # A photo full of glints gets no more say than a typical one.
+    sizes = shading.flatten(1).norm(dim=1) + 1e-9
+    say = (sizes.median() / sizes).clamp_max(1).square()[:, None]
+    weighted = shading.flatten(1) * say
+    patterns = torch.linalg.eigh(weighted @ weighted.T)[1][:, -2:].T @ weighted
+    loadings, mixing = torch.linalg.qr(_regress(shading, patterns[:, None]))
+    return loadings, (mixing @ patterns).view(2, *shading.shape[1:])
+
+
+def _without_curl(loadings: Float[Tensor, "n 2"], components: Float[Tensor, "2 h w"]) -> Float[Tensor, "n 2"]:
+    """The lamps, up to their sign, for which the tilts have the least curl.
+
+    Stripes have no curl however they are stretched, so lamps that stand evenly around the surface are preferred.
+    """
+    smooth = blur(components, 1)
+    up, right = smooth[:, :-2, 1:-1] - smooth[:, 2:, 1:-1], smooth[:, 1:-1, 2:] - smooth[:, 1:-1, :-2]
+    terms = torch.cat([up, -right]).flatten(1)
+    terms = terms / (terms.square().sum(0) + terms.square().sum(0).mean() + 1e-12).sqrt()
+    gram = terms @ terms.T
+    # Rows of the matrix from the components to the tilts: every turn and mirroring, of a few stretches.
+    turn, along, stretch, mirror = torch.cartesian_prod(
+        torch.arange(0, 180, 2.0).deg2rad(),
+        torch.arange(0, 180, 15.0).deg2rad(),
+        torch.linspace(0, 0.6, 9),
+        torch.tensor([1.0, -1.0]),
+    ).T
+    a, b = stretch * (2 * along).cos(), stretch * (2 * along).sin()
+    rotation = torch.stack([turn.cos(), -turn.sin() * mirror, turn.sin(), turn.cos() * mirror], dim=1).view(-1, 2, 2)
+    matrices = torch.stack([1 + a, b, b, 1 - a], dim=1).view(-1, 2, 2) @ rotation
+    flat = matrices.flatten(1)
+    curl = (flat @ gram * flat).sum(1) / (flat.square() @ gram.diagonal() + 1e-12)
+    best = matrices[(curl * (1 + 2 * stretch.square())).argmin()]
+    sideways = loadings @ torch.linalg.inv(best)
+    return sideways / sideways.square().sum(1).mean().sqrt()
+
+
+def _raised(sideways: Float[Tensor, "n 2"]) -> Float[Tensor, "n 3"]:
+    """Unit directions, with the typical lamp at `USUAL_ELEVATION`."""
+    scale = sideways.norm(dim=1).median().clamp_min(1e-6) * math.tan(math.radians(USUAL_ELEVATION))
+    return F.normalize(F.pad(sideways / scale, (0, 1), value=1), dim=1)

@@ -1,0 +1,243 @@
+"""Finding the homography between two photos of a flat surface, under different light and with no markers.
+
+Photos are compared by their finest texture, which changes least when the light moves. SIFT or a search over roll and
+scale proposes a homography, patches refine it, and phase correlation decides whether to believe it.
+"""
+
+import functools
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from svbrdf.capture.markers import Array, transform
+
+SIDE = 640
+"""The longer side at which photos are compared."""
+SURE = 10.0
+"""The height of a phase correlation's peak, in deviations of the rest, from which a match is believed."""
+PATCH = 40
+_FEWEST_MATCHES = 8
+
+Image = NDArray[Any]
+"""One channel, as OpenCV takes it."""
+
+
+@dataclass(frozen=True)
+class Match:
+    homography: Array
+    """From the first photo's pixels to the second's."""
+    height: float
+    """See `SURE`."""
+
+
+class Texture:
+    """What is compared of one photo, from its gamma-encoded grey levels."""
+
+    def __init__(self, grey: Image) -> None:
+        self.log = np.log(grey.astype(np.float32) + 13)
+        self.fine = band(self.log, 0.6, 1.6)
+        self.size: tuple[int, int] = grey.shape[0], grey.shape[1]
+
+    @property
+    def contrast(self) -> float:
+        """Of the finest detail, as a share of the brightness."""
+        return float((self.log - cv2.GaussianBlur(self.log, (0, 0), 1.6)).std())
+
+    @functools.cached_property
+    def half(self) -> Image:
+        return band(cv2.pyrDown(self.log), 0.4, 1.6)
+
+    @functools.cached_property
+    def keypoints(self) -> tuple[Array, Image]:
+        levels = np.clip(128 + 45 * band(self.log, 0.6, 10), 0, 255).astype(np.uint8)
+        found, descriptors = cv2.SIFT.create(2000).detectAndCompute(levels, None)
+        return np.array([point.pt for point in found]), descriptors
+
+
+def band(image: Image, finest: float, broadest: float) -> Image:
+    """The detail between two Gaussians, with about the same contrast everywhere."""
+    detail = cv2.GaussianBlur(image, (0, 0), finest) - cv2.GaussianBlur(image, (0, 0), broadest)
+    contrast = np.sqrt(cv2.blur(detail * detail, (31, 31)).clip(0))
+    return np.clip(detail / (contrast + 0.3 * contrast.mean() + 1e-4), -2.5, 2.5).astype(np.float32)
+
+
+def match_by_keypoints(first: Texture, second: Texture) -> Match | None:
+    """Quick, and for any roll and scale; but it finds nothing on leather or plaster."""
+    (points, ours), (others, theirs) = first.keypoints, second.keypoints
+    if min(len(points), len(others)) < _FEWEST_MATCHES:
+        return None
+    pairs = [
+        best for best, rival in cv2.BFMatcher().knnMatch(ours, theirs, k=2) if best.distance < 0.85 * rival.distance
+    ]
+    if len(pairs) < _FEWEST_MATCHES:
+        return None
+    source, target = points[[pair.queryIdx for pair in pairs]], others[[pair.trainIdx for pair in pairs]]
+    for guess in (cv2.findHomography(source, target, cv2.USAC_MAGSAC, 3)[0], _similarity(source, target, 8)):
+        if guess is not None and (match := confirm(first, second, guess.astype(float))):
+            return match
+    return None
+
+
+def match_by_search(first: Texture, second: Texture) -> Match | None:
+    """For photos that differ by up to about 20° of roll and a quarter in scale, or by a quarter turn more."""
+    for step in (2, 1):
+        for guess in _guesses(first, second, step):
+            if match := confirm(first, second, guess):
+                return match
+    return None
+
+
+def follow(first: Texture, second: Texture, guess: Array) -> Match | None:
+    """From a guess that is right but for a shift of any length, as from one frame of a video to the next."""
+    height, shift = _phase_peaks(first.fine, *warp(second.fine, guess, first.size))[0]
+    return confirm(first, second, guess @ translation(shift) if height > 0.6 * SURE else guess, reaches=(6, 3))
+
+
+def confirm(first: Texture, second: Texture, guess: Array, reaches: tuple[int, ...] = (10, 6, 3)) -> Match | None:
+    """Refine `guess`, and keep it only if the photos then agree clearly better than under any other shift."""
+    homography: Array | None = guess
+    for attempt in range(2):
+        for reach in reaches:
+            if homography is None or (homography := refine(first, second, homography, reach)) is None:
+                return None
+        assert homography is not None
+        peaks = _phase_peaks(first.fine, *warp(second.fine, homography, first.size))
+        (height, shift), (rival, _) = peaks
+        if np.abs(shift).max() <= 1:
+            return Match(homography, height) if height >= max(SURE, 1.3 * rival) else None
+        if height < 0.6 * SURE or attempt:
+            break
+        # A repeating pattern was matched to the wrong repeat.
+        homography = homography @ translation(shift)
+    return None
+
+
+def refine(first: Texture, second: Texture, homography: Array, reach: int) -> Array | None:
+    """The homography that suits the most patches, each looked for within `reach` pixels of where it should be."""
+    if not is_plausible(homography, first.size):
+        return None
+    points, shifts, scores = patch_shifts(first.fine, *warp(second.fine, homography, first.size), reach)
+    clear = scores > 0.13
+    if clear.sum() < _FEWEST_MATCHES:
+        return None
+    points, moved = points[clear], (points + shifts)[clear]
+    change, agreed = cv2.findHomography(points, moved, cv2.USAC_MAGSAC, 1 + reach / 8, maxIters=500)
+    if change is None or agreed.sum() < max(_FEWEST_MATCHES, 0.2 * len(points)):
+        return None
+    return homography @ change if is_plausible(homography @ change, first.size) else None
+
+
+def patch_shifts(
+    fixed: Image, moving: Image, covered: NDArray[np.bool_], reach: int, most: int = 12
+) -> tuple[Array, Array, Array]:
+    """For a grid of patches of `fixed`: their centres, where in `moving` each went, and its correlation there."""
+    side = min(PATCH, min(fixed.shape) // 4)
+    found = []
+    rooms = [length - side - 2 * reach for length in fixed.shape]
+    starts = [np.linspace(0, room, max(0, min(most, 1 + 2 * room // side))).astype(int) for room in rooms]
+    for top, left in itertools.product(*starts):
+        window = np.s_[top : top + side + 2 * reach, left : left + side + 2 * reach]
+        patch = fixed[window][reach:-reach, reach:-reach]
+        if not covered[window][:: side + 2 * reach - 1, :: side + 2 * reach - 1].all() or not patch.any():
+            continue
+        scores = cv2.matchTemplate(moving[window], patch, cv2.TM_CCOEFF_NORMED)
+        _, best, _, (x, y) = cv2.minMaxLoc(scores)
+        if 0 < x < 2 * reach and 0 < y < 2 * reach:
+            across, down = summit(scores[y, x - 1 : x + 2]), summit(scores[y - 1 : y + 2, x])
+            centre = reach + (side - 1) / 2
+            found.append((left + centre, top + centre, x + across - reach, y + down - reach, best))
+    table = np.array(found, float).reshape(-1, 5)
+    return table[:, :2], table[:, 2:4], table[:, 4]
+
+
+def warp(image: Image, homography: Array, size: tuple[int, int]) -> tuple[Image, NDArray[np.bool_]]:
+    """`image` as the first photo of `homography` would show it, with 0 where it has nothing; and where it has."""
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    warped = cv2.warpPerspective(image, homography, size[::-1], flags=flags, borderValue=math.nan)
+    return np.nan_to_num(warped), np.isfinite(warped)
+
+
+def is_plausible(homography: Array, size: tuple[int, int]) -> bool:
+    """Whether two photos of one surface could be related so: not mirrored, folded or hugely stretched."""
+    corners = np.array([[0, 0], [size[1], 0], [size[1], size[0]], [0, size[0]]], float)
+    depths = corners @ homography[2, :2] + homography[2, 2]
+    if not np.isfinite(homography).all() or (depths * depths[0] <= 0).any():
+        return False
+    centre = corners.mean(0)
+    steps = transform(homography, centre + np.eye(2)) - transform(homography, centre)
+    longest, shortest = np.linalg.svd(steps, compute_uv=False)
+    even = longest < 2 * shortest and np.abs(depths).max() < 4 * np.abs(depths).min()
+    return bool(even and 0.1 < np.linalg.det(steps) < 10)
+
+
+def translation(shift: Array | tuple[float, float]) -> Array:
+    return np.array([[1, 0, shift[0]], [0, 1, shift[1]], [0, 0, 1]], float)
+
+
+def rescaling(source: tuple[int, ...], target: tuple[int, ...]) -> Array:
+    """From the pixels of an image to those of the same image at another (height, width)."""
+    across, down = target[1] / source[1], target[0] / source[0]
+    return np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]])
+
+
+def _similarity(source: Array, target: Array, tolerance: float) -> Array | None:
+    found = cv2.estimateAffinePartial2D(source, target, ransacReprojThreshold=tolerance)[0]
+    return None if found is None else np.vstack([found, [0, 0, 1]])
+
+
+def summit(three: Image) -> float:
+    """Of the parabola through three values, from the middle one."""
+    return float((three[0] - three[2]) / min(2 * (three[0] - 2 * three[1] + three[2]), -1e-6))
+
+
+def whitened(image: Image, shape: tuple[int, int]) -> NDArray[np.complex64]:
+    """The spectrum with every frequency about as strong as the others, so that lines and repeats count little."""
+    padded = np.zeros(shape, np.float32)
+    padded[: image.shape[0], : image.shape[1]] = image
+    spectrum = np.fft.rfft2(padded)
+    size = np.abs(spectrum)
+    return spectrum / (size + 0.7 * size.mean() + 1e-6)
+
+
+def _phase_peaks(fixed: Image, moving: Image, covered: NDArray[np.bool_]) -> list[tuple[float, Array]]:
+    """The heights and shifts of the two highest peaks that lie apart."""
+    shape = cv2.getOptimalDFTSize(fixed.shape[0]), cv2.getOptimalDFTSize(fixed.shape[1])
+    scores = np.fft.irfft2(whitened(moving, shape) * whitened(fixed * covered, shape).conj(), shape)
+    scores = np.fft.fftshift(scores / (scores.std() + 1e-12))
+    peaks = []
+    for _ in range(2):
+        _, height, _, (x, y) = cv2.minMaxLoc(scores)
+        peaks.append((height, np.array([x - shape[1] // 2, y - shape[0] // 2], float)))
+        cv2.circle(scores, (x, y), 5, (0.0,), -1)
+    return peaks
+
+
+def _guesses(first: Texture, second: Texture, step: int) -> Iterator[Array]:
+    """The likeliest similarities, by phase correlation of the first photo's centre at every `step`-th pixel."""
+    ours, theirs = (texture.half if step == 2 else texture.fine for texture in (first, second))
+    side = min(144, *ours.shape, *theirs.shape)
+    shape = cv2.getOptimalDFTSize(min(theirs.shape[0], 320)), cv2.getOptimalDFTSize(min(theirs.shape[1], 320))
+    top, left = (max(0, (length - most) // 2) for length, most in zip(theirs.shape, shape, strict=True))
+    spectrum = whitened(theirs[top : top + shape[0], left : left + shape[1]], shape)
+    centre, middle = (np.array(ours.shape[::-1]) - 1) / 2, np.full(2, (side - 1) / 2)
+    # A phone that lies flat cannot tell which way is up, and saves some photos upright and some sideways.
+    sideways = (first.size[0] > first.size[1]) != (second.size[0] > second.size[1])
+    rolls = [turn + roll for turn in ((90, -90) if sideways else (0,)) for roll in np.arange(-20, 21, 2.5)]
+    found = []
+    for roll, scale in itertools.product(np.radians(rolls), np.exp(np.arange(-0.24, 0.25, 0.04))):
+        cos, sin = scale * math.cos(roll), scale * math.sin(roll)
+        to_patch = translation(middle) @ [[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]] @ translation(-centre)
+        patch = cv2.warpAffine(ours, to_patch[:2], (side, side))
+        scores = np.fft.irfft2(spectrum * whitened(patch, shape).conj(), shape)
+        _, height, _, (x, y) = cv2.minMaxLoc(scores)
+        x, y = ((place + side // 2) % length - side // 2 for place, length in ((x, shape[1]), (y, shape[0])))
+        found.append((height / (scores.std() + 1e-12), translation((x + left, y + top)) @ to_patch))
+    enlarge = np.diag([step, step, 1.0])
+    for _, guess in sorted(found, key=lambda each: -each[0])[:4]:
+        yield enlarge @ guess @ np.linalg.inv(enlarge)

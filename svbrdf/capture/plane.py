@@ -1,0 +1,130 @@
+"""From the homographies between photos to the surface's own plane, the cameras over it, and the part that they cover.
+
+Only under the right tilt of the reference camera, and the right focal length, is every photo a pinhole view of one
+plane (Triggs 1998). Where the photos cannot tell them, the camera faces the surface and has a phone's usual lens.
+"""
+
+import itertools
+import math
+import statistics
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from svbrdf.capture.markers import SQUARE, Array, Sighting, transform
+from svbrdf.capture.matching import SIDE
+from svbrdf.capture.placing import Placement
+from svbrdf.capture.pose import USUAL_FOCAL, Pose, camera_matrix, find_pose
+from svbrdf.material.resampling import Size
+
+_TILT_DOUBT, _FOCAL_DOUBT = 0.15, 0.3
+"""Standard deviations, in radians and of the log."""
+_LEAST_ERROR = 0.4
+"""Pixels, at the size at which photos are matched."""
+_MOST_VIEWS = 16
+_CELLS = 96
+
+
+@dataclass(frozen=True)
+class Plane:
+    """Its unit is the reference camera's distance from it."""
+
+    homography: Array
+    """From the plane to the reference's pixels."""
+    focal: float
+    poses: list[Pose]
+
+    @property
+    def positions(self) -> Array:
+        return np.array([pose.position for pose in self.poses])
+
+
+def find_plane(placement: Placement, focal: float | None) -> Plane:
+    """`focal` overrides what the photos state."""
+    views, size = list(placement.homographies), placement.size
+    stated = [view.focal for view in views if view.focal]
+    known = focal or (statistics.median(stated) if stated else None)
+    grid = _grid(size, 6)
+    inside = {view: _inside(transform(to, grid), view.size) for view, to in placement.homographies.items()}
+    pixels = {view: grid[seen] if seen.sum() >= 9 else grid for view, seen in inside.items()}
+
+    def plane(values: Array, stride: int = 1) -> Plane:
+        lens = (known or USUAL_FOCAL) * math.exp(values[2])
+        rotation = cv2.Rodrigues(np.array([values[0], values[1], 0.0]))[0] * [1, -1, -1]
+        homography = camera_matrix(lens, size) @ np.column_stack([rotation[:, :2], [0, 0, 1]])
+        poses = []
+        for view in views[::stride]:
+            to, points = placement.homographies[view], transform(np.linalg.inv(homography), pixels[view])
+            sighting = Sighting(points, transform(to, pixels[view]), to @ homography, view.size)
+            poses.append(find_pose(sighting, lens if focal else view.focal or lens))
+        return Plane(homography, lens, poses)
+
+    def cost(values: Array) -> float:
+        stride = math.ceil(len(views) / _MOST_VIEWS)
+        pairs = zip(plane(values, stride).poses, views[::stride], strict=True)
+        errors = [pose.squared_error / len(pixels[view]) * min(1, SIDE / max(view.size)) ** 2 for pose, view in pairs]
+        # A homography has two numbers more than a pose, and they are the evidence.
+        misfit = sum(math.log(error + _LEAST_ERROR**2) for error in errors)
+        return 1.5 * misfit + float(np.square(values / [_TILT_DOUBT, _TILT_DOUBT, _FOCAL_DOUBT]).sum()) / 2
+
+    best, least = np.zeros(3), cost(np.zeros(3))
+    for step in np.repeat(0.16 / 2 ** np.arange(6), 3):
+        for direction, sign in itertools.product(np.eye(3)[: 2 if known else 3], (1, -1)):
+            if (tried := cost(best + sign * step * direction)) < least:
+                best, least = best + sign * step * direction, tried
+    return plane(best)
+
+
+def covered_corners(placement: Placement, plane: Plane) -> Array | None:
+    """In the reference's pixels, the largest rectangle on the plane that it and at least half of the photos show."""
+    rows, columns = placement.size
+    outline = np.array([[0, 0], [columns, 0], [columns, rows], [0, rows]]) - 0.5
+    outline = transform(np.linalg.inv(plane.homography), outline)
+    low, high = outline.min(0).clip(-3, 3), outline.max(0).clip(-3, 3)
+    across, down = np.linspace(low[0], high[0], _CELLS), np.linspace(high[1], low[1], _CELLS)
+    pixels = transform(plane.homography, np.stack(np.meshgrid(across, down), axis=-1))
+    counts = sum(_inside(transform(to, pixels), view.size) for view, to in placement.homographies.items())
+    enough = max(min(3, len(plane.poses)), math.ceil(len(plane.poses) / 2))
+    good = _inside(pixels, placement.size) & (counts >= enough)
+
+    best, area = None, (_CELLS // 8) ** 2
+    for top in range(_CELLS):
+        # For each bottom row, the length of the run of good columns that ends at each column.
+        free = np.logical_and.accumulate(good[top:])
+        index = np.arange(_CELLS)
+        runs = index - np.maximum.accumulate(np.where(free, -1, index), axis=1) - 1
+        areas = runs * np.arange(len(free))[:, None]
+        if areas.max() > area:
+            height, right = divmod(int(areas.argmax()), _CELLS)
+            best, area = (top, top + height, right - int(runs[height, right]), right), areas.max()
+    if best is None:
+        return None
+    top, bottom, left, right = best
+    return pixels[[top, top, bottom, bottom], [left, right, right, left]]
+
+
+def poses_over(plane: Plane, framing: Array) -> tuple[Array, Array]:
+    """The cameras' positions and axes in the units of a crop. `framing` takes those to the reference's pixels."""
+    corners = transform(np.linalg.solve(plane.homography, framing), SQUARE * 0.5)
+    source, target = (points @ [1, 1j] for points in (corners - corners.mean(0), SQUARE * 0.5))
+    turn = (source.conj() @ target) / (source.conj() @ source)
+    scaled = np.array([[turn.real, -turn.imag, 0], [turn.imag, turn.real, 0], [0, 0, abs(turn)]])
+    positions = (plane.positions - [*corners.mean(0), 0]) @ scaled.T
+    axes = np.array([[pose.right, np.cross(pose.right, pose.axis), pose.axis] for pose in plane.poses])
+    return positions, axes @ scaled.T / abs(turn)
+
+
+def overlap(homography: Array, size: Size, other: Size) -> float:
+    """The share of the first image that the second shows."""
+    return float(_inside(transform(homography, _grid(size, 12)), other).mean())
+
+
+def _grid(size: Size, count: int) -> Array:
+    steps = (np.arange(count) + 0.5) / count
+    return np.stack(np.meshgrid(steps * size[1], steps * size[0]), axis=-1).reshape(-1, 2) - 0.5
+
+
+def _inside(pixels: Array, size: Size) -> NDArray[np.bool_]:
+    return ((pixels >= -0.5) & (pixels <= np.array(size[::-1]) - 0.5)).all(-1)

@@ -1,0 +1,112 @@
+"""Following the surface through a video, and choosing its sharp frames from well-spread places."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from svbrdf.capture.markers import Array
+from svbrdf.capture.matching import SIDE, SURE, Texture, confirm, follow, match_by_keypoints
+from svbrdf.capture.placing import Placement, find_marker_frame
+from svbrdf.capture.plane import find_plane, overlap
+from svbrdf.capture.pose import focal_from_fov
+from svbrdf.capture.views import GREY_SIDE, View
+from svbrdf.errors import UserError
+from svbrdf.io.videos import Frame, read_frames
+from svbrdf.progress import progress_bar
+
+MOST_FRAMES = 16
+_LOOKS_A_SECOND = 8
+_LEAST_SHARPNESS = 0.75
+"""As a share of what the sharper frames have."""
+
+
+@dataclass(frozen=True)
+class _Look:
+    view: View
+    sharpness: float
+
+
+def place_video(path: Path, fov: float | None) -> Placement:
+    """Up to `MOST_FRAMES` frames, placed on the video's first."""
+    looks = _looks(path)
+    if (first := next(looks, None)) is None:
+        raise UserError(f"{path} holds no pictures")
+    reference, key, to_key, last = first.view, first.view.texture, np.eye(3), np.eye(3)
+    tracked: list[tuple[_Look, Array]] = []
+    fresh = 0.0
+    for count, look in enumerate(progress_bar(looks, "Tracking", unit="frame", leave=False, delay=1)):
+        texture = Texture(look.view.grey)
+        match = follow(key, texture, last @ np.linalg.inv(to_key)) or match_by_keypoints(key, texture)
+        if match is None:
+            # A video often starts dark or out of focus.
+            if len(tracked) <= 1 and count < 2 * _LOOKS_A_SECOND:
+                reference, key, to_key, last, tracked = look.view, texture, np.eye(3), np.eye(3), [(look, np.eye(3))]
+            continue
+        last = match.homography @ to_key
+        tracked.append((look, last))
+        # Each new key frame adds a little drift, so one serves until the light has changed it too much.
+        fresh = max(fresh, match.height)
+        if match.height < max(3 * SURE, 0.4 * fresh) or overlap(match.homography, key.size, texture.size) < 0.7:
+            key, to_key, fresh = texture, last, 0.0
+
+    def placement(chosen: list[tuple[_Look, Array]]) -> Placement:
+        scale = reference.to_texture
+        return Placement(reference.size, {look.view: np.linalg.solve(scale, to @ scale) for look, to in chosen})
+
+    chosen = _sharp(tracked, key.size) or [(first, np.eye(3))]
+    if len(chosen) > MOST_FRAMES:
+        places = find_plane(placement(chosen), focal_from_fov(fov, reference.size) if fov else None).positions
+        chosen = [chosen[index] for index in _spread(places[:, :2], MOST_FRAMES)]
+    for index, (look, homography) in enumerate(chosen):
+        if match := confirm(reference.texture, look.view.texture, homography):
+            chosen[index] = look, match.homography
+    if (sighting := find_marker_frame(reference)) is None:
+        return placement(chosen)
+    return replace(placement(chosen), marker_frame=sighting.homography, window=sighting.window)
+
+
+def _looks(path: Path) -> Iterator[_Look]:
+    """The first frame, and then the sharpest of each eighth of a second."""
+
+    def look(frame: Frame, side: int = SIDE) -> _Look:
+        grey = frame.grey(side)
+        fine = grey.astype(np.float32)
+        broad = cv2.GaussianBlur(fine, (0, 0), 2)
+        # Motion blurs along one direction only. In a product, that counts whichever it is.
+        sharpness = np.prod([np.diff(fine, 2, axis).std() / (np.diff(broad, 2, axis).std() + 1e-3) for axis in (0, 1)])
+        return _Look(View(path, frame.size, grey, frame=frame.index), float(sharpness))
+
+    for _, frames in itertools.groupby(read_frames(path), lambda frame: int(frame.seconds * _LOOKS_A_SECOND + 1e-3)):
+        best = None
+        for frame in frames:
+            if frame.index == 0:
+                yield look(frame, GREY_SIDE)
+            best = max(filter(None, (best, look(frame))), key=lambda each: each.sharpness)
+        assert best is not None
+        yield best
+
+
+def _sharp(tracked: list[tuple[_Look, Array]], size: tuple[int, int]) -> list[tuple[_Look, Array]]:
+    """The frames that are sharp, and show much of the first."""
+    tracked = [(look, homography) for look, homography in tracked if overlap(homography, size, size) > 0.35]
+    sharpness = np.array([look.sharpness for look, _ in tracked])
+    # Against its neighbours too, since the light changes how much fine detail there is to see.
+    return [
+        each
+        for index, each in enumerate(tracked)
+        if sharpness[index]
+        >= _LEAST_SHARPNESS * max(sharpness[max(0, index - 2) : index + 3].max(), 0.7 * np.median(sharpness))
+    ]
+
+
+def _spread(places: Array, count: int) -> list[int]:
+    """From the first, each time the place that is farthest from those chosen. Time parts places that are alike."""
+    places = np.column_stack([places, np.linspace(0, 0.05, len(places))])
+    chosen = [0]
+    while len(chosen) < count:
+        chosen.append(int(np.linalg.norm(places[:, None] - places[chosen], axis=-1).min(1).argmax()))
+    return sorted(chosen)

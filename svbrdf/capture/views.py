@@ -1,0 +1,64 @@
+"""A first look at each photo of a set: all that placing it needs, and small enough to keep for a hundred."""
+
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from jaxtyping import Float
+from numpy.typing import NDArray
+from torch import Tensor
+
+from svbrdf.capture.markers import Array
+from svbrdf.capture.matching import SIDE, Texture, rescaling
+from svbrdf.capture.rectify import grey_levels
+from svbrdf.io.photos import Photo
+from svbrdf.material import centre_window, fit_size
+from svbrdf.material.resampling import Size, resample
+
+GREY_SIDE, THUMBNAIL_SIDE, CENTRE_SIDE = 1600, 256, 384
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    path: Path
+    size: Size
+    grey: NDArray[np.uint8]
+    """The whole photo, at no more than `GREY_SIDE`."""
+    centre: NDArray[np.uint8] | None = None
+    """The middle of the photo, pixel for pixel."""
+    thumbnail: Float[Tensor, "3 h w"] | None = None
+    """Linear."""
+    focal: float | None = None
+    flash_fired: bool | None = None
+    frame: int | None = None
+    """Its number, where `path` is a video."""
+
+    @staticmethod
+    def of(photo: Photo) -> "View":
+        size = photo.pixels.shape[1], photo.pixels.shape[2]
+        small = resample(photo.pixels, fit_size(size, min(GREY_SIDE, max(size))))
+        thumbnail = resample(small, fit_size(size, min(THUMBNAIL_SIDE, max(size)))).clamp(0, 1)
+        centre = grey_levels(photo.pixels[centre_window(size, CENTRE_SIDE)])
+        return View(photo.path, size, grey_levels(small), centre, thumbnail, photo.focal_35mm, photo.flash_fired)
+
+    @property
+    def name(self) -> str:
+        return self.path.name if self.frame is None else f"frame {self.frame}"
+
+    @functools.cached_property
+    def texture(self) -> Texture:
+        rows, columns = fit_size(self.size, min(SIDE, max(self.size)))
+        return Texture(cv2.resize(self.grey, (columns, rows), interpolation=cv2.INTER_AREA))
+
+    @property
+    def to_texture(self) -> Array:
+        """From the photo's pixels to those of `texture`."""
+        return rescaling(self.size, fit_size(self.size, min(SIDE, max(self.size))))
+
+
+def thumbnails(views: list[View]) -> Float[Tensor, "n 3 h w"]:
+    """Of photos of one size."""
+    return torch.stack([view.thumbnail for view in views if view.thumbnail is not None])

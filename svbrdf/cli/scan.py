@@ -1,0 +1,58 @@
+"""`svbrdf scan`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from svbrdf.cli import options
+from svbrdf.cli.finishing import finishing_options, print_results
+
+
+@click.command(short_help="Measure a material from several photos or a video.")
+@click.argument("photos", nargs=-1, required=True, type=options.PATH, metavar="PHOTO...|DIR|VIDEO|FILE.lp")
+@click.option("--out", required=True, type=options.PATH, help="The maps go to OUT/<name>/.")
+@click.option(
+    "--setup",
+    type=click.Choice(["auto", "phone", "lamp"]),
+    default="auto",
+    show_default=True,
+    help="A hand-held phone with its flash on, or a fixed camera and a moved lamp.",
+)
+@click.option(
+    "--light-from",
+    type=options.Numbers("DEGREES[,DEGREES]...", *range(1, 101)),
+    help="The lamp's side in each photo, or only in the first: 0 is the right, 90 the top.",
+)
+@click.option(
+    "--corners",
+    type=options.Numbers("X1,Y1,...,X4,Y4", 8),
+    help="Crop and straighten a rectangle: its corners in the first photo, clockwise from its top left.",
+)
+@finishing_options
+@click.option("--fov", type=float, help="Degrees across the longer side.  [default: from EXIF, else estimated]")
+@options.photo_encoding
+@options.model
+@options.device
+def command(photos: tuple[Path, ...], out: Path, **settings: Any) -> None:
+    """Measure one material from several photos or a video of a flat surface.
+
+    Either move a phone over the surface with its flash or torch on, or fix the camera and move a lamp around it.
+    """
+    from svbrdf.api.predict import Predictions
+    from svbrdf.api.scan import scan
+    from svbrdf.report.coverage import COVERAGE_FILE
+
+    result = scan(photos, out, **settings)
+    trust, start = result.trust, "flat maps" if result.setup == "lamp" else "the network alone"
+    lines = [f"Fitted {len(result.used)} photos, with the {result.setup} set-up."]
+    if trust.error is None:
+        lines.append("No photo could be left out of the fit to measure its error: take one more.")
+    else:
+        lines.append(
+            f"Error (RMSE) on photos left out of the fit: {trust.error:.3f}; {start}: {trust.error_before:.3f}."
+        )
+    lines.append(f"The highlight has been on {trust.highlight_share:.0%} of the surface: see {COVERAGE_FILE}.")
+    lines += [*trust.doubts, f"To shoot next: {trust.advice}." if trust.advice else "More photos would add little."]
+    click.echo("\n".join(lines))
+    print_results(Predictions([result.folder], result.exports, result.problems))

@@ -1,0 +1,74 @@
+"""An RTI `.lp` file: a count, and then for each photo its name and the direction to its lamp."""
+
+import json
+import math
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from svbrdf.errors import UserError
+from svbrdf.io.files import File, refuse_placeholder
+
+MAX_BYTES = 2**20
+
+
+@dataclass(frozen=True)
+class LampPositions:
+    files: list[Path]
+    directions: Float[Tensor, "n 3"]
+    """Of unit length."""
+
+
+def read_lamp_positions(path: Path) -> LampPositions:
+    """Every photo that the file names must exist."""
+    with File(path).open() as stream:
+        content = stream.read(MAX_BYTES + 1)
+    refuse_placeholder(path, content[:64])
+    if len(content) > MAX_BYTES:
+        raise UserError(
+            f"{path} is larger than {MAX_BYTES >> 20} MiB, the limit for an .lp file; is it the right file?"
+        )
+    text = content.decode(json.detect_encoding(content), "replace")
+    lines = [(number, line.strip()) for number, line in enumerate(text.splitlines(), 1) if line.strip()]
+    if not lines or not lines[0][1].lstrip("0").isdecimal():
+        raise UserError(f"{path} must start with the number of photos, and then have a line `FILE X Y Z` for each")
+    if lines[0][1].lstrip("0") != str(len(lines) - 1):
+        raise UserError(f"{path} announces {lines[0][1][:20]} photos and lists {len(lines) - 1}; mend its first line")
+    files, directions = [], []
+    for number, line in lines[1:]:
+        name, *numbers = line.rsplit(maxsplit=3)
+        directions.append(_direction(f"{path}, line {number}", numbers))
+        files.append(_find(f"{path}, line {number}", path.absolute().parent, name.strip('"')))
+    return LampPositions(files, torch.tensor(directions))
+
+
+def _direction(where: str, numbers: list[str]) -> list[float]:
+    try:
+        x, y, z = (float(number.replace(",", ".")) for number in numbers)
+    except ValueError:
+        raise UserError(f"{where}: write a file's name and three numbers, as in `a.jpg 0.5 0 0.87`") from None
+    length = math.hypot(x, y, z)
+    if not 0 < length < math.inf:
+        raise UserError(f"{where}: {x:g} {y:g} {z:g} is no direction")
+    return [x / length, y / length, z / length]
+
+
+def _find(where: str, folder: Path, name: str) -> Path:
+    """The path is often that of another machine, so its last parts are looked for here, and beside this folder."""
+    parts = [part for part in PureWindowsPath(name).parts if part != PureWindowsPath(name).anchor]
+    places = [folder / Path(*parts[first:]) for first in range(len(parts))]
+    places += [folder.parent / Path(*parts[first:]) for first in range(len(parts) - 1)] + [folder / name]
+    for place in places:
+        if os.path.isfile(place):  # noqa: PTH113 (Path.is_file raises for a name that is too long)
+            return place
+    # Windows ignores case, and a letter of one of its code pages has been read as U+FFFD.
+    pattern = re.compile(re.escape(PureWindowsPath(name).name).replace("\ufffd", "."), re.IGNORECASE)
+    for parent in filter(os.path.isdir, (place.parent for place in places)):
+        if len(alike := [file for file in parent.iterdir() if pattern.fullmatch(file.name)]) == 1:
+            return alike[0]
+    raise UserError(f"{where}: {name} was not found; put the photos beside the .lp file")

@@ -1,0 +1,100 @@
+"""The photos of one surface, as a user names them: files, a folder, a video, an `.lp` file or a capture."""
+
+import logging
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from jaxtyping import Float
+from torch import Tensor
+
+from svbrdf.errors import UserError
+from svbrdf.io.capture_search import CAPTURE_FILE, is_lamp_file
+from svbrdf.io.captures import Capture, read_capture
+from svbrdf.io.files import File, is_hidden, real_path
+from svbrdf.io.images.headers import IMAGE_SUFFIXES
+from svbrdf.io.lamp_positions import read_lamp_positions
+from svbrdf.io.materials.map_names import name_maps
+from svbrdf.io.photos import find_photos, is_video
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class PhotoFiles:
+    name: str
+    """That of the folder, the video or the first photo."""
+    files: list[Path]
+    """The photos, or the one video."""
+    description: Path | None = None
+    """The file that gave `directions` or `capture`."""
+    directions: Float[Tensor, "n 3"] | None = None
+    capture: Capture | None = None
+
+    @property
+    def is_video(self) -> bool:
+        return is_video(self.files[0])
+
+
+def find_photo_set(paths: list[Path]) -> PhotoFiles:
+    """A folder stands for its capture file, else for its `.lp` file, else for its photos, else for its video."""
+    if not paths:
+        raise UserError("give photos, a folder of them, a video or an .lp file")
+    for path in paths:
+        if not path.exists():
+            raise UserError(f"{path} does not exist")
+    first = paths[0]
+    name = real_path(first).name if first.is_dir() else first.stem
+    whole = _standing_for(first) if len(paths) == 1 and first.is_dir() else list(filter(_is_whole_set, paths))
+    if not whole:
+        return PhotoFiles(name, photos_in_order(paths))
+    if len(paths) > 1 or len(whole) > 1:
+        raise UserError(f"{whole[0]} is a whole set of photos: give it alone")
+    if is_video(whole[0]):
+        return PhotoFiles(name, whole)
+    name = real_path(whole[0]).parent.name or name
+    if is_lamp_file(whole[0]):
+        lamps = read_lamp_positions(whole[0])
+        return PhotoFiles(name, lamps.files, whole[0], directions=lamps.directions)
+    capture = read_capture(whole[0], need_positions=False)
+    return PhotoFiles(name, capture.files, whole[0], capture=capture)
+
+
+def photos_in_order(paths: list[Path]) -> list[Path]:
+    """Files as they are given. Those of a folder come with 2 before 10, and without any that is named as a map."""
+
+    def natural(file: Path) -> list[int | str]:
+        return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", str(file).casefold()))]
+
+    photos = []
+    for path in paths:
+        found = find_photos(path)
+        photos += sorted(_without_maps(found), key=natural) if path.is_dir() else found
+    return list({photo.absolute(): photo for photo in photos}.values())
+
+
+def _is_whole_set(path: Path) -> bool:
+    return not path.is_dir() and (is_video(path) or is_lamp_file(path) or path.suffix.lower() == ".json")
+
+
+def _standing_for(folder: Path) -> list[Path]:
+    files = sorted(file for file in folder.iterdir() if file.is_file() and not is_hidden(file.name))
+    videos = list(filter(is_video, files))
+    described = [file for file in files if file.name == CAPTURE_FILE]
+    described = described or list(filter(is_lamp_file, files))
+    if described or sum(file.suffix.lower() in IMAGE_SUFFIXES for file in files) < 2:
+        return described or videos
+    if videos:
+        logger.info("%s: using its photos, and passing over %s", folder, ", ".join(video.name for video in videos))
+    return []
+
+
+def _without_maps(photos: list[Path]) -> list[Path]:
+    """A word that several names share, as in `metal_1` and `metal_2`, describes the surface and not the file."""
+    named = [name for names in name_maps([File(photo) for photo in photos])[0] for name in names]
+    words = Counter(name.word for name in named)
+    maps = {name.file.path for name in named if words[name.word] == 1 and not name.tag.short and len(photos) > 1}
+    for file in sorted(maps):
+        logger.info("passing over %s: it is named as a map", file)
+    return [photo for photo in photos if photo not in maps]

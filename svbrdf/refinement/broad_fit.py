@@ -1,0 +1,189 @@
+"""The first stage of the fit: the camera, and all that is broad in the maps, from a sparse grid of pixels."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from jaxtyping import Float
+from torch import Tensor
+
+from svbrdf.capture.coverage import GLOSS_SEEN, find_coverage
+from svbrdf.capture.shots import Shots
+from svbrdf.material import Material
+from svbrdf.material.resampling import blur
+from svbrdf.refinement.camera_fit import (
+    LEAST_TOLERANCE,
+    NOISE_FLOOR,
+    CameraFit,
+    best_intensity,
+    outside_shadow,
+    photo_difference,
+    photo_loss,
+    sample_grid,
+    tolerance_for,
+)
+from svbrdf.refinement.map_change import GLOSS, MapChange, from_channels, to_channels
+
+_REAL_TOLERANCE = 0.1
+"""About what a fit to real photos ends with."""
+_LEAST_NOISE = 0.003
+_CAMERA_STEPS = 40
+_BROAD = 0.05
+"""The deviation of the Gaussian that parts broad from fine, as a share of the surface's side."""
+_HALF_VARIED = 0.08
+"""The RMS angle between the lights, in radians, at which half of the broad change is kept."""
+
+
+@dataclass(frozen=True)
+class BroadFit:
+    camera: CameraFit
+    change: MapChange
+    field: Float[Tensor, "9 rows columns"]
+    """The part of the change that depends only on the place."""
+    gain: Float[Tensor, "n 3 rows columns"]
+    """The smooth factor by which each photo still differs from its render."""
+    noise: float
+    """The deviation of `photo_difference` that is left."""
+    size: tuple[int, int]
+
+    def applied(self, start: Material, points: Float[Tensor, "3 h w"]) -> Material:
+        """Any part of the starting maps, with the broad change."""
+        channels = to_channels(start)
+        return from_channels(channels + self._at(self.field, points) + self.change.gloss_by_color(channels))
+
+    def gain_at(self, points: Float[Tensor, "3 h w"]) -> Float[Tensor, "n 3 h w"]:
+        return self._at(self.gain.flatten(0, 1), points).unflatten(0, (-1, 3))
+
+    def _at(self, image: Tensor, points: Tensor) -> Tensor:
+        longer = max(self.size)
+        grid = torch.stack([points[0] * longer / self.size[1], -points[1] * longer / self.size[0]], dim=-1)
+        return F.grid_sample(image[None], grid[None], padding_mode="border", align_corners=False)[0]
+
+
+@torch.enable_grad()
+def fit_broad(
+    start: Material,
+    shots: Shots,
+    *,
+    intensity: Sequence[float] | None,
+    steps: int,
+    grid: int,
+    measured: bool,
+    device: torch.device | str,
+) -> BroadFit:
+    """On about `grid` × `grid` pixels. Without `intensity`, the mean albedo stays that of `start`."""
+    light = best_intensity(start, shots) if intensity is None else torch.tensor(intensity).float().expand(3)
+    camera = CameraFit(shots, light.to(device), measured=measured)
+    camera.log_intensity.requires_grad_(intensity is None)
+    sparse, photos, points = sample_grid(start, shots, grid)
+    sparse, photos, points = sparse.to(device), photos.to(device), points.to(device)
+    change = MapChange(sparse, free_gloss=not shots.lamp or find_coverage(shots).share >= GLOSS_SEEN)
+    change.offset(_fit_camera(sparse, photos, points, camera, change.free_gloss, min(steps, _CAMERA_STEPS)))
+    _fit_maps(change, camera, photos, points, steps, keep_albedo=intensity is None)
+    camera.requires_grad_(False)
+    change.requires_grad_(False)
+
+    change.scale(_variety(shots))
+    values = change()
+    rendered = camera.photograph(change.material(values), points)
+    difference, sigma = photo_difference(rendered, photos), _BROAD * math.sqrt(points[0].numel())
+    root_gain = 1 - _smooth(difference, sigma) / _smooth((rendered + NOISE_FLOOR).sqrt(), sigma)
+    if shots.lamp:
+        # What a lamp's photos still differ by is mostly cast shadow, which the second stage leaves out by itself.
+        root_gain = torch.ones_like(root_gain)
+    field = _smooth(values - change.gloss_by_color(change.start), sigma / 3 if shots.lamp else sigma)
+    weights = photos.isfinite() * (outside_shadow(rendered, photos) if shots.lamp else 1)
+    noise = ((weights * difference.square()).sum() / weights.sum()).sqrt().item()
+    return BroadFit(camera, change, field, root_gain.square(), max(noise, _LEAST_NOISE), start.size)
+
+
+def _variety(shots: Shots) -> float:
+    """Near 1 for lights that lie well apart, and near 0 for lights in one place.
+
+    What GGX misses of a highlight moves with the light. If the light hardly moves, that would pass for the surface's.
+    """
+    spread = F.normalize(shots.lights, dim=1).var(0, correction=0).sum().sqrt().item()
+    return 1.0 if shots.lamp else spread**4 / (spread**4 + _HALF_VARIED**4)
+
+
+def _fit_camera(
+    start: Material, photos: Tensor, points: Tensor, camera: CameraFit, free_gloss: bool, steps: int
+) -> Float[Tensor, "9"]:
+    """Fit the camera while the maps are still, so that its errors do not go into them.
+
+    A wrong overall gloss would pass for fall-off, so that alone moves too. Returns how far.
+    """
+    channels = to_channels(start)
+    gloss = torch.zeros(2, device=points.device, requires_grad=True)
+
+    def offset() -> Tensor:
+        return F.pad(torch.cat([gloss[:1] * free_gloss, gloss[1:].expand(3)]), (GLOSS.start, 0))
+
+    optimizer = _optimizer([gloss], camera)
+    for _ in _descend(optimizer, steps, 0.06):
+        material = from_channels(channels + offset()[:, None, None])
+        loss, _ = _photo_cost(camera.photograph(material, points), photos, camera.lamp)
+        stay = (0.1 if camera.lamp else 1) * (1e-4 * gloss[0].square() + 1e-3 * gloss[1].square())
+        (loss + camera.penalty() + stay).backward()
+        optimizer.step()
+        camera.project()
+    return offset().detach().cpu()
+
+
+def _fit_maps(
+    change: MapChange, camera: CameraFit, photos: Tensor, points: Tensor, steps: int, *, keep_albedo: bool
+) -> None:
+    """Minimise the photos' loss plus the prior, over the change and the camera together."""
+    optimizer = _optimizer([*change.parameters()], camera)
+    albedo = _log_albedo(from_channels(change.start))
+    for step in _descend(optimizer, steps, 0.03):
+        values = change()
+        material = change.material(values)
+        loss, misfit = _photo_cost(camera.photograph(material, points), photos, camera.lamp)
+        # The prior's weights suit seven photos. Fewer are less evidence.
+        loss = loss + change.prior(values, misfit, flat_start=camera.lamp, far=camera.far) * 7 / len(photos)
+        # Early on, the misfit is that of the starting maps, and says nothing of how well GGX can do.
+        loss = loss + camera.penalty(misfit * (step > steps / 3))
+        if keep_albedo:
+            loss = loss + 0.1 * (_log_albedo(material) - albedo).square().sum()
+        loss.backward()
+        optimizer.step()
+        camera.project()
+
+
+def _photo_cost(rendered: Tensor, photos: Tensor, shadows: bool) -> tuple[Tensor, Tensor]:
+    """The loss, and the misfit: 0 for photos that GGX explains, and about 1 for a typical real capture."""
+    difference = photo_difference(rendered, photos)
+    if shadows:
+        difference = difference * outside_shadow(rendered, photos).sqrt()
+    tolerance = tolerance_for(difference.square().mean())
+    return photo_loss(difference, tolerance * (0.3 if shadows else 1)), (tolerance - LEAST_TOLERANCE) / (
+        _REAL_TOLERANCE - LEAST_TOLERANCE
+    )
+
+
+def _optimizer(maps: list[Tensor], camera: CameraFit) -> torch.optim.Optimizer:
+    # The shoulder has furthest to go, and only the few brightest pixels to lead it.
+    others = [parameter for parameter in camera.parameters() if parameter is not camera.shoulder]
+    groups = [{"params": [*maps, *others], "pace": 1}, {"params": [camera.shoulder], "pace": 5}]
+    # A pixel's gradient shrinks with the pixel count, and must stay above Adam's epsilon.
+    return torch.optim.Adam(groups, betas=(0.8, 0.95), eps=1e-10)
+
+
+def _descend(optimizer: torch.optim.Optimizer, steps: int, rate: float) -> Iterator[int]:
+    """Prepare each step: clear the gradients, and let the rate rise briefly and then fall to 0."""
+    for step in range(steps):
+        optimizer.zero_grad()
+        for group in optimizer.param_groups:
+            group["lr"] = group["pace"] * rate * min(1, (step + 1) / 5) * min(1, 2 * (1 - step / steps))
+        yield step
+
+
+def _log_albedo(material: Material) -> Float[Tensor, "3"]:
+    return (material.diffuse + material.specular).mean((1, 2)).log()
+
+
+def _smooth(images: Tensor, sigma: float) -> Tensor:
+    return blur(images.flatten(0, -3).cpu().contiguous(), sigma).view(images.shape).to(images.device)

@@ -1,0 +1,59 @@
+import pytest
+
+from svbrdf import UserError
+from svbrdf.io.lamp_positions import read_lamp_positions
+from svbrdf.io.photo_sets import find_photo_set
+
+
+def touch(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(b"x")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "name", ["my photo.jpg", '"MY PHOTO.JPG"', "C:\\Users\\José\\my photo.jpg", "/home/a/jpeg-exports/b.jpg", "é.jpg"]
+)
+def test_an_lp_file_is_read_as_programs_write_it(tmp_path, encoding, name):
+    touch(tmp_path, "assembly/my photo.jpg", "assembly/é.jpg", "jpeg-exports/b.jpg")
+    (tmp_path / "assembly/a.lp").write_bytes(f"1  \r\n\r\n{name}\t0,6 0 8e-1 \r\n".encode(encoding))
+    lamps = read_lamp_positions(tmp_path / "assembly/a.lp")
+    assert lamps.files[0].name.casefold() in name.casefold() and lamps.files[0].exists()
+    assert lamps.directions[0].tolist() == pytest.approx([0.6, 0, 0.8])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a.jpg 0 0 1", "must start with the number"),
+        ("0", "must start with the number"),
+        ("2\na.jpg 0 0 1", "announces 2 photos and lists 1"),
+        ("1\na.jpg 0 1", "line 2: write"),
+        ("1\na.jpg 0 0 0", "no direction"),
+        ("1\na.jpg nan 0 1", "no direction"),
+        ("1\nb.jpg 0 0 1", "b.jpg was not found"),
+        ("1\n" + "b" * 5000 + " 0 0 1", "was not found"),
+        ("1\na\0.jpg 0 0 1", "was not found"),
+        ("1" + " " * 2**20, "the limit"),
+    ],
+    ids=range(10),
+)
+def test_a_bad_lp_file_is_explained(tmp_path, text, message):
+    touch(tmp_path, "a.jpg")
+    (tmp_path / "a.lp").write_text(text)
+    with pytest.raises(UserError, match=message):
+        read_lamp_positions(tmp_path / "a.lp")
+
+
+def test_a_folder_gives_its_photos_in_the_order_of_their_numbers_and_no_map(tmp_path):
+    touch(tmp_path, "metal_10.jpg", "metal_2.jpg", "metal_1.jpg", "reference_normal.jpg", "live.mov")
+    found = find_photo_set([tmp_path])
+    assert [file.stem for file in found.files] == ["metal_1", "metal_2", "metal_10"] and found.name == tmp_path.name
+
+
+def test_a_video_stands_alone(tmp_path):
+    touch(tmp_path, "one/a.MP4", "b.jpg")
+    assert find_photo_set([tmp_path / "one"]).is_video and find_photo_set([tmp_path / "one/a.MP4"]).name == "a"
+    with pytest.raises(UserError, match="give it alone"):
+        find_photo_set([tmp_path / "b.jpg", tmp_path / "one/a.MP4"])

@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+import torch
+
+from scripts.simulated_scans import write_video
+from svbrdf import UserError
+from svbrdf.color import srgb_to_linear
+from svbrdf.io.videos import read_frames
+
+PICTURE = np.full((64, 96, 3), 128, np.uint8)
+PICTURE[:32, :32] = 200, 90, 40
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "rotation"),
+    [("a.mp4", "libx264", 0), ("b.MOV", "libx265", -90), ("c.mp4", "libx264", 90), ("d.mov", "libx264", 180)],
+)
+def test_frames_come_upright_and_in_their_colours(tmp_path, name, codec, rotation):
+    frames = list(read_frames(write_video(tmp_path / name, [PICTURE] * 3, codec=codec, rotation=rotation, rate=10)))
+    assert [frame.seconds for frame in frames] == pytest.approx([0, 0.1, 0.2])
+    assert frames[0].size == (64, 96) and frames[0].grey(48).shape == (32, 48) and frames[0].grey(48)[4, 4] < 120
+    wanted = srgb_to_linear(torch.tensor([200, 90, 40]) / 255)
+    assert frames[2].photo().pixels[:, 8, 8].tolist() == pytest.approx(wanted.tolist(), abs=0.02)
+
+
+@pytest.mark.parametrize(("transfer", "white"), [(18, 0.75), (16, 0.5807)])
+def test_hdr_white_is_white(tmp_path, transfer, white):
+    picture = np.full((64, 64, 3), round(65535 * white), np.uint16)
+    tags = {"color_trc": transfer, "color_primaries": 9, "colorspace": 9}
+    video = write_video(tmp_path / "hdr.mov", [picture] * 2, codec="libx265", pixels="yuv420p10le", tags=tags)
+    assert next(read_frames(video)).photo().pixels.mean((1, 2)).tolist() == pytest.approx([1, 1, 1], abs=0.04)
+
+
+def test_a_long_video_is_refused_before_its_first_frame(tmp_path):
+    with pytest.raises(UserError, match="longer than 120 seconds"):
+        next(read_frames(write_video(tmp_path / "long.mp4", [PICTURE] * 130, rate=1)))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"), [(b"", "is empty"), (b"#EXTM3U\nother.ts\n", "no video"), (None, "damaged")]
+)
+def test_what_is_no_video_is_named(tmp_path, content, message):
+    whole = write_video(tmp_path / "v.mp4", [PICTURE] * 3).read_bytes()
+    (tmp_path / "v.mp4").write_bytes(whole[: len(whole) // 2] if content is None else content)
+    with pytest.raises(UserError, match=rf"v\.mp4 .*{message}"):
+        list(read_frames(tmp_path / "v.mp4"))

@@ -20,7 +20,7 @@ from svbrdf.capture.pose import focal_from_fov
 from svbrdf.capture.rectify import rectify_photo, shown_part
 from svbrdf.capture.setups import Setup, Verdict, camera_is_still, tell_setup
 from svbrdf.capture.shots import Shots
-from svbrdf.capture.tracking import place_video
+from svbrdf.capture.tracking import even_frames, place_video
 from svbrdf.capture.tripod import still_photos, tripod_shifts
 from svbrdf.capture.views import View
 from svbrdf.color import Encoding
@@ -94,8 +94,7 @@ def arrange(given: PhotoFiles, request: Request) -> Arrangement:
     views, unreadable = _look_at(given, request.photo_encoding)
     verdict = _tell(given, request, views)
     _check_count(len(views), verdict.setup, verdict.reason, unreadable)
-    logger.info("Set-up: %s, since %s (--setup overrides this)", verdict.setup, verdict.reason)
-    if verdict.setup == "lamp":
+    if _announced(verdict).setup == "lamp":
         arranged = _arrange_lamp(given, request, verdict, views)
     elif given.capture is not None or camera_is_still(views):
         arranged = _arrange_aligned(given, request, verdict, views)
@@ -153,22 +152,25 @@ def _place(views: list[View], request: Request) -> Placement:
 
 def _arrange_video(given: PhotoFiles, request: Request) -> Arrangement:
     path = given.files[0]
-    placement = None if request.setup == "lamp" or request.light_from else place_video(path, request.fov)
-    if placement is not None and (request.setup == "phone" or placement.travel > 0.01):
-        verdict, views = Verdict("phone", "the camera moves"), list(placement.homographies)
-        logger.info("Set-up: %s, since %s (--setup overrides this)", verdict.setup, verdict.reason)
-        if placement.travel == 0:
-            raise UserError(f"no frame of {path} could be placed on its first. Move slowly, in focus. {_WHAT_HELPS}")
-        return _arrange_phone(request, verdict, views, placement)
-    count = sum(1 for _ in read_frames(path))
-    chosen = set(np.linspace(0, count - 1, 16).round().astype(int).tolist())
-    views = [replace(View.of(frame.photo()), frame=frame.index) for frame in read_frames(path) if frame.index in chosen]
-    if placement is not None and (len(views) < 3 or not camera_is_still(views)):
-        raise UserError(f"no frame of {path} could be placed on its first. Move slowly, in focus. {_WHAT_HELPS}")
+    if request.setup == "lamp" or request.light_from:
+        verdict = Verdict("lamp", "the options say so")
+    else:
+        placement = place_video(path, request.fov)
+        views = list(placement.homographies)
+        if len(views) < 2:
+            raise UserError(f"no frame of {path} could be placed on its first: move slowly, in focus. {_WHAT_HELPS}")
+        if request.setup == "phone" or not camera_is_still(views):
+            verdict = _announced(Verdict("phone", "--setup says so" if request.setup else "the camera moves"))
+            return _arrange_phone(request, verdict, views, placement)
+        verdict = Verdict("lamp", "the camera stands still")
+    views = even_frames(path)
     _check_count(len(views), "lamp")
-    verdict = Verdict("lamp", "the camera stands still" if placement else "the options say so")
+    return _arrange_lamp(given, request, _announced(verdict), views)
+
+
+def _announced(verdict: Verdict) -> Verdict:
     logger.info("Set-up: %s, since %s (--setup overrides this)", verdict.setup, verdict.reason)
-    return _arrange_lamp(given, request, verdict, views)
+    return verdict
 
 
 def _arrange_phone(request: Request, verdict: Verdict, views: list[View], placement: Placement) -> Arrangement:

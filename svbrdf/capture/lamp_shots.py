@@ -86,6 +86,10 @@ def light_shots(
         given = [name if option is None else option for name, option in zip(azimuths, light_from, strict=True)]
         given = [None if (azimuth := given[index]) is None else framing.azimuth(azimuth) for index in used]
         source = "--light-from" if told else "the photos' names" if any(a is not None for a in given) else "the photos"
+        if source == "the photos" and not lamps.light_moves(small[used]):
+            raise UserError(
+                f"{files[0]}: neither the camera nor the light seems to move; for one photo, use `svbrdf predict`"
+            )
         found = lamps.estimate_directions(small[used], given)
     camera = framing.camera.tolist() if camera_known else [0, 0, FAR if directions is not None else _USUAL_CAMERA]
     shots = lamp_shots(photos[: len(used)], found.towards, camera, exact=directions is not None)

@@ -33,6 +33,7 @@ _SIDES = {
 }
 _OFF = {"off", "dark", "ambient", "unlit", "nolight"}
 _DARK = 0.003
+_CONVINCING = 0.45
 
 Photos = Float[Tensor, "n 3 h w"]
 
@@ -101,19 +102,30 @@ def estimate_directions(photos: Photos, azimuths: Sequence[float | None]) -> Dir
         return Directions(_raised(fitted if (fitted - given).norm(dim=1).max() < 0.6 else given))
 
     sideways = _without_curl(loadings, components)
-    tilt = torch.tensordot(torch.linalg.pinv(sideways) @ loadings, components, dims=1)
-    colour = _detail(photos.mean((0, 1))[None].add(_DARK).log())
-    # A lamp lights its own side of the surface more, and hollows are dark under every lamp.
-    gradients = fall_off(photos)
-    evidence = (sideways * gradients).sum() / (sideways.norm() * (gradients.norm() + 0.05))
-    hollows = _detail(
-        F.pad(tilt[1, 2:, 1:-1] - tilt[1, :-2, 1:-1] - tilt[0, 1:-1, 2:] + tilt[0, 1:-1, :-2], (1,) * 4)[None]
-    )
-    dark = -F.cosine_similarity(hollows.flatten(), colour.flatten(), dim=0)
-    evidence = evidence + 0.7 * dark
     if known.any():
-        evidence = 100 * (F.normalize(sideways, dim=1) * given).sum()
-    return Directions(_raised(sideways if evidence >= 0 else -sideways), bool(evidence.abs() > 0.4))
+        evidence = 10 * (F.normalize(sideways, dim=1) * given).sum().item()
+    else:
+        tilt = torch.tensordot(torch.linalg.pinv(sideways) @ loadings, components, dims=1)
+        evidence = _evidence_for(sideways, tilt, photos)
+    return Directions(_raised(sideways if evidence >= 0 else -sideways), abs(evidence) > _CONVINCING)
+
+
+def light_moves(photos: Photos) -> bool:
+    """Whether the photos differ by more than their exposure and noise."""
+    return bool(_shading(photos).std() > 0.006 or fall_off(photos).square().mean().sqrt() > 0.015)
+
+
+def _evidence_for(sideways: Float[Tensor, "n 2"], tilt: Float[Tensor, "2 h w"], photos: Photos) -> float:
+    """Above 0 for these lamps, and below 0 for their opposites.
+
+    A lamp lights its own side of the surface more. Less surely, hollows are dark under every lamp.
+    """
+    gradients = fall_off(photos)
+    own_side = (sideways * gradients).sum() / (sideways.norm() * (gradients.norm() + 0.1 * len(photos) ** 0.5))
+    hollows = torch.gradient(tilt[1], dim=0)[0] - torch.gradient(tilt[0], dim=1)[0]
+    colour = photos.mean((0, 1)).add(_DARK).log()
+    hollows, colour = (image.flatten() for image in _detail(torch.stack([hollows, colour])))
+    return (own_side - 0.5 * F.cosine_similarity(hollows, colour, dim=0)).item()
 
 
 def lamp_distance(photos: Photos, towards: Float[Tensor, "n 3"]) -> float:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svbrdf.capture.markers import Array, Sighting, find_frame, transform
+from svbrdf.capture.markers import Array, Sighting, find_frame
 from svbrdf.capture.matching import Match, Texture, confirm, match_by_keypoints, match_by_search, rescaling
 from svbrdf.capture.views import View
 from svbrdf.errors import UserError
@@ -27,13 +27,6 @@ class Placement:
     """From the units of the printed frame to the reference's pixels, where it was seen."""
     window: int | None = None
     """The side of its window, in millimetres."""
-
-    @property
-    def travel(self) -> float:
-        """The farthest that any view moves a corner of the reference, as a share of its longer side."""
-        corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * self.size[::-1]
-        moves = (np.abs(transform(to, corners) - corners).max() for to in self.homographies.values())
-        return float(max(moves)) / max(self.size)
 
 
 def place_photos(views: list[View]) -> Placement:

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.capture.lamps import azimuths_in_names
-from svbrdf.capture.matching import SIDE
+from svbrdf.capture.markers import SQUARE, transform
+from svbrdf.capture.matching import SIDE, match_by_keypoints
 from svbrdf.capture.tripod import still_photos
 from svbrdf.capture.views import View, thumbnails
 from svbrdf.io.photos import Photo
@@ -71,7 +73,15 @@ def warn_unless_aligned_flash(
 
 
 def camera_is_still(views: list[View]) -> bool:
-    return bool(still_photos(views).mean() > 0.6)
+    if still_photos(views).mean() <= 0.6:
+        return False
+    # A sensor's own pattern, or dust on the lens, stays in place wherever the camera goes.
+    first, others = views[0].texture, views[1 :: max(1, len(views) // 3)]
+    matches = (match_by_keypoints(first, view.texture) for view in others)
+    centre = np.array(first.size[::-1]) / 2
+    places = centre + 0.5 * centre * SQUARE
+    moves = [np.abs(transform(match.homography, places) - places).max() for match in matches if match]
+    return sum(move > 0.03 * max(first.size) for move in moves) <= len(others) / 2
 
 
 def _flash_fired(views: list[View]) -> bool:
@@ -80,7 +90,7 @@ def _flash_fired(views: list[View]) -> bool:
 
 def _blank(views: list[View]) -> bool:
     """Whether the photos have too little fine texture to tell if the camera moved."""
-    return all(view.texture.contrast < 0.003 for view in views)
+    return min(views[0].size) < _FEWEST_PIXELS or all(view.texture.contrast < 0.003 for view in views)
 
 
 def _patchiness(photos: Float[Tensor, "n 3 h w"]) -> float:

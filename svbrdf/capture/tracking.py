@@ -20,7 +20,7 @@ from svbrdf.progress import progress_bar
 
 MOST_FRAMES = 16
 _LOOKS_A_SECOND = 8
-_LEAST_SHARPNESS = 0.75
+_LEAST_SHARPNESS = 0.88
 """As a share of what the sharper frames have."""
 
 
@@ -67,6 +67,13 @@ def place_video(path: Path, fov: float | None) -> Placement:
     if (sighting := find_marker_frame(reference)) is None:
         return placement(chosen)
     return replace(placement(chosen), marker_frame=sighting.homography, window=sighting.window)
+
+
+def even_frames(path: Path) -> list[View]:
+    """`MOST_FRAMES` frames at even times, for a camera that stands still."""
+    count = sum(1 for _ in read_frames(path))
+    chosen = set(np.linspace(0, count - 1, MOST_FRAMES).round().astype(int).tolist())
+    return [replace(View.of(frame.photo()), frame=frame.index) for frame in read_frames(path) if frame.index in chosen]
 
 
 def _looks(path: Path) -> Iterator[_Look]:

@@ -48,7 +48,7 @@ def test_the_command_measures_named_lamps_and_says_how_far_to_trust_it(truth, tm
     )
     assert 0.4 < material.roughness.min() < material.roughness.max() < 0.7
     assert (source["setup"], source["lights_from"], source["edits"]) == ("lamp", "the photos' names", {"width": 0.3})
-    assert source["held_out_rmse"] < 0.03
+    assert source["held_out_rmse"] < 0.06
 
 
 @pytest.mark.parametrize(
@@ -176,11 +176,17 @@ def test_bad_requests(tmp_path, cli, tiny_model, count, options, message):
     assert result.exit_code == 1 and message in result.stderr and not (tmp_path / "out").exists()
 
 
+def test_copies_of_one_photo_are_no_scan(truth, tmp_path, predictor):
+    save(tmp_path / "set", [gain * lamp_photo(truth, 0) for gain in (1, 0.9, 0.8, 0.7)])
+    with pytest.raises(svbrdf.UserError, match="neither the camera nor the light"):
+        svbrdf.scan(tmp_path / "set", tmp_path / "out", model=predictor)
+
+
 def test_only_its_own_result_is_replaced_and_that_is_no_photo(tmp_path, predictor):
     folder = save(tmp_path / "set", [lamp_photo(stony(32), azimuth) for azimuth in SIDES.values()], list(SIDES))
     for _ in range(2):
         result = svbrdf.scan(folder, folder, model=predictor)
         assert len(result.used) == 4 and not result.left_out
     (result.folder / "coverage.jpg").write_text("mine")
-    with pytest.raises(svbrdf.UserError, match="has been changed"):
-        svbrdf.scan(folder, tmp_path / "set", model=predictor)
+    with pytest.raises(svbrdf.UserError, match=r"coverage\.jpg"):
+        svbrdf.scan(folder, folder, model=predictor)

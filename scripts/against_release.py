@@ -48,11 +48,11 @@ def feed_seconds(code: Path, config: str) -> float:
     return float(subprocess.check_output([sys.executable, "-c", _FEED, config], cwd=code))
 
 
-def predict_command(code: Path, photo: Path) -> tuple[float, float]:
-    """Seconds and peak GiB of `svbrdf predict`, from its start to the last file."""
+def run_command(code: Path, *arguments: object) -> tuple[float, float]:
+    """Seconds and peak GiB of a command of svbrdf, from its start to the last file."""
     with tempfile.TemporaryDirectory() as out:
         start = time.perf_counter()
-        command = [sys.executable, "-m", "svbrdf", "predict", str(photo), "--out", out, "--device", "cpu"]
+        command = [sys.executable, "-m", "svbrdf", *map(str, arguments), "--out", out, "--device", "cpu"]
         process = subprocess.Popen(command, cwd=code, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         if status:

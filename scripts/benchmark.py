@@ -227,7 +227,7 @@ def report_release(photo: Path | None) -> None:
         if photo is None:
             photo = Path(folder) / "photo.jpg"
             apart(both.write_large_photo, photo, LARGE)
-        before, now = (both.predict_command(code, photo.resolve()) for code in codes)
+        before, now = (both.run_command(code, "predict", photo.resolve()) for code in codes)
         row("Release: `predict` of the large photo with its files, s", before[0], now[0])
         row("Release: the same, peak memory, GiB", before[1], now[1])
         for name, same in (("default", "compact"), ("cpu", "compact-cpu")):
@@ -244,7 +244,9 @@ def report_release(photo: Path | None) -> None:
 @click.option("--config", "configs", multiple=True, default=("default", "compact"), help="For the training rows.")
 @click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change a setting of the tuned paths.")
 @click.option("--seconds", default=10.0, help="How long to time a training step for.")
-@click.option("--only", type=click.Choice(["training", "prediction", "release"]), help="Leave out the other rows.")
+@click.option(
+    "--only", type=click.Choice(["training", "prediction", "scan", "release"]), help="Leave out the other rows."
+)
 @click.option("--photo", type=click.Path(exists=True, path_type=Path), help="In place of a made one of 12 megapixels.")
 def main(
     device: str,
@@ -261,6 +263,10 @@ def main(
         report_training(device, seconds, configs, list(overrides))
     if only in (None, "prediction"):
         report_prediction(device, seconds)
+    if only == "scan" or (only is None and not device.startswith("cuda")):
+        import benchmark_scan
+
+        benchmark_scan.report(row)
     if only == "release" or (only is None and not device.startswith("cuda")):
         report_release(photo)
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from svbrdf.api.batches import Finishing, export_formats, folder_names
-from svbrdf.capture.arranging import Arrangement, Request, arrange
+from svbrdf.capture.arrangement import Arrangement, Request
+from svbrdf.capture.arranging import arrange
 from svbrdf.capture.coverage import GLOSS_SEEN, Coverage, find_coverage
 from svbrdf.capture.setups import Setup
 from svbrdf.color import Encoding
@@ -108,14 +109,14 @@ def scan(
     arranged = arrange(given, request)
     for photo, why in arranged.left_out.items():
         logger.warning("left out %s: %s", photo, why)
-    if arranged.positions == "unknown":
+    if arranged.lights_from is None:
         places = locate_flashes(predictor, arranged.shots.photos)
         arranged = replace(arranged, shots=replace(arranged.shots, lights=places, cameras=places))
     measured = measure(
         arranged.shots,
         predictor,
-        measured=arranged.positions in ("capture", "lamp"),
-        hand_held=arranged.positions == "perspective",
+        measured=arranged.lights_from is not None and not arranged.hand_held,
+        hand_held=arranged.hand_held,
     )
     coverage = find_coverage(replace(arranged.shots, lights=measured.fit.lights))
     trust = _trust(arranged, measured, coverage)
@@ -132,18 +133,10 @@ def scan(
 
 
 def _trust(arranged: Arrangement, measured: Measurement, coverage: Coverage) -> Trust:
-    lamps, trial, doubts = arranged.lamps, measured.trial, []
+    trial, doubts = measured.trial, list(arranged.doubts)
     if coverage.share < GLOSS_SEEN:
-        cause = (
-            "too few lamps stood near the camera" if lamps else "the highlight has been on too little of the surface"
-        )
-        doubts.append(f"The gloss is a guess: {cause}.")
-    if lamps and not lamps.exact:
-        doubts.append("The lamps were taken to be 45° up. If they were lower, the relief is too deep: use --relief.")
-    if lamps and not lamps.sure:
-        doubts.append("The photos hardly tell the lamps' sides, so bumps may be dents: give --light-from.")
-    if arranged.positions == "unknown":
-        doubts.append("The flash's distance is a guess, and an error in it scales the roughness and the slopes.")
+        cause = "lamps stood near the camera" if arranged.shots.lamp else "places have been under the highlight"
+        doubts.append(f"The gloss is a guess: too few {cause}.")
     if measured.kept < 0.5:
         doubts.append("The fit predicted other photos poorly, so the maps are mostly the network's guess.")
     error = None if trial is None else trial.errors[SHARES.index(measured.kept)]
@@ -159,7 +152,7 @@ def _describe(arranged: Arrangement, measured: Measurement, trust: Trust) -> dic
         "left_out": arranged.left_out,
         "corners": arranged.framing.corners,
         "lights": [[round(value, 3) for value in light] for light in measured.fit.lights.tolist()],
-        "lights_from": arranged.lamps.source if arranged.lamps else arranged.positions,
+        "lights_from": arranged.lights_from or "the network",
         "fit_kept": measured.kept,
         "held_out_rmse": trust.error,
         "highlight_share": round(trust.highlight_share, 3),

@@ -1,20 +1,28 @@
 """Aligned photos under a moved lamp to shots: which photos serve, and where each one's lamp was."""
 
+import logging
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.capture import lamps
+from svbrdf.capture.arrangement import Arrangement, Request, frame_fixed, read_framed
 from svbrdf.capture.framing import Framing
+from svbrdf.capture.setups import Verdict, is_blank
 from svbrdf.capture.shots import FAR, MANY_LAMPS, Shots
+from svbrdf.capture.tripod import steadied, still_photos, tripod_shifts
+from svbrdf.capture.views import View
 from svbrdf.errors import UserError
+from svbrdf.io.photo_sets import PhotoFiles
+from svbrdf.io.photos import common_size
 from svbrdf.material import fit_size, resize
+
+logger = logging.getLogger(__name__)
 
 FEWEST_LAMPS = 3
 _LOWEST = 4.0
@@ -23,77 +31,42 @@ _SIDE = 320
 _NEAR = 6.0
 """Surface units. The lamps of an `.lp` file are far ones, unless their fall-off puts them nearer than this."""
 _USUAL_CAMERA = 6.0
+"""Its height, where nothing tells it."""
 
 
-@dataclass(frozen=True)
-class Lamps:
-    used: list[int]
-    left_out: dict[int, str]
-    source: str
-    """What told the directions."""
-    exact: bool
-    """Whether their elevations are known. Otherwise the depth of the relief is a guess."""
-    sure: bool
-    """See `lamps.Directions`."""
+def arrange_lamps(given: PhotoFiles, request: Request, verdict: Verdict, views: list[View]) -> Arrangement:
+    if len(request.light_from) > len(views):
+        raise UserError(f"--light-from has {len(request.light_from)} directions, for {len(views)} photos")
+    if not given.is_video:
+        common_size([view.path for view in views])
+    framing, shifts = frame_fixed(views, request), tripod_shifts(views)
+    photos = read_framed(
+        views, framing.size, request, lambda index, photo: framing.apply(steadied(photo, shifts[index]))
+    )
+    if _small(photos).mean() < 1e-4:
+        raise UserError(f"{views[0].path} and the other photos are too dark to show anything; expose them longer")
 
-
-def light_shots(
-    photos: Float[Tensor, "n 3 h w"],
-    files: Sequence[Path],
-    framing: Framing,
-    *,
-    directions: Float[Tensor, "n 3"] | None,
-    light_from: Sequence[float | None],
-    strays: Sequence[int],
-    camera_known: bool,
-) -> tuple[Lamps, Shots]:
-    """`photos` are used up. Directions and azimuths are those in the whole photo. `strays` match no other photo."""
-    size = photos.shape[-2], photos.shape[-1]
-    small = torch.stack([resize(photo.float(), fit_size(size, min(_SIDE, max(size)))) for photo in photos])
-    if small.mean() < 1e-4:
-        raise UserError(f"{files[0]} and the other photos are too dark to show anything; expose them longer")
-    left_out = dict.fromkeys(strays, "it is not in line with the others")
-    azimuths = lamps.azimuths_in_names(files)
-    if directions is None:
-        off = lamps.named_off(files)
-        if off is None and len(photos) > FEWEST_LAMPS:
-            off = lamps.find_lamp_off(small)
-        if off is not None:
-            left_out[off] = "the lamp was off, so its light is subtracted from the others"
-            for each in (photos, small):
-                lamps.subtract_room_light(each, off)
-    else:
-        brightness = small.mean((1, 2, 3)) / directions[:, 2].clamp_min(0.05)
-        for index, (up, level) in enumerate(zip(directions[:, 2], brightness, strict=True)):
-            if up < math.sin(math.radians(_LOWEST)):
-                left_out[index] = f"its lamp is less than {_LOWEST:g}° above the surface"
-            elif level < 0.08 * brightness.median():
-                left_out[index] = "it is dark, as if the lamp was off"
-    used = [index for index in range(len(photos)) if index not in left_out]
+    listed = None if given.directions is None else given.directions[[given.files.index(view.path) for view in views]]
+    left_out = _strays(views) | _take_out_room_light(photos, views) if listed is None else _unlit(photos, listed)
+    used = [index for index in range(len(views)) if index not in left_out]
+    reasons = {views[index].name: why for index, why in left_out.items()}
     if len(used) < FEWEST_LAMPS:
-        why = "".join(f"; {files[index].name}: {reason}" for index, reason in left_out.items())
+        why = "".join(f"; {name}: {reason}" for name, reason in reasons.items())
         raise UserError(f"a moved lamp needs {FEWEST_LAMPS} photos with the lamp on, and there are {len(used)}{why}")
     for slot, index in enumerate(used):
         photos[slot] = photos[index]
+    photos = photos[: len(used)]
 
-    if directions is not None:
-        angles = torch.atan2(directions[:, 1], directions[:, 0]).rad2deg().tolist()
-        turned = torch.tensor([framing.azimuth(angle) for angle in angles]).deg2rad()
-        sideways = directions[:, :2].norm(dim=1, keepdim=True) * torch.stack([turned.cos(), turned.sin()], dim=1)
-        found, source = lamps.Directions(torch.cat([sideways, directions[:, 2:]], dim=1)[used]), "the .lp file"
+    doubts: list[str] = []
+    if listed is not None:
+        towards, source = _turned(listed[used], framing), "the .lp file"
     else:
-        told = any(azimuth is not None for azimuth in light_from)
-        given = [name if option is None else option for name, option in zip(azimuths, light_from, strict=True)]
-        given = [None if (azimuth := given[index]) is None else framing.azimuth(azimuth) for index in used]
-        source = "--light-from" if told else "the photos' names" if any(a is not None for a in given) else "the photos"
-        if source == "the photos" and not lamps.light_moves(small[used]):
-            raise UserError(
-                f"{files[0]}: neither the camera nor the light seems to move; for one photo, use `svbrdf predict`"
-            )
-        found = lamps.estimate_directions(small[used], given)
-    camera = framing.camera.tolist() if camera_known else [0, 0, FAR if directions is not None else _USUAL_CAMERA]
-    shots = lamp_shots(photos[: len(used)], found.towards, camera, exact=directions is not None)
-    return Lamps(used, left_out, source, directions is not None, found.sure), shots
+        towards, source, doubts = _estimated(_small(photos), views, used, request.light_from, framing)
+    guess = [0, 0, _USUAL_CAMERA if listed is None else FAR]
+    shots = lamp_shots(
+        photos, towards, framing.camera.tolist() if request.fov or views[0].focal else guess, exact=listed is not None
+    )
+    return Arrangement(verdict, shots, [views[index].name for index in used], framing, source, reasons, doubts=doubts)
 
 
 def lamp_shots(
@@ -108,3 +81,65 @@ def lamp_shots(
         distance = FAR
     distance = min(distance, FAR if exact and len(photos) >= MANY_LAMPS else FAR / 4)
     return Shots(photos, towards * distance, torch.tensor(camera).float().expand(len(photos), 3), lamp=True)
+
+
+def _small(photos: Float[Tensor, "n 3 h w"]) -> Float[Tensor, "n 3 h2 w2"]:
+    size = fit_size(photos.shape[-2:], min(_SIDE, max(photos.shape[-2:])))
+    return torch.stack([resize(photo.float(), size) for photo in photos])
+
+
+def _strays(views: list[View]) -> dict[int, str]:
+    """Photos that have texture enough to match the others, and do not."""
+    still, contrasts = still_photos(views), np.array([view.texture.contrast for view in views])
+    if still.sum() < max(FEWEST_LAMPS, 0.6 * len(views)):
+        if not still.any() and not is_blank(views):
+            logger.warning("the photos do not seem to be in line; with a moved lamp, the camera must stand still")
+        return {}
+    strays = np.flatnonzero(~still & (contrasts > 0.5 * np.median(contrasts)))
+    return dict.fromkeys(strays.tolist(), "it is not in line with the others")
+
+
+def _take_out_room_light(photos: Float[Tensor, "n 3 h w"], views: list[View]) -> dict[int, str]:
+    """Subtract the photo with the lamp off from the others, in place, and return it."""
+    small, off = _small(photos), lamps.named_off([view.path for view in views])
+    if off is None and len(photos) > FEWEST_LAMPS:
+        off = lamps.find_lamp_off(small)
+    if off is None:
+        return {}
+    if not lamps.is_darkest(small, off):
+        return {off: "the lamp was off, but it was exposed longer than the others, so it cannot be subtracted"}
+    lamps.subtract_room_light(photos, off)
+    return {off: "the lamp was off, so its light is subtracted from the others"}
+
+
+def _unlit(photos: Float[Tensor, "n 3 h w"], towards: Float[Tensor, "n 3"]) -> dict[int, str]:
+    """Of photos whose lamps are known."""
+    brightness = _small(photos).mean((1, 2, 3)) / towards[:, 2].clamp_min(0.05)
+    dark, low = brightness < 0.08 * brightness.median(), towards[:, 2] < math.sin(math.radians(_LOWEST))
+    unlit = dict.fromkeys(dark.nonzero().flatten().tolist(), "it is dark, as if the lamp was off")
+    return unlit | dict.fromkeys(low.nonzero().flatten().tolist(), f"its lamp is under {_LOWEST:g}° above the surface")
+
+
+def _turned(towards: Float[Tensor, "n 3"], framing: Framing) -> Float[Tensor, "n 3"]:
+    """From the axes of the whole photo to those of the crop."""
+    azimuths = torch.atan2(towards[:, 1], towards[:, 0]).rad2deg().tolist()
+    turned, sideways = torch.tensor([framing.azimuth(each) for each in azimuths]).deg2rad(), towards[:, :2].norm(dim=1)
+    return torch.stack([sideways * turned.cos(), sideways * turned.sin(), towards[:, 2]], dim=1)
+
+
+def _estimated(
+    photos: Float[Tensor, "n 3 h w"], views: list[View], used: list[int], light_from: Sequence[float], framing: Framing
+) -> tuple[Float[Tensor, "n 3"], str, list[str]]:
+    """The directions of the `used` views' lamps, what told them, and the doubts."""
+    named = lamps.azimuths_in_names([view.path for view in views])
+    # A list that is not as long as the set passes over the photos that were left out.
+    told = dict(zip(range(len(views)) if len(light_from) == len(views) else used, light_from, strict=False))
+    azimuths = [None if (given := told.get(index, named[index])) is None else framing.azimuth(given) for index in used]
+    source = "--light-from" if told else "the photos" if azimuths.count(None) == len(used) else "the photos' names"
+    if source == "the photos" and not lamps.light_moves(photos):
+        raise UserError(f"{views[0].path}: neither the camera nor the light seems to move; use `svbrdf predict`")
+    found = lamps.estimate_directions(photos, azimuths)
+    doubts = [f"The lamps were taken to be {lamps.USUAL_ELEVATION:g}° up. If they were lower, give a --relief below 1."]
+    if not found.sure:
+        doubts.append("The photos hardly tell the lamps' sides, so bumps may be dents: give --light-from.")
+    return found.towards, source, doubts

@@ -71,15 +71,20 @@ def _own_words(files: Sequence[Path]) -> list[set[str]]:
 
 def find_lamp_off(photos: Photos) -> int | None:
     """The photo that shows only the room's light: the darkest nearly everywhere, and black or without side light."""
-    grey = photos.mean(1)
-    darkest = int(grey.mean((1, 2)).argmin())
-    others = grey[torch.arange(len(grey)) != darkest]
-    share = (grey[darkest].mean() / others.mean((1, 2)).median().clamp_min(1e-9)).item()
-    if share > 0.6 or (grey[darkest] > 1.1 * others + _DARK).float().mean() > 0.03:
+    levels = photos.mean((1, 2, 3))
+    darkest = int(levels.argmin())
+    share = (levels[darkest] / levels.quantile(0.5).clamp_min(1e-9)).item()
+    if share > 0.6 or not is_darkest(photos, darkest):
         return None
-    # Under a weak lamp, what is lighter in one photo than in the rest is lighter in none of them.
+    # A lamp that is merely weak still shades the surface as much as the others do.
     loadings = _components(_shading(photos))[0].norm(dim=1)
     return darkest if share < 0.08 or loadings[darkest] < 0.5 * loadings.median() else None
+
+
+def is_darkest(photos: Photos, index: int) -> bool:
+    """Whether that photo is lighter than the others almost nowhere."""
+    grey = photos.mean(1)
+    return bool((grey[index] > 1.1 * grey + _DARK).float().mean() < 0.03)
 
 
 def subtract_room_light(photos: Photos, off: int) -> None:

@@ -41,7 +41,7 @@ class Verdict:
 def tell_setup(views: list[View]) -> Verdict:
     named = [azimuth is not None for azimuth in azimuths_in_names([view.path for view in views])]
     if not camera_is_still(views):
-        if sum(named) >= 3 and len({view.size for view in views}) == 1 and not _flash_fired(views) and _blank(views):
+        if sum(named) >= 3 and len({view.size for view in views}) == 1 and not _flash_fired(views) and is_blank(views):
             return Verdict("lamp", "the photos' names give the lamp's side")
         return Verdict("phone", "the camera moves")
     if _flash_fired(views):
@@ -61,7 +61,7 @@ def warn_unless_aligned_flash(
     if len(photos) < 2 or min(size) < _FEWEST_PIXELS:
         return
     views = [View.of(Photo(resize(photo.float(), size), files[0])) for photo in photos[:_MOST_CHECKED]]
-    if not camera_is_still(views) and not _blank(views):
+    if not camera_is_still(views) and not is_blank(views):
         logger.warning("the photos do not seem to be aligned, so the maps will be ghosted; `svbrdf scan` aligns them")
     elif len(views) > 2 and not placed and (patchiness := _patchiness(thumbnails(views))) <= _HIGHLIGHT:
         named = sum(azimuth is not None for azimuth in azimuths_in_names(files))
@@ -88,7 +88,7 @@ def _flash_fired(views: list[View]) -> bool:
     return sum(bool(view.flash_fired) for view in views) > len(views) / 2
 
 
-def _blank(views: list[View]) -> bool:
+def is_blank(views: list[View]) -> bool:
     """Whether the photos have too little fine texture to tell if the camera moved."""
     return min(views[0].size) < _FEWEST_PIXELS or all(view.texture.contrast < 0.003 for view in views)
 

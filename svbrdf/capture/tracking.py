@@ -102,12 +102,8 @@ def _sharp(tracked: list[tuple[_Look, Array]], size: tuple[int, int]) -> list[tu
     tracked = [(look, homography) for look, homography in tracked if overlap(homography, size, size) > 0.35]
     sharpness = np.array([look.sharpness for look, _ in tracked])
     # Against its neighbours too, since the light changes how much fine detail there is to see.
-    return [
-        each
-        for index, each in enumerate(tracked)
-        if sharpness[index]
-        >= _LEAST_SHARPNESS * max(sharpness[max(0, index - 2) : index + 3].max(), 0.7 * np.median(sharpness))
-    ]
+    usual = [max(*sharpness[max(0, at - 2) : at + 3], 0.7 * np.median(sharpness)) for at in range(len(tracked))]
+    return list(itertools.compress(tracked, sharpness >= _LEAST_SHARPNESS * np.array(usual)))
 
 
 def _spread(places: Array, count: int) -> list[int]:

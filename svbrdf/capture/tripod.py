@@ -9,10 +9,13 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
+import torch
+from jaxtyping import Float
 from numpy.typing import NDArray
+from torch import Tensor
 
 from svbrdf.capture.markers import Array
-from svbrdf.capture.matching import Image, Texture, summit, whitened
+from svbrdf.capture.matching import Image, Texture, summit, translation, whitened
 from svbrdf.capture.views import View
 
 _REACH = 24
@@ -48,6 +51,18 @@ def tripod_shifts(views: list[View]) -> Array:
     candidates = [np.zeros_like(shifts), shifts.round(), shifts]
     costs = _disagreement(images, candidates) + np.array([0, 0.045, 0.05])
     return candidates[int(costs.argmin())]
+
+
+def steadied(photo: Float[Tensor, "3 h w"], shift: Array) -> Float[Tensor, "3 h w"]:
+    """The photo in line with the first, by its row of `tripod_shifts`. Its edge goes on into the gap."""
+    if not shift.any():
+        return photo
+    flags, size = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP, (photo.shape[2], photo.shape[1])
+    planes = (
+        cv2.warpAffine(plane, translation(shift)[:2], size, None, flags, cv2.BORDER_REPLICATE)
+        for plane in photo.numpy()
+    )
+    return torch.stack([torch.from_numpy(plane) for plane in planes])
 
 
 def _pairs(images: list[Image], reach: int) -> list[tuple[int, int, float, Array]]:

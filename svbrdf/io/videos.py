@@ -16,7 +16,7 @@ from svbrdf.io.images.rasters import Raster
 from svbrdf.io.photos import Photo
 from svbrdf.material import fit_size
 
-MAX_SECONDS = 120
+MAX_SECONDS, MAX_SIDE = 120, 8192
 _CONTAINERS = "mov,matroska,avi,mpegts"
 """Others, such as playlists, could make FFmpeg open further files."""
 
@@ -69,6 +69,8 @@ def read_frames(path: Path) -> Iterator[Frame]:
                     raise UserError(f"{path} holds no pictures")
                 if (container.duration or 0) > MAX_SECONDS * av.time_base:
                     raise too_long
+                if max(video.width, video.height) > MAX_SIDE:
+                    raise UserError(f"{path} is {video.width} × {video.height}, and the limit is {MAX_SIDE} a side")
                 video.thread_type, start = "AUTO", None
                 for index, frame in enumerate(container.decode(video)):
                     time = index / 30 if frame.pts is None else frame.time

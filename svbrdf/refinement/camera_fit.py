@@ -117,7 +117,7 @@ class CameraFit(nn.Module):
             + (0.03 if self.measured else 2e-4) * self.shift[:, :2].square().mean()
             + 0.02 * self.shift[:, 2].square().mean()
             + 1e-4 * self.offset.square().sum()
-            + 3e-3 * self.beam.square().mean()
+            + 0.03 * self.beam.square().mean()
             + 2e-3 * self.contrast.square().sum()
             + 1e-5 * self.shoulder.sum()
             + 3e-4 * self.fall_off.sum()

@@ -24,10 +24,7 @@ TILE = 256
 MARGIN = 8
 """Pixels that a tile is fitted beyond its edge: as far as the prior ties pixels together."""
 _LARGE = 2**21
-"""Pixels from which the first steps are taken at a lower resolution."""
-_FROM_FLAT = Doubt(tilt=1.5, curl=0.15, albedo=10)
-_FROM_MATTE = replace(_FROM_FLAT, tilt=0.08)
-_FROM_MATTE_UNSEEN_GLOSS = replace(_FROM_FLAT, tilt=0.02, gloss=0.03)
+"""Pixels from which most steps are taken at a lower resolution."""
 
 
 @dataclass(frozen=True)
@@ -62,13 +59,13 @@ def refine_material(
     start = start.map(torch.Tensor.detach)
     broad = fit_broad(start, shots, intensity=intensity, steps=steps, grid=grid, measured=measured, device=device)
     material = start.map(lambda image: image.new_empty(image.shape))
-    coarser = 3 if math.prod(start.size) > _LARGE else 1
+    fit_tile = _fit_large_tile if math.prod(start.size) > _LARGE else _fit_tile
     for rows, columns in progress_bar(list(_tiles(start.size, tile)), "Fitting", unit="tile", leave=False, delay=1):
         wide_rows, wide_columns = _widened(rows, start.size[0]), _widened(columns, start.size[1])
         window = (..., wide_rows, wide_columns)
         points = surface_points(start.size, device, rows=_range(wide_rows), columns=_range(wide_columns))
         photos = shots.photos[window].to(device, torch.float32)
-        fitted = _fit_tile(broad.applied(start[window].to(device), points), photos, points, broad, coarser)
+        fitted = fit_tile(broad.applied(start[window].to(device), points), photos, points, broad)
         inner = fitted[..., _within(rows, wide_rows), _within(columns, wide_columns)]
         for target, part in zip(material.maps, inner.maps, strict=True):
             target[..., rows, columns] = part.cpu()
@@ -76,31 +73,33 @@ def refine_material(
     return Refinement(material, camera.intensity.cpu(), camera.exposures.cpu(), camera.scene().light.cpu(), camera)
 
 
-def _fit_tile(prior: Material, photos: Tensor, points: Tensor, broad: BroadFit, coarser: int) -> Material:
+def _fit_tile(prior: Material, photos: Tensor, points: Tensor, broad: BroadFit) -> Material:
     def fit(prior: Material, doubt: Doubt) -> Material:
-        """Two steps. Where the first is `coarser`, the second starts from its change."""
-
-        def steps(prior: Material, guess: Material, photos: Tensor, points: Tensor, count: int) -> Material:
-            return fit_pixels(
-                prior, guess, photos, points, broad.camera, broad.gain_at(points), broad.noise, doubt, count
-            )
-
-        if coarser == 1:
-            return steps(prior, prior, photos, points, 2)
-        size = math.ceil(prior.size[0] / coarser), math.ceil(prior.size[1] / coarser)
-        small = prior.resized(size)
-        change = to_channels(steps(small, small, resize(photos, size), resize(points, size), 1)) - to_channels(small)
-        return steps(prior, from_channels(to_channels(prior) + resize(change, prior.size)), photos, points, 1)
+        return fit_pixels(prior, prior, photos, points, broad.camera, broad.gain_at(points), broad.noise, doubt, 2)
 
     if not broad.camera.lamp:
-        # The deeper the network finds the relief, the more it may be wrong by.
-        tilt = min(max(1.5 * broad.change.start[TILT].std().item(), 0.05), 0.3)
-        return fit(prior, Doubt(tilt=tilt, curl=0.35 * tilt, albedo=0.04))
+        return fit(prior, _doubt(broad))
     # From flat, a glossy surface has false minima. A matte one has none, so its normals are found first.
-    matte = fit(replace(prior, specular=torch.zeros_like(prior.specular)), _FROM_FLAT)
-    return fit(
-        replace(prior, normal=matte.normal), _FROM_MATTE if broad.change.free_gloss else _FROM_MATTE_UNSEEN_GLOSS
-    )
+    matte = fit(replace(prior, specular=torch.zeros_like(prior.specular)), _doubt(broad))
+    near_matte = replace(_doubt(broad), tilt=0.08 if broad.change.free_gloss else 0.02)
+    return fit(replace(prior, normal=matte.normal), near_matte)
+
+
+def _fit_large_tile(prior: Material, photos: Tensor, points: Tensor, broad: BroadFit) -> Material:
+    """At a quarter of the resolution, and then one step at the whole."""
+    size = math.ceil(prior.size[0] / 4), math.ceil(prior.size[1] / 4)
+    small = prior.resized(size)
+    change = to_channels(_fit_tile(small, resize(photos, size), resize(points, size), broad)) - to_channels(small)
+    guess = from_channels(to_channels(prior) + resize(change, prior.size))
+    return fit_pixels(prior, guess, photos, points, broad.camera, broad.gain_at(points), broad.noise, _doubt(broad), 1)
+
+
+def _doubt(broad: BroadFit) -> Doubt:
+    if broad.camera.lamp:
+        return Doubt(tilt=1.5, curl=0.15, albedo=10, gloss=0.3 if broad.change.free_gloss else 0.03)
+    # The deeper the network finds the relief, the more it may be wrong by.
+    tilt = min(max(1.5 * broad.change.start[TILT].std().item(), 0.05), 0.3)
+    return Doubt(tilt=tilt, curl=0.35 * tilt, albedo=0.04, gloss=0.3)
 
 
 def _tiles(size: tuple[int, int], tile: int) -> Iterator[tuple[slice, slice]]:

@@ -33,7 +33,7 @@ class Doubt:
     """Of the tilts, from the 0 that a height field has."""
     albedo: float
     """Of its root."""
-    gloss: float = 0.3
+    gloss: float
     """Of the logit of the roughness and the log of the specular; and of their change between neighbours."""
 
 

@@ -8,7 +8,8 @@ from PIL import Image
 
 import svbrdf
 from scripts.simulated_scans import FOCAL, corners, phone_photo, stony, sweep, view, write_video
-from svbrdf.capture.arranging import Request, arrange
+from svbrdf.capture.arrangement import Request
+from svbrdf.capture.arranging import arrange
 from svbrdf.evaluation.captures import relief_scores
 from svbrdf.io.photo_sets import find_photo_set
 from tests.capture import phone_views
@@ -100,7 +101,7 @@ def test_aligned_flash_photos_are_told_from_lamps(tmp_path, write_capture, descr
         capture.unlink()
     arranged = arrange(find_photo_set([tmp_path / "set"]), Request())
     assert (arranged.verdict.setup, len(arranged.shots)) == ("phone", 5)
-    assert arranged.positions == ("capture" if described else "unknown")
+    assert arranged.lights_from == ("the capture file" if described else None)
     assert not described or torch.allclose(arranged.shots.lights[0], torch.tensor([-0.7, 0.6, 4]), atol=1e-4)
 
 

@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,11 +14,13 @@ from svbrdf.errors import UserError, as_user_errors, is_out_of_memory
 from svbrdf.export.targets import ExportResult, check_format
 from svbrdf.io.atomic import write_bytes
 from svbrdf.io.files import unique_names
+from svbrdf.io.masks import read_mask
 from svbrdf.io.outputs import Inputs, Output, OutputFile
-from svbrdf.io.paths import Paths
+from svbrdf.io.paths import Paths, as_paths
 from svbrdf.material import Material
 from svbrdf.material.edits import Edits
 from svbrdf.material.finishing import Finished, finish
+from svbrdf.material.plausibility import check_base_color
 from svbrdf.memory import return_freed_memory
 from svbrdf.progress import progress_bar
 from svbrdf.report.preview import OVERVIEW_FILE, write_preview_sheet
@@ -44,12 +47,35 @@ class Finishing:
 
     def __post_init__(self) -> None:
         check_size(self.size)
+        self._masks  # noqa: B018 (a bad mask is refused before any work)
+
+    @property
+    def tiles(self) -> bool:
+        return self.tileable or self.edits.extend != 1
+
+    @property
+    def mask_files(self) -> list[Path]:
+        return [as_paths(mask)[0] for mask in (self.edits.heal, self.edits.mask) if isinstance(mask, str | Path)]
+
+    @cached_property
+    def _masks(self) -> dict[str, Tensor]:
+        given = {name: mask for name in ("heal", "mask") if (mask := getattr(self.edits, name)) is not None}
+        return {
+            name: read_mask(as_paths(mask)[0]) if isinstance(mask, str | Path) else self.edits.mask_array(name)
+            for name, mask in given.items()
+        }
 
     def output(
         self, folder: Path, *, command: str, subject: Paths, inputs: Paths | Inputs, extra_files: Iterable[str] = ()
     ) -> Output:
         """Raises if the material, one of its exports or one of `extra_files` may not go into `folder`."""
         files: list[str | Path] = [*result_files(Path()), *export_files(folder.name, self.formats), *extra_files]
+        masks = Inputs(self.mask_files)
+        for file in [
+            *(folder / name for name in files),
+            *(file for name in self.formats for file in (folder / name).glob("*")),
+        ]:
+            masks.protect(file, "--out")
         return Output(
             folder, files, command=command, subject=subject, inputs=inputs, overwrite=self.overwrite, whole=True
         )
@@ -68,6 +94,9 @@ class Finishing:
         Masks are drawn over the source. Where the maps show only a part of it, `frame_mask` takes a 1 × h × w image of
         the whole source, of any size, to that part.
         """
+        masks: dict[str, Any] = {
+            name: frame_mask(mask).clamp(0, 1) if frame_mask else mask for name, mask in self._masks.items()
+        }
         # Keep no reference here, so that `finish` can free the maps as soon as it has made new ones.
         maps = [material]
         del material
@@ -79,7 +108,7 @@ class Finishing:
             square=self.square,
             size=self.size,
             tileable=self.tileable,
-            edits=self.edits,
+            edits=replace(self.edits, **masks),
         )
         return_freed_memory()
         return finished
@@ -100,8 +129,11 @@ class Finishing:
         The preview shows the linear `picture` under `label`. `source` says where the maps came from, and its keys
         win over those of `record`. `authored` says that they were made from a metalness map.
         """
-        authored = authored if self.edits.metal == "auto" else self.edits.metal == "yes"
-        source = {**source, **self.record(finished), "authored": authored, **source}
+        if self.edits.metal != "auto" and self.edits.mask is None:
+            authored = self.edits.metal == "yes"
+        record = self.record(finished) | {"authored": authored}
+        record["base_color"] = check_base_color(finished.material, output.folder, authored=authored)
+        source = {**source, **record, **source}
         with output.writing() as stage:
             write_result(stage, finished, picture, source, label)
             for name, content in (extra_files or {}).items():
@@ -112,7 +144,11 @@ class Finishing:
         """For the "source" of material.json."""
         kept = [round(part, 4) for part in finished.kept]
         chosen = {"size": self.size, "square": self.square, "tileable": self.tileable}
-        return chosen | {"kept": kept, "edits": self.edits.changes()}
+        return (
+            chosen
+            | {"kept": kept, "edits": self.edits.changes()}
+            | ({"healed": finished.healed} if finished.healed else {})
+        )
 
 
 def check_size(size: int | None) -> None:

@@ -18,7 +18,7 @@ from svbrdf.io.materials.notes import read_notes
 from svbrdf.io.outputs import Inputs, written_by
 from svbrdf.io.paths import Paths, as_paths
 from svbrdf.material import fit_size
-from svbrdf.material.edits import Edits, Metal
+from svbrdf.material.edits import Edits, Mask, Metal
 from svbrdf.material.tileable import check_tileable
 from svbrdf.report.preview import relit
 
@@ -48,6 +48,15 @@ def edit(
     metal: Metal = "auto",
     even: bool = False,
     width: float | None = None,
+    fine_relief: float = 1.0,
+    coarse_relief: float = 1.0,
+    roughness_contrast: float = 1.0,
+    saturation: float = 1.0,
+    warmth: float = 0.0,
+    rotate: float = 0.0,
+    heal: Mask | str | Path | None = None,
+    mask: Mask | str | Path | None = None,
+    extend: float = 1.0,
     export: str | Iterable[str] | None = None,
     normal_convention: NormalConvention = "auto",
     overwrite: bool = False,
@@ -58,7 +67,7 @@ def edit(
     A material that cannot be edited is logged and listed in the result, and the rest go on. When it is the only
     one, its fault is raised instead. Each argument is the option of docs/edit.md.
     """
-    edits = Edits(relief=relief, roughness=roughness, brightness=brightness, metal=metal, even=even, width=width)
+    edits = Edits.among(locals())
     finishing = Finishing(
         size=size, square=square, tileable=tileable, edits=edits, formats=export_formats(export), overwrite=overwrite
     )
@@ -66,7 +75,7 @@ def edit(
     sources, unread = _find(as_paths(materials), out, channel_order)
     folders = [out / stem for stem in folder_names([source.name for source in sources], name)]
     check_writable(out)
-    inputs = Inputs(file for source in sources for file in source.files)
+    inputs = Inputs([*(file for source in sources for file in source.files), *finishing.mask_files])
     homes = {file.resolve().parent for source in sources if source.kind == "download" for file in source.files}
 
     def make(source: MaterialSource, folder: Path) -> list[ExportResult]:
@@ -118,10 +127,10 @@ def _edit_one(
     cropped = (min(given), min(given)) if finishing.square else given
     rows, columns = fit_size(cropped, finishing.size or max(cropped))
     check_memory(4 * 14 * rows * columns, f"{source.name} at {columns} × {rows}")
-    if finishing.tileable:
+    if finishing.tiles:
         check_tileable(min(cropped, (rows, columns), key=min), source.name)
     # A height that only follows from the normals is better worked out from the new ones.
-    anew = stored.height is None and (finishing.tileable or finishing.edits.even)
+    anew = stored.height is None and (finishing.tiles or finishing.edits.even or finishing.edits.heal is not None)
     finished = finishing.finish(
         stored.material,
         height=None if anew else stored_height(stored, source),

@@ -12,17 +12,21 @@ from torch import Tensor
 
 from svbrdf.api.batches import Finishing, export_formats, folder_names, run_batch, write_overview
 from svbrdf.api.batches import check_size as check_size
+from svbrdf.capture.setups import warn_unless_aligned_flash
 from svbrdf.color import Encoding
 from svbrdf.errors import UserError
 from svbrdf.export.targets import ExportResult
 from svbrdf.io.atomic import check_writable
+from svbrdf.io.files import real_path
 from svbrdf.io.outputs import Inputs
 from svbrdf.io.paths import Paths, as_paths
 from svbrdf.io.photos import Photo, common_size, is_video, read_photo, search_folder, source_names
 from svbrdf.material import Material, fit_size
-from svbrdf.material.edits import Edits, Metal
+from svbrdf.material.edits import Edits, Mask, Metal
 from svbrdf.material.finishing import Finished
+from svbrdf.material.healing import locate
 from svbrdf.material.resampling import resample
+from svbrdf.material.seams import both_ways_neighbours, image_wraps
 from svbrdf.material.tileable import check_tileable
 from svbrdf.prediction.lighting import LightChoice, choose_light
 from svbrdf.prediction.predictor import Light, Predictor
@@ -63,7 +67,7 @@ class PredictOptions:
     corners: Sequence[float] | None = None
     light: Light | Literal["auto"] = "auto"
     light_from: float | None = None
-    patch_highlight: bool = False
+    patch_highlight: bool | None = None
     every_pixel: bool = False
     intensity: float | None = None
     fov: float | None = None
@@ -102,7 +106,7 @@ def predict(
     tileable: bool = False,
     light: Light | Literal["auto"] = "auto",
     light_from: float | None = None,
-    patch_highlight: bool = False,
+    patch_highlight: bool | None = None,
     every_pixel: bool = False,
     relief: float = 1.0,
     roughness: float = 0.0,
@@ -110,6 +114,15 @@ def predict(
     metal: Metal = "auto",
     even: bool = False,
     width: float | None = None,
+    fine_relief: float = 1.0,
+    coarse_relief: float = 1.0,
+    roughness_contrast: float = 1.0,
+    saturation: float = 1.0,
+    warmth: float = 0.0,
+    rotate: float = 0.0,
+    heal: Mask | str | Path | None = None,
+    mask: Mask | str | Path | None = None,
+    extend: float = 1.0,
     export: str | Iterable[str] | None = None,
     intensity: float | None = None,
     fov: float | None = None,
@@ -131,12 +144,12 @@ def predict(
         intensity=intensity,
         fov=fov,
     )
-    edits = Edits(relief=relief, roughness=roughness, brightness=brightness, metal=metal, even=even, width=width)
+    edits = Edits.among(locals())
     finishing = Finishing(
         size=size, square=square, tileable=tileable, edits=edits, formats=export_formats(export), overwrite=overwrite
     )
     (out,) = as_paths(out)
-    files, passed_over, problems = _find(as_paths(photos))
+    files, passed_over, problems = _find(as_paths(photos), finishing.mask_files)
     if together and problems:
         raise UserError(problems[0])
     groups = [files] if together else [[file] for file in files]
@@ -146,7 +159,7 @@ def predict(
     if len(groups) == 1:
         common_size(groups[0])
     check_writable(out)
-    inputs = Inputs(files)
+    inputs = Inputs([*files, *finishing.mask_files])
 
     def make(group: list[Path], folder: Path) -> list[ExportResult]:
         output = finishing.output(folder, command="predict", subject=group[0], inputs=inputs)
@@ -170,15 +183,17 @@ def predict_material(
     """The finished material of aligned photos: linear arrays, `Photo`s, or files in `encoding`. Nothing is written."""
     options, finishing = options or PredictOptions(), finishing or Finishing()
     read = _read(photos, encoding, options, finishing)
+    warn_unless_aligned_flash(read.photos, read.files, predictor.tell_light)
     light = _tell_light(predictor, read, options)
-    maps = [_predict_maps(predictor, read, light, options)]
-    thumbnail, source = _thumbnail(read), _describe(predictor, read, light, options)
+    source = _describe(predictor, read, light, options)
+    maps = [_predict_maps(predictor, read, light, options, finishing, source)]
+    thumbnail, frame_mask = _thumbnail(read), read.framing.apply_to_mask if read.framing else None
     # Drop the photos and pop the maps, so that `finish` can free them.
     del read
-    return Predicted(finishing.finish(maps.pop()), thumbnail, source)
+    return Predicted(finishing.finish(maps.pop(), frame_mask=frame_mask), thumbnail, source)
 
 
-def _find(paths: list[Path]) -> tuple[list[Path], list[Path], list[str]]:
+def _find(paths: list[Path], masks: list[Path]) -> tuple[list[Path], list[Path], list[str]]:
     """The photos, the other files in the folders, and why a folder gave none. A missing file fails in its turn."""
     photos, others, problems = [], [], []
     for path in paths:
@@ -187,7 +202,7 @@ def _find(paths: list[Path]) -> tuple[list[Path], list[Path], list[str]]:
         except UserError as error:
             problems.append(str(error))
         else:
-            photos += found
+            photos += [file for file in found if file == path or real_path(file) not in map(real_path, masks)]
             others += unused
     if not photos:
         raise UserError("\n".join(problems[:5]) or "give at least one photo")
@@ -217,13 +232,13 @@ def _read(
         square=finishing.square,
         fov=options.fov,
     )
-    if finishing.tileable:
-        check_tileable(read.size, read.name)
+    if finishing.tiles:
+        check_tileable(read.size, read.files[0])
     return read
 
 
 def _tell_light(predictor: Predictor, read: PhotoSet, options: PredictOptions) -> LightChoice:
-    file, chosen = read.name, choose_light(predictor, read, options.known_light, options.light_from)
+    file, chosen = read.files[0], choose_light(predictor, read, options.known_light, options.light_from)
     if options.known_light is None:
         log.info("%s: light: %s (--light overrides this)", file, chosen.light)
     if chosen.light == "flash" and not predictor.expects_flash:
@@ -235,15 +250,32 @@ def _tell_light(predictor: Predictor, read: PhotoSet, options: PredictOptions) -
     return chosen
 
 
-def _predict_maps(predictor: Predictor, read: PhotoSet, light: LightChoice, options: PredictOptions) -> Material:
+def _predict_maps(
+    predictor: Predictor,
+    read: PhotoSet,
+    light: LightChoice,
+    options: PredictOptions,
+    finishing: Finishing,
+    source: dict[str, Any],
+) -> Material:
+    """Adds to `source` where the highlight was healed."""
+    # A tiling would repeat even the faint flanks of a highlight.
+    whole = finishing.tiles and options.patch_highlight is None
     return predictor(
         read.photos,
         intensity=options.intensity,
-        patch_highlight=options.patch_highlight,
+        patch_highlight=True if whole else options.patch_highlight,
         every_pixel=options.every_pixel,
         progress=True,
+        wraps=all(_tiles(photo, surely=finishing.tiles) for photo in read.photos),
+        on_healed=lambda region: source.update(healed_highlight=locate(region)),
         **asdict(light),
     )
+
+
+def _tiles(photo: Float[Tensor, "3 h w"], *, surely: bool) -> bool:
+    """A border without a step is enough, unless `surely`: maps that wrap would then be taken for a finished tile."""
+    return both_ways_neighbours(photo) or (not surely and min(photo.shape[1:]) >= 32 and image_wraps(photo))
 
 
 def _thumbnail(read: PhotoSet) -> Tensor:
@@ -257,5 +289,5 @@ def _describe(predictor: Predictor, read: PhotoSet, light: LightChoice, options:
         **asdict(light),
         "intensity": options.intensity,
         "field_of_view": read.field_of_view,
-        "patch_highlight": light.light == "flash" and (options.patch_highlight or predictor.network.always_patched),
+        "patch_highlight": light.light == "flash" and bool(options.patch_highlight or predictor.network.always_patched),
     }

@@ -28,7 +28,11 @@ from svbrdf.cli.finishing import finishing_options, print_results
     help="Crop and straighten a rectangle: its corners in pixels, clockwise from its top left.",
 )
 @finishing_options
-@click.option("--patch-highlight", is_flag=True, help="Copy texture from elsewhere to where the flash hid it.")
+@click.option(
+    "--patch-highlight/--no-patch-highlight",
+    default=None,
+    help="Heal the flash's whole highlight, or none of it.  [default: what it clipped; with --tileable, all]",
+)
 @click.option("--every-pixel", is_flag=True, help="Run the network at full size on over 4 megapixels. Slower.")
 @click.option("--intensity", type=float, help="Fix the albedo scale: at 24, white shows as white at the centre.")
 @click.option("--fov", type=float, help="Degrees across the longer side.  [default: from EXIF, else estimated]")

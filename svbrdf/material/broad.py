@@ -17,6 +17,10 @@ _GRID = 64
 _SIGMA = 0.08
 _BOLD = 0.2
 """Seen from afar: the root mean square of log lightness that bricks and stones reach, and prints exceed."""
+_CALM = 0.1
+"""The same of wood, leather and cloth."""
+_SMUDGE = 0.3
+"""In log colour: what uneven light may leave, however even the rest is."""
 _PASSES = 3
 """Each takes the Gaussian of what the others left. At _SIGMA they take 94% of two waves a side, and 12% of five."""
 
@@ -31,13 +35,30 @@ def broad_part(cells: Float[Tensor, "c n m"], sigma: float, *, wraps: bool) -> F
     return down @ cells @ across.T
 
 
-def broad_sigma(material: Material) -> float:
-    """The Gaussian's width in sides: wide enough to spare large tiles, and to put no halo round bold shapes."""
+def broad_part_of_most(cells: Float[Tensor, "c n m"], sigma: float, *, wraps: bool) -> Float[Tensor, "c n m"]:
+    """As `broad_part`, but a lone bold shape has no say, and so gets no halo."""
+    broad = broad_part(cells, 4 * sigma, wraps=wraps)
+    for _ in range(6):
+        distance = blur(cells - broad, 1).norm(dim=0)
+        share = (2 - distance / (3 * distance.median() + _SMUDGE)).clamp(0, 1)
+        broad = broad_part(torch.lerp(broad, cells, share), sigma, wraps=wraps)
+    return broad
+
+
+def broad_sigma(material: Material, *, for_tiling: bool = False) -> float:
+    """The Gaussian's width in sides: wide enough to spare large tiles, and to put no halo round bold shapes.
+
+    `for_tiling` narrows it on a calm surface, where the faintest blotch shows once it repeats.
+    """
     small = material.map(lambda image: resample(image.float().cpu(), grid_size(material.size)))
     lightness = blur((luminance(small.diffuse + small.specular) + DARK).log(), 1.5)
     contrast = (lightness - broad_part(lightness, _SIGMA, wraps=False)).square().mean().sqrt().item()
+    sigma = _SIGMA + max(0, contrast - _BOLD)
+    if for_tiling:
+        # Under six pixels it would take the grain itself.
+        sigma *= min(max(contrast / _CALM, 0.4, 6 / (_SIGMA * max(material.size))), 1)
     # At 0.55 of its shortest repeat, 98% of a chequerboard stays.
-    return max(_SIGMA + max(0, contrast - _BOLD), 0.55 * (find_pattern(small).period or 0))
+    return max(sigma, 0.55 * (find_pattern(small).period or 0))
 
 
 def enlarged(

@@ -132,3 +132,13 @@ class Material:
         tilt = torch.lerp(tilt_from_normal(self.normal), tilt_from_normal(other.normal), weight)
         others = [torch.lerp(a, b, weight) for a, b in zip(self.maps[1:], other.maps[1:], strict=True)]
         return Material(normal_from_tilt(tilt), *others)
+
+    def mixed(self, edited: "Material", mask: Float[Tensor, "1 h w"] | None) -> "Material":
+        """`edited` where `mask` is white, or everywhere without one. Where it is black, every bit stays."""
+        if mask is None:
+            return edited
+        mask = mask.to(self.device)
+        normal, *others = (
+            old if old is new else old.lerp(new, mask) for old, new in zip(self.maps, edited.maps, strict=True)
+        )
+        return Material(normal if normal is self.normal else torch.where(mask > 0, unit(normal), normal), *others)

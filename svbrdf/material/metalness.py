@@ -49,6 +49,12 @@ def to_metalness(
     return base_color.clamp_(0, 1), m
 
 
+def shift_base_color(material: Material, change: Tensor, metalness: Tensor) -> Material:
+    """What base colour and metalness cannot express, such as a dielectric's own reflectance, stays as it is."""
+    diffuse = (material.diffuse + change * (1 - metalness)).clamp_(0, 1)
+    return Material(material.normal, diffuse, material.roughness, (material.specular + change * metalness).clamp_(0, 1))
+
+
 def through_metalness(material: Material, *, authored: bool = False) -> Material:
     """What a program that is given base colour and metalness shows."""
     base_color, metalness = to_metalness(material, authored=authored)

@@ -53,6 +53,11 @@ class Pattern:
         return (share >= 0.7) & (labels != labels[self.size])
 
     @property
+    def best(self) -> float:
+        """The best match at a long shift."""
+        return (self.match * _is_far(self.size)).max().item()
+
+    @property
     def period(self) -> float | None:
         """The shortest repeat, as a part of the longer side. None for an irregular material."""
         if not self.repeats.any():

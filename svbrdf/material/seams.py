@@ -1,15 +1,16 @@
-"""Seams: whether maps have one at their borders, and where one would show least."""
+"""Whether maps have a seam at their borders, and closing one that is only a step in level."""
 
-import numpy as np
+import math
+
 import torch
-from jaxtyping import Float, Int
+from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.material.maps import Material, resize
+from svbrdf.material.maps import Material, resize, unit
+from svbrdf.material.resampling import blur
 
-WEIGHTS = (0.5, 1.0, 0.7, 0.7)
-"""Of normal, diffuse, roughness and specular, in the error of a match."""
-IS_COLOR = (False, True, False, True)
+MARGIN = 0.2
+"""The part of the side, at each edge, over which a step in level is spread."""
 _ROUNDING = 0.012
 """Of values that span 1: the step that 8 bits and JPEG can leave in a flat map."""
 
@@ -39,6 +40,11 @@ def were_neighbours(image: Float[Tensor, "c h w"]) -> bool:
     return bool(likeness[0, 1] > likeness[:, 2:].quantile(0.97) + 0.02)
 
 
+def both_ways_neighbours(image: Float[Tensor, "c h w"]) -> bool:
+    """Whether the image was plainly made to tile."""
+    return all(were_neighbours(view[..., :: max(1, view.shape[2] // 512)]) for view in (image, image.mT))
+
+
 def _is_small_step(image: Float[Tensor, "c h w"], expected: bool, rounding: float) -> bool:
     stride = max(1, image.shape[2] // 512)
     lines = (image[..., ::stride].roll(1, 1) if expected else image[:, [-1, 0, 1, -2]]).float()
@@ -66,23 +72,18 @@ def maps_wrap(material: Material, *, expected: bool = False) -> bool:
     return normals_wrap(material.normal, expected=True) and all(others)
 
 
-def perceptual(image: Tensor, is_color: bool) -> Tensor:
-    """Colour maps are compared and levelled as square roots, where equal steps look about equal."""
-    return image.clamp_min(0).sqrt_() if is_color else image
-
-
-def cheapest_path(error: Float[Tensor, "n w"], closed: bool) -> Int[Tensor, " w"]:
-    """The row, in each column, of the cheapest connected path. A closed path ends in the row it starts in."""
-    total = np.pad(error.T.double().numpy(), ((0, 0), (1, 1)), constant_values=np.inf)
-    if closed:
-        reach = max(1, len(total) // 64)
-        pin = (total[:reach].sum(0) + total[-reach:].sum(0)).argmin()
-        total[[0, -1]] = np.where(np.arange(total.shape[1]) == pin, 0, np.inf)
-    for column in range(1, len(total)):
-        before = total[column - 1]
-        total[column, 1:-1] += np.minimum(np.minimum(before[:-2], before[2:]), before[1:-1])
-    path = [int(total[-1].argmin())]
-    for costs in total[-2::-1]:
-        row = path[-1]
-        path.append(min((row, row - 1, row + 1), key=costs.__getitem__))
-    return torch.tensor(path[::-1]) - 1
+def close_borders(material: Material) -> Material:
+    """In place, bring opposite borders to one broad level. Their detail, and the middle, stay as they are."""
+    for image in material.maps:
+        low, high = image.amin((1, 2), keepdim=True), image.amax((1, 2), keepdim=True)
+        for view in (image, image.mT):
+            if (rows := int(MARGIN * view.shape[1])) < 2:
+                continue
+            top, bottom = view[:, :rows], view[:, -rows:]
+            slope = (top[:, 1:2] - top[:, :1] + bottom[:, -1:] - bottom[:, -2:-1]) / 2
+            gap = blur(bottom[:, -1:] + slope - top[:, :1], max(2, view.shape[2] / 32))
+            share = (1 + torch.cos(torch.arange(rows)[:, None] * (math.pi / rows))) / 4
+            for end, change in ((top, share), (bottom, -share.flip(0))):
+                end.addcmul_(gap, change)
+                end.copy_(unit(end) if image is material.normal else end.clamp(low, high))
+    return material

@@ -1,171 +1,213 @@
-"""Making a material wrap at its own scale, without mirroring or cross-fading it. `finishing` chooses when to.
+"""Making a material wrap, and growing a larger tile. Both mend their seams by texture synthesis."""
 
-Opposite edges are joined by a bridge: a band copied from the interior and laid across the border, so that
-the border runs through pixels that were neighbours. The band is the one whose two ends best match what they
-cover. Each end is let in along a minimum-error cut (Efros and Freeman 2001), and the difference in level that
-remains is spread over the band as a membrane (Pérez et al. 2003). The middle of the material is not touched.
-
-The code joins the bottom to the top; left and right are the same on transposed maps.
-"""
-
+import logging
 import math
 
 import torch
-import torch.nn.functional as F
-from jaxtyping import Float, Int
 from torch import Tensor
 
 from svbrdf.errors import UserError
-from svbrdf.material.maps import Material, unit
-from svbrdf.material.seams import IS_COLOR, WEIGHTS, cheapest_path, perceptual
+from svbrdf.material.maps import Material, row_bands
+from svbrdf.material.pattern import Pattern, appearance, find_pattern
+from svbrdf.material.resampling import Size, blur
+from svbrdf.material.seams import MARGIN, both_ways_neighbours, close_borders, maps_wrap
+from svbrdf.material.surface import Surface
+from svbrdf.material.synthesis import MIN_SIDE, Task, synthesise
+from svbrdf.material.turning import slant, turn
+from svbrdf.material.window import Window, choose_window
 
-MIN_SIDE = 16
-MARGIN = 0.2
-"""The part of the side, at each edge, that a bridge may replace. Its inner half is where the cut runs."""
-MAX_STRETCH = 0.25
-"""A bridge may stretch this much, to hold a whole number of bricks or threads."""
+logger = logging.getLogger(__name__)
+
+_RADIUS = 0.27
+"""Of a patch, in sides: room for a whole stone where there are only a few."""
+_LONGEST_SIDE = 26000
+"""With its margin, the most that OpenCV resamples."""
+_STRETCH = 0.12
+"""From here a change of the pattern's proportions is worth a warning."""
+_SLANT = 5
+"""Degrees. A window follows a smaller slant by itself."""
+
+Kept = tuple[float, float]
+"""The parts of the given width and height that a tile shows."""
 
 
-def make_tileable(material: Material) -> Material:
-    """A material of the same size whose left edge continues its right, and whose top continues its bottom."""
-    return bridge(material.map(lambda image: image.to("cpu", torch.float32, copy=True))).to(material.device)
-
-
-def check_tileable(size: tuple[int, int], name: object = "the material") -> None:
+def check_tileable(size: Size, name: object = "the material") -> None:
     if min(size) < MIN_SIDE:
         raise UserError(
             f"{name}: {size[1]} × {size[0]} is too small to make tileable: each side needs {MIN_SIDE} pixels"
         )
+    if max(size) > _LONGEST_SIDE:
+        raise UserError(f"{name}: a tile may be {_LONGEST_SIDE} pixels long, not {max(size)}: give --size or --square")
 
 
-@torch.no_grad()
-def bridge(material: Material, height: Float[Tensor, "1 h w"] | None = None) -> Material:
-    """Make the material wrap, and its height with it, in place and on the CPU."""
+def make_tileable(material: Material) -> Material:
+    """A material of the same size that wraps. Its middle stays as it is; `finish` may crop, and does more."""
     check_tileable(material.size)
-    _join(material.map(lambda image: image.mT), None if height is None else height.mT, lean_channel=0, closed=False)
-    _join(material, height, lean_channel=1, closed=True)
-    return material
+    source = Surface(material.map(lambda image: image.detach().to("cpu", torch.float32, copy=True)))
+    pattern = find_pattern(source.material)
+    if pattern.period is not None:
+        # Cut off what is more than whole periods, and stretch the margins to make up for it.
+        rows, columns = pattern.size
+        supports = pattern.support.sum(0)[:, columns], pattern.support.sum(0)[rows]
+        for axis, support in enumerate(supports):
+            parts = torch.linspace(0, MARGIN / 2, 41)
+            places = ((2 - parts) * pattern.size[axis]).round().long()
+            excess = parts[(support[places] - 3 * parts).argmax()].item() * source.size[axis]
+            source = _with_margins_moved(source, axis, excess / 2, -excess / 2)
+    tile = _mended(Surface(close_borders(source.material)), MARGIN - 0.02)
+    for axis in (0, 1):
+        shift = _calmest_border(tile.material, axis, max(1, tile.size[axis] // (80 if pattern.period else 10)))
+        tile = _with_margins_moved(tile, axis, shift, shift)
+    return tile.material.to(material.device)
 
 
-def _join(material: Material, height: Tensor | None, *, lean_channel: int, closed: bool) -> None:
-    """Make the rows wrap, in place. `closed` keeps columns that wrap already doing so."""
-    rows = material.size[0]
-    margin = round(MARGIN * rows)
-    overlap = margin // 2
-    band = torch.arange(-margin, margin) % rows
-    source, step = _choose_bridge(material, band, overlap)
-
-    first, last = (
-        cheapest_path(_mismatch(material, band[end], source[end]), closed)
-        for end in (slice(overlap), slice(-overlap, None))
-    )
-    last = last + len(band) - overlap
-    row = torch.arange(len(band), dtype=torch.float32)[:, None]
-    # Just wide enough to hide the cut's stair steps; a wider blend would show both sides at once.
-    feather = max(1.0, min(rows / 256, 4.0))
-    depth = torch.minimum(row - first, last - row) / (2 * feather) + 0.5
-    weight = torch.minimum(depth, (torch.minimum(row, len(band) - 1 - row) + 1) / (2 * feather)).clamp(0, 1)
-    progress = ((row - first) / (last - first)).clamp(0, 1)
-
-    layers = [*zip(material.maps, IS_COLOR, strict=True), *([] if height is None else [(height, False)])]
-    for image, is_color in layers:
-        is_normal = image is material.normal
-        old, new = perceptual(image[:, band], is_color), perceptual(_sample_rows(image, source), is_color)
-        if is_normal:
-            # Relief that is stretched keeps its height, so its slopes flatten.
-            new[lean_channel] *= step
-            new = unit(new)
-        misfit = [_along(old, cut) - _along(new, cut) for cut in (first, last)]
-        new += _membrane(misfit[0], misfit[1], progress, closed)
-        if is_color:
-            new = new.clamp_min_(0).square_()
-        # Levelling and cubic resampling overshoot: keep to values that the material has.
-        new.clamp_(image.amin((1, 2), keepdim=True), image.amax((1, 2), keepdim=True))
-        blend = image[:, band].lerp_(new, weight)
-        image[:, band] = unit(blend) if is_normal else blend
+def tiles_already(material: Material, pattern: Pattern) -> bool:
+    """A border that merely shows no step is not enough: it may lie within a brick of the wrong length."""
+    detail = torch.cat([material.normal[:2], material.diffuse + material.specular, material.roughness])
+    return both_ways_neighbours(detail) or (maps_wrap(material) and pattern.fits_whole)
 
 
-def _choose_bridge(material: Material, band: Tensor, overlap: int) -> tuple[Float[Tensor, " band"], float]:
-    """The row, perhaps fractional, that each row of the band is copied from, and the spacing of those."""
-    rows, columns = material.size
-    picked = torch.linspace(0, columns - 1, min(columns, 192)).round().long()
-    maps = [perceptual(image[:, :, picked], c) for image, c in zip(material.maps, IS_COLOR, strict=True)]
-    features = torch.cat([image * weight for image, weight in zip(maps, WEIGHTS, strict=True)])
-    features = (features - features.mean((1, 2), keepdim=True)).transpose(0, 1).flatten(1)
+def make_tile(surface: Surface, pattern: Pattern, size: Size, *, straighten: bool, fill: bool) -> tuple[Surface, Kept]:
+    """A tile of a surface that does not wrap, at the scale at which all of it would have `size`.
 
-    probes = torch.linspace(0, overlap - 1, min(overlap, 48)).round().long()
-    probes = torch.cat([probes, probes + len(band) - overlap])
-    distance = torch.cdist(features[band[probes]], features).square()
-
-    # The border falls in the bridge's middle, which should not be a place where any map jumps.
-    steps = torch.stack([image.diff(dim=1).abs().mean((0, 2)) for image in maps])
-    excess = (steps / (steps.mean(1, keepdim=True) + 1e-5) - 0.9).clamp_min(0).amax(0)
-
-    span = len(band) - 1
-    coarse = (torch.linspace(-MAX_STRETCH, MAX_STRETCH, 51) * span).round().long().tolist()
-    best = (math.inf, 0, span)
-    for length in sorted({span + change for change in (*coarse, *range(-8, 9))}):
-        if abs(length - span) > MAX_STRETCH * span:
-            continue
-        starts = torch.arange(rows - length)
-        offsets = (probes * (length / span)).round().long()
-        error = distance.gather(1, offsets[:, None] + starts).mean(0) + 1e-6
-        # Resampling softens the maps, so a stretch has to earn its place.
-        penalty = 1 if length == span else 1.05 + 0.5 * abs(math.log(length / span))
-        jump = torch.maximum(excess[starts + length // 2], excess[starts + (length - 1) // 2])
-        score, start = (error * penalty * (1 + 4 * jump)).min(0)
-        best = min(best, (score.item(), int(start), length))
-    _, first_row, length = best
-    return first_row + torch.arange(len(band), dtype=torch.float64) * (length / span), length / span
-
-
-def _sample_rows(image: Float[Tensor, "c h w"], rows: Float[Tensor, " n"]) -> Float[Tensor, "c n w"]:
-    """Catmull-Rom interpolation between rows. Linear interpolation would leave bands of blur."""
-    base = rows.floor().long()
-    t = (rows - base).float()[:, None]
-    result = image[:, base]
-    if t.any():
-        result *= (1.5 * t - 2.5) * t * t + 1
-        taps = {-1: -0.5 * t * (1 - t) ** 2, 1: ((2 - 1.5 * t) * t + 0.5) * t, 2: 0.5 * t * t * (t - 1)}
-        for offset, weight in taps.items():
-            result.addcmul_(image[:, (base + offset).clamp(0, image.shape[1] - 1)], weight)
-    return result
-
-
-def _mismatch(material: Material, rows: Tensor, source: Tensor) -> Float[Tensor, "n w"]:
-    """How much a cut through each pixel would show, over all four maps."""
-    error = torch.zeros(len(rows), material.size[1])
-    for image, weight, is_color in zip(material.maps, WEIGHTS, IS_COLOR, strict=True):
-        difference = perceptual(image[:, rows], is_color) - perceptual(_sample_rows(image, source), is_color)
-        # The membrane removes a difference in level.
-        error += weight**2 * (difference - difference.mean((1, 2), keepdim=True)).square().sum(0)
-    return F.avg_pool2d(error[None], 3, 1, 1, count_include_pad=False)[0]
-
-
-def _along(image: Float[Tensor, "c n w"], cut: Int[Tensor, " w"]) -> Float[Tensor, "c w"]:
-    return image[:, cut, torch.arange(len(cut))]
-
-
-def _membrane(
-    first: Float[Tensor, "c w"], last: Float[Tensor, "c w"], progress: Float[Tensor, "n w"], closed: bool
-) -> Float[Tensor, "c n w"]:
-    """The harmonic function that is `first` where `progress` is 0 and `last` where it is 1.
-
-    In a straight strip, a wave of frequency k along one side decays across it as a ratio of sinh.
+    With `fill`, a tile that shows only a part is enlarged to `size`.
     """
-    rows, columns = progress.shape
-    sides = torch.stack([first, last])
-    if not closed:
-        sides = torch.cat([sides, sides.flip(-1)], dim=-1)
-    k = 2 * math.pi * torch.fft.rfftfreq(sides.shape[-1], dtype=torch.float64).clamp_min(1e-9)
-    t = torch.linspace(0, 1, 49, dtype=torch.float64)[:, None]
-    # The level changes most slowly at the border, where it adds to the step that must stay small.
-    t = t + 0.4 * torch.sin(2 * math.pi * t) / (2 * math.pi)
-    width = 0.75 * rows  # between the cuts, on average
-    decay = torch.exp(-k * width * t) * torch.expm1(-2 * k * width * (1 - t)) / torch.expm1(-2 * k * width)
-    # Only the level is matched. Matching detail too would smear it into the band as streaks.
-    decay = (decay * torch.exp(-0.5 * (k * max(1.0, rows / 32)) ** 2)).float()
-    spectrum = torch.fft.rfft(sides)[:, :, None]
-    table = torch.fft.irfft(spectrum[0] * decay + spectrum[1] * decay.flip(0), sides.shape[-1])[..., :columns]
-    grid = torch.stack([torch.linspace(-1, 1, columns).expand(rows, -1), 2 * progress - 1], dim=-1)
-    return F.grid_sample(table[None], grid[None], align_corners=True, padding_mode="border")[0]
+    window = (
+        None if pattern.period is None and _is_plain(surface.material) else choose_window(surface.material, pattern)
+    )
+    if straighten and window and not window.fits and abs(degrees := slant(surface.material)) > _SLANT:
+        logger.info("turned by %.1f° to straighten its lines; --rotate chooses another angle", -degrees)
+        surface = turn(surface, -degrees, wraps=False)
+        return make_tile(surface, find_pattern(surface.material), size, straighten=False, fill=fill)
+    if window is None:
+        return _mended(surface.resized(size, wraps=False)), (1.0, 1.0)
+
+    sides = torch.tensor(surface.size[::-1])
+    across, down = (torch.stack([window.across, window.down]).mul(sides).norm(dim=1) / sides).tolist()
+    if not fill:
+        size = max(MIN_SIDE, round(down * size[0])), max(MIN_SIDE, round(across * size[1]))
+    elif (stretch := max(across / down, down / across) - 1) > _STRETCH:
+        logger.warning("whole periods fit only with a stretch of %.0f%%: frame more of the pattern", 100 * stretch)
+    return _with_calm_border(_mended(_cut_out(surface, window, size), size=size)), (across, down)
+
+
+def extend(tile: Surface, size: Size, *, regular: bool = False) -> Surface:
+    """A larger tile of `size` at the same scale. A pattern is stretched a little, to whole periods.
+
+    `regular` says that the tile was cut from a pattern, of which it may hold just one period.
+    """
+    pattern = find_pattern(tile.material)
+    single = regular and pattern.period is None
+    grown = [
+        old * round(new / old) if single else _whole_periods(pattern, axis, old, new)
+        for axis, (old, new) in enumerate(zip(tile.size, size, strict=True))
+    ]
+    rows, columns = (torch.arange(new) % old for new, old in zip(grown, tile.size, strict=True))
+    # The repeated tile is replaced whole, but guides the patches, so that joints stay in line all the way round.
+    result = tile.map(lambda image: image.index_select(2, columns).index_select(1, rows))
+    task = Task(
+        replace=torch.ones(1, 1, 1),
+        radius=_RADIUS * math.sqrt(math.prod(tile.size)),
+        trust=1 if pattern.period else 0.05,
+        wraps=True,
+        source_wraps=True,
+        varied=True,
+    )
+    if not single:
+        synthesise(result, tile, task)
+    return _with_calm_border(result.resized(size, wraps=True).with_height_times(max(tile.size) / max(grown)))
+
+
+def _mended(source: Surface, margin: float = _RADIUS + 0.05, size: Size | None = None) -> Surface:
+    """`source`, or its top left `size`, with patches of it laid over the seam that the borders make."""
+    size = size or source.size
+    tile = source.map(lambda image: image[:, : size[0], : size[1]].clone(memory_format=torch.contiguous_format))
+    task = Task(
+        replace=_frame(size, 1, 1),
+        radius=_RADIUS * math.sqrt(math.prod(size)),
+        trust=1,
+        changeable=_frame(size, int(margin * size[0]), int(margin * size[1])),
+        wraps=True,
+    )
+    synthesise(tile, source, task)
+    return tile.with_height_times(max(source.size) / max(size))
+
+
+def _frame(size: Size, rows: int, columns: int) -> Tensor:
+    frame = torch.ones(1, *size)
+    frame[:, rows : size[0] - rows, columns : size[1] - columns] = 0
+    return frame
+
+
+def _cut_out(surface: Surface, window: Window, size: Size) -> Surface:
+    """The window resampled to `size`, followed by its spare margin."""
+    spare_columns, spare_rows = (window.spare * torch.tensor(size[::-1])).long().tolist()
+    # Interpolation alone would alias where the tile has fewer pixels than the window.
+    shrink = max(size[0] / window.down[1].item() / surface.size[0], size[1] / window.across[0].item() / surface.size[1])
+    if shrink < 1:
+        surface = surface.resized((round(shrink * surface.size[0]), round(shrink * surface.size[1])), wraps=False)
+    sides = torch.tensor(surface.size[::-1])
+    s, t = (
+        (torch.arange(side + spare) + 0.5) / side for side, spare in ((size[1], spare_columns), (size[0], spare_rows))
+    )
+    places = torch.empty(len(t), len(s), 2)
+    for band in row_bands(places.shape):
+        places[band] = window.points(s, t[band, None]) * sides - 0.5
+    jacobian = torch.stack([window.across / size[1], window.down / size[0]], 1) * sides[:, None]
+    return surface.warped(places, jacobian, wraps=False)
+
+
+def _with_calm_border(tile: Surface) -> Surface:
+    """Rolled a little, in place."""
+    shifts = [-_calmest_border(tile.material, axis, max(1, tile.size[axis] // 12)) for axis in (0, 1)]
+    for image in tile.images:
+        image.copy_(image.roll(shifts, (1, 2)))
+    return tile
+
+
+def _calmest_border(tile: Material, axis: int, reach: int) -> int:
+    """The row or column to start with. A program that does not filter across the border shows any jump there."""
+    step = max(1, tile.size[1 - axis] // 512)
+    lines = [(image.mT if axis else image)[..., ::step] for image in tile.maps]
+    steps = [(image - image.roll(1, 1)).abs_().mean((0, 2)) for image in lines]
+    slopes = lines[0][1 - axis].abs().mean(1)
+    steps.append(slopes + slopes.roll(1))  # those of the height
+    jumps = torch.stack([each / (each.mean() + 1e-4) for each in steps]).amax(0)
+    near = torch.arange(-reach, reach + 1)
+    return int(near[(jumps[near].clamp_min(1) + 0.015 * near.abs()).argmin()])
+
+
+def _with_margins_moved(surface: Surface, axis: int, first: float, last: float) -> Surface:
+    """The two ends show what lay so many pixels further on. The margins stretch, and the middle stays."""
+    if not first:
+        return surface
+    side, margin = surface.size[axis], int(MARGIN * surface.size[axis])
+    lines = [torch.arange(length, dtype=torch.float32) for length in surface.size]
+    from_end = (1 - torch.stack([lines[axis], side - 1 - lines[axis]]) / margin).clamp_min(0)
+    lines[axis] += first * from_end[0] + last * from_end[1]
+    moved = surface.warped(torch.stack(torch.meshgrid(*lines[::-1], indexing="xy"), -1), torch.eye(2), wraps=True)
+    for old, new in zip(surface.images, moved.images, strict=True):
+        new.narrow(1 + axis, margin, side - 2 * margin).copy_(old.narrow(1 + axis, margin, side - 2 * margin))
+    return moved
+
+
+def _whole_periods(pattern: Pattern, axis: int, side: int, wanted: int) -> int:
+    """The length near `wanted` after which a tile with this `side` shows its pattern in step again."""
+    if wanted % side == 0 or pattern.period is None:
+        return wanted
+    power = torch.fft.fft(pattern.edges, dim=1 + axis).abs().square().sum((0, 2 - axis))
+    match = torch.fft.ifft(power).real
+    lengths = torch.arange(round(0.85 * wanted), round(1.15 * wanted) + 1)
+    found = match[(lengths * (len(match) / side)).round().long() % len(match)] / match[0]
+    # A whole tile matches perfectly, which is worth no more than a whole period.
+    return int(lengths[(found.clamp_max(0.6) - 2 * (lengths / wanted).log().abs()).argmax()])
+
+
+def _is_plain(material: Material) -> bool:
+    """Whether a part of it can be copied unnoticed: seen from afar, no spot is strong, or stands out from the rest.
+
+    The limits part leather, cloth and plaster from knots, cracks and stones, among 67 real materials.
+    """
+    fields = blur(appearance(material, 128), 1.5)
+    departure = (fields - fields.mean((1, 2), keepdim=True)).norm(dim=0)
+    return bool(departure.max() <= min(0.06, 4.4 * departure.square().mean().sqrt().item() + 0.005))

@@ -1,7 +1,7 @@
 """Choosing the part of a material that becomes its tile: one whose opposite edges show the same thing."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 import torch.nn.functional as F
@@ -36,6 +36,8 @@ class Window:
     down: Float[Tensor, "2"]
     taper: Float[Tensor, "2"]
     spare: Float[Tensor, "2"]
+    fits: bool = False
+    """Whether both sides are whole periods of a pattern, with hardly a change of its shape."""
 
     def points(self, s: Tensor, t: Tensor) -> Float[Tensor, "... 2"]:
         """The window is centred on the material."""
@@ -86,7 +88,9 @@ def choose_window(material: Material, pattern: Pattern) -> Window:
             window = _aligned(
                 window, equalised(detail), repeats, reach=max(detail.shape) // (2 * max(pattern.size)) + 1
             )
-    return window
+    shape = kept[first, second].diff().abs() + lean[first, second].sum().abs()
+    weakest = min(across_match[first], down_match[second])
+    return replace(window, fits=bool(pattern.period and weakest >= 0.7 * pattern.best and shape < 0.08))
 
 
 def _sides(match: Float[Tensor, "2 h w"]) -> tuple[Float[Tensor, "n 2"], Float[Tensor, " n"], Float[Tensor, " n"]]:

@@ -1,4 +1,4 @@
-"""Giving back grain where the flash hid it, as an artist would with a clone stamp.
+"""The last step of the `compact` network: giving back grain where the flash hid it. Others have `highlights`.
 
 The grain comes from one offset to either side: the one at which the surface around the spot repeats best, so that
 joints and stripes carry on. Only as much is added as the spot lacks beside its surround, so a plain surface stays
@@ -18,7 +18,7 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true
 from svbrdf.material import Material, unit
 from svbrdf.material.maps import DARK
 from svbrdf.material.resampling import as_tensor, shrink, spread
-from svbrdf.models.layers import fourth_power, nearby
+from svbrdf.models.shared.layers import fourth_power, nearby
 from svbrdf.render.sensor import binomial_blur
 
 Field = Float[Tensor, "1 h w"]

@@ -1,7 +1,7 @@
 """A network ready to turn photos into a material."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
@@ -14,10 +14,12 @@ from svbrdf.devices import choose_device
 from svbrdf.errors import UserError
 from svbrdf.io.weights import PACKAGED_DAYLIGHT, find_weights, read_weights
 from svbrdf.material import Material
+from svbrdf.material.seams import close_borders
 from svbrdf.memory import return_freed_memory
 from svbrdf.models import KINDS, Hints, Network, build_network, parameter_count
 from svbrdf.prediction.enlarging import enlarged, pass_size, reduced
 from svbrdf.prediction.flash_odds import flash_odds
+from svbrdf.prediction.highlights import heal_highlight, hidden_region
 from svbrdf.prediction.tiles import predict_in_tiles, survey_frame
 
 Light = Literal["flash", "daylight"]
@@ -95,35 +97,40 @@ class Predictor:
         flash_at: tuple[float, float] | None = None,
         light: Light = "flash",
         light_from: float | None = None,
-        patch_highlight: bool = False,
+        patch_highlight: bool | None = None,
         every_pixel: bool = False,
         progress: bool = False,
+        wraps: bool = False,
+        on_healed: Callable[[Float[Tensor, "1 rows columns"]], object] | None = None,
     ) -> Material:
         """The material in aligned, linear `photos`, on the CPU. `Hints` explains the values of the light.
 
-        `patch_highlight` copies texture from elsewhere to where the flash hid it. `every_pixel` has the network map
-        a photo of over 4 megapixels at its own size, which takes up to three times as long.
+        What the flash clipped is healed; `patch_highlight` True heals the whole highlight, and False nothing.
+        `on_healed` is told where. `every_pixel` has the network map a photo of over 4 megapixels at its own size,
+        which takes up to three times as long. `wraps` says that the photos tile, and the maps should.
         """
         if light == "daylight" and self.daylight is not None:
-            return self.daylight(photos, light=light, light_from=light_from, every_pixel=every_pixel, progress=progress)
+            return self.daylight(
+                photos, light=light, light_from=light_from, every_pixel=every_pixel, progress=progress, wraps=wraps
+            )
         flash = self.expects_flash and light == "flash"
         hints = Hints(flash=flash, intensity=intensity, distance=distance, flash_at=flash_at, light_from=light_from)
         self.check_count(len(photos))
         photos, size = _clipped(photos), (photos.shape[-2], photos.shape[-1])
-        if every_pixel or not self.network.enlargeable or pass_size(size) == size:
-            return self._map(photos, hints, patch_highlight, progress)
-        small = reduced(photos)
-        material = self._map(small, hints, patch_highlight, progress)
-        return_freed_memory()
-        material = enlarged(material, *(each[0] if len(each) == 1 else each.mean(0) for each in (small, photos)))
-        return_freed_memory()
-        return material
-
-    def _map(self, photos: Float[Tensor, "n 3 h w"], hints: Hints, patch_highlight: bool, progress: bool) -> Material:
+        small = photos if every_pixel or not self.network.enlargeable or pass_size(size) == size else reduced(photos)
         with _full_precision():
-            return predict_in_tiles(
-                self.network, self.frame, photos, hints, patch_highlight=patch_highlight, progress=progress
-            )
+            material = predict_in_tiles(self.network, self.frame, small, hints, wraps=wraps, progress=progress)
+            heals = flash and patch_highlight is not False and not self.network.always_patched
+            shine = self.network.highlight_mask(survey_frame(self.network, self.frame, small, hints)) if heals else None
+        if shine is not None:
+            healed = heal_highlight(material, hidden_region(small, shine[0], whole=bool(patch_highlight)), shine[0])
+            if on_healed and healed.any():
+                on_healed(healed)
+        if small is not photos:
+            return_freed_memory()
+            material = enlarged(material, *(each[0] if len(each) == 1 else each.mean(0) for each in (small, photos)))
+            return_freed_memory()
+        return close_borders(material) if wraps else material
 
     @torch.no_grad()
     def locate(self, photos: Float[Tensor, "n 3 h w"]) -> Float[Tensor, "n 3"] | None:

@@ -34,8 +34,8 @@ class PhotoSet:
     """None where nothing is cropped."""
     whole: Float[Tensor, "n 3 h2 w2"] | None = None
     """Small copies of the frames before the crop."""
-    name: str = "the photo"
-    """Of the first photo, for messages."""
+    files: Sequence[Path] = (Path("the photo"),)
+    """For messages."""
 
     @property
     def size(self) -> Size:
@@ -66,7 +66,7 @@ def frame_photos(
     fov: float | None = None,
 ) -> PhotoSet:
     """`count` aligned photos of one surface. `size` is their longer side after the crop, and `fov` overrides EXIF."""
-    photos, framing, name, views, fired, whole = None, None, "", [], [], []
+    photos, framing, files, views, fired, whole = None, None, [], [], [], []
     for index, photo in enumerate(given):
         file, image, view = photo.path, photo.pixels, fov or field_of_view(photo)
         if image.min() < 0 or image.max() > 1:
@@ -74,7 +74,7 @@ def frame_photos(
         frame = image.shape[1], image.shape[2]
         views += [view] if view else []
         fired += [] if photo.flash_fired is None else [photo.flash_fired]
-        name = str(file) if index == 0 else name
+        files.append(file)
         if index == 0 and (corners is not None or (square and frame[0] != frame[1])):
             try:
                 focal = focal_from_fov(view, frame) if view else None
@@ -93,4 +93,4 @@ def frame_photos(
             photos[index] = image
     assert photos is not None
     view = statistics.median(views) if views else None
-    return PhotoSet(photos, view, any(fired) if fired else None, framing, torch.stack(whole) if whole else None, name)
+    return PhotoSet(photos, view, any(fired) if fired else None, framing, torch.stack(whole) if whole else None, files)

@@ -32,26 +32,23 @@ MapLevel = Callable[[Photos, Any], Material]
 
 
 def predict_in_tiles(
-    network: Network, frame: int, photos: Photos, hints: Hints, *, patch_highlight: bool = False, progress: bool = False
+    network: Network, frame: int, photos: Photos, hints: Hints, *, wraps: bool = False, progress: bool = False
 ) -> Material:
-    """The maps of photos that are on the CPU. Only one tile at a time goes to the network's device."""
+    """The maps of photos that are on the CPU. Only one tile at a time goes to the network's device.
+
+    Photos that `wrap` are continued past their borders, so that the maps wrap too.
+    """
     sizes = list(dict.fromkeys(level_sizes(network, (photos.shape[-2], photos.shape[-1]), frame)))
     pixels = sum(height * width for height, width in sizes)
     with progress_bar(
         desc="Predicting", total=pixels, unit="px", unit_scale=True, leave=False, delay=1, disable=not progress
     ) as bar:
-        map_level = functools.partial(map_tiled, network, done=bar.update)
-        return predict_maps(network, frame, photos, hints, sizes, map_level, patch_highlight)
+        map_level = functools.partial(map_tiled, network, done=bar.update, wraps=wraps)
+        return predict_maps(network, frame, photos, hints, sizes, map_level)
 
 
 def predict_maps(
-    network: Network,
-    frame: int,
-    photos: Photos,
-    hints: Hints,
-    sizes: list[Size],
-    map_level: MapLevel,
-    patch_highlight: bool = False,
+    network: Network, frame: int, photos: Photos, hints: Hints, sizes: list[Size], map_level: MapLevel
 ) -> Material:
     """`map_level(photos, context)` maps the photos at one of `sizes`, which run from coarse to the photos' own."""
     context = survey_frame(network, frame, photos, hints)
@@ -61,7 +58,7 @@ def predict_maps(
     material = map_level(photos, context)
     for size in reversed(sizes[:-1]):
         material = merge(map_level(shrink(photos, size), context), material)
-    mask = network.highlight_mask(context) if patch_highlight or network.always_patched else None
+    mask = network.highlight_mask(context) if network.always_patched else None
     return material if mask is None else patch(material, mask[0])
 
 
@@ -109,15 +106,17 @@ def map_whole(network: Network, photos: Photos, context: Any) -> Material:
     return maps.map(lambda x: x.narrow(1, edge, height).narrow(2, edge, width))
 
 
-def map_tiled(network: Network, photos: Photos, context: Any, done: Callable[[int], object]) -> Material:
+def map_tiled(
+    network: Network, photos: Photos, context: Any, done: Callable[[int], object], wraps: bool = False
+) -> Material:
     """The photos in tiles that fade into each other. The maps stay where the photos are, and `done` counts pixels."""
     height, width = photos.shape[-2:]
     # Memory goes with the number of photos times a tile's area.
     tile = network.tile if len(photos) <= 2 else max(512, network.tile // 2)
     result = Material(*(photos.new_zeros(channels, height, width) for channels in MAP_CHANNELS))
-    for rows, row_weights in _spans(network, height, tile):
-        for columns, column_weights in _spans(network, width, tile):
-            maps = _map_tile(network, photos, context, rows, columns).to(photos.device)
+    for rows, row_weights in _spans(network, height, tile, wraps):
+        for columns, column_weights in _spans(network, width, tile, wraps):
+            maps = _map_tile(network, photos, context, rows, columns, wraps).to(photos.device)
             top, left = max(rows[0], 0), max(columns[0], 0)
             weights = (row_weights[:, None] * column_weights).to(photos.device)
             inside = maps[:, top - rows[0] :, left - columns[0] :][:, : len(row_weights), : len(column_weights)]
@@ -127,9 +126,10 @@ def map_tiled(network: Network, photos: Photos, context: Any, done: Callable[[in
     return Material(unit(result.normal), *(image.clamp_(0, 1) for image in result.maps[1:]))
 
 
-def _spans(network: Network, length: int, tile: int) -> Iterator[tuple[Size, Tensor]]:
+def _spans(network: Network, length: int, tile: int, wraps: bool = False) -> Iterator[tuple[Size, Tensor]]:
     """Each tile's (start, end) along one axis, and its weights inside the photo. Over all tiles they sum to 1."""
-    edge, total = min(network.margin, _EDGE), _padded(network, length)
+    edge = network.margin if wraps else min(network.margin, _EDGE)
+    total = _padded(network, length, edge)
     shared = 2 * network.margin + network.overlap
     count = max(1, math.ceil((total - shared) / (tile - shared)))
     step = math.ceil((total - shared) / count / network.stride) * network.stride
@@ -149,30 +149,35 @@ def _fade(position: Tensor) -> Tensor:
     return torch.sin(position.clamp(0, 1) * (math.pi / 2)) ** 2
 
 
-def _padded(network: Network, length: int) -> int:
-    return (length + 2 * min(network.margin, _EDGE) + network.stride - 1) // network.stride * network.stride
+def _padded(network: Network, length: int, edge: int) -> int:
+    return (length + 2 * edge + network.stride - 1) // network.stride * network.stride
 
 
-def _whole(network: Network, size: Size) -> list[Size]:
+def _whole(network: Network, size: Size) -> tuple[Size, Size]:
     edge = min(network.margin, _EDGE)
-    return [(-edge, _padded(network, length) - edge) for length in size]
+    rows, columns = ((-edge, _padded(network, length, edge) - edge) for length in size)
+    return rows, columns
 
 
-def _map_tile(network: Network, photos: Photos, context: Any, rows: Size, columns: Size) -> Material:
-    return network.detail(*_cut(network, photos, rows, columns), context)[0]
+def _map_tile(
+    network: Network, photos: Photos, context: Any, rows: Size, columns: Size, wraps: bool = False
+) -> Material:
+    return network.detail(*_cut(network, photos, rows, columns, wraps), context)[0]
 
 
-def _cut(network: Network, photos: Photos, rows: Size, columns: Size) -> tuple[Tensor, Tensor]:
+def _cut(network: Network, photos: Photos, rows: Size, columns: Size, wraps: bool = False) -> tuple[Tensor, Tensor]:
     """A tile of the photos and its points, as a batch of one on the network's device."""
 
-    def mirrored(span: Size, length: int) -> Tensor:
+    def continued(span: Size, length: int) -> Tensor:
         period = 2 * as_tensor(length, photos.device).long()
         index = torch.arange(span[1] - span[0], device=photos.device) + span[0]
+        if wraps:
+            return index % length
         folded = torch.where(index < 0, -1 - index, index) % period
         return torch.minimum(folded, period - 1 - folded)
 
     device, (height, width) = next(network.parameters()).device, photos.shape[-2:]
-    row_index, column_index = mirrored(rows, height), mirrored(columns, width)
+    row_index, column_index = continued(rows, height), continued(columns, width)
     points = surface_points((height, width), device, rows=row_index, columns=column_index)
     tile = photos.index_select(2, row_index).index_select(3, column_index).to(device)
     return tile[None], points[None]

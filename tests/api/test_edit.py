@@ -91,6 +91,28 @@ def test_a_material_can_be_edited_any_number_of_times(tmp_path, monkeypatch):
     assert len(source["before"]) == 19 and source["before"][-1] == {"command": "predict"}
 
 
+def test_masks_are_read_recorded_and_never_overwritten(cli, wall, tmp_path):
+    layer = np.full((8, 12, 4), 255, np.uint8)
+    layer[:, 3:, 3] = 0
+    Image.fromarray(layer).save(mask := tmp_path / "left.png")
+    result = cli("edit", wall, "--out", tmp_path / "out", "--heal", mask, "--mask", mask, "--metal", "yes")
+    diffuse, source = svbrdf.read_material(tmp_path / "out/wall").diffuse, document(tmp_path / "out/wall")["source"]
+    assert result.exit_code == 0 and diffuse[..., :8].max() == 0
+    assert torch.equal(diffuse[..., 20:], svbrdf.read_material(wall).diffuse[..., 20:])
+    assert source["edits"]["heal"] == "left.png" and source["healed"]["share"] == pytest.approx(0.25, abs=0.03)
+    with pytest.raises(UserError, match="would overwrite the input"):
+        edit(wall, tmp_path / "out", mask=tmp_path / "out/wall/roughness.png", overwrite=True)
+
+
+def test_a_bad_mask_is_refused_before_any_work(wall, tmp_path, monkeypatch):
+    monkeypatch.setattr("svbrdf.io.masks.MAX_PIXELS", 100)
+    (tmp_path / "text.png").write_text("no image")
+    for mask in (tmp_path / "absent.png", tmp_path / "text.png", wall / "height.png", wall):
+        with pytest.raises(UserError, match=mask.name):
+            edit(wall, tmp_path / "out", heal=mask)
+    assert not (tmp_path / "out").exists()
+
+
 def test_a_source_is_never_written_to(wall, make_material):
     download(wall.parent / "Roof", make_material())
     before = contents(wall.parent)

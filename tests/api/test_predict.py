@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
@@ -11,8 +12,10 @@ from svbrdf.api.predict import PredictOptions, predict_material
 from svbrdf.color import linear_to_srgb
 from svbrdf.errors import UserError
 from svbrdf.io.images import write_image
+from svbrdf.io.materials import find_material
 from svbrdf.io.photos import read_photo
 from svbrdf.material import Material, resize
+from svbrdf.material.resampling import blur
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.render import standard
 
@@ -218,6 +221,38 @@ def test_corners_crop_and_the_flash_keeps_its_place(spy, shots, tmp_path):
     assert spy.told["distance"] == pytest.approx(2 * 2.747, abs=0.02)
 
 
+def test_a_mask_lies_over_the_whole_photo_and_is_not_taken_for_one(spy, shots, tmp_path):
+    write_image(mask := shots[0].parent / "mask.png", (torch.arange(48) >= 36).float().expand(1, 40, 48))
+    result = svbrdf.predict(
+        mask.parent, tmp_path, model=spy, corners=[24, 0, 48, 0, 48, 16, 24, 16], mask=mask, roughness=0.2
+    )
+    roughness = svbrdf.read_material(result.folders[0]).roughness[0, 8]
+    assert len(result.folders) == 3 and roughness.tolist() == pytest.approx([0.6] * 12 + [0.8] * 12, abs=0.01)
+
+
+def test_a_photo_that_tiles_gives_maps_that_tile(tmp_path):
+    noise = torch.randn(1, 96, 96, generator=torch.Generator().manual_seed(0))
+    write_image(tmp_path / "tile.png", (0.5 + 0.6 * blur(noise, 1.5, wraps=True)).clamp(0, 1).expand(3, -1, -1))
+    (folder,) = svbrdf.predict(tmp_path / "tile.png", tmp_path, light="daylight").folders
+    stored = find_material(folder).read()
+    for image in (*stored.material.maps, stored.height):
+        for axis in (1, 2):
+            steps = (image.roll(-1, axis) - image).abs().mean((0, 3 - axis))
+            assert steps[-1] <= 1.5 * steps.mean() + 1e-4
+
+
+def test_what_the_flash_clipped_is_healed_and_recorded_unless_that_is_turned_off(cli, tmp_path):
+    speckle = 0.1 + 0.1 * torch.rand(1, 128, 128, generator=torch.Generator().manual_seed(0))
+    truth = replace(Material.uniform((128, 128), roughness=0.2), diffuse=speckle.expand(3, -1, -1))
+    write_image(tmp_path / "a.png", linear_to_srgb(standard.capture_photos(truth, 1)[0]))
+    cli("predict", tmp_path / "a.png", "--out", tmp_path, "--name", "on")
+    cli("predict", tmp_path / "a.png", "--out", tmp_path, "--name", "off", "--no-patch-highlight")
+    on, off = (svbrdf.read_material(tmp_path / name).diffuse[:, 58:70, 58:70].diff().std() for name in ("on", "off"))
+    ((left, top, right, bottom),) = document(tmp_path / "on")["source"]["healed_highlight"]["boxes"]
+    assert on > 2 * off and 0.2 < left < 0.45 and 0.2 < top < 0.45 and 0.55 < right < 0.8 and 0.55 < bottom < 0.8
+    assert "healed_highlight" not in document(tmp_path / "off")["source"]
+
+
 def test_square_and_size_give_a_square_without_stretching(spy, shots, tmp_path):
     (folder,) = svbrdf.predict(shots[0], tmp_path, model=spy, square=True, size=20).folders
     crop = resize(read_photo(shots[0]).pixels[:, :, 4:44], (20, 20))
@@ -272,6 +307,8 @@ def test_the_exif_focal_length_is_used(predict, tmp_path):
         (["--name", "../wall"], "--name"),
         (["--name", "wall", "second.png"], "there would be 2"),
         (["--relief", "nan"], "--relief"),
+        (["--extend", 9], "from 1 to 8"),
+        (["--warmth", 2], "--warmth"),
         (["--size", 16, "--tileable"], "too small"),
         (["--device", "cuda:99"], "--device cpu"),
         (["--device", "abacus"], "unknown device"),

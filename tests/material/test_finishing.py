@@ -1,5 +1,6 @@
 import math
 
+import cv2
 import pytest
 import torch
 import torch.nn.functional as F
@@ -105,6 +106,64 @@ def test_an_irregular_tile_has_no_seam_no_blotch_and_nothing_twice(knot):
         assert (places.amax(0) - places.amin(0)).max() < 10
     else:
         assert finished.kept == (1, 1)
+
+
+def boards(degrees):
+    """Of uneven widths, so that no shift but one along them brings the pattern back."""
+    across = Y * math.cos(math.radians(degrees)) - X * math.sin(math.radians(degrees))
+    joints = torch.tensor([-1.3, -1.05, -0.62, -0.4, -0.08, 0.3, 0.52, 0.95, 1.2])
+    return ((across[..., None] - joints).abs().amin(-1) * 48 / 2.5).clamp_max(1) + 0.03 * grain()
+
+
+def test_slanting_boards_are_straightened_and_run_on_unbroken():
+    rows = finish(material_of(boards(35)), tileable=True).material.roughness[0]
+    assert (rows - rows.mean(1, keepdim=True)).std() < 0.35 * rows.std()
+
+
+def test_seams_go_around_stones():
+    centres = torch.quasirandom.SobolEngine(2, scramble=True, seed=1).draw(400) * 2.4 - 1.2
+    apart = [centres[0]]
+    for centre in centres:
+        apart += [centre] if (torch.stack(apart) - centre).norm(dim=1).min() > 0.28 else []
+    distance = (torch.stack([X, Y], -1)[..., None, :] - torch.stack(apart)).norm(dim=-1).amin(-1)
+    finished = finish(material_of((1 - (distance / 0.13) ** 4).clamp_min(0)), tileable=True)
+    stones = (finished.material.roughness[0] < finished.material.roughness.mean() - 0.02).roll((48, 48), (0, 1))
+    left, top, width, height, area = torch.from_numpy(cv2.connectedComponentsWithStats(stones.byte().numpy())[2][1:]).T
+    area = area[(left > 0) & (top > 0) & (left + width < 96) & (top + height < 96)]
+    assert len(area) >= 10 and ((area / area.median() - 1).abs() < 0.25).float().mean() > 0.85
+
+
+def test_faint_streaks_do_not_become_bands():
+    streaks = 1 + 0.035 * grain(seed=3, cell=4)[0]
+    color = finish(material_of(0.5 + 0.05 * grain(cell=1), streaks), tileable=True).material.diffuse[:1]
+    assert (resize(color, (1, 32)) / color.mean()).std() < 0.015
+
+
+@pytest.mark.parametrize("factor", [2, 1.5])
+def test_an_extended_tile_keeps_its_scale_and_does_not_repeat(factor):
+    material = material_of(0.5 + 0.1 * grain(cell=3)[:48, :48])
+    finished = finish(material, width_metres=1, edits=Edits(extend=factor))
+    assert finished.material.size == (48 * factor,) * 2 and finished.width_metres == factor
+    assert_no_seam(finished)
+    grown = finished.material.roughness[0] - finished.material.roughness.mean()
+    assert 0.8 < grown.diff().std() / material.roughness.diff().std() < 1.1
+    likeness = torch.fft.irfft2(torch.fft.rfft2(grown).abs().square(), grown.shape) / grown.square().sum()
+    likeness = likeness.roll((4, 4), (0, 1))
+    likeness[:9, :9] = 0
+    assert likeness.max() < 0.35
+
+
+def test_an_extended_pattern_stays_in_step():
+    finished = finish(material_of(bricks(4.5, 4.4)), edits=Edits(extend=1.4))
+    for axis in (0, 1):
+        count, stray = off_period(finished.material.diffuse[0], axis)
+        assert count in (6, 7) and stray < 0.12
+
+
+def test_a_long_thin_material_tiles():
+    noise = torch.rand(16, 1024, generator=torch.Generator().manual_seed(0))
+    finished = finish(material_of(noise + torch.linspace(0, 1, 1024)), tileable=True)
+    assert finished.material.size == (16, 1024) and finished.material.roughness.roll(1, 2).diff().abs().max() < 0.4
 
 
 def test_a_calm_patch_gets_the_grain_of_the_rest():

@@ -26,9 +26,14 @@ vec4 toMetalness(Material m, bool authored) {
   return vec4(clamp(color, 0.0, 1.0), metalness);
 }
 
-Material scaleBaseColor(Material m, vec3 gain) {
+// `lift` raises a black, which no gain would change.
+vec3 scaled(vec3 color, vec3 gain, float lift) {
+  return min(gain * color + lift * max(0.005 - max(color.r, max(color.g, color.b)), 0.0), 1.0);
+}
+
+Material scaleBaseColor(Material m, vec3 gain, float lift) {
   vec4 base = toMetalness(m, false);
-  vec3 change = min(gain * base.rgb, 1.0) - base.rgb;
+  vec3 change = scaled(base.rgb, gain, lift) - base.rgb;
   m.diffuse = clamp(m.diffuse + change * (1.0 - base.a), 0.0, 1.0);
   m.specular = clamp(m.specular + change * base.a, 0.0, 1.0);
   return m;
@@ -49,7 +54,7 @@ vec4 broadChange(vec2 uv, int layer) {
 Material applyEdits(Material m, vec2 uv) {
   if (even) {
     vec4 change = broadChange(uv, 0);
-    m = scaleBaseColor(m, exp(change.rgb));
+    m = scaleBaseColor(m, exp(change.rgb), 0.0);
     m.roughness = clamp(m.roughness + change.a, 0.0, 1.0);
     m.normal = normalize(vec3(m.normal.xy / max(m.normal.z, 0.01) + broadChange(uv, 1).xy, 1.0));
     m.height.x = m.height.y;
@@ -58,12 +63,13 @@ Material applyEdits(Material m, vec2 uv) {
   // A height map is stored from black to white, so only the factor's sign shows in it.
   m.height.x = relief < 0.0 ? 1.0 - m.height.x : sign(relief) * m.height.x;
   m.roughness = clamp(m.roughness + roughnessOffset, 0.0, 1.0);
+  float lift = max(brightness - 1.0, 0.0);
   if (metal >= 0.0) {
-    vec3 color = min(brightness * toMetalness(m, false).rgb, 1.0);
+    vec3 color = scaled(toMetalness(m, false).rgb, vec3(brightness), lift);
     m.diffuse = color * (1.0 - metal);
     m.specular = mix(vec3(F0), color, metal);
   } else if (brightness != 1.0) {
-    m = scaleBaseColor(m, vec3(brightness));
+    m = scaleBaseColor(m, vec3(brightness), lift);
   }
   return m;
 }

@@ -1,0 +1,63 @@
+"""Turning a material with its normals, and finding the angle at which its lines run."""
+
+import math
+
+import cv2
+import numpy as np
+import torch
+
+from svbrdf.material.healing import heal
+from svbrdf.material.maps import Material
+from svbrdf.material.pattern import SIZE, appearance, equalised
+from svbrdf.material.resampling import blur
+from svbrdf.material.surface import Surface
+from svbrdf.material.synthesis import MIN_SIDE
+
+_STRAIGHT = 7.0
+"""How many times the power at one angle exceeds that at the angles around, for lines that run straight."""
+
+
+@torch.no_grad()
+def turn(surface: Surface, degrees: float, *, wraps: bool) -> Surface:
+    """Anticlockwise, at the same scale. Quarter turns are exact, and swap the sides.
+
+    The corners that any other angle leaves empty come from the next tile if the surface `wraps`, and else are healed.
+    """
+    quarters = round(degrees / 90)
+    if quarters % 4:
+        surface = surface.map(lambda image: image.rot90(quarters, (1, 2)).clone(memory_format=torch.contiguous_format))
+        lean = surface.material.normal[:2]
+        for _ in range(quarters % 4):
+            lean.copy_(torch.stack([-lean[1], lean[0]]))
+    angle = math.radians(degrees - 90 * quarters)
+    if not angle:
+        return surface
+    jacobian = torch.tensor([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
+    middle = (torch.tensor(surface.size[::-1]) - 1) / 2
+    x, y = (torch.arange(side) - at for side, at in zip(surface.size[::-1], middle, strict=True))
+    places = x[:, None] * jacobian[:, 0] + (y[:, None, None] * jacobian[:, 1] + middle)
+    surface = surface.warped(places, jacobian, wraps=wraps)
+    if wraps or min(surface.size) < MIN_SIDE:
+        return surface
+    return heal(surface, (places.sub_(middle).abs_() > middle + 0.5).any(-1)[None].float(), margin=0.04)
+
+
+def slant(material: Material) -> float:
+    """The anticlockwise angle of its straight lines from the nearest axis, in degrees; 0 if it has none.
+
+    Straight lines put their power on one ray of the spectrum.
+    """
+    fields = appearance(material, SIZE)
+    fields = equalised(fields - blur(fields, 4)) * (fields - blur(fields, 4)).std((1, 2), keepdim=True)
+    rows, columns = fields.shape[1:]
+    window = torch.hann_window(rows, periodic=False)[:, None] * torch.hann_window(columns, periodic=False)
+    side = 2 * max(rows, columns)
+    power = torch.fft.fftshift(torch.fft.fft2(fields * window.sqrt(), (side, side)).abs().square().sum(0)).numpy()
+    angles, radii = np.radians(np.arange(0, 180, 0.25))[:, None], np.arange(side // 32, side // 3)
+    x, y = ((side // 2 + radii * wave).astype(np.float32) for wave in (np.cos(angles), -np.sin(angles)))
+    rays = cv2.remap(power, x, y, cv2.INTER_LINEAR)
+    # Each frequency has one vote, so the few peaks of a weave do not count as lines.
+    rays = (rays / (rays.mean(0) + 1e-12)).mean(1)
+    best = int(rays.argmax())
+    around = np.median(np.roll(rays, 120 - best)[:241])
+    return (best / 4 + 45) % 90 - 45 if rays[best] > _STRAIGHT * around else 0.0

@@ -95,7 +95,8 @@ def test_a_run_from_the_cpu_goes_on_as_it_would_there(trainer):
 
 
 def test_training_takes_the_gpu_by_itself_and_its_model_opens_on_a_cpu(cli, library, tmp_path):
-    result = cli("train", "--config", "smoke", "--steps", 1, "--out", tmp_path / "run")
+    small = "--set", "data.val_count=1", "--set", "data.procedural_count=2"
+    result = cli("train", "--config", "smoke", "--steps", 1, "--out", tmp_path / "run", *small)
     assert result.exit_code == 0 and "Device: cuda" in result.stderr and "validation: relight_rmse" in result.stderr
     tables = [
         cli("test", "--data", library, "--model", tmp_path / "run", "--out", tmp_path / device, "--device", device)

@@ -91,8 +91,8 @@ def test_a_full_disk_under_tensorboard_costs_only_the_curves(tmp_path, monkeypat
 def test_the_runs_config_reproduces_it(finished, tmp_path):
     svbrdf.train(tmp_path, finished / "config.yaml", device="cpu")
     assert (tmp_path / "model.safetensors").read_bytes() == (finished / "model.safetensors").read_bytes()
-    svbrdf.train(tmp_path / "other", "smoke", QUICK, seed=1, device="cpu")
-    assert (tmp_path / "other/model.safetensors").read_bytes() != (finished / "model.safetensors").read_bytes()
+    runs = (svbrdf.train(tmp_path / str(seed), "smoke", QUICK, seed=seed, steps=1).folder for seed in (0, 1))
+    assert len({(run / "model.safetensors").read_bytes() for run in runs}) == 2
 
 
 def test_an_ended_run_stays_and_a_larger_limit_extends_it(run):
@@ -216,7 +216,7 @@ def poison(monkeypatch, steps):
 
 def test_a_step_that_is_not_finite_is_skipped_aloud(tmp_path, monkeypatch, caplog):
     poison(monkeypatch, {2, 3})
-    svbrdf.train(tmp_path, "smoke", QUICK)
+    svbrdf.train(tmp_path, "smoke", QUICK, steps=5)
     assert "skipped 2 of the last 5 steps" in caplog.text
     assert all(tensor.isfinite().all() for tensor in read_weights(tmp_path).tensors.values())
 
@@ -276,4 +276,4 @@ def test_running_out_of_memory_says_what_to_lower(tmp_path, monkeypatch):
     with pytest.raises(UserError, match=r"out of memory: lower train.batch \(now 4\)"):
         svbrdf.train(tmp_path, "smoke", QUICK)
     monkeypatch.undo()
-    assert svbrdf.train(tmp_path, "smoke", {**QUICK, "train.batch": 2}).steps == 10
+    assert svbrdf.train(tmp_path, "smoke", {**QUICK, "train.batch": 2}, steps=1).steps == 1

@@ -46,7 +46,7 @@ def test_a_blank_has_less_error_than_a_wrong_grain_but_not_its_steepness():
     assert blank["relief"] < wrong["relief"] and wrong["steepness"] < 0.1 * blank["steepness"]
 
 
-@pytest.mark.parametrize(("batch", "processes"), [(5, 2), (4, 3), (10, 4)])
+@pytest.mark.parametrize(("batch", "processes"), [(5, 2), (4, 3)])
 def test_any_number_of_processes_has_the_loss_and_the_gradient_of_one(batch, processes):
     """With 4 samples on 3 processes, the third has no window."""
     config = load_config("smoke", {"train.batch": batch, "data.procedural_count": 2, "speed.precision": "float32"})

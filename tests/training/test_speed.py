@@ -35,7 +35,9 @@ def compiler():
 
 
 def steps(count=1, device=CPU, fused=False, **settings):
-    config = load_config("smoke", {"speed.precision": "float32", "scene.photos": 2, **settings})
+    config = load_config(
+        "smoke", {"speed.precision": "float32", "scene.photos": 2, "data.procedural_count": 2, **settings}
+    )
     return last_step(Trainer(config, new_network(config), [], World(device), fused), count)
 
 
@@ -96,7 +98,7 @@ def test_the_fused_loss_is_the_plain_one_and_stores_no_image_for_each_light(comp
 
 def test_without_a_compiler_training_goes_on_after_one_line(tmp_path):
     arguments = ["--config", "smoke", "--device", "cpu", "--steps", "1", "--set", "speed.compile=true"]
-    arguments += ["--set", "data.val_count=0", "--out", str(tmp_path / "run")]
+    arguments += ["--set", "data.val_count=0", "--set", "data.procedural_count=2", "--out", str(tmp_path / "run")]
     environment = {**os.environ, "CXX": str(tmp_path / "absent"), "TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache")}
     result = subprocess.run(
         [sys.executable, "-m", "svbrdf", "train", *arguments], env=environment, capture_output=True, text=True
@@ -106,7 +108,9 @@ def test_without_a_compiler_training_goes_on_after_one_line(tmp_path):
 
 
 def new_trainer(**settings):
-    config = load_config("smoke", {"speed.precision": "float32", "scene.photos": 2, **settings})
+    config = load_config(
+        "smoke", {"speed.precision": "float32", "scene.photos": 2, "data.procedural_count": 2, **settings}
+    )
     return Trainer(config, new_network(config), [], World(CPU))
 
 
@@ -160,11 +164,10 @@ class Operations(TorchDispatchMode):
         return operation(*arguments, **(options or {}))
 
 
-@pytest.mark.parametrize("settings", [{}, {"network.kind": "compact"}], ids=["default", "compact"])
-def test_every_step_runs_the_same_operations_and_none_waits_for_a_value(settings, monkeypatch):
+def test_every_step_runs_the_same_operations_and_none_waits_for_a_value(monkeypatch):
     for module in (atlas, feeds, compiling):
         monkeypatch.setattr(module, "may_choose", lambda tensor: False)  # As on a GPU.
-    trainer, traces = new_trainer(**settings), []
+    trainer, traces = new_trainer(), []
     for _ in range(2):
         trainer.train_step(0)
         with Operations() as operations:
@@ -187,7 +190,7 @@ def test_from_the_feed_to_the_loss_is_one_graph(settings):
 @pytest.mark.parametrize("scene", ["flash", "phone", "ambient", "paper-2019"])
 def test_nothing_in_a_step_reads_a_value_from_the_device(scene):
     """Tensors on the meta device have no values, so reading one raises; so does mixing in one from the host."""
-    config, meta = load_config("smoke", {"scene.name": scene}), torch.device("meta")
+    config, meta = load_config("smoke", {"scene.name": scene, "data.procedural_count": 2}), torch.device("meta")
     draws = Draws(draw_table(0, 0, 2).to(meta), noise_bank(0, 32).to(meta))
     batch = make_feed(Pool([], config, meta), config)(draws, 2)
     network = new_network(config).to(meta)

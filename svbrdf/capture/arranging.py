@@ -8,7 +8,7 @@ from svbrdf.capture.arrangement import Arrangement, Request
 from svbrdf.capture.flash_shots import WHAT_HELPS, arrange_aligned, arrange_hand_held
 from svbrdf.capture.lamp_shots import arrange_lamps
 from svbrdf.capture.placing import Placement, place_photos
-from svbrdf.capture.setups import Setup, Verdict, camera_is_still, tell_setup
+from svbrdf.capture.setups import Setup, Verdict, camera_is_still, is_move, tell_setup
 from svbrdf.capture.tracking import even_frames, place_video
 from svbrdf.capture.views import View
 from svbrdf.color import Encoding
@@ -98,7 +98,8 @@ def _arrange_video(given: PhotoFiles, request: Request) -> Arrangement:
         views = list(placement.homographies)
         if len(views) < 2:
             raise UserError(f"no frame of {path} could be placed on its first: move slowly, in focus. {WHAT_HELPS}")
-        if request.setup == "phone" or not camera_is_still(views):
+        moves = sum(is_move(homography, placement.size) for homography in placement.homographies.values())
+        if request.setup == "phone" or moves > len(views) / 2 or not camera_is_still(views):
             verdict = _announced(Verdict("phone", "--setup says so" if request.setup else "the camera moves"))
             return arrange_hand_held(request, verdict, views, placement)
         verdict = Verdict("lamp", "the camera stands still")

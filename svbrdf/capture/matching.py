@@ -23,6 +23,8 @@ SURE = 10.0
 """The height of a phase correlation's peak, in deviations of the rest, from which a match is believed."""
 PATCH = 40
 _FEWEST_MATCHES = 8
+_USUAL_STEP = 8
+"""Pixels by which a good guess may be off."""
 
 Image = NDArray[Any]
 """One channel, as OpenCV takes it."""
@@ -94,43 +96,48 @@ def match_by_search(first: Texture, second: Texture) -> Match | None:
 
 
 def follow(first: Texture, second: Texture, guess: Array) -> Match | None:
-    """From a guess that is right but for a shift of any length, as from one frame of a video to the next."""
-    height, shift = _phase_peaks(first.fine, *warp(second.fine, guess, first.size))[0]
-    return confirm(first, second, guess @ translation(shift) if height > 0.6 * SURE else guess, reaches=(6, 3))
-
-
-def confirm(first: Texture, second: Texture, guess: Array, reaches: tuple[int, ...] = (10, 6, 3)) -> Match | None:
-    """Refine `guess`, and keep it only if the photos then agree clearly better than under any other shift."""
-    homography: Array | None = guess
-    for attempt in range(2):
-        for reach in reaches:
-            if homography is None or (homography := refine(first, second, homography, reach)) is None:
-                return None
-        assert homography is not None
-        peaks = _phase_peaks(first.fine, *warp(second.fine, homography, first.size))
-        (height, shift), (rival, _) = peaks
-        if np.abs(shift).max() <= 1:
-            return Match(homography, height) if height >= max(SURE, 1.3 * rival) else None
-        if height < 0.6 * SURE or attempt:
-            break
-        # A repeating pattern was matched to the wrong repeat.
-        homography = homography @ translation(shift)
+    """The match nearest to a good guess, as from one frame of a video to the next. Other repeats are no rivals."""
+    scores = _phase_correlation(first, second, guess)
+    rows, columns = np.indices(scores.shape) - np.array(scores.shape)[:, None, None] // 2
+    height, shift = _peak(scores / (1 + np.hypot(rows, columns) / _USUAL_STEP))
+    for start in [guess @ translation(shift), guess][height < 0.3 * SURE :]:
+        if (homography := _refined(first, second, start, (6, 3))) is not None:
+            scores = _phase_correlation(first, second, homography)
+            if (height := float(scores[np.hypot(rows, columns) < 1.5].max())) >= SURE:
+                return Match(homography, height)
     return None
 
 
-def refine(first: Texture, second: Texture, homography: Array, reach: int) -> Array | None:
-    """The homography that suits the most patches, each looked for within `reach` pixels of where it should be."""
-    if not is_plausible(homography, first.size):
-        return None
-    points, shifts, scores = patch_shifts(first.fine, *warp(second.fine, homography, first.size), reach)
-    clear = scores > 0.13
-    if clear.sum() < _FEWEST_MATCHES:
-        return None
-    points, moved = points[clear], (points + shifts)[clear]
-    change, agreed = cv2.findHomography(points, moved, cv2.USAC_MAGSAC, 1 + reach / 8, maxIters=500)
-    if change is None or agreed.sum() < max(_FEWEST_MATCHES, 0.2 * len(points)):
-        return None
-    return homography @ change if is_plausible(homography @ change, first.size) else None
+def confirm(first: Texture, second: Texture, guess: Array) -> Match | None:
+    """Refine `guess`, and keep it only if the photos then agree clearly better than under any other shift."""
+    for _ in range(2):
+        if (homography := _refined(first, second, guess, (10, 6, 3))) is None:
+            break
+        scores = _phase_correlation(first, second, homography)
+        (height, shift), (rival, _) = _peak(scores), _peak(scores)
+        if np.abs(shift).max() <= 1:
+            return Match(homography, height) if height >= max(SURE, 1.3 * rival) else None
+        if height < 0.6 * SURE:
+            break
+        # A repeating pattern was matched to the wrong repeat.
+        guess = homography @ translation(shift)
+    return None
+
+
+def _refined(first: Texture, second: Texture, homography: Array, reaches: tuple[int, ...]) -> Array | None:
+    """The homography that suits the most patches, looked for within each of `reaches` pixels in turn."""
+    for reach in reaches:
+        if not is_plausible(homography, first.size):
+            return None
+        points, shifts, scores = patch_shifts(first.fine, *warp(second.fine, homography, first.size), reach)
+        points, moved = points[scores > 0.13], (points + shifts)[scores > 0.13]
+        if len(points) < _FEWEST_MATCHES:
+            return None
+        change, agreed = cv2.findHomography(points, moved, cv2.USAC_MAGSAC, 1 + reach / 8, maxIters=500)
+        if change is None or agreed.sum() < max(_FEWEST_MATCHES, 0.2 * len(points)):
+            return None
+        homography = homography @ change
+    return homography if is_plausible(homography, first.size) else None
 
 
 def patch_shifts(
@@ -205,17 +212,19 @@ def whitened(image: Image, shape: tuple[int, int]) -> NDArray[np.complex64]:
     return spectrum / (size + 0.7 * size.mean() + 1e-6)
 
 
-def _phase_peaks(fixed: Image, moving: Image, covered: NDArray[np.bool_]) -> list[tuple[float, Array]]:
-    """The heights and shifts of the two highest peaks that lie apart."""
-    shape = cv2.getOptimalDFTSize(fixed.shape[0]), cv2.getOptimalDFTSize(fixed.shape[1])
-    scores = np.fft.irfft2(whitened(moving, shape) * whitened(fixed * covered, shape).conj(), shape)
-    scores = np.fft.fftshift(scores / (scores.std() + 1e-12))
-    peaks = []
-    for _ in range(2):
-        _, height, _, (x, y) = cv2.minMaxLoc(scores)
-        peaks.append((height, np.array([x - shape[1] // 2, y - shape[0] // 2], float)))
-        cv2.circle(scores, (x, y), 5, (0.0,), -1)
-    return peaks
+def _phase_correlation(first: Texture, second: Texture, homography: Array) -> Image:
+    """For each further shift, with none in the middle, how well the photos agree, in deviations."""
+    moving, covered = warp(second.fine, homography, first.size)
+    shape = cv2.getOptimalDFTSize(first.size[0]), cv2.getOptimalDFTSize(first.size[1])
+    scores = np.fft.irfft2(whitened(moving, shape) * whitened(first.fine * covered, shape).conj(), shape)
+    return np.fft.fftshift(scores / (scores.std() + 1e-12))
+
+
+def _peak(scores: Image) -> tuple[float, Array]:
+    """The height and the shift of the highest peak, which is then wiped out."""
+    _, height, _, (x, y) = cv2.minMaxLoc(scores)
+    cv2.circle(scores, (x, y), 5, (0.0,), -1)
+    return height, np.array([x - scores.shape[1] // 2, y - scores.shape[0] // 2], float)
 
 
 def _guesses(first: Texture, second: Texture, step: int) -> Iterator[Array]:

@@ -13,8 +13,8 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.capture.lamps import azimuths_in_names
-from svbrdf.capture.markers import SQUARE, transform
-from svbrdf.capture.matching import SIDE, match_by_keypoints
+from svbrdf.capture.markers import SQUARE, Array, transform
+from svbrdf.capture.matching import SIDE, follow, match_by_keypoints
 from svbrdf.capture.tripod import still_photos
 from svbrdf.capture.views import View, thumbnails
 from svbrdf.io.photos import Photo
@@ -75,13 +75,17 @@ def warn_unless_aligned_flash(
 def camera_is_still(views: list[View]) -> bool:
     if still_photos(views).mean() <= 0.6:
         return False
-    # A sensor's own pattern, or dust on the lens, stays in place wherever the camera goes.
-    first, others = views[0].texture, views[1 :: max(1, len(views) // 3)]
-    matches = (match_by_keypoints(first, view.texture) for view in others)
-    centre = np.array(first.size[::-1]) / 2
-    places = centre + 0.5 * centre * SQUARE
-    moves = [np.abs(transform(match.homography, places) - places).max() for match in matches if match]
-    return sum(move > 0.03 * max(first.size) for move in moves) <= len(others) / 2
+    # They also agree in place if only their middles do, or the sensor's own pattern, or dust on the lens.
+    first, others = views[0].texture, [view.texture for view in views[1 :: max(1, len(views) // 3)]]
+    matches = (match_by_keypoints(first, other) or follow(first, other, np.eye(3)) for other in others)
+    return sum(is_move(match.homography, first.size) for match in matches if match) <= len(others) / 2
+
+
+def is_move(homography: Array, size: tuple[int, int]) -> bool:
+    """Whether it shifts or warps a photo by more than a tripod's slip, or moving shade, would."""
+    places = np.array(size[::-1]) * (0.5 + 0.3 * SQUARE)
+    moves, side = transform(homography, places) - places, max(*size, 320)
+    return bool(np.abs(moves).max() > 0.03 * side or np.abs(moves - moves.mean(0)).max() > 0.01 * side)
 
 
 def _flash_fired(views: list[View]) -> bool:

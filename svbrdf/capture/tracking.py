@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from svbrdf.capture.markers import Array
-from svbrdf.capture.matching import SIDE, SURE, Texture, confirm, follow, match_by_keypoints
+from svbrdf.capture.matching import SIDE, SURE, Texture, follow, match_by_keypoints
 from svbrdf.capture.placing import Placement, find_marker_frame
 from svbrdf.capture.plane import find_plane, overlap
 from svbrdf.capture.pose import focal_from_fov
@@ -35,38 +35,48 @@ def place_video(path: Path, fov: float | None) -> Placement:
     looks = _looks(path)
     if (first := next(looks, None)) is None:
         raise UserError(f"{path} holds no pictures")
-    reference, key, to_key, last = first.view, first.view.texture, np.eye(3), np.eye(3)
-    tracked: list[tuple[_Look, Array]] = []
-    fresh = 0.0
-    for count, look in enumerate(progress_bar(looks, "Tracking", unit="frame", leave=False, delay=1)):
-        texture = Texture(look.view.grey)
-        match = follow(key, texture, last @ np.linalg.inv(to_key)) or match_by_keypoints(key, texture)
-        if match is None:
-            # A video often starts dark or out of focus.
-            if len(tracked) <= 1 and count < 2 * _LOOKS_A_SECOND:
-                reference, key, to_key, last, tracked = look.view, texture, np.eye(3), np.eye(3), [(look, np.eye(3))]
-            continue
-        last = match.homography @ to_key
-        tracked.append((look, last))
-        # Each new key frame adds a little drift, so one serves until the light has changed it too much.
-        fresh = max(fresh, match.height)
-        if match.height < max(3 * SURE, 0.4 * fresh) or overlap(match.homography, key.size, texture.size) < 0.7:
-            key, to_key, fresh = texture, last, 0.0
+    reference, tracked = _track(first, looks)
 
     def placement(chosen: list[tuple[_Look, Array]]) -> Placement:
         scale = reference.to_texture
         return Placement(reference.size, {look.view: np.linalg.solve(scale, to @ scale) for look, to in chosen})
 
-    chosen = _sharp(tracked, key.size) or [(first, np.eye(3))]
+    chosen = _sharp(tracked, reference.texture.size) or [(first, np.eye(3))]
     if len(chosen) > MOST_FRAMES:
         places = find_plane(placement(chosen), focal_from_fov(fov, reference.size) if fov else None).positions
         chosen = [chosen[index] for index in _spread(places[:, :2], MOST_FRAMES)]
     for index, (look, homography) in enumerate(chosen):
-        if match := confirm(reference.texture, look.view.texture, homography):
+        if match := follow(reference.texture, look.view.texture, homography):
             chosen[index] = look, match.homography
     if (sighting := find_marker_frame(reference)) is None:
         return placement(chosen)
     return replace(placement(chosen), marker_frame=sighting.homography, window=sighting.window)
+
+
+def _track(first: _Look, looks: Iterator[_Look]) -> tuple[View, list[tuple[_Look, Array]]]:
+    """The reference, and each look that could be followed, with the homography to it from the reference's texture."""
+    reference, key, to_key, last = first.view, first.view.texture, np.eye(3), np.eye(3)
+    tracked: list[tuple[_Look, Array]] = []
+    step, lost, fresh = np.eye(3), 0, 0.0
+    for count, look in enumerate(progress_bar(looks, "Tracking", unit="frame", leave=False, delay=1)):
+        texture, from_key = Texture(look.view.grey), last @ np.linalg.inv(to_key)
+        match = follow(key, texture, step @ from_key) or follow(key, texture, from_key)
+        # Keypoints find the surface again anywhere, but also on the wrong repeat of a pattern: they come last.
+        if match is None and (lost >= 2 or len(tracked) <= 1):
+            match = match_by_keypoints(key, texture)
+        if match is None:
+            lost += 1
+            # A video often starts dark or out of focus.
+            if len(tracked) <= 1 and count < 2 * _LOOKS_A_SECOND:
+                reference, key, to_key, last, tracked = look.view, texture, np.eye(3), np.eye(3), [(look, np.eye(3))]
+            continue
+        step = np.eye(3) if lost else match.homography @ np.linalg.inv(from_key)
+        last, lost, fresh = match.homography @ to_key, 0, max(fresh, match.height)
+        tracked.append((look, last))
+        # Each new key frame adds a little drift, so one serves until the light has changed it too much.
+        if match.height < max(3 * SURE, 0.4 * fresh) or overlap(match.homography, key.size, texture.size) < 0.7:
+            key, to_key, fresh = texture, last, 0.0
+    return reference, tracked
 
 
 def even_frames(path: Path) -> list[View]:

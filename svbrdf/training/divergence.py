@@ -24,7 +24,8 @@ def why_diverged(trainer: Trainer) -> str | None:
 
 def _maps_a_photo(network: Network, size: int) -> bool:
     modes = {module: module.training for module in network.modules()}
-    material = Predictor(network, size)(torch.rand(1, 3, size, size, generator=generator_for(0)))
+    photo = torch.rand(1, 3, size, size, generator=generator_for(0))
+    material = Predictor(network, size)(photo, patch_highlight=False)
     for module, training in modes.items():
         module.training = training
     return all(bool(image.isfinite().all()) for image in material.maps)

@@ -108,7 +108,7 @@ class Monitor:
         return figures
 
     def _validate_captures(self, predictor: Predictor, step: int) -> dict[str, float]:
-        results = [relight(predictor(case.shots.photos[:1]), case, 1) for case in self._captures]
+        results = [relight(predictor(case.photos[:1], patch_highlight=False), case, 1) for case in self._captures]
         figures = summary([result.scores for result in results])
         self.events.scalars("captures", figures, step)
         self.events.scalars("captures_flat_baseline", self._capture_baseline, step)

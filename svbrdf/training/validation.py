@@ -38,7 +38,7 @@ def validation_count(library: Library, config: Config) -> int:
 
 
 def validation_set(library: Library, config: Config) -> list[Example]:
-    """Flash runs get the standard capture, so that their figures are those of `svbrdf test`. Other scenes get
+    """Flash runs get the standard capture, as in `svbrdf test`. Other scenes get
     fixed draws of their own, at the same size. Strips' own photos cannot be resized, and are cut to their centre."""
     flash, count, size = config.scene.name in ("flash", "phone"), config.scene.photos[1], standard.SIZE
     examples = []
@@ -64,7 +64,7 @@ def real_cases(library: Library) -> list[RealCase]:
 
 
 def score(predictor: Predictor, examples: list[Example], photos: int) -> tuple[dict[str, float], list[Material]]:
-    predictions = [predictor(example.photos[:photos]) for example in examples]
+    predictions = [predictor(example.photos[:photos], patch_highlight=False) for example in examples]
     scores = [metrics.compare(ours, example.material) for ours, example in zip(predictions, examples, strict=True)]
     return metrics.average(scores), predictions
 

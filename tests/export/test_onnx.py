@@ -26,7 +26,7 @@ def test_onnxruntime_gives_what_predict_gives(session, model, make_material, pho
     grain = 0.7 + 0.3 * torch.rand(size, generator=torch.Generator().manual_seed(0))
     pixels = standard.capture_photos(make_material(size), photos) * grain
     outputs = session.run(["normal", "diffuse", "roughness", "specular"], {"photos": pixels.numpy()})
-    for ours, theirs in zip(outputs, Predictor.load(model, "cpu")(pixels).maps, strict=True):
+    for ours, theirs in zip(outputs, Predictor.load(model, "cpu")(pixels, patch_highlight=False).maps, strict=True):
         torch.testing.assert_close(torch.from_numpy(ours), theirs, atol=1e-3, rtol=0)
 
 

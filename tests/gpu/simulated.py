@@ -40,6 +40,9 @@ class OnGpu(torch.Tensor):
     def __torch_dispatch__(cls, operation, types, arguments=(), options=None):
         return dispatch(operation, arguments, options or {})
 
+    def new_tensor(self, data, dtype=None):
+        return torch.tensor(data, dtype=dtype or self.dtype).to(GPU)
+
     def tolist(self):
         return self.cpu().tolist()
 

@@ -100,7 +100,7 @@ def refine(
         formats=export_formats(export),
         overwrite=overwrite,
     )
-    calibration, path = _read(paths, out), paths[0]
+    calibration, path = _read(paths, out, finishing.mask_files), paths[0]
     held, used = _split(len(calibration.files), hold_out, path)
     subject = path / CAPTURE_FILE if (path / CAPTURE_FILE).exists() else min(paths)
     output = finishing.output(out, command="refine", subject=subject, inputs=calibration.files)
@@ -149,7 +149,7 @@ def refine(
     )
 
 
-def _read(paths: list[Path], out: Path) -> Capture:
+def _read(paths: list[Path], out: Path, masks: list[Path]) -> Capture:
     if not paths:
         raise UserError("give a capture file, or aligned photos")
     for path in paths:
@@ -164,7 +164,7 @@ def _read(paths: list[Path], out: Path) -> Capture:
         return read_capture(described[0], need_positions=False)
     # An earlier result in the photos' folder is no photo.
     written = {file.resolve() for file in result_files(out)} if (out / DOCUMENT).exists() else set()
-    return Capture.unplaced([file for file in photos_in_order(paths) if file.resolve() not in written])
+    return Capture.unplaced([file for file in photos_in_order(paths, masks) if file.resolve() not in written])
 
 
 def _located(shots: Shots, predictor: Predictor, used: int) -> Shots:

@@ -100,7 +100,7 @@ def scan(
         photo_encoding=photo_encoding,
     )
     paths = as_paths(photos)
-    given = find_photo_set(paths)
+    given = find_photo_set(paths, finishing.mask_files)
     folder = as_paths(out)[0] / folder_names(unique_names([given.name]), name)[0]
     inputs = [*given.files, *filter(None, [given.description])]
     output = finishing.output(folder, command="scan", subject=paths[0], inputs=inputs, extra_files=[COVERAGE_FILE])

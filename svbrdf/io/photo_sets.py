@@ -3,6 +3,7 @@
 import logging
 import re
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,7 +38,7 @@ class PhotoFiles:
         return is_video(self.files[0])
 
 
-def find_photo_set(paths: list[Path]) -> PhotoFiles:
+def find_photo_set(paths: list[Path], masks: Collection[Path] = ()) -> PhotoFiles:
     """A folder stands for its capture file, else for its `.lp` file, else for its photos, else for its video."""
     if not paths:
         raise UserError("give photos, a folder of them, a video or an .lp file")
@@ -48,7 +49,7 @@ def find_photo_set(paths: list[Path]) -> PhotoFiles:
     name = real_path(first).name if first.is_dir() else first.stem
     whole = _standing_for(first) if len(paths) == 1 and first.is_dir() else list(filter(_is_whole_set, paths))
     if not whole:
-        return PhotoFiles(name, photos_in_order(paths))
+        return PhotoFiles(name, photos_in_order(paths, masks))
     if len(paths) > 1 or len(whole) > 1:
         raise UserError(f"{whole[0]} is a whole set of photos: give it alone")
     if is_video(whole[0]):
@@ -61,15 +62,15 @@ def find_photo_set(paths: list[Path]) -> PhotoFiles:
     return PhotoFiles(name, capture.files, whole[0], capture=capture)
 
 
-def photos_in_order(paths: list[Path]) -> list[Path]:
-    """Files as they are given. Those of a folder come with 2 before 10, and without any that is named as a map."""
+def photos_in_order(paths: list[Path], masks: Collection[Path] = ()) -> list[Path]:
+    """Files as they are given. Those of a folder come with 2 before 10, without `masks` and any named as a map."""
 
     def natural(file: Path) -> list[int | str]:
         return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", str(file).casefold()))]
 
     photos = []
     for path in paths:
-        found = find_photos(path)
+        found = [file for file in find_photos(path) if file == path or real_path(file) not in map(real_path, masks)]
         photos += sorted(_without_maps(found), key=natural) if path.is_dir() else found
     return list({photo.absolute(): photo for photo in photos}.values())
 

@@ -47,8 +47,8 @@ def test_a_bad_lp_file_is_explained(tmp_path, text, message):
 
 
 def test_a_folder_gives_its_photos_in_the_order_of_their_numbers_and_no_map(tmp_path):
-    touch(tmp_path, "metal_10.jpg", "metal_2.jpg", "metal_1.jpg", "reference_normal.jpg", "live.mov")
-    found = find_photo_set([tmp_path])
+    touch(tmp_path, "metal_10.jpg", "metal_2.jpg", "metal_1.jpg", "reference_normal.jpg", "live.mov", "twig.png")
+    found = find_photo_set([tmp_path], [tmp_path / "twig.png"])
     assert [file.stem for file in found.files] == ["metal_1", "metal_2", "metal_10"] and found.name == tmp_path.name
 
 

@@ -129,8 +129,11 @@ def _tiled(surface: Surface, final: Size, edits: Edits) -> tuple[Surface, tuple[
         surface = replace(_evened(replace(surface, mask=None), wraps=True), mask=surface.mask)
         surface, kept = surface.resized(size, wraps=True), (1.0, 1.0)
     else:
-        surface = even_for_tiling(surface)
-        surface, kept = make_tile(surface, pattern, size, straighten=not edits.rotate % 90, fill=edits.extend == 1)
+        surfaces = [even_for_tiling(surface)]
+        del surface
+        surface, kept = make_tile(
+            surfaces.pop(), pattern, size, straighten=not edits.rotate % 90, fill=edits.extend == 1
+        )
         remove_bands(surface.material, pattern.period)
     if edits.extend == 1:
         return surface, kept

@@ -31,10 +31,11 @@ def heal(
     margin: float = MARGIN,
     unusable: Mask | None = None,
     trust: float = 0.0,
+    quick: bool = False,
 ) -> Surface:
     """A copy in which `hole` continues its surroundings. Nothing is copied from it, nor from what is `unusable`.
 
-    Both are 1 or 0, and of any size over the surface. `trust` is how far the patches follow what the hole shows.
+    Both are 1 or 0, and of any size over the surface. `Task` explains `trust` and `quick`.
     """
     result = surface.map(torch.clone)
     if not hole.any():
@@ -51,6 +52,7 @@ def heal(
         changeable=torch.from_numpy(distance_to(inside, wraps=wraps) <= margin * max(grid)).float()[None],
         unusable=hole if unusable is None else torch.maximum(resample(unusable, grid), resample(hole, grid)),
         trust=trust,
+        quick=quick,
         wraps=wraps,
         source_wraps=wraps,
     )

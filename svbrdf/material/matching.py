@@ -17,14 +17,14 @@ from svbrdf.material.resampling import Size, blur, resample
 CORE = 3
 """In working pixels: every patch covers at least this much around its centre."""
 _CANDIDATES = 40
-_KEPT_LEVEL = 0.4
-"""The part of the broad level that is compared. Pasting evens out a difference, but red should not meet blue."""
+_LEVEL = 0.04
+"""The most of the broad level that is not compared. Pasting evens that out, but black should not meet white."""
 _FAINT = 1e-5
 """A variance of the features that is no more than rounding."""
 
 
 def describe(material: Material, size: Size, known: Bool[np.ndarray, "h w"], radius: int) -> Float[np.ndarray, "6 h w"]:
-    """The features at the working `size`: `appearance`, less most of its broad level, and the depth of crevices."""
+    """The features at the working `size`: `appearance`, less a faint broad level, and the depth of crevices."""
     normal, *others = (resample(image, size) for image in material.maps)
     fields, weight = appearance(Material(unit(normal), *others), max(size)), torch.from_numpy(known).float()[None]
     mean = (fields * weight).sum((1, 2), keepdim=True) / weight.sum().clamp_min(1)
@@ -39,7 +39,7 @@ def describe(material: Material, size: Size, known: Bool[np.ndarray, "h w"], rad
         depth += (dark + deep / width) / 2
     crevices = torch.from_numpy(depth * known)[None]
     # A cut does not show in the finest grain, so that should have no say in where it runs.
-    return blur(torch.cat([fields - (1 - _KEPT_LEVEL) * level, crevices]), 0.6).numpy()
+    return blur(torch.cat([fields - _LEVEL * (0.6 * level / _LEVEL).tanh(), crevices]), 0.6).numpy()
 
 
 def square(size: tuple[int, ...], centre: Size, radius: int) -> tuple:
@@ -48,8 +48,10 @@ def square(size: tuple[int, ...], centre: Size, radius: int) -> tuple:
     return ..., rows[:, None], columns
 
 
-def half_turned(features: Float[np.ndarray, "6 h w"]) -> np.ndarray:
-    return features[:, ::-1, ::-1] * np.array([1, 1, 1, -1, -1, 1], np.float32)[:, None, None]
+def half_turned(features: Float[np.ndarray, "c h w"]) -> np.ndarray:
+    turned = features[:, ::-1, ::-1].copy()
+    turned[3:5] *= -1  # the normal's x and y
+    return turned
 
 
 @dataclass(frozen=True)
@@ -73,9 +75,8 @@ class Exemplar:
         self.crevice = float(np.quantile(inside[5], 0.9)) + _FAINT**0.5
         self.price = self._landmarks()
         """How much more a place has to match to be copied: it stands out, or has been copied already."""
-        self._wrapped = [
-            np.pad(each, [(0, 0), (radius,) * 2, (radius,) * 2], "wrap") for each in (self.features, valid[None])
-        ]
+        layers = np.concatenate([self.features, [valid, self.price]]).astype(np.float32)
+        self._wrapped = np.pad(layers, [(0, 0), (radius, radius), (radius, radius)], "wrap")
         self._centres = cv2.erode(valid.astype(np.uint8), np.ones((2 * CORE + 3,) * 2, np.uint8)) > 0
         self._mean = inside.mean(1)[:, None, None]
         centred = (features - self._mean) * valid
@@ -114,11 +115,14 @@ class Exemplar:
                 found.append(Match(divmod(place, score.shape[1]), turned, misfit.flat[place], score.flat[place]))
         return sorted(found, key=lambda match: match.score)[:_CANDIDATES]
 
-    def patch(self, match: Match) -> tuple[Float[np.ndarray, "6 n n"], Bool[np.ndarray, "n n"]]:
-        """Its features, and where they are valid."""
-        rows, columns = (slice(at, at + 2 * self.radius + 1) for at in match.centre)
-        features, (valid,) = (image[:, rows, columns] for image in self._wrapped)
-        return (half_turned(features), valid[::-1, ::-1]) if match.turned else (features, valid)
+    def patches(self, matches: list[Match]) -> tuple[Float[np.ndarray, "k 6 n n"], np.ndarray, np.ndarray]:
+        """Their features, where they are valid, and how much they stand out."""
+        side, pieces = 2 * self.radius + 1, []
+        for match in matches:
+            piece = self._wrapped[:, match.centre[0] : match.centre[0] + side, match.centre[1] : match.centre[1] + side]
+            pieces.append(half_turned(piece) if match.turned else piece)
+        layers = np.stack(pieces)
+        return layers[:, :6], layers[:, 6] > 0, layers[:, 7]
 
     def use(self, match: Match, alpha: Float[np.ndarray, "n n"]) -> None:
         self.price[square(self.price.shape, match.centre, self.radius)] += 0.3 * (
@@ -141,4 +145,4 @@ class Exemplar:
     def _landmarks(self) -> Float[np.ndarray, "h w"]:
         """A knot or a stain is recognised when it comes twice."""
         spots = blur(blur(torch.from_numpy(self.features[:5]), 1.5).square().sum(0, True), self.radius / 6)[0].numpy()
-        return np.clip(spots / np.float32(np.quantile(spots[self.valid], 0.8) + _FAINT) - 2.5, 0, 10)
+        return np.clip(spots / np.float32(np.quantile(spots[self.valid], 0.7) + _FAINT) - 2.5, 0, 10)

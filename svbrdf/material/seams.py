@@ -40,9 +40,10 @@ def were_neighbours(image: Float[Tensor, "c h w"]) -> bool:
     return bool(likeness[0, 1] > likeness[:, 2:].quantile(0.97) + 0.02)
 
 
-def both_ways_neighbours(image: Float[Tensor, "c h w"]) -> bool:
-    """Whether the image was plainly made to tile."""
-    return all(were_neighbours(view[..., :: max(1, view.shape[2] // 512)]) for view in (image, image.mT))
+def both_ways_neighbours(*images: Float[Tensor, "c h w"]) -> bool:
+    """Whether the images, taken together, were plainly made to tile."""
+    views = images, [image.mT for image in images]
+    return all(were_neighbours(torch.cat([x[..., :: max(1, x.shape[2] // 512)] for x in view])) for view in views)
 
 
 def _is_small_step(image: Float[Tensor, "c h w"], expected: bool, rounding: float) -> bool:

@@ -52,6 +52,8 @@ class Task:
     """Of the source."""
     wraps: bool = False
     source_wraps: bool = False
+    quick: bool = False
+    """Whether to leave the first seams as they are."""
     varied: bool = False
     """Whether to avoid laying the source at the same shift twice, and to turn patches upside down too."""
 
@@ -64,7 +66,8 @@ def synthesise(target: Surface, source: Surface, task: Task) -> None:
     scale = max(1, min(scale, min(*source.size, *target.size) / MIN_SIDE))
     plan = _Plan(target, source, task, scale)
     plan.cover()
-    plan.improve()
+    if not task.quick:
+        plan.improve()
     steps = target.size[0] / plan.size[0], target.size[1] / plan.size[1]
     for patch in plan.patches:
         paste(target, source, patch, steps)
@@ -144,9 +147,10 @@ class _Plan:
         old, todo, free = np.ascontiguousarray(self.features[index]), self.todo[index], self.free[index]
         finished = self.present[index] * ~todo
         matches = exemplar.search(old, finished + todo * np.float32(self.task.trust), self._stale(centre))
-        offered, valid = (np.stack(each) for each in zip(*map(exemplar.patch, matches), strict=True))
-
-        shows = self._visibility(old, offered) * finished
+        offered, valid, landmarks = exemplar.patches(matches)
+        difference = offered[:, :5] - old[:5]
+        gap = np.einsum("kcij,kcij->kij", difference, difference) / (2 * exemplar.variance)
+        shows = self._visibility(gap, old[5], offered[:, 5]) * finished
         # A patch fades at its edge, so it has to reach a little past what it covers.
         wanted = _grown(todo, 2, wraps=False)
         gain = self.flaw[index] * free + wanted * np.float32(
@@ -154,6 +158,8 @@ class _Plan:
         )
         # Where the cut runs past what may change, the seam is the edge of that.
         inside = shows * self._outline(free, index) - gain + (~valid & (free > 0)) * np.float32(_FORBIDDEN)
+        # A landmark is dear, unless the patch only lays it on itself.
+        inside += landmarks * np.minimum(gap + todo, 1) * (free * np.float32(_REWARD / self.radius))
         # Where a place fits well, the pattern is regular, and a cut alone would accept a brick that is out of step.
         strictness = 0.6 + 12 * max(0, 0.4 - matches[0].misfit)
         bias = strictness * self.radius * np.log([match.score for match in matches])
@@ -183,17 +189,15 @@ class _Plan:
         cover, seam = (torch.tensor(image[top : top + height, left : left + width])[None] for image in (alpha, band))
         return Patch(here, there, match.turned, (top - self.radius - 0.5, left - self.radius - 0.5), cover, seam)
 
-    def _visibility(self, old: Float[np.ndarray, "6 n n"], offered: Float[np.ndarray, "k 6 n n"]) -> np.ndarray:
-        """How much a cut would show at each pixel: about 1 between unrelated places, and little in a crevice."""
-        difference = offered[:, :5] - old[:5]
-        gap = np.einsum("kcij,kcij->kij", difference, difference) / (4 * self.exemplar.variance)
+    def _visibility(self, gap: Float[np.ndarray, "k n n"], *crevices: np.ndarray) -> Float[np.ndarray, "k n n"]:
+        """How much a cut would show at each pixel. `gap` is about 1 between unrelated places."""
         # Two stones of one colour agree, and a cut across them still shows, as their outlines do not meet.
-        gap += np.stack([cv2.blur(each, (9, 9)) for each in gap])
-        one, other = (np.minimum(depth / self.exemplar.crevice, 1) for depth in (old[5], offered[:, 5]))
+        wide = (gap + np.stack([cv2.blur(each, (9, 9)) for each in gap])) / 2
+        one, other = (np.minimum(depth / self.exemplar.crevice, 1) for depth in crevices)
         # In the crevice of one side only, the other's stone looks overlaid, or at worst bitten off.
         exposed = 1 - 0.8 * np.maximum(one, other) - 0.2 * np.minimum(one, other)
         # The root makes any cut across a face dear, however alike the two faces are.
-        return np.cbrt(gap) * (0.04 + 2 * exposed**2) + 0.01
+        return np.cbrt(wide) * (0.04 + 2 * exposed**2) + 0.05 * gap + 0.01
 
     def _outline(self, shape: Float[np.ndarray, "n n"], index: tuple) -> Float[np.ndarray, "n n"]:
         """Sums to 1 across an edge of `shape`. The edge of the image is none."""

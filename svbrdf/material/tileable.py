@@ -63,8 +63,9 @@ def make_tileable(material: Material) -> Material:
 
 def tiles_already(material: Material, pattern: Pattern) -> bool:
     """A border that merely shows no step is not enough: it may lie within a brick of the wrong length."""
-    detail = torch.cat([material.normal[:2], material.diffuse + material.specular, material.roughness])
-    return both_ways_neighbours(detail) or (maps_wrap(material) and pattern.fits_whole)
+    return both_ways_neighbours(material.normal[:2], material.diffuse, material.specular, material.roughness) or (
+        maps_wrap(material) and pattern.fits_whole
+    )
 
 
 def make_tile(surface: Surface, pattern: Pattern, size: Size, *, straighten: bool, fill: bool) -> tuple[Surface, Kept]:
@@ -72,9 +73,9 @@ def make_tile(surface: Surface, pattern: Pattern, size: Size, *, straighten: boo
 
     With `fill`, a tile that shows only a part is enlarged to `size`.
     """
-    window = (
-        None if pattern.period is None and _is_plain(surface.material) else choose_window(surface.material, pattern)
-    )
+    # A sliver has too few pixels at the pattern's size for a window to be chosen.
+    whole = min(pattern.size) < MIN_SIDE or (pattern.period is None and _is_plain(surface.material))
+    window = None if whole else choose_window(surface.material, pattern)
     if straighten and window and not window.fits and abs(degrees := slant(surface.material)) > _SLANT:
         logger.info("turned by %.1f° to straighten its lines; --rotate chooses another angle", -degrees)
         surface = turn(surface, -degrees, wraps=False)
@@ -88,7 +89,9 @@ def make_tile(surface: Surface, pattern: Pattern, size: Size, *, straighten: boo
         size = max(MIN_SIDE, round(down * size[0])), max(MIN_SIDE, round(across * size[1]))
     elif (stretch := max(across / down, down / across) - 1) > _STRETCH:
         logger.warning("whole periods fit only with a stretch of %.0f%%: frame more of the pattern", 100 * stretch)
-    return _with_calm_border(_mended(_cut_out(surface, window, size), size=size)), (across, down)
+    surface = _cut_out(surface, window, size)
+    surface = _mended(surface, size=size)
+    return _with_calm_border(surface), (across, down)
 
 
 def extend(tile: Surface, size: Size, *, regular: bool = False) -> Surface:

@@ -1,17 +1,18 @@
 """Turning a material with its normals, and finding the angle at which its lines run."""
 
 import math
+from contextlib import suppress
 
 import cv2
 import numpy as np
 import torch
 
+from svbrdf.errors import UserError
 from svbrdf.material.healing import heal
 from svbrdf.material.maps import Material
 from svbrdf.material.pattern import SIZE, appearance, equalised
 from svbrdf.material.resampling import blur
 from svbrdf.material.surface import Surface
-from svbrdf.material.synthesis import MIN_SIDE
 
 _STRAIGHT = 7.0
 """How many times the power at one angle exceeds that at the angles around, for lines that run straight."""
@@ -37,9 +38,11 @@ def turn(surface: Surface, degrees: float, *, wraps: bool) -> Surface:
     x, y = (torch.arange(side) - at for side, at in zip(surface.size[::-1], middle, strict=True))
     places = x[:, None] * jacobian[:, 0] + (y[:, None, None] * jacobian[:, 1] + middle)
     surface = surface.warped(places, jacobian, wraps=wraps)
-    if wraps or min(surface.size) < MIN_SIDE:
-        return surface
-    return heal(surface, (places.sub_(middle).abs_() > middle + 0.5).any(-1)[None].float(), margin=0.04)
+    if not wraps:
+        # A sliver has too little to copy from, and keeps the mirror images that the warp put there.
+        with suppress(UserError):
+            return heal(surface, (places.sub_(middle).abs_() > middle + 0.5).any(-1)[None].float(), margin=0.04)
+    return surface
 
 
 def slant(material: Material) -> float:

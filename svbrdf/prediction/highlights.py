@@ -59,7 +59,7 @@ def heal_highlight(material: Material, region: Field, shine: Field) -> Field:
     shine = spread(shine.float().cpu(), (region.shape[1], region.shape[2]))
     hole, glaring = (region > 0).float(), (blur(shine, 3) > _least_shine(shine)).float()
     try:
-        healed = heal(Surface(material), hole, unusable=glaring, trust=_GUIDE).material
+        healed = heal(Surface(material), hole, unusable=glaring, trust=_GUIDE, quick=True).material
     except UserError:
         return torch.zeros_like(region)
     miss = _miss(material, healed, hole)
@@ -112,7 +112,7 @@ def _with_grain(
         # A shape that stands out is copied only if the patches agree with the shapes that the photo shows.
         sums = (products * inside).sum((1, 2))
         repeats = ((sums[1] / (sums[0] * sums[2] + 1e-12).sqrt() - 0.35) / 0.25).clamp(0, 1)
-        usual = (3 * bb.flatten().kthvalue(bb.numel() // 3 + 1).values / (bb + 1e-12)).clamp_max_(1)
+        usual = (4 * products[2].median() / (bb + 1e-12)).clamp_max_(1)
         result += a.addcmul_(b, share * (usual + repeats * (1 - usual)))
         own, given = smooth
     return result.add_(own.lerp_(given, level))

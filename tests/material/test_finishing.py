@@ -161,9 +161,10 @@ def test_an_extended_pattern_stays_in_step():
 
 
 def test_a_long_thin_material_tiles():
-    noise = torch.rand(16, 1024, generator=torch.Generator().manual_seed(0))
-    finished = finish(material_of(noise + torch.linspace(0, 1, 1024)), tileable=True)
-    assert finished.material.size == (16, 1024) and finished.material.roughness.roll(1, 2).diff().abs().max() < 0.4
+    noise = torch.rand(16, 640, generator=torch.Generator().manual_seed(0))
+    finished = finish(material_of(noise + 3 * torch.linspace(0, 1, 640) ** 2), tileable=True)
+    assert finished.material.size == (16, 640)
+    assert_no_seam(finished)
 
 
 def test_a_calm_patch_gets_the_grain_of_the_rest():

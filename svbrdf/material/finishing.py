@@ -41,6 +41,8 @@ class Finished:
     """The width and the height that the material shows, as parts of the given ones."""
     healed: dict[str, Any] | None = None
     """Where in the given maps, as `healing.locate` says it."""
+    mask: Float[Tensor, "1 h w"] | None = None
+    """Where the edits acted, over the finished maps."""
 
 
 @torch.no_grad()
@@ -105,7 +107,8 @@ def finish(
     else:
         height = edit_height(surface.height, edits, surface.mask, wraps=periodic)
     kept = across * shown[1] / given[1], down * shown[0] / given[0]
-    return Finished(material, height, edits.width or (width_metres and width_metres * kept[0]), kept, healed)
+    width = edits.width or (width_metres and width_metres * kept[0])
+    return Finished(material, height, width, kept, healed, surface.mask)
 
 
 def _evened(surface: Surface, *, wraps: bool) -> Surface:

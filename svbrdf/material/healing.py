@@ -45,7 +45,7 @@ def heal(
         raise UserError(f"{columns} × {rows} is too small to heal: each side needs {MIN_SIDE} pixels")
     grid = fit_size(surface.size, min(_GRID, max(surface.size)))
     inside, side = resample(hole, grid)[0].numpy() > 0, math.sqrt(math.prod(grid))
-    radius = np.clip((1.7 * distance_to(~inside).max() + 2 * margin * max(grid)) / side, *_RADII)
+    radius = np.clip((1.7 * float(distance_to(~inside).max()) + 2 * margin * max(grid)) / side, *_RADII)
     task = Task(
         replace=hole,
         radius=radius * math.sqrt(math.prod(surface.size)),

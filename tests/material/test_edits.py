@@ -111,4 +111,5 @@ def test_a_mask_confines_every_edit_and_turns_with_the_maps(make_material):
     inside, confined = (finish(material, edits=replace(edits, rotate=180, mask=each)).material for each in (None, mask))
     for before, after in zip(finish(material, edits=Edits(rotate=180)).material.maps, confined.maps, strict=True):
         assert torch.equal(before[..., :16], after[..., :16]) and not torch.allclose(before[..., 16:], after[..., 16:])
+    assert finish(material, edits=Edits(rotate=180, mask=mask)).mask[0, 0].tolist() == [0] * 16 + [1] * 16
     torch.testing.assert_close(confined.specular[..., 16:], inside.specular[..., 16:])

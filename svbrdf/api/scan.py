@@ -115,7 +115,7 @@ def scan(
     measured = measure(
         arranged.shots,
         predictor,
-        measured=arranged.lights_from is not None and not arranged.hand_held,
+        measured=arranged.measured,
         hand_held=arranged.hand_held,
     )
     coverage = find_coverage(replace(arranged.shots, lights=measured.fit.lights))

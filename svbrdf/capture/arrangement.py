@@ -63,6 +63,8 @@ class Arrangement:
     unreadable: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
     """What had to be assumed, as sentences for the user."""
+    measured: bool = False
+    """Whether a file gave the lights' places. Otherwise the fit may move them."""
     hand_held: bool = False
     """Whether the photos were aligned here, and the lights' places are only as good as that."""
     width_metres: float | None = None

@@ -99,20 +99,23 @@ def estimate_directions(photos: Photos, azimuths: Sequence[float | None]) -> Dir
     known = torch.tensor([azimuth is not None for azimuth in azimuths])
     angles = torch.tensor([math.radians(azimuth or 0) for azimuth in azimuths])
     given = torch.stack([angles.cos(), angles.sin()], dim=1) * known[:, None]
-    loadings, components = _components(_shading(photos))
-    if known.all():
+    if known.sum() >= 3 and torch.linalg.svdvals(given[known] - given[known].mean(0))[1] > 0.5:
         # Names are rough. The photos correct them, unless the surface is too flat to agree with them at all.
-        mean = given.mean(0)
-        fitted = loadings @ torch.linalg.pinv(loadings) @ (given - mean) + mean
-        return Directions(_raised(fitted if (fitted - given).norm(dim=1).max() < 0.6 else given))
+        shading, mean = _shading(photos, known), given[known].mean(0)
+        loadings, components = _components(shading[known])
+        sideways = _regress(shading, components) @ torch.linalg.pinv(loadings) @ (given[known] - mean) + mean
+        if (sideways - given)[known].norm(dim=1).max() > 0.6:
+            sideways[known] = given[known]
+        return Directions(_raised(sideways, sideways[known]))
 
+    loadings, components = _components(_shading(photos))
     sideways = _without_curl(loadings, components)
     if known.any():
         evidence = 10 * (F.normalize(sideways, dim=1) * given).sum().item()
     else:
         tilt = torch.tensordot(torch.linalg.pinv(sideways) @ loadings, components, dims=1)
         evidence = _evidence_for(sideways, tilt, photos)
-    return Directions(_raised(sideways if evidence >= 0 else -sideways), abs(evidence) > _CONVINCING)
+    return Directions(_raised(sideways if evidence >= 0 else -sideways, sideways), abs(evidence) > _CONVINCING)
 
 
 def light_moves(photos: Photos) -> bool:
@@ -161,16 +164,16 @@ def _detail(images: Float[Tensor, "n h w"]) -> Float[Tensor, "n h w"]:
     return blur(images, 1) - blur(images, 8)
 
 
-def _shading(photos: Photos) -> Float[Tensor, "n h w"]:
-    """Each photo without its exposure, its fall-off and the surface's colour. 0 is flat."""
+def _shading(photos: Photos, usual: Tensor | slice = slice(None)) -> Float[Tensor, "n h w"]:
+    """Each photo without its exposure, its fall-off and the colour, which the `usual` photos tell. 0 is flat."""
     grey = photos.mean(1)
     even = grey / blur(grey, max(grey.shape[1:]) / 16).clamp_min(_DARK)
-    mean = even.mean(0)
+    mean = even[usual].mean(0)
     # The floor quiets the noise of dark paint, and the limit quiets glints.
     shading = blur(((even - mean) / (mean + 0.1)).clamp(-1, 1), 0.8)
     shading = shading - blur(shading, 4)
     # A sheen adds the same light to dark and to light paint, and differs from paint to paint. That is no shading.
-    logs = photos.mean(0).add(_DARK).log()
+    logs = photos[usual].mean(0).add(_DARK).log()
     colours = blur(torch.cat([1 / (mean[None] + 0.1), logs - logs.mean(0)]), 0.8)
     colours = colours - blur(colours, 4)
     return shading - torch.tensordot(_regress(shading, colours), colours, dims=1)
@@ -214,7 +217,7 @@ def _without_curl(loadings: Float[Tensor, "n 2"], components: Float[Tensor, "2 h
     return sideways / sideways.square().sum(1).mean().sqrt()
 
 
-def _raised(sideways: Float[Tensor, "n 2"]) -> Float[Tensor, "n 3"]:
-    """Unit directions, with the typical lamp at `USUAL_ELEVATION`."""
-    scale = sideways.norm(dim=1).median().clamp_min(1e-6) * math.tan(math.radians(USUAL_ELEVATION))
+def _raised(sideways: Float[Tensor, "n 2"], usual: Float[Tensor, "m 2"]) -> Float[Tensor, "n 3"]:
+    """Unit directions, with the median of the `usual` lamps at `USUAL_ELEVATION`."""
+    scale = usual.norm(dim=1).median().clamp_min(1e-6) * math.tan(math.radians(USUAL_ELEVATION))
     return F.normalize(F.pad(sideways / scale, (0, 1), value=1), dim=1)

@@ -37,6 +37,7 @@ class CameraFit(nn.Module):
         self.axes = None if shots.axes is None else shots.axes.to(device)
         self.distance = self.lights.norm(dim=-1).mean()
         self.far = bool(self.distance > FAR / 2)
+        self.high = F.normalize(self.lights, dim=1)[:, 2:] > math.sin(math.radians(60))
         self.log_intensity = nn.Parameter(intensity.clamp_min(1e-8).log())
         self.log_exposure = unknown(len(shots), 3)
         # The log of a power about middle grey, and how far the highlights roll off. Zeros are plain sRGB.
@@ -48,7 +49,7 @@ class CameraFit(nn.Module):
         # Where the beam points: 0 is where the camera looks, or the surface's centre, and 1 is straight down.
         self.aim = unknown(1, free=not self.lamp, value=0.3 if shots.axes is None else 0.0)
         # Lengths are in tenths of the light's distance, so that one learning rate suits every parameter.
-        self.shift = unknown(len(shots), 3, free=not self.lamp)
+        self.shift = unknown(len(shots), 3, free=not (self.lamp and measured))
         # From the lens to the flash, along the phone's right and up.
         self.offset = unknown(2, free=not self.lamp)
         # A lamp's beam has any shape: the log of its strength is a quadratic over the surface. A far one's is even.
@@ -65,10 +66,10 @@ class CameraFit(nn.Module):
 
     def scene(self, shots: slice = slice(None)) -> Scene:
         """The scenes of the fitted shots."""
-        # A move that all lights share is the offset's to explain.
-        shift = (0.1 * self.distance * (self.shift - self.shift.mean(0)))[shots]
+        # A move that all lights share is the offset's to explain. Only a high lamp has a highlight to place it.
+        shift = 0.1 * self.distance * (self.shift * self.high if self.lamp else self.shift - self.shift.mean(0))[shots]
         axes = None if self.axes is None else self.axes[shots]
-        scene = self.scene_at(self.lights[shots] + shift, self.cameras[shots] + shift, axes)
+        scene = self.scene_at(self.lights[shots] + shift, self.cameras[shots] + shift * (not self.lamp), axes)
         exposures = self.exposures[shots]
         assert scene.ambient is not None
         return replace(scene, intensity=scene.intensity * exposures, ambient=scene.ambient * exposures)

@@ -44,7 +44,7 @@ def measure(
     fit = refine_material(start, shots, intensity=intensity, steps=steps, device=device, measured=measured)
     if not measured:
         moved = fit.lights - shots.lights
-        shots = replace(shots, lights=fit.lights, cameras=shots.cameras + moved)
+        shots = replace(shots, lights=fit.lights, cameras=shots.cameras if shots.lamp else shots.cameras + moved)
     trial = None
     if keep is None:
         trial = cross_validate(start_from, shots, intensity=intensity, steps=steps, device=device)

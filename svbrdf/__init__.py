@@ -31,6 +31,7 @@ _EXPORTS = {
     "OwnNetwork": "models",
     "frame": "api.frame",
     "rectify": "api.rectify",
+    "run_app": "app.server",
 }
 __all__ = list(_EXPORTS)
 aliases.install()

@@ -2,12 +2,16 @@
 
 import math
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from typing import Any
 
 from tqdm import tqdm
 
 SECONDS_BETWEEN_LINES = 30
+
+listener: ContextVar[Callable[[str, float | None], None] | None] = ContextVar("listener", default=None)
+"""Where one is set, it is told each bar's label and the part that is done, and nothing is printed."""
 
 
 class _Lines(tqdm):
@@ -19,8 +23,21 @@ class _Lines(tqdm):
         """A line in a file cannot be taken back."""
 
 
+class _Told(tqdm):
+    def display(self, msg: str | None = None, pos: int | None = None) -> None:
+        if tell := listener.get():
+            tell(self.desc, self.n / self.total if self.total else None)
+
+    def close(self) -> None:
+        if not self.disable and (tell := listener.get()):
+            tell("", None)
+        self.disable = True
+
+
 def progress_bar(iterable: Iterable[Any] | None = None, desc: str | None = None, **options: Any) -> tqdm:
     """Takes tqdm's arguments."""
+    if listener.get():
+        return _Told(iterable, desc, **options | {"delay": 0})
     if sys.stderr.isatty():
         return tqdm(iterable, desc, **options)
     options.update(delay=SECONDS_BETWEEN_LINES, mininterval=SECONDS_BETWEEN_LINES, maxinterval=math.inf, miniters=0)

@@ -15,6 +15,7 @@ from svbrdf.errors import UserError, as_user_errors
 from svbrdf.memory import keep_freed_memory
 
 COMMANDS = (
+    "app",
     "predict",
     "scan",
     "edit",

@@ -51,6 +51,11 @@ def edit_command(
     words = ["svbrdf", "edit", str(source), "--out", str(edit_out(material, page))]
     words += [] if normal_convention == "auto" else ["--normal-convention", normal_convention]
     words += ["--channel-order", channel_order] if channel_order else []
+    return shell_line(words)
+
+
+def shell_line(words: list[str]) -> str:
+    """Quoted for this system's shell."""
     return " ".join(map(_quoted, words))
 
 

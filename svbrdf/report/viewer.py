@@ -12,7 +12,7 @@ from svbrdf.color import linear_to_srgb
 from svbrdf.io.atomic import write_text
 from svbrdf.io.images import encode_image
 from svbrdf.material import Material, resize, unit
-from svbrdf.material.edits import MAX_FACTOR, WIDTHS, Edits
+from svbrdf.material.edits import MAX_FACTOR, WIDTHS, Edits, shape
 from svbrdf.material.finishing import finish
 from svbrdf.material.height import surface_height
 from svbrdf.material.seams import normals_wrap
@@ -42,16 +42,12 @@ def pack(material: Material, *heights: Float[Tensor, "1 h w"], authored: bool = 
     The last has the height, by default that of the normals, and the height after `even_out` if that is given too.
     """
     material = material.to("cpu").to(torch.float32)
-    normal = unit(torch.cat([material.normal[:2], material.normal[2:].clamp_min(1e-6)]))
-    disc = normal[:2] / (1 + normal[2:])
-    fine = (torch.cat([(disc + 1) / 2, material.roughness]).clamp(0, 1) * 65535).round()
     heights = heights or (surface_height(material.normal, periodic=normals_wrap(material.normal)),)
-    levels = torch.zeros_like(fine)
+    levels = torch.zeros_like(material.normal)
     for channel, height in enumerate(heights):
         levels[channel] = (height[0] - height.min()).cpu() / ((height.max() - height.min()).item() or 1)
     layers = (
-        (fine // 256) / 255,
-        (fine % 256) / 255,
+        *_two_bytes(material.normal, material.roughness),
         linear_to_srgb(material.diffuse.clamp(0, 1)),
         linear_to_srgb(material.specular.clamp(0, 1)),
         levels,
@@ -60,8 +56,41 @@ def pack(material: Material, *heights: Float[Tensor, "1 h w"], authored: bool = 
         "height": material.size[0],
         "width": material.size[1],
         "authored": authored,
-        "layers": [base64.b64encode(encode_image(layer, ".png", 8)).decode("ascii") for layer in layers],
+        "layers": list(map(_encoded, layers)),
     }
+
+
+def pack_for_shaping(
+    material: Material,
+    height: Float[Tensor, "1 h w"],
+    mask: Float[Tensor, "1 h w"] | None,
+    *,
+    extend: float,
+    wraps: bool,
+    authored: bool,
+) -> dict[str, Any]:
+    """`pack`, and three more layers with which the shader can make every edit of `shape`.
+
+    Two hold the coarse normals, and how fast a contrast above 1 changes the roughness. The last is the mask.
+    """
+    weight, step = torch.ones_like(height) if mask is None else mask, 0.05
+    coarse = shape(material, Edits(fine_relief=0, extend=extend), wraps=wraps).normal
+    contrasted = shape(material, Edits(roughness_contrast=1 + step, extend=extend), mask, wraps=wraps).roughness
+    rate = (contrasted - material.roughness) / (step * weight.clamp_min(1e-3))
+    packed = pack(material, height, authored=authored)
+    packed["layers"] += map(_encoded, (*_two_bytes(coarse, (rate + 1) / 2), weight))
+    return packed | {"meanRoughness": ((material.roughness * weight).sum() / (weight.sum() + 1e-9)).item()}
+
+
+def _two_bytes(normal: Float[Tensor, "3 h w"], third: Float[Tensor, "1 h w"]) -> tuple[Tensor, Tensor]:
+    normal = unit(torch.cat([normal[:2], normal[2:].clamp_min(1e-6)]))
+    disc = normal[:2] / (1 + normal[2:])
+    fine = (torch.cat([(disc + 1) / 2, third]).clamp(0, 1) * 65535).round().int()
+    return (fine >> 8) / 255, (fine & 255) / 255
+
+
+def _encoded(layer: Float[Tensor, "c h w"]) -> str:
+    return base64.b64encode(encode_image(layer, ".png", 8)).decode("ascii")
 
 
 def viewer_settings() -> dict[str, Any]:

@@ -2,6 +2,12 @@
 uniform float relief;
 uniform float roughnessOffset;
 uniform float brightness;
+uniform float fineRelief;
+uniform float coarseRelief;
+uniform float roughnessContrast;
+uniform float meanRoughness;
+uniform float saturation;
+uniform float warmth;
 uniform float metal;  // 0 or 1, or below 0 for auto
 uniform bool even;
 uniform sampler2DArray evening;  // on a coarse grid: (log gain, roughness offset), and (tilt offset)
@@ -26,16 +32,18 @@ vec4 toMetalness(Material m, bool authored) {
   return vec4(clamp(color, 0.0, 1.0), metalness);
 }
 
-// `lift` raises a black, which no gain would change.
-vec3 scaled(vec3 color, vec3 gain, float lift) {
-  return min(gain * color + lift * max(0.005 - max(color.r, max(color.g, color.b)), 0.0), 1.0);
+vec3 recoloured(vec3 color) {
+  color = max(mix(vec3(luminance(color)), color, saturation), 0.0);
+  vec3 tinted = color * exp(0.35 * warmth * vec3(1.0, 0.0, -1.0));
+  color = tinted * luminance(color) / max(luminance(tinted), 1e-9);
+  // The second term raises a black, which no factor would change.
+  return min(brightness * color + max(brightness - 1.0, 0.0) * max(0.005 - largest(color), 0.0), 1.0);
 }
 
-Material scaleBaseColor(Material m, vec3 gain, float lift) {
-  vec4 base = toMetalness(m, false);
-  vec3 change = scaled(base.rgb, gain, lift) - base.rgb;
-  m.diffuse = clamp(m.diffuse + change * (1.0 - base.a), 0.0, 1.0);
-  m.specular = clamp(m.specular + change * base.a, 0.0, 1.0);
+// `base` is from toMetalness.
+Material withBaseColor(Material m, vec4 base, vec3 color) {
+  m.diffuse = clamp(m.diffuse + (color - base.rgb) * (1.0 - base.a), 0.0, 1.0);
+  m.specular = clamp(m.specular + (color - base.rgb) * base.a, 0.0, 1.0);
   return m;
 }
 
@@ -52,24 +60,31 @@ vec4 broadChange(vec2 uv, int layer) {
 }
 
 Material applyEdits(Material m, vec2 uv) {
+  Material given = m;
   if (even) {
-    vec4 change = broadChange(uv, 0);
-    m = scaleBaseColor(m, exp(change.rgb), 0.0);
+    vec4 change = broadChange(uv, 0), base = toMetalness(m, false);
+    m = withBaseColor(m, base, min(exp(change.rgb) * base.rgb, 1.0));
     m.roughness = clamp(m.roughness + change.a, 0.0, 1.0);
-    m.normal = normalize(vec3(m.normal.xy / max(m.normal.z, 0.01) + broadChange(uv, 1).xy, 1.0));
+    m.normal = normalize(vec3(tiltOf(m.normal) + broadChange(uv, 1).xy, 1.0));
     m.height.x = m.height.y;
+  }
+  if (fineRelief != 1.0 || coarseRelief != 1.0) {
+    m.normal = normalize(vec3(coarseRelief * m.guide.xy + fineRelief * (tiltOf(m.normal) - m.guide.xy), 1.0));
   }
   m.normal = normalize(vec3(relief * m.normal.xy, max(m.normal.z, 1e-4)));
   // A height map is stored from black to white, so only the factor's sign shows in it.
   m.height.x = relief < 0.0 ? 1.0 - m.height.x : sign(relief) * m.height.x;
-  m.roughness = clamp(m.roughness + roughnessOffset, 0.0, 1.0);
-  float lift = max(brightness - 1.0, 0.0);
-  if (metal >= 0.0) {
-    vec3 color = scaled(toMetalness(m, false).rgb, vec3(brightness), lift);
-    m.diffuse = color * (1.0 - metal);
-    m.specular = mix(vec3(F0), color, metal);
-  } else if (brightness != 1.0) {
-    m = scaleBaseColor(m, vec3(brightness), lift);
+  float rate = roughnessContrast > 1.0 ? m.guide.z : m.roughness - meanRoughness;
+  m.roughness = clamp(clamp(m.roughness + (roughnessContrast - 1.0) * rate, 0.0, 1.0) + roughnessOffset, 0.0, 1.0);
+  if (metal >= 0.0 || brightness != 1.0 || saturation != 1.0 || warmth != 0.0) {
+    vec4 base = toMetalness(m, false);
+    vec3 color = recoloured(base.rgb);
+    m = withBaseColor(m, base, color);
+    if (metal >= 0.0) {
+      m.diffuse = color * (1.0 - metal);
+      m.specular = mix(vec3(F0), color, metal);
+    }
   }
+  if (m.guide.w < 1.0) m = blend(given, m, m.guide.w);
   return m;
 }

@@ -2,7 +2,10 @@
 "use strict";
 
 const MODES = ["lit", "basecolor", "diffuse", "specular", "normal", "roughness", "metalness", "height"];
-const UNEDITED = { relief: 1, roughness: 0, brightness: 1, metal: "auto", even: false };
+const UNEDITED = {
+  relief: 1, roughness: 0, brightness: 1, metal: "auto", even: false,
+  fine_relief: 1, coarse_relief: 1, roughness_contrast: 1, saturation: 1, warmth: 0,
+};
 const TILES = 3;
 const MAX_ZOOM = 32;
 const MAX_CANVAS_SIDE = 2048;
@@ -133,7 +136,7 @@ class Pane {
     const [width, height] = [box.width, box.height].map((side) => Math.max(1, Math.round(side * scale)));
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
     const authored = this.uploaded.authored || uniforms.metal === 1;
-    const values = { ...uniforms, resolution: [width, height], authored };
+    const values = { ...uniforms, resolution: [width, height], authored, meanRoughness: this.uploaded.meanRoughness ?? 0 };
     for (const [name, set] of this.setters) set([values[name]].flat(2).map(Number));
     gl.viewport(0, 0, width, height);
     gl.drawArrays(gl.TRIANGLES, 0, 3);
@@ -280,7 +283,7 @@ class Viewer {
     const [sphere, environment] = [controls.shape.value === "sphere", controls.lighting.value === "environment"];
     const exposure = 2 ** Number(controls.exposure.value);
     const scene = this.pointLight(sphere, Number(controls.height.value), exposure);
-    const { relief, roughness, brightness, metal, even } = this.edits;
+    const { relief, roughness, brightness, metal, even, saturation, warmth } = this.edits;
     const uniforms = {
       ...scene, ...this.settings.environment, sphere, environment, exposure,
       turn: rotation(...this.highlight.map((value, axis) => value * TURN[axis])),
@@ -289,6 +292,8 @@ class Viewer {
       mode: MODES.indexOf(controls.mode.value),
       minRoughness: this.settings.minRoughness,
       relief, brightness, even, roughnessOffset: roughness, metal: ["no", "yes"].indexOf(metal),
+      saturation, warmth, roughnessContrast: this.edits.roughness_contrast,
+      fineRelief: this.edits.fine_relief, coarseRelief: this.edits.coarse_relief,
     };
     for (const pane of this.panes ?? []) pane.draw(uniforms);
     controls.height.disabled = environment;

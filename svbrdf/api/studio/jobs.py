@@ -1,0 +1,107 @@
+"""Long work in the background, with progress and a way to cancel it."""
+
+import logging
+import threading
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from svbrdf import progress
+from svbrdf.errors import UserError, as_user_errors
+
+log = logging.getLogger(__name__)
+
+_KEPT = 8
+"""Ended jobs that nobody has asked about, as when a tab was closed."""
+
+
+class _Cancelled(BaseException):
+    """Like KeyboardInterrupt, it passes any `except Exception`."""
+
+
+class _StopWhenSet(TorchFunctionMode):
+    """Makes each PyTorch call of this thread a place to stop at, so no loop needs a check of its own."""
+
+    def __init__(self, event: threading.Event) -> None:
+        super().__init__()
+        self.event = event
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if self.event.is_set() and func is not torch._C._set_grad_enabled:
+            raise _Cancelled
+        return func(*args, **(kwargs or {}))
+
+
+class Job:
+    """`state` is "running", "done", "failed" or "cancelled". Jobs that share a `queue` run one at a time."""
+
+    def __init__(self, work: Callable[[], Any], queue: threading.Lock) -> None:
+        self.state, self.result, self.error = "running", None, ""
+        self.step: str = "Waiting"
+        self.part: float | None = None
+        self.warnings: list[str] = []
+        self.cancelled = threading.Event()
+        self.thread = threading.Thread(target=self._run, args=(work, queue))
+        self.thread.start()
+
+    def _run(self, work: Callable[[], Any], queue: threading.Lock) -> None:
+        progress.listener.set(self._tell)
+        with queue:
+            handler = logging.Handler(logging.WARNING)
+            handler.addFilter(lambda record: record.thread == self.thread.ident and not record.exc_info)
+            handler.emit = lambda record: self.warnings.append(record.getMessage())  # type: ignore[method-assign]
+            logging.getLogger("svbrdf").addHandler(handler)
+            self._tell("", None)
+            try:
+                if self.cancelled.is_set():
+                    raise _Cancelled
+                with as_user_errors(), _StopWhenSet(self.cancelled):
+                    self.result = work()
+                self.state = "done"
+            except _Cancelled:
+                self.state = "cancelled"
+            except UserError as error:
+                self.error, self.state = str(error), "failed"
+            except Exception as error:
+                log.exception("A fault in svbrdf: %r", error)
+                self.error, self.state = f"A fault in svbrdf: {error!r}", "failed"
+            finally:
+                logging.getLogger("svbrdf").removeHandler(handler)
+
+    def _tell(self, step: str, part: float | None) -> None:
+        self.step, self.part = step, part
+
+
+class Jobs:
+    def __init__(self) -> None:
+        self._jobs: dict[str, Job] = {}
+
+    def start(self, work: Callable[[], Any], queue: threading.Lock) -> str:
+        for id in [id for id, job in list(self._jobs.items()) if job.state != "running"][:-_KEPT]:
+            self._jobs.pop(id, None)
+        self._jobs[id := uuid.uuid4().hex] = Job(work, queue)
+        return id
+
+    def report(self, id: str, wait: float = 0.3) -> dict[str, Any]:
+        """As soon as the job ends, or after `wait` seconds. An ended job is reported once."""
+        if (job := self._jobs.get(id)) is None:
+            raise UserError("That work is no longer known. Please try again.")
+        job.thread.join(wait)
+        report = {name: getattr(job, name) for name in ("state", "step", "part", "result", "error", "warnings")}
+        if report["state"] != "running":
+            self._jobs.pop(id, None)
+        return report
+
+    def cancel(self, id: str) -> None:
+        if job := self._jobs.get(id):
+            job.cancelled.set()
+
+    def close(self) -> None:
+        jobs = list(self._jobs.values())
+        for job in jobs:
+            job.cancelled.set()
+        for job in jobs:
+            job.thread.join()

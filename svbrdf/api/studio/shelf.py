@@ -1,0 +1,143 @@
+"""The user's materials on disk: one folder each, with its sources, masks and settings.
+
+A folder is built out of sight and then renamed into place, and every file is replaced whole. So a kill leaves each
+material as it was before or after the last change.
+"""
+
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+import time
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import platformdirs
+from filelock import FileLock
+from pydantic import BaseModel, StringConstraints
+
+from svbrdf.api.studio.settings import Kind, Settings, read_settings, validated
+from svbrdf.errors import UserError
+from svbrdf.io.atomic import check_writable, write_bytes, write_text
+from svbrdf.io.documents import read_document
+from svbrdf.io.files import File
+from svbrdf.io.masks import read_mask
+
+VERSION = 1
+DOCUMENT, SOURCES, MASKS, THUMBNAIL = "item.json", "sources", "masks", "thumbnail.jpg"
+LONGEST_NAME = 100
+_ID = re.compile("[0-9a-f]{12}")
+_SCRATCH_SECONDS = 24 * 3600
+
+
+class Item(BaseModel):
+    version: int = VERSION
+    id: str
+    name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=LONGEST_NAME)]
+    kind: Kind
+    source: str
+    """What the command is given: a file or a folder, relative to the material's folder."""
+    files: list[str]
+    """The names of the photos, the video or the maps."""
+    size: tuple[int, int]
+    """(height, width) of the first photo or frame, or of the maps."""
+    created: float
+    settings: Settings = Settings()
+
+
+class Shelf:
+    def __init__(self, root: str | Path | None = None) -> None:
+        root = root or os.environ.get("SVBRDF_SHELF") or platformdirs.user_data_path("svbrdf", False) / "shelf"
+        self.root = Path(root).expanduser().resolve()
+        check_writable(self.root, "--shelf")
+        self._scratch = self.root / ".svbrdf-scratch"
+        self._scratch.mkdir(parents=True, exist_ok=True)
+        self._lock = FileLock(self.root / ".svbrdf-lock")
+        # Newer ones may belong to another app that is running on this shelf.
+        for left in self._scratch.iterdir():
+            if left.stat().st_mtime < time.time() - _SCRATCH_SECONDS:
+                shutil.rmtree(left, ignore_errors=True)
+
+    def folder(self, id: str) -> Path:
+        if not (_ID.fullmatch(id) and (self.root / id / DOCUMENT).is_file()):
+            raise UserError("This material is no longer on the shelf. It may have been deleted in another tab.")
+        return self.root / id
+
+    def read(self, id: str) -> Item:
+        path = self.folder(id) / DOCUMENT
+        document = read_document(File(path), VERSION)
+        try:
+            item = validated(Item, document | {"id": id})
+        except UserError as error:
+            raise UserError(f"{path}: {error}") from error
+        if Path(item.source).parts[:1] != (SOURCES,) or ".." in Path(item.source).parts:
+            raise UserError(f"{path}: 'source' must lie in the folder {SOURCES}")
+        return item
+
+    def items(self) -> tuple[list[Item], list[str]]:
+        """The newest first; and why any other cannot be opened."""
+        items, problems = [], []
+        for path in self.root.glob(f"*/{DOCUMENT}"):
+            try:
+                items += [self.read(path.parent.name)] if _ID.fullmatch(path.parent.name) else []
+            except UserError as error:
+                problems.append(str(error))
+        return sorted(items, key=lambda item: -item.created), problems
+
+    def new_scratch(self) -> Path:
+        """An empty folder that is not on the shelf. Its name can be a material's id."""
+        (folder := self._scratch / uuid.uuid4().hex[:12]).mkdir(parents=True)
+        return folder
+
+    def scratch(self, id: str) -> Path:
+        if not (_ID.fullmatch(id) and (self._scratch / id).is_dir()):
+            raise UserError("These files are no longer there. Please try again.")
+        return self._scratch / id
+
+    def place(self, scratch: Path, item: Item) -> Item:
+        write_text(scratch / DOCUMENT, item.model_dump_json(indent=2))
+        scratch.rename(self.root / item.id)
+        return item
+
+    def change(self, id: str, name: str | None = None, settings: Mapping[str, Any] | None = None) -> Item:
+        """Only what is given changes, so two tabs that set different things both keep theirs."""
+        with self._lock:
+            item = self.read(id)
+            merged = read_settings(item.settings.model_dump() | dict(settings or {}))
+            item = validated(Item, dict(item) | {"name": item.name if name is None else name, "settings": merged})
+            write_text(self.folder(id) / DOCUMENT, item.model_dump_json(indent=2))
+        return item
+
+    def duplicate(self, id: str) -> Item:
+        item, copy = self.read(id), self.new_scratch()
+        shutil.copytree(self.folder(id), copy, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".partial-*"))
+        name = f"{item.name[: LONGEST_NAME - 5]} copy"
+        return self.place(copy, item.model_copy(update={"id": copy.name, "name": name, "created": time.time()}))
+
+    def delete(self, id: str) -> None:
+        with self._lock:
+            gone = self.folder(id).rename(self._scratch / id)
+        shutil.rmtree(gone)
+
+    def add_mask(self, id: str, png: bytes) -> str:
+        """Its name follows from its content, so a command that was copied earlier still finds its own mask."""
+        name = f"{hashlib.sha256(png).hexdigest()[:16]}.png"
+        with tempfile.TemporaryDirectory(dir=self._scratch) as trial:
+            write_bytes(Path(trial, name), png)
+            read_mask(Path(trial, name))
+        with self._lock:
+            write_bytes(self.folder(id) / MASKS / name, png)
+        return name
+
+    def mask(self, id: str, name: str) -> Path:
+        read_settings({"mask": name})
+        if not (path := self.folder(id) / MASKS / name).is_file():
+            raise UserError(f"{path} is missing: clear the mask, and paint it again")
+        return path
+
+    def write_thumbnail(self, id: str, jpeg: bytes) -> None:
+        with self._lock:
+            write_bytes(self.folder(id) / THUMBNAIL, jpeg)

@@ -1,0 +1,147 @@
+"""What the user brings: telling a photo from a scan or a material, and reading it."""
+
+import shutil
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from svbrdf.api.studio.settings import Kind
+from svbrdf.capture.arranging import PHOTOS
+from svbrdf.color import linear_to_srgb
+from svbrdf.data.draws import generator_for
+from svbrdf.data.procedural import FAMILIES
+from svbrdf.data.procedural.canvas import Canvas
+from svbrdf.devices import check_memory
+from svbrdf.errors import UserError
+from svbrdf.io.files import unique_names
+from svbrdf.io.images import encode_image
+from svbrdf.io.materials import find_material, find_materials
+from svbrdf.io.photo_sets import find_photo_set
+from svbrdf.io.photos import Photo, is_video, photo_size, read_photo
+from svbrdf.io.videos import read_frames
+from svbrdf.material import fit_size
+from svbrdf.material.metalness import to_metalness
+from svbrdf.material.resampling import resample
+from svbrdf.render import standard
+
+MAX_BYTES, MAX_FILES = 4 * 2**30, 500
+"""Of what is brought at once."""
+_EXAMPLE_SIDE, _EXAMPLE_SEED = 640, 3
+
+
+@dataclass(frozen=True)
+class Source:
+    kind: Kind
+    name: str
+    path: Path
+    """What the command is given."""
+    files: Sequence[Path]
+    first: Photo
+    """The first photo or frame, or a material's base colour. Corners and masks lie over it."""
+
+
+def check_amount(what: str, size: int, count: int = 1) -> None:
+    if size > MAX_BYTES or count > MAX_FILES:
+        raise UserError(f"{what} is too much: the app takes {MAX_BYTES >> 30} GiB and {MAX_FILES} files at once")
+
+
+def place_for(folder: Path, name: str) -> Path:
+    """Where in `folder` to put a file that a browser calls `name`, such as `bricks/normal.png`. It replaces none."""
+    *parents, last = parts = name.replace("\\", "/").split("/")
+    if any(not part.strip(". ") for part in parts):
+        raise UserError(f"{name!r} is no name of a file")
+    home = folder.joinpath(*(unique_names([part])[0] for part in parents))
+    home.mkdir(parents=True, exist_ok=True)
+    return _free_place(home, Path(unique_names([last])[0]))
+
+
+def _free_place(folder: Path, path: Path) -> Path:
+    names = (f"{path.stem}{f'-{count}' * (count > 1)}{path.suffix}" for count in range(1, MAX_FILES + 2))
+    return next(folder / name for name in names if not (folder / name).exists())
+
+
+def copy_in(paths: Sequence[Path], folder: Path) -> None:
+    """Of a folder, all its files but the hidden ones."""
+    files: list[tuple[Path, str]] = []
+    for path in paths:
+        if not path.exists():
+            raise UserError(f"{path} does not exist")
+        home = path.resolve() if path.is_dir() else path
+        for file in home.rglob("*") if path.is_dir() else [path]:
+            name = file.relative_to(home.parent)
+            if file.is_file() and not any(part.startswith(".") for part in name.parts[1:]):
+                files.append((file, name.as_posix()))
+                check_amount(str(path), 0, len(files))
+    check_amount(str(paths[0]), sum(file.stat().st_size for file, _ in files))
+    for file, name in files:
+        shutil.copyfile(file, place_for(folder, name))
+
+
+def grouped(folder: Path) -> list[list[Path]]:
+    """One group for each material. A folder, a zip or a video stands alone, and the other files belong together."""
+    entries = sorted(folder.iterdir())
+    alone = [path for path in entries if path.is_dir() or is_video(path) or path.suffix.lower() == ".zip"]
+    loose = [path for path in entries if path not in alone]
+    return [[path] for path in alone] + [loose] * bool(loose)
+
+
+def identify(folder: Path) -> Source:
+    """Of the folder that holds one group."""
+    entries = sorted(folder.iterdir())
+    path = entries[0] if len(entries) == 1 else folder
+    if path.suffix.lower() == ".zip" or (path.is_dir() and find_materials(path).sources):
+        return _material(path)
+    given = find_photo_set([path])
+    if not given.files:
+        return _material(path)
+    if len(given.files) > (most := PHOTOS["lamp"][1]):
+        raise UserError(f"{len(given.files)} photos are too many: one surface takes at most {most}")
+    if outside := [file for file in given.files if not file.resolve().is_relative_to(folder)]:
+        raise UserError(f"{given.description} names {outside[0]}, which was not brought with it")
+    name = given.files[0].stem if path == folder else given.name
+    if given.is_video or len(given.files) > 1:
+        return Source("scan", name, path, given.files, first_picture("scan", path))
+    try:
+        return Source("photo", name, given.files[0], given.files, first_picture("photo", given.files[0]))
+    except UserError:
+        with suppress(UserError):
+            return _material(path)  # a strip
+        raise
+
+
+def _material(path: Path) -> Source:
+    found = find_material(path)
+    name = "Material" if found.name == "sources" else found.name
+    return Source("material", name, path, found.files, first_picture("material", path))
+
+
+def first_picture(kind: Kind, path: Path) -> Photo:
+    if kind == "material":
+        return Photo(to_metalness(find_material(path).read().material)[0], path)
+    file = find_photo_set([path]).files[0]
+    if not is_video(file):
+        rows, columns = photo_size(file)
+        check_memory(24 * rows * columns, f"{file} at {columns} × {rows}")
+        return read_photo(file)
+    with closing(read_frames(file)) as frames:  # type: ignore[type-var]
+        for frame in frames:
+            return frame.photo()
+    raise UserError(f"{file} holds no pictures")
+
+
+def jpeg(image: Float[Tensor, "3 h w"], side: int) -> bytes:
+    """Of linear light, with a longer side of at most `side`."""
+    small = resample(image, fit_size(image.shape[1:], min(side, max(image.shape[1:]))))
+    return encode_image(small, ".jpg", curve=lambda band: linear_to_srgb(band.clamp(0, 1)))
+
+
+@torch.no_grad()
+def example_photo() -> bytes:
+    """A JPEG of procedural bricks under a phone's flash."""
+    canvas = Canvas(1, _EXAMPLE_SIDE, generator_for(_EXAMPLE_SEED))
+    return jpeg(standard.capture_photos(canvas.finish(FAMILIES["bricks"](canvas)), 1)[0, 0], _EXAMPLE_SIDE)

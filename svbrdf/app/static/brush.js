@@ -1,0 +1,81 @@
+// Painting the masks of --heal and --mask over the source picture.
+import { $, all, element, onDrag, placeAt, placeIn } from "./dom.js";
+import { ask } from "./server.js";
+import { commit, state, update, watch } from "./store.js";
+
+const LONGER_SIDE = 2048;
+const COLOURS = { heal: "#ff4d6d", mask: "#3ec7ff" };
+const canvas = $("#paint"), context = canvas.getContext("2d"), size = $("#brush-size");
+let loaded = null; // which mask the canvas holds
+let last = null; // the stroke's latest point
+let storing = Promise.resolve();
+
+const keyOf = (id, brush, name) => [id, brush, name].join();
+
+/** Keeps the shape of what is painted, and changes its colour. */
+function tint(target, colour) {
+  target.globalCompositeOperation = "source-in";
+  target.fillStyle = colour;
+  target.fillRect(0, 0, canvas.width, canvas.height);
+}
+
+async function load({ item, brush, settings }) {
+  const key = (loaded = keyOf(item.id, brush, settings[brush])), scale = Math.min(1, LONGER_SIDE / Math.max(...item.size));
+  [canvas.height, canvas.width] = item.size.map((side) => Math.max(1, Math.round(side * scale)));
+  if (!settings[brush]) return;
+  const image = element("img", { src: `items/${item.id}/masks/${settings[brush]}` });
+  await image.decode();
+  if (key !== loaded) return;
+  context.globalCompositeOperation = "source-over";
+  context.drawImage(image, 0, 0, canvas.width, canvas.height);
+  tint(context, COLOURS[brush]);
+}
+
+function stroke(event) {
+  const [x, y] = placeIn(canvas, event), point = [x * canvas.width, y * canvas.height];
+  const width = (size.value / 100) * canvas.width, softness = state.brush === "mask" ? width / 8 : 0;
+  Object.assign(context, {
+    globalCompositeOperation: $("#erase").checked || event.altKey ? "destination-out" : "source-over",
+    strokeStyle: COLOURS[state.brush], shadowColor: COLOURS[state.brush], shadowBlur: 2 * softness,
+    lineWidth: width - softness, lineCap: "round",
+  });
+  context.beginPath();
+  context.moveTo(...(last ?? [point[0] - 0.1, point[1]]));
+  context.lineTo(...(last = point));
+  context.stroke();
+  context.shadowBlur = 0;
+}
+
+/** As a PNG that is white where it is painted, and clear elsewhere. */
+function store() {
+  last = null;
+  const { item: { id }, brush } = state, copy = new OffscreenCanvas(canvas.width, canvas.height), white = copy.getContext("2d");
+  white.drawImage(canvas, 0, 0);
+  tint(white, "#fff");
+  const isPainted = new Uint32Array(white.getImageData(0, 0, copy.width, copy.height).data.buffer).some(Boolean);
+  storing = storing.catch(() => {}).then(async () => {
+    const name = isPainted ? await ask("POST", `items/${id}/masks`, await copy.convertToBlob()) : null;
+    if (id !== state.item?.id) return ask("PATCH", `items/${id}`, { settings: { [brush]: name } });
+    if (brush === state.brush) loaded = keyOf(id, brush, name);
+    commit({ [brush]: name });
+  });
+}
+
+onDrag(canvas, stroke, store);
+canvas.addEventListener("pointermove", (event) => {
+  placeAt($("#tip"), placeIn(canvas, event));
+  Object.assign($("#tip"), { hidden: false }).style.width = `${size.value}%`;
+});
+canvas.onpointerleave = () => ($("#tip").hidden = true);
+for (const button of all("[data-brush]")) {
+  button.onclick = () => update({ brush: state.brush === button.dataset.brush ? null : button.dataset.brush, before: false });
+}
+$("#clear").onclick = () => commit({ [state.brush]: null });
+$("#brush-done").onclick = () => update({ brush: null });
+
+watch(({ item, brush, settings }) => {
+  for (const button of all("[data-brush]")) button.ariaPressed = button.dataset.brush === brush;
+  $("#brush").hidden = !brush;
+  $("#masked").hidden = !settings.mask;
+  if (brush && loaded !== keyOf(item.id, brush, settings[brush])) load(state);
+});

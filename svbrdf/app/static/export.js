@@ -1,0 +1,71 @@
+// Formats, size, the zip, the folder, and the command that does the same. parseNumber and METRES come from editor.js.
+import { $, all, element } from "./dom.js";
+import { Activity, clearNotices, notify } from "./messages.js";
+import { ask, runJob } from "./server.js";
+import { app, commit, flush, state, watch } from "./store.js";
+
+const formats = all("#formats input"), command = $("#command");
+const target = () => ({ out: $("#out").value, overwrite: $("#overwrite").checked });
+let asked = null, shownWidth;
+
+/** Its data-state is "ready" once it is that of the settings on show. */
+async function showCommand() {
+  if (state.step !== "export") return;
+  const body = { settings: state.settings, ...target() }, { id, name } = state.item, key = JSON.stringify([id, name, body]);
+  if (key === asked) return;
+  asked = key;
+  command.dataset.state = "working";
+  await flush();
+  const answer = await ask("POST", `items/${id}/command`, body).catch((error) => error);
+  if (key !== asked) return;
+  command.textContent = answer.command ?? answer.message;
+  command.dataset.state = "ready";
+  Object.assign($("#copy"), { textContent: "Copy", disabled: !answer.command });
+}
+
+async function exporting(kind, more, done) {
+  const { item, settings } = state, activity = new Activity("Exporting");
+  clearNotices();
+  $("#zip").disabled = $("#save").disabled = true;
+  try {
+    await flush();
+    const report = await runJob(`items/${item.id}/${kind}`, { settings, ...more }, activity, { outlivesPage: kind === "folder" });
+    if (!report) return notify("Cancelled. Nothing was exported.");
+    if (report.warnings.length) notify(report.warnings.join("\n"));
+    done(report.result);
+  } catch (error) {
+    notify(error.message.replace("give --overwrite", "tick “Replace other files”"), "error");
+  } finally {
+    activity.end();
+    $("#zip").disabled = $("#save").disabled = false;
+  }
+}
+
+$("#zip").onclick = () => exporting("zip", {}, (id) => element("a", { href: `zips/${id}`, download: "" }).click());
+$("#save").onclick = () => exporting("folder", target(), (folder) => notify(`Saved to ${folder}`, "good"));
+$("#formats").onchange = () => commit({ export: formats.filter((box) => box.checked).map((box) => box.value) });
+$("#size").onchange = ({ target }) => commit({ size: Number(target.value) || null });
+$("#width").onchange = ({ target }) => {
+  const width = target.value.trim() ? parseNumber(target.value, METRES) : null;
+  shownWidth = undefined;
+  if (width === null || (width >= 1e-6 && width <= 1e6)) return commit({ width });
+  notify("Give a width such as 0.5 m, 50 cm or 20 in.", "error");
+  commit();
+};
+$("#out").value = localStorage.out ?? app.out;
+$("#out").oninput = () => {
+  localStorage.out = $("#out").value;
+  showCommand();
+};
+$("#overwrite").onchange = showCommand;
+$("#copy").onclick = async () => {
+  await navigator.clipboard.writeText(command.textContent);
+  $("#copy").textContent = "Copied";
+};
+
+watch(({ settings }) => {
+  for (const box of formats) box.checked = settings.export.includes(box.value);
+  $("#size").value = settings.size ?? "";
+  if (shownWidth !== settings.width) $("#width").value = (shownWidth = settings.width) ? `${settings.width} m` : "";
+  showCommand();
+});

@@ -1,0 +1,26 @@
+// Keyboard shortcuts. A control with a data-key is clicked by that key.
+import { $, all } from "./dom.js";
+import { redo, state, undo, update } from "./store.js";
+
+const OTHERS = {
+  "f2": () => $("#name").select(),
+  "g": () => $(".viewer [name=tile]").click(),
+  "[": () => $("#brush-size").stepDown(),
+  "]": () => $("#brush-size").stepUp(),
+  "escape": () => update({ brush: null }),
+};
+
+addEventListener("keydown", (event) => {
+  if (!state.item || event.target.matches("#name, [type=text], select") || $("dialog[open]")) return;
+  const key = event.key.toLowerCase(), control = all("[data-key]").find((each) => each.dataset.key === key);
+  let action = OTHERS[key] ?? (control && (() => control.click()));
+  // AltGr, which some keyboards need for [ and ], counts as Ctrl and Alt.
+  if (event.metaKey || event.ctrlKey !== event.altKey) action = !event.altKey && { z: event.shiftKey ? redo : undo, y: redo }[key];
+  if (!action) return;
+  event.preventDefault();
+  if (control?.dataset.brush) update({ step: "finish" });
+  action();
+});
+$("#undo").onclick = undo;
+$("#redo").onclick = redo;
+$("#help").onclick = () => $("#keys").showModal();

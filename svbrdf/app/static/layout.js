@@ -1,0 +1,20 @@
+// Which parts of the window each step shows. The address keeps the material and the step, for a reload.
+import { $, all } from "./dom.js";
+import { update, watch } from "./store.js";
+
+const HINTS = { heal: "Paint over what should go.", mask: "Paint where the edits should act." };
+
+for (const button of all("[data-go]")) button.onclick = () => update({ step: button.dataset.go, brush: null, before: false });
+
+let address = null;
+
+watch(({ item, step, brush }) => {
+  Object.assign(document.body.dataset, { step, kind: item?.kind ?? "" });
+  document.body.classList.toggle("split", step === "frame" || Boolean(brush));
+  document.title = item ? `${item.name} – svbrdf` : "svbrdf";
+  for (const panel of all("[data-for]")) panel.hidden = panel.dataset.for !== step;
+  for (const part of all("[data-kinds]")) part.hidden = !part.dataset.kinds.split(" ").includes(item?.kind);
+  for (const button of all("nav button")) button.ariaPressed = button.dataset.go === step;
+  $("#source-hint").textContent = HINTS[brush] ?? (item ? `${item.size[1]} × ${item.size[0]}` : "");
+  if (address !== (address = item ? `#${item.id}/${step}` : "#new")) history.replaceState(null, "", address);
+});

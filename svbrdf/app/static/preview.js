@@ -1,0 +1,98 @@
+// Keeps the viewer in step with the settings. Its shader makes the sliders' edits; the app makes the others.
+// #result's data-state is "working", "ready" or "stopped". Viewer comes from viewer.js.
+import { $ } from "./dom.js";
+import { Activity, notify } from "./messages.js";
+import { runJob } from "./server.js";
+import { app, isSettled, pick, state, update, watch } from "./store.js";
+
+const REMEMBERED = 4;
+const TITLES = { photo: "Making the material", scan: "Scanning", material: "Making the preview" };
+const [FIRST_SIDE, SIDE, SHARP_SIDE] = app.sides;
+
+const root = $("#result"), viewer = new Viewer($(".viewer"));
+const remembered = new Map(); // so that undo, and before and after, need no request
+let wanted = null, activity = null, shown = null;
+
+function settingsOnShow() {
+  return state.before ? { ...app.defaults, ...pick(state.settings, app.framing[state.item.kind]) } : state.settings;
+}
+
+function follow() {
+  if (shown?.id !== state.item?.id) {
+    shown = null;
+    delete root.dataset.shown;
+  }
+  if (!state.item) return stop();
+  const settings = settingsOnShow(), { id, kind } = state.item;
+  viewer.edits = { ...settings, even: false };
+  viewer.requestDraw();
+  turn();
+  if (!isSettled()) return;
+  const request = { settings: pick(settings, [...app.framing[kind], ...app.rebuilding]), side: state.sharp ? SHARP_SIDE : SIDE };
+  const key = JSON.stringify([id, request]);
+  if (key !== wanted) load(key, state.item, request);
+}
+
+/** Until the app has turned the maps, the picture turns. */
+function turn() {
+  $(".viewer canvas").style.rotate = shown ? `${shown.rotate - settingsOnShow().rotate}deg` : "";
+}
+
+function stop() {
+  activity?.cancel();
+  activity?.end();
+  wanted = activity = null;
+}
+
+async function load(key, item, request) {
+  stop();
+  wanted = key;
+  root.dataset.state = "working";
+  $("#no-preview").hidden = true;
+  const mine = remembered.has(key) ? null : (activity = new Activity(TITLES[shown ? "material" : item.kind]));
+  const make = (side) => runJob(`items/${item.id}/preview`, { ...request, side }, mine);
+  try {
+    if (mine && !shown && item.kind === "photo" && Math.max(...item.size) > SIDE) {
+      const first = await make(FIRST_SIDE);
+      if (first && key === wanted) await show(first.result, item, request);
+    }
+    const report = remembered.get(key) ?? (await make(request.side));
+    if (key !== wanted) return;
+    if (!report) return explain("Cancelled.");
+    remembered.delete(key);
+    remembered.set(key, report);
+    if (remembered.size > REMEMBERED) remembered.delete(remembered.keys().next().value);
+    if (mine && report.warnings.length) notify(plain(report.warnings.join("\n"), item));
+    await show(report.result, item, request);
+    if (key === wanted) root.dataset.state = "ready";
+  } catch (error) {
+    if (key === wanted) explain(plain(error.message, item));
+  } finally {
+    mine?.end();
+  }
+}
+
+async function show({ maps, facts }, item, request) {
+  await viewer.show([maps]);
+  if (item.id !== state.item?.id) return;
+  shown = { id: item.id, rotate: request.settings.rotate };
+  root.dataset.shown = `${maps.width} × ${maps.height}`;
+  update({ facts, saves: state.saves + 1 });
+}
+
+/** A message names a file by its place on the shelf, where the user knows only its name. */
+function plain(text, item) {
+  return ["/", "\\"].reduce((rest, slash) => rest.replaceAll([app.shelf, item.id, "sources", ""].join(slash), ""), text);
+}
+
+function explain(text) {
+  root.dataset.state = "stopped";
+  $("#no-preview p").textContent = text;
+  $("#no-preview").hidden = false;
+}
+
+$("#no-preview button").onclick = () => {
+  stop();
+  follow();
+};
+watch(follow);

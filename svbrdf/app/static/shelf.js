@@ -1,0 +1,68 @@
+// The shelf of materials, and renaming, duplicating and deleting the open one.
+import { $, element } from "./dom.js";
+import { clearNotices } from "./messages.js";
+import { ask } from "./server.js";
+import { adopt, app, flush, open, rename, state, watch } from "./store.js";
+
+let items = app.items, seenSaves = 0;
+const cards = new Map();
+
+export async function refreshShelf() {
+  await flush();
+  const [saves, id] = [state.saves, state.item?.id];
+  ({ items } = await ask("GET", "shelf"));
+  // An answer from before a later save would take that change back.
+  if (saves === state.saves && id === state.item?.id) adopt(items);
+  draw();
+}
+
+export async function openById(id, step = state.step === "bring" ? "finish" : state.step) {
+  await flush();
+  clearNotices();
+  open(await ask("GET", `items/${id}`), step);
+}
+
+function cardOf(id) {
+  if (!cards.has(id)) {
+    const picture = element("img", { src: `items/${id}/thumbnail`, alt: "", loading: "lazy", draggable: false });
+    cards.set(id, element("li", {}, element("button", { onclick: () => openById(id) }, picture, element("span"))));
+  }
+  return cards.get(id);
+}
+
+function draw() {
+  const wanted = items.map((item) => {
+    const card = cardOf(item.id), button = card.firstChild, isOpen = item.id === state.item?.id;
+    if (isOpen) item.name = state.item.name;
+    button.title = button.lastChild.textContent = item.name;
+    button.ariaCurrent = isOpen;
+    if (isOpen && seenSaves !== state.saves) button.firstChild.src = `items/${item.id}/thumbnail?${(seenSaves = state.saves)}`;
+    return card;
+  });
+  const shown = $("#cards").children;
+  if (wanted.length !== shown.length || wanted.some((card, index) => card !== shown[index])) $("#cards").replaceChildren(...wanted);
+  $("#shelf-empty").hidden = items.length > 0;
+  if (document.activeElement !== $("#name")) $("#name").value = state.item?.name ?? "";
+}
+
+$("#new").onclick = () => open(null);
+$("#name").onchange = ({ target }) => (target.value.trim() ? rename(target.value.trim()) : (target.value = state.item.name));
+$("#name").onkeydown = ({ key, target }) => key === "Enter" && target.blur();
+$("#duplicate").onclick = async () => {
+  await flush();
+  open(await ask("POST", `items/${state.item.id}/copy`), state.step);
+  await refreshShelf();
+};
+$("#delete").onclick = () => {
+  const { id, name } = state.item;
+  $("#confirm p").textContent = `Delete “${name}”, with its settings and the shelf's copy of its files? Your own files and exports stay.`;
+  $("#confirm .danger").onclick = async () => {
+    await flush();
+    open(null);
+    await ask("DELETE", `items/${id}`);
+    await refreshShelf();
+  };
+  $("#confirm").showModal();
+};
+addEventListener("focus", () => refreshShelf().catch(() => {}));
+watch(draw);

@@ -41,9 +41,10 @@ class Command:
         """The material's folder. `predictor` is what the options `model` and `device` would load."""
         if self.name == "edit":
             return edit(self.source, out, **self.options).folders[0]
+        options: dict[str, Any] = self.options | {"model": predictor}
         if self.name == "scan":
-            return scan(self.source, out, **self.options | {"model": predictor}).folder
-        return predict(self.source, out, **self.options | {"model": predictor}).folders[0]
+            return scan(self.source, out, **options).folder
+        return predict(self.source, out, **options).folders[0]
 
 
 def _word(value: Any) -> str:

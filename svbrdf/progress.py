@@ -37,7 +37,8 @@ class _Told(tqdm):
 def progress_bar(iterable: Iterable[Any] | None = None, desc: str | None = None, **options: Any) -> tqdm:
     """Takes tqdm's arguments."""
     if listener.get():
-        return _Told(iterable, desc, **options | {"delay": 0})
+        options.update(delay=0)
+        return _Told(iterable, desc, **options)
     if sys.stderr.isatty():
         return tqdm(iterable, desc, **options)
     options.update(delay=SECONDS_BETWEEN_LINES, mininterval=SECONDS_BETWEEN_LINES, maxinterval=math.inf, miniters=0)

@@ -73,9 +73,9 @@ def copy_in(paths: Sequence[Path], folder: Path) -> None:
             raise UserError(f"{path} does not exist")
         home = path.resolve() if path.is_dir() else path
         for file in home.rglob("*") if path.is_dir() else [path]:
-            name = file.relative_to(home.parent)
-            if file.is_file() and not any(part.startswith(".") for part in name.parts[1:]):
-                files.append((file, name.as_posix()))
+            relative = file.relative_to(home.parent)
+            if file.is_file() and not any(part.startswith(".") for part in relative.parts[1:]):
+                files.append((file, relative.as_posix()))
                 check_amount(str(path), 0, len(files))
     check_amount(str(paths[0]), sum(file.stat().st_size for file, _ in files))
     for file, name in files:

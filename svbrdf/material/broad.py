@@ -7,17 +7,16 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.color import luminance
 from svbrdf.material.maps import DARK, Material, row_bands
-from svbrdf.material.pattern import find_pattern
+from svbrdf.material.pattern import Pattern, find_pattern
 from svbrdf.material.resampling import Size, blur, resample
 
 _GRID = 64
 """Cells along each side, on which it is worked out."""
-_SIGMA = 0.08
+_SIGMA, _WIDEST = 0.08, 0.32
 _BOLD = 0.2
-"""Seen from afar: the root mean square of log lightness that bricks and stones reach, and prints exceed."""
-_CALM = 0.1
+"""Seen from afar: the root mean square of log colour that bricks reach, and that large stones and prints exceed."""
+_CALM = 0.12
 """The same of wood, leather and cloth."""
 _SMUDGE = 0.3
 """In log colour: what uneven light may leave, however even the rest is."""
@@ -45,20 +44,21 @@ def broad_part_of_most(cells: Float[Tensor, "c n m"], sigma: float, *, wraps: bo
     return broad
 
 
-def broad_sigma(material: Material, *, for_tiling: bool = False) -> float:
+def broad_sigma(material: Material, pattern: Pattern | None = None, *, for_tiling: bool = False) -> float:
     """The Gaussian's width in sides: wide enough to spare large tiles, and to put no halo round bold shapes.
 
+    Without the material's `pattern`, a quick search on the grid serves, which may find a period by chance.
     `for_tiling` narrows it on a calm surface, where the faintest blotch shows once it repeats.
     """
     small = material.map(lambda image: resample(image.float().cpu(), grid_size(material.size)))
-    lightness = blur((luminance(small.diffuse + small.specular) + DARK).log(), 1.5)
-    contrast = (lightness - broad_part(lightness, _SIGMA, wraps=False)).square().mean().sqrt().item()
-    sigma = _SIGMA + max(0, contrast - _BOLD)
+    color = blur((small.diffuse + small.specular + DARK).log(), 1.5)
+    contrast = (color - broad_part(color, _WIDEST, wraps=False)).square().mean().sqrt().item()
+    sigma = min(_SIGMA + max(0, contrast - _BOLD), _WIDEST)
     if for_tiling:
         # Under six pixels it would take the grain itself.
         sigma *= min(max(contrast / _CALM, 0.4, 6 / (_SIGMA * max(material.size))), 1)
     # At 0.55 of its shortest repeat, 98% of a chequerboard stays.
-    return max(sigma, 0.55 * (find_pattern(small).period or 0))
+    return max(sigma, 0.55 * ((pattern or find_pattern(small)).period or 0))
 
 
 def enlarged(

@@ -1,5 +1,8 @@
 """Taking broad changes out of a material: what uneven light, stains and a bent surface leave in it."""
 
+import math
+from collections.abc import Callable
+
 import torch
 from jaxtyping import Float
 from torch import Tensor
@@ -8,25 +11,31 @@ from svbrdf.color import luminance
 from svbrdf.material.broad import broad_part, broad_part_of_most, broad_sigma, enlarged, grid_size, level
 from svbrdf.material.maps import DIELECTRIC_SPECULAR, Material, normal_from_tilt, row_bands, tilt_from_normal
 from svbrdf.material.metalness import shift_base_color, to_metalness
+from svbrdf.material.pattern import Pattern, find_pattern
 from svbrdf.material.resampling import blur, resample
 from svbrdf.material.surface import Surface
+
+Field = Float[Tensor, "1 h w"]
 
 _DARK = 0.002
 """Added to a linear colour before its logarithm, so that black does not ask for an endless gain."""
 _GAIN = 1.4
 """The largest log gain: two stops. What needs more is a dark object, and would only show its noise."""
-_GRAINS = 1 / 256, 1 / 32
-"""The Gaussians that part fine grain from coarse, and coarse from the rest, in longer sides."""
+_GRAINS = 1 / 256, 1 / 96, 1 / 32
+"""The Gaussians that part the grain into three bands, in longer sides."""
+_GRAIN_GAINS = 0.4, 2.5
 _STREAK = 0.006
 """The Gaussian that parts a streak from a thread, in longer sides."""
+_TONE_SHIFT = 0.4
+"""The most that matching a histogram changes the log lightness."""
 _TINT = 0.25
 """The most that a channel's log gain departs from the others'. Light tints no more; patches of paint do."""
 
 
 @torch.no_grad()
-def even_for_tiling(surface: Surface) -> Surface:
+def even_for_tiling(surface: Surface, pattern: Pattern) -> Surface:
     """A tiling repeats every blotch and every calm patch, so this evens out more than `even_out` does."""
-    sigma = broad_sigma(surface.material, for_tiling=True)
+    sigma = broad_sigma(surface.material, pattern, for_tiling=True)
     height = None if surface.height is None else level(surface.height.clone(), sigma, wraps=False)
     material = even_out(surface.material, sigma=sigma)
     even_contrast(material, height, max(sigma, 0.07))
@@ -43,7 +52,7 @@ def even_out(material: Material, *, wraps: bool = False, sigma: float | None = N
     device, material = material.device, material.to("cpu").to(torch.float32)
     size = material.size
     small = material.map(lambda image: resample(image, grid_size(size)))
-    base_color, sigma = to_metalness(small)[0], sigma or broad_sigma(small)
+    base_color, sigma = to_metalness(small)[0], sigma or broad_sigma(small, find_pattern(material))
     cells = torch.cat([(base_color + _DARK).log(), small.roughness, tilt_from_normal(small.normal)])
     broad = broad_part_of_most(cells, sigma, wraps=wraps)
     kept = slice(None) if wraps else slice(4)
@@ -64,10 +73,14 @@ def even_out(material: Material, *, wraps: bool = False, sigma: float | None = N
 
 
 @torch.no_grad()
-def even_contrast(material: Material, height: Float[Tensor, "1 h w"] | None, sigma: float) -> None:
-    """Make the grain about as strong everywhere, in place. Tiled, a calm patch shows as much as a dark one."""
+def even_contrast(material: Material, height: Field | None, sigma: float) -> None:
+    """Make the grain about the same everywhere, in place. Tiled, a calm patch shows as much as a dark one."""
     lightness = luminance(material.diffuse).add_(luminance(material.specular)).add_(_DARK).log_()
-    log_gain = _evened_detail(lightness, sigma)[0]
+    log_gain = -lightness
+    _even_shading(lightness, tilt_from_normal(material.normal), sigma)
+    lightness += _evened_detail(lightness, sigma)[0]
+    _even_tones(lightness, sigma)
+    log_gain += lightness
     for rows in row_bands(material.size):
         band = scale_base_color(material[:, rows], log_gain[:, rows].exp())
         material.diffuse[:, rows], material.specular[:, rows] = band.diffuse, band.specular
@@ -108,24 +121,79 @@ def remove_bands(tile: Material, period: float | None) -> None:
         tile.roughness.sub_(streaks(tile.roughness.mean(axis, True), 0.02)).clamp_(0, 1)
 
 
+def _even_shading(lightness: Field, tilt: Float[Tensor, "2 h w"], sigma: float) -> None:
+    """Make `lightness` follow the slopes in the same way everywhere, in place. Uses `tilt` up.
+
+    Some of a flash's shading stays in the colour, and points at the highlight. A new light would add to it on one
+    side of the tile, and cancel it on the other. A local least-squares fit finds it.
+    """
+    size = lightness.shape[1], lightness.shape[2]
+    grain = max(1.0, _GRAINS[-1] * max(size))
+    (light,), (x, y) = lightness - blur(lightness, grain), tilt.sub_(blur(tilt, grain))
+    pairs = (x, x), (x, y), (y, y), (x, light), (y, light)
+    xx, xy, yy, xl, yl = blur(torch.cat([resample((a * b)[None], grid_size(size)) for a, b in pairs]), 32 * sigma)
+    ridge = 0.03 * (xx + yy).mean() + 1e-6
+    xx, yy = xx + ridge, yy + ridge
+    shading = broad_part(torch.stack([yy * xl - xy * yl, xx * yl - xy * xl]) / (xx * yy - xy * xy), sigma, wraps=False)
+    for rows, excess in enlarged(shading - shading.mean((1, 2), keepdim=True), size, wraps=False):
+        lightness[:, rows] -= (excess * tilt[:, rows]).sum(0)
+
+
+def _even_tones(lightness: Field, sigma: float) -> None:
+    """Give every part the histogram of the whole, in place. A camera flattens the tones where the light is strong.
+
+    It fades out as `sigma` grows: bold shapes are meant to differ from their surroundings.
+    """
+    size, limit = (lightness.shape[1], lightness.shape[2]), _TONE_SHIFT * min(1, 2 - sigma / 0.1)
+    if limit <= 0:
+        return
+    sample = lightness[:, :: max(1, size[0] // 256), :: max(1, size[1] // 256)]
+    ranked = sample.flatten().sort().values
+
+    def tone(share: Tensor) -> Tensor:
+        return ranked[(share.clamp(0.005, 0.995) * len(ranked)).long()]
+
+    tones = tone(torch.tensor([0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97]))[:, None, None]
+    darker = resample(((sample < tones).float() + (sample <= tones)) / 2, grid_size(size))
+    shifts = broad_part((tone(blur(darker, 32 * sigma)) - tones).clamp(-limit, limit), sigma, wraps=False)
+    for rows, shift in enlarged(shifts, size, wraps=False):
+        passed = ((lightness[:, rows] - tones[:-1]) / (tones.diff(dim=0) + 1e-3)).clamp_(0, 1)
+        lightness[:, rows] += shift[0] + passed.mul_(shift.diff(dim=0)).sum(0)
+
+
 def _evened_detail(
     image: Float[Tensor, "c h w"], sigma: float
 ) -> tuple[Float[Tensor, "c h w"], Float[Tensor, "1 n m"]]:
-    """What to add to `image`, and the gain of its coarser grain."""
-    size = image.shape[1], image.shape[2]
-    change = torch.zeros_like(image)
+    """What to add to `image`, and the gain of its coarsest grain.
+
+    The gain is a c × c matrix, which gives the channels the same covariance everywhere. Slopes need that: a flash
+    shows those that face it, so their direction in the maps turns around the highlight.
+    """
+    count, size = len(image), (image.shape[1], image.shape[2])
+    change, identity = torch.zeros_like(image), torch.eye(count)[..., None, None]
     for part in _GRAINS:
         coarser = blur(image, max(1.0, part * max(size)))
         detail, image = image - coarser, coarser
-        energy = resample(detail.square().sum(0, keepdim=True), grid_size(size))
+        covariance = torch.stack([resample(detail * plane, grid_size(size)) for plane in detail])
+        energy = (covariance * identity).sum((0, 1))
         # A knot is no strong grain.
-        energy = blur(energy.clamp_max_(2 * energy.quantile(0.9)), 2)
+        covariance *= (2 * energy.quantile(0.9) / (energy + 1e-12)).clamp_max(1)
         # Smooth places between joints or cracks are meant to be smooth.
-        strength = broad_part(0.5 * (energy + 0.1 * energy.mean() + 1e-6).log(), sigma, wraps=False)
-        gain = (strength.mean() - strength).exp().clamp(0.5, 2)
-        for rows, band in enlarged(gain - 1, size, wraps=False):
-            change[:, rows].addcmul_(detail[:, rows], band)
-    return change, gain
+        covariance += 0.1 * covariance.mean((2, 3), keepdim=True) + identity * (0.01 * energy.mean() + 1e-6)
+        strength = _matrix_function(blur(covariance.flatten(0, 1), 2), lambda values: values.log() / 2)
+        strength = broad_part(strength, sigma, wraps=False)
+        gain = _matrix_function(
+            strength.mean((1, 2), True) - strength, lambda values: values.exp().clamp(*_GRAIN_GAINS)
+        )
+        for rows, band in enlarged(gain - identity.flatten(0, 1), size, wraps=False):
+            change[:, rows] += (band.unflatten(0, (count, count)) * detail[:, rows]).sum(1)
+    return change, gain[:: count + 1].mean(0, keepdim=True)
+
+
+def _matrix_function(cells: Float[Tensor, "cc n m"], function: Callable[[Tensor], Tensor]) -> Float[Tensor, "cc n m"]:
+    """Each cell holds a symmetric matrix, row by row. `function` acts on its eigenvalues."""
+    values, vectors = torch.linalg.eigh(cells.movedim(0, -1).unflatten(-1, (math.isqrt(len(cells)), -1)))
+    return (vectors * function(values)[..., None, :] @ vectors.mT).flatten(-2).movedim(-1, 0)
 
 
 def scale_base_color(material: Material, gain: float | Tensor) -> Material:

@@ -132,7 +132,7 @@ def _tiled(surface: Surface, final: Size, edits: Edits) -> tuple[Surface, tuple[
         surface = replace(_evened(replace(surface, mask=None), wraps=True), mask=surface.mask)
         surface, kept = surface.resized(size, wraps=True), (1.0, 1.0)
     else:
-        surfaces = [even_for_tiling(surface)]
+        surfaces = [even_for_tiling(surface, pattern)]
         del surface
         surface, kept = make_tile(
             surfaces.pop(), pattern, size, straighten=not edits.rotate % 90, fill=edits.extend == 1

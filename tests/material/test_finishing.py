@@ -120,8 +120,9 @@ def test_slanting_boards_are_straightened_and_run_on_unbroken():
     assert (rows - rows.mean(1, keepdim=True)).std() < 0.35 * rows.std()
 
 
-def test_seams_go_around_stones():
-    centres = torch.quasirandom.SobolEngine(2, scramble=True, seed=1).draw(400) * 2.4 - 1.2
+def whole_stones(seed):
+    """For each stone of a tile made from equal ones, whether it still has their size."""
+    centres = torch.quasirandom.SobolEngine(2, scramble=True, seed=seed).draw(400) * 2.4 - 1.2
     apart = [centres[0]]
     for centre in centres:
         apart += [centre] if (torch.stack(apart) - centre).norm(dim=1).min() > 0.28 else []
@@ -130,7 +131,12 @@ def test_seams_go_around_stones():
     stones = (finished.material.roughness[0] < finished.material.roughness.mean() - 0.02).roll((48, 48), (0, 1))
     left, top, width, height, area = torch.from_numpy(cv2.connectedComponentsWithStats(stones.byte().numpy())[2][1:]).T
     area = area[(left > 0) & (top > 0) & (left + width < 96) & (top + height < 96)]
-    assert len(area) >= 10 and ((area / area.median() - 1).abs() < 0.25).float().mean() > 0.85
+    return (area / area.median() - 1).abs() < 0.25
+
+
+def test_seams_go_around_stones():
+    whole = torch.cat([whole_stones(seed) for seed in range(4)])
+    assert len(whole) >= 40 and whole.float().mean() > 0.85
 
 
 def test_faint_streaks_do_not_become_bands():
@@ -171,6 +177,26 @@ def test_a_calm_patch_gets_the_grain_of_the_rest():
     calm = 1 - 0.6 * torch.exp(-(X**2 + Y**2) / 0.3)
     for image in finish(material_of(0.5 + 0.15 * grain() * calm), tileable=True).material.maps[:3]:
         assert image[0, 36:60, 36:60].std() > 0.75 * image[0].std()
+
+
+def test_slopes_and_their_shading_do_not_turn_around_the_flash():
+    towards = F.normalize(torch.stack([X, Y]), dim=0)
+    tilt = 0.1 * torch.stack([grain(1), grain(2)])
+    facing = (tilt * towards).sum(0)
+    plain = Material.uniform(SIZE)
+    shaded = plain.diffuse * (facing + 0.05 * grain(3)).exp()
+    given = Material(normal_from_tilt(tilt + towards * facing), shaded, plain.roughness, plain.specular)
+
+    def unevenness(material):
+        """How much more the slopes run across at the left than at the top; and how the left's colour follows them."""
+        slopes, left = tilt_from_normal(material.normal), (slice(36, 60), slice(8, 30))
+        across = [slopes[0][part].std() / slopes[1][part].std() for part in (left, left[::-1])]
+        pair = torch.stack([slopes[0][left].flatten(), material.diffuse[0][left].flatten()])
+        return across[0] / across[1], torch.corrcoef(pair)[0, 1].abs()
+
+    before, after = unevenness(given), unevenness(finish(given, tileable=True).material)
+    assert before[0] > 2.5 and before[1] > 0.8
+    assert after[0] < before[0] / 2 and after[1] < 0.3
 
 
 def test_a_materials_own_height_is_cut_with_it_and_still_fits_the_normals():

@@ -55,17 +55,22 @@ def shown(radiance: Tensor) -> Tensor:
 
 
 def exposed_like(radiance: Float[Tensor, "n 3 h w"], photos: Float[Tensor, "n 3 h w"]) -> Float[Tensor, "n 3 h w"]:
-    """Each render as clipped sRGB, at the gain that brings it nearest to its sRGB photo (Gauss-Newton in its log)."""
+    """Each render as clipped sRGB, at the gain that brings it nearest to its sRGB photo."""
+    return shown(radiance * matching_gain(radiance, photos))
+
+
+def matching_gain(radiance: Float[Tensor, "*n 3 h w"], photos: Float[Tensor, "*#n 3 h w"]) -> Float[Tensor, "*n 1 1 1"]:
+    """The gain of `exposed_like`, by Gauss-Newton in its log."""
 
     def mean(images: Tensor) -> Tensor:
-        return images.mean((1, 2, 3), keepdim=True)
+        return images.mean((-3, -2, -1), keepdim=True)
 
     gain = (mean(photos).clamp_min(1e-4) / mean(radiance.clamp_min(1e-30) ** (1 / 2.2))) ** 2.2
     for _ in range(4):
         renders = shown(radiance * gain)
         slope = torch.where(renders < 0.999, torch.minimum(renders, (renders + 0.055) / 2.4), 0)
         gain = gain * (mean(slope * (photos - renders)) / (mean(slope * slope) + 1e-9)).clamp(-1, 1).exp()
-    return shown(radiance * gain)
+    return gain
 
 
 def angle_between(a: Float[Tensor, "*batch 3 h w"], b: Float[Tensor, "*batch 3 h w"]) -> Float[Tensor, "*batch h w"]:

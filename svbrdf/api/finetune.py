@@ -1,4 +1,4 @@
-"""`svbrdf finetune`: the training loop, fed from exemplars and started from a model."""
+"""`svbrdf finetune`: the training loop, fed from exemplars or real captures and started from a model."""
 
 import dataclasses
 import functools
@@ -14,18 +14,21 @@ from svbrdf.color import Encoding
 from svbrdf.config import Config
 from svbrdf.config.given import is_packaged
 from svbrdf.config.loading import read_values
+from svbrdf.data.library import find_data
 from svbrdf.errors import UserError
-from svbrdf.io.materials import find_materials
+from svbrdf.io.capture_search import find_captures, is_lamp_set, scan_folder
 from svbrdf.io.outputs import Output
 from svbrdf.io.paths import Paths, as_paths
 from svbrdf.io.photos import output_names, read_photo
-from svbrdf.io.weights import read_weights
+from svbrdf.io.weights import PACKAGED_DAYLIGHT, read_weights
 from svbrdf.models import kind_of
 from svbrdf.report.results import result_files
 from svbrdf.training.earlier_recipes import Defaults
 from svbrdf.training.loop import PACKAGED_INIT, TrainResult, run_training
 
 log = logging.getLogger(__name__)
+
+REAL_RECIPE = "finetune-real"
 
 
 @dataclass(frozen=True)
@@ -36,11 +39,12 @@ class FinetuneResult:
 
 
 def resolve_finetuning(
-    exemplars: Paths,
+    exemplars: Paths = (),
     *,
+    data: Paths = (),
     model: str | Path | None = None,
     flash: bool = False,
-    config: str | Path = "finetune",
+    config: str | Path | None = None,
     overrides: Overrides = (),
     steps: int | None = None,
     minutes: float | None = None,
@@ -51,23 +55,38 @@ def resolve_finetuning(
     """The settings that `finetune` would run with. The network and its frame are the model's, unless the config or
     an override gives others. A packaged config's network is one to train from nothing, and is not taken.
     """
-    if not as_paths(exemplars):
-        raise UserError("give at least one --exemplar")
+    paths = [*as_paths(exemplars), *as_paths(data)]
+    if not paths:
+        raise UserError("give at least one --exemplar, or real captures with --data")
+    # An exemplar is a material, so a scan that is given as one stands for its maps.
+    found = [(file, file == path) for path in paths for file in find_captures(path)]
+    captures = [file for file, named in found if data or named or not scan_folder(file)]
+    lamps = bool(captures) and not flash and all(map(is_lamp_set, captures))
+    flash, config = flash or (bool(captures) and not lamps), config or (REAL_RECIPE if captures else "finetune")
+    model = model or (PACKAGED_DAYLIGHT if lamps else None)
     spelt = list(read_values(config))
     if is_packaged(config) and (passed_over := [key for key in spelt if key.startswith("network.")]):
-        log.info("Keeping the model's %s, whatever the config %s has", ", ".join(passed_over), config)
+        if config != REAL_RECIPE:
+            log.info("Keeping the model's %s, whatever the config %s has", ", ".join(passed_over), config)
         spelt = [key for key in spelt if key not in passed_over]
+    if config == REAL_RECIPE:  # It has a size only from its base.
+        spelt = [key for key in spelt if key != "data.size"]
     read = functools.cache(read_weights)
 
     def inherit(defaults: Defaults) -> dict[str, Any]:
         weights = read(model or defaults.model)
         network = weights.network if flash else kind_of(weights.network).without_flash(weights.network)
         values = {f"network.{key}": value for key, value in dataclasses.asdict(network).items()}
-        values = {key: value for key, value in (values | {"data.size": weights.frame}).items() if key not in spelt}
+        values |= {"data.size": weights.frame} | ({"data.scans": "maps"} if len(captures) < len(found) else {})
+        values = {key: value for key, value in values.items() if key not in spelt}
+        if captures and network.pooling == "none":
+            values["scene.photos"] = 1
+        if lamps:
+            return values | {"scene.name": "daylight", "scene.photos": 1}
         return values | ({"scene.name": "phone" if weights.scene == "phone" else "flash"} if flash else {})
 
     settings: dict[str, Any] = {"steps": steps, "minutes": minutes, "seed": seed, "out": out, **own_code}
-    return resolve_config(config, overrides, data=exemplars, init=model or PACKAGED_INIT, inherit=inherit, **settings)
+    return resolve_config(config, overrides, data=paths, init=model or PACKAGED_INIT, inherit=inherit, **settings)
 
 
 def finetune(
@@ -81,14 +100,14 @@ def finetune(
     overwrite: bool = False,
     **settings: Any,
 ) -> FinetuneResult:
-    """Adapt a model to surfaces made of `exemplars`, as a run in `out`, and predict `photo` with it.
+    """Adapt a model to `exemplars`, which are materials or real captures, as a run in `out`, and predict `photo`.
 
-    `settings` are `model`, `flash`, `config`, `overrides`, `steps`, `minutes` and `seed`, and `losses` and `scene` as
-    in `train`. See docs/finetune.md.
+    `settings` are `model`, `flash`, `config`, `overrides`, `steps`, `minutes` and `seed`, and `data`, `val`, `losses`
+    and `scene` as in `train`. See docs/finetune.md.
     """
     config = resolve_finetuning(exemplars, out=out, **settings)
     check_size(size)
-    run_folder, inputs = as_paths(out)[0], config_files(settings.get("config", "finetune"))
+    run_folder, inputs = as_paths(out)[0], config_files(settings.get("config") or "finetune")
     if photo is not None:
         _check_photo(as_paths(photo)[0], photo_encoding, run_folder, config, overwrite)
     run = run_training(config, run_folder, device, every_material=True, inputs=inputs, overwrite=overwrite)
@@ -103,6 +122,6 @@ def finetune(
 def _check_photo(photo: Path, encoding: Encoding | None, out: Path, config: Config, overwrite: bool) -> None:
     """A bad photo, or maps that would replace an exemplar or a user's file, should show before the training."""
     read_photo(photo, encoding)
-    exemplars = [file for source in find_materials(as_paths(config.data.paths)).sources for file in source.files]
+    exemplars = [file for source in find_data(config.data.paths, config.data)[0] for file in source.files]
     folder, files = out / output_names([photo])[0], result_files(Path())
     Output(folder, files, command="predict", subject=photo, inputs=exemplars, overwrite=overwrite, whole=True)

@@ -1,12 +1,14 @@
 """`svbrdf inspect`: what svbrdf understands of a file or a library, and what looks wrong in it."""
 
 import math
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from svbrdf.color import Encoding
 from svbrdf.errors import UserError
+from svbrdf.io.capture_search import CAPTURE_FILE, SCAN_CAPTURE
 from svbrdf.io.captures import read_capture
 from svbrdf.io.files import File
 from svbrdf.io.images import check_format
@@ -96,6 +98,11 @@ def inspect(
     captures = [place for place in places if place.suffix.lower() == ".json" and place.name != DOCUMENT]
     found = find_materials([place for place in places if place not in captures], channel_order=channel_order)
     captures += [place / "capture.json" for place in places if (place / "capture.json").is_file()]
+    scans = [
+        kept for source in found.sources if (kept := source.files[0].parent / SCAN_CAPTURE / CAPTURE_FILE).is_file()
+    ]
+    captures += dict.fromkeys(scans)
+    scanned_photos = tuple(f"{kept.parent}{os.sep}" for kept in scans)
     sheet = None
     if contact_sheet is not None:
         check_format(Path(contact_sheet).suffix, 8)
@@ -111,7 +118,9 @@ def inspect(
 
     # That a photo is no material is no news here: it gets a report of its own.
     result = Inspection(
-        skipped=[line for line in found.skipped if line not in found.about_photos],
+        skipped=[
+            line for line in found.skipped if line not in found.about_photos and not line.startswith(scanned_photos)
+        ],
         problems=[line for line in found.problems if line not in found.about_photos],
     )
     cards = []

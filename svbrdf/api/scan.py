@@ -10,7 +10,9 @@ from svbrdf.api.batches import Finishing, export_formats, folder_names
 from svbrdf.capture.arrangement import Arrangement, Request
 from svbrdf.capture.arranging import arrange
 from svbrdf.capture.coverage import GLOSS_SEEN, Coverage, find_coverage
+from svbrdf.capture.keeping import KEPT_FILES, kept_capture
 from svbrdf.capture.setups import Setup
+from svbrdf.capture.shots import Shots
 from svbrdf.color import Encoding
 from svbrdf.errors import as_user_errors
 from svbrdf.export.targets import ExportResult
@@ -103,7 +105,8 @@ def scan(
     given = find_photo_set(paths, finishing.mask_files)
     folder = as_paths(out)[0] / folder_names(unique_names([given.name]), name)[0]
     inputs = [*given.files, *filter(None, [given.description])]
-    output = finishing.output(folder, command="scan", subject=paths[0], inputs=inputs, extra_files=[COVERAGE_FILE])
+    extras = COVERAGE_FILE, *KEPT_FILES
+    output = finishing.output(folder, command="scan", subject=paths[0], inputs=inputs, extra_files=extras)
     predictor = model if isinstance(model, Predictor) else Predictor.load(model, device)
 
     arranged = arrange(given, request)
@@ -123,13 +126,21 @@ def scan(
 
     result = Scanned(folder, arranged.verdict.setup, arranged.names, arranged.left_out, trust, [], arranged.unreadable)
     source = _describe(arranged, measured, trust) | {"model": predictor.name, "input": paths[0].name}
-    pictures = {COVERAGE_FILE: coverage_picture(coverage, measured.material)}
+    pictures = {COVERAGE_FILE: coverage_picture(coverage, measured.material)} | kept_capture(
+        _placed(arranged, measured)
+    )
     thumbnail = resample(arranged.shots.photos[0].float().nan_to_num(), fit_size(arranged.framing.size, TILE))
     framing, width, maps = arranged.framing, arranged.width_metres, [measured.material]
     # Drop the photos and pop the maps, so that `finish` can free them.
     del arranged, measured
     finished = finishing.finish(maps.pop(), width_metres=width, frame_mask=framing.apply_to_mask)
     return replace(result, exports=finishing.write(output, finished, thumbnail, source, extra_files=pictures))
+
+
+def _placed(arranged: Arrangement, measured: Measurement) -> Shots:
+    """With the lights where the fit put them. A phone's lens goes with its flash."""
+    shots, lights = arranged.shots, measured.fit.lights.detach()
+    return replace(shots, lights=lights, cameras=shots.cameras if shots.lamp else shots.cameras + lights - shots.lights)
 
 
 def _trust(arranged: Arrangement, measured: Measurement, coverage: Coverage) -> Trust:

@@ -58,6 +58,7 @@ def test(
     save_photos: str | Path | None = None,
     photo_encoding: Encoding | None = None,
     normal_convention: NormalConvention = "auto",
+    channel_order: str | None = None,
     overwrite: bool = False,
     device: str = "auto",
 ) -> Outcome:
@@ -77,6 +78,7 @@ def test(
         "intensity": intensity,
         "photo_encoding": photo_encoding,
         "normal_convention": normal_convention,
+        "channel_order": channel_order,
         "light": light,
         "direction": direction,
         "scene": scene,
@@ -103,6 +105,7 @@ def test(
             photography=photography,
             photo_encoding=photo_encoding,
             normal_convention=normal_convention,
+            channel_order=channel_order,
         )
     for problem in problems:
         logger.warning("left out %s", problem)
@@ -117,7 +120,7 @@ def test(
     names = [subject.name for subject in subjects]
     methods: list[Method] = [*load_models(model, counts, intensity, direction, device)]
     for name, folder in (predictions or {}).items():
-        methods.append(Predictions(name, Path(folder), names, counts, normal_convention))
+        methods.append(Predictions(name, Path(folder), names, counts, normal_convention, channel_order))
     check_names(methods)
     destination = Destination(Path(out), save_strips, save_photos, entries, subjects, methods, overwrite)
     comparison = Comparison(methods, counts, ImageFigures(lpips, device), intensity)
@@ -184,6 +187,7 @@ def _check_for_captures(
         "--intensity": settings["intensity"] is not None,
         "--photo-encoding": settings["photo_encoding"] is not None,
         "--normal-convention": settings["normal_convention"] != "auto" and not predictions,
+        "--channel-order": settings["channel_order"] is not None and not predictions,
         "--save-strips": strips,
     }
     if unusable := [option for option, used in given.items() if used]:

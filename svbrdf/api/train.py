@@ -38,6 +38,7 @@ def resolve_config(
     minutes: float | None = None,
     seed: int | None = None,
     init: str | Path | None = None,
+    channel_order: str | None = None,
     network: Code | None = None,
     losses: Sequence[Code] | Mapping[Code, float] = (),
     scene: Code | None = None,
@@ -54,6 +55,7 @@ def resolve_config(
     flags = {
         "data.paths": as_paths(data) or None,
         "data.val": as_paths(val) or None,
+        "data.channel_order": channel_order,
         "train.steps": steps,
         "train.epochs": epochs,
         "train.minutes": minutes,
@@ -91,9 +93,9 @@ def train(
     """Train a network into the run folder `out`, or resume the run there.
 
     `config` is a packaged config's name or a YAML file, and `overrides` is `["train.batch=8"]` or
-    `{"train.batch": 8}`. `settings` are `data`, `val`, `steps`, `epochs`, `minutes`, `seed` and `init`; and, for
-    your own code, a `network` class, `losses` as {function: weight} and a `scene` function: see docs/extending.md.
-    `overwrite` replaces a run with other settings, or files that no run wrote.
+    `{"train.batch": 8}`. `settings` are `data`, `val`, `steps`, `epochs`, `minutes`, `seed`, `init` and
+    `channel_order`; and, for your own code, a `network` class, `losses` as {function: weight} and a `scene` function:
+    see docs/extending.md. `overwrite` replaces a run with other settings, or files that no run wrote.
     """
     resolved = resolve_config(config, overrides, out=out, **settings)
     return run_training(resolved, as_paths(out)[0], device, inputs=config_files(config), overwrite=overwrite)

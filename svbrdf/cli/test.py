@@ -95,6 +95,7 @@ def _folders(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...])
 @click.option("--save-photos", type=options.PATH, help="Also save the photos to this folder, for another method.")
 @options.photo_encoding
 @options.normal_convention
+@options.channel_order
 @options.overwrite
 @options.device
 def command(data: tuple[str, ...], out: Path, model: tuple[str, ...], no_model: bool, **settings: Any) -> None:

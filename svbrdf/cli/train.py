@@ -12,7 +12,12 @@ if TYPE_CHECKING:
 
 @click.command(short_help="Train a network.")
 @click.option("--out", type=options.PATH, help="The run folder. The same command again resumes it.")
-@click.option("--data", type=options.PATH, multiple=True, help="Materials or strips.  [default: procedural]")
+@click.option(
+    "--data",
+    type=options.PATH,
+    multiple=True,
+    help="Materials, strips, real captures, lamp sets or results of scan.  [default: procedural]",
+)
 @click.option(
     "--val",
     type=options.PATH,
@@ -32,11 +37,12 @@ if TYPE_CHECKING:
 @options.seed
 @click.option("--init", help="Start from this run folder or weights file, or from 'packaged' or 'compact'.")
 @options.code
+@options.channel_order
 @options.overwrite
 @options.dry_run
 @options.device
 def command(out: Path | None, dry_run: bool, device: str, overwrite: bool, **settings: Any) -> None:
-    """Train a network on materials that are cropped, mixed and photographed on the fly."""
+    """Train a network on materials that are cropped, mixed and photographed on the fly, or on real captures."""
     if out is None and not dry_run:
         raise click.UsageError("Missing option '--out'.")
     from svbrdf.api.train import resolve_config, train

@@ -43,6 +43,7 @@ class DataConfig:
     val_feed: Word[Literal["auto", "render", "files"]] = "auto"
     photo_encoding: Word[Literal["srgb", "gamma22", "linear"]] = "gamma22"
     normal_convention: Word[Literal["auto", "gl", "dx"]] = "auto"
+    channel_order: Maybe[Text] = None
     size: Number[Annotated[int, between(32, 2048)]] = 256
     window: Number[Annotated[int, between(0, 2048)]] = 0
     window_share: Number[Annotated[float, between(0.01, 1)]] = 0.5
@@ -51,6 +52,9 @@ class DataConfig:
     procedural: Share = 0.2
     procedural_count: Count = 128
     refresh_steps: Count = 500
+    real_share: Maybe[Number[Annotated[float, between(0.001, 1)]]] = None
+    real_views: Photos = 4
+    scans: Word[Literal["photos", "maps"]] = "photos"
 
     @property
     def validates_on_files(self) -> bool:
@@ -151,6 +155,10 @@ class LossConfig:
     steepness: Amount = 0.0
     contrast: Amount = 0.0
     coarse: Amount = 1.0
+    real_photos: Amount = 1.0
+    real_detail: Amount = 0.1
+    real_strength: Amount = 0.02
+    real_exposure: Amount = 0.01
     extra: Terms = ()
 
     def __post_init__(self) -> None:

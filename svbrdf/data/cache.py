@@ -90,6 +90,7 @@ def _identify(source: MaterialSource, config: DataConfig, photos: int) -> tuple[
         config.normal_convention,
         settings,
     ]
+    identity += [config.channel_order] if config.channel_order else []
     name = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32]
     states = [file.stat() for file in source.files]
     stamp = json.dumps([(state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in states])

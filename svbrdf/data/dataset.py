@@ -19,6 +19,7 @@ from svbrdf.data.feeds import make_feed
 from svbrdf.data.library import open_library
 from svbrdf.data.pool import procedural_size
 from svbrdf.data.procedural import generate
+from svbrdf.errors import UserError
 from svbrdf.io.paths import Paths, as_paths
 from svbrdf.material import Material
 
@@ -50,6 +51,8 @@ class MaterialDataset(Dataset[tuple[Tensor, Material]]):
         self._require_scene()
         library = open_library(self.config)
         assert isinstance(library.training, list)
+        if library.real and not library.training:
+            raise UserError(f"{library.real[0]} is a real capture, which has no maps: MaterialDataset needs materials")
         self._library, self.problems = library.training, library.problems
         self.names = [material.name for material in self._library]
         self._bank = noise_bank(seed or 0, loaded.data.size)

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from svbrdf.io.capture_search import capture_name
+from svbrdf.io.files import unique_names
 from svbrdf.io.materials import MaterialSource
 
 Fingerprints = dict[str, str]
@@ -20,8 +22,9 @@ def fingerprints(sources: Sequence[MaterialSource], captures: Sequence[Path] = (
     def joined(key: str, files: Sequence[Path]) -> str:
         return hashlib.sha256(ascii([key, *sorted(map(digest, files))]).encode()).hexdigest()[:12]
 
+    names = unique_names(map(capture_name, captures))
     found = {source.name: joined(source.key, source.files) for source in sources}
-    return found | {f"{path.parent.name}/{path.name}": joined("", [path]) for path in captures}
+    return found | {f"{name}/{path.name}": joined("", [path]) for name, path in zip(names, captures, strict=True)}
 
 
 def changes(before: Fingerprints, after: Fingerprints) -> list[str]:

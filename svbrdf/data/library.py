@@ -1,4 +1,4 @@
-"""Finding the materials of a run, and holding some out for validation."""
+"""Finding the materials and real captures of a run, and holding some out for validation."""
 
 import logging
 import re
@@ -8,17 +8,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from svbrdf.config import Config
+from svbrdf.config import Config, DataConfig
 from svbrdf.data.cache import Cached, cache_materials
 from svbrdf.data.fingerprints import Fingerprints, fingerprints
 from svbrdf.errors import UserError
-from svbrdf.io.capture_search import split_captures
+from svbrdf.io.capture_search import capture_name, find_captures, scan_folder
+from svbrdf.io.files import real_path
 from svbrdf.io.materials import MaterialSource, find_materials
 
 log = logging.getLogger(__name__)
 
 _FEW = 32
 """So many materials are read at once, even by a run that could start without them."""
+_FEWEST_TO_HOLD_OUT = 4
 
 
 class Unread:
@@ -70,9 +72,12 @@ class Library:
     """Real captures to validate on."""
     sources: list[MaterialSource] = field(default_factory=list)
     """Of `training`."""
+    real: list[Path] = field(default_factory=list)
+    """Real captures to train on."""
 
     def fingerprints(self) -> dict[str, Fingerprints]:
-        return {"training": fingerprints(self.sources), "validation": fingerprints(self.validation, self.captures)}
+        training, validation = fingerprints(self.sources, self.real), fingerprints(self.validation, self.captures)
+        return {"training": training, "validation": validation}
 
 
 def open_library(config: Config, every_material: bool = False, *, unread: bool = False) -> Library:
@@ -82,25 +87,23 @@ def open_library(config: Config, every_material: bool = False, *, unread: bool =
         raise UserError("data.feed=files reads photos from strips: give them with --data")
     if not data.paths and not data.val and data.val_feed == "files":
         raise UserError("data.val_feed=files reads photos from strips: give them with --val")
-    training, problems = _find(data.paths)
-    captures, val = split_captures(data.val)
-    if val:
-        validation, more = _find(val)
-        problems += more
+    training, real, problems = find_data(data.paths, data)
+    validation, captures, more = find_data(data.val, data)
+    real, captures = _hold_out_captures(real, captures, data)
+    problems += more
+    if validation or more:
         held = {_identity(source) for source in validation}
         training = [source for source in training if _identity(source) not in held]
         validation = sorted(validation, key=lambda source: _rank(source.name))[: data.val_count]
     else:
         training, validation = hold_out(training, min(data.val_count, int(len(training) * data.val_share)))
-    if data.paths and not training:
+    if data.paths and not training and not real:
         raise UserError(_nothing_to_train_on(data.paths, problems))
     for problem in problems:
         log.warning("left out: %s", problem)
     materials = Unread(training, config, problems)
     later = unread and not every_material and len(training) > _FEW and (data.procedural < 1 or data.feed == "files")
-    library = Library(
-        materials if later else materials.read_all(), validation, problems, captures[: data.val_count], training
-    )
+    library = Library(materials if later else materials.read_all(), validation, problems, captures, training, real)
     if every_material and problems:
         raise UserError("; ".join(problems))
     return library
@@ -124,13 +127,37 @@ def hold_out(sources: Sequence[MaterialSource], count: int) -> tuple[list[Materi
     return [source for source in sources if source.name not in held], validation
 
 
-def _find(paths: Sequence[str]) -> tuple[list[MaterialSource], list[str]]:
-    if not paths:
-        return [], []
-    found = find_materials([Path(path) for path in paths])
-    if not found.sources and not found.problems:
-        raise UserError(f"no material in {', '.join(paths)}: `svbrdf inspect` says what is there")
-    return list(found.sources), list(found.problems)
+def _hold_out_captures(real: list[Path], given: list[Path], data: DataConfig) -> tuple[list[Path], list[Path]]:
+    """Whole captures, by name alone: crops or photos of one surface on both sides would flatter the figures."""
+    if not given:
+        count = max(int(len(real) * data.val_share), int(data.val_share > 0 and len(real) >= _FEWEST_TO_HOLD_OUT))
+        given = sorted(real, key=lambda path: _rank(capture_name(path)))[: min(count, data.val_count)]
+    held = set(map(real_path, given))
+    return [path for path in real if real_path(path) not in held], given[: data.val_count]
+
+
+def find_data(paths: Sequence[str], data: DataConfig) -> tuple[list[MaterialSource], list[Path], list[str]]:
+    """The materials, the captures and lamp sets, and what looked like a material and cannot be used."""
+    captures: dict[Path, Path] = {}
+    others = []
+    for path in map(Path, paths):
+        inside = find_captures(path)
+        others += [] if inside == [path] else [path]
+        captures |= {
+            real_path(file): file for file in inside if data.scans == "photos" or file == path or not scan_folder(file)
+        }
+    found = find_materials(others, channel_order=data.channel_order)
+    scans = set(map(scan_folder, captures))
+    sources = [source for source in found.sources if real_path(source.files[0]).parent not in scans]
+    problems = list(found.problems)
+    if captures:
+        # A capture's photos and reference normals are no failed materials.
+        references = tuple(str(file.with_name("reference_normal")) for file in captures.values())
+        problems = [text for text in problems if text not in found.about_photos and not text.startswith(references)]
+    elif paths and not sources and not problems:
+        advice = "`svbrdf scan` makes one of photos, and " * bool(found.photos)
+        raise UserError(f"no material or capture in {', '.join(paths)}: {advice}`svbrdf inspect` says what is there")
+    return sources, list(captures.values()), problems
 
 
 def _identity(source: MaterialSource) -> tuple[object, ...]:

@@ -57,7 +57,13 @@ class Predictions:
     """The maps in `folder/MATERIAL`, or in `folder/N/MATERIAL` for those that were made from N photos."""
 
     def __init__(
-        self, name: str, folder: Path, materials: Sequence[str], counts: Sequence[int], convention: NormalConvention
+        self,
+        name: str,
+        folder: Path,
+        materials: Sequence[str],
+        counts: Sequence[int],
+        convention: NormalConvention,
+        channel_order: str | None = None,
     ) -> None:
         self.name, self.folder, self.convention = name, folder, convention
         option = f"--predictions {name}={folder}"
@@ -72,7 +78,7 @@ class Predictions:
             if not place.exists():
                 raise UserError(f"{option}: there is no {place}, for --photos {count}")
             if place not in self.sources:
-                self.sources[place] = found = _find_predictions(place, materials)
+                self.sources[place] = found = _find_predictions(place, materials, channel_order)
                 if all(isinstance(source, str) for source in found.values()):
                     raise UserError(f"{option} has maps for none of the tested materials: {found[materials[0]]}")
 
@@ -140,19 +146,19 @@ def _split_name(model: OneModel) -> tuple[str | None, OneModel]:
     return None, model
 
 
-def _find_predictions(folder: Path, materials: Sequence[str]) -> dict[str, MaterialSource | str]:
+def _find_predictions(folder: Path, materials: Sequence[str], order: str | None) -> dict[str, MaterialSource | str]:
     """For each material its maps, or why there are none. Beside folders, strips and zips may bear its name."""
     loose = None
     found: dict[str, MaterialSource | str] = {}
     for name in materials:
         if (folder / name).is_dir():
             try:
-                found[name] = find_material(folder / name)
+                found[name] = find_material(folder / name, channel_order=order)
             except UserError as error:
                 found[name] = str(error)
             continue
         if loose is None:
-            search = find_materials(folder)
+            search = find_materials(folder, channel_order=order)
             loose, problems = {source.name: source for source in search.sources}, search.problems
         if f"{name}-2" in loose and f"{name}-2" not in materials:
             found[name] = f"{folder} holds several materials of this name"

@@ -47,11 +47,12 @@ def find_subjects(
     photography: Photography,
     photo_encoding: Encoding | None,
     normal_convention: NormalConvention,
+    channel_order: str | None = None,
 ) -> tuple[list[Subject], list[str]]:
     """The subjects, and a message for each file that is no material. All can give `photos` photos."""
     counts = [_procedural_count(entry) for entry in data]
     paths = [Path(entry) for entry, count in zip(data, counts, strict=True) if count is None]
-    found = find_materials(paths)
+    found = find_materials(paths, channel_order=channel_order)
     procedural = max((count or 0 for count in counts), default=0)
 
     feeds = [_choose_feed(source.name, source.photo_count, feed, photos, photography) for source in found.sources]

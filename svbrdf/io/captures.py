@@ -35,6 +35,11 @@ class Capture:
     placed: bool = True
     """False where nobody recorded the positions. `lights` and `cameras` then hold the standard one."""
 
+    @property
+    def has_lamp(self) -> bool:
+        """Whether the light moves under a fixed camera, as no flash does."""
+        return bool((self.cameras == self.cameras[0]).all() and (self.lights != self.lights[0]).any())
+
     @staticmethod
     def unplaced(files: list[Path], encoding: Encoding | None = None, intensity: Tensor | None = None) -> "Capture":
         above = torch.tensor(standard.FLASH_POSITIONS[0]).expand(len(files), 3)
@@ -71,7 +76,11 @@ def read_capture(path: str | Path, *, need_positions: bool = True) -> Capture:
 
 def write_capture(path: str | Path, capture: Capture) -> None:
     """Write `capture` with one photo a line, and paths relative to the file."""
-    path = Path(path)
+    write_text(Path(path), capture_text(capture, Path(path).parent))
+
+
+def capture_text(capture: Capture, folder: Path) -> str:
+    """The content of a capture file in `folder`."""
 
     def numbers(values: Tensor) -> list[float]:
         return [float(f"{value:.7g}") for value in values.flatten().tolist()]
@@ -83,10 +92,10 @@ def write_capture(path: str | Path, capture: Capture) -> None:
         head["intensity"] = numbers(capture.intensity.expand(3))
     photos = []
     for file, light, camera in zip(capture.files, capture.lights, capture.cameras, strict=True):
-        relative = Path(os.path.relpath(Path(file).resolve(), path.parent.resolve())).as_posix()
+        relative = Path(os.path.relpath(Path(file).resolve(), folder.resolve())).as_posix()
         photo = {"file": relative, "light": numbers(light), "camera": numbers(camera)}
         photos.append(f"  {json.dumps(photo, ensure_ascii=False)}")
-    write_text(path, json.dumps(head).removesuffix("}") + ',\n "photos": [\n' + ",\n".join(photos) + "\n ]}\n")
+    return json.dumps(head).removesuffix("}") + ',\n "photos": [\n' + ",\n".join(photos) + "\n ]}\n"
 
 
 def _check_keys(where: str, given: dict[str, Any], known: Sequence[str], required: Sequence[str]) -> None:

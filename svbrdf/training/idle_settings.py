@@ -5,7 +5,9 @@ import logging
 from collections.abc import Collection, Iterator
 
 from svbrdf.config import AugmentConfig, Config
+from svbrdf.data.library import Library
 from svbrdf.data.paper_scenes import PAPER_SCENES
+from svbrdf.io.capture_search import is_lamp_set
 from svbrdf.models.kinds import OPTIONAL_KEYS, kind_of
 
 log = logging.getLogger(__name__)
@@ -21,6 +23,17 @@ def report_idle(config: Config, keys: Collection[str]) -> None:
             log.warning("%s has no effect %s", key, idle[key])
     if (scene := kind_of(config.network).scene) and "network.kind" in keys and config.scene.name != scene:
         log.warning("network.kind=%s is made for scene.name=%s, not %s", config.network.kind, scene, config.scene.name)
+
+
+def report_idle_beside(library: Library, config: Config) -> None:
+    """What shows only once the data has been found."""
+    if config.data.real_share is not None and not library.real:
+        log.warning("data.real_share has no effect without real captures in --data")
+    if config.data.real_share == 1 and library.real and library.training:
+        log.warning("the materials in --data have no effect with data.real_share=1")
+    only_lamps = library.real and not library.training and all(map(is_lamp_set, library.real))
+    if only_lamps and config.scene.name in ("flash", "phone"):
+        log.warning("--data holds only lamp sets: set scene.name=daylight, or predict will expect a flash")
 
 
 def idle_settings(config: Config) -> dict[str, str]:
@@ -41,8 +54,8 @@ def idle_settings(config: Config) -> dict[str, str]:
 
 def _data(config: Config) -> Iterator[_Rule]:
     data, files = config.data, config.data.feed == "files"
-    yield not data.paths, "val_share max_side memory_gib procedural", "without --data"
-    yield not data.paths and not data.val, "normal_convention", "without --data or --val"
+    yield not data.paths, "val_share max_side memory_gib procedural real_views", "without --data"
+    yield not data.paths and not data.val, "normal_convention channel_order scans", "without --data or --val"
     yield not data.val_count, "val val_share val_feed", "with data.val_count=0"
     yield not files and not data.validates_on_files, "photo_encoding", "unless data.feed or data.val_feed is files"
     yield files, "max_side procedural procedural_count", "with data.feed=files"
@@ -85,6 +98,7 @@ def _network(config: Config) -> Iterator[_Rule]:
 
 def _loss(config: Config) -> Iterator[_Rule]:
     kind, with_kind = config.loss.kind, f"with loss.kind={config.loss.kind}"
+    yield not config.data.paths, "real_photos real_detail real_strength real_exposure", "without --data"
     yield kind != "mixed", "maps_weight", with_kind
     yield kind == "render", "normal diffuse roughness specular norm gradients", with_kind
     yield (

@@ -3,6 +3,7 @@
 import logging
 import math
 import signal
+import statistics
 import threading
 import time
 from collections.abc import Collection, Iterator
@@ -23,8 +24,10 @@ from svbrdf.training.checkpoints import LOG_FOLDER, STATE_FILE, Checkpoint, RunF
 from svbrdf.training.clock import Clock
 from svbrdf.training.distributed import World, join_world
 from svbrdf.training.divergence import why_diverged
+from svbrdf.training.idle_settings import report_idle_beside
 from svbrdf.training.monitor import Monitor
 from svbrdf.training.optimizer import rate_factor
+from svbrdf.training.real.reading import RealPhotos, read_real_photos
 from svbrdf.training.speed import wants_compiling
 from svbrdf.training.trainer import Trainer, new_network
 from svbrdf.training.trials import choose_paths, open_paths
@@ -74,13 +77,15 @@ def run_training(
             library = open_library(config, every_material, unread=train.quick_start)
             if world.size > 1 and isinstance(library.training, Unread):
                 library.training.read_all()  # Or each process would decode every material.
+        captures = _real_photos(library, config, every_material)
         checkpoint, network = folder.resume(library.fingerprints()), new_network(config)
         config_output = folder.claim() if world.leads else None
         if checkpoint is None and train.init is not None:
             initialise(network, init)
 
-        trainer = Trainer(config, network, library.training, world, config.speed.compile is True, train.quick_start)
-        steps = train.steps if train.epochs is None else trainer.pool.steps_for(train.epochs)
+        compiled = config.speed.compile is True
+        trainer = Trainer(config, network, library.training, world, compiled, train.quick_start, captures)
+        steps = train.steps if train.epochs is None else trainer.steps_for(train.epochs)
         if config.speed.compile == "auto" and wants_compiling(config, world.device, steps):
             trainer.compile_soon()
         if checkpoint is not None:
@@ -95,6 +100,8 @@ def run_training(
                 folder.write_config(config_output)
             monitor = Monitor(out / LOG_FOLDER, config, trainer.step, min(1, clock.progress(trainer.step)), library)
             stack.enter_context(closing(monitor))
+            if captures and library.captures and checkpoint is None and train.init is not None:
+                monitor.validate_captures(trainer)  # What the run has to beat.
         stopped, validation = _steps(trainer, clock, folder, monitor, stack.enter_context(_caught_signals()))
         return TrainResult(
             folder=out,
@@ -105,6 +112,14 @@ def run_training(
             signal=stopped,
             leads=world.leads,
         )
+
+
+def _real_photos(library: Library, config: Config, every_one: bool) -> list[RealPhotos]:
+    captures = read_real_photos(library.real, config.data, library.problems)
+    if library.problems and (every_one or (library.real and not captures and not library.training)):
+        raise UserError("; ".join(library.problems))
+    report_idle_beside(library, config)
+    return captures
 
 
 def _starting_point(config: Config) -> str | Path | None:
@@ -161,7 +176,7 @@ def _steps(
                 validated = clock.seconds()
         if ending:
             break
-        if untried and trainer.step >= trainer.pool.settles_at:
+        if untried and trainer.step >= trainer.settles_at:
             choose_paths(trainer, untried)
             untried = []
         recent.append(trainer.train_step(progress))
@@ -186,17 +201,15 @@ def _diverged(trainer: Trainer, folder: RunFolder, why: str) -> UserError:
 
 
 def _means(recent: list[dict[str, Tensor]], world: World) -> dict[str, float]:
-    """The mean of each term, without failed steps, which are logged. Only this waits for the device."""
-    names = list(recent[0])
-    values = world.mean(torch.stack([torch.stack([terms[name] for name in names]) for terms in recent])).cpu()
-    finite = values.isfinite().all(1)
-    if not finite.all():
-        log.warning(
-            "skipped %d of the last %d steps: the loss or its gradient was not finite",
-            (~finite).sum(),
-            len(finite),
-        )
-    return dict(zip(names, values[finite].mean(0).tolist(), strict=True))
+    """Each term's mean over the steps that have it, without failed ones. Only this waits for the device."""
+    values = world.mean(torch.stack([value for terms in recent for value in terms.values()])).cpu()
+    kept: dict[str, list[float]] = {name: [] for terms in recent for name in terms}
+    for terms, row in zip(recent, values.split([len(terms) for terms in recent]), strict=True):
+        for name, value in zip(terms, row.tolist(), strict=True) if row.isfinite().all() else ():
+            kept[name].append(value)
+    if skipped := len(recent) - len(kept["total"]):
+        log.warning("skipped %d of the last %d steps: the loss or its gradient was not finite", skipped, len(recent))
+    return {name: statistics.fmean(each or [math.nan]) for name, each in kept.items()}
 
 
 def _validate(trainer: Trainer, folder: RunFolder, monitor: Monitor, seconds: float) -> dict[str, float]:
@@ -210,11 +223,14 @@ def _validate(trainer: Trainer, folder: RunFolder, monitor: Monitor, seconds: fl
 
 def _introduce(trainer: Trainer, library: Library) -> None:
     pool, world, materials = trainer.pool, trainer.world, len(library.training)
-    validation = validation_count(library, trainer.config)
+    validation = validation_count(library, trainer.config) + len(library.captures)
     sources = (
         [f"{materials} materials" + (f", {pool.resident} at a time" if pool.streaming else "")] if materials else []
     )
     sources += [f"procedural materials ({pool.procedural_share:.0%} of the samples)"] if pool.procedural_count else []
+    if trainer.real_feed is not None:
+        share, real = trainer.real_steps.share, f"{trainer.real_feed.count} real captures"
+        sources = [real] if share == 1 else [*sources, f"{real} ({float(share):.0%} of the steps)"]
     log.info("Network: %s, %s parameters", trainer.config.network.kind, f"{parameter_count(trainer.network):,}")
     log.info("Data: %s; %d held out for validation", " and ".join(sources), validation)
     log.info(

@@ -17,6 +17,7 @@ from svbrdf.prediction.predictor import Predictor
 from svbrdf.progress import progress_bar
 from svbrdf.training import pictures
 from svbrdf.training.events import Events
+from svbrdf.training.real.loss import match
 from svbrdf.training.trainer import Trainer
 from svbrdf.training.validation import Example, baseline_score, real_cases, score, validation_set
 
@@ -59,17 +60,35 @@ class Monitor:
     @torch.no_grad()
     def validate(self, trainer: Trainer, seconds: float) -> dict[str, float]:
         """Score and picture the averaged weights. Returns the figures for one photo."""
-        started = time.monotonic()
-        predictor = Predictor(trainer.average, self.config.data.size, self.config.scene.name)
-        self._picture_training(trainer)
-        real = self._validate_captures(predictor, trainer.step) if self._captures else {}
-        figures = self._validate_materials(predictor, trainer.step) if self._examples else {}
+        real, started = self.validate_captures(trainer), time.monotonic()
+        if trainer.real_steps.share < 1:
+            self._picture_training(trainer)
+        figures = self._validate_materials(self._predictor(trainer), trainer.step) if self._examples else {}
         self.events.scalars("train", {"minutes": seconds / 60}, trainer.step)
-        self._since = self._since[0] + time.monotonic() - started, self._since[1]
+        self._leave_out_of_speed(started)
         return figures | real
+
+    @torch.no_grad()
+    def validate_captures(self, trainer: Trainer) -> dict[str, float]:
+        """The part of `validate` that is on real photos."""
+        started = time.monotonic()
+        if trainer.real_feed is not None:
+            batch = trainer.real_samples(_SAMPLES)
+            ours = trainer.average(batch.photos, batch.points, None).material
+            picture = pictures.real_batch(batch.targets_srgb, match(ours, batch).renders_srgb, ours)
+            self.events.image("training_pictures/real_and_rendered", picture, trainer.step)
+        figures = self._score_captures(self._predictor(trainer), trainer.step) if self._captures else {}
+        self._leave_out_of_speed(started)
+        return figures
 
     def close(self) -> None:
         self.bar.close()
+
+    def _predictor(self, trainer: Trainer) -> Predictor:
+        return Predictor(trainer.average, self.config.data.size, self.config.scene.name)
+
+    def _leave_out_of_speed(self, started: float) -> None:
+        self._since = self._since[0] + time.monotonic() - started, self._since[1]
 
     # Read at the first validation, so that the first step does not wait for them.
     @functools.cached_property
@@ -107,7 +126,7 @@ class Monitor:
         log.info("Step %d, validation: %s", step, line)
         return figures
 
-    def _validate_captures(self, predictor: Predictor, step: int) -> dict[str, float]:
+    def _score_captures(self, predictor: Predictor, step: int) -> dict[str, float]:
         results = [relight(predictor(case.photos[:1], patch_highlight=False), case, 1) for case in self._captures]
         figures = summary([result.scores for result in results])
         self.events.scalars("captures", figures, step)

@@ -19,6 +19,8 @@ KEY = (
     "renderings. Bottom row: the last photo, then the same from the prediction with one photo.\n\n"
     "Real captures: the first photo and its render, the predicted maps, then the last photo and its render.\n\n"
     "Training batch: a row for each sample, with its photos, its true maps and the predicted ones.\n\n"
+    "Real and rendered: a row for each crop of a capture, with its predicted maps, then pairs of a real photo and its "
+    "render. The network saw only the first photo.\n\n"
     "Loss renderings: the log renders of one sample that the loss compares, the true above the predicted."
 )
 
@@ -38,6 +40,11 @@ def capture(photos: Float[Tensor, "n 3 h w"], prediction: Material, renders_srgb
 def training_batch(batch: Batch, prediction: Material) -> Picture:
     photos = linear_to_srgb(batch.photos)
     return _grid([[*photos[i], *_maps(batch.material[i]), *_maps(prediction[i])] for i in range(len(photos))])
+
+
+def real_batch(photos_srgb: Float[Tensor, "batch m 3 h w"], renders_srgb: Tensor, prediction: Material) -> Picture:
+    pairs = torch.stack([photos_srgb, renders_srgb], dim=2).flatten(1, 2)
+    return _grid([[*_maps(prediction[i]), *pairs[i]] for i in range(len(pairs))])
 
 
 def loss_renderings(batch: Batch, prediction: Material, probes: Probes, config: LossConfig) -> Picture:

@@ -2,6 +2,8 @@
 
 import copy
 import logging
+import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -22,6 +24,9 @@ from svbrdf.training.distributed import World
 from svbrdf.training.graphs import Graphs, Terms
 from svbrdf.training.objective import objective
 from svbrdf.training.optimizer import Optimizers, rate_factor
+from svbrdf.training.real.feed import RealBatch, RealFeed, RealSteps
+from svbrdf.training.real.loss import match, real_losses
+from svbrdf.training.real.reading import RealPhotos
 from svbrdf.training.speed import compiler_works, reason, tuned_convolutions, uses_bfloat16
 
 log = logging.getLogger(__name__)
@@ -43,7 +48,9 @@ def _seed(seed: int, device: torch.device) -> None:
 
 class Trainer:
     """With `gradual`, the pool fills during the first steps. After `compile_soon`, each step compiles one more
-    function, so that Ctrl-C never waits long. Both depend only on the step, so resuming stays exact."""
+    function, so that Ctrl-C never waits long. Both depend only on the step, so resuming stays exact.
+
+    With `captures`, some steps or all learn from those. The pool counts only the others."""
 
     def __init__(
         self,
@@ -53,6 +60,7 @@ class Trainer:
         world: World,
         compiled: bool = False,
         gradual: bool = False,
+        captures: Sequence[RealPhotos] = (),
     ) -> None:
         device = world.device
         if config.train.batch < world.size:
@@ -65,6 +73,10 @@ class Trainer:
         self._rows = world.rows(config.train.batch)
         self.pool = Pool(library, config, device, self._rows, gradual)
         self.feed = make_feed(self.pool, config)
+        self.real_feed = RealFeed(list(captures), config, device) if captures else None
+        self.real_steps = RealSteps((config.data.real_share or (0.5 if library else 1)) if captures else 0)
+        self.settles_at = self.real_steps.steps_for(self.pool.settles_at)
+        """The step from which the pool's tensors keep their shapes."""
         self._table = draw_table(0, 0, config.train.batch)[self._rows].contiguous().to(device)
         self._has_windows = "data.window" in kind_of(config.network).keys
         self._bank = noise_bank(config.train.seed, config.data.size).to(device)
@@ -89,59 +101,74 @@ class Trainer:
         self._stored_buffers = sorted(dict(network.named_buffers()).keys() & network.state_dict().keys())
         self._model: nn.Module = network
         if self.world.size > 1:
+            unused = self.config.network.is_own or self.real_feed is not None
             self._model = nn.parallel.DistributedDataParallel(
-                network, gradient_as_bucket_view=True, find_unused_parameters=self.config.network.is_own
+                network, gradient_as_bucket_view=True, find_unused_parameters=unused
             )
+
+    def steps_for(self, epochs: float) -> int:
+        """Epochs go through the materials, or through the captures in a run on those alone."""
+        if self.real_feed is not None and self.real_steps.share == 1:
+            return math.ceil(epochs * self.real_feed.count / self.config.train.batch)
+        return self.real_steps.steps_for(self.pool.steps_for(epochs))
 
     def twin(self) -> "Trainer":
         """On the same pool, with copies of the networks and a new optimiser."""
         twin = copy.copy(self)
-        twin.average, twin.step = copy.deepcopy(self.average), max(self.step, self.pool.settles_at)
+        twin.average, twin.step = copy.deepcopy(self.average), max(self.step, self.settles_at)
         twin._adopt(copy.deepcopy(self.network))
         return twin
 
     def compile_soon(self) -> None:
         """Start compiling once the pool's tensors have their final shapes."""
-        self._compiles_from = max(_PLAIN_STEPS, self.pool.settles_at)
+        self._compiles_from = max(_PLAIN_STEPS, self.settles_at)
 
     def train_step(self, progress: float) -> Terms:
         """Take step `self.step`, `progress` of the way through the run. Returns the loss terms, on the device."""
-        config, step = self.config, self.step
-        self.pool.advance(step)
+        config, step, real = self.config, self.step, self.step in self.real_steps
+        if not real:
+            self.pool.advance(self.real_steps.others_before(step))
         self.optimizers.set_rate(rate_factor(config.optimizer, step, progress))
         # Early on the average follows closely, or it would remember the random start.
         self._averaging.fill_(1 - min(config.optimizer.average, step / (step + 20)))
         photos, most = photo_count(config.scene, config.train.seed, step), self._most_compiled()
         try:
-            terms = self._run(step, photos, most)
+            terms = self._run(step, photos, real, most)
         except RuntimeError as error:
             if not self.compiled or self.graphed or self.world.size > 1:
                 raise
             # The optimiser has not run yet, so repeating the step is safe. Any other error is raised again.
             self.compiled, self._compiles_from = False, None
-            terms = self._run(step, photos)
+            terms = self._run(step, photos, real)
             log.warning("a compiled step failed, so training goes on without the compiler: %s", reason(error))
         self.step += 1
         return terms
 
     def rehearse(self, step: int) -> Tensor:
         """The loss of a step with the draws of `step`, the fewest photos and a rate of 0."""
-        self.pool.advance(self.step)
+        if not (real := self.real_steps.share == 1):
+            self.pool.advance(self.real_steps.others_before(self.step))
         self.optimizers.set_rate(0)
-        return self._run(step, self.config.scene.photos[0])["total"]
+        return self._run(step, self.config.scene.photos[0], real)["total"]
 
     def draws(self) -> Draws:
         return Draws(self._table, self._bank)
 
     def last_samples(self, count: int) -> tuple[Batch, Draws]:
-        """The first `count` of the last step's batch, and the draws that its loss went on with."""
-        config, step = self.config, max(0, self.step - 1)
-        self.pool.advance(step)
+        """The first `count` of the last batch of materials, and the draws that its loss went on with."""
+        last = max(0, self.real_steps.others_before(self.step) - 1)
+        config, step = self.config, self.real_steps.steps_for(last + 1) - 1
+        self.pool.advance(last)
         self._draw(step)
         draws = Draws(self._table[:count], self._bank)
         batch = self.feed(draws, photo_count(config.scene, config.train.seed, step))
         self._windows(draws)
         return batch, draws
+
+    def real_samples(self, count: int) -> RealBatch:
+        """Crops of the captures, with one photo to see. They are the same at every step, to show what changes."""
+        assert self.real_feed is not None
+        return self.real_feed(Draws(draw_table(self.config.train.seed, 0, count).to(self.world.device)), 1)
 
     def _windows(self, draws: Draws) -> Windows | None:
         """They are drawn for every kind, so that the draws after them do not depend on the network."""
@@ -163,7 +190,7 @@ class Trainer:
         table = draw_table(self.config.train.seed, step, self.config.train.batch)[self._rows].contiguous()
         self._table.copy_(table.pin_memory() if self._table.is_cuda else table, non_blocking=True)
 
-    def _run(self, step: int, photos: int, most_compiled: int | None = None) -> Terms:
+    def _run(self, step: int, photos: int, real: bool, most_compiled: int | None = None) -> Terms:
         device = self.world.device
         self._draw(step)
         with (
@@ -173,15 +200,15 @@ class Trainer:
             tuned_convolutions(),
         ):
             _seed(seed_for(self.config.train.seed, step, self.world.rank), device)  # For dropout.
-            if self.graphed and self.step >= self.pool.settles_at:
-                return self._graphs.run(self._learn, photos)
-            return self._learn(photos)
+            if self.graphed and self.step >= self.settles_at:
+                return self._graphs.run(self._learn, photos, real)
+            return self._learn(photos, real)
 
-    def _learn(self, photos: int) -> Terms:
+    def _learn(self, photos: int, real: bool) -> Terms:
         """All on the device: nothing here waits for a value, so a graph can capture it."""
         self.network.zero_grad()
         draws = self.draws()
-        terms = self.loss(draws, photos)
+        terms = self.real_loss(draws, photos) if real else self.loss(draws, photos)
         # Processes may hold unequal shares of the batch. A loss that is not finite makes its gradient NaN, which
         # every process then sees.
         share = draws.batch * self.world.size / self.config.train.batch
@@ -196,6 +223,17 @@ class Trainer:
         with torch.autocast(self.world.device.type, torch.bfloat16, self.bfloat16, cache_enabled=False):
             prediction = self._model(batch.photos, batch.points, batch.lighting, *([windows] if windows else []))
         return objective(config.loss, prediction, batch, windows, draws)
+
+    def real_loss(self, draws: Draws, photos: int) -> Terms:
+        assert self.real_feed is not None
+        batch = self.real_feed(draws, photos)
+        with torch.autocast(self.world.device.type, torch.bfloat16, self.bfloat16, cache_enabled=False):
+            prediction = self._model(batch.photos, batch.points, None)
+        terms = real_losses(self.config.loss, match(prediction.material, batch), batch)
+        if (coarse := prediction.coarse) is not None:
+            # DistributedDataParallel waits for a gradient from every output.
+            terms["total"] = terms["total"] + 0 * sum(each.sum() for each in (*coarse.material.maps, coarse.highlights))
+        return terms
 
     @torch.no_grad()
     def _update(self) -> Tensor:

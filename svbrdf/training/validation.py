@@ -17,6 +17,8 @@ from svbrdf.data.procedural import FAMILIES, held_out_materials
 from svbrdf.data.shoot import photograph
 from svbrdf.errors import UserError
 from svbrdf.evaluation.captures import RealCase
+from svbrdf.evaluation.lamp_sets import LampCase
+from svbrdf.io.capture_search import is_lamp_file
 from svbrdf.material import Material, centre_window
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.render import standard
@@ -56,7 +58,7 @@ def real_cases(library: Library) -> list[RealCase]:
     cases = []
     for path in library.captures:
         try:
-            cases.append(RealCase.load(path))
+            cases.append((LampCase if is_lamp_file(path) else RealCase).load(path))
         except UserError as error:
             log.warning("left out: %s", error)
             library.problems.append(str(error))

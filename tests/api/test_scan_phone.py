@@ -10,8 +10,10 @@ import svbrdf
 from scripts.simulated_scans import FOCAL, corners, phone_photo, stony, sweep, view, write_video
 from svbrdf.capture.arrangement import Request
 from svbrdf.capture.arranging import arrange
-from svbrdf.evaluation.captures import relief_scores
+from svbrdf.evaluation.captures import RealCase, relief_scores
+from svbrdf.evaluation.matching import matched_scores
 from svbrdf.io.photo_sets import find_photo_set
+from svbrdf.io.photos import find_photos
 from tests.capture import phone_views
 
 SIZE = 224, 256
@@ -46,6 +48,12 @@ def test_hand_held_photos_give_the_relief_and_the_flashes(truth, shots, tmp_path
     source = json.loads((tmp_path / "stone/material.json").read_text())["source"]
     flashes = np.array([view(place, SIZE, 0.15 * index)[1] for index, place in enumerate(PLACES)])
     assert np.abs(np.array(source["lights"]) / 2 - flashes).max() < 0.15 and source["held_out_rmse"] < 0.04
+    kept = RealCase.load(tmp_path / "stone/capture/capture.json")
+    assert (
+        matched_scores(svbrdf.read_material(tmp_path / "stone").resized(kept.size), kept.shots, 1)["matched_rmse"]
+        < 0.04
+    )
+    assert find_photos(tmp_path) == [stray]
 
 
 def test_without_corners_the_maps_show_what_enough_photos_cover(shots):

@@ -67,7 +67,7 @@ def test_the_command_writes_figures_that_its_maps_bear_out(cli, tiny_model, stri
         assert compare(predicted, truth) == pytest.approx({key: b[key] for key in METRICS}, abs=0.005)
         assert f"{block['mean']['relight_rmse']:.4f}" in result.stdout
     assert result.stdout.endswith(f"Report: {out / 'index.html'}\n")
-    assert "intensity" not in result.stdout and "Testing" in result.stderr
+    assert "intensity" not in result.stdout and "\r" not in result.stderr
 
 
 def test_a_given_intensity_is_declared_everywhere(cli, tiny_model, strips, tmp_path):

@@ -271,7 +271,15 @@ def test_a_bad_channel_order_is_refused(tmp_path, order):
 
 
 @pytest.mark.parametrize(
-    "command", ["inspect", "render --out o.png", "view --out o.html", "export --format usd --out o"]
+    "command",
+    [
+        "inspect",
+        "render --out o.png",
+        "view --out o.html",
+        "export --format usd --out o",
+        "test --out o --data",
+        "train --config smoke --steps 1 --out o --data",
+    ],
 )
 def test_commands_take_the_channel_order(tmp_path, monkeypatch, cli, command):
     monkeypatch.chdir(tmp_path)

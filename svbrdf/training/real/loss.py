@@ -1,0 +1,109 @@
+"""The loss on real photos. It forgives what `evaluation/matching.py` does, for a whole batch and with a gradient."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from svbrdf.config import LossConfig
+from svbrdf.material import Material
+from svbrdf.metrics import matching_gain, shown
+from svbrdf.render import Scene, render
+from svbrdf.training.real.feed import RealBatch
+
+_SEARCH = ((1 / 3, 2), (1 / 6, 1), (1 / 12, 1))
+"""Ever finer grids for the flash's shift: their step in the capture's units, and their reach in steps."""
+_SEARCH_SIDE = 16
+_DETAIL_BLURS = 0.8, 6
+_FAINTEST_DETAIL = 0.002
+_EXPOSURES = 0.3, 6.0
+"""What a phone's photo may show of a white surface, where 1 is white."""
+
+
+@dataclass(frozen=True)
+class Matched:
+    renders_srgb: Float[Tensor, "batch m 3 h w"]
+    scene: Scene
+    """With the shift and the intensities that were found."""
+    log_exposure: Float[Tensor, " batch"]
+    """Of the first photo. Darker maps need a greater one, and its gradient says so."""
+
+
+def real_losses(config: LossConfig, matched: Matched, batch: RealBatch) -> dict[str, Tensor]:
+    """Each term before weighting, and their weighted sum as "total"."""
+    renders = matched.renders_srgb
+    photos = torch.where(batch.covered, batch.targets_srgb, renders.detach())
+    ours, theirs = _moving_detail(renders), _moving_detail(photos)
+    our_rms, their_rms = (_rms(detail, (1, 2, 3)) + _FAINTEST_DETAIL for detail in (ours, theirs))
+    low, high = map(math.log, _EXPOSURES)
+    terms = {
+        "real_photos": _rms(renders - photos, (2, 3, 4)).mean(),
+        # The detail's pattern and its amount are scored apart. One error on both would be least for flat maps.
+        "real_detail": 1 - ((ours * theirs).mean((1, 2, 3)) / (our_rms * their_rms)).mean(),
+        "real_strength": (our_rms / their_rms).log().square().mean(),
+        # A free exposure leaves the albedos' scale open, so this keeps them from drifting far.
+        "real_exposure": (matched.log_exposure - matched.log_exposure.clamp(low, high)).square().mean(),
+    }
+    return terms | {"total": torch.stack([getattr(config, name) * value for name, value in terms.items()]).sum()}
+
+
+def match(material: Material, batch: RealBatch) -> Matched:
+    """Render every target, at its own best exposure and with the one shift of a sample's lights that fits best."""
+    shift = _best_shift(material, batch)[:, None]
+    lights, cameras = batch.lights + shift, batch.cameras + shift
+    # Under this intensity a white surface that faces the light is white.
+    white = math.pi * lights.square().sum(-1, keepdim=True)
+    radiance = render(material[:, None], Scene(light=lights, camera=cameras, intensity=white), batch.points[:, None])
+    with torch.no_grad():
+        gain = _gain(*(_sparse(images, 4 * _SEARCH_SIDE) for images in (radiance, batch.targets_srgb, batch.covered)))
+    level = (radiance[:, 0].mean((1, 2, 3)) + 1e-6).log()
+    scene = Scene(light=lights, camera=cameras, intensity=white * gain[..., 0, 0])
+    return Matched(shown(radiance * gain), scene, gain[:, 0].flatten().log() + level.detach() - level)
+
+
+@torch.no_grad()
+def _best_shift(material: Material, batch: RealBatch) -> Float[Tensor, "batch 3"]:
+    """The flash sits beside the lens. A highlight that is missed altogether gives no gradient, so this searches."""
+    sparse = material.map(_sparse)[:, None, None]
+    points, photos, covered = (_sparse(each)[:, None] for each in (batch.points, batch.targets_srgb, batch.covered))
+    best = torch.zeros_like(batch.lights[:, 0])
+    for step, reach in _SEARCH:
+        line = step * torch.arange(-reach, reach + 1, device=best.device)
+        shifts = best[:, None] + torch.cartesian_prod(line, line, line.new_zeros(1))
+        moved = (shifts * batch.zoom[:, None, None])[:, :, None]
+        lights, cameras = batch.lights[:, None] + moved, batch.cameras[:, None] + moved
+        scene = Scene(light=lights, camera=cameras, intensity=lights.square().sum(-1, keepdim=True))
+        radiance = render(sparse, scene, points[:, None])
+        errors = ((shown(radiance * _gain(radiance, photos, covered)) - photos) * covered).square().mean((2, 3, 4, 5))
+        # On a matte surface, or under a far lamp, all shifts are about as good: then the least is taken.
+        choice = (errors * (1 + 0.02 * shifts.square().sum(-1))).argmin(1)
+        best = shifts.gather(1, choice[:, None, None].expand(-1, 1, 3))[:, 0]
+    return best * batch.zoom[:, None]
+
+
+def _gain(radiance: Tensor, photos_srgb: Tensor, covered: Tensor) -> Tensor:
+    """Bounded, since a crop may miss a photo altogether, and maps may be black."""
+    return matching_gain(radiance * covered, photos_srgb * covered).clamp(1e-3, 1e3)
+
+
+def _sparse(images: Tensor, side: int = _SEARCH_SIDE) -> Tensor:
+    """Single pixels, since averaging would blunt the highlights."""
+    stride = max(1, images.shape[-1] // side)
+    return images[..., stride // 2 :: stride, stride // 2 :: stride].contiguous()
+
+
+def _moving_detail(images_srgb: Float[Tensor, "batch m 3 h w"]) -> Float[Tensor, "batch m h w"]:
+    """The fine detail of each image, less what all share: the part that follows the light."""
+    logs = (images_srgb.mean(2) + 0.05).log()
+    logs = logs - logs.mean(1, keepdim=True)
+    index = torch.arange(logs.shape[-1], device=logs.device)
+    fine, broad = (torch.softmax(-((index[:, None] - index) ** 2) / (2 * sigma**2), dim=1) for sigma in _DETAIL_BLURS)
+    # Without the tails' denormal numbers, which are many times slower on a CPU.
+    fine, broad = (weights * (weights > 1e-6) for weights in (fine, broad))
+    return fine @ logs @ fine.T - broad @ logs @ broad.T
+
+
+def _rms(values: Tensor, dimensions: tuple[int, ...]) -> Tensor:
+    return (values.square().mean(dimensions) + 1e-8).sqrt()

@@ -13,7 +13,8 @@ from svbrdf.cli import options
 from svbrdf.color import linear_to_srgb, srgb_to_linear
 from svbrdf.data.augment import perlin
 from svbrdf.data.draws import Draws, draw_table
-from svbrdf.evaluation.captures import RealCase
+from svbrdf.evaluation.captures import RealCase, predict_and_relight, summary
+from svbrdf.evaluation.summaries import differences
 from svbrdf.io.capture_search import capture_name, split_captures
 from svbrdf.io.captures import read_capture
 from svbrdf.io.materials import find_materials
@@ -112,6 +113,29 @@ def wall(materials: tuple[Path, Path], model: Path | None, minutes: float, overr
         before, after = (metrics.compare(Predictor.load(weights)(photo), truth) for weights in (model, run))
     for key in ("relight_rmse", "roughness_rmse", "normal_degrees"):
         click.echo(f"{key}: {before[key]:.4f} before, {after[key]:.4f} after, ratio {after[key] / before[key]:.2f}")
+
+
+@main.command()
+@click.argument("captures", type=options.PATH)
+@options.model
+@click.option("--folds", default=3)
+@options.overrides
+def phone(captures: Path, model: Path | None, folds: int, overrides: tuple[str, ...]) -> None:
+    """Cross-validate `finetune --data`: score each capture, from one photo, with a model that did not learn from it."""
+    paths, start = sorted(split_captures([captures])[0]), Predictor.load(model)
+    before, after = {}, {}
+    for fold in range(folds):
+        held = paths[fold::folds]
+        with tempfile.TemporaryDirectory() as run:
+            others = [path for path in paths if path not in held]
+            svbrdf.finetune([], run, data=others, model=model, overrides=["data.val_count=0", *overrides])
+            tuned = Predictor.load(run)
+        for path in held:
+            case = RealCase.load(path)
+            before[str(path)], after[str(path)] = (predict_and_relight(each, case, 1).scores for each in (start, tuned))
+    old, new, paired = summary(list(before.values())), summary(list(after.values())), differences(after, before)
+    for key in old:
+        click.echo(f"{key}: {old[key]:.4f} before, {new[key]:.4f} after; {paired.get(key, '')}")
 
 
 @main.command()

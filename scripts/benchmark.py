@@ -245,7 +245,7 @@ def report_release(photo: Path | None) -> None:
 @click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change a setting of the tuned paths.")
 @click.option("--seconds", default=10.0, help="How long to time a training step for.")
 @click.option(
-    "--only", type=click.Choice(["training", "prediction", "scan", "release"]), help="Leave out the other rows."
+    "--only", type=click.Choice(["training", "prediction", "heal", "scan", "release"]), help="Leave out the other rows."
 )
 @click.option("--photo", type=click.Path(exists=True, path_type=Path), help="In place of a made one of 12 megapixels.")
 def main(
@@ -263,6 +263,10 @@ def main(
         report_training(device, seconds, configs, list(overrides))
     if only in (None, "prediction"):
         report_prediction(device, seconds)
+    if only == "heal" or (only is None and not device.startswith("cuda")):
+        import benchmark_heal
+
+        benchmark_heal.report(row)
     if only == "scan" or (only is None and not device.startswith("cuda")):
         import benchmark_scan
 

@@ -1,6 +1,6 @@
 """CPU time and memory to heal a tenth of a material, beside the time to predict it.
 
-python scripts/benchmark_heal.py
+python scripts/benchmark.py --only heal
 """
 
 import math
@@ -47,7 +47,3 @@ def report(row: Callable[[str, float | None, float], None]) -> None:
         baseline = apart(side, predict=True)[0] if side == 2048 else None
         row(f"Heal a tenth of {side}², CPU s" + (" (baseline: predict it)" if baseline else ""), baseline, seconds)
         row(f"Heal a tenth of {side}², peak memory, GiB", None, peak)
-
-
-if __name__ == "__main__":
-    report(lambda label, baseline, figure: print(f"{label}: {figure:.2f}" + (f" ({baseline:.2f})" if baseline else "")))

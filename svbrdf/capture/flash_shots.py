@@ -98,7 +98,9 @@ def arrange_aligned(given: PhotoFiles, request: Request, verdict: Verdict, views
         [] if placed else ["The flash's distance is a guess, and an error in it scales the roughness and the slopes."]
     )
     names = [view.name for view in views]
-    return Arrangement(verdict, shots, names, framing, "the capture file" if placed else None, doubts=doubts, measured=placed)
+    return Arrangement(
+        verdict, shots, names, framing, "the capture file" if placed else None, doubts=doubts, measured=placed
+    )
 
 
 def _width(placement: Placement, framing: Framing) -> float | None:

@@ -66,7 +66,16 @@ def arrange_lamps(given: PhotoFiles, request: Request, verdict: Verdict, views: 
     shots = lamp_shots(
         photos, towards, framing.camera.tolist() if request.fov or views[0].focal else guess, exact=listed is not None
     )
-    return Arrangement(verdict, shots, [views[index].name for index in used], framing, source, reasons, doubts=doubts, measured=listed is not None)
+    return Arrangement(
+        verdict,
+        shots,
+        [views[index].name for index in used],
+        framing,
+        source,
+        reasons,
+        doubts=doubts,
+        measured=listed is not None,
+    )
 
 
 def lamp_shots(

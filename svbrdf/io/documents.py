@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any
 
 from svbrdf.errors import UserError
-from svbrdf.io.files import File, refuse_placeholder
+from svbrdf.io.files import File
 
 MAX_BYTES = 4 * 2**20
 MAX_DEPTH = 20
@@ -13,11 +13,7 @@ MAX_DEPTH = 20
 
 def read_document(file: File, newest_version: int, max_depth: int = MAX_DEPTH) -> dict[str, Any]:
     """The JSON object in `file`. Its "version" is 1 when absent."""
-    with file.open() as stream:
-        content = stream.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
-        raise UserError(f"{file} is larger than {MAX_BYTES >> 20} MiB, the limit for JSON; is it the right file?")
-    refuse_placeholder(file, content[:64])
+    content = file.read(MAX_BYTES, "JSON")
 
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if repeated := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:

@@ -60,6 +60,15 @@ class File:
         except OSError as error:
             raise UserError(f"cannot read {self}: {error.strerror or error}") from error
 
+    def read(self, limit: int, what: str) -> bytes:
+        """All of a small file. `what` names its format, for the refusal of one above `limit` bytes."""
+        with self.open() as stream:
+            content = stream.read(limit + 1)
+        if len(content) > limit:
+            raise UserError(f"{self} is larger than {limit >> 20} MiB, the limit for {what}; is it the right file?")
+        refuse_placeholder(self, content[:64])
+        return content
+
     @contextmanager
     def on_disk(self, stream: IO[bytes]) -> Iterator[Path]:
         """For a library that takes only paths, and only in UTF-8. `stream` is this file, open."""
@@ -170,6 +179,12 @@ def walk(root: Path, problems: list[str]) -> Iterator[tuple[Path, list[Path]]]:
         seen.add(real)
         folders[:] = sorted(child for child in folders if not is_hidden(child))
         yield folder, [folder / file for file in sorted(files) if not is_hidden(file)]
+
+
+def natural_order(name: object) -> list[str | int]:
+    """A sorting key that puts 2 before 10, and ignores case."""
+    parts = re.split(r"(\d{1,30})", str(name).casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
 def unique_names(names: Iterable[str]) -> list[str]:

@@ -12,9 +12,11 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.errors import UserError
-from svbrdf.io.files import File, refuse_placeholder
+from svbrdf.io.files import File
 
 MAX_BYTES = 2**20
+_DEEPEST = 16
+"""The most folders of a listed path that are looked for."""
 
 
 @dataclass(frozen=True)
@@ -26,13 +28,7 @@ class LampPositions:
 
 def read_lamp_positions(path: Path) -> LampPositions:
     """Every photo that the file names must exist."""
-    with File(path).open() as stream:
-        content = stream.read(MAX_BYTES + 1)
-    refuse_placeholder(path, content[:64])
-    if len(content) > MAX_BYTES:
-        raise UserError(
-            f"{path} is larger than {MAX_BYTES >> 20} MiB, the limit for an .lp file; is it the right file?"
-        )
+    content = File(path).read(MAX_BYTES, "an .lp file")
     text = content.decode(json.detect_encoding(content), "replace")
     lines = [(number, line.strip()) for number, line in enumerate(text.splitlines(), 1) if line.strip()]
     if not lines or not lines[0][1].lstrip("0").isdecimal():
@@ -60,15 +56,16 @@ def _direction(where: str, numbers: list[str]) -> list[float]:
 
 def _find(where: str, folder: Path, name: str) -> Path:
     """The path is often that of another machine, so its last parts are looked for here, and beside this folder."""
-    parts = [part for part in PureWindowsPath(name).parts if part != PureWindowsPath(name).anchor]
+    path = PureWindowsPath(name)
+    parts = path.parts[bool(path.anchor) :][-_DEEPEST:]
     places = [folder / Path(*parts[first:]) for first in range(len(parts))]
     places += [folder.parent / Path(*parts[first:]) for first in range(len(parts) - 1)] + [folder / name]
     for place in places:
         if os.path.isfile(place):  # noqa: PTH113 (Path.is_file raises for a name that is too long)
             return place
     # Windows ignores case, and a letter of one of its code pages has been read as U+FFFD.
-    pattern = re.compile(re.escape(PureWindowsPath(name).name).replace("\ufffd", "."), re.IGNORECASE)
+    pattern = re.compile(re.escape(path.name).replace("\ufffd", "."), re.IGNORECASE)
     for parent in filter(os.path.isdir, (place.parent for place in places)):
         if len(alike := [file for file in parent.iterdir() if pattern.fullmatch(file.name)]) == 1:
             return alike[0]
-    raise UserError(f"{where}: {name} was not found; put the photos beside the .lp file")
+    raise UserError(f"{where}: {name[-200:]} was not found; put the photos beside the .lp file")

@@ -1,7 +1,6 @@
 """The photos of one surface, as a user names them: files, a folder, a video, an `.lp` file or a capture."""
 
 import logging
-import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from torch import Tensor
 from svbrdf.errors import UserError
 from svbrdf.io.capture_search import CAPTURE_FILE, is_lamp_file
 from svbrdf.io.captures import Capture, read_capture
-from svbrdf.io.files import File, is_hidden, real_path
+from svbrdf.io.files import File, is_hidden, natural_order, real_path
 from svbrdf.io.images.headers import IMAGE_SUFFIXES
 from svbrdf.io.lamp_positions import read_lamp_positions
 from svbrdf.io.materials.map_names import name_maps
@@ -64,14 +63,10 @@ def find_photo_set(paths: list[Path], masks: Collection[Path] = ()) -> PhotoFile
 
 def photos_in_order(paths: list[Path], masks: Collection[Path] = ()) -> list[Path]:
     """Files as they are given. Those of a folder come with 2 before 10, without `masks` and any named as a map."""
-
-    def natural(file: Path) -> list[int | str]:
-        return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", str(file).casefold()))]
-
     photos = []
     for path in paths:
         found = [file for file in find_photos(path) if file == path or real_path(file) not in map(real_path, masks)]
-        photos += sorted(_without_maps(found), key=natural) if path.is_dir() else found
+        photos += sorted(_without_maps(found), key=natural_order) if path.is_dir() else found
     return list({photo.absolute(): photo for photo in photos}.values())
 
 

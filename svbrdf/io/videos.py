@@ -67,6 +67,8 @@ def read_frames(path: Path) -> Iterator[Frame]:
                 video = container.streams.best("video")
                 if not isinstance(video, av.VideoStream):
                     raise UserError(f"{path} holds no pictures")
+                if video.codec_context is None:
+                    raise UserError(f"{path} is damaged, or in a codec that svbrdf lacks; export it as H.264")
                 if (container.duration or 0) > MAX_SECONDS * av.time_base:
                     raise too_long
                 if max(video.width, video.height) > MAX_SIDE:

@@ -1,3 +1,6 @@
+import random
+from contextlib import suppress
+
 import numpy as np
 import pytest
 import torch
@@ -44,3 +47,23 @@ def test_what_is_no_video_is_named(tmp_path, content, message):
     (tmp_path / "v.mp4").write_bytes(whole[: len(whole) // 2] if content is None else content)
     with pytest.raises(UserError, match=rf"v\.mp4 .*{message}"):
         list(read_frames(tmp_path / "v.mp4"))
+
+
+def test_an_unknown_codec_is_named(tmp_path):
+    video = write_video(tmp_path / "v.mkv", [PICTURE] * 3)
+    video.write_bytes(video.read_bytes().replace(b"V_MPEG4/ISO/AVC", b"V_NOT/INVENTED!"))
+    with pytest.raises(UserError, match=r"v\.mkv .* a codec that svbrdf lacks"):
+        list(read_frames(video))
+
+
+@pytest.mark.parametrize("name", ["v.mp4", "v.mkv", "v.avi"])
+def test_a_damaged_video_gives_pictures_or_one_message(tmp_path, name):
+    generator, whole, read = random.Random(0), write_video(tmp_path / name, [PICTURE] * 2).read_bytes(), 0
+    for _ in range(60):
+        damaged = bytearray(whole)
+        for place in generator.sample(range(len(whole)), 6):
+            damaged[place] = generator.randrange(256)
+        (tmp_path / name).write_bytes(damaged)
+        with suppress(UserError):
+            read += all(frame.photo().pixels.isfinite().all() for frame in read_frames(tmp_path / name))
+    assert 0 < read < 60

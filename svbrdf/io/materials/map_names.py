@@ -1,6 +1,7 @@
 """Which map a file holds, and which set it belongs to, from the names in its folder."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +17,8 @@ _FORMAT_WORDS = frozenset({"jpg", "png", "exr", "tif", "tiff", "tga", "dds"})
 _AFTER_TAG = re.compile(r"^(map )?((8|16|32) bits? |16 )?(var \d+ )?")
 _LEVEL_OF_DETAIL = re.compile(r"[-_. ]lod[-_ ]?(\d\d?)(?![^-_. ])", re.IGNORECASE)
 _UDIM_TILE = re.compile(r"\.(1\d{3})$")
+_GAP = re.compile(r"[-_. (\[]*\0[-_. )\]\0]*")
+"""Where words were taken out of a name, with the separators and brackets around them."""
 _LETTERED_SERIES = 3
 """So many single letters that are no tag show a series of photos or variants: wall_a, wall_b and so on."""
 
@@ -30,6 +33,8 @@ class MapName:
     tag: Tag
     set_key: SetKey
     """The words that are left without the tag, the resolution, the level of detail and the file format."""
+    spelling: str
+    """Those words as the file has them, with their case and the signs among them."""
     label: str
     """The set's name as the file spells it, with the number of its UDIM tile."""
     ending: tuple[str, ...]
@@ -69,7 +74,24 @@ def name_maps(files: Sequence[File]) -> tuple[list[list[MapName]], list[File]]:
             sets[best.set_key].append(best)
         else:
             untagged.append(file)
-    return list(sets.values()), untagged
+    return [part for names in sets.values() for part in _by_spelling(names)], untagged
+
+
+def _by_spelling(names: list[MapName]) -> list[list[MapName]]:
+    """Names with the same words, such as `C+_Normal` and `C#_Normal`, are two sets if both have one kind of map."""
+    spellings = defaultdict(list)
+    for name in names:
+        spellings[name.spelling].append(name)
+    if max(map(len, spellings.values())) < 3:  # No spelling is a whole set, so they can only be one together.
+        return [names]
+    sets: list[list[MapName]] = []
+    for group in sorted(spellings.values(), key=lambda group: (-len(group), group[0].spelling)):
+        roles = {name.role for name in group} - {"unused"}
+        if home := next((other for other in sets if roles.isdisjoint(name.role for name in other)), None):
+            home += group
+        else:
+            sets.append(group)
+    return sets
 
 
 def likely_keys(file: File) -> Iterator[SetKey]:
@@ -99,12 +121,20 @@ def _readings(file: File) -> list[MapName]:
                 continue
             label = "_".join([(before or stem[matches[end - 1].end() :]).strip("_-. "), *tile]).lstrip("_")
             ending = tuple(after) if before else ()
-            readings.append(MapName(file, word, tag, (*rest, *tile), label, ending, tag.convention, resolution, level))
+            untagged = f"{before}\0{stem[matches[end - 1].end() :]}"
+            key, spelling = (*rest, *tile), _spelling(untagged, rest)
+            readings.append(MapName(file, word, tag, key, spelling, label, ending, tag.convention, resolution, level))
             # The DX of `Wall_DX_Normal` is its convention, unless the other maps are called Wall_DX too.
             convention, rest = _detached_convention(rest)
             if convention and tag.role == "normal" and not tag.convention:
-                readings.append(replace(readings[-1], set_key=(*rest, *tile), convention=convention))
+                key, spelling = (*rest, *tile), _spelling(untagged, rest)
+                readings.append(replace(readings[-1], set_key=key, spelling=spelling, convention=convention))
     return readings
+
+
+def _spelling(text: str, words: list[str]) -> str:
+    kept = _WORD.sub(lambda word: word[0] if word[0].lower() in words else "\0", text)
+    return unicodedata.normalize("NFC", _GAP.sub("_", kept).strip("_"))
 
 
 def _naming(words: list[str]) -> list[str]:

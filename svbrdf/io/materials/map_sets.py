@@ -8,7 +8,7 @@ from typing import NamedTuple
 from svbrdf.io.files import File
 from svbrdf.io.images.headers import CAMERA_SUFFIXES, IMAGE_SUFFIXES
 from svbrdf.io.materials.folders import DOCUMENT
-from svbrdf.io.materials.map_names import MapName, SetKey, likely_keys, name_maps
+from svbrdf.io.materials.map_names import MapName, likely_keys, name_maps
 from svbrdf.io.materials.map_tags import Tag
 from svbrdf.material import MAP_NAMES
 
@@ -92,21 +92,22 @@ def sets_among(
     """
     document = next((file for file in files if file.name == DOCUMENT), None)
     groups, loose = name_maps([file for file in files if file.suffix in MAP_SUFFIXES])
-    by_key: dict[SetKey, list[MapName]] = {}
+    candidates = []
     for names in groups:
         if len({name.role for name in names} - {"unused"}) >= 2:
-            by_key[names[0].set_key] = names
+            candidates.append(names)
         else:
             loose += [name.file for name in names]
-    strays = defaultdict(list)
+    keys, strays = {names[0].set_key for names in candidates}, defaultdict(list)
     for file in loose:
-        strays[next(filter(by_key.__contains__, likely_keys(file)), None)].append(file)
+        strays[next(filter(keys.__contains__, likely_keys(file)), None)].append(file)
 
     sets = []
-    for key, names in by_key.items():
+    for names in candidates:
         chosen = MapSet.choose(names, document)
         if "roughness" in chosen.missing:
-            unplaced = [name.file for name in names if name.role == "ambiguous" or name.word == "mask"] or strays[key]
+            unplaced = [name.file for name in names if name.role == "ambiguous" or name.word == "mask"]
+            unplaced = unplaced or strays[names[0].set_key]
             if packing and len(unplaced) == 1:
                 packed = replace(names[0], file=unplaced[0], word="", tag=packing)
                 names = [*(name for name in names if name.file != packed.file), packed]

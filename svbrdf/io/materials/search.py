@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from svbrdf.errors import UserError
-from svbrdf.io.files import File, is_hidden, member_parts, real_path, unique_names, walk, zip_members
+from svbrdf.io.files import File, is_hidden, member_parts, natural_order, real_path, unique_names, walk, zip_members
 from svbrdf.io.images.decoding import read_header
 from svbrdf.io.images.headers import CAMERA_SUFFIXES
 from svbrdf.io.materials import strips
@@ -67,7 +67,7 @@ def find_materials(paths: Paths, *, channel_order: str | None = None) -> Found:
         else:
             found.sources.append(_pick_by_name(path, channel_order))
     distinct = {(tuple(map(os.path.realpath, source.files)), source.key): source for source in found.sources}
-    sources = sorted(distinct.values(), key=lambda source: (_natural(source.name), source.files, source.key))
+    sources = sorted(distinct.values(), key=lambda source: (natural_order(source.name), source.files, source.key))
     names = unique_names(source.name for source in sources)
     return Found(
         [replace(source, name=name) for source, name in zip(sources, names, strict=True)],
@@ -81,10 +81,6 @@ def find_materials(paths: Paths, *, channel_order: str | None = None) -> Found:
 def list_names(sources: Sequence[MaterialSource]) -> str:
     names = ", ".join(source.name for source in sources[:12])
     return names if len(sources) <= 12 else f"{names} and {len(sources) - 12} more"
-
-
-def _natural(name: str) -> list[str | int]:
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d{1,30})", name.casefold()))]
 
 
 def _search(path: Path, found: _Search, neighbours: _Neighbours) -> None:

@@ -11,6 +11,22 @@ from svbrdf.io.materials.map_sets import sets_among
 
 ASSETS = ["Metal006", "rough_wood", "Rusty Metallic", "T_Crate", "normal-brick", "ColorTiles2", "pavé_石", "arm_chair"]
 ASSETS += ["Bricks075A", "plan_b", "Gloss.Paint", "caf\udce9", "height_7", "d_day", "Spec Ops"]
+TWINS = [
+    "wall",
+    "Wall",
+    "wall+",
+    "wall#",
+    "wall🙂",
+    "wall😀",
+    "🙂",
+    "😀",
+    "red-brick",
+    "red_brick",
+    "कल",
+    "काल",
+    "1.5",
+    "1-5",
+]
 SCHEMES = [
     {"base colour": "Color", "normal": "NormalGL", "roughness": "Roughness", "metalness": "Metalness"},
     {"base colour": "diff", "normal": "nor_dx", "roughness": "rough", "height": "disp"},
@@ -33,16 +49,24 @@ def choices(names):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_every_set_is_found_whatever_its_name_its_neighbours_and_the_order(seed):
+@pytest.mark.parametrize("assets", [ASSETS, TWINS], ids=["unlike", "alike but for signs"])
+def test_every_set_is_found_whatever_its_name_its_neighbours_and_the_order(assets, seed):
     generator = random.Random(seed)
     for _ in range(50):
         expected = []
-        for asset in generator.sample(ASSETS, generator.randint(1, 6)):
+        for asset in generator.sample(assets, generator.randint(1, 6)):
             pattern, scheme = generator.choice(PATTERNS), generator.choice(SCHEMES)
             expected.append(sorted((role, pattern.format(asset, tag)) for role, tag in scheme.items()))
         names = sorted({name for maps in expected for _, name in maps} | {"IMG_0001.jpg", "notes.txt"})
         generator.shuffle(names)
         assert choices(names) == sorted(expected)
+
+
+def test_a_set_may_be_spelled_unevenly_and_takes_no_map_of_its_twin():
+    own = ["Red Brick (Color).png", "red_brick_Normal(GL).png", "red-brick-rough@2k.png"]
+    assert [{name for _, name in maps} for maps in choices([*own, "Red Brick (Normal DX).png"])] == [set(own)]
+    own = [f"wall_{tag}.png" for tag in ("Color", "Normal", "Roughness")]
+    assert [{name for _, name in maps} for maps in choices([*own, "wall!_Color.png"])] == [set(own)]
 
 
 def test_any_name_lands_in_exactly_one_place():

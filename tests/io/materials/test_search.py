@@ -295,6 +295,7 @@ def test_commands_take_the_channel_order(tmp_path, monkeypatch, cli, command):
         ("Hull_{}_1001 Hull_{}_1002 Deck_{}_2K_final", "Deck Hull_1001 Hull_1002"),
         ("Hull.1001_{} Hull.1002_{} {}.1003", "1003 Hull.1001 Hull.1002"),
         ("wood_{}_red wood_{}_blue wood_{}", "wood wood_blue wood_red"),
+        ("C+_{} C#_{} 🙂_{} 😀_{}", "C# C+ 😀 🙂"),
     ],
 )
 @pytest.mark.parametrize("files", ["BaseColor=color Normal=gl Roughness=rough", "col=color nor_dx=dx orm=orm"])

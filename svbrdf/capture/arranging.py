@@ -15,6 +15,7 @@ from svbrdf.color import Encoding
 from svbrdf.errors import UserError
 from svbrdf.io.photo_sets import PhotoFiles
 from svbrdf.io.photos import read_photo
+from svbrdf.io.videos import MAX_ASPECT
 from svbrdf.progress import progress_bar
 
 logger = logging.getLogger(__name__)
@@ -58,6 +59,8 @@ def _look_at(given: PhotoFiles, encoding: Encoding | None) -> tuple[list[View], 
             photo = read_photo(file, encoding)
             if min(photo.pixels.shape[1:]) < _SMALLEST_SIDE:
                 raise UserError(f"{file} is too small: a photo needs {_SMALLEST_SIDE} pixels a side")
+            if max(photo.pixels.shape[1:]) > MAX_ASPECT * min(photo.pixels.shape[1:]):
+                raise UserError(f"{file} is too narrow: one side may be {MAX_ASPECT} times the other")
             views.append(View.of(photo))
         except UserError as error:
             if not views:

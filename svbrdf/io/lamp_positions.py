@@ -35,12 +35,14 @@ def read_lamp_positions(path: Path) -> LampPositions:
         raise UserError(f"{path} must start with the number of photos, and then have a line `FILE X Y Z` for each")
     if lines[0][1].lstrip("0") != str(len(lines) - 1):
         raise UserError(f"{path} announces {lines[0][1][:20]} photos and lists {len(lines) - 1}; mend its first line")
-    files, directions = [], []
+    directions: dict[Path, list[float]] = {}
     for number, line in lines[1:]:
-        name, *numbers = line.rsplit(maxsplit=3)
-        directions.append(_direction(f"{path}, line {number}", numbers))
-        files.append(_find(f"{path}, line {number}", path.absolute().parent, name.strip('"')))
-    return LampPositions(files, torch.tensor(directions))
+        where, (name, *numbers) = f"{path}, line {number}", line.rsplit(maxsplit=3)
+        direction, file = _direction(where, numbers), _find(where, path.absolute().parent, name.strip('"'))
+        if file in directions:
+            raise UserError(f"{where}: {file} is listed twice; each lamp needs a photo of its own")
+        directions[file] = direction
+    return LampPositions(list(directions), torch.tensor(list(directions.values())))
 
 
 def _direction(where: str, numbers: list[str]) -> list[float]:

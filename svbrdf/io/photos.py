@@ -21,7 +21,7 @@ from svbrdf.io.materials.map_sets import sets_among
 from svbrdf.io.outputs import written_by
 from svbrdf.io.paths import Paths, as_paths
 
-VIDEO_SUFFIXES = {".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm"}
+VIDEO_SUFFIXES = {".mp4", ".mov", ".m4v", ".3gp", ".avi", ".mkv", ".webm", ".mts", ".m2ts", ".ts", ".mpg", ".wmv"}
 logger = logging.getLogger(__name__)
 
 _MAKERS_OF_PHOTOS = (None, "rectify", "render", "download")

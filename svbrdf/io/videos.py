@@ -16,8 +16,8 @@ from svbrdf.io.images.rasters import Raster
 from svbrdf.io.photos import Photo
 from svbrdf.material import fit_size
 
-MAX_SECONDS, MAX_SIDE = 120, 8192
-_CONTAINERS = "mov,matroska,avi,mpegts"
+MAX_SECONDS, SIDES, MAX_ASPECT = 120, (32, 8192), 16
+_CONTAINERS = "mov,matroska,avi,mpegts,mpeg,asf"
 """Others, such as playlists, could make FFmpeg open further files."""
 
 
@@ -71,14 +71,20 @@ def read_frames(path: Path) -> Iterator[Frame]:
                     raise UserError(f"{path} is damaged, or in a codec that svbrdf lacks; export it as H.264")
                 if (container.duration or 0) > MAX_SECONDS * av.time_base:
                     raise too_long
-                if max(video.width, video.height) > MAX_SIDE:
-                    raise UserError(f"{path} is {video.width} × {video.height}, and the limit is {MAX_SIDE} a side")
+                size = video.width, video.height
+                if min(size) < SIDES[0] or max(size) > min(SIDES[1], MAX_ASPECT * min(size)):
+                    raise UserError(
+                        f"{path} is {size[0]} × {size[1]}, and a side may be {SIDES[0]} to {SIDES[1]} pixels,"
+                        f" up to {MAX_ASPECT} times the other"
+                    )
                 video.thread_type, start = "AUTO", None
                 for index, frame in enumerate(container.decode(video)):
                     time = index / 30 if frame.pts is None else frame.time
                     start = time if start is None else start
                     if time - start > MAX_SECONDS:
                         raise too_long
+                    if (frame.width, frame.height) != size:
+                        raise UserError(f"{path} changes its picture's size: trim it to one part")
                     yield Frame(path, index, time - start, frame)
         except av.FFmpegError as error:
             raise UserError(f"{path} is damaged, or no video ({error.strerror}); copy or export it again") from error

@@ -122,8 +122,9 @@ def _evened(surface: Surface, *, wraps: bool) -> Surface:
 def _tiled(surface: Surface, final: Size, edits: Edits) -> tuple[Surface, tuple[float, float]]:
     """The tile, and the parts of the width and the height that it shows."""
     size = fit_size(final, round(max(final) / edits.extend))
-    for each in (surface.size, size, final):
-        check_tileable(each)
+    check_tileable(surface.size)
+    check_tileable(final)
+    check_tileable(size, f"the tile that --extend {edits.extend:g} would grow to this --size")
     check_memory(4 * 2 * 12 * math.prod(final), f"a tile of {final[1]} × {final[0]}")
     pattern = find_pattern(surface.material)
     if tiles_already(surface.material, pattern):

@@ -91,6 +91,12 @@ def test_a_material_can_be_edited_any_number_of_times(tmp_path, monkeypatch):
     assert len(source["before"]) == 19 and source["before"][-1] == {"command": "predict"}
 
 
+def test_the_widest_material_can_be_extended_and_read_back(wall, tmp_path):
+    (wide,) = edit(wall, tmp_path / "wide", width=1e6).folders
+    (wider,) = edit(wide, tmp_path / "wider", extend=1.5).folders
+    assert document(edit(wider, tmp_path / "again").folders[0])["width_metres"] == 1.5e6
+
+
 def test_masks_are_read_recorded_and_never_overwritten(cli, wall, tmp_path):
     layer = np.full((8, 12, 4), 255, np.uint8)
     layer[:, 3:, 3] = 0

@@ -176,6 +176,12 @@ def test_bad_requests(tmp_path, cli, tiny_model, count, options, message):
     assert result.exit_code == 1 and message in result.stderr and not (tmp_path / "out").exists()
 
 
+def test_a_sliver_is_refused(tmp_path, predictor):
+    save(tmp_path / "set", torch.zeros(3, 3, 16, 4096))
+    with pytest.raises(svbrdf.UserError, match="one side may be 16 times the other"):
+        svbrdf.scan(tmp_path / "set", tmp_path / "out", model=predictor)
+
+
 def test_copies_of_one_photo_are_no_scan(truth, tmp_path, predictor):
     save(tmp_path / "set", [gain * lamp_photo(truth, 0) for gain in (1, 0.9, 0.8, 0.7)])
     with pytest.raises(svbrdf.UserError, match="neither the camera nor the light"):

@@ -8,6 +8,8 @@ import torch
 from scripts.simulated_scans import write_video
 from svbrdf import UserError
 from svbrdf.color import srgb_to_linear
+from svbrdf.io.photo_sets import find_photo_set
+from svbrdf.io.photos import read_photo
 from svbrdf.io.videos import read_frames
 
 PICTURE = np.full((64, 96, 3), 128, np.uint8)
@@ -30,7 +32,8 @@ def test_frames_come_upright_and_in_their_colours(tmp_path, name, codec, rotatio
 def test_hdr_white_is_white(tmp_path, transfer, white):
     picture = np.full((64, 64, 3), round(65535 * white), np.uint16)
     tags = {"color_trc": transfer, "color_primaries": 9, "colorspace": 9}
-    video = write_video(tmp_path / "hdr.mov", [picture] * 2, codec="libx265", pixels="yuv420p10le", tags=tags)
+    # With under three frames, x265 leaves their times undefined.
+    video = write_video(tmp_path / "hdr.mov", [picture] * 4, codec="libx265", pixels="yuv420p10le", tags=tags)
     assert next(read_frames(video)).photo().pixels.mean((1, 2)).tolist() == pytest.approx([1, 1, 1], abs=0.04)
 
 
@@ -67,3 +70,23 @@ def test_a_damaged_video_gives_pictures_or_one_message(tmp_path, name):
         with suppress(UserError):
             read += all(frame.photo().pixels.isfinite().all() for frame in read_frames(tmp_path / name))
     assert 0 < read < 60
+
+
+def test_a_sliver_and_a_change_of_size_are_refused(tmp_path):
+    for sliver in (PICTURE[:2, :2], np.tile(PICTURE[:32], (1, 6, 1))):
+        with pytest.raises(UserError, match="a side may be 32 to 8192 pixels, up to 16 times"):
+            next(read_frames(write_video(tmp_path / "thin.mp4", [sliver] * 3)))
+    parts = [write_video(tmp_path / "part.ts", [picture] * 6).read_bytes() for picture in (PICTURE, PICTURE[:32])]
+    (tmp_path / "joined.MTS").write_bytes(b"".join(parts))
+    with pytest.raises(UserError, match="changes its picture's size"):
+        list(read_frames(tmp_path / "joined.MTS"))
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.mts", "libx264"), ("a.3gp", "libx264"), ("a.mpg", "mpeg2video"), ("a.wmv", "wmv2")]
+)
+def test_what_predict_sends_to_scan_is_read_there(tmp_path, name, codec):
+    video = write_video(tmp_path / name, [PICTURE] * 40, codec=codec)
+    with pytest.raises(UserError, match="svbrdf scan"):
+        read_photo(video)
+    assert find_photo_set([video]).is_video and len(list(read_frames(video))) == 40

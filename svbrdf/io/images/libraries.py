@@ -32,6 +32,8 @@ def open_image(file: File) -> Iterator[OpenImage]:
             opener = open_avif if b"avif" in start or b"avis" in start else open_heic
         elif _VIDEO.match(start):
             raise UserError(f"{file} is a video, not a photo: use `svbrdf scan` for it")
+        elif file.suffix == ".lp":
+            raise UserError(f"{file} lists lamp positions, and is no image: give it to `svbrdf scan`")
         else:
             opener = open_dds if start.startswith(b"DDS ") else open_general
         with opener(file, stream) as image:

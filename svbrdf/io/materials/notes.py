@@ -9,7 +9,6 @@ from svbrdf.io.documents import read_document
 from svbrdf.io.files import File
 from svbrdf.io.materials.folders import DOCUMENT, DOCUMENT_DEPTH, VERSION
 from svbrdf.io.materials.sources import MaterialSource
-from svbrdf.material.edits import WIDTHS
 
 WIDTH_KEY = "width_metres"
 
@@ -28,7 +27,7 @@ def read_notes(material: MaterialSource) -> Notes:
         return Notes()
     document = read_document(File(path), VERSION, DOCUMENT_DEPTH)
     width, source = document.get(WIDTH_KEY), document.get("source")
-    if width is not None and not (type(width) in (int, float) and WIDTHS[0] <= width <= WIDTHS[1]):
+    if width is not None and not (type(width) in (int, float) and 1e-30 < width < 1e30):
         raise UserError(f"{path}: '{WIDTH_KEY}' must be a length in metres above 0, not {json.dumps(width)[:40]}")
     return Notes(width and float(width), source if isinstance(source, dict) else {})
 

@@ -4,16 +4,24 @@ Only `import_code` imports, and it is given only what the user named. A name tha
 to `find`, which looks among the modules that are there already.
 """
 
+import hashlib
 import importlib
 import inspect
+import logging
 import re
 import sys
+import sysconfig
 import traceback
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from types import FunctionType, ModuleType
 from typing import Any
 
 from svbrdf.errors import UserError
 
+log = logging.getLogger(__name__)
+
+_IMPORTED = ModuleType, FunctionType, type
 _DOTTED = r"[^\W\d]\w*(\.[^\W\d]\w*)*"
 _handed_over: dict[str, Any] = {}
 """Objects that cannot be imported by name, because a script or a function's body defines them."""
@@ -62,14 +70,14 @@ def find(reference: str) -> Any:
     return found
 
 
-def call(reference: str, signature: str, *arguments: Any) -> Any:
+def call(reference: str, signature: str, *arguments: Any, **keywords: Any) -> Any:
     """Call what `reference` names. An error inside it keeps its traceback, which its author needs."""
     function = find(reference)
     try:
-        inspect.signature(function).bind(*arguments)
+        inspect.signature(function).bind(*arguments, **keywords)
     except TypeError:
         raise UserError(f"{reference} must be a function of {signature}: see docs/extending.md") from None
-    return function(*arguments)
+    return function(*arguments, **keywords)
 
 
 def require(reference: str) -> None:
@@ -110,6 +118,46 @@ def _in_module(reference: str) -> Any:
 def _why_not_imported(module: str, error: Exception) -> str:
     if isinstance(error, ModuleNotFoundError) and f"{module}.".startswith(f"{error.name}."):
         return f"it is neither installed nor in {Path.cwd()}"
-    last = traceback.extract_tb(error.__traceback__)[-1]
+    return describe_error(error)
+
+
+def describe_error(error: Exception) -> str:
+    """With the last line of the user's own that it passed through, or else the line that raised it."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if Path(frame.filename).is_file() and _is_users(Path(frame.filename))]
+    last = (own or frames)[-1]
     place = "" if isinstance(error, SyntaxError) else f" ({last.filename}, line {last.lineno})"
     return f"{type(error).__name__}: {error}{place}"
+
+
+def source_digests(references: Iterable[str]) -> dict[str, str]:
+    """By module: of the files that define `references`, and of the user's files that those import.
+
+    Code without a file, such as a notebook's, has none.
+    """
+    digests: dict[str, str] = {}
+    modules = [_module_of(find(reference)) for reference in references if is_reference(reference)]
+    packages = {module.__name__.partition(".")[0] for module in modules if module}
+    for module in modules:  # It grows.
+        if module is None or not (file := Path(vars(module).get("__file__") or "")).is_file():
+            continue
+        name = file.stem if module.__name__ == "__main__" else module.__name__
+        if name not in digests and (_is_users(file) or name.partition(".")[0] in packages - {__package__}):
+            digests[name] = hashlib.sha256(file.read_bytes().replace(b"\r\n", b"\n")).hexdigest()[:12]
+            modules += [_module_of(value) for value in vars(module).values() if isinstance(value, _IMPORTED)]
+    return digests
+
+
+def warn_if_changed(before: Mapping[str, str], now: Mapping[str, str], run: object) -> None:
+    if changed := sorted(name for name in before.keys() & now.keys() if before[name] != now[name]):
+        log.warning("the code of %s has changed since the run of %s began", ", ".join(changed), run)
+
+
+def _module_of(thing: Any) -> ModuleType | None:
+    return thing if isinstance(thing, ModuleType) else sys.modules.get(getattr(thing, "__module__", ""))
+
+
+def _is_users(file: Path) -> bool:
+    """Neither Python's, nor this package's, nor an installed library's."""
+    others = Path(sysconfig.get_path("stdlib")), Path(__file__).parent
+    return not {"site-packages", "dist-packages"} & set(file.parts) and not any(map(file.is_relative_to, others))

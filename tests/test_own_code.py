@@ -129,6 +129,26 @@ class Demanding(OwnNetwork):
         super().__init__()
 
 
+class OnlySixtyFour(TinyNetwork):
+    def forward(self, photos):
+        return super().forward(photos + torch.zeros(64, 64))
+
+
+class OnePhoto(TinyNetwork):
+    def forward(self, photos):
+        return super().forward(photos.view(-1, 1, 3, *photos.shape[-2:]))
+
+
+class Wide(TinyNetwork):
+    stride = 64
+
+
+class Spare(TinyNetwork):
+    def __init__(self):
+        super().__init__()
+        self.spare = torch.nn.LazyLinear(4)
+
+
 @pytest.mark.parametrize(
     ("own", "message"),
     [
@@ -138,7 +158,11 @@ class Demanding(OwnNetwork):
         ({"network": torch.nn.Linear}, "must be a subclass"),
         ({"network": TinyNetwork()}, "class, not an instance"),
         ({"network": Demanding}, "cannot call .*width"),
-        ({"network": Shrinking}, r"normal map of \[4, 3, 16, 16\]"),
+        ({"network": Shrinking}, r"normal map of \[1, 3, 16, 16\]"),
+        ({"network": OnlySixtyFour}, r"32 × 32 pixels: RuntimeError: .*test_own_code.py, line .*set data.size"),
+        ({"network": OnePhoto}, "fails on 3 photos: .*network.pooling=none"),
+        ({"network": Wide}, "stride of 64: make data.size"),
+        ({"network": Spare}, r"lazy layer .*own\.spare"),
         ({"losses": [ring_of_lamps]}, r"function of \(predicted, target\)"),
         ({"losses": [lambda ours, _: ours.diffuse]}, "one number"),
         ({"losses": ["examples.own_loss:normal_edges=much"]}, "name=WEIGHT"),

@@ -48,9 +48,10 @@ def command(
     from svbrdf.api.finetune import finetune, resolve_finetuning
 
     if dry_run:
-        for key in ("photo", "size", "photo_encoding", "device", "overwrite"):
+        device = settings.pop("device")
+        for key in ("photo", "size", "photo_encoding", "overwrite"):
             del settings[key]
-        print_settings(resolve_finetuning(exemplars + more_exemplars, out=out, **settings))
+        print_settings(resolve_finetuning(exemplars + more_exemplars, out=out, **settings), device)
         return
     result = finetune(exemplars + more_exemplars, out, **settings)
     print_result(result.run)

@@ -48,19 +48,25 @@ def command(out: Path | None, dry_run: bool, device: str, overwrite: bool, **set
     from svbrdf.api.train import resolve_config, train
 
     if out is None or dry_run:
-        print_settings(resolve_config(out=out, **settings))
+        print_settings(resolve_config(out=out, **settings), device)
     else:
         print_result(train(out, device=device, overwrite=overwrite, **settings))
 
 
-def print_settings(config: "Config") -> None:
+def print_settings(config: "Config", device: str) -> None:
     import torch
 
     from svbrdf.config import to_yaml
+    from svbrdf.devices import choose_device
     from svbrdf.models import build_network, parameter_count
+    from svbrdf.training.trainer import new_network
 
-    with torch.device("meta"):
-        click.echo(f"{to_yaml(config)}# {parameter_count(build_network(config.network)):,} parameters")
+    if config.network.is_own:  # Lazy layers get their shapes only by running.
+        network = new_network(config, choose_device(device))
+    else:
+        with torch.device("meta"):
+            network = build_network(config.network)
+    click.echo(f"{to_yaml(config)}# {parameter_count(network):,} parameters")
 
 
 def print_result(result: "TrainResult") -> None:

@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast, get_type_hints
 import yaml
 from pydantic import TypeAdapter, ValidationError
 
+from svbrdf.config import arguments
 from svbrdf.config.settings import CONFIG_VERSION, LIMITS, Config
 from svbrdf.config.values import OutOfBounds, is_null
 from svbrdf.config.yaml_text import MAX_BYTES, MAX_DEPTH, parse_yaml
@@ -24,6 +25,8 @@ Section = TypeVar("Section")
 Flat = dict[str, Any]
 """Values by dotted key, as in "train.batch"."""
 
+COMPACT_RECIPES = {"default": "compact", "cpu": "compact-cpu", "smoke": "compact-smoke"}
+"""What these names meant in svbrdf 0.1.0."""
 _LIMIT_KEYS = [f"train.{limit}" for limit in LIMITS]
 
 
@@ -46,9 +49,10 @@ def load_config(
 
 def from_values(values: Flat, overrides: Flat | None = None, flags: Flat | None = None) -> Config:
     """`values`, then `overrides`, then the `flags` that are not None. Other settings keep their defaults."""
-    values = dict(values)
+    values = arguments.spread(values)
     _merge(values, overrides or {})
     _merge(values, {key: value for key, value in (flags or {}).items() if value is not None})
+    values = arguments.gathered(values)
     _check_keys(values, "")
     sections = {
         name: from_dict(
@@ -61,13 +65,13 @@ def from_values(values: Flat, overrides: Flat | None = None, flags: Flat | None 
 
 def parse_overrides(overrides: Sequence[str] | Mapping[str, Any]) -> Flat:
     if isinstance(overrides, Mapping):
-        return dict(overrides)
+        return arguments.spread(overrides)
     values: Flat = {}
     for key, value in map(_parse_override, overrides):
         if values.get(key, value) != value:
             logger.warning("--set %s is given twice: %s replaces %s", key, _shown(value), _shown(values[key]))
         values[key] = value
-    return values
+    return arguments.spread(values)
 
 
 def from_dict(kind: type[Section], values: Mapping[str, Any], section: str) -> Section:
@@ -143,7 +147,7 @@ def read_values(
         name, _, rest = key.partition(".")
         if isinstance(document.get(name), dict) and rest in document[name]:
             raise UserError(f"{path}: '{key}' is given twice; keep one")
-    _check_keys(own, f"{path}: ")
+    _check_keys(arguments.gathered(own), f"{path}: ")
     _merge(values, own)
     return values
 
@@ -162,15 +166,16 @@ def _merge(values: Flat, changes: Flat) -> None:
     """A new limit replaces the old one, whatever their units."""
     if any(not is_null(changes.get(key)) for key in _LIMIT_KEYS):
         values.update(dict.fromkeys(_LIMIT_KEYS))
-    values.update(changes)
+    values.update(arguments.spread(changes))
 
 
 def _parse_override(text: str) -> tuple[str, Any]:
     key, equals, value = (part.strip() for part in text.partition("="))
     if not equals:
         raise UserError(f"--set takes KEY=VALUE, as in train.batch=8; got '{text}'")
+    structured = value.startswith(("[", "'", '"')) or (value.startswith("{") and key.startswith(arguments.KEY))
     try:
-        return key, parse_yaml(value) if value.startswith(("[", "'", '"')) else value
+        return key, parse_yaml(value) if structured else value
     except yaml.YAMLError:
         raise UserError(f"--set {key}: cannot read {_shown(value)}; write a list as [1, 2]") from None
 

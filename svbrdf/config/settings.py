@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Annotated, Literal
 
-from svbrdf.config.references import Terms, or_own
+from svbrdf.config.arguments import Arguments
+from svbrdf.config.references import Terms, or_own, split_term
 from svbrdf.config.values import (
     Amount,
     Count,
@@ -125,6 +126,7 @@ class NetworkConfig:
     pooling: Word[Literal["max", "mean", "none", "concat"]] = "max"
     photos: Photos = 5
     guide: Flag = False
+    arguments: Arguments = field(default_factory=dict, hash=False)
 
     @property
     def is_own(self) -> bool:
@@ -222,6 +224,12 @@ class Config:
     optimizer: OptimizerConfig = field(default_factory=OptimizerConfig)
     train: TrainConfig = field(default_factory=TrainConfig)
     speed: SpeedConfig = field(default_factory=SpeedConfig)
+
+    @property
+    def own_code(self) -> list[str]:
+        """The user's network, scene and losses, as package.module:name."""
+        named = [self.network.kind, self.scene.name, *(split_term(term)[0] for term in self.loss.extra)]
+        return list(filter(is_reference, named))
 
     def __post_init__(self) -> None:
         _check_magnitudes(self)

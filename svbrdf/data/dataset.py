@@ -1,38 +1,41 @@
 """The feeds as a `torch.utils.data.Dataset`, for a training loop of your own."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
-from jaxtyping import Float, Int
+from jaxtyping import Int
 from torch import Tensor
 from torch.utils.data import Dataset
 from torch.utils.data._utils.collate import default_collate, default_collate_fn_map
 
 from svbrdf import own_code
-from svbrdf.config import load_config
+from svbrdf.config.loading import COMPACT_RECIPES, from_values, parse_overrides, read_values
 from svbrdf.data.atlas import Atlas, layout_of, pack
 from svbrdf.data.draws import Draws, draw_table, generator_for, noise_bank
 from svbrdf.data.feeds import make_feed
 from svbrdf.data.library import open_library
+from svbrdf.data.lights import light_of_each_photo
 from svbrdf.data.pool import procedural_size
 from svbrdf.data.procedural import generate
 from svbrdf.errors import UserError
 from svbrdf.io.paths import Paths, as_paths
 from svbrdf.material import Material
+from svbrdf.render import Scene
 
-_PARTNER, _PROCEDURAL = 19, 23
+_PARTNER, _PROCEDURAL, _STEP = 19, 23, 29
 
 
-class MaterialDataset(Dataset[tuple[Tensor, Material]]):
+class MaterialDataset(Dataset[Any]):
     """Item i is (photos, material): a crop of the library's material i, augmented and photographed as in training.
 
-    The photos are linear, [photos, 3, size, size]. `config` and `overrides` are as in `svbrdf.train`, and their
-    `data`, `augment` and `scene` settings apply; nothing is held out. Without `data` the materials are procedural.
-    Each reading draws anew from torch's generator, which a DataLoader seeds for its workers; with a `seed`, an item
-    is always the same.
+    The photos are linear, [photos, 3, size, size]. With `lights`, an item is (photos, material, lights, points), which
+    `render` takes. The `data`, `augment` and `scene` settings of `config` and `overrides` apply; `default`, `cpu` and
+    `smoke` stand for the compact recipes, whose crops are 256, 128 and 32 pixels. Nothing is held out. Without `data`
+    the materials are procedural. Each reading draws anew from torch's generator, which a DataLoader seeds for its
+    workers; with a `seed`, an item depends only on that and on `step`.
     """
 
     def __init__(
@@ -43,11 +46,15 @@ class MaterialDataset(Dataset[tuple[Tensor, Material]]):
         *,
         photos: int | None = None,
         seed: int | None = None,
+        lights: bool = False,
     ) -> None:
         flags = {"data.paths": as_paths(data) or None, "scene.photos": photos}
-        loaded = load_config(config, overrides, **flags)
+        loaded = from_values(read_values(config, COMPACT_RECIPES), parse_overrides(overrides), flags)
         self.config = dataclasses.replace(loaded, data=dataclasses.replace(loaded.data, val=(), val_count=0))
-        self.seed = seed
+        if lights and loaded.data.feed == "files":
+            raise UserError("strips do not say where their lights were: leave out lights, or set data.feed=render")
+        self.seed, self.lights = seed, lights
+        self._step = torch.zeros((), dtype=torch.long).share_memory_()
         self._require_scene()
         library = open_library(self.config)
         assert isinstance(library.training, list)
@@ -57,12 +64,23 @@ class MaterialDataset(Dataset[tuple[Tensor, Material]]):
         self.names = [material.name for material in self._library]
         self._bank = noise_bank(seed or 0, loaded.data.size)
 
+    @property
+    def step(self) -> int:
+        """Set it, as to the epoch, for a seeded dataset to draw anew. Workers that are running see the change."""
+        return int(self._step)
+
+    @step.setter
+    def step(self, step: int) -> None:
+        self._step.fill_(step)
+
     def __len__(self) -> int:
         return len(self._library) or self.config.data.procedural_count
 
-    def __getitem__(self, index: int) -> tuple[Float[Tensor, "n 3 h w"], Material]:
+    def __getitem__(self, index: int) -> tuple[Any, ...]:
         index = range(len(self))[index]
         seed = int(torch.randint(2**62, ())) if self.seed is None else self.seed
+        if step := self.step:
+            seed = int(torch.randint(2**62, (), generator=generator_for(_STEP, seed, step, 0)))
         self._require_scene()  # A spawned worker has imported nothing yet.
         augment, indices = self.config.augment, [index]
         if self.config.data.feed == "render" and augment.enabled and augment.blend + augment.mask:
@@ -70,7 +88,11 @@ class MaterialDataset(Dataset[tuple[Tensor, Material]]):
         feed = make_feed(_Pair([self._packed(i, seed) for i in indices]), self.config)
         with torch.no_grad():
             batch = feed(Draws(draw_table(seed, index, 1), self._bank), self.config.scene.photos[1])
-        return batch.photos[0], batch.material[0]
+        if not self.lights:
+            return batch.photos[0], batch.material[0]
+        assert batch.shoot is not None
+        lights = _joined([light_of_each_photo(batch.shoot.scene)], lambda only: only[0][0].clone())
+        return batch.photos[0], batch.material[0], lights, batch.points[0]
 
     def _packed(self, index: int, seed: int) -> tuple[Tensor, tuple[int, int]]:
         if self._library:
@@ -98,5 +120,12 @@ def _collate(materials: Sequence[Material], **_: Any) -> Material:
     return Material(*default_collate([material.maps for material in materials]))
 
 
+def _joined(scenes: Sequence[Scene], join: Callable[[list[Tensor]], Any]) -> Scene:
+    """The first, with each of its tensors replaced by `join` of that tensor in all."""
+    names = [name for name, value in vars(scenes[0]).items() if isinstance(value, Tensor)]
+    return dataclasses.replace(scenes[0], **{name: join([getattr(each, name) for each in scenes]) for name in names})
+
+
 # The way that PyTorch documents to teach its default collation a type.
 default_collate_fn_map[Material] = _collate
+default_collate_fn_map[Scene] = lambda scenes, **_: _joined(scenes, default_collate)

@@ -6,8 +6,11 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from svbrdf.io.capture_search import capture_name
+from svbrdf.errors import UserError
+from svbrdf.io.capture_search import capture_name, is_lamp_file
+from svbrdf.io.captures import read_capture
 from svbrdf.io.files import unique_names
+from svbrdf.io.lamp_positions import read_lamp_positions
 from svbrdf.io.materials import MaterialSource
 
 Fingerprints = dict[str, str]
@@ -16,15 +19,24 @@ Fingerprints = dict[str, str]
 _BLOCKS, _BLOCK_BYTES = 16, 4096
 
 
-def fingerprints(sources: Sequence[MaterialSource], captures: Sequence[Path] = ()) -> Fingerprints:
+def fingerprints(sources: Sequence[MaterialSource], captures: Sequence[Path] = (), photos: bool = True) -> Fingerprints:
+    """Without `photos`, a capture is known by its own file alone, which the captures of one rig may share."""
     digest = functools.cache(_digest)  # The rows of a shard share one file.
 
     def joined(key: str, files: Sequence[Path]) -> str:
         return hashlib.sha256(ascii([key, *sorted(map(digest, files))]).encode()).hexdigest()[:12]
 
-    names = unique_names(map(capture_name, captures))
     found = {source.name: joined(source.key, source.files) for source in sources}
-    return found | {f"{name}/{path.name}": joined("", [path]) for name, path in zip(names, captures, strict=True)}
+    for name, path in zip(unique_names(map(capture_name, captures)), captures, strict=True):
+        found[f"{name}/{path.name}"] = joined("", [path, *(_photos_of(path) if photos else ())])
+    return found
+
+
+def _photos_of(capture: Path) -> list[Path]:
+    try:
+        return (read_lamp_positions(capture) if is_lamp_file(capture) else read_capture(capture)).files
+    except UserError:
+        return []  # Reading it will say why.
 
 
 def changes(before: Fingerprints, after: Fingerprints) -> list[str]:

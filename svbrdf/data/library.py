@@ -76,8 +76,9 @@ class Library:
     """Real captures to train on."""
 
     def fingerprints(self) -> dict[str, Fingerprints]:
-        training, validation = fingerprints(self.sources, self.real), fingerprints(self.validation, self.captures)
-        return {"training": training, "validation": validation}
+        # Stored runs know their validation captures without the photos.
+        validation = fingerprints(self.validation, self.captures, photos=False)
+        return {"training": fingerprints(self.sources, self.real), "validation": validation}
 
 
 def open_library(config: Config, every_material: bool = False, *, unread: bool = False) -> Library:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor, nn
 
-from svbrdf.errors import import_extra
+from svbrdf.errors import UserError, import_extra
 from svbrdf.material import MAP_CHANNELS, MAP_NAMES, Material
 from svbrdf.models import Hints, Network
 from svbrdf.prediction.predictor import Predictor
@@ -29,6 +29,8 @@ _DOMAIN = "svbrdf"
 
 def onnx_model(predictor: Predictor) -> bytes:
     """Input `photos`: linear, [N, 3, H, W]. Outputs: the four linear maps, each [C, H, W]."""
+    if side := predictor.network.only_side:
+        raise UserError(f"{predictor.name} takes only {side} × {side} pixels, and the ONNX export is for any size")
     for module in ("onnx", "onnxscript"):
         import_extra(module, "onnx", "Exporting a model")
     network, frame, hints = predictor.network, predictor.frame, Hints(flash=predictor.expects_flash)

@@ -1,8 +1,10 @@
 """Weights and training state: safetensors files with their settings in the header. Nothing is unpickled."""
 
 import dataclasses
+import hashlib
 import json
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -35,11 +37,20 @@ class Weights:
     steps: int
     score: float | None = None
     """The validation error that made these a run's best."""
+    trained_on: frozenset[str] = frozenset()
+    """The digests of the materials and captures that it learnt from, in its own run or in those that it began from."""
+    code: dict[str, str] = field(default_factory=dict)
+    """The digests of the user's modules when its run began."""
+    sha256: str | None = None
+    """Of the file that it was read from."""
 
 
 def write_tensors(path: Path, kind: str, tensors: dict[str, Tensor], header: dict[str, Any]) -> None:
     metadata = {"svbrdf": json.dumps({"kind": kind, "version": FORMAT_VERSION, **header})}
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    # Layers may share a weight, and safetensors takes no two tensors on one memory.
+    owners = Counter(tensor.untyped_storage().data_ptr() for tensor in plain.values())
+    plain = {name: t.clone() if owners[t.untyped_storage().data_ptr()] > 1 else t for name, t in plain.items()}
     write_bytes(path, safetensors.torch.save(plain, metadata))
 
 
@@ -106,18 +117,21 @@ def read_weights(model: str | Path | None) -> Weights:
         scene=header_value(path, header, "scene", str),
         steps=header_value(path, header, "steps", int),
         score=header_value(path, header, "score", float | None),
+        trained_on=frozenset(map(str, header_value(path, header, "trained_on", list | None) or ())),
+        code=header_value(path, header, "code", dict | None) or {},
+        sha256=hashlib.sha256(path.read_bytes()).hexdigest(),
     )
 
 
 def write_weights(path: Path, weights: Weights) -> None:
-    header = {
+    header: dict[str, Any] = {
         "network": dataclasses.asdict(weights.network),
         "frame": weights.frame,
         "scene": weights.scene,
         "steps": weights.steps,
     }
-    if weights.score is not None:
-        header["score"] = weights.score
+    optional = {"score": weights.score, "trained_on": sorted(weights.trained_on) or None, "code": weights.code or None}
+    header |= {key: value for key, value in optional.items() if value is not None}
     write_tensors(path, "weights", weights.tensors, header)
 
 

@@ -72,6 +72,8 @@ class Network(nn.Module, ABC):
     levels: tuple[int, int]
     """Longer sides of the passes below the photo's own resolution, in sides of the frame that training used."""
 
+    only_side: int | None = None
+    """Of a network of the user's that takes squares of one size."""
     always_patched = False
     """Whether texture is copied under its highlight without being asked for."""
     enlargeable = False

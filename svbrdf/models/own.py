@@ -1,5 +1,7 @@
 """Networks from outside the package: the small protocol that they follow, and its fit to the full one."""
 
+import copy
+import itertools
 from typing import Any
 
 import torch
@@ -10,12 +12,12 @@ from svbrdf import own_code
 from svbrdf.config import NetworkConfig
 from svbrdf.data.shoot import TrueLighting
 from svbrdf.errors import UserError
-from svbrdf.material import MAP_CHANNELS, MAP_NAMES, Material, normal_from_tilt
-from svbrdf.models.network import Hints, Network, Photos, Points, Prediction, parameter_count
+from svbrdf.material import MAP_CHANNELS, MAP_NAMES, Material, normal_from_tilt, unit
+from svbrdf.models.network import Hints, Network, Photos, Points, Prediction
 
 
 class OwnNetwork(nn.Module):
-    """Subclass it with a constructor that needs no arguments, and a `forward`. See docs/extending.md."""
+    """Subclass it with a `forward`. Its constructor gets `network.arguments`. See docs/extending.md."""
 
     stride = 16
     """The photos' sides are multiples of this."""
@@ -51,6 +53,26 @@ class AdaptedNetwork(Network):
         return None
 
     def detail(self, photos: Photos, points: Points, context: None) -> Material:
+        if self.only_side is None or photos.shape[-2:] == (self.only_side,) * 2:
+            return self._checked(photos)
+        return self._in_squares(photos, self.only_side)
+
+    def _in_squares(self, photos: Photos, side: int) -> Material:
+        """Squares that overlap by half or more, each faded towards its edges. Smaller photos are mirrored to fit."""
+        height, width = photos.shape[-2:]
+        rows, columns = (_mirrored(length, max(length, side), photos.device) for length in (height, width))
+        photos = photos[..., rows[:, None], columns]
+        fade = torch.hann_window(side + 2, periodic=False, device=photos.device)[1:-1]
+        weights = fade[:, None] * fade
+        sums = photos.new_zeros(len(photos), sum(MAP_CHANNELS) + 1, len(rows), len(columns))
+        for top, left in itertools.product(_starts(len(rows), side), _starts(len(columns), side)):
+            square = ..., slice(top, top + side), slice(left, left + side)
+            maps = self._checked(photos[square].contiguous()).maps
+            sums[square] += weights * torch.cat([*maps, torch.ones_like(maps[0][:, :1])], dim=1)
+        normal, *others = (sums[:, :-1] / sums[:, -1:])[..., :height, :width].split(list(MAP_CHANNELS), dim=1)
+        return Material(unit(normal), *others)
+
+    def _checked(self, photos: Photos) -> Material:
         material = self.own(photos)
         if not isinstance(material, Material):
             raise UserError(f"{self.config.kind} must return a svbrdf.Material; got {type(material).__name__}")
@@ -65,6 +87,15 @@ class AdaptedNetwork(Network):
         return super().to(*args, **kwargs)
 
 
+def _starts(length: int, side: int) -> list[int]:
+    return [*range(0, length - side, side // 2), length - side]
+
+
+def _mirrored(length: int, longer: int, device: torch.device) -> Tensor:
+    index = torch.arange(longer, device=device) % (2 * length)
+    return torch.minimum(index, 2 * length - 1 - index)
+
+
 def own_class(config: NetworkConfig) -> type[OwnNetwork | Network]:
     """Imports nothing, since `config` may come from a stranger's weights file."""
     found = own_code.find(config.kind)
@@ -76,11 +107,14 @@ def own_class(config: NetworkConfig) -> type[OwnNetwork | Network]:
 
 
 def build_own(config: NetworkConfig) -> Network:
-    arguments = () if issubclass(found := own_class(config), OwnNetwork) else (config,)
+    first = () if issubclass(found := own_class(config), OwnNetwork) else (config,)
     try:
-        network = found(*arguments)
+        network = found(*first, **copy.deepcopy(config.arguments))
     except TypeError as error:
-        raise UserError(f"cannot call {config.kind}({'config' * len(arguments)}): {error}") from error
-    if not parameter_count(network):
+        given = ", ".join(["config"] * len(first) + [f"{name}={value!r}" for name, value in config.arguments.items()])
+        raise UserError(
+            f"cannot call {config.kind}({given}): {error}. Its arguments are network.arguments.NAME"
+        ) from error
+    if not list(network.parameters()):
         raise UserError(f"network.kind {config.kind} has no parameters")
     return AdaptedNetwork(network, config) if isinstance(network, OwnNetwork) else network

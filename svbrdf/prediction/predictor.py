@@ -10,6 +10,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from svbrdf import own_code
 from svbrdf.devices import choose_device
 from svbrdf.errors import UserError
 from svbrdf.io.weights import PACKAGED_DAYLIGHT, find_weights, read_weights
@@ -17,6 +18,7 @@ from svbrdf.material import Material
 from svbrdf.material.seams import close_borders
 from svbrdf.memory import return_freed_memory
 from svbrdf.models import KINDS, Hints, Network, build_network, parameter_count
+from svbrdf.models.trying_out import try_out
 from svbrdf.prediction.enlarging import enlarged, pass_size, reduced
 from svbrdf.prediction.flash_odds import flash_odds
 from svbrdf.prediction.highlights import heal_highlight, hidden_region
@@ -31,6 +33,9 @@ class Predictor:
     def __init__(self, network: Network, frame: int, scene: str = "flash", name: str = "model") -> None:
         self.network, self.frame, self.scene, self.name = network.eval(), frame, scene, name
         self._packaged = False
+        self.sha256: str | None = None
+        """Of the weights file, if it came from one."""
+        self.trained_on: frozenset[str] = frozenset()
 
     @staticmethod
     def load(model: str | Path | None = None, device: str | torch.device = "auto") -> "Predictor":
@@ -38,6 +43,9 @@ class Predictor:
         chosen, weights = choose_device(device), read_weights(model)
         with torch.random.fork_rng(devices=[]):
             network = build_network(weights.network)
+            if weights.network.is_own:
+                own_code.warn_if_changed(weights.code, own_code.source_digests([weights.network.kind]), model)
+                try_out(network, weights.frame, chosen)
         try:
             network.load_state_dict(weights.tensors)
         except RuntimeError as error:
@@ -45,7 +53,7 @@ class Predictor:
             raise UserError(f"{find_weights(model)} does not match the network in its header: {reason}") from error
         network.to(chosen, memory_format=torch.channels_last)  # type: ignore[call-overload]
         predictor = Predictor(network, weights.frame, weights.scene, "packaged" if model is None else str(model))
-        predictor._packaged = model is None
+        predictor._packaged, predictor.sha256, predictor.trained_on = model is None, weights.sha256, weights.trained_on
         return predictor
 
     @property

@@ -12,6 +12,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 from torch import Tensor
 
+from svbrdf import own_code
 from svbrdf.config import Config, differences, load_config, to_dict, to_yaml
 from svbrdf.config.loading import from_values
 from svbrdf.data.fingerprints import Fingerprints, changes
@@ -53,6 +54,8 @@ class RunFolder:
     def __init__(self, path: Path, config: Config, inputs: Collection[Path] = (), overwrite: bool = False) -> None:
         self.path, self.config, self._inputs, self._overwrite = path, config, inputs, overwrite
         self._data: dict[str, Fingerprints] = {}
+        self._code = own_code.source_digests(config.own_code)
+        self.trained_on: set[str] = set()
         self._best = math.inf
         self.saved_step: int | None = None
         self._lock = FileLock(path / ".lock", timeout=0)
@@ -77,12 +80,15 @@ class RunFolder:
     def resume(self, data: dict[str, Fingerprints]) -> Checkpoint | None:
         """The saved state, if there is one and it was made with the same settings. `data` is what the run has now."""
         self._data, path = data, self.path / STATE_FILE
+        self.trained_on = set(data["training"].values())
         if not path.exists():
             return None
         try:
             tensors, header = read_tensors(path, "state")
             step, seconds = header_value(path, header, "step", int), header_value(path, header, "seconds", int | float)
             before = _stored_data(path, header)
+            code = header_value(path, header, "code", dict | None) or {}
+            earlier = header_value(path, header, "earlier_data", list | None) or ()
             changed = {part: changes(before[part], data[part]) for part in before}
             self._check_settings(_stored_config(path, header), changed)
         except UserError:
@@ -92,6 +98,9 @@ class RunFolder:
         for part, found in changed.items():
             if found:
                 log.warning("the %s data has changed since step %d: %s", part, step, "; ".join(found))
+        own_code.warn_if_changed(code, self._code, self.path)
+        self._code |= code
+        self.trained_on |= {*map(str, earlier), *before.get("training", {}).values()}
         self.saved_step = step
         # Scores on different validation sets cannot be compared.
         self._best = math.inf if changed.get("validation") else _score(self.path / BEST_FILE)
@@ -138,11 +147,21 @@ class RunFolder:
 
     def _weights(self, tensors: dict[str, Tensor], step: int, score: float | None = None) -> Weights:
         network, frame, scene = self.config.network, self.config.data.size, self.config.scene.name
-        return Weights(tensors=tensors, network=network, frame=frame, scene=scene, steps=step, score=score)
+        return Weights(
+            tensors=tensors,
+            network=network,
+            frame=frame,
+            scene=scene,
+            steps=step,
+            score=score,
+            trained_on=frozenset(self.trained_on),
+            code=self._code if network.is_own else {},
+        )
 
     def _write(self, checkpoint: Checkpoint) -> None:
         step = checkpoint.step
         header = {"config": to_dict(self.config), "step": step, "seconds": checkpoint.seconds, "data": self._data}
+        header |= {"code": self._code, "earlier_data": sorted(self.trained_on - set(self._data["training"].values()))}
         try:
             write_tensors(self.path / STATE_FILE, "state", checkpoint.tensors, header)
             write_weights(self.path / MODEL_FILE, self._weights(section(checkpoint.tensors, "average"), step))
@@ -214,9 +233,10 @@ def _score(path: Path) -> float:
     return math.inf if score is None else score
 
 
-def initialise(network: Network, model: str | Path | None) -> None:
+def initialise(network: Network, model: str | Path | None) -> Weights:
     """Copy every tensor of `model` that fits `network`, and say exactly which did not."""
-    source, own, name = read_weights(model).tensors, network.state_dict(), model or "the packaged weights"
+    weights = read_weights(model)
+    source, own, name = weights.tensors, network.state_dict(), model or "the packaged weights"
     fitting = {key: value for key, value in source.items() if key in own and value.shape == own[key].shape}
     if not fitting:
         raise UserError(f"no tensor of {name} fits this network: check network.kind and the widths")
@@ -229,6 +249,7 @@ def initialise(network: Network, model: str | Path | None) -> None:
         log.warning("not loaded: %s (not in the file)", key)
     for key in _missing(source, own):
         log.warning("not used: %s (not in this network)", key)
+    return weights
 
 
 def _missing(keys: Collection[str], others: Collection[str]) -> list[str]:

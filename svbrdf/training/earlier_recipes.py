@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from svbrdf.config import Config, differences
+from svbrdf.config.loading import COMPACT_RECIPES
 from svbrdf.errors import UserError
 from svbrdf.io.weights import PACKAGED_COMPACT, read_weights
 from svbrdf.models import KINDS
@@ -26,8 +27,7 @@ class Defaults:
 
 
 _KIND = "compact"
-_RECIPES = {"default": "compact", "cpu": "compact-cpu", "smoke": "compact-smoke"}
-_EARLIER = [Defaults(_RECIPES, {"network.kind": _KIND}, model) for model in (None, PACKAGED_COMPACT)]
+_EARLIER = [Defaults(COMPACT_RECIPES, {"network.kind": _KIND}, model) for model in (None, PACKAGED_COMPACT)]
 
 
 def read_command(read: Callable[[Defaults], Config], keys: Collection[str], out: Path | None) -> Config:

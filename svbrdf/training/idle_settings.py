@@ -19,8 +19,9 @@ _Rule = tuple[bool, str, str]
 def report_idle(config: Config, keys: Collection[str]) -> None:
     idle = idle_settings(config)
     for key in keys:
-        if key in idle:
-            log.warning("%s has no effect %s", key, idle[key])
+        # An argument of the network has a third part.
+        if why := idle.get(".".join(key.split(".")[:2])):
+            log.warning("%s has no effect %s", key, why)
     if (scene := kind_of(config.network).scene) and "network.kind" in keys and config.scene.name != scene:
         log.warning("network.kind=%s is made for scene.name=%s, not %s", config.network.kind, scene, config.scene.name)
 
@@ -93,6 +94,7 @@ def _network(config: Config) -> Iterator[_Rule]:
     network = config.network
     unpaired = "train.part" in kind_of(network).keys and network.normals != "paired"
     yield unpaired, "relief_widths", f"with network.normals={network.normals}"
+    yield not network.is_own, "arguments", "unless network.kind is a network of your own"
     yield network.pooling != "concat", "photos", "unless network.pooling is concat"
 
 

@@ -78,10 +78,10 @@ def run_training(
             if world.size > 1 and isinstance(library.training, Unread):
                 library.training.read_all()  # Or each process would decode every material.
         captures = _real_photos(library, config, every_material)
-        checkpoint, network = folder.resume(library.fingerprints()), new_network(config)
+        checkpoint, network = folder.resume(library.fingerprints()), new_network(config, world.device)
         config_output = folder.claim() if world.leads else None
         if checkpoint is None and train.init is not None:
-            initialise(network, init)
+            folder.trained_on |= initialise(network, init).trained_on
 
         compiled = config.speed.compile is True
         trainer = Trainer(config, network, library.training, world, compiled, train.quick_start, captures)

@@ -22,7 +22,6 @@ from svbrdf.models.network import Coarse
 from svbrdf.models.shared.layers import to_grid
 from svbrdf.render import Scene, render
 from svbrdf.render.sensor import Sensor, develop
-from svbrdf.training.own_losses import with_own_terms
 
 _NEW_VIEWS = 3
 _COARSE_WEIGHTS = {"relit": 3.0, "highlight": 3.0, "diffuse": 0.5, "roughness": 0.4, "specular": 0.12}
@@ -63,7 +62,7 @@ def objective(
     if config.relit and views is not None:
         sparse = ours.map(_thinned), truth.map(_thinned), _thinned(points)
         more["relit"] = relit_error(*sparse, gain[:count], first_samples(views, count))
-    terms = with_own_terms(_with_weighted(terms, more, config), config, ours, truth)
+    terms = _with_weighted(terms, more, config)
     if windows is not None and windows.weight != 1:
         terms = {name: value * windows.weight for name, value in terms.items()}
 

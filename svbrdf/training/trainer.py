@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from svbrdf.color import srgb_to_linear
 from svbrdf.compiling import compiling
 from svbrdf.config import Config
 from svbrdf.data.cache import Cached
@@ -20,25 +21,39 @@ from svbrdf.devices import made_current
 from svbrdf.errors import UserError
 from svbrdf.models import Network, build_network, kind_of
 from svbrdf.models.kinds import check_trainable
+from svbrdf.models.trying_out import try_out
 from svbrdf.training.distributed import World
 from svbrdf.training.graphs import Graphs, Terms
 from svbrdf.training.objective import objective
 from svbrdf.training.optimizer import Optimizers, rate_factor
+from svbrdf.training.own_losses import OwnTerms, Sample
 from svbrdf.training.real.feed import RealBatch, RealFeed, RealSteps
-from svbrdf.training.real.loss import match, real_losses
+from svbrdf.training.real.loss import match, photos_without_gaps, real_losses
 from svbrdf.training.real.reading import RealPhotos
 from svbrdf.training.speed import compiler_works, reason, tuned_convolutions, uses_bfloat16
 
 log = logging.getLogger(__name__)
 
 _PLAIN_STEPS = 10
+_CPU = torch.device("cpu")
 
 
-def new_network(config: Config) -> Network:
+def new_network(config: Config, device: torch.device = _CPU) -> Network:
+    """An own network is tried out on `device`, and stays there."""
     check_trainable(config)
-    with torch.random.fork_rng(devices=[]):
+    with made_current(device), torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.default_generator.manual_seed(seed_for(config.train.seed))
-        return build_network(config.network)
+        network = build_network(config.network)
+        if config.network.is_own:
+            _seed(seed_for(config.train.seed, 0, 0), device)  # For lazy layers.
+            try_out(network, config.data.size, device, config.scene.photos[1])
+        return network
+
+
+def _copied(network: Network) -> Network:
+    """Weight norm keeps a computed tensor on its layer, which `deepcopy` alone would refuse."""
+    kept = (value for module in network.modules() for value in vars(module).values() if isinstance(value, Tensor))
+    return copy.deepcopy(network, {id(value): value.detach().clone() for value in kept if not value.is_leaf})
 
 
 def _seed(seed: int, device: torch.device) -> None:
@@ -81,6 +96,8 @@ class Trainer:
         self._has_windows = "data.window" in kind_of(config.network).keys
         self._bank = noise_bank(config.train.seed, config.data.size).to(device)
         self._averaging = torch.zeros((), device=device)
+        self._own_terms = OwnTerms(config.loss, only_real=self.real_steps.share == 1)
+        self._drawn_step = torch.zeros((), dtype=torch.long, device=device)
 
         self.bfloat16 = uses_bfloat16(config, device)
         self.compiled = compiled and compiler_works(device)
@@ -88,7 +105,7 @@ class Trainer:
         self._compiles_from: int | None = None
 
         network = network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-        self.average: Network = copy.deepcopy(network).eval().requires_grad_(False)
+        self.average: Network = _copied(network).eval().requires_grad_(False)
         if config.train.part == "normals":
             network.train_only_normals()
         self._adopt(network)
@@ -115,8 +132,8 @@ class Trainer:
     def twin(self) -> "Trainer":
         """On the same pool, with copies of the networks and a new optimiser."""
         twin = copy.copy(self)
-        twin.average, twin.step = copy.deepcopy(self.average), max(self.step, self.settles_at)
-        twin._adopt(copy.deepcopy(self.network))
+        twin.average, twin.step = _copied(self.average), max(self.step, self.settles_at)
+        twin._adopt(_copied(self.network))
         return twin
 
     def compile_soon(self) -> None:
@@ -189,6 +206,7 @@ class Trainer:
     def _draw(self, step: int) -> None:
         table = draw_table(self.config.train.seed, step, self.config.train.batch)[self._rows].contiguous()
         self._table.copy_(table.pin_memory() if self._table.is_cuda else table, non_blocking=True)
+        self._drawn_step.fill_(step)
 
     def _run(self, step: int, photos: int, real: bool, most_compiled: int | None = None) -> Terms:
         device = self.world.device
@@ -222,14 +240,23 @@ class Trainer:
         windows = self._windows(draws)
         with torch.autocast(self.world.device.type, torch.bfloat16, self.bfloat16, cache_enabled=False):
             prediction = self._model(batch.photos, batch.points, batch.lighting, *([windows] if windows else []))
-        return objective(config.loss, prediction, batch, windows, draws)
+        terms = objective(config.loss, prediction, batch, windows, draws)
+        if not self._own_terms:
+            return terms
+        sample = Sample.of(batch, windows, self._drawn_step)
+        return self._own_terms.added(terms, prediction.material, sample, windows.weight if windows else 1)
 
     def real_loss(self, draws: Draws, photos: int) -> Terms:
         assert self.real_feed is not None
         batch = self.real_feed(draws, photos)
         with torch.autocast(self.world.device.type, torch.bfloat16, self.bfloat16, cache_enabled=False):
             prediction = self._model(batch.photos, batch.points, None)
-        terms = real_losses(self.config.loss, match(prediction.material, batch), batch)
+        matched = match(prediction.material, batch)
+        terms = real_losses(self.config.loss, matched, batch)
+        if self._own_terms:
+            targets = srgb_to_linear(photos_without_gaps(matched, batch))
+            sample = Sample(None, targets, matched.scene, batch.points, self._drawn_step)
+            terms = self._own_terms.added(terms, prediction.material, sample)
         if (coarse := prediction.coarse) is not None:
             # DistributedDataParallel waits for a gradient from every output.
             terms["total"] = terms["total"] + 0 * sum(each.sum() for each in (*coarse.material.maps, coarse.highlights))

@@ -7,6 +7,7 @@ from torch.utils.data import DataLoader
 from examples.own_loop import fit
 from svbrdf.data.dataset import MaterialDataset
 from svbrdf.io.materials.strips import write_strip
+from svbrdf.render import render
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +39,29 @@ def test_a_seeded_item_is_always_the_same_and_needs_no_files():
     dataset = MaterialDataset(config="smoke", seed=1)
     assert len(dataset) == 16 and torch.equal(dataset[3][0], pickle.loads(pickle.dumps(dataset))[3][0])
     assert not torch.equal(dataset[3][1].diffuse, dataset[4][1].diffuse)
+
+
+@pytest.mark.parametrize(("config", "size"), [("default", 256), ("cpu", 128), ("packaged", 128)])
+def test_the_crops_keep_their_released_size(config, size):
+    assert MaterialDataset(config=config).config.data.size == size
+
+
+@pytest.mark.parametrize("scene", ["flash", "phone", "daylight", "ambient", "paper-2019", "paper-2020"])
+def test_the_lights_of_every_scene_come_in_batches(strips, scene):
+    settings = {"scene.name": scene, "scene.phone": 0, "scene.no_flash": 0, "scene.misalign": 0}
+    dataset = MaterialDataset(strips, "smoke", settings, photos=2, seed=0, lights=True)
+    photos, truth, lights, points = next(iter(DataLoader(dataset, batch_size=3)))
+    renders = render(truth[:, None], lights, points[:, None]).clamp(0, 1)
+    assert lights.light.shape == lights.camera.shape == (3, 2, 3) and renders.shape == photos.shape
+    assert scene != "flash" or (renders - photos).abs().max() < 0.01
+
+
+def test_running_workers_follow_the_step(strips):
+    dataset = MaterialDataset(strips, "smoke", photos=1, seed=0)
+    loader, epochs = DataLoader(dataset, batch_size=4, num_workers=1, persistent_workers=True), []
+    for dataset.step in (0, 1, 0):
+        epochs += [photos for photos, _ in loader]
+    assert torch.equal(epochs[0], epochs[2]) and not torch.equal(epochs[0], epochs[1])
 
 
 def test_the_examples_loop_learns(strips):

@@ -33,8 +33,7 @@ class Matched:
 
 def real_losses(config: LossConfig, matched: Matched, batch: RealBatch) -> dict[str, Tensor]:
     """Each term before weighting, and their weighted sum as "total"."""
-    renders = matched.renders_srgb
-    photos = torch.where(batch.covered, batch.targets_srgb, renders.detach())
+    renders, photos = matched.renders_srgb, photos_without_gaps(matched, batch)
     ours, theirs = _moving_detail(renders), _moving_detail(photos)
     our_rms, their_rms = (_rms(detail, (1, 2, 3)) + _FAINTEST_DETAIL for detail in (ours, theirs))
     low, high = map(math.log, _EXPOSURES)
@@ -47,6 +46,11 @@ def real_losses(config: LossConfig, matched: Matched, batch: RealBatch) -> dict[
         "real_exposure": (matched.log_exposure - matched.log_exposure.clamp(low, high)).square().mean(),
     }
     return terms | {"total": torch.stack([getattr(config, name) * value for name, value in terms.items()]).sum()}
+
+
+def photos_without_gaps(matched: Matched, batch: RealBatch) -> Float[Tensor, "batch m 3 h w"]:
+    """As sRGB. Where a photo does not show the surface its render stands in, so that there is no error."""
+    return torch.where(batch.covered, batch.targets_srgb, matched.renders_srgb.detach())
 
 
 def match(material: Material, batch: RealBatch) -> Matched:

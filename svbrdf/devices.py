@@ -47,3 +47,11 @@ def check_memory(needed: float, purpose: str) -> None:
             f"out of memory: {purpose} needs at least {needed / 2**30:.0f} GiB, and this machine has "
             f"{total / 2**30:.0f}; lower --size"
         )
+
+
+def describe_device(device: torch.device) -> str:
+    """For a timing's record."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    threads = torch.get_num_threads()
+    return f"CPU, {threads} thread{'s' * (threads != 1)}" if device.type == "cpu" else device.type

@@ -7,6 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, get_args
 
+import torch
+
+from svbrdf import __version__
 from svbrdf.api.test_files import Destination
 from svbrdf.color import Encoding
 from svbrdf.config import Config, parse_overrides
@@ -14,7 +17,7 @@ from svbrdf.data.shoot import Shoot
 from svbrdf.errors import UserError
 from svbrdf.evaluation.comparison import Comparison
 from svbrdf.evaluation.images import ImageFigures
-from svbrdf.evaluation.methods import Direction, Method, Models, Predictions, check_names, load_models
+from svbrdf.evaluation.methods import Direction, Method, Models, Predictions, listed, load_models
 from svbrdf.evaluation.photography import Photography, scene_settings
 from svbrdf.evaluation.subjects import Feed, capture_subjects, find_subjects
 from svbrdf.io.capture_search import is_lamp_file, split_captures
@@ -23,6 +26,7 @@ from svbrdf.io.paths import Paths
 from svbrdf.progress import progress_bar
 from svbrdf.render import standard
 from svbrdf.report.evaluation import INDEX
+from svbrdf.report.figures import cautions
 from svbrdf.training.idle_settings import report_idle
 
 logger = logging.getLogger(__name__)
@@ -44,7 +48,7 @@ def test(
     out: str | Path,
     *,
     model: Models = None,
-    predictions: Mapping[str, str | Path] | None = None,
+    predictions: Mapping[str, str | Path | Sequence[str | Path]] | None = None,
     photos: int | Sequence[int] = 1,
     feed: Feed = "auto",
     light: Literal["flash", "daylight"] = "flash",
@@ -67,7 +71,7 @@ def test(
     `data` holds folders, strips, or the text "procedural[:COUNT]"; or else real captures or lamp sets. One that cannot
     be read is logged and listed in the outcome, and the rest go on. `model` is a path or a `Predictor`, a list of them,
     which may be empty, or a dict of them by name. `predictions` holds other methods' folders of maps, by name.
-    See docs/testing.md.
+    A list under one name holds runs of one method, whose figures are pooled. See docs/testing.md.
     """
     entries = [data] if isinstance(data, str | Path) else list(data)
     counts = sorted({photos} if isinstance(photos, int) else set(photos))
@@ -119,9 +123,10 @@ def test(
         raise nothing_tested()
     names = [subject.name for subject in subjects]
     methods: list[Method] = [*load_models(model, counts, intensity, direction, device)]
-    for name, folder in (predictions or {}).items():
-        methods.append(Predictions(name, Path(folder), names, counts, normal_convention, channel_order))
-    check_names(methods)
+    for name, folders in (predictions or {}).items():
+        methods += [
+            Predictions(name, Path(each), names, counts, normal_convention, channel_order) for each in listed(folders)
+        ]
     destination = Destination(Path(out), save_strips, save_photos, entries, subjects, methods, overwrite)
     comparison = Comparison(methods, counts, ImageFigures(lpips, device), intensity)
 
@@ -141,10 +146,13 @@ def test(
             logger.warning("--intensity is %g, but rendered photos have %g", intensity, standard.INTENSITY)
         metrics = {
             "version": METRICS_VERSION,
+            "software": {"svbrdf": __version__, "torch": str(torch.__version__)},
             "settings": settings | photography.settings(),
             **comparison.figures(),
             "problems": problems,
         }
+        for caution in cautions(metrics):
+            logger.warning("%s", caution)
         writer.write_summary(metrics)
     return Outcome(Path(out) / INDEX, metrics, problems)
 

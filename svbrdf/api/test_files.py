@@ -13,6 +13,7 @@ from svbrdf.evaluation.captures import RealCase
 from svbrdf.evaluation.comparison import Trial
 from svbrdf.evaluation.materials import Case
 from svbrdf.evaluation.methods import Method, Model
+from svbrdf.evaluation.runs import runs_by_name
 from svbrdf.evaluation.subjects import Subject
 from svbrdf.io.atomic import write_text
 from svbrdf.io.capture_search import CAPTURE_FILE
@@ -87,7 +88,7 @@ class Destination:
                 option=option,
             )
 
-        self.methods = methods
+        self.methods = [runs[0] for runs in runs_by_name(methods).values()]
         self.out = output("--out", out, [report.INDEX, METRICS_FILE, CSV_FILE, LATEX_FILE], report.FOLDERS)
         self.strips = None if strips is None else output("--save-strips", strips, [f"{name}.png" for name in names])
         self.photos = None if photos is None else output("--save-photos", photos, [], names)

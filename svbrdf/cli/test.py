@@ -14,8 +14,8 @@ def _counts(ctx: click.Context, param: click.Parameter, text: str) -> list[int]:
         raise click.BadParameter(f"'{text}' is not a list of whole numbers, such as 1,3,5") from None
 
 
-def _folders(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> dict[str, Path]:
-    folders = {}
+def _folders(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> dict[str, list[Path]]:
+    folders: dict[str, list[Path]] = {}
     for text in texts:
         name, _, folder = text.partition("=")
         # A name may hold "=" too, as in "N=5".
@@ -24,10 +24,8 @@ def _folders(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...])
             name += f"={more}"
         if not (name and folder):
             raise click.BadParameter(f"'{text}' is not of the form NAME=DIR")
-        if name in folders:
-            raise click.BadParameter(f"two methods are called '{name}'")
         # Not every shell expands ~ after "=".
-        folders[name] = Path(folder).expanduser()
+        folders.setdefault(name, []).append(Path(folder).expanduser())
     return folders
 
 
@@ -44,7 +42,7 @@ def _folders(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...])
     "--model",
     multiple=True,
     metavar="[NAME=]MODEL",
-    help="A run folder, a weights file, or packaged. May be repeated.  [default: packaged]",
+    help="A run folder, a weights file or packaged. Runs that share a NAME are pooled.  [default: packaged]",
 )
 @options.code
 @click.option(

@@ -1,5 +1,8 @@
 """Methods × photo counts × materials: scoring one material, and the figures of metrics.json from all."""
 
+import statistics
+import time
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,9 +11,10 @@ from svbrdf.errors import UserError
 from svbrdf.evaluation.captures import RealCase
 from svbrdf.evaluation.images import ImageFigures
 from svbrdf.evaluation.materials import Case, Relit, check_finite
-from svbrdf.evaluation.methods import BASELINE, Method
+from svbrdf.evaluation.methods import BASELINE, Method, Model
+from svbrdf.evaluation.runs import pooled, runs_by_name
 from svbrdf.evaluation.subjects import Subject
-from svbrdf.evaluation.summaries import Scores, carried_means, describe, differences
+from svbrdf.evaluation.summaries import Scores, Table, carried_means, describe, differences
 
 
 @dataclass(frozen=True)
@@ -20,20 +24,26 @@ class Trial:
     case: Case | RealCase
     baselines: dict[int, Relit]
     estimates: list[dict[int, Relit]]
-    """For each method, by the number of photos shown."""
+    """For each method's first run, by the number of photos shown."""
 
 
 class Comparison:
-    """Keeps only figures from one subject to the next, so memory does not grow with the test set."""
+    """Keeps only figures from one subject to the next, so memory does not grow with the test set.
+
+    Methods that share a name are runs of one method. A material's figures are their means.
+    """
 
     def __init__(
         self, methods: Sequence[Method], counts: Sequence[int], figures: ImageFigures, intensity: float | None
     ) -> None:
-        self.methods, self.counts, self.image_figures, self.intensity = methods, counts, figures, intensity
-        self.names = [*(method.name for method in methods), BASELINE]
-        self.tables: dict[tuple[str, int], dict[str, Scores]] = {(n, count): {} for n in self.names for count in counts}
+        self.runs, self.counts, self.image_figures, self.intensity = runs_by_name(methods), counts, figures, intensity
+        self.names = [*self.runs, BASELINE]
         self.materials: dict[str, dict[str, Any]] = {}
         self.any_flash = False
+        self._scores: dict[tuple[str, int], dict[str, list[Scores]]] = defaultdict(dict)
+        """For a method and a number of photos: by material, each run's figures."""
+        self._seconds: dict[tuple[str, int], list[float]] = defaultdict(list)
+        self._trained_on: dict[str, list[str]] = defaultdict(list)
 
     def add(self, subject: Subject) -> Trial:
         """If any method fails, this raises and counts the subject for none: means over unequal sets would mislead."""
@@ -42,13 +52,20 @@ class Comparison:
             baselines = case.baselines(self.counts, self.image_figures)
         else:
             baselines = case.baselines(self.counts, self.image_figures, self.intensity)
-        estimates = [{n: self._estimate(method, subject.name, case, n) for n in self.counts} for method in self.methods]
-        for name, by_count in zip(self.names, [*estimates, baselines], strict=True):
-            for count, estimate in by_count.items():
-                self.tables[name, count][subject.name] = estimate.scores
+        estimates = {
+            (name, count): [self._estimate(run, subject.name, case, count) for run in runs]
+            for name, runs in self.runs.items()
+            for count in self.counts
+        }
+        for key, each in (estimates | {(BASELINE, count): [flat] for count, flat in baselines.items()}).items():
+            self._scores[key][subject.name] = [estimate.scores for estimate in each]
+        for name, runs in self.runs.items():
+            learnt = [run.trained_on(case.light.flash) for run in runs if isinstance(run, Model)]
+            if any(digests and not digests.isdisjoint(subject.fingerprint().values()) for digests in learnt):
+                self._trained_on[name].append(subject.name)
         self.materials[subject.name] = case.facts() | {"files": [str(file) for file in subject.files]}
         self.any_flash |= case.light.flash
-        return Trial(case, baselines, estimates)
+        return Trial(case, baselines, [{n: estimates[name, n][0] for n in self.counts} for name in self.runs])
 
     def figures(self) -> dict[str, Any]:
         groups: dict[str, list[str]] = {}
@@ -56,21 +73,22 @@ class Comparison:
             if "kind" in facts:
                 groups.setdefault(facts["kind"], []).append(name)
         real = any(facts["feed"] == "capture" for facts in self.materials.values())
-        flat = {count: describe(self.tables[BASELINE, count], groups) for count in self.counts[: None if real else 1]}
+        tables = {key: {name: pooled(runs) for name, runs in scores.items()} for key, scores in self._scores.items()}
+        flat = {count: describe(tables[BASELINE, count], groups) for count in self.counts[: None if real else 1]}
 
         methods = {}
-        for method in self.methods:
+        for name in self.runs:
             blocks, paired, carried = {}, {}, {}
             for count in self.counts:
-                own, others = self.tables[method.name, count], [name for name in self.names if name != method.name]
-                blocks[str(count)] = describe(own, groups) | ({"baseline": flat[count]} if real else {})
-                paired[str(count)] = {other: differences(own, self.tables[other, count]) for other in others}
-                carried[str(count)] = carried_means(own, self.tables[BASELINE, count])
-            methods[method.name] = method.facts(self.any_flash) | {
-                "photos": blocks,
-                "differences": paired,
-                "carried": carried,
-            }
+                own, runs = tables[name, count], self._each_run(name, count)
+                blocks[str(count)] = describe(own, groups, runs) | ({"baseline": flat[count]} if real else {})
+                paired[str(count)] = {
+                    other: differences(own, tables[other, count], (runs, self._each_run(other, count)))
+                    for other in self.names
+                    if other != name
+                }
+                carried[str(count)] = carried_means(own, tables[BASELINE, count])
+            methods[name] = self._facts(name) | {"photos": blocks, "differences": paired, "carried": carried}
         return {
             "model": {"name": self.names[0], "parameters": methods[self.names[0]].get("parameters")},
             "photos": methods[self.names[0]]["photos"],
@@ -79,9 +97,25 @@ class Comparison:
             "materials": self.materials,
         }
 
+    def _each_run(self, name: str, count: int) -> list[Table]:
+        scores = self._scores[name, count]
+        return [dict(zip(scores, run, strict=True)) for run in zip(*scores.values(), strict=True)]
+
+    def _facts(self, name: str) -> dict[str, Any]:
+        runs = [run.facts(self.any_flash) for run in self.runs[name]]
+        facts = runs[0] | ({"runs": runs} if len(runs) > 1 else {})
+        if isinstance(self.runs[name][0], Model):
+            # The median leaves out the first, slow call.
+            facts["seconds"] = {str(count): statistics.median(self._seconds[name, count]) for count in self.counts}
+            facts["trained_on"] = self._trained_on[name]
+        return facts
+
     def _estimate(self, method: Method, name: str, case: Case | RealCase, count: int) -> Relit:
         try:
-            material = check_finite(method.maps(name, case, count), "the prediction")
+            started = time.perf_counter()
+            material = method.maps(name, case, count)
+            self._seconds[method.name, count].append(time.perf_counter() - started)
+            check_finite(material, "the prediction")
         except UserError as error:
             raise UserError(f"{method.name}: {error}") from error
         return case.scored(material, count, self.image_figures)

@@ -6,7 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
+import torch
+
 from svbrdf.capture.lamp_shots import FEWEST_LAMPS
+from svbrdf.devices import describe_device
 from svbrdf.errors import UserError
 from svbrdf.evaluation.captures import RealCase
 from svbrdf.evaluation.lamp_sets import LampCase
@@ -21,7 +24,7 @@ PACKAGED = "packaged"
 
 Direction = Literal["unknown", "told", "both"]
 OneModel = str | Path | Predictor | None
-Models = OneModel | Sequence[OneModel] | Mapping[str, OneModel]
+Models = OneModel | Sequence[OneModel] | Mapping[str, OneModel | Sequence[OneModel]]
 
 
 @dataclass(frozen=True)
@@ -36,10 +39,21 @@ class Model:
         return []
 
     def facts(self, flash: bool) -> dict[str, Any]:
-        """The parameters are those of the network that does the work: the packaged weights have one for each light."""
-        working = (not flash and getattr(self.predictor, "daylight", None)) or self.predictor
-        facts = {"model": self.predictor.name, "parameters": working.parameter_count}
-        return facts | {"told_direction": self.told_direction}
+        working = self._working(flash)
+        return {
+            "model": self.predictor.name,
+            "parameters": working.parameter_count,
+            "sha256": getattr(working, "sha256", None),
+            "device": describe_device(getattr(working, "device", torch.device("cpu"))),
+            "told_direction": self.told_direction,
+        }
+
+    def trained_on(self, flash: bool) -> frozenset[str]:
+        return getattr(self._working(flash), "trained_on", frozenset())
+
+    def _working(self, flash: bool) -> Predictor:
+        """The packaged weights have a network for each light. A user's stand-in for a `Predictor` may have less."""
+        return (not flash and getattr(self.predictor, "daylight", None)) or self.predictor
 
     def maps(self, name: str, case: Case | RealCase, count: int) -> Material:
         if self.told_direction and case.light.azimuth is None:
@@ -106,10 +120,9 @@ def load_models(
     """In the order given. For `direction` "both", each is followed by itself with the light's direction told."""
     named: list[tuple[str | None, OneModel]]
     if isinstance(models, Mapping):
-        named = list(models.items())
+        named = [(name, model) for name, runs in models.items() for model in listed(runs)]
     else:
-        listed = models if isinstance(models, Sequence) and not isinstance(models, str) else [models]
-        named = [_split_name(model) for model in listed]
+        named = [_split_name(model) for model in listed(models)]
     loaded: list[Model] = []
     for name, model in named:
         if isinstance(model, str):
@@ -127,15 +140,8 @@ def load_models(
     return loaded
 
 
-def check_names(methods: Sequence[Method]) -> None:
-    if not methods:
-        raise UserError("there is nothing to test: give a --model or --predictions")
-    names = [BASELINE, *(method.name for method in methods)]
-    for name in names:
-        if not name.strip():
-            raise UserError("a method's name is empty: write NAME=PATH")
-        if names.count(name) > 1:
-            raise UserError(f"two methods are called '{name}': give each its own NAME in NAME=PATH")
+def listed(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Sequence) and not isinstance(given, str) else [given]
 
 
 def _split_name(model: OneModel) -> tuple[str | None, OneModel]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from svbrdf.color import Encoding
+from svbrdf.data.fingerprints import Fingerprints, fingerprints
 from svbrdf.data.procedural import held_out_materials
 from svbrdf.errors import UserError
 from svbrdf.evaluation import lamp_sets
@@ -37,6 +38,8 @@ class Subject:
     """Unique in the test, and usable as a file name."""
     files: tuple[Path, ...]
     load: Callable[[], Case | RealCase]
+    fingerprint: Callable[[], Fingerprints] = dict
+    """As a run would record it, had it trained on this."""
 
 
 def find_subjects(
@@ -74,7 +77,7 @@ def find_subjects(
         return Case.from_photos(stored.material, stored.photos[:photos], flash=not photography.daylight)
 
     subjects = [
-        Subject(name, source.files, partial(load, source, chosen, name))
+        Subject(name, source.files, partial(load, source, chosen, name), partial(fingerprints, [source]))
         for name, source, chosen in zip(names, found.sources, feeds, strict=False)
     ]
     if procedural:
@@ -99,9 +102,8 @@ def capture_subjects(paths: Sequence[Path], photos: int) -> tuple[list[Subject],
             for file in [path.parent / (lamp_sets.REFERENCE_NORMAL if lamps else REFERENCE_NORMAL)]
             if file.exists()
         ]
-        subjects.append(
-            Subject(name, (path, *files, *reference), partial((LampCase if lamps else RealCase).load, path))
-        )
+        load = partial((LampCase if lamps else RealCase).load, path)
+        subjects.append(Subject(name, (path, *files, *reference), load, partial(fingerprints, [], [path])))
     return subjects, problems
 
 

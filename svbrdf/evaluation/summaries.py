@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -46,39 +46,49 @@ def means(scores: Sequence[Scores]) -> Scores:
     return {key: float(_centre(key)(values)) for key, values in _columns(scores).items()}
 
 
-def describe(table: Table, groups: Mapping[str, Sequence[str]]) -> dict[str, Any]:
-    """One block of metrics.json. `groups` holds the names of the materials of each kind."""
+def describe(table: Table, groups: Mapping[str, Sequence[str]], runs: Sequence[Table] = ()) -> dict[str, Any]:
+    """One block of metrics.json. `groups` holds the names of the materials of each kind. `table` may pool `runs`."""
 
-    def figures(scores: Sequence[Scores]) -> dict[str, Any]:
-        columns = _columns(scores)
+    def figures(names: Collection[str]) -> dict[str, Any]:
+        scores = [table[name] for name in names]
+        columns, by_run = _columns(scores), _run_means(runs, names)
+        reaches = {key: interval(values, _centre(key), [by_run.get(key, ())]) for key, values in columns.items()}
         return {
             "mean": means(scores),
             "median": {key: float(np.median(values)) for key, values in columns.items()},
-            "interval": {key: _possible(key, interval(values, _centre(key))) for key, values in columns.items()},
-        }
+            "interval": {key: _possible(key, reach) for key, reach in reaches.items()},
+        } | ({"runs": {key: values.tolist() for key, values in by_run.items()}} if len(runs) > 1 else {})
 
     return {
-        **figures(list(table.values())),
-        "groups": {kind: figures([table[name] for name in names]) for kind, names in groups.items()},
+        **figures(table),
+        "groups": {kind: figures(names) for kind, names in groups.items()},
         "materials": dict(table),
     }
 
 
-def interval(values: np.ndarray, statistic: Callable[..., Any] = np.mean) -> list[float] | None:
+def interval(
+    values: np.ndarray, statistic: Callable[..., Any] = np.mean, runs: Iterable[Any] = ()
+) -> list[float] | None:
     """The 95% confidence interval of `np.mean` (Student's t; from 2 values) or of `np.median` (from 6 values).
 
     A percentile bootstrap is too narrow for a few materials: with 6 it misses 15% of the time.
+    Each of `runs` holds the means of a method's runs. Their variance adds to a mean's, as in Welch's test.
     """
     if statistic is np.median:
         return _median_interval(values)
     if len(values) < 2:
         return None
-    reach = _student_t(len(values) - 1) * values.std(ddof=1) / math.sqrt(len(values))
+    samples = [np.asarray(sample) for sample in (values, *runs) if len(sample) > 1]
+    variances = np.array([sample.var(ddof=1) / len(sample) for sample in samples])
+    shares = variances / variances.sum() if variances.any() else np.ones(1)
+    freedom = 1 / sum(share**2 / (len(sample) - 1) for share, sample in zip(shares, samples, strict=False))
+    reach = _student_t(freedom) * math.sqrt(variances.sum())
     return [float(values.mean() - reach), float(values.mean() + reach)]
 
 
-def differences(ours: Table, theirs: Table) -> dict[str, dict[str, Any]]:
-    """For each figure that can be better or worse: ours minus theirs, paired by material."""
+def differences(ours: Table, theirs: Table, runs: Iterable[Sequence[Table]] = ()) -> dict[str, dict[str, Any]]:
+    """For each figure that can be better or worse: ours minus theirs, paired by material. `runs` are those of each."""
+    by_run = [_run_means(each, ours) for each in runs]
     paired = [
         {key: own[key] - theirs[name][key] for key in own if better_sign(key) and key in theirs[name]}
         for name, own in ours.items()
@@ -88,7 +98,7 @@ def differences(ours: Table, theirs: Table) -> dict[str, dict[str, Any]]:
         wins, losses = (int((side * better_sign(key) * values >= NEGLIGIBLE).sum()) for side in (1, -1))
         result[key] = {
             "mean": float(values.mean()),
-            "interval": interval(values),
+            "interval": interval(values, runs=[each.get(key, ()) for each in by_run]),
             "wins": wins,
             "losses": losses,
             "ties": len(values) - wins - losses,
@@ -129,7 +139,7 @@ def carried_means(ours: Table, flat: Table) -> dict[str, dict[str, Any]]:
     return found
 
 
-def _student_t(freedom: int) -> float:
+def _student_t(freedom: float) -> float:
     """The two-sided critical value. With t = √freedom · tan θ, the density of θ is cos(θ)^(freedom - 1)."""
     angles = np.linspace(0, math.pi / 2, 10_001)
     mass = np.cumsum(np.cos((angles[:-1] + angles[1:]) / 2) ** (freedom - 1))
@@ -152,6 +162,10 @@ def _possible(key: str, bounds: list[float] | None) -> list[float] | None:
 def _columns(scores: Sequence[Scores]) -> dict[str, np.ndarray]:
     """Each figure's values, from the materials that have it."""
     return {key: np.array([own[key] for own in scores if key in own], dtype=float) for key in all_keys(scores)}
+
+
+def _run_means(runs: Sequence[Table], names: Collection[str]) -> dict[str, np.ndarray]:
+    return _columns([means([run[name] for name in names]) for run in runs])
 
 
 def _centre(key: str) -> Callable[..., Any]:

@@ -1,5 +1,6 @@
 """How the figures of metrics.json are named, printed and put side by side: in the report, its tables, the terminal."""
 
+import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -156,9 +157,43 @@ def hints(metrics: Metrics) -> list[str]:
     return said
 
 
+def cautions(metrics: Metrics) -> list[str]:
+    said = []
+    for name, method in metrics["methods"].items():
+        if seen := method.get("trained_on"):
+            said.append(
+                f"{name} was trained on {len(seen)} of the {tested(metrics)} ({_some(seen)}), which flatters it."
+            )
+    return said
+
+
+def provenance(metrics: Metrics) -> list[str]:
+    """What made the figures: the software, and each model's weights and device."""
+    lines = (
+        [", ".join(f"{name} {version}" for name, version in metrics["software"].items())]
+        if "software" in metrics
+        else []
+    )
+    for name, method in metrics["methods"].items():
+        for run in method.get("runs", [method]):
+            if run.get("sha256"):
+                lines.append(f"{name}: {run['model']}, SHA-256 {run['sha256']}, on {run['device']}")
+    return lines
+
+
+def run_means(column: Column, key: str) -> str:
+    """Of a method that pools several runs."""
+    each = column.block["runs"][key]
+    spread = f"; deviation {digits(key, statistics.stdev(each))}" if len(each) > 1 else ""
+    return f"{key} of each run of {column.method}: {', '.join(digits(key, mean) for mean in each)}{spread}"
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:4]) + f" and {len(names) - 4} more" * (len(names) > 4)
+
+
 def carried_warning(column: Column, key: str) -> str:
-    without, few = column.carried[key], column.carried[key]["materials"]
-    names = ", ".join(few[:4]) + f" and {len(few) - 4} more" * (len(few) > 4)
+    without = column.carried[key]
 
     def said(mean: float, share: float | None) -> str:
         return figure(key, mean) + ("" if share is None else f" ({share:.2f} of flat)")
@@ -166,7 +201,7 @@ def carried_warning(column: Column, key: str) -> str:
     return (
         f"{LABELS[key]} of {column.method} from {photos_label(column.count)} is"
         f" {said(column.block['mean'][key], column.share(key))}, but {said(without['mean'], without['ratio'])}"
-        f" without {names}."
+        f" without {_some(without['materials'])}."
     )
 
 

@@ -4,12 +4,15 @@ import csv
 import io
 import re
 
+import numpy as np
+
 from svbrdf.evaluation.summaries import BY_MEDIAN, better_sign, verdict
 from svbrdf.report.figures import (
     LABELS,
     Column,
     Metrics,
     carried_warning,
+    cautions,
     columns,
     digits,
     hints,
@@ -18,6 +21,8 @@ from svbrdf.report.figures import (
     lead,
     photos_label,
     photos_source,
+    provenance,
+    run_means,
     summaries,
     tested,
     worse_than_flat,
@@ -64,6 +69,8 @@ def terminal_summary(metrics: Metrics) -> str:
             if "unseen_rmse" in column.block["mean"]:
                 worse = ", ".join(worse_than_flat(column)) or "none"
                 lines.append(f"Over 10% worse than the flat baseline, for {column.method}: {worse}")
+            if error in column.block.get("runs", ()):
+                lines.append(run_means(column, error))
             if error in column.carried:
                 lines.append(f"Warning: {carried_warning(column, error)}")
     if any(carried for method in metrics["methods"].values() for carried in method["carried"].values()):
@@ -91,11 +98,34 @@ def latex_table(metrics: Metrics) -> str:
     names = [column.method for column in columns(metrics, next(iter(metrics["photos"])))]
     about = f"Means on {tested(metrics)}, from {photos_source(metrics)}, with 95% confidence intervals."
     lines = [
-        *(f"% {_one_line(comment)}" for comment in (about, *hints(metrics), r"Needs \usepackage{booktabs}.")),
+        *(
+            f"% {_one_line(comment)}"
+            for comment in (
+                about,
+                *hints(metrics),
+                *cautions(metrics),
+                *provenance(metrics),
+                r"Needs \usepackage{booktabs}.",
+            )
+        ),
         rf"\begin{{tabular}}{{l{'c' * len(names)}}}",
         r"\toprule",
         " & ".join(["", *map(_latex_text, names)]) + r" \\",
     ]
+    facts = [metrics["methods"].get(name, {}) for name in names]
+
+    def row(label: str, cells: list[str | None]) -> list[str]:
+        return [" & ".join([label, *(cell or "--" for cell in cells)]) + r" \\"] if any(cells) else []
+
+    pools = any("runs" in method for method in facts)
+    about_methods = [
+        *row(
+            "Parameters (M)",
+            [f"${_three_digits(m['parameters'] / 1e6)}$" if "parameters" in m else None for m in facts],
+        ),
+        *row("Runs", [f"${len(m.get('runs', [m]))}$" if m and pools else None for m in facts]),
+    ]
+    lines += [r"\midrule", *about_methods] if about_methods else []
     for count in metrics["photos"]:
         some = columns(metrics, count)
         lines += [r"\midrule", rf"\multicolumn{{{len(names) + 1}}}{{l}}{{\emph{{{photos_label(count)}}}}} \\"]
@@ -104,6 +134,7 @@ def latex_table(metrics: Metrics) -> str:
             label += " (median)" * (key in BY_MEDIAN)
             means = [column.block["mean"][key] for column in some if key in column.block["mean"]]
             lines.append(" & ".join([label, *(_latex_cell(column, key, means) for column in some)]) + r" \\")
+        lines += row("Time (s)", [f"${_three_digits(m['seconds'][count])}$" if "seconds" in m else None for m in facts])
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
 
 
@@ -121,6 +152,10 @@ def _latex_cell(column: Column, key: str, among: list[float]) -> str:
     mean, reach = column.block["mean"][key], column.block["interval"][key]
     cell = rf"$\mathbf{{{digits(key, mean)}}}$" if is_best(key, mean, among) else f"${digits(key, mean)}$"
     return cell if reach is None else rf"{cell} {{\scriptsize ${_bracketed(key, reach)}$}}"
+
+
+def _three_digits(value: float) -> str:
+    return np.format_float_positional(value, 3, fractional=False, trim="-")
 
 
 def _bracketed(key: str, interval: list[float], sign: str = "") -> str:

@@ -68,3 +68,16 @@ def test_a_mean_or_a_ratio_that_hangs_on_a_few_materials_is_found():
     for ours, flat in [(peaked, even), (even, peaked)]:
         found = carried_means(table(ours), table(flat))["relight_rmse"]
         assert found == {"materials": ["m19", "m18"], "mean": pytest.approx(0.1), "ratio": pytest.approx(1)}
+
+
+def test_equal_methods_whose_seeds_differ_are_seldom_told_apart():
+    """Each run is off by an amount of its own on all materials, which pairing by material would take for a lead."""
+    random, alarms = np.random.default_rng(0), {"pooled": 0, "by material": 0}
+    for _ in range(200):
+        errors = 1 + random.normal(0, 0.1, (2, 3, 1)) + random.normal(0, 0.02, (2, 3, 8))
+        runs = [[{str(i): {"relight_rmse": e} for i, e in enumerate(run)} for run in method] for method in errors]
+        tables = [{str(i): {"relight_rmse": e} for i, e in enumerate(method.mean(0))} for method in errors]
+        for name, given in (("pooled", runs), ("by material", ())):
+            low, high = differences(*tables, given)["relight_rmse"]["interval"]
+            alarms[name] += low * high > 0
+    assert alarms["pooled"] <= 16 and alarms["by material"] > 100

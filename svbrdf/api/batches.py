@@ -68,14 +68,12 @@ class Finishing:
     def output(
         self, folder: Path, *, command: str, subject: Paths, inputs: Paths | Inputs, extra_files: Iterable[str] = ()
     ) -> Output:
-        """Raises if the material, one of its exports or one of `extra_files` may not go into `folder`."""
+        """Raises if the material, one of its exports or one of `extra_files` may not go into `folder`.
+
+        A batch gives one `Inputs` for all its materials, which must hold the `mask_files` too.
+        """
         files: list[str | Path] = [*result_files(Path()), *export_files(folder.name, self.formats), *extra_files]
-        masks = Inputs(self.mask_files)
-        for file in [
-            *(folder / name for name in files),
-            *(file for name in self.formats for file in (folder / name).glob("*")),
-        ]:
-            masks.protect(file, "--out")
+        inputs = inputs if isinstance(inputs, Inputs) else [*as_paths(inputs), *self.mask_files]
         return Output(
             folder, files, command=command, subject=subject, inputs=inputs, overwrite=self.overwrite, whole=True
         )
@@ -127,28 +125,26 @@ class Finishing:
         """Write the maps, their preview, the exports and `extra_files`, all or none.
 
         The preview shows the linear `picture` under `label`. `source` says where the maps came from, and its keys
-        win over those of `record`. `authored` says that they were made from a metalness map.
+        win over those that are added here. `authored` says that they were made from a metalness map.
         """
         if self.edits.metal != "auto" and self.edits.mask is None:
             authored = self.edits.metal == "yes"
-        record = self.record(finished) | {"authored": authored}
-        record["base_color"] = check_base_color(finished.material, output.folder, authored=authored)
+        record = {
+            "size": self.size,
+            "square": self.square,
+            "tileable": self.tileable,
+            "kept": [round(part, 4) for part in finished.kept],
+            "edits": self.edits.changes(),
+            **({"healed": finished.healed} if finished.healed else {}),
+            "authored": authored,
+            "base_color": check_base_color(finished.material, output.folder, authored=authored),
+        }
         source = {**source, **record, **source}
         with output.writing() as stage:
             write_result(stage, finished, picture, source, label)
             for name, content in (extra_files or {}).items():
                 write_bytes(stage / name, content)
             return write_exports(stage, output.folder, finished, self.formats, authored=authored)
-
-    def record(self, finished: Finished) -> dict[str, Any]:
-        """For the "source" of material.json."""
-        kept = [round(part, 4) for part in finished.kept]
-        chosen = {"size": self.size, "square": self.square, "tileable": self.tileable}
-        return (
-            chosen
-            | {"kept": kept, "edits": self.edits.changes()}
-            | ({"healed": finished.healed} if finished.healed else {})
-        )
 
 
 def check_size(size: int | None) -> None:

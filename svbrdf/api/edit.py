@@ -7,7 +7,7 @@ from pathlib import Path
 from svbrdf.api.batches import Finishing, export_formats, folder_names, run_batch, write_overview
 from svbrdf.devices import check_memory
 from svbrdf.errors import UserError
-from svbrdf.export.heights import stored_height
+from svbrdf.export.heights import LIBRARIES, stored_height
 from svbrdf.export.origin import is_authored
 from svbrdf.export.targets import ExportResult
 from svbrdf.io.atomic import check_writable
@@ -135,7 +135,7 @@ def _edit_one(
         stored.material,
         height=None if anew else stored_height(stored, source),
         width_metres=notes.width_metres,
-        expect_tiling=source.kind in ("download", "parquet"),
+        expect_tiling=source.kind in LIBRARIES,
     )
     before, authored = relit(stored.material), is_authored(stored, notes)
     record = {"command": "edit", "material": source.name, "metalness_map": "metalness" in stored.origins}

@@ -6,19 +6,8 @@ that nobody has changed since. It replaces anything else only with --overwrite, 
 Make an `Output` before the long work: that refuses, and writes nothing. Then write into the hidden folder that
 `writing` gives, with any writer. The files are put in place when the block ends, and not at all if it raises.
 
-    # A material folder, which appears whole or not at all:
-    output = Output(out / name, result_files(Path()), command="predict", subject=photo, inputs=photos,
-                    overwrite=overwrite, whole=True)
-    material = ...
-    with output.writing() as folder:
-        write_result(folder, ...)
-
-    # Files among others. Each of `subfolders` is ours, whatever names the work turns out to give its files:
-    output = Output(out, ["index.html", "metrics.json"], subfolders=["predictions"], command="test", subject=data,
-                    inputs=files, overwrite=overwrite)
-
-    # One file:
     output = OutputFile(out, command="view", subject=material, inputs=source.files, overwrite=overwrite)
+    page = ...
     with output.writing() as path:
         write_text(path, page)
 
@@ -34,6 +23,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from svbrdf.errors import UserError
 from svbrdf.io.atomic import check_writable, write_text
@@ -175,28 +165,11 @@ class Output:
 
 
 class OutputFile:
-    """An `Output` of one file."""
+    """An `Output` of one file. `options` are those of `Output`."""
 
-    def __init__(
-        self,
-        path: str | Path,
-        *,
-        command: str,
-        subject: Paths = (),
-        inputs: Paths | Inputs = (),
-        overwrite: bool = False,
-        option: str = "--out",
-    ) -> None:
-        self.path = path = as_paths(path)[0]
-        self._output = Output(
-            path.parent,
-            [path.name],
-            command=command,
-            subject=subject,
-            inputs=inputs,
-            overwrite=overwrite,
-            option=option,
-        )
+    def __init__(self, path: str | Path, **options: Any) -> None:
+        (self.path,) = as_paths(path)
+        self._output = Output(self.path.parent, [self.path.name], **options)
 
     @contextmanager
     def writing(self) -> Iterator[Path]:

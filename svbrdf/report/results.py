@@ -9,14 +9,11 @@ from typing import Any
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.errors import UserError
 from svbrdf.export import FORMATS
 from svbrdf.export.names import file_stem
 from svbrdf.export.targets import ExportResult, check_format, write_export
-from svbrdf.io.atomic import write_bytes
 from svbrdf.io.materials import material_files
-from svbrdf.io.materials.folders import encode_material
-from svbrdf.io.materials.notes import with_width
+from svbrdf.io.materials.folders import write_maps
 from svbrdf.material.finishing import Finished
 from svbrdf.report.preview import PREVIEW_FILE, write_preview
 
@@ -36,12 +33,7 @@ def write_result(
     folder: Path, finished: Finished, photo: Float[Tensor, "3 h w"], source: dict[str, Any], label: str = "photo"
 ) -> None:
     """Write into the folder that `Output.writing` gives. `source` says where the maps came from."""
-    try:
-        contents = encode_material(finished.material, height=finished.height, source=source)
-    except UserError as error:
-        raise UserError(f"cannot write {folder}: {error}") from error
-    for name, content in with_width(contents, finished.width_metres).items():
-        write_bytes(folder / name, content)
+    write_maps(folder, finished.material, height=finished.height, source=source, width=finished.width_metres)
     write_preview(folder / PREVIEW_FILE, photo, finished.material, label)
 
 

@@ -17,6 +17,7 @@ from svbrdf.material.maps import row_bands
 
 FLOAT_SUFFIXES = (".exr", ".npy")
 _DEPTHS = {".png": (8, 16), ".tif": (8, 16), ".tiff": (8, 16), ".jpg": (8,), ".jpeg": (8,)}
+_TO_OPENCV = {3: cv2.COLOR_RGB2BGR, 4: cv2.COLOR_RGBA2BGRA}
 _LONGEST_JPEG_SIDE = 65500
 
 Curve = Callable[[Tensor], Tensor]
@@ -41,9 +42,7 @@ def encode_image(
 ) -> bytes:
     """The content of the file that `write_image` would write."""
     check_format(suffix, bits)
-    if suffix.lower() in FLOAT_SUFFIXES:
-        return encode_pixels(to_pixels(image, 32, curve), suffix)
-    return encode_pixels(to_pixels(image, bits, curve), suffix)
+    return encode_pixels(to_pixels(image, 32 if suffix.lower() in FLOAT_SUFFIXES else bits, curve), suffix)
 
 
 def check_format(suffix: str, bits: int) -> None:
@@ -93,11 +92,7 @@ def encode_pixels(pixels: np.ndarray, suffix: str) -> bytes:
     else:
         # OpenCV writes 16-bit colour, which Pillow cannot, and its PNG defaults are tuned for speed.
         # Its imageio plugin would go through a temporary file.
-        reordered = (
-            cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR if channels == 3 else cv2.COLOR_RGBA2BGRA)
-            if channels > 1
-            else pixels
-        )
+        reordered = pixels if channels == 1 else cv2.cvtColor(pixels, _TO_OPENCV[channels])
         encoded, content = cv2.imencode(suffix, reordered)
         if not encoded:
             raise UserError(f"a {suffix} file cannot hold {pixels.shape[1]} × {pixels.shape[0]} pixels")

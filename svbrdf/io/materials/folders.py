@@ -17,6 +17,7 @@ from svbrdf.material import MAP_NAMES, Material
 
 VERSION = 1
 DOCUMENT = "material.json"
+WIDTH_KEY = "width_metres"
 DOCUMENT_DEPTH = 24
 """Version 0.1.0 nested each edit in the next, and its last one could pass the usual limit for JSON."""
 
@@ -38,23 +39,32 @@ def write_material(
     `height` is in surface units; `source` says where the maps came from.
     """
     folder = Path(folder)
-    try:
-        contents = encode_material(material, height=height, source=source)
-    except UserError as error:
-        raise UserError(f"cannot write {folder}: {error}") from error
     check_writable(folder)
-    names = [file.name for file in material_files(folder)]
     with staging(folder, whole=True) as stage:
-        for name, content in contents.items():
-            write_bytes(stage / name, content)
+        written = write_maps(stage, material, height=height, source=source)
         with exclusively():
-            place(stage, folder, list(contents), names)
+            place(stage, folder, written, [file.name for file in material_files(folder)])
+
+
+def write_maps(stage: Path, material: Material, **extras: Any) -> list[str]:
+    """The files of `encode_material`, one by one, into a folder that is not yet in place. Returns their names."""
+    try:
+        contents = encode_material(material, **extras)
+    except UserError as error:
+        raise UserError(f"cannot write {stage}: {error}") from error
+    for name, content in contents.items():
+        write_bytes(stage / name, content)
+    return list(contents)
 
 
 def encode_material(
-    material: Material, *, height: Float[Tensor, "1 h w"] | None = None, source: dict[str, Any] | None = None
+    material: Material,
+    *,
+    height: Tensor | None = None,
+    source: dict[str, Any] | None = None,
+    width: float | None = None,
 ) -> dict[str, bytes]:
-    """The content of each file of the folder, by its name."""
+    """The content of each file of the folder, by its name. `width` is in metres."""
     for name, image in zip((*MAP_NAMES, "height"), (*material.maps, height), strict=True):
         if image is not None and not image.float().sum().isfinite():
             raise UserError(f"the {name} map has NaN or infinite values")
@@ -64,7 +74,7 @@ def encode_material(
         "roughness.png": (material.roughness, 8, None),
         "specular.png": (material.specular, 8, linear_to_srgb),
     }
-    document: dict[str, Any] = {"version": VERSION}
+    document: dict[str, Any] = {"version": VERSION} | ({} if width is None else {WIDTH_KEY: width})
     if height is not None:
         lowest = height.min().item()
         document["height_range"] = span = height.max().item() - lowest

@@ -63,11 +63,7 @@ def recorded_layout(file: File, header: Header) -> Layout | None:
         return None
     check_version(file, version, VERSION)
     try:
-        tile, photos, encoding = (
-            (int(note["height"]), int(note["width"])),
-            int(note["photos"]),
-            note["encoding"],
-        )
+        tile, photos, encoding = (int(note["height"]), int(note["width"])), int(note["photos"]), note["encoding"]
         rows, leftover = divmod(header.size[0], tile[0])
     except (KeyError, TypeError, ValueError, ZeroDivisionError):
         return None

@@ -11,7 +11,7 @@ from tqdm import tqdm
 SECONDS_BETWEEN_LINES = 30
 
 listener: ContextVar[Callable[[str, float | None], None] | None] = ContextVar("listener", default=None)
-"""Where one is set, it is told each bar's label and the part that is done, and nothing is printed."""
+"""Where one is set, nothing is printed, and it is told each bar's label and the part that is done: 1 at the end."""
 
 
 class _Lines(tqdm):
@@ -30,7 +30,7 @@ class _Told(tqdm):
 
     def close(self) -> None:
         if not self.disable and (tell := listener.get()):
-            tell("", None)
+            tell(self.desc, 1)
         self.disable = True
 
 

@@ -14,6 +14,7 @@ from starlette.responses import FileResponse, HTMLResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from svbrdf.api.studio.exports import subfolders
 from svbrdf.api.studio.studio import Studio
 from svbrdf.errors import UserError, as_user_errors
 
@@ -29,7 +30,7 @@ def routes(studio: Studio) -> list[BaseRoute]:
 
     async def upload(request: Request) -> Response:
         name, size = request.query_params.get("name", ""), _length(request)
-        path = await run_in_threadpool(studio.place_for, request.path_params["upload"], name, size)
+        path = await run_in_threadpool(studio.uploads.place_for, request.path_params["upload"], name, size)
         with path.open("xb") as file:
             async for chunk in request.stream():
                 file.write(chunk)
@@ -43,11 +44,11 @@ def routes(studio: Studio) -> list[BaseRoute]:
     table: list[tuple[str, str, Endpoint]] = [
         ("GET", "/", _calling(lambda: page, HTMLResponse)),
         ("GET", "/shelf", _calling(studio.overview)),
-        ("POST", "/example", _calling(studio.bring_example)),
-        ("POST", "/uploads", _calling(studio.start_upload)),
+        ("POST", "/example", _calling(studio.uploads.example)),
+        ("POST", "/uploads", _calling(studio.uploads.start)),
         ("PUT", "/uploads/{upload}", upload),
-        ("POST", "/uploads/{upload}", _calling(studio.finish_upload)),
-        ("DELETE", "/uploads/{upload}", _calling(studio.drop_upload)),
+        ("POST", "/uploads/{upload}", _calling(studio.uploads.finish)),
+        ("DELETE", "/uploads/{upload}", _calling(studio.uploads.drop)),
         ("GET", "/items/{id}", _calling(studio.item)),
         ("PATCH", "/items/{id}", _calling(studio.change)),
         ("DELETE", "/items/{id}", _calling(studio.shelf.delete)),
@@ -57,10 +58,11 @@ def routes(studio: Studio) -> list[BaseRoute]:
         ("POST", "/items/{id}/masks", add_mask),
         ("GET", "/items/{id}/masks/{name}", _calling(studio.shelf.mask, FileResponse)),
         ("POST", "/items/{id}/preview", _calling(studio.preview)),
-        ("POST", "/items/{id}/command", _calling(studio.command)),
-        ("POST", "/items/{id}/folder", _calling(studio.export_to_folder)),
-        ("POST", "/items/{id}/zip", _calling(studio.export_to_zip)),
-        ("GET", "/zips/{id}", _calling(studio.zip_file, _download)),
+        ("POST", "/items/{id}/command", _calling(studio.exports.command)),
+        ("POST", "/items/{id}/folder", _calling(studio.exports.to_folder)),
+        ("POST", "/items/{id}/zip", _calling(studio.exports.to_zip)),
+        ("GET", "/zips/{id}", _calling(studio.exports.zip_file, _download)),
+        ("POST", "/folders", _calling(subfolders)),
         ("GET", "/jobs/{id}", _calling(studio.jobs.report)),
         ("DELETE", "/jobs/{id}", _calling(studio.jobs.cancel)),
     ]

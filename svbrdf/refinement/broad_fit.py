@@ -13,6 +13,7 @@ from svbrdf.capture.coverage import GLOSS_SEEN, find_coverage
 from svbrdf.capture.shots import Shots
 from svbrdf.material import Material
 from svbrdf.material.resampling import blur
+from svbrdf.progress import progress_bar
 from svbrdf.refinement.camera_fit import (
     LEAST_TOLERANCE,
     NOISE_FLOOR,
@@ -122,7 +123,7 @@ def _fit_camera(
         return F.pad(torch.cat([gloss[:1] * free_gloss, gloss[1:].expand(3)]), (GLOSS.start, 0))
 
     optimizer = _optimizer([gloss], camera)
-    for _ in _descend(optimizer, steps, 0.06):
+    for _ in _descend(optimizer, steps, 0.06, "Placing the lights"):
         material = from_channels(channels + offset()[:, None, None])
         loss, _ = _photo_cost(camera.photograph(material, points), photos, camera.lamp)
         stay = (0.1 if camera.lamp else 1) * (1e-4 * gloss[0].square() + 1e-3 * gloss[1].square())
@@ -138,7 +139,7 @@ def _fit_maps(
     """Minimise the photos' loss plus the prior, over the change and the camera together."""
     optimizer = _optimizer([*change.parameters()], camera)
     albedo = _log_albedo(from_channels(change.start))
-    for step in _descend(optimizer, steps, 0.03):
+    for step in _descend(optimizer, steps, 0.03, "Fitting the broad shapes"):
         values = change()
         material = change.material(values)
         loss, misfit = _photo_cost(camera.photograph(material, points), photos, camera.lamp)
@@ -172,9 +173,9 @@ def _optimizer(maps: list[Tensor], camera: CameraFit) -> torch.optim.Optimizer:
     return torch.optim.Adam(groups, betas=(0.8, 0.95), eps=1e-10)
 
 
-def _descend(optimizer: torch.optim.Optimizer, steps: int, rate: float) -> Iterator[int]:
+def _descend(optimizer: torch.optim.Optimizer, steps: int, rate: float, label: str) -> Iterator[int]:
     """Prepare each step: clear the gradients, and let the rate rise briefly and then fall to 0."""
-    for step in range(steps):
+    for step in progress_bar(range(steps), label, unit="step", leave=False, delay=1):
         optimizer.zero_grad()
         for group in optimizer.param_groups:
             group["lr"] = group["pace"] * rate * min(1, (step + 1) / 5) * min(1, 2 * (1 - step / steps))

@@ -13,6 +13,7 @@ from svbrdf.color import linear_to_srgb
 from svbrdf.material import Material, fit_size
 from svbrdf.material.maps import row_bands
 from svbrdf.metrics import exposed_like
+from svbrdf.progress import progress_bar
 from svbrdf.refinement.fitting import STEPS, refine_material
 from svbrdf.refinement.map_change import from_channels, to_channels
 from svbrdf.render import render
@@ -52,7 +53,7 @@ def cross_validate(
     size = shots.photos.shape[-2:]
     shots = shots.resized(fit_size(size, min(_SIDE, max(size))))
     errors, every = [], max(_FOLDS, min(6, len(shots) - 1))
-    for first in range(1, min(_FOLDS + 1, len(shots))):
+    for first in progress_bar(range(1, min(_FOLDS + 1, len(shots))), "Checking the fit", leave=False, delay=1):
         left_out = list(range(first, len(shots), every))
         seen, unseen = shots[[index for index in range(len(shots)) if index not in left_out]], shots[left_out]
         start = start_from(seen)

@@ -6,7 +6,6 @@ import uuid
 from collections.abc import Callable
 from typing import Any
 
-import torch
 from torch.overrides import TorchFunctionMode
 
 from svbrdf import progress
@@ -30,7 +29,7 @@ class _StopWhenSet(TorchFunctionMode):
         self.event = event
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if self.event.is_set() and func is not torch._C._set_grad_enabled:
+        if self.event.is_set():
             raise _Cancelled
         return func(*args, **(kwargs or {}))
 
@@ -40,8 +39,8 @@ class Job:
 
     def __init__(self, work: Callable[[], Any], queue: threading.Lock) -> None:
         self.state, self.result, self.error = "running", None, ""
-        self.step: str = "Waiting"
-        self.part: float | None = None
+        self.bars: dict[str, float | None] = {"Waiting": None}
+        """The part that is done of each open progress bar, the outermost first."""
         self.warnings: list[str] = []
         self.cancelled = threading.Event()
         self.thread = threading.Thread(target=self._run, args=(work, queue))
@@ -54,7 +53,7 @@ class Job:
             handler.addFilter(lambda record: record.thread == self.thread.ident and not record.exc_info)
             handler.emit = lambda record: self.warnings.append(record.getMessage())  # type: ignore[method-assign]
             logging.getLogger("svbrdf").addHandler(handler)
-            self._tell("", None)
+            self.bars = {}
             try:
                 if self.cancelled.is_set():
                     raise _Cancelled
@@ -71,12 +70,14 @@ class Job:
             finally:
                 logging.getLogger("svbrdf").removeHandler(handler)
 
-    def _tell(self, step: str, part: float | None) -> None:
-        self.step, self.part = step, part
+    def _tell(self, label: str, part: float | None) -> None:
+        self.bars = {name: done for name, done in (self.bars | {label: part}).items() if done != 1}
 
 
 class Jobs:
-    def __init__(self) -> None:
+    def __init__(self, reword: Callable[[str], str]) -> None:
+        """Errors and warnings pass through `reword`."""
+        self._reword = reword
         self._jobs: dict[str, Job] = {}
 
     def start(self, work: Callable[[], Any], queue: threading.Lock) -> str:
@@ -90,10 +91,12 @@ class Jobs:
         if (job := self._jobs.get(id)) is None:
             raise UserError("That work is no longer known. Please try again.")
         job.thread.join(wait)
-        report = {name: getattr(job, name) for name in ("state", "step", "part", "result", "error", "warnings")}
-        if report["state"] != "running":
-            self._jobs.pop(id, None)
-        return report
+        if (state := job.state) == "running":
+            step, part = next(iter(job.bars.items()), ("", None))
+            return {"state": state, "step": step, "part": part}
+        self._jobs.pop(id, None)
+        warnings = [self._reword(warning) for warning in dict.fromkeys(job.warnings)]
+        return {"state": state, "result": job.result, "error": self._reword(job.error), "warnings": warnings}
 
     def cancel(self, id: str) -> None:
         if job := self._jobs.get(id):

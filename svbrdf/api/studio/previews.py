@@ -20,6 +20,7 @@ from svbrdf.api.scan import scan
 from svbrdf.api.studio.settings import FRAMING, REBUILDING, Settings
 from svbrdf.api.studio.shelf import Item, Shelf
 from svbrdf.api.studio.sources import first_picture, jpeg
+from svbrdf.api.studio.wording import plain
 from svbrdf.capture.framing import Framing, frame_photo
 from svbrdf.capture.pose import focal_from_fov
 from svbrdf.export.heights import LIBRARIES, stored_height
@@ -59,6 +60,9 @@ class Recent(Generic[Value]):
             self._values = dict(list(self._values.items())[-self._count :])
             return self._values[key]
 
+    def peek(self, key: str) -> Value | None:
+        return self._values.get(key)
+
 
 @dataclass(frozen=True)
 class _Unedited:
@@ -76,7 +80,7 @@ class Previews:
         self._shelf, self._predictor = shelf, predictor
         self.pictures: Recent[Photo] = Recent(1)
         self._unedited: Recent[_Unedited] = Recent(3)
-        self._small: tuple[str, Surface] | None = None
+        self._small: Recent[Surface] = Recent(8)
 
     def picture(self, item: Item) -> Photo:
         return self.pictures.get(item.id, lambda: first_picture(item.kind, self._source(item)))
@@ -100,7 +104,7 @@ class Previews:
         material, mask = finished.material, finished.mask
         wraps = finishing.tiles or maps_wrap(material, expected=start.expect_tiling)
         small = Surface(material, None, mask).resized(fit_size(material.size, TILE), wraps=wraps)
-        self._small = self._key(item, settings), small
+        self._small.get(self._key(item, settings), lambda: small)
         self.renew_thumbnail(self._shelf.read(item.id))
         maps = pack_for_shaping(
             material, finished.height, mask, extend=settings.extend, wraps=wraps, authored=start.authored
@@ -108,9 +112,9 @@ class Previews:
         return {"maps": maps, "facts": start.facts}
 
     def renew_thumbnail(self, item: Item) -> None:
-        """If the last preview is that of the item's saved settings."""
-        if (latest := self._small) and latest[0] == self._key(item, item.settings):
-            shaped = shape(latest[1].material, item.settings.edits, latest[1].mask)
+        """If a recent preview is that of the item's saved settings."""
+        if small := self._small.peek(self._key(item, item.settings)):
+            shaped = shape(small.material, item.settings.edits, small.mask)
             self._shelf.write_thumbnail(item.id, jpeg(relit(shaped), TILE))
 
     def _key(self, item: Item, settings: Settings) -> str:
@@ -146,6 +150,8 @@ class Previews:
             self._scan_into(folder, item, framing)
         facts, source = read_document(File(folder / _SCAN_REPORT), _SCAN_VERSION), find_material(folder)
         facts["corners"] = read_notes(source).source["corners"]
+        for part, notes in ((facts, "problems"), (facts["trust"], "doubts")):
+            part[notes] = [plain(note, self._shelf.root) for note in part[notes]]
         facts["coverage"] = base64.b64encode((folder / COVERAGE_FILE).read_bytes()).decode()
         corners = np.reshape(facts["corners"], (4, 2)).clip(0, item.size[::-1]).ravel().tolist()
         frame = frame_photo(item.size, None, corners=corners, square=False, size=framing["size"])
@@ -158,10 +164,13 @@ class Previews:
             report = {key: getattr(result, key) for key in ("setup", "used", "left_out", "problems")}
             report |= {"version": _SCAN_VERSION, "trust": asdict(result.trust)}
             write_text(result.folder / _SCAN_REPORT, json.dumps(report, indent=2))
-            folder.parent.mkdir(exist_ok=True)
-            for old in sorted(folder.parent.iterdir(), key=lambda path: -path.stat().st_mtime)[_SCANS_KEPT - 1 :]:
-                old.rename(scratch / old.name)
-            result.folder.rename(folder)
+            with self._shelf.lock:
+                (self._shelf.folder(item.id) / _SCANS).mkdir(exist_ok=True)
+                if folder.exists():  # Another app on this shelf was quicker.
+                    return
+                for old in sorted(folder.parent.iterdir(), key=lambda path: -path.stat().st_mtime)[_SCANS_KEPT - 1 :]:
+                    old.rename(scratch / old.name)
+                result.folder.rename(folder)
         finally:
             shutil.rmtree(scratch)
 

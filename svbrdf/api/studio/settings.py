@@ -13,6 +13,7 @@ from svbrdf.material.edits import Edits, Metal
 
 Kind = Literal["photo", "scan", "material"]
 MaskName = Annotated[str, Field(pattern=r"^[0-9a-f]{16}\.png$")]
+Values = Mapping[str, Any]
 Model = TypeVar("Model", bound=BaseModel)
 
 FRAMING: dict[Kind, set[str]] = {
@@ -74,7 +75,7 @@ def read_settings(values: Any) -> Settings:
     return settings
 
 
-def validated(model: type[Model], values: Mapping[str, Any]) -> Model:
+def validated(model: type[Model], values: Values) -> Model:
     try:
         return model.model_validate(values)
     except ValidationError as error:

@@ -5,6 +5,7 @@ material as it was before or after the last change.
 """
 
 import hashlib
+import json
 import os
 import re
 import shutil
@@ -12,6 +13,7 @@ import tempfile
 import time
 import uuid
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -28,8 +30,9 @@ from svbrdf.io.masks import read_mask
 
 VERSION = 1
 DOCUMENT, SOURCES, MASKS, THUMBNAIL = "item.json", "sources", "masks", "thumbnail.jpg"
+SCRATCH, PREFERENCES = ".svbrdf-scratch", "preferences.json"
 LONGEST_NAME = 100
-_ID = re.compile("[0-9a-f]{12}")
+ID = re.compile("[0-9a-f]{12}")
 _SCRATCH_SECONDS = 24 * 3600
 
 
@@ -53,16 +56,16 @@ class Shelf:
         root = root or os.environ.get("SVBRDF_SHELF") or platformdirs.user_data_path("svbrdf", False) / "shelf"
         self.root = Path(root).expanduser().resolve()
         check_writable(self.root, "--shelf")
-        self._scratch = self.root / ".svbrdf-scratch"
+        self._scratch = self.root / SCRATCH
         self._scratch.mkdir(parents=True, exist_ok=True)
-        self._lock = FileLock(self.root / ".svbrdf-lock")
+        self.lock = FileLock(self.root / ".svbrdf-lock")
         # Newer ones may belong to another app that is running on this shelf.
         for left in self._scratch.iterdir():
             if left.stat().st_mtime < time.time() - _SCRATCH_SECONDS:
                 shutil.rmtree(left, ignore_errors=True)
 
     def folder(self, id: str) -> Path:
-        if not (_ID.fullmatch(id) and (self.root / id / DOCUMENT).is_file()):
+        if not (ID.fullmatch(id) and (self.root / id / DOCUMENT).is_file()):
             raise UserError("This material is no longer on the shelf. It may have been deleted in another tab.")
         return self.root / id
 
@@ -71,6 +74,7 @@ class Shelf:
         document = read_document(File(path), VERSION)
         try:
             item = validated(Item, document | {"id": id})
+            read_settings(item.settings)
         except UserError as error:
             raise UserError(f"{path}: {error}") from error
         if Path(item.source).parts[:1] != (SOURCES,) or ".." in Path(item.source).parts:
@@ -82,7 +86,7 @@ class Shelf:
         items, problems = [], []
         for path in self.root.glob(f"*/{DOCUMENT}"):
             try:
-                items += [self.read(path.parent.name)] if _ID.fullmatch(path.parent.name) else []
+                items += [self.read(path.parent.name)] if ID.fullmatch(path.parent.name) else []
             except UserError as error:
                 problems.append(str(error))
         return sorted(items, key=lambda item: -item.created), problems
@@ -93,7 +97,7 @@ class Shelf:
         return folder
 
     def scratch(self, id: str) -> Path:
-        if not (_ID.fullmatch(id) and (self._scratch / id).is_dir()):
+        if not (ID.fullmatch(id) and (self._scratch / id).is_dir()):
             raise UserError("These files are no longer there. Please try again.")
         return self._scratch / id
 
@@ -104,7 +108,7 @@ class Shelf:
 
     def change(self, id: str, name: str | None = None, settings: Mapping[str, Any] | None = None) -> Item:
         """Only what is given changes, so two tabs that set different things both keep theirs."""
-        with self._lock:
+        with self.lock:
             item = self.read(id)
             merged = read_settings(item.settings.model_dump() | dict(settings or {}))
             item = validated(Item, dict(item) | {"name": item.name if name is None else name, "settings": merged})
@@ -112,13 +116,14 @@ class Shelf:
         return item
 
     def duplicate(self, id: str) -> Item:
-        item, copy = self.read(id), self.new_scratch()
-        shutil.copytree(self.folder(id), copy, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".partial-*"))
+        with self.lock:
+            item, copy = self.read(id), self.new_scratch()
+            shutil.copytree(self.folder(id), copy, dirs_exist_ok=True)
         name = f"{item.name[: LONGEST_NAME - 5]} copy"
         return self.place(copy, item.model_copy(update={"id": copy.name, "name": name, "created": time.time()}))
 
     def delete(self, id: str) -> None:
-        with self._lock:
+        with self.lock:
             gone = self.folder(id).rename(self._scratch / id)
         shutil.rmtree(gone)
 
@@ -128,7 +133,7 @@ class Shelf:
         with tempfile.TemporaryDirectory(dir=self._scratch) as trial:
             write_bytes(Path(trial, name), png)
             read_mask(Path(trial, name))
-        with self._lock:
+        with self.lock:
             write_bytes(self.folder(id) / MASKS / name, png)
         return name
 
@@ -139,5 +144,15 @@ class Shelf:
         return path
 
     def write_thumbnail(self, id: str, jpeg: bytes) -> None:
-        with self._lock:
+        with self.lock:
             write_bytes(self.folder(id) / THUMBNAIL, jpeg)
+
+    @property
+    def last_out(self) -> str:
+        """The folder that was last exported to."""
+        with suppress(UserError, KeyError):
+            return str(read_document(File(self.root / PREFERENCES), VERSION)["out"])
+        return str(platformdirs.user_documents_path() / "Materials")
+
+    def remember_out(self, folder: Path) -> None:
+        write_text(self.root / PREFERENCES, json.dumps({"version": VERSION, "out": str(folder)}))

@@ -1,21 +1,18 @@
 """What the user brings: telling a photo from a scan or a material, and reading it."""
 
+import os
 import shutil
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import torch
 from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.api.studio.settings import Kind
 from svbrdf.capture.arranging import PHOTOS
 from svbrdf.color import linear_to_srgb
-from svbrdf.data.draws import generator_for
-from svbrdf.data.procedural import FAMILIES
-from svbrdf.data.procedural.canvas import Canvas
 from svbrdf.devices import check_memory
 from svbrdf.errors import UserError
 from svbrdf.io.files import unique_names
@@ -27,11 +24,9 @@ from svbrdf.io.videos import read_frames
 from svbrdf.material import fit_size
 from svbrdf.material.metalness import to_metalness
 from svbrdf.material.resampling import resample
-from svbrdf.render import standard
 
 MAX_BYTES, MAX_FILES = 4 * 2**30, 500
 """Of what is brought at once."""
-_EXAMPLE_SIDE, _EXAMPLE_SEED = 640, 3
 
 
 @dataclass(frozen=True)
@@ -52,12 +47,17 @@ def check_amount(what: str, size: int, count: int = 1) -> None:
 
 def place_for(folder: Path, name: str) -> Path:
     """Where in `folder` to put a file that a browser calls `name`, such as `bricks/normal.png`. It replaces none."""
-    *parents, last = parts = name.replace("\\", "/").split("/")
-    if any(not part.strip(". ") for part in parts):
+    *parents, last = parts = [_storable(part) for part in name.split("/")]
+    if any(part in ("", ".", "..") for part in parts):
         raise UserError(f"{name!r} is no name of a file")
-    home = folder.joinpath(*(unique_names([part])[0] for part in parents))
+    home = folder.joinpath(*parents)
     home.mkdir(parents=True, exist_ok=True)
-    return _free_place(home, Path(unique_names([last])[0]))
+    return _free_place(home, Path(last))
+
+
+def _storable(name: str) -> str:
+    """A name is kept where the system allows, since an `.lp` file may refer to it. JSON needs it to be UTF-8."""
+    return unique_names([name])[0] if os.name == "nt" else name.encode(errors="replace").decode()
 
 
 def _free_place(folder: Path, path: Path) -> Path:
@@ -138,10 +138,3 @@ def jpeg(image: Float[Tensor, "3 h w"], side: int) -> bytes:
     """Of linear light, with a longer side of at most `side`."""
     small = resample(image, fit_size(image.shape[1:], min(side, max(image.shape[1:]))))
     return encode_image(small, ".jpg", curve=lambda band: linear_to_srgb(band.clamp(0, 1)))
-
-
-@torch.no_grad()
-def example_photo() -> bytes:
-    """A JPEG of procedural bricks under a phone's flash."""
-    canvas = Canvas(1, _EXAMPLE_SIDE, generator_for(_EXAMPLE_SEED))
-    return jpeg(standard.capture_photos(canvas.finish(FAMILIES["bricks"](canvas)), 1)[0, 0], _EXAMPLE_SIDE)

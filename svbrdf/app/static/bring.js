@@ -3,7 +3,7 @@ import { $ } from "./dom.js";
 import { Activity, clearNotices, notify } from "./messages.js";
 import { ask } from "./server.js";
 import { refreshShelf } from "./shelf.js";
-import { app, open } from "./store.js";
+import { app, flush, open, state } from "./store.js";
 
 /** `work` is given the Activity, and returns the app's answer. */
 async function bring(title, work) {
@@ -12,7 +12,7 @@ async function bring(title, work) {
   try {
     const { items, problems } = await work(activity);
     if (activity.signal.aborted) await Promise.all(items.map(({ id }) => ask("DELETE", `items/${id}`)));
-    else if (items.length) open(items[0], items[0].kind === "material" ? "finish" : "frame");
+    else if (items.length) open(items[0]);
     if (problems.length) notify(problems.join("\n"), "error");
     await refreshShelf();
   } catch (error) {
@@ -22,14 +22,14 @@ async function bring(title, work) {
   }
 }
 
-/** `files` are [name with its folders, File]. */
-async function upload(files, activity) {
+/** `files` are [name with its folders, File]. `options` may name a material to add them to. */
+async function upload(files, activity, options = {}) {
   const total = files.reduce((sum, [, file]) => sum + file.size, 0), { bytes, files: most } = app.limits;
   if (!files.length) throw new Error("There are no files in what you brought.");
   if (total > bytes || files.length > most) {
     throw new Error(`That is too much: the app takes ${bytes / 2 ** 30} GiB and ${most} files at once.`);
   }
-  const path = `uploads/${(await ask("POST", "uploads")).upload}`;
+  const path = `uploads/${(await ask("POST", "uploads", options)).upload}`;
   try {
     let sent = 0;
     for (const [name, file] of files) {
@@ -37,11 +37,11 @@ async function upload(files, activity) {
       activity.show("", (sent += file.size) / total);
     }
   } catch (error) {
-    await ask("DELETE", path);
+    await ask("DELETE", path).catch(() => {});
     throw error;
   }
   activity.show("", null);
-  return ask("POST", path);
+  return ask("POST", path, options);
 }
 
 const isShown = (name) => !name.split("/").some((part) => part.startsWith("."));
@@ -56,20 +56,21 @@ async function collect(entry, files) {
   }
 }
 
-function bringFiles(list) {
+function bringFiles(list, options) {
   const files = [...list].map((file) => [file.webkitRelativePath || file.name, file]).filter(([name]) => isShown(name));
-  return bring("Reading", (activity) => upload(files, activity));
+  return bring("Reading", (activity) => flush().then(() => upload(files, activity, options)));
 }
 
-for (const [button, input] of [["#pick", "#files"], ["#pick-folder", "#folder"]]) {
+for (const [button, input] of [["#pick", "#files"], ["#pick-folder", "#folder"], ["#add", "#more"]]) {
   $(button).onclick = () => $(input).click();
   $(input).onchange = ({ target }) => {
-    if (target.files.length) bringFiles(target.files);
+    if (target.files.length) bringFiles(target.files, input === "#more" ? { adding_to: state.item.id } : {});
     target.value = "";
   };
 }
 $("#example").onclick = () => bring("Rendering an example", () => ask("POST", "example"));
 
+addEventListener("paste", ({ clipboardData }) => clipboardData.files.length && bringFiles(clipboardData.files));
 addEventListener("dragover", (event) => {
   if (!event.dataTransfer.types.includes("Files")) return;
   event.preventDefault();

@@ -17,6 +17,11 @@ function corners() {
   return pairs(list).map(([x, y]) => [clamp(x, 0, width), clamp(y, 0, height)]);
 }
 
+function centreSquare() {
+  const [width, height] = sides(), side = Math.min(width, height), [x, y] = [(width - side) / 2, (height - side) / 2];
+  return [x, y, x + side, y, x + side, y + side, x, y + side];
+}
+
 function isConvex(points) {
   return points.every(([x, y], index) => {
     const [[ax, ay], [bx, by]] = [points[(index + 1) % 4], points[(index + 2) % 4]];
@@ -79,7 +84,8 @@ watch(({ item, settings, facts }) => {
     picture.src = address;
   }
   photo.style.setProperty("--aspect", item.size[1] / item.size[0]);
-  const points = corners().map(share), kept = settings.square && facts.corners ? pairs(facts.corners).map(share) : points;
+  const points = corners().map(share), square = facts.corners ?? (item.kind === "material" && centreSquare());
+  const kept = settings.square && square ? pairs(square).map(share) : points;
   handles.forEach((handle, index) => placeAt(handle, points[index]));
   $("#outline polygon").setAttribute("points", points.join(" "));
   $("#outline path").setAttribute("d", `M0,0H1V1H0Z M${kept.join(" ")}Z`);

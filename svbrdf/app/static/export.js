@@ -23,6 +23,7 @@ async function showCommand() {
   Object.assign($("#copy"), { textContent: "Copy", disabled: !answer.command });
 }
 
+/** `done` takes the result, and says where it went. */
 async function exporting(kind, more, done) {
   const { item, settings } = state, activity = new Activity("Exporting");
   clearNotices();
@@ -32,17 +33,21 @@ async function exporting(kind, more, done) {
     const report = await runJob(`items/${item.id}/${kind}`, { settings, ...more }, activity, { outlivesPage: kind === "folder" });
     if (!report) return notify("Cancelled. Nothing was exported.");
     if (report.warnings.length) notify(report.warnings.join("\n"));
-    done(report.result);
+    const chosen = formats.filter((box) => box.dataset.how && settings.export.includes(box.value));
+    notify([done(report.result), ...chosen.map((box) => `${box.parentElement.textContent.trim()}: ${box.dataset.how}.`)].join("\n"), "good");
   } catch (error) {
-    notify(error.message.replace("give --overwrite", "tick “Replace other files”"), "error");
+    notify(error.message, "error");
   } finally {
     activity.end();
     $("#zip").disabled = $("#save").disabled = false;
   }
 }
 
-$("#zip").onclick = () => exporting("zip", {}, (id) => element("a", { href: `zips/${id}`, download: "" }).click());
-$("#save").onclick = () => exporting("folder", target(), (folder) => notify(`Saved to ${folder}`, "good"));
+$("#zip").onclick = () => exporting("zip", {}, (id) => {
+  element("a", { href: `zips/${id}`, download: "" }).click();
+  return "The zip is with your downloads.";
+});
+$("#save").onclick = () => exporting("folder", target(), (folder) => `Saved to ${folder}`);
 $("#formats").onchange = () => commit({ export: formats.filter((box) => box.checked).map((box) => box.value) });
 $("#size").onchange = ({ target }) => commit({ size: Number(target.value) || null });
 $("#width").onchange = ({ target }) => {
@@ -52,12 +57,8 @@ $("#width").onchange = ({ target }) => {
   notify("Give a width such as 0.5 m, 50 cm or 20 in.", "error");
   commit();
 };
-$("#out").value = localStorage.out ?? app.out;
-$("#out").oninput = () => {
-  localStorage.out = $("#out").value;
-  showCommand();
-};
-$("#overwrite").onchange = showCommand;
+$("#out").value = app.out;
+$("#out").oninput = $("#overwrite").onchange = showCommand;
 $("#copy").onclick = async () => {
   await navigator.clipboard.writeText(command.textContent);
   $("#copy").textContent = "Copied";

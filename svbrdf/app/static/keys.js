@@ -2,7 +2,15 @@
 import { $, all } from "./dom.js";
 import { redo, state, undo, update } from "./store.js";
 
+/** Chooses the next of one of the viewer's choices. */
+function cycle(name) {
+  const options = all(`.viewer [name=${name}]`);
+  options[(options.findIndex((option) => option.checked) + 1) % options.length].click();
+}
+
 const OTHERS = {
+  "v": () => cycle("mode"),
+  "s": () => cycle("shape"),
   "f2": () => $("#name").select(),
   "g": () => $(".viewer [name=tile]").click(),
   "[": () => $("#brush-size").stepDown(),
@@ -11,8 +19,9 @@ const OTHERS = {
 };
 
 addEventListener("keydown", (event) => {
-  if (!state.item || event.target.matches("#name, [type=text], select") || $("dialog[open]")) return;
-  const key = event.key.toLowerCase(), control = all("[data-key]").find((each) => each.dataset.key === key);
+  const key = event.key.toLowerCase();
+  if (event.target.matches("#name, [type=text], select") || $("dialog[open]") || !(state.item || key === "o")) return;
+  const control = all("[data-key]").find((each) => each.dataset.key === key);
   let action = OTHERS[key] ?? (control && (() => control.click()));
   // AltGr, which some keyboards need for [ and ], counts as Ctrl and Alt.
   if (event.metaKey || event.ctrlKey !== event.altKey) action = !event.altKey && { z: event.shiftKey ? redo : undo, y: redo }[key];

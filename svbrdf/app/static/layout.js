@@ -15,6 +15,6 @@ watch(({ item, step, brush }) => {
   for (const panel of all("[data-for]")) panel.hidden = panel.dataset.for !== step;
   for (const part of all("[data-kinds]")) part.hidden = !part.dataset.kinds.split(" ").includes(item?.kind);
   for (const button of all("nav button")) button.ariaPressed = button.dataset.go === step;
-  $("#source-hint").textContent = HINTS[brush] ?? (item ? `${item.size[1]} × ${item.size[0]}` : "");
+  $("#source-hint").textContent = HINTS[brush] ?? (item ? `${item.kind === "material" ? "Base colour" : item.files[0]}, ${item.size[1]} × ${item.size[0]}` : "");
   if (address !== (address = item ? `#${item.id}/${step}` : "#new")) history.replaceState(null, "", address);
 });

@@ -1,17 +1,20 @@
-// The light that was found, where it came from, and how a scan went.
-import { $, element, onDrag, placeAt, placeIn } from "./dom.js";
-import { adjust, commit, same, state, watch } from "./store.js";
+// The light that was found, and where it came from.
+import { $, onDrag, placeAt } from "./dom.js";
+import { adjust, commit, state, watch } from "./store.js";
 
 const FOUND = {
-  flash: "a flash", daylight: "daylight", phone: "a hand-held phone with its flash on", lamp: "a fixed camera and a moved lamp",
+  flash: "a flash", daylight: "daylight", phone: "a hand-held phone with its flash", lamp: "a fixed camera and a lamp",
 };
-const dial = $("#dial"), sun = $("#dial i");
+const RADIANS = Math.PI / 180;
+const dial = $("#dial"), suns = [$("#dial i"), $("#sun")];
 const angle = (degrees) => (Math.round(degrees) + 360) % 360;
 
-onDrag(dial, (event) => {
-  const [x, y] = placeIn(dial, event);
-  adjust({ light_from: angle((Math.atan2(0.5 - y, x - 0.5) * 180) / Math.PI) });
-}, () => commit());
+for (const [handle, around] of [[dial, dial], [$("#sun"), $("#photo")]]) {
+  onDrag(handle, ({ clientX, clientY }) => {
+    const { left, right, top, bottom } = around.getBoundingClientRect();
+    adjust({ light_from: angle(Math.atan2((top + bottom) / 2 - clientY, clientX - (left + right) / 2) / RADIANS) });
+  }, () => commit());
+}
 dial.onkeydown = (event) => {
   const step = { ArrowLeft: 15, ArrowUp: 15, ArrowRight: -15, ArrowDown: -15 }[event.key];
   if (!step) return;
@@ -25,36 +28,21 @@ $("#flip").onclick = () => {
   commit(state.item.kind === "photo" && light_from !== null ? { light_from: angle(light_from + 180) } : { relief: -relief });
 };
 
-function drawLight({ item, settings, facts }) {
+watch(({ item, settings, facts }) => {
+  if (!item) return;
   const [chosen, found] = item.kind === "scan" ? [settings.setup, facts.setup] : [settings.light, facts.light];
   const light = chosen === "auto" ? found : chosen, from = settings.light_from;
   $("#detected").textContent = light ? `${chosen === "auto" && from === null ? "Detected" : "Set to"}: ${FOUND[light]}.` : "";
   $("#sun-row").hidden = !["daylight", "lamp"].includes(light) && from === null;
-  const what = item.kind === "scan" ? "the first photo's lamp" : "the sun";
-  $("#sun-hint").textContent = from === null ? `Point to where ${what} was.` : `The light came from ${from}°.`;
-  $("#no-sun").hidden = sun.hidden = from === null;
+  const what = item.kind === "scan" ? "this photo's lamp" : "the sun";
+  $("#sun-hint").textContent = from === null ? `Click the ring on the side where ${what} was.` : `The light came from ${from}°.`;
+  for (const part of [$("#no-sun"), ...suns]) part.hidden = from === null;
+  $("#flip").ariaPressed = settings.relief < 0;
+
+  const [x, y] = from === null ? [0, 0] : [Math.cos(from * RADIANS), -Math.sin(from * RADIANS)];
+  const [height, width] = item.size, radius = 0.42 * Math.min(height, width);
   dial.ariaValueNow = from;
-  dial.style.backgroundImage = `linear-gradient(#0006, #0006), url("items/${item.id}/thumbnail")`;
-  placeAt(sun, [0.5 + Math.cos((from * Math.PI) / 180) / 2, 0.5 - Math.sin((from * Math.PI) / 180) / 2]);
-}
-
-let drawn = null;
-
-function drawFiles({ item, facts }) {
-  if (same(drawn, (drawn = [item.id, facts.used, facts.trust]))) return;
-  const row = (textContent, className = "") => element("li", { textContent, className });
-  $("#scan").hidden = !facts.trust;
-  if (!facts.trust) return $("#used").replaceChildren(...item.files.map((name) => row(name)));
-  const leftOut = [...Object.entries(facts.left_out).map(([name, why]) => `${name}: ${why}`), ...facts.problems];
-  $("#used").replaceChildren(...facts.used.map((name) => row(name, "used")), ...leftOut.map((text) => row(text, "left-out")));
-  const { advice, doubts, highlight_share } = facts.trust;
-  $("#advice").textContent = advice ? `${advice[0].toUpperCase()}${advice.slice(1)}.` : "More photos would add little.";
-  $("#trust").textContent = [`Gloss was measured on ${Math.round(100 * highlight_share)}% of the surface.`, ...doubts].join(" ");
-  $("#coverage").src = `data:image/jpeg;base64,${facts.coverage}`;
-}
-
-watch(() => {
-  if (!state.item) return;
-  drawLight(state);
-  drawFiles(state);
+  dial.style.setProperty("--lit", `${50 + 35 * x}% ${50 + 35 * y}%`);
+  placeAt(suns[0], [0.5 + x / 2, 0.5 + y / 2]);
+  placeAt(suns[1], [0.5 + (x * radius) / width, 0.5 + (y * radius) / height]);
 });

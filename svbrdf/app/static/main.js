@@ -7,15 +7,18 @@ import "./bring.js";
 import "./controls.js";
 import "./corners.js";
 import "./light.js";
+import "./scan.js";
 import "./brush.js";
 import "./export.js";
+import "./folders.js";
 import "./preview.js";
 import "./keys.js";
 
 addEventListener("unhandledrejection", ({ reason }) => notify(reason.message, "error"));
 
 const [id, step] = location.hash.slice(1).split("/");
-const item = app.items.find((each) => each.id === (id || app.first));
-open(item ?? null, ["frame", "finish", "export"].includes(step) ? step : "frame");
-if (app.problems.length) notify(app.problems.join("\n"), "error");
+const item = app.items.find((each) => each.id === (id || app.given.items[0]?.id));
+open(item ?? null, ["frame", "finish", "export"].includes(step) ? step : undefined);
+const problems = [...(id ? [] : app.given.problems), ...app.problems];
+if (problems.length) notify(problems.join("\n"), "error");
 document.body.dataset.ready = "";

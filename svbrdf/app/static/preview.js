@@ -3,7 +3,7 @@
 import { $ } from "./dom.js";
 import { Activity, notify } from "./messages.js";
 import { runJob } from "./server.js";
-import { app, isSettled, pick, state, update, watch } from "./store.js";
+import { app, isSettled, pick, same, state, update, watch } from "./store.js";
 
 const REMEMBERED = 4;
 const TITLES = { photo: "Making the material", scan: "Scanning", material: "Making the preview" };
@@ -11,16 +11,18 @@ const [FIRST_SIDE, SIDE, SHARP_SIDE] = app.sides;
 
 const root = $("#result"), viewer = new Viewer($(".viewer"));
 const remembered = new Map(); // so that undo, and before and after, need no request
-let wanted = null, activity = null, shown = null;
+let openId, wanted = null, activity = null, shown = null;
 
 function settingsOnShow() {
   return state.before ? { ...app.defaults, ...pick(state.settings, app.framing[state.item.kind]) } : state.settings;
 }
 
 function follow() {
-  if (shown?.id !== state.item?.id) {
-    shown = null;
+  if (openId !== state.item?.id) {
+    [openId, shown] = [state.item?.id, null];
+    $(".viewer [name=tile]").checked = false;
     delete root.dataset.shown;
+    viewer.resetView();
   }
   if (!state.item) return stop();
   const settings = settingsOnShow(), { id, kind } = state.item;
@@ -35,7 +37,13 @@ function follow() {
 
 /** Until the app has turned the maps, the picture turns. */
 function turn() {
-  $(".viewer canvas").style.rotate = shown ? `${shown.rotate - settingsOnShow().rotate}deg` : "";
+  $(".viewer canvas").style.rotate = shown ? `${shown.settings.rotate - settingsOnShow().rotate}deg` : "";
+}
+
+/** A new frame is a new scan, which takes long enough to deserve its name. */
+function titleOf(item, request) {
+  const framing = app.framing[item.kind];
+  return shown && same(pick(shown.settings, framing), pick(request.settings, framing)) ? "Updating" : TITLES[item.kind];
 }
 
 function stop() {
@@ -49,24 +57,25 @@ async function load(key, item, request) {
   wanted = key;
   root.dataset.state = "working";
   $("#no-preview").hidden = true;
-  const mine = remembered.has(key) ? null : (activity = new Activity(TITLES[shown ? "material" : item.kind]));
+  const mine = remembered.has(key) ? null : (activity = new Activity(titleOf(item, request)));
   const make = (side) => runJob(`items/${item.id}/preview`, { ...request, side }, mine);
   try {
-    if (mine && !shown && item.kind === "photo" && Math.max(...item.size) > SIDE) {
+    // A large photo is first mapped small, so that there is soon something to see.
+    if (mine?.title === TITLES.photo && Math.max(...item.size) > SIDE) {
       const first = await make(FIRST_SIDE);
       if (first && key === wanted) await show(first.result, item, request);
     }
-    const report = remembered.get(key) ?? (await make(request.side));
+    const report = remembered.get(key) ?? (mine.signal.aborted ? null : await make(request.side));
     if (key !== wanted) return;
     if (!report) return explain("Cancelled.");
     remembered.delete(key);
     remembered.set(key, report);
     if (remembered.size > REMEMBERED) remembered.delete(remembered.keys().next().value);
-    if (mine && report.warnings.length) notify(plain(report.warnings.join("\n"), item));
+    if (mine && report.warnings.length) notify(report.warnings.join("\n"));
     await show(report.result, item, request);
     if (key === wanted) root.dataset.state = "ready";
   } catch (error) {
-    if (key === wanted) explain(plain(error.message, item));
+    if (key === wanted) explain(error.message);
   } finally {
     mine?.end();
   }
@@ -75,14 +84,9 @@ async function load(key, item, request) {
 async function show({ maps, facts }, item, request) {
   await viewer.show([maps]);
   if (item.id !== state.item?.id) return;
-  shown = { id: item.id, rotate: request.settings.rotate };
+  shown = { settings: request.settings };
   root.dataset.shown = `${maps.width} × ${maps.height}`;
   update({ facts, saves: state.saves + 1 });
-}
-
-/** A message names a file by its place on the shelf, where the user knows only its name. */
-function plain(text, item) {
-  return ["/", "\\"].reduce((rest, slash) => rest.replaceAll([app.shelf, item.id, "sources", ""].join(slash), ""), text);
 }
 
 function explain(text) {

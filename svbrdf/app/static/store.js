@@ -3,7 +3,7 @@ import { $ } from "./dom.js";
 import { notify } from "./messages.js";
 import { Unreachable, ask } from "./server.js";
 
-const RETRY_MS = 2000;
+const RETRY_MS = 2000, STEPS_KEPT = 200;
 
 /** What the app says about itself and the shelf. */
 export const app = await ask("GET", "shelf");
@@ -35,8 +35,10 @@ export function update(changes = {}) {
   for (const listener of listeners) listener(state);
 }
 
-export function open(item, step) {
-  [past, future, settled] = [[], [], item?.settings ?? app.defaults];
+/** The tab keeps each material's history, also through a reload. */
+export function open(item, step = item?.kind === "material" ? "finish" : "frame") {
+  [past, future] = JSON.parse(sessionStorage.getItem(item?.id)) ?? [[], []];
+  settled = item?.settings ?? app.defaults;
   update({ item, settings: settled, step: item ? step : "bring", brush: null, before: false, facts: {} });
 }
 
@@ -47,6 +49,7 @@ export function adjust(changes) {
 
 /** Make one step of the history, and save it. */
 export function commit(changes = {}) {
+  if (!state.item) return;
   const settings = { ...state.settings, ...changes };
   if (!same(settings, settled)) [past, future] = [[...past, settled], []];
   settle(settings);
@@ -67,6 +70,7 @@ function settle(settings) {
   settled = settings;
   if (changed.length) save({ settings: pick(settings, changed) });
   update({ settings, before: false });
+  sessionStorage.setItem(state.item.id, JSON.stringify([past.slice(-STEPS_KEPT), future]));
 }
 
 export function rename(name) {

@@ -161,7 +161,7 @@ class Viewer {
   }
 
   resetView() {
-    this.highlight = [0, 0]; // where a flat surface mirrors the light into the camera
+    this.highlight = this.settings.highlight ?? [0, 0]; // where a flat surface mirrors the light into the camera
     this.kept = this.highlight; // where it goes back to when the pointer leaves for a control
     this.window = [0, 0, 1]; // left, top and side of what is on show, in 0..1
   }

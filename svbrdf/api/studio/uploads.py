@@ -1,0 +1,108 @@
+"""Files on their way to the shelf. They gather in a scratch folder, and become materials once all are there."""
+
+import shutil
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from svbrdf.api.studio import example, sources
+from svbrdf.api.studio.previews import Previews
+from svbrdf.api.studio.shelf import LONGEST_NAME, MASKS, SOURCES, THUMBNAIL, Item, Shelf
+from svbrdf.api.studio.wording import plain
+from svbrdf.errors import UserError, as_user_errors
+from svbrdf.io.atomic import write_bytes
+from svbrdf.io.photo_sets import find_photo_set
+from svbrdf.report.preview import TILE
+
+Brought = dict[str, list[Any]]
+"""The new "items", and the "problems" that kept other files from giving one."""
+
+
+class Uploads:
+    def __init__(self, shelf: Shelf, previews: Previews) -> None:
+        self._shelf, self._previews = shelf, previews
+
+    def start(self, adding_to: str | None = None) -> dict[str, str]:
+        """With the id of a material, the upload starts with a copy of its photos."""
+        photos = self._photos_of(self._shelf.read(adding_to)) if adding_to else []
+        folder = self._shelf.new_scratch()
+        for photo in photos:
+            shutil.copyfile(photo, sources.place_for(folder, photo.name))
+        return {"upload": folder.name}
+
+    def place_for(self, upload: str, name: str, size: int) -> Path:
+        """Where to write one file, which will have `size` bytes."""
+        folder = self._shelf.scratch(upload)
+        sizes = [size, *(file.stat().st_size for file in folder.rglob("*") if file.is_file())]
+        sources.check_amount(name, sum(sizes), len(sizes))
+        return sources.place_for(folder, name)
+
+    def drop(self, upload: str) -> None:
+        shutil.rmtree(self._shelf.scratch(upload))
+
+    def finish(self, upload: str, adding_to: str | None = None) -> Brought:
+        """The material that was added to stays as it is, and lends its settings to the new one."""
+        items, problems = [], []
+        earlier = self._shelf.read(adding_to) if adding_to else None
+        for group in sources.grouped(self._shelf.scratch(upload)):
+            scratch = self._shelf.new_scratch()
+            try:
+                with as_user_errors():
+                    item = self._identified(group, scratch)
+                    if earlier and set(item.files) >= set(earlier.files):
+                        item = self._continuing(earlier, item, scratch)
+                    items.append(self._shelf.place(scratch, item).model_dump())
+            except UserError as error:
+                problems.append(plain(str(error), self._shelf.root))
+            finally:
+                shutil.rmtree(scratch, ignore_errors=True)
+        self.drop(upload)
+        return {"items": items, "problems": problems}
+
+    def copy(self, paths: Sequence[Path]) -> Brought:
+        folder = self._shelf.new_scratch()
+        try:
+            sources.copy_in(paths, folder)
+            return self.finish(folder.name)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def example(self) -> Brought:
+        folder = self._shelf.new_scratch()
+        write_bytes(folder / example.NAME, example.example_photo())
+        return self.finish(folder.name)
+
+    def _identified(self, group: list[Path], scratch: Path) -> Item:
+        (scratch / SOURCES).mkdir()
+        for path in group:
+            path.rename(scratch / SOURCES / path.name)
+        source = sources.identify(scratch / SOURCES)
+        pixels = self._previews.pictures.get(scratch.name, lambda: source.first).pixels
+        write_bytes(scratch / THUMBNAIL, sources.jpeg(pixels, TILE))
+        return Item(
+            id=scratch.name,
+            name=source.name[:LONGEST_NAME].strip() or "Material",
+            kind=source.kind,
+            source=source.path.relative_to(scratch).as_posix(),
+            files=[file.name for file in source.files],
+            size=(pixels.shape[1], pixels.shape[2]),
+            created=time.time(),
+        )
+
+    def _photos_of(self, item: Item) -> list[Path]:
+        given = None if item.kind == "material" else find_photo_set([self._shelf.folder(item.id) / item.source])
+        if given is None or given.is_video or given.description:
+            raise UserError("Photos can be added only to plain photos. Bring the whole new set as a new material.")
+        return given.files
+
+    def _continuing(self, earlier: Item, item: Item, scratch: Path) -> Item:
+        """Corners, masks and the light's direction refer to the first photo, so they go if another now comes first."""
+        same_first, masks = item.files[0] == earlier.files[0], self._shelf.folder(earlier.id) / MASKS
+        lost = [] if same_first else ["corners", "heal", "mask"]
+        lost += [] if same_first and earlier.kind == item.kind else ["light_from"]
+        if same_first and masks.exists():
+            shutil.copytree(masks, scratch / MASKS)
+        stem = earlier.name.removesuffix(f" ({len(earlier.files)} photos)")[: LONGEST_NAME - 13]
+        settings = earlier.settings.model_copy(update=dict.fromkeys(lost))
+        return item.model_copy(update={"name": f"{stem} ({len(item.files)} photos)", "settings": settings})

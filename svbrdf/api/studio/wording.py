@@ -1,0 +1,35 @@
+"""The commands' messages, for someone who sees controls and file names rather than options and the shelf's paths."""
+
+import os
+import re
+from pathlib import Path
+
+from svbrdf.api.studio.shelf import ID, SCRATCH, SOURCES
+
+_PHRASES = {
+    "`svbrdf edit --square --size 2048` gives one": "“Square” and a size of 2048 give one",
+    "give --overwrite": "tick “Replace other files”",
+    "another --out": "another folder",
+    "add --tileable": "tick “Make it tile”",
+    "give --light-from": "point to where the lamp was",
+    "give --corners": "drag the corners",
+    "give --setup lamp": "choose the set-up “Lamp”",
+    "give --size or --square": "choose a smaller size, or “Square”",
+    "lower --size": "choose a smaller size",
+    "give a --relief": "set a relief strength",
+    "a --brightness": "a brightness",
+    "--normal-convention gl keeps": "“OpenGL” under Frame keeps",
+    "--heal: the mask has no white": "nothing inside the frame is painted",
+    "--setup says so": "you set it",
+    "--corners must": "the corners must",
+}
+
+
+def plain(message: str, shelf: Path) -> str:
+    slash = re.escape(os.sep)
+    home = f"{re.escape(str(shelf))}{slash}(?:{re.escape(SCRATCH)}{slash})?{ID.pattern}{slash}"
+    message = re.sub(f"{home}{SOURCES}(?!{slash})", "What you brought", message)
+    message = re.sub(f"{home}(?:{SOURCES}{slash})?", "", message)
+    for option, control in _PHRASES.items():
+        message = message.replace(option, control)
+    return message

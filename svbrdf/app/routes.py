@@ -51,7 +51,7 @@ def routes(studio: Studio) -> list[BaseRoute]:
         ("DELETE", "/uploads/{upload}", _calling(studio.uploads.drop)),
         ("GET", "/items/{id}", _calling(studio.item)),
         ("PATCH", "/items/{id}", _calling(studio.change)),
-        ("DELETE", "/items/{id}", _calling(studio.shelf.delete)),
+        ("DELETE", "/items/{id}", _calling(studio.delete)),
         ("POST", "/items/{id}/copy", _calling(studio.duplicate)),
         ("GET", "/items/{id}/thumbnail", _calling(studio.thumbnail, _jpeg)),
         ("GET", "/items/{id}/picture", _calling(studio.picture, _jpeg)),

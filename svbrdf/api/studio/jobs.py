@@ -37,7 +37,8 @@ class _StopWhenSet(TorchFunctionMode):
 class Job:
     """`state` is "running", "done", "failed" or "cancelled". Jobs that share a `queue` run one at a time."""
 
-    def __init__(self, work: Callable[[], Any], queue: threading.Lock) -> None:
+    def __init__(self, work: Callable[[], Any], queue: threading.Lock, key: str) -> None:
+        self.key, self.askers = key, 0
         self.state, self.result, self.error = "running", None, ""
         self.bars: dict[str, float | None] = {"Waiting": None}
         """The part that is done of each open progress bar, the outermost first."""
@@ -79,22 +80,31 @@ class Jobs:
         """Errors and warnings pass through `reword`."""
         self._reword = reword
         self._jobs: dict[str, Job] = {}
+        self._lock = threading.Lock()
 
-    def start(self, work: Callable[[], Any], queue: threading.Lock) -> str:
-        for id in [id for id, job in list(self._jobs.items()) if job.state != "running"][:-_KEPT]:
-            self._jobs.pop(id, None)
-        self._jobs[id := uuid.uuid4().hex] = Job(work, queue)
-        return id
+    def start(self, work: Callable[[], Any], queue: threading.Lock, key: str = "") -> str:
+        """The job's id. With a `key`, a job of the same key that is still running is joined instead."""
+        with self._lock:
+            for id in [id for id, job in self._jobs.items() if job.state != "running"][:-_KEPT]:
+                del self._jobs[id]
+            live = {job.key: id for id, job in self._jobs.items() if job.state == "running" and not job.cancelled.is_set()}
+            if not (id := key and live.get(key, "")):
+                self._jobs[id := uuid.uuid4().hex] = Job(work, queue, key)
+            self._jobs[id].askers += 1
+            return id
 
     def report(self, id: str, wait: float = 0.3) -> dict[str, Any]:
-        """As soon as the job ends, or after `wait` seconds. An ended job is reported once."""
+        """As soon as the job ends, or after `wait` seconds. Its end is reported once to each who started it."""
         if (job := self._jobs.get(id)) is None:
             raise UserError("That work is no longer known. Please try again.")
         job.thread.join(wait)
         if (state := job.state) == "running":
             step, part = next(iter(job.bars.items()), ("", None))
             return {"state": state, "step": step, "part": part}
-        self._jobs.pop(id, None)
+        with self._lock:
+            job.askers -= 1
+            if not job.askers:
+                self._jobs.pop(id, None)
         warnings = [self._reword(warning) for warning in dict.fromkeys(job.warnings)]
         return {"state": state, "result": job.result, "error": self._reword(job.error), "warnings": warnings}
 
@@ -102,9 +112,12 @@ class Jobs:
         if job := self._jobs.get(id):
             job.cancelled.set()
 
-    def close(self) -> None:
-        jobs = list(self._jobs.values())
+    def cancel_all(self, key_start: str = "") -> list[Job]:
+        jobs = [job for job in list(self._jobs.values()) if job.key.startswith(key_start)]
         for job in jobs:
             job.cancelled.set()
-        for job in jobs:
+        return jobs
+
+    def close(self) -> None:
+        for job in self.cancel_all():
             job.thread.join()

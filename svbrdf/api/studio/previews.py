@@ -17,7 +17,7 @@ from svbrdf import __version__
 from svbrdf.api.batches import Finishing
 from svbrdf.api.predict import PredictOptions, predict_material
 from svbrdf.api.scan import scan
-from svbrdf.api.studio.settings import FRAMING, REBUILDING, Settings
+from svbrdf.api.studio.settings import FRAMING, REBUILDING, Kind, Settings
 from svbrdf.api.studio.shelf import Item, Shelf
 from svbrdf.api.studio.sources import first_picture, jpeg
 from svbrdf.api.studio.wording import plain
@@ -79,7 +79,7 @@ class Previews:
     def __init__(self, shelf: Shelf, predictor: Predictor) -> None:
         self._shelf, self._predictor = shelf, predictor
         self.pictures: Recent[Photo] = Recent(1)
-        self._unedited: Recent[_Unedited] = Recent(3)
+        self._unedited: dict[Kind, Recent[_Unedited]] = {kind: Recent(3) for kind in FRAMING}
         self._small: Recent[Surface] = Recent(8)
 
     def picture(self, item: Item) -> Photo:
@@ -129,7 +129,7 @@ class Previews:
             # As in `predict`: a tile has its whole highlight healed.
             framing["patch_highlight"] = tiles or None
         make = {"photo": self._predicted, "scan": self._scanned, "material": self._stored}[item.kind]
-        return self._unedited.get(item.id + json.dumps(framing), lambda: make(item, framing))
+        return self._unedited[item.kind].get(item.id + json.dumps(framing), lambda: make(item, framing))
 
     def _predicted(self, item: Item, framing: dict[str, Any]) -> _Unedited:
         crop = {key: framing[key] for key in ("size", "square")}

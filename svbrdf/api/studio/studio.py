@@ -31,7 +31,8 @@ class Studio:
         # Loads the two networks that tell the light, so that the first photo does not wait for them.
         predictor.tell_light(torch.full((1, 3, 64, 64), 0.2))
         self.jobs = Jobs(lambda message: plain(message, self.shelf.root))
-        self._previews, self._queue = Previews(self.shelf, predictor), threading.Lock()
+        self._previews = Previews(self.shelf, predictor)
+        self._queues = {kind: threading.Lock() for kind in FRAMING}
         self.uploads = Uploads(self.shelf, self._previews)
         network = {"model": model and Path(model).absolute(), "device": device != "auto" and device}
         self.exports = Exports(self.shelf, self.jobs, predictor, network)
@@ -74,6 +75,10 @@ class Studio:
     def duplicate(self, id: str) -> dict[str, Any]:
         return self.shelf.duplicate(id).model_dump()
 
+    def delete(self, id: str) -> None:
+        self.shelf.delete(id)
+        self.jobs.cancel_all(id)
+
     def thumbnail(self, id: str) -> bytes:
         return (self.shelf.folder(id) / THUMBNAIL).read_bytes()
 
@@ -85,4 +90,6 @@ class Studio:
         item, chosen = self.shelf.read(id), read_settings(settings)
         if side not in SIDES:
             raise UserError(f"a preview's side is one of {SIDES}, not {side}")
-        return {"job": self.jobs.start(lambda: self._previews.make(item, chosen, side), self._queue)}
+        # A scan takes minutes, so it goes on when the page leaves it, and the page finds it again by this key.
+        key = f"{id} {side} {chosen.model_dump_json()}" if item.kind == "scan" else ""
+        return {"job": self.jobs.start(lambda: self._previews.make(item, chosen, side), self._queues[item.kind], key)}

@@ -18,7 +18,9 @@ async function showCommand() {
   await flush();
   const answer = await ask("POST", `items/${id}/command`, body).catch((error) => error);
   if (key !== asked) return;
-  command.textContent = answer.command ?? answer.message;
+  // A line may break between words, but not at an option's hyphens.
+  const words = (answer.command ?? answer.message).split(/(--[a-z-]+)/);
+  command.replaceChildren(...words.map((text, index) => (index % 2 ? element("span", { textContent: text }) : text)));
   command.dataset.state = "ready";
   Object.assign($("#copy"), { textContent: "Copy", disabled: !answer.command });
 }

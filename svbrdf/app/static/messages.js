@@ -44,6 +44,7 @@ export class Activity {
   }
 
   end() {
+    this.ended = true;
     this.root.remove();
   }
 }

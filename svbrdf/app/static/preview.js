@@ -19,6 +19,8 @@ function settingsOnShow() {
 
 function follow() {
   if (openId !== state.item?.id) {
+    // A scan goes on meanwhile, and is kept on the shelf.
+    if (activity?.title === TITLES.scan) activity.end();
     [openId, shown] = [state.item?.id, null];
     $(".viewer [name=tile]").checked = false;
     delete root.dataset.shown;
@@ -26,8 +28,7 @@ function follow() {
   }
   if (!state.item) return stop();
   const settings = settingsOnShow(), { id, kind } = state.item;
-  viewer.edits = { ...settings, even: false };
-  viewer.requestDraw();
+  if (!same(viewer.edits, (viewer.edits = { ...settings, even: false }))) viewer.requestDraw();
   turn();
   if (!isSettled()) return;
   const request = { settings: pick(settings, [...app.framing[kind], ...app.rebuilding]), side: state.sharp ? SHARP_SIDE : SIDE };
@@ -47,7 +48,7 @@ function titleOf(item, request) {
 }
 
 function stop() {
-  activity?.cancel();
+  if (!activity?.ended) activity?.cancel();
   activity?.end();
   wanted = activity = null;
 }
@@ -58,7 +59,7 @@ async function load(key, item, request) {
   root.dataset.state = "working";
   $("#no-preview").hidden = true;
   const mine = remembered.has(key) ? null : (activity = new Activity(titleOf(item, request)));
-  const make = (side) => runJob(`items/${item.id}/preview`, { ...request, side }, mine);
+  const make = (side) => runJob(`items/${item.id}/preview`, { ...request, side }, mine, { outlivesPage: item.kind === "scan" });
   try {
     // A large photo is first mapped small, so that there is soon something to see.
     if (mine?.title === TITLES.photo && Math.max(...item.size) > SIDE) {

@@ -17,7 +17,7 @@ export async function ask(method, path, body, options = {}) {
   throw new Error(response.status === 400 ? (await response.json()).error : "A fault in svbrdf: its terminal has the details.");
 }
 
-/** Start a job, and follow it in `activity`. Gives its last report, or null if it was cancelled. */
+/** Start a job, and follow it in `activity`. Gives its last report, or null if it was cancelled or is no longer followed. */
 export async function runJob(path, body, activity, { outlivesPage = false } = {}) {
   const { job } = await ask("POST", path, body);
   const cancel = () => ask("DELETE", `jobs/${job}`, undefined, { keepalive: true }).catch(() => {});
@@ -25,12 +25,13 @@ export async function runJob(path, body, activity, { outlivesPage = false } = {}
   activity.signal.addEventListener("abort", cancel);
   if (!outlivesPage) addEventListener("pagehide", cancel);
   try {
-    for (;;) {
+    while (!activity.ended) {
       const report = await ask("GET", `jobs/${job}`);
       if (report.state === "failed") throw new Error(report.error);
       if (report.state !== "running") return report.state === "done" ? report : null;
       activity.show(report.step, report.part);
     }
+    return null;
   } finally {
     removeEventListener("pagehide", cancel);
   }

@@ -1,0 +1,98 @@
+"""An export is, byte for byte, what the command that the app shows writes."""
+
+import io
+import zipfile
+from dataclasses import fields
+
+import pytest
+
+import svbrdf
+from svbrdf.api.studio import previews
+from svbrdf.api.studio.settings import Settings
+from svbrdf.material.edits import Edits
+from tests.app.client import Refused, files_in, mask_png, run_line, serving
+
+EDITS = {
+    "relief": -1.5,
+    "fine_relief": 2,
+    "coarse_relief": 0.5,
+    "roughness": -0.1,
+    "roughness_contrast": 1.5,
+    "brightness": 1.2,
+    "saturation": 0.8,
+    "warmth": 1e-5,
+    "metal": "no",
+    "even": True,
+    "rotate": 90,
+    "width": 0.4,
+    "export": ["gltf", "blender"],
+}
+
+
+def test_the_app_offers_every_edit():
+    assert {field.name for field in fields(Edits)} <= set(Settings.model_fields)
+
+
+def assert_same_as_command(app, item, settings, cli, out):
+    zipped = app.send("GET", f"zips/{app.run(item, 'zip', settings=settings)}")
+    archive = zipfile.ZipFile(io.BytesIO(zipped.content))
+    run_line(cli, app.ask("POST", f"items/{item['id']}/command", {"settings": settings, "out": str(out)})["command"])
+    assert {name: archive.read(name) for name in archive.namelist()} == files_in(out)
+    assert sum(name.endswith((".glb", "/normal.png")) for name in archive.namelist()) == 2
+
+
+def masks(app, item):
+    windows = {"heal": (slice(12, 16), slice(12, 16)), "mask": (slice(20), slice(None))}
+    return {key: app.ask("POST", f"items/{item['id']}/masks", mask_png(*window)) for key, window in windows.items()}
+
+
+def test_a_photo_with_the_packaged_weights(photo, cli, tmp_path):
+    with serving(tmp_path / "it's a $helf", None) as app:
+        item = app.bring({'-it\'s $HOME `id` <b>&amp; "é".png': photo})
+        framing = {"corners": [4, 2, 92, 5, 90, 78, 2, 75], "light_from": 135, "square": True, "size": 64}
+        settings = EDITS | masks(app, item) | framing | {"tileable": True}
+        assert_same_as_command(app, item, settings, cli, tmp_path / "by command")
+        app.run(item, "folder", settings=settings, out=str(tmp_path / "by app"))
+        assert files_in(tmp_path / "by app") == files_in(tmp_path / "by command")
+
+
+def test_a_material(app, make_material, cli, tmp_path):
+    svbrdf.write_material(tmp_path / "oak", make_material((48, 64)))
+    item = app.bring(files_in(tmp_path / "oak"))
+    assert_same_as_command(app, item, EDITS | masks(app, item) | {"extend": 2}, cli, tmp_path / "out")
+
+
+def test_a_scan(app, lamp_photos, cli, tmp_path):
+    assert_same_as_command(app, app.bring(lamp_photos), EDITS | {"setup": "lamp"}, cli, tmp_path / "out")
+
+
+def test_a_users_files_are_replaced_only_if_they_say_so(app, photo, tmp_path):
+    item, out = app.bring({"wall.png": photo}), tmp_path / "out"
+    for relief in (1, 2):
+        assert app.run(item, "folder", settings={"relief": relief}, out=str(out)) == str(out / "wall")
+    assert app.ask("GET", "shelf")["out"] == str(out)
+    (out / "wall/normal.png").write_bytes(b"mine")
+    with pytest.raises(Refused, match=r"normal\.png.*choose another folder, or tick “Replace other files”"):
+        app.run(item, "folder", out=str(out))
+    assert (out / "wall/normal.png").read_bytes() == b"mine"
+    assert svbrdf.read_material(app.run(item, "folder", out=str(out), overwrite=True)).size == (80, 96)
+    for wrong, why in [("out", "whole path"), (app.shelf / "x", "shelf"), (out / "wall/normal.png", "file")]:
+        with pytest.raises(Refused, match=why):
+            app.run(item, "folder", out=str(wrong))
+
+
+def test_browsing_shows_only_folders_and_starts_at_the_nearest(app, tmp_path):
+    for name in ("b", "A", ".hidden"):
+        (tmp_path / "home" / name).mkdir(parents=True)
+    (tmp_path / "home/file").touch()
+    listing = app.ask("POST", "folders", {"path": str(tmp_path / "home/not/yet")})
+    assert (listing["path"], listing["parent"]) == (str(tmp_path / "home"), str(tmp_path))
+    assert [name for name, _ in listing["folders"]] == ["A", "b"]
+
+
+def test_edits_do_not_run_the_network_again_and_nothing_loads_it_again(app, photo, monkeypatch):
+    item, calls, predict = app.bring({"wall.png": photo}), [], previews.predict_material
+    monkeypatch.setattr(previews, "predict_material", lambda *given: calls.append(1) or predict(*given))
+    monkeypatch.setattr(svbrdf.Predictor, "load", None)
+    maps = [app.run(item, "preview", settings=edit)["maps"]["layers"][2] for edit in ({}, {"even": True}, {"rotate": 9})]
+    assert len(set(maps)) == 3 and len(calls) == 1 and app.run(item, "zip")

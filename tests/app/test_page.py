@@ -1,0 +1,225 @@
+"""Whole jobs in Chromium."""
+
+import base64
+import time
+import zipfile
+from contextlib import contextmanager
+
+import pytest
+import torch
+from playwright.sync_api import expect
+
+import svbrdf
+from svbrdf.api.studio import previews
+from svbrdf.io.masks import read_mask
+from tests.app.client import files_in, run_line
+from tests.browser import browser  # noqa: F401
+from tests.report.canvas import rendered, size_canvases
+
+NAME = '<img src=x onerror=alert(1)> "é" &amp; $HOME'
+
+
+@pytest.fixture
+def tab(browser, app):  # noqa: F811
+    """`with tab() as page`. Fails on an error in the page, a dialog, or a request to anywhere but the app."""
+
+    @contextmanager
+    def opened():
+        # The tests set a style of their own, which the page's policy forbids.
+        page, faults = browser.new_page(viewport={"width": 900, "height": 560}, bypass_csp=True), []
+        page.set_default_timeout(120_000)
+        expect.set_options(timeout=120_000)
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        page.on("dialog", lambda dialog: faults.append(dialog.message))
+        page.on("request", lambda request: request.url.startswith(app.address) or faults.append(request.url))
+        try:
+            page.goto(app.address)
+            page.wait_for_selector("body[data-ready]")
+            yield page
+            assert not faults
+        finally:
+            page.close()
+
+    return opened
+
+
+def pick(page, files):
+    page.set_input_files("#files", [{"name": name, "mimeType": "", "buffer": data} for name, data in files.items()])
+
+
+def drop(page, name, content):
+    script = """([name, text]) => {
+      const dataTransfer = new DataTransfer();
+      dataTransfer.items.add(new File([Uint8Array.from(atob(text), (c) => c.charCodeAt(0))], name));
+      document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
+    }"""
+    page.evaluate(script, [name, base64.b64encode(content).decode()])
+
+
+def drag(page, selector, start, end, release=True):
+    """Between places in 0..1 of an element."""
+    box = page.locator(selector).bounding_box()
+    start, end = ((box["x"] + x * box["width"], box["y"] + y * box["height"]) for x, y in (start, end))
+    page.mouse.move(*start)
+    page.mouse.down()
+    page.mouse.move(*end)
+    if release:
+        page.mouse.up()
+
+
+def paint(page, start, end):
+    with page.expect_response(lambda response: response.request.method == "PATCH"):
+        drag(page, "#photo", start, end)
+
+
+def settled(page, app):
+    """The newest material's settings, once they are saved and on show."""
+    page.wait_for_selector('#result[data-state="ready"]')
+    expect(page.locator("#saved")).not_to_have_text("Saving…")
+    return app.items()[0]["settings"]
+
+
+def picture(page):
+    """[3, H, W] in 8-bit levels."""
+    script = """async (canvas) => {
+      await new Promise(requestAnimationFrame);
+      const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
+      copy.drawImage(canvas, 0, 0);
+      return [canvas.width, [...copy.getImageData(0, 0, canvas.width, canvas.height).data]];
+    }"""
+    width, values = page.locator(".viewer canvas").evaluate(script)
+    return torch.tensor(values).view(-1, width, 4).permute(2, 0, 1)[:3].float()
+
+
+def test_from_a_dropped_photo_to_a_zip(tab, app, photo, cli, tmp_path):
+    with tab() as page:
+        size_canvases(page, (40, 48))
+        expect(page.get_by_text("force the flash on")).to_be_visible()
+        drop(page, "notes.jpg", b"hello")
+        expect(page.get_by_role("alert").filter(visible=True)).to_contain_text("notes.jpg")
+        drop(page, f"{NAME}.png", photo)
+        expect(page.locator("#detected")).to_contain_text("Detected")
+        assert page.input_value("#name") == page.text_content("#cards span") == NAME
+        assert page.text_content("#used") == f"{NAME}.png"
+
+        drag(page, "#photo", (0, 0), (0.125, 0.1), release=False)
+        assert page.is_visible("#loupe")
+        page.mouse.up()
+        page.check("[name=light][value=daylight]")
+        drag(page, "#dial", (0.5, 0.1), (0.1, 0.5))
+        page.click("#flip")
+        settings = settled(page, app)
+        assert settings["corners"] == [12, 8, 96, 0, 96, 80, 0, 80] and settings["light_from"] == 0
+
+        page.keyboard.press("h")
+        paint(page, (0.6, 0.3), (0.7, 0.3))
+        page.keyboard.press("Escape")
+        page.keyboard.press("t")
+        page.fill("#slide-brightness", "1.5")
+        page.keyboard.press("Control+z")
+        assert page.is_checked(".viewer [name=tile]") and settled(page, app)["brightness"] == 1
+        page.reload()
+        page.click("#redo")
+        size_canvases(page, (40, 48))
+        settings = settled(page, app)
+        hole = read_mask(app.shelf / app.items()[0]["id"] / "masks" / settings["heal"])[0]
+        assert settings["tileable"] and settings["brightness"] == 1.5 and hole[24, 62] == 1 and hole.mean() < 0.03
+
+        page.keyboard.press("3")
+        page.check("[value=gltf]")
+        page.select_option("#size", "256")
+        page.fill("#out", str(tmp_path / "not yet"))
+        page.click("#browse")
+        page.get_by_text("Use this folder").click()
+        assert page.input_value("#out") == str(tmp_path)
+        page.fill("#out", str(tmp_path / "command"))
+        with page.expect_download() as download:
+            page.click("#zip")
+        zipfile.ZipFile(download.value.path()).extractall(tmp_path / "zip")
+        run_line(cli, page.text_content('#command[data-state="ready"]'))
+        assert files_in(tmp_path / "zip") == files_in(tmp_path / "command")
+        assert max(svbrdf.read_material(tmp_path / "zip").size) == 256 and list(tmp_path.glob("zip/*/gltf/*.glb"))
+
+
+def test_sliders_need_no_server_and_show_what_is_exported(tab, app, make_material, tmp_path):
+    material = make_material((60, 72))
+    material.normal.copy_(material.normal.roll(30, 2).where(torch.arange(72) % 8 < 4, material.normal))
+    svbrdf.write_material(tmp_path / "oak", material)
+    edits = {"relief": 1.5, "fine_relief": 0.4, "coarse_relief": 1.6, "roughness": -0.1, "roughness_contrast": 1.5}
+    edits |= {"brightness": 1.3, "saturation": 0.3, "warmth": 0.6}
+    with tab() as page:
+        size_canvases(page, material.size)
+        pick(page, files_in(tmp_path / "oak"))
+        settled(page, app)
+        page.keyboard.press("m")
+        page.fill("#brush-size", "30")
+        paint(page, (0.2, 0.2), (0.7, 0.8))
+        page.click("#brush-done")
+        settled(page, app)
+        before, held = picture(page), []
+
+        page.route("**/items/**", held.append)
+        for name, value in edits.items():
+            page.fill(f"#slide-{name}", str(value))
+        after = picture(page)
+        assert [route.request.method for route in held if "thumbnail" not in route.request.url] == ["PATCH"]
+        page.unroute("**/items/**")
+
+        page.keyboard.press("b")
+        assert settled(page, app).items() >= edits.items() and (picture(page) - before).abs().max() <= 1
+        page.keyboard.press("3")
+        page.fill("#out", str(tmp_path / "out"))
+        page.click("#save")
+        expect(page.locator(".notice.good")).to_contain_text(str(tmp_path / "out/Material"))
+        light, camera, intensity = page.text_content(".viewer-scene").split()[1::2]
+    scene = *([float(x) for x in place.split(",")] for place in (light, camera)), float(intensity)
+    error = (after - rendered(svbrdf.read_material(tmp_path / "out/Material"), scene)).abs()
+    assert (after - before).abs().mean() > 3 and error.mean() < 0.6 and error.max() < 5
+
+
+def test_a_scan_is_cancelled_tried_again_and_kept(tab, app, lamp_photos, monkeypatch):
+    def endless(*arguments, **options):
+        while True:
+            torch.zeros(1)
+            time.sleep(0.01)
+
+    with tab() as page:
+        size_canvases(page, (32, 32))
+        with monkeypatch.context() as patch:
+            patch.setattr(previews, "scan", endless)
+            pick(page, lamp_photos | {"zz.png": b"hello"})
+            page.locator(".activity", has_text="Scanning").get_by_text("Cancel").click()
+            expect(page.locator("#no-preview")).to_contain_text("Cancelled")
+        page.get_by_text("Try again").click()
+        expect(page.locator("#used .used")).to_have_text(["left.png", "right.png", "top.png"])
+
+        monkeypatch.setattr(previews, "scan", None)
+        app.studio._previews._unedited["scan"] = previews.Recent(1)  # as after a restart
+        page.reload()
+        expect(page.locator("#used .left-out")).to_contain_text("zz.png")
+        assert "lamp" in page.text_content("#detected") and "Hold the lamp" in page.text_content("#advice")
+        assert "--" not in page.text_content("#scan") and str(app.shelf) not in page.text_content("#used")
+
+
+def test_two_tabs_share_the_shelf(tab, app, photo):
+    app.bring({"wall.png": photo})
+    with tab() as first, tab() as second:
+        for page in (first, second):
+            size_canvases(page, (40, 48))
+            page.click("#cards button")
+            settled(page, app)
+        first.fill("#slide-relief", "2")
+        first.fill("#name", "brick")
+        first.keyboard.press("Enter")
+        second.fill("#slide-warmth", "0.5")
+        settled(first, app)
+        assert settled(second, app).items() >= {"relief": 2, "warmth": 0.5}.items()
+        second.evaluate("dispatchEvent(new Event('focus'))")
+        expect(second.locator("#slide-relief")).to_have_value("2")
+
+        second.click("#duplicate")
+        expect(second.locator("#cards span")).to_have_text(["brick copy", "brick"])
+        first.click("#delete")
+        first.get_by_text("Delete for good").click()
+        expect(first.locator("#cards span")).to_have_text(["brick copy"])
+        assert [item["settings"]["relief"] for item in app.items()] == [2]

@@ -245,7 +245,9 @@ def report_release(photo: Path | None) -> None:
 @click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change a setting of the tuned paths.")
 @click.option("--seconds", default=10.0, help="How long to time a training step for.")
 @click.option(
-    "--only", type=click.Choice(["training", "prediction", "heal", "scan", "release"]), help="Leave out the other rows."
+    "--only",
+    type=click.Choice(["training", "prediction", "heal", "scan", "app", "release"]),
+    help="Leave out the other rows.",
 )
 @click.option("--photo", type=click.Path(exists=True, path_type=Path), help="In place of a made one of 12 megapixels.")
 def main(
@@ -271,6 +273,10 @@ def main(
         import benchmark_scan
 
         benchmark_scan.report(row)
+    if only == "app" or (only is None and not device.startswith("cuda")):
+        import benchmark_app
+
+        benchmark_app.report(row, photo)
     if only == "release" or (only is None and not device.startswith("cuda")):
         report_release(photo)
 

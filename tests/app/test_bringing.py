@@ -94,7 +94,9 @@ def test_added_photos_make_a_new_material_with_the_same_settings(app, photo):
     assert app.items() == [third, second, first]
 
 
-def test_a_scan_reports_progress_holds_up_no_photo_and_can_be_joined_and_cancelled(app, photo, lamp_photos, monkeypatch):
+def test_a_scan_reports_progress_holds_up_no_photo_and_can_be_joined_and_cancelled(
+    app, photo, lamp_photos, monkeypatch
+):
     under_way = threading.Event()
 
     def endless(*arguments, **options):

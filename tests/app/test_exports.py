@@ -94,5 +94,7 @@ def test_edits_do_not_run_the_network_again_and_nothing_loads_it_again(app, phot
     item, calls, predict = app.bring({"wall.png": photo}), [], previews.predict_material
     monkeypatch.setattr(previews, "predict_material", lambda *given: calls.append(1) or predict(*given))
     monkeypatch.setattr(svbrdf.Predictor, "load", None)
-    maps = [app.run(item, "preview", settings=edit)["maps"]["layers"][2] for edit in ({}, {"even": True}, {"rotate": 9})]
+    maps = [
+        app.run(item, "preview", settings=edit)["maps"]["layers"][2] for edit in ({}, {"even": True}, {"rotate": 9})
+    ]
     assert len(set(maps)) == 3 and len(calls) == 1 and app.run(item, "zip")

@@ -7,14 +7,15 @@ from contextlib import contextmanager
 
 import pytest
 import torch
-from playwright.sync_api import expect
 
 import svbrdf
 from svbrdf.api.studio import previews
 from svbrdf.io.masks import read_mask
 from tests.app.client import files_in, run_line
 from tests.browser import browser  # noqa: F401
-from tests.report.canvas import rendered, size_canvases
+from tests.report.canvas import rendered
+
+expect = pytest.importorskip("playwright.sync_api").expect
 
 NAME = '<img src=x onerror=alert(1)> "é" &amp; $HOME'
 
@@ -25,11 +26,11 @@ def tab(browser, app):  # noqa: F811
 
     @contextmanager
     def opened():
-        # The tests set a style of their own, which the page's policy forbids.
-        page, faults = browser.new_page(viewport={"width": 900, "height": 560}, bypass_csp=True), []
+        page, faults = browser.new_page(viewport={"width": 900, "height": 560}), []
         page.set_default_timeout(120_000)
         expect.set_options(timeout=120_000)
         page.on("pageerror", lambda error: faults.append(str(error)))
+        page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
         page.on("dialog", lambda dialog: faults.append(dialog.message))
         page.on("request", lambda request: request.url.startswith(app.address) or faults.append(request.url))
         try:
@@ -41,6 +42,11 @@ def tab(browser, app):  # noqa: F811
             page.close()
 
     return opened
+
+
+def size_canvases(page, size):
+    """Small ones are quick to draw. The page's policy would refuse a style tag."""
+    page.locator(".viewer canvas").evaluate("(c, [h, w]) => (c.style.cssText = `height: ${h}px; width: ${w}px`)", size)
 
 
 def pick(page, files):

@@ -87,7 +87,9 @@ class Jobs:
         with self._lock:
             for id in [id for id, job in self._jobs.items() if job.state != "running"][:-_KEPT]:
                 del self._jobs[id]
-            live = {job.key: id for id, job in self._jobs.items() if job.state == "running" and not job.cancelled.is_set()}
+            live = {
+                job.key: id for id, job in self._jobs.items() if job.state == "running" and not job.cancelled.is_set()
+            }
             if not (id := key and live.get(key, "")):
                 self._jobs[id := uuid.uuid4().hex] = Job(work, queue, key)
             self._jobs[id].askers += 1

@@ -61,7 +61,7 @@ class Predicted:
 
 @dataclass(frozen=True, kw_only=True)
 class PredictOptions:
-    """Each field is the option of the same name in docs/predict.md."""
+    """Each field is the option of the same name."""
 
     corners: Sequence[float] | None = None
     light: Light | Literal["auto"] = "auto"
@@ -132,7 +132,7 @@ def predict(
     """Write a material folder into `out` for each photo, or one for all of them with `together`.
 
     A photo that gives no material is logged and listed in the result, and the rest go on. When there is only one
-    material to make, its fault is raised instead. Each argument is the option of docs/predict.md.
+    material to make, its fault is raised instead. Arguments are the command's options: see docs/predict.md.
     """
     options = PredictOptions(
         corners=corners,

@@ -120,12 +120,11 @@ def material_loss(
     return {"total": torch.stack([weights[name] * value for name, value in terms.items()]).sum(), **terms}
 
 
-def detail_losses(predicted: Material, target: Material, exact: Tensor | None = None) -> dict[str, Tensor]:
+def detail_losses(predicted: Material, target: Material) -> dict[str, Tensor]:
     """Errors as shares of each sample's own detail, so that the faint grain of a gloss counts like a rock.
 
     Where a photo does not show the detail, as under a highlight, a blurred map has the least error. "steepness" and
-    "contrast" counter that: they compare the amount of relief and of pattern in each block. Samples marked `exact`
-    skip "steepness".
+    "contrast" counter that: they compare the amount of relief and of pattern in each block.
     """
 
     def deviation(image: Tensor) -> Float[Tensor, "batch rows columns"]:
@@ -134,11 +133,10 @@ def detail_losses(predicted: Material, target: Material, exact: Tensor | None = 
 
     ours, theirs = (material.normal[:, :2] for material in (predicted, target))
     slope = theirs.square().sum(1).mean((1, 2)).sqrt() + _FAINT_SLOPE
-    wanted = 1 if exact is None else ~exact
     our_pattern, pattern = (deviation(torch.log(m.diffuse.mean(1, keepdim=True) + 0.01)) for m in (predicted, target))
     return {
         "relief": (((ours - theirs).square().sum(1) + 1e-6).sqrt().mean((1, 2)) / slope).mean(),
-        "steepness": ((deviation(ours) - deviation(theirs)).abs().mean((1, 2)) * wanted / slope).mean(),
+        "steepness": ((deviation(ours) - deviation(theirs)).abs().mean((1, 2)) / slope).mean(),
         "contrast": ((our_pattern - pattern).abs().mean((1, 2)) / (pattern.mean((1, 2)) + _FAINT_PATTERN)).mean(),
     }
 

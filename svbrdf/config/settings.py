@@ -76,6 +76,9 @@ class AugmentConfig:
     roughness: Share = 0.4
     relief: Share = 0.4
     coat: Share = 0.0
+    wear: Share = 0.0
+    foil: Share = 0.0
+    plain: Share = 0.0
     roughness_floor: Share = 0.0
     darken: Flag = False
     flatten: Share = 0.0
@@ -97,6 +100,8 @@ class SceneConfig:
     fewest_share: Share = 0.5
     phone: Share = 0.45
     no_flash: Share = 0.04
+    lamp: Share = 0.0
+    crushed: Share = 0.0
     light_jitter: Amount = 0.03
     camera_jitter: Amount = 0.03
     ambient: Flag = True
@@ -113,13 +118,17 @@ class SceneConfig:
 @dataclass(frozen=True, kw_only=True)
 class NetworkConfig:
     kind: Annotated[
-        Word[Literal["two-scale", "daylight", "compact", "paper-2018", "paper-2019", "paper-2020"]],
+        Word[Literal["two-scale", "unet", "daylight", "compact", "paper-2018", "paper-2019", "paper-2020"]],
         or_own("network.kind"),
     ] = "two-scale"
     widths: Triple[Width] = (32, 64, 96)
     context_widths: Triple[Width] = (96, 128, 256)
     normals: Word[Literal["direct", "guided", "paired"]] = "paired"
     relief_widths: Triple[Width] = (48, 64, 64)
+    width: Width = 32
+    depth: Number[Annotated[int, between(3, 5)]] = 3
+    blocks: Number[Annotated[int, between(1, 16)]] = 1
+    encoder: Maybe[Text] = None
     log_input: Flag = True
     log_albedos: Flag = False
     coordinates: Flag = True

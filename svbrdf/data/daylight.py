@@ -26,6 +26,8 @@ def daylight_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) ->
     azimuth = draws.uniform(0, 2 * math.pi)
     elevation = where(phone, draws.uniform(15, 72), draws.normal(50, 4)).deg2rad()
     direct = where(phone, draws.uniform(-0.15, 1.1).clamp(0.03, 0.9), draws.normal(0.6, 0.05))
+    if config.lamp:
+        direct = torch.where(phone & draws.chance(config.lamp), draws.uniform(0.85, 0.99), direct)
     bearing = torch.stack([azimuth.cos(), azimuth.sin()], dim=1)
     sun = torch.cat([bearing * elevation.cos()[:, None], elevation.sin()[:, None]], dim=1)
     # Shade is lit by a sky that is bluer than the sun, and the camera balances their sum.

@@ -17,6 +17,7 @@ from svbrdf.data.augment import PLAIN_CROPS, draw_changes, draw_crop, draw_mix, 
 from svbrdf.data.coats import Coat, coated, draw_coat
 from svbrdf.data.daylight import daylight_shoot
 from svbrdf.data.draws import Draws, generator_for
+from svbrdf.data.finishes import Foil, Wear, draw_foil, draw_plainness, draw_wear, foiled, metal_hint, plain, worn
 from svbrdf.data.paper_scenes import PAPER_SCENES, paper_shoot
 from svbrdf.data.phone import phone_shoot
 from svbrdf.data.scenes import ambient_shoot, flash_shoot
@@ -95,7 +96,15 @@ class RenderFeed:
         shoot = draw_shoot(draws, self.scene, photos, self.size)
         coat = draw_coat(draws, self.augment.coat, self.size, shoot.standard) if self.augment.coat else None
         material = _changed(*_mixed(atlas, crops, mix, coat, self.size), changes, coat, self.augment.roughness_floor)
+        if self.augment.plain:
+            material = plain(material, draw_plainness(draws, self.augment.plain))
+        foil = draw_foil(draws, self.augment.foil) if self.augment.foil else None
+        wear = draw_wear(draws, self.augment.wear) if self.augment.wear else None
+        if foil or wear:
+            material = _finished(material, foil, wear)
         pictures, lighting = photograph(material, shoot)
+        if foil:
+            lighting = dataclasses.replace(lighting, metal_hint=metal_hint(material, foil))
         return Batch(pictures, material, frame_points(shoot, self.size).contiguous(), lighting, shoot)
 
 
@@ -131,6 +140,12 @@ def _changed(
     if coat is not None:
         material = coated(material, other_normal, coat)
     return material.map(lambda image: image.contiguous())
+
+
+@compilable()
+def _finished(material: Material, foil: Foil | None, wear: Wear | None) -> Material:
+    material = material if foil is None else foiled(material, foil)
+    return material if wear is None else worn(material, wear)
 
 
 class FileFeed:

@@ -103,6 +103,8 @@ class TrueLighting:
     no_flash: Bool[Tensor, " batch"]
     sun: Float[Tensor, "batch 2"] | None = None
     sun_hint: Float[Tensor, "batch 2"] | None = None
+    metal_hint: Float[Tensor, " batch"] | None = None
+    """What the network is told: 1 for a metal, -1 for none, and 0 for nothing."""
 
 
 def where(mask: Bool[Tensor, " batch"], value: Tensor, otherwise: Tensor | float) -> Tensor:

@@ -13,6 +13,7 @@ from svbrdf.models.network import Network
 from svbrdf.models.own import OwnNetwork, build_own, own_class
 from svbrdf.models.paper import PaperNetwork
 from svbrdf.models.two_scale import TwoScaleNetwork
+from svbrdf.models.unet import UNet
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,12 @@ class Kind:
 
 _SHARED = {"network.context_widths", "network.relief_widths", "network.pooling", "loss.lighting"}
 _COMPACT = {"network.widths", "network.normals"}
+_UNET = {"network.width", "network.depth", "network.blocks", "network.encoder"}
 _PAPERS = {"network.log_input", "network.log_albedos", "network.coordinates", "network.guide", "network.pooling"}
 
 KINDS = {
     "two-scale": Kind(TwoScaleNetwork, _SHARED | {"data.window", "data.window_share", "loss.coarse"}, PACKAGED),
+    "unet": Kind(UNet, _UNET | {"network.pooling", "loss.lighting"}),
     "daylight": Kind(DaylightNetwork, _SHARED, PACKAGED_DAYLIGHT, scene="daylight"),
     "compact": Kind(
         compact.CompactNetwork,
@@ -55,7 +58,7 @@ def kind_of(config: NetworkConfig) -> Kind:
     if config.is_own:
         # A subclass of Network is handed the settings, and may read any.
         simple = issubclass(own_class(config), OwnNetwork)
-        return Kind(build_own, set() if simple else _SHARED | _COMPACT | _PAPERS | {"loss.coarse"})
+        return Kind(build_own, set() if simple else _SHARED | _COMPACT | _UNET | _PAPERS | {"loss.coarse"})
     if config.kind not in KINDS:
         raise UserError(f"unknown network.kind '{config.kind}': use one of {', '.join(KINDS)}")
     return KINDS[config.kind]
@@ -72,3 +75,6 @@ def check_trainable(config: Config) -> None:
     has_part = "train.part" in kind_of(config.network).keys and config.network.normals == "paired"
     if config.train.part == "normals" and not has_part:
         raise UserError("train.part=normals needs network.kind=compact and network.normals=paired")
+    stride = 2**config.network.depth
+    if "network.depth" in kind_of(config.network).keys and config.data.size % stride:
+        raise UserError(f"network.depth={config.network.depth} needs a data.size that is a multiple of {stride}")

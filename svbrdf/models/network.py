@@ -21,7 +21,7 @@ Points = Float[Tensor, "batch 3 h w"]
 
 @dataclass(frozen=True, kw_only=True)
 class Hints:
-    """What a user knows of the light."""
+    """What a user knows of the light and the surface."""
 
     flash: bool = True
     """Without one there is no highlight to remove."""
@@ -33,6 +33,8 @@ class Hints:
     """The point of the surface below the flash of the first photo."""
     light_from: float | None = None
     """The azimuth of a light that is no flash, in degrees: 0 is from the right, and 90 from the top."""
+    metal: bool | None = None
+    """Whether all of the surface is metal, or none of it."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,9 @@ class Network(nn.Module, ABC):
     def with_sun(self, context: Any, views: list[tuple[Photos, Points]]) -> Any:
         """The context with the direction of the light, as found in the whole frame at a few resolutions."""
         raise NotImplementedError
+
+    def fetch_pretrained(self) -> None:
+        """Download what a new run starts from. A network that is loaded from a file is never asked to."""
 
     def train_only_normals(self) -> None:
         """For a kind that reads `train.part`."""

@@ -18,7 +18,7 @@ from svbrdf.config import Config
 from svbrdf.data.library import Library, Unread, open_library
 from svbrdf.devices import is_out_of_memory
 from svbrdf.errors import UserError
-from svbrdf.io.weights import MODEL_FILE
+from svbrdf.io.weights import MODEL_FILE, read_weights
 from svbrdf.models import kind_of, parameter_count
 from svbrdf.training.checkpoints import LOG_FOLDER, STATE_FILE, Checkpoint, RunFolder, initialise
 from svbrdf.training.clock import Clock
@@ -80,6 +80,8 @@ def run_training(
         captures = _real_photos(library, config, every_material)
         checkpoint, network = folder.resume(library.fingerprints()), new_network(config, world.device)
         config_output = folder.claim() if world.leads else None
+        if checkpoint is None and (train.init is None or read_weights(init).network.encoder != config.network.encoder):
+            network.fetch_pretrained()
         if checkpoint is None and train.init is not None:
             folder.trained_on |= initialise(network, init).trained_on
 

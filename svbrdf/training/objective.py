@@ -57,8 +57,7 @@ def objective(
     terms = material_loss(_lighter(ours, gain[:count]), target, points, first_samples(probes, count), config)
     more: dict[str, Tensor] = {}
     if config.relief or config.steepness or config.contrast:
-        standard = batch.shoot.standard if batch.shoot else None
-        more |= detail_losses(_lighter(ours, gain[:count]), target, None if standard is None else standard[:count])
+        more |= detail_losses(_lighter(ours, gain[:count]), target)
     if config.relit and views is not None:
         sparse = ours.map(_thinned), truth.map(_thinned), _thinned(points)
         more["relit"] = relit_error(*sparse, gain[:count], first_samples(views, count))

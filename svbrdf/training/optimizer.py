@@ -12,6 +12,8 @@ from svbrdf.devices import has_fast_bfloat16
 
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 _MOMENTUM = 0.95
+_PRETRAINED_SHARE = 0.15
+"""Of the rate, for a pretrained encoder: at the full rate it forgets what it knew."""
 
 
 def rate_factor(config: OptimizerConfig, step: int, progress: float) -> float:
@@ -106,26 +108,28 @@ class Optimizers:
     def __init__(self, network: nn.Module, config: OptimizerConfig, device: torch.device) -> None:
         matrices: list[nn.Parameter] = []
         others: list[nn.Parameter] = []
+        pretrained: list[nn.Parameter] = []
         for name, parameter in network.named_parameters():
             if not parameter.requires_grad:
                 continue
             hidden = parameter.dim() in (2, 4) and "head" not in name and len(parameter) >= 16
-            (matrices if hidden and config.kind == "muon" else others).append(parameter)
+            own = matrices if hidden and config.kind == "muon" else others
+            (pretrained if name.startswith("timm_encoder.") else own).append(parameter)
         # Rates are tensors on the device, so that a captured step follows the schedule.
-        self._peaks = [config.rate, config.muon_rate]
+        self._peaks = [config.rate, config.muon_rate, config.rate * _PRETRAINED_SHARE]
         self._rates = [torch.tensor(peak, device=device) for peak in self._peaks]
-        self.parts: list[torch.optim.Optimizer] = [
-            torch.optim.AdamW(
-                [{"params": others}],
-                self._rates[0],
-                config.betas,
-                weight_decay=config.weight_decay,
-                fused=True,
-                capturable=device.type == "cuda",
+
+        def adam(parameters: list[nn.Parameter], rate: Tensor) -> torch.optim.Optimizer:
+            decay, capturable = config.weight_decay, device.type == "cuda"
+            return torch.optim.AdamW(
+                [{"params": parameters}], rate, config.betas, weight_decay=decay, fused=True, capturable=capturable
             )
-        ]
+
+        self.parts = [adam(others, self._rates[0])]
         if matrices:
             self.parts.append(Muon(matrices, self._rates[1], config.weight_decay, padded=device.type != "cpu"))
+        if pretrained:
+            self.parts.append(adam(pretrained, self._rates[2]))
 
     def set_rate(self, factor: float) -> None:
         for rate, peak in zip(self._rates, self._peaks, strict=True):

@@ -49,7 +49,7 @@ def test_a_new_run_trains_the_two_scale_network_from_a_random_start(name, tmp_pa
     assert (config.network.kind, config.train.init, caplog.messages) == ("two-scale", None, [])
 
 
-@pytest.mark.parametrize("kind", ["daylight", "compact", "paper-2019", OWN])
+@pytest.mark.parametrize("kind", ["unet", "daylight", "compact", "paper-2019", OWN])
 def test_every_kind_trains_under_the_default_recipe(kind, tmp_path, monkeypatch):
     monkeypatch.setattr("svbrdf.models.paper.network.WIDTHS", (8,) * 8)
     settings = {"data.procedural_count": 2, "data.val_count": 0, "network.kind": kind}

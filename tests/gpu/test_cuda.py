@@ -61,8 +61,9 @@ def assert_same_maps(ours, theirs):
         assert (a - b).abs().mean() < 3e-3
 
 
-def test_a_cuda_graph_replays_the_plain_steps(trainer):
-    graphed, plain = trainer("cuda", **{"speed.cuda_graph": True}), trainer("cuda")
+@pytest.mark.parametrize("network", [{}, {"network.kind": "unet", "network.width": 8}], ids=["default", "unet"])
+def test_a_cuda_graph_replays_the_plain_steps(trainer, network):
+    graphed, plain = trainer("cuda", **network, **{"speed.cuda_graph": True}), trainer("cuda", **network)
     assert losses(graphed, 6) == pytest.approx(losses(plain, 6), rel=0.01)
     assert_same_run(graphed, plain)
 

@@ -15,6 +15,7 @@ from svbrdf.render import standard, surface_points
 OTHER_NETWORKS = [
     {"kind": "two-scale", "context_widths": (16, 16, 32), "relief_widths": (12, 12, 12)},
     {"kind": "daylight", "context_widths": (16, 16, 32), "relief_widths": (12, 12, 12)},
+    {"kind": "unet", "width": 8},
     {"kind": "compact", "normals": "direct"},
     {"kind": "compact", "normals": "guided"},
     {"kind": "paper-2018", "coordinates": False},
@@ -53,8 +54,8 @@ def test_the_papers_networks_have_their_published_size(name, millions):
 
 def test_the_table_of_kinds_is_that_of_the_settings():
     assert set(KINDS) == set(TypeAdapter(NetworkConfig).json_schema()["properties"]["kind"]["enum"])
-    with pytest.raises(UserError, match=r"unknown network\.kind 'unet'"):
-        build_network(NetworkConfig(kind="unet"))
+    with pytest.raises(UserError, match=r"unknown network\.kind 'resnet'"):
+        build_network(NetworkConfig(kind="resnet"))
 
 
 def test_the_compact_network_has_a_few_million_parameters():
@@ -62,7 +63,7 @@ def test_the_compact_network_has_a_few_million_parameters():
 
 
 def test_maps_are_valid_and_every_parameter_learns(network, make_material):
-    if network.config.kind in ("two-scale", "daylight"):
+    if network.config.kind in ("two-scale", "daylight", "unet"):
         pytest.skip("its survey learns from the true lighting: see the tests of its kind")
     material = network(*inputs(make_material, 2, 288 if network.config.kind == "paper-2020" else 160)).material
     assert all(image.min() >= 0 and image.max() <= 1 for image in material.maps[1:])

@@ -1,0 +1,7 @@
+# `cpu` with the plain U-Net.
+base: cpu
+data:
+  window: 0
+network:
+  kind: unet
+  width: 24

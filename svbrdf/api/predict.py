@@ -260,8 +260,10 @@ def _predict_maps(
     """Adds to `source` where the highlight was healed."""
     # A tiling would repeat even the faint flanks of a highlight.
     whole = finishing.tiles and options.patch_highlight is None
+    edits = finishing.edits
     return predictor(
         read.photos,
+        metal=None if edits.metal == "auto" or edits.mask is not None else edits.metal == "yes",
         intensity=options.intensity,
         patch_highlight=True if whole else options.patch_highlight,
         every_pixel=options.every_pixel,

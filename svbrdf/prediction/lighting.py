@@ -1,11 +1,16 @@
 """What to tell the predictor about the light in a set of photos, and above all in a crop of them."""
 
+import logging
 from dataclasses import dataclass
 
 from svbrdf.prediction.camera import flash_distance
 from svbrdf.prediction.predictor import Light, Predictor
 from svbrdf.prediction.reading import PhotoSet
 
+log = logging.getLogger(__name__)
+
+_SURE = 3.0
+"""Log odds of 20 to 1."""
 _DISTANCES = 1.3, 10.0
 """In surface units: those of the flashes that the packaged weights are trained on."""
 
@@ -41,10 +46,24 @@ def choose_light(predictor: Predictor, read: PhotoSet, light: Light | None, ligh
 
 
 def _tell_light(predictor: Predictor, read: PhotoSet) -> Light:
-    """Judge by the crop. If it may have cut away the flash's fall-off, ask the whole photo too."""
-    light, framing = predictor.tell_light(read.photos, read.flash_fired), read.framing
-    if light == "flash" or framing is None or read.whole is None or not framing.frontal:
-        return light
+    odds = _flash_odds(predictor, read)
+    light: Light = "flash" if odds >= 0 else "daylight"
+    if abs(odds) < _SURE:
+        other = "daylight" if light == "flash" else "flash"
+        log.warning(
+            "%s: the light is unclear, and was taken for %s. If it is not, give --light %s", read.files[0], light, other
+        )
+    return light
+
+
+def _flash_odds(predictor: Predictor, read: PhotoSet) -> float:
+    """Corners may leave out another surface, so their crop is judged; the whole photo too, if it has the fall-off."""
+    framing = read.framing
+    if framing is not None and read.whole is not None and not framing.straightens:
+        return predictor.flash_odds(read.whole, read.flash_fired)
+    odds = predictor.flash_odds(read.photos, read.flash_fired)
+    if odds >= 0 or framing is None or read.whole is None or not framing.frontal:
+        return odds
     x, y, zoom = framing.from_whole((0, 0, 1))
     shows_fall_off = max(abs(x), abs(y)) < 0.7 and zoom < 3
-    return light if shows_fall_off else predictor.tell_light(read.whole, read.flash_fired)
+    return odds if shows_fall_off else predictor.flash_odds(read.whole, read.flash_fired)

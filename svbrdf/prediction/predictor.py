@@ -1,6 +1,7 @@
 """A network ready to turn photos into a material."""
 
 import functools
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -78,18 +79,22 @@ class Predictor:
         return Predictor.load(PACKAGED_DAYLIGHT, self.device)
 
     def tell_light(self, photos: Float[Tensor, "n 3 h w"], flash_fired: bool | None = None) -> Light:
-        """Whether linear `photos` were lit by a flash.
+        """Whether linear `photos` were lit by a flash."""
+        return "flash" if self.flash_odds(photos, flash_fired) >= 0 else "daylight"
 
-        Compact models always return flash; models trained without flash return daylight. An EXIF tag settles it only
-        if it says that the flash fired, since a phone records its torch as no flash.
+    def flash_odds(self, photos: Float[Tensor, "n 3 h w"], flash_fired: bool | None = None) -> float:
+        """The log odds of a flash.
+
+        Compact models are certain of a flash, and models trained without flash of daylight. An EXIF tag settles it
+        only if it says that the flash fired, since a phone records its torch as no flash.
         """
         if not self.expects_flash:
-            return "daylight"
+            return -math.inf
         kind = KINDS.get(self.network.config.kind)
         if flash_fired or (kind is not None and kind.assumes_flash):
-            return "flash"
+            return math.inf
         with _full_precision():
-            return "flash" if flash_odds(_clipped(photos), self._packaged_daylight.network) >= 0 else "daylight"
+            return flash_odds(_clipped(photos), self._packaged_daylight.network)
 
     def check_count(self, photos: int) -> None:
         if photos > 1 and self.network.config.pooling == "none":
@@ -105,13 +110,14 @@ class Predictor:
         flash_at: tuple[float, float] | None = None,
         light: Light = "flash",
         light_from: float | None = None,
+        metal: bool | None = None,
         patch_highlight: bool | None = None,
         every_pixel: bool = False,
         progress: bool = False,
         wraps: bool = False,
         on_healed: Callable[[Float[Tensor, "1 rows columns"]], object] | None = None,
     ) -> Material:
-        """The material in aligned, linear `photos`, on the CPU. `Hints` explains the values of the light.
+        """The material in aligned, linear `photos`, on the CPU. `Hints` explains what it can be told.
 
         What the flash clipped is healed; `patch_highlight` True heals the whole highlight, and False nothing.
         `on_healed` is told where. `every_pixel` has the network map a photo of over 4 megapixels at its own size,
@@ -122,7 +128,9 @@ class Predictor:
                 photos, light=light, light_from=light_from, every_pixel=every_pixel, progress=progress, wraps=wraps
             )
         flash = self.expects_flash and light == "flash"
-        hints = Hints(flash=flash, intensity=intensity, distance=distance, flash_at=flash_at, light_from=light_from)
+        hints = Hints(
+            flash=flash, intensity=intensity, distance=distance, flash_at=flash_at, light_from=light_from, metal=metal
+        )
         self.check_count(len(photos))
         photos, size = _clipped(photos), (photos.shape[-2], photos.shape[-1])
         small = photos if every_pixel or not self.network.enlargeable or pass_size(size) == size else reduced(photos)

@@ -127,7 +127,7 @@ def test_a_tree_of_folders_gives_telling_names_a_list_of_the_rest_and_one_overvi
 
 
 def test_no_error_in_one_file_or_folder_ends_a_batch(spy, shots, tmp_path):
-    spy.tell_light = lambda photos, fired: "flash" if photos.shape[-1] == 48 else [][0]
+    spy.flash_odds = lambda photos, fired: 9 if photos.shape[-1] == 48 else [][0]
     write_image(shots[0], torch.rand(3, 20, 20))
     (tmp_path / "empty").mkdir()
     result = svbrdf.predict([tmp_path / "empty", *shots], tmp_path / "out", model=spy)
@@ -260,7 +260,7 @@ def test_square_and_size_give_a_square_without_stretching(spy, shots, tmp_path):
 
 
 def test_the_light_is_told_said_and_recorded(spy, shots, tmp_path, caplog):
-    spy.tell_light = lambda photos, fired: "daylight"
+    spy.flash_odds = lambda photos, fired: -9
     with caplog.at_level("INFO", "svbrdf"):
         (folder,) = svbrdf.predict(shots[0], tmp_path, model=spy).folders
     assert spy.told["light"] == document(folder)["source"]["light"] == "daylight" and "light: daylight" in caplog.text
@@ -270,10 +270,33 @@ def test_the_light_is_told_said_and_recorded(spy, shots, tmp_path, caplog):
 
 
 def test_a_crop_that_misses_the_flash_is_judged_by_the_whole_frame(spy, shots, tmp_path):
-    spy.tell_light = lambda photos, fired: "flash" if photos.shape[-1] == 48 else "daylight"
+    spy.flash_odds = lambda photos, fired: 9 if photos.shape[-1] == 48 else -9
     for corners, light in [([0, 0, 18, 0, 18, 18, 0, 18], "flash"), ([4, 4, 44, 4, 44, 36, 4, 36], "daylight")]:
         svbrdf.predict(shots[0], tmp_path, model=spy, corners=corners)
         assert spy.told["light"] == light
+
+
+@pytest.mark.parametrize(("whole", "light"), [(9, "flash"), (-9, "daylight")])
+def test_square_does_not_change_the_light(spy, shots, tmp_path, whole, light):
+    spy.flash_odds = lambda photos, fired: whole if photos.shape[-1] == 48 else -whole
+    svbrdf.predict(shots[0], tmp_path, model=spy, square=True)
+    assert spy.told["light"] == light
+
+
+@pytest.mark.parametrize(("odds", "advice"), [(1, "--light daylight"), (-1, "--light flash"), (9, None), (-9, None)])
+def test_doubt_about_the_light_is_said(spy, shots, tmp_path, caplog, odds, advice):
+    spy.flash_odds = lambda photos, fired: odds
+    svbrdf.predict(shots[0], tmp_path, model=spy)
+    assert advice in caplog.text if advice else "unclear" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("metal", "masked", "told"), [("yes", 0, True), ("no", 0, False), ("auto", 0, None), ("yes", 1, None)]
+)
+def test_the_network_is_told_of_metal_unless_a_mask_confines_it(spy, shots, tmp_path, metal, masked, told):
+    write_image(tmp_path / "mask.png", torch.ones(1, 40, 48))
+    svbrdf.predict(shots[0], tmp_path / "out", model=spy, metal=metal, mask=tmp_path / "mask.png" if masked else None)
+    assert spy.told["metal"] is told
 
 
 def test_light_from_means_daylight_and_turns_with_the_corners(spy, shots, tmp_path):

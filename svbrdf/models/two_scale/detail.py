@@ -1,6 +1,6 @@
 """The fine scale: each pixel's maps, from its surroundings in the photos and from what the survey found there."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 import torch.nn.functional as F
@@ -112,6 +112,12 @@ def to_material(
     )
     diffuse = albedo(color, base, local.gain + 0.5 * gain, exposure)
     return Material(normal_from_tilt(tilt), diffuse, *gloss_maps(local.gloss + gloss, local.photo))
+
+
+def with_black(material: Material, output: Float[Tensor, "batch 1 h w"], local: Local) -> Material:
+    """The darkest albedo is an output of its own: no factor lifts what the camera recorded as 0. Metals keep 0."""
+    black = 0.01 * F.softplus(output) * local.gain.clamp_max(0).exp()
+    return replace(material, diffuse=(material.diffuse.square() + black.square() + 1e-12).sqrt().clamp_max(1))
 
 
 def _compare(shade: Tensor, slope: Tensor, share: Tensor) -> tuple[Tensor, Tensor]:

@@ -8,6 +8,7 @@ The unnamed factors and offsets in this folder scale inputs and outputs to about
 
 import dataclasses
 import math
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -24,7 +25,7 @@ from svbrdf.models.shared.layers import SURVEY_DARK, enlarge, to_grid
 from svbrdf.models.shared.light import LightEstimate
 from svbrdf.models.shared.normal_unet import NormalUNet
 from svbrdf.models.shared.symmetry import SCALAR, SymmetricConv, hidden_channels
-from svbrdf.models.two_scale.detail import GLOSS_CUES, OUTPUTS, read_local, to_material
+from svbrdf.models.two_scale.detail import GLOSS_CUES, OUTPUTS, read_local, to_material, with_black
 from svbrdf.models.two_scale.survey import STANDARD_EXPOSURE, Known, Survey, Surveyor, coarse_material
 from svbrdf.models.two_scale.thumbnails import CELLS
 from svbrdf.render import standard
@@ -46,6 +47,13 @@ class TwoScaleNetwork(Network):
         self.gloss_stem = SymmetricConv(GLOSS_CUES, half, 4, 2, 0.3)
         self.head = SymmetricConv(half, (SCALAR * OUTPUTS).unshuffled(), 1, gain=0.01)
         self.broad_head = SymmetricConv(eighth, SCALAR * OUTPUTS, 1, gain=0.01)
+        self.black_head = SymmetricConv(eighth, SCALAR, 1, gain=0.1)
+
+    def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *others: Any) -> None:
+        """Weights from before 0.2.0 have no `black_head`. They get one that adds nothing."""
+        state_dict.setdefault(f"{prefix}black_head.weight", torch.zeros_like(self.black_head.weight))
+        state_dict.setdefault(f"{prefix}black_head.bias", torch.tensor([-20.0]))
+        super()._load_from_state_dict(state_dict, prefix, *others)
 
     def forward(
         self, photos: Photos, points: Points, lighting: TrueLighting | None = None, windows: Windows | None = None
@@ -72,7 +80,8 @@ class TwoScaleNetwork(Network):
             about = read_field(context.about, context.extent, points, 8)
         levels = self.relief.levels(cues, each, about, self.gloss_stem(gloss_cues))
         output = enlarge(self.broad_head(levels[2]), 8).add_(F.pixel_shuffle(self.head(levels[0]), 2))
-        return to_material(output, self.relief.normal(levels, cues), local, context.exposure)
+        material = to_material(output, self.relief.normal(levels, cues), local, context.exposure)
+        return with_black(material, enlarge(self.black_head(levels[2]), 8), local)
 
     def highlight_mask(self, context: Survey) -> Tensor:
         """The share of the photos' light that is highlight, in the photo that shows each place best."""
@@ -106,7 +115,8 @@ def _known(hints: Hints, points: Points) -> Known:
         blank = torch.zeros_like(points[:, :1, 0, 0])
         return torch.cat([blank + (value is not None), blank + math.log((value or usual) / usual)], dim=1)
 
-    return Known(entry(hints.distance, standard.DISTANCE), entry(hints.intensity, standard.INTENSITY))
+    metal = None if hints.metal is None else torch.full_like(points[:, 0, 0, 0], 1 if hints.metal else -1)
+    return Known(entry(hints.distance, standard.DISTANCE), entry(hints.intensity, standard.INTENSITY), metal)
 
 
 def _told(truth: TrueLighting) -> Known:
@@ -117,7 +127,8 @@ def _told(truth: TrueLighting) -> Known:
 
     distance = -torch.log(truth.flash[:, 0, 2] * standard.DISTANCE)
     exposure = truth.log_shading[:, 0].amax((1, 2, 3)) - math.log(STANDARD_EXPOSURE)
-    return Known(entry(truth.distance_known & ~truth.no_flash, distance), entry(truth.exposure_known, exposure))
+    metal = None if truth.metal_hint is None else truth.metal_hint * ~truth.no_flash
+    return Known(entry(truth.distance_known & ~truth.no_flash, distance), entry(truth.exposure_known, exposure), metal)
 
 
 def _lighting_errors(survey: Survey, truth: TrueLighting, points: Points) -> tuple[Tensor, Tensor]:

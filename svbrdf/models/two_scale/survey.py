@@ -43,10 +43,12 @@ _LOG_DISTANCES, _LOG_EXPOSURES = (-1.2, 1.8), (-3, 3)
 
 @dataclass(frozen=True)
 class Known:
-    """The user's hints. Each is (1 if given else 0, log of its ratio to the standard capture's value)."""
+    """The user's hints. The first two are (1 if given else 0, log of its ratio to the standard capture's value)."""
 
     distance: Float[Tensor, "batch 2"]
     exposure: Float[Tensor, "batch 2"]
+    metal: Float[Tensor, " batch"] | None = None
+    """1 for a metal, -1 for none, and 0 if not given."""
 
 
 @dataclass(frozen=True)
@@ -221,6 +223,8 @@ def _decode(frame: _Frame, cells: _Cells, output: Float[Tensor, "batch more"]) -
     flat, located, known = frame.flat, frame.located, frame.known
     fields = cells.fields + output[:, :-_CAMERA, None, None]
     gloss, smoother, gain, bands, source = fields.split(list(_FIELDS.values()), dim=1)
+    if known.metal is not None:
+        gloss, gain = _as_told(gloss, gain, known.metal[:, None, None, None])
     unusual, distance, exposure, flash = output[:, -_CAMERA:].split(1, dim=1)
     # A gate of 0 gives exactly the standard capture's camera.
     gate, flash = torch.sigmoid(3 * unusual), torch.sigmoid(2 * flash + 2)
@@ -240,6 +244,15 @@ def _decode(frame: _Frame, cells: _Cells, output: Float[Tensor, "batch more"]) -
     return Survey(
         light, exposure, flash, frame.extent, highlights, flat, kept, color, gain, gloss, smoother, cells.about
     )
+
+
+def _as_told(gloss: Tensor, gain: Tensor, metal: Tensor) -> tuple[Tensor, Tensor]:
+    """Confined to a metal's values or a dielectric's. The correction sees them rendered, and fits the rest to them."""
+    roughness, level, tint = gloss.split(1, dim=1)
+    as_metal = torch.cat([roughness, 2.1 + 0.1 * level, 1 + 0.3 * tint, torch.full_like(gain, -4)], dim=1)
+    as_dielectric = torch.cat([roughness, level.clamp_max(1), tint, gain.clamp_min(-0.5)], dim=1)
+    told = torch.where(metal > 0, as_metal, torch.where(metal < 0, as_dielectric, torch.cat([gloss, gain], dim=1)))
+    return told[:, :3], told[:, 3:]
 
 
 def _highlights(gloss: Tensor, color: Tensor, flash: Float[Tensor, "batch n 3"], points: Tensor) -> Tensor:

@@ -64,3 +64,15 @@ def test_a_field_is_read_at_each_pixels_place_in_an_oblong_frame():
     extent, points = torch.tensor([[1, 0.5]]), surface_points((64, 128))[None]
     field = surface_points((32, 32))[None, :2] * extent[..., None, None]
     torch.testing.assert_close(read_field(field, extent, points)[..., 2:-2, 2:-2], points[:, :2, 2:-2, 2:-2])
+
+
+@pytest.mark.parametrize("metal", [True, False])
+def test_the_survey_keeps_to_what_it_is_told_of_metal(metal):
+    network = new_network(load_config("smoke"))
+    network.surveyor.head.bias.data[1] = -3 if metal else 3  # The level of the specular map: it guesses wrongly.
+    photos, points = torch.full((1, 1, 3, 32, 32), 0.2), surface_points((32, 32))[None]
+    told, untold = (
+        network.detail(photos, points, network.survey(photos, points, Hints(metal=m))) for m in (metal, None)
+    )
+    assert (told.specular.mean() > 0.3) == metal != (untold.specular.mean() > 0.3)
+    assert (told.diffuse.mean() < 0.01) == metal

@@ -9,8 +9,10 @@ $("#coverage").onclick = () => $("#large").showModal();
 
 watch(({ item, facts }) => {
   if (!item || same(drawn, (drawn = [item.id, facts.used, facts.trust]))) return;
+  const isVideo = item.kind === "scan" && item.files.length === 1;
+  $("#add").hidden = isVideo || item.kind === "material";
   $("#scan").hidden = !facts.trust;
-  $("#files-title").textContent = facts.trust ? `${facts.used.length} photos used` : "Files";
+  $("#files-title").textContent = facts.trust ? `${facts.used.length} ${isVideo ? "frames" : "photos"} used` : "Files";
   if (!facts.trust) return $("#used").replaceChildren(...item.files.map((name) => row(name)));
   const leftOut = [...Object.entries(facts.left_out).map(([name, why]) => `${name}: ${why}`), ...facts.problems];
   $("#used").replaceChildren(...leftOut.map((text) => row(text, "left-out")), ...facts.used.map((name) => row(name, "used")));

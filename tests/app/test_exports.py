@@ -59,7 +59,7 @@ def test_a_photo_with_the_packaged_weights(photo, cli, tmp_path):
 def test_a_material(app, make_material, cli, tmp_path):
     svbrdf.write_material(tmp_path / "oak", make_material((48, 64)))
     item = app.bring(files_in(tmp_path / "oak"))
-    assert_same_as_command(app, item, EDITS | masks(app, item) | {"extend": 2}, cli, tmp_path / "out")
+    assert_same_as_command(app, item, EDITS | masks(app, item) | {"normal_convention": "dx"}, cli, tmp_path / "out")
 
 
 def test_a_scan(app, lamp_photos, cli, tmp_path):

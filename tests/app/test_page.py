@@ -25,10 +25,15 @@ def tab(browser, app):  # noqa: F811
     """`with tab() as page`. Fails on an error in the page, a dialog, or a request to anywhere but the app."""
 
     @contextmanager
-    def opened():
+    def opened(size=(0, 0)):
+        """`size` is that of the viewer's picture. Drawing one is slow without a GPU, so by default there is none."""
         page, faults = browser.new_page(viewport={"width": 900, "height": 560}), []
         page.set_default_timeout(120_000)
         expect.set_options(timeout=120_000)
+        page.add_init_script(
+            "const sheet = new CSSStyleSheet(); document.adoptedStyleSheets = [sheet];"
+            f"sheet.replaceSync('#result .viewer canvas {{ height: {size[0]}px; width: {size[1]}px }}');"
+        )
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
         page.on("dialog", lambda dialog: faults.append(dialog.message))
@@ -42,11 +47,6 @@ def tab(browser, app):  # noqa: F811
             page.close()
 
     return opened
-
-
-def size_canvases(page, size):
-    """Small ones are quick to draw. The page's policy would refuse a style tag."""
-    page.locator(".viewer canvas").evaluate("(c, [h, w]) => (c.style.cssText = `height: ${h}px; width: ${w}px`)", size)
 
 
 def pick(page, files):
@@ -99,7 +99,6 @@ def picture(page):
 
 def test_from_a_dropped_photo_to_a_zip(tab, app, photo, cli, tmp_path):
     with tab() as page:
-        size_canvases(page, (40, 48))
         expect(page.get_by_text("force the flash on")).to_be_visible()
         drop(page, "notes.jpg", b"hello")
         expect(page.get_by_role("alert").filter(visible=True)).to_contain_text("notes.jpg")
@@ -126,11 +125,11 @@ def test_from_a_dropped_photo_to_a_zip(tab, app, photo, cli, tmp_path):
         assert page.is_checked(".viewer [name=tile]") and settled(page, app)["brightness"] == 1
         page.reload()
         page.click("#redo")
-        size_canvases(page, (40, 48))
         settings = settled(page, app)
         hole = read_mask(app.shelf / app.items()[0]["id"] / "masks" / settings["heal"])[0]
         assert settings["tileable"] and settings["brightness"] == 1.5 and hole[24, 62] == 1 and hole.mean() < 0.03
 
+        page.keyboard.press("t")
         page.keyboard.press("3")
         page.check("[value=gltf]")
         page.select_option("#size", "256")
@@ -153,8 +152,7 @@ def test_sliders_need_no_server_and_show_what_is_exported(tab, app, make_materia
     svbrdf.write_material(tmp_path / "oak", material)
     edits = {"relief": 1.5, "fine_relief": 0.4, "coarse_relief": 1.6, "roughness": -0.1, "roughness_contrast": 1.5}
     edits |= {"brightness": 1.3, "saturation": 0.3, "warmth": 0.6}
-    with tab() as page:
-        size_canvases(page, material.size)
+    with tab(material.size) as page:
         pick(page, files_in(tmp_path / "oak"))
         settled(page, app)
         page.keyboard.press("m")
@@ -190,7 +188,6 @@ def test_a_scan_is_cancelled_tried_again_and_kept(tab, app, lamp_photos, monkeyp
             time.sleep(0.01)
 
     with tab() as page:
-        size_canvases(page, (32, 32))
         with monkeypatch.context() as patch:
             patch.setattr(previews, "scan", endless)
             pick(page, lamp_photos | {"zz.png": b"hello"})
@@ -211,7 +208,6 @@ def test_two_tabs_share_the_shelf(tab, app, photo):
     app.bring({"wall.png": photo})
     with tab() as first, tab() as second:
         for page in (first, second):
-            size_canvases(page, (40, 48))
             page.click("#cards button")
             settled(page, app)
         first.fill("#slide-relief", "2")

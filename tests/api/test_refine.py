@@ -92,19 +92,19 @@ def test_bad_destinations(capture, tmp_path, tiny_model):
 
 
 @pytest.mark.parametrize("given", ["photos", "folder", "file"])
-def test_positions_are_estimated_where_none_are_given(tmp_path, write_capture, given):
+def test_positions_are_estimated_where_none_are_given(tmp_path, write_capture, caplog, given):
     truth = Material.uniform((48, 48), (0.3, 0.15, 0.1), 0.3)
     file = write_capture(tmp_path / "shots", truth)
     photos = json.loads(file.read_text())["photos"]
     file.write_text(json.dumps({"photos": [{"file": photo["file"]} for photo in photos]}))
     if given == "folder":
         file.unlink()
-        (file.parent / "reference_normal.jpg").unlink()
     inputs = {"photos": sorted(file.parent.glob("*.png")), "folder": file.parent, "file": file}
     result = svbrdf.refine(inputs[given], tmp_path / "out", hold_out=[4], steps=15)
     gaps = torch.tensor(result.lights) - torch.tensor([photo["light"] for photo in photos])
     assert gaps[:, :2].abs().max() < 0.12 and result.held_out.refined < 0.04
     assert len(json.loads((tmp_path / "out/material.json").read_text())["source"]["estimated_lights"]) == 5
+    assert "distance is a guess" in caplog.text
 
 
 def test_a_capture_places_all_its_photos_or_none(capture, tmp_path):

@@ -103,7 +103,8 @@ def finish(
     material = shape(surface.material, edits, surface.mask, wraps=periodic)
     if surface.height is None:
         periodic = tileable or normals_wrap(material.normal, expected=expect_tiling)
-        height = level(surface_height(material.normal, periodic=periodic), broad_sigma(material), wraps=periodic)
+        sigma = broad_sigma(surface.material)  # before `shape`, or an edit of the colour would change the height
+        height = level(surface_height(material.normal, periodic=periodic), sigma, wraps=periodic)
     else:
         height = edit_height(surface.height, edits, surface.mask, wraps=periodic)
     kept = across * shown[1] / given[1], down * shown[0] / given[0]

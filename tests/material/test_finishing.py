@@ -235,3 +235,10 @@ def test_a_sliver_can_be_evened_and_gets_a_height(make_material, size):
     finished = finish(make_material(size), edits=Edits(even=True))
     assert finished.height.shape == (1, *size) and finished.height.isfinite().all()
     assert finished.material.diffuse.isfinite().all()
+
+
+def test_an_edit_of_the_colour_leaves_the_height_alone(make_material):
+    material = make_material((72, 96))
+    material.diffuse[:, 8:12, :20] = 0
+    for edits in (Edits(brightness=3), Edits(brightness=0.1), Edits(saturation=0), Edits(metal="yes")):
+        assert torch.equal(finish(material, edits=edits).height, finish(material).height)

@@ -17,7 +17,7 @@ from svbrdf import __version__
 from svbrdf.api.batches import Finishing
 from svbrdf.api.predict import PredictOptions, predict_material
 from svbrdf.api.scan import scan
-from svbrdf.api.studio.settings import FRAMING, REBUILDING, Kind, Settings
+from svbrdf.api.studio.settings import FRAMING, PREVIEWED, REBUILDING, Kind, Settings
 from svbrdf.api.studio.shelf import Item, Shelf
 from svbrdf.api.studio.sources import first_picture, jpeg
 from svbrdf.api.studio.wording import plain
@@ -118,7 +118,7 @@ class Previews:
             self._shelf.write_thumbnail(item.id, jpeg(relit(shaped), TILE))
 
     def _key(self, item: Item, settings: Settings) -> str:
-        return item.id + settings.model_dump_json(include=FRAMING[item.kind] | REBUILDING)
+        return item.id + settings.model_dump_json(include=PREVIEWED[item.kind])
 
     def _source(self, item: Item) -> Path:
         return self._shelf.folder(item.id) / item.source
@@ -126,15 +126,16 @@ class Previews:
     def _start(self, item: Item, settings: Settings, size: int | None, tiles: bool) -> _Unedited:
         framing = settings.model_dump(include=FRAMING[item.kind]) | {"size": size}
         if item.kind == "photo":
-            # As in `predict`: a tile has its whole highlight healed.
-            framing["patch_highlight"] = tiles or None
+            # As in `predict`: a tile has its whole highlight healed, and a masked metal is not told to the network.
+            framing |= {"patch_highlight": tiles or None, "metal": "auto" if settings.mask else settings.metal}
         make = {"photo": self._predicted, "scan": self._scanned, "material": self._stored}[item.kind]
         return self._unedited[item.kind].get(item.id + json.dumps(framing), lambda: make(item, framing))
 
     def _predicted(self, item: Item, framing: dict[str, Any]) -> _Unedited:
         crop = {key: framing[key] for key in ("size", "square")}
-        options = PredictOptions(**{key: value for key, value in framing.items() if key not in crop})
-        result = predict_material(self._predictor, [self.picture(item)], options, Finishing(**crop))
+        options = PredictOptions(**{key: value for key, value in framing.items() if key not in (*crop, "metal")})
+        finishing = Finishing(**crop, edits=Edits(metal=framing["metal"]))
+        result = predict_material(self._predictor, [self.picture(item)], options, finishing)
         frame: Framing | None = None
         if options.corners or crop["square"]:
             view = result.source["field_of_view"]

@@ -24,6 +24,8 @@ FRAMING: dict[Kind, set[str]] = {
 """For each kind of source, the settings that come before any edit."""
 REBUILDING = {"tileable", "even", "rotate", "extend", "heal", "mask"}
 """The edits that a preview is made anew for. The viewer's shader makes the others."""
+PREVIEWED = {kind: names | REBUILDING | ({"metal"} if kind == "photo" else set()) for kind, names in FRAMING.items()}
+"""All that a preview depends on. The network is told whether a photo shows metal."""
 
 
 class Settings(BaseModel):

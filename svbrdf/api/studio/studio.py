@@ -11,7 +11,7 @@ from svbrdf.api.studio import sources
 from svbrdf.api.studio.exports import Exports
 from svbrdf.api.studio.jobs import Jobs
 from svbrdf.api.studio.previews import SIDES, Previews
-from svbrdf.api.studio.settings import FRAMING, REBUILDING, Settings, Values, read_settings
+from svbrdf.api.studio.settings import FRAMING, PREVIEWED, Settings, Values, read_settings
 from svbrdf.api.studio.shelf import THUMBNAIL, Shelf
 from svbrdf.api.studio.uploads import Brought, Uploads
 from svbrdf.api.studio.wording import plain
@@ -59,7 +59,7 @@ class Studio:
             "out": self.shelf.last_out,
             "defaults": Settings().model_dump(),
             "framing": {kind: sorted(names) for kind, names in FRAMING.items()},
-            "rebuilding": sorted(REBUILDING),
+            "previewed": {kind: sorted(names) for kind, names in PREVIEWED.items()},
             "sides": SIDES,
             "limits": {"bytes": sources.MAX_BYTES, "files": sources.MAX_FILES},
         }

@@ -31,7 +31,7 @@ function follow() {
   if (!same(viewer.edits, (viewer.edits = { ...settings, even: false }))) viewer.requestDraw();
   turn();
   if (!isSettled()) return;
-  const request = { settings: pick(settings, [...app.framing[kind], ...app.rebuilding]), side: state.sharp ? SHARP_SIDE : SIDE };
+  const request = { settings: pick(settings, app.previewed[kind]), side: state.sharp ? SHARP_SIDE : SIDE };
   const key = JSON.stringify([id, request]);
   if (key !== wanted) load(key, state.item, request);
 }

@@ -10,6 +10,7 @@ export function notify(text, kind = "note") {
   const close = element("button", { textContent: "OK", onclick: () => notice.remove() });
   const notice = element("div", { className: `message notice ${kind}`, role: "alert" }, element("p", { textContent: text }), close);
   $("#messages").prepend(notice);
+  return notice;
 }
 
 export function clearNotices() {

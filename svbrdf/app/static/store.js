@@ -23,6 +23,7 @@ const listeners = [];
 const unsaved = new Map(); // for each material's id, what has changed
 let settled = state.settings; // after the last finished change
 let past = [], future = [], saving = Promise.resolve();
+let retry, complaint; // while the app does not answer
 
 export const watch = (listener) => listeners.push(listener);
 export const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
@@ -98,16 +99,19 @@ async function send() {
     try {
       await ask("PATCH", `items/${id}`, change, { keepalive: true });
     } catch (error) {
-      notify(`Your last change is not saved. ${error.message}`, "error");
+      const notice = notify(`Your last change is not saved. ${error.message}`, "error");
       outcome = "Not saved";
       if (error instanceof Unreachable) {
-        setTimeout(flush, RETRY_MS);
+        clearTimeout(retry);
+        [retry, complaint] = [setTimeout(flush, RETRY_MS), notice];
         continue;
       }
     }
     if (unsaved.get(id) === change) unsaved.delete(id);
   }
   if (outcome !== "Saved" || !unsaved.size) $("#saved").textContent = outcome;
+  if (outcome !== "Saved") return;
+  complaint?.remove();
   update({ saves: state.saves + 1 });
 }
 

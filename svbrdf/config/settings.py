@@ -201,6 +201,7 @@ class TrainConfig:
     seed: Number[Annotated[int, between(0, 2**32 - 1)]] = 0
     init: Maybe[Text] = None
     part: Word[Literal["all", "normals"]] = "all"
+    freeze_survey: Word[bool | Literal["auto"]] = "auto"
     quick_start: Flag = True
     log_steps: Count = 20
     validate_steps: Maybe[Count] = None

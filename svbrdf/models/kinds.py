@@ -39,7 +39,9 @@ _UNET = {"network.width", "network.depth", "network.blocks", "network.encoder"}
 _PAPERS = {"network.log_input", "network.log_albedos", "network.coordinates", "network.guide", "network.pooling"}
 
 KINDS = {
-    "two-scale": Kind(TwoScaleNetwork, _SHARED | {"data.window", "data.window_share", "loss.coarse"}, PACKAGED),
+    "two-scale": Kind(
+        TwoScaleNetwork, _SHARED | {"data.window", "data.window_share", "loss.coarse", "train.freeze_survey"}, PACKAGED
+    ),
     "unet": Kind(UNet, _UNET | {"network.pooling", "loss.lighting"}),
     "daylight": Kind(DaylightNetwork, _SHARED, PACKAGED_DAYLIGHT, scene="daylight"),
     "compact": Kind(

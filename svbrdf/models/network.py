@@ -105,6 +105,9 @@ class Network(nn.Module, ABC):
         """For a kind that reads `train.part`."""
         raise NotImplementedError
 
+    def freeze_survey(self) -> None:
+        """For a kind that reads `train.freeze_survey`."""
+
     def highlight_mask(self, context: Any) -> Float[Tensor, "batch 1 rows columns"] | None:
         """Where in the frame the flash hid the surface, from a network that knows."""
         return None

@@ -108,6 +108,10 @@ class Trainer:
         self.average: Network = _copied(network).eval().requires_grad_(False)
         if config.train.part == "normals":
             network.train_only_normals()
+        # Real photos do not tell the true light, and without it a survey that has learnt to find it drifts.
+        adapts = self.real_steps.share == 1 and config.train.init is not None
+        if config.train.freeze_survey is True or (config.train.freeze_survey == "auto" and adapts):
+            network.freeze_survey()
         self._adopt(network)
 
     def _adopt(self, network: Network) -> None:

@@ -162,6 +162,8 @@ def test_finetune_keeps_the_model_and_reports_before_and_after(cli, write_captur
     assert "Warning" not in result.stderr
     tuned, start = read_weights(tmp_path / "run/best.safetensors"), read_weights(tiny_model)
     assert (tuned.network, tuned.frame, tuned.scene) == (start.network, start.frame, start.scene)
+    changed = {name.partition(".")[0] for name, value in start.tensors.items() if not value.equal(tuned.tensors[name])}
+    assert "relief" in changed and "surveyor" not in changed
     lamps = resolve_finetuning(write_lamps(tmp_path / "lamps", GLOSSY))
     assert lamps.scene.name == "daylight" and lamps.train.init.endswith("daylight.safetensors")
 

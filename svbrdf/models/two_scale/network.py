@@ -83,6 +83,9 @@ class TwoScaleNetwork(Network):
         material = to_material(output, self.relief.normal(levels, cues), local, context.exposure)
         return with_black(material, enlarge(self.black_head(levels[2]), 8), local)
 
+    def freeze_survey(self) -> None:
+        self.surveyor.requires_grad_(False)
+
     def highlight_mask(self, context: Survey) -> Tensor:
         """The share of the photos' light that is highlight, in the photo that shows each place best."""
         shine = context.highlights.mean(2, keepdim=True).amin(1)

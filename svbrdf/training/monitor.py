@@ -74,7 +74,7 @@ class Monitor:
         started = time.monotonic()
         if trainer.real_feed is not None:
             batch = trainer.real_samples(_SAMPLES)
-            ours = trainer.average(batch.photos, batch.points, None).material
+            ours = batch.predicted_by(trainer.average)
             picture = pictures.real_batch(batch.targets_srgb, match(ours, batch).renders_srgb, ours)
             self.events.image("training_pictures/real_and_rendered", picture, trainer.step)
         figures = self._score_captures(self._predictor(trainer), trainer.step) if self._captures else {}

@@ -3,7 +3,8 @@
 import copy
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -59,6 +60,17 @@ def _copied(network: Network) -> Network:
 def _seed(seed: int, device: torch.device) -> None:
     """`torch.manual_seed` would seed every GPU, and only this one's state is put back."""
     (torch.default_generator.manual_seed if device.type == "cpu" else torch.get_device_module(device).manual_seed)(seed)
+
+
+class _Caller(nn.Module):
+    """DistributedDataParallel watches only `forward`, and real photos go through other methods of the network."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, use: Callable[[Network], Any]) -> Any:
+        return use(self.network)
 
 
 class Trainer:
@@ -120,11 +132,11 @@ class Trainer:
         self.failures = torch.zeros((), device=self.world.device)
         """How many steps in a row have had a loss or gradient that is not finite."""
         self._stored_buffers = sorted(dict(network.named_buffers()).keys() & network.state_dict().keys())
-        self._model: nn.Module = network
+        self._model: nn.Module = _Caller(network)
         if self.world.size > 1:
             unused = self.config.network.is_own or self.real_feed is not None
             self._model = nn.parallel.DistributedDataParallel(
-                network, gradient_as_bucket_view=True, find_unused_parameters=unused
+                self._model, gradient_as_bucket_view=True, find_unused_parameters=unused
             )
 
     def steps_for(self, epochs: float) -> int:
@@ -242,8 +254,9 @@ class Trainer:
         with torch.no_grad():
             batch = self.feed(draws, photos)
         windows = self._windows(draws)
+        inputs = batch.photos, batch.points, batch.lighting, *([windows] if windows else [])
         with torch.autocast(self.world.device.type, torch.bfloat16, self.bfloat16, cache_enabled=False):
-            prediction = self._model(batch.photos, batch.points, batch.lighting, *([windows] if windows else []))
+            prediction = self._model(lambda network: network(*inputs))
         terms = objective(config.loss, prediction, batch, windows, draws)
         if not self._own_terms:
             return terms
@@ -254,16 +267,13 @@ class Trainer:
         assert self.real_feed is not None
         batch = self.real_feed(draws, photos)
         with torch.autocast(self.world.device.type, torch.bfloat16, self.bfloat16, cache_enabled=False):
-            prediction = self._model(batch.photos, batch.points, None)
-        matched = match(prediction.material, batch)
+            material = self._model(batch.predicted_by)
+        matched = match(material, batch)
         terms = real_losses(self.config.loss, matched, batch)
         if self._own_terms:
             targets = srgb_to_linear(photos_without_gaps(matched, batch))
             sample = Sample(None, targets, matched.scene, batch.points, self._drawn_step)
-            terms = self._own_terms.added(terms, prediction.material, sample)
-        if (coarse := prediction.coarse) is not None:
-            # DistributedDataParallel waits for a gradient from every output.
-            terms["total"] = terms["total"] + 0 * sum(each.sum() for each in (*coarse.material.maps, coarse.highlights))
+            terms = self._own_terms.added(terms, material, sample)
         return terms
 
     @torch.no_grad()

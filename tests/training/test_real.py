@@ -62,10 +62,12 @@ def write_scan(folder, material):
 @pytest.mark.parametrize("size", [(64, 64), (48, 80)])
 def test_the_lights_follow_every_crop_turn_and_mirroring(write_capture, tmp_path, size):
     batch = batch_of(write_capture(tmp_path, GLOSSY.resized(size)))
-    intensity = 40 * batch.zoom[:, None, None] ** 2
-    renders = shown(render(GLOSSY, Scene(light=batch.lights, camera=batch.cameras, intensity=intensity)))
-    assert (renders - batch.targets_srgb).abs().mean((1, 2, 3, 4)).max() < 0.003
-    assert len(batch.zoom.unique()) == 3 and len(batch.lights[..., :2].sign().flatten(1).unique(dim=0)) > 8
+    scene = Scene.point(batch.lights, batch.cameras, 40)
+    crops, frames = (shown(render(GLOSSY, scene, points[:, None])) for points in (batch.points, batch.frame_points))
+    assert (crops - batch.targets_srgb).abs().mean((1, 2, 3, 4)).max() < 0.003
+    assert (frames[:, :1] - linear_to_srgb(batch.frames)).abs().mean((1, 2, 3, 4)).max() < 0.004
+    spans = batch.points[:, 0, 0, -1] - batch.points[:, 0, 0, 0]
+    assert len(spans.round(decimals=3).unique()) == 3 and len(batch.lights[..., :2].sign().flatten(1).unique(dim=0)) > 8
 
 
 @pytest.mark.parametrize("photos", [1, 3, 7])
@@ -84,7 +86,7 @@ def test_a_sample_is_the_same_on_any_number_of_processes(write_capture, tmp_path
 def test_the_loss_forgives_exposure_and_a_misplaced_flash_but_not_wrong_gloss(write_capture, tmp_path):
     batch = batch_of(write_capture(tmp_path, GLOSSY), rows=slice(4))
     error, gains = torch.tensor([0.25, -0.5, 0]), torch.tensor([1, 0.5, 1.5, 0.7, 1])[:, None, None, None]
-    photos = shown(gains * render(GLOSSY, Scene.point(batch.lights, batch.cameras, 40)))
+    photos = shown(gains * render(GLOSSY, Scene.point(batch.lights, batch.cameras, 40), batch.points[:, None]))
     given = dataclasses.replace(batch, targets_srgb=photos, lights=batch.lights + error, cameras=batch.cameras + error)
 
     def loss(material):

@@ -13,6 +13,8 @@ from torch import Tensor
 from svbrdf.color import srgb_to_linear
 from svbrdf.config import Config
 from svbrdf.data.draws import Draws
+from svbrdf.material import Material
+from svbrdf.models import Hints, Network
 from svbrdf.render import surface_points
 from svbrdf.training.real.reading import MOST_PHOTOS, ZOOMS, RealPhotos
 
@@ -22,19 +24,28 @@ _WHOLE = 0.97
 
 @dataclass(frozen=True)
 class RealBatch:
-    """Each crop is a surface of its own, from -1 to 1, and the positions are in its units."""
+    """Points and positions are in the units of the whole capture, as it was turned."""
 
     photos: Float[Tensor, "batch n 3 h w"]
-    """Linear: what the network sees."""
+    """Linear crops: what the network maps."""
     points: Float[Tensor, "batch 3 h w"]
+    frames: Float[Tensor, "batch n 3 h w"]
+    """The whole of those photos, on a square grid: what the network surveys."""
+    frame_points: Float[Tensor, "batch 3 h w"]
     targets_srgb: Float[Tensor, "batch m 3 h w"]
     """The first of `photos`, and then photos that the network does not see."""
     covered: Bool[Tensor, "batch m 1 h w"]
     """Where each target shows the surface."""
     lights: Float[Tensor, "batch m 3"]
     cameras: Float[Tensor, "batch m 3"]
-    zoom: Float[Tensor, " batch"]
-    """The crop's units in one unit of its capture."""
+
+    def predicted_by(self, network: Network) -> Material:
+        """As a photo is predicted. A crop alone would often miss the highlight, from which the light is found."""
+        context = network.survey(self.frames, self.frame_points, Hints())
+        if network.finds_sun:
+            with torch.no_grad():
+                context = network.with_sun(context, [(self.photos, self.points)])
+        return network.detail(self.photos, self.points, context)
 
 
 class RealSteps:
@@ -65,7 +76,7 @@ class RealFeed:
         self._pixels = torch.cat([level.flatten(0, 2) for level in levels]).to(device)
         starts = accumulate((level[..., 0].numel() for level in levels), initial=0)
         layout = [(start, *level.shape[1:3]) for start, level in zip(starts, levels, strict=False)]
-        self._layout = torch.tensor(layout, device=device)
+        self._layout = torch.tensor(layout, device=device).view(self.count, -1, 3)
 
         def padded(rows: list[Tensor]) -> Tensor:
             return torch.stack([F.pad(row, (0, 0, 0, MOST_PHOTOS - len(row))) for row in rows]).to(device)
@@ -76,33 +87,50 @@ class RealFeed:
         self._roles = padded([1 + (share >= _WHOLE * share.max()).long() for share in shown])[..., 0]
 
     def __call__(self, draws: Draws, photos: int) -> RealBatch:
-        capture = draws.integer(self.count)
-        start, height, width = self._layout[capture * len(ZOOMS) + draws.integer(len(ZOOMS))].unbind(1)
+        capture, size = draws.integer(self.count), self.size
+        frame, level = (self._layout[capture, index] for index in (0, 1 + draws.integer(len(ZOOMS))))
+        _, height, width = level.unbind(1)
         chosen = self._choose(draws, self._roles[capture], photos)
-        top, left = ((draws.uniform() * (side - self.size + 1)).long() for side in (height, width))
-        turn = self._draw_turn(draws)
+        corner = torch.stack([(draws.uniform() * (side - size + 1)).long() for side in (height, width)], dim=1)
+        turn, channels = self._draw_turn(draws), self._draw_channels(draws)
+        crops = self._cut(level, chosen, corner, turn, channels)
+        frames = self._cut(frame, chosen[:, :photos], 0 * corner, turn, channels)
 
-        # The crop's point p shows the capture's point turn · p, counted from the crop's centre.
-        points = surface_points((self.size, self.size), draws.device).expand(draws.batch, -1, -1, -1)
-        x, y = (turn[..., None, None] * points[:, None, :2]).sum(2).unbind(1)
-        rows, columns = (((1 + along) * (self.size / 2)).long() for along in (-y, x))
-        within = (top[:, None, None] + rows) * width[:, None, None] + left[:, None, None] + columns
-        firsts = start[:, None] + chosen * (height * width)[:, None]
-        pixels = self._pixels[firsts[..., None, None] + within[:, None]].movedim(-1, 2)
-        srgb = self._recolored(draws, pixels[:, :, :3]) / 255
-
-        zoom = torch.maximum(height, width) / self.size
-        centre = torch.stack([2 * left + self.size - width, height - 2 * top - self.size], dim=1) / self.size
-        places = self._places[capture[:, None], chosen].unflatten(2, (2, 3)) * zoom[:, None, None, None]
-        across = ((places[..., :2] - centre[:, None, None])[..., None] * turn[:, None, None]).sum(-2)
-        places = torch.cat([across, places[..., 2:]], dim=-1)
+        def turned(positions: Float[Tensor, "batch m 3"]) -> Tensor:
+            return torch.cat([(positions[..., :2, None] * turn[:, None]).sum(2), positions[..., 2:]], dim=2)
 
         def targets(each: Tensor) -> Tensor:
             return torch.cat([each[:, :1], each[:, photos:]], dim=1)
 
-        seen, covered = srgb_to_linear(srgb[:, :photos]).contiguous(), targets(pixels[:, :, 3:]) > 250
-        lights, cameras = targets(places).unbind(2)
-        return RealBatch(seen, points.contiguous(), targets(srgb).contiguous(), covered, lights, cameras, zoom)
+        (top, left), longer = corner.unbind(1), torch.maximum(height, width)
+        centre = torch.stack([2 * left + size - width, height - 2 * top - size, 0 * top], dim=1) / longer[:, None]
+        extent = torch.stack([width, height, longer], dim=1) / longer[:, None]
+        centre, extent = turned(torch.stack([centre, extent], dim=1))[..., None, None].unbind(1)
+        grid = surface_points((size, size), draws.device)
+        lights, cameras = map(turned, targets(self._places[capture[:, None], chosen]).chunk(2, dim=2))
+        return RealBatch(
+            photos=srgb_to_linear(crops[:, :photos, :3]).contiguous(),
+            points=(centre + grid * (size / longer)[:, None, None, None]).contiguous(),
+            frames=srgb_to_linear(frames[:, :, :3]).contiguous(),
+            frame_points=(grid * extent.abs()).contiguous(),
+            targets_srgb=targets(crops[:, :, :3]).contiguous(),
+            covered=targets(crops[:, :, 3:]) > 0.98,
+            lights=lights,
+            cameras=cameras,
+        )
+
+    def _cut(self, level: Tensor, chosen: Tensor, corner: Tensor, turn: Tensor, channels: Tensor) -> Tensor:
+        """Squares of the `chosen` photos of a `level`, as sRGB and alpha. Their point p shows the point turn · p."""
+        start, height, width = level.unbind(1)
+        grid = surface_points((self.size, self.size), level.device)
+        x, y = (turn[..., None, None] * grid[:2]).sum(2).unbind(1)
+        rows, columns = (corner[..., None, None] + ((1 + torch.stack([-y, x], dim=1)) * (self.size / 2)).long()).unbind(
+            1
+        )
+        firsts = start[:, None] + chosen * (height * width)[:, None]
+        within = rows * width[:, None, None] + columns
+        pixels = self._pixels[firsts[..., None, None] + within[:, None]].movedim(-1, 2)
+        return pixels.gather(2, channels[:, None, :, None, None].expand_as(pixels)) / 255
 
     def _choose(self, draws: Draws, roles: Int[Tensor, "batch most"], photos: int) -> Int[Tensor, "batch all"]:
         """The photos to see, then those to compare with. A capture with too few repeats some of each."""
@@ -119,8 +147,7 @@ class RealFeed:
         straight = torch.diag_embed(1 - 2 * flips[:, :2].float())
         return torch.where(flips[:, 2, None, None], straight.flip(1), straight)
 
-    def _recolored(self, draws: Draws, images: Tensor) -> Tensor:
-        """Swapping the channels gives another surface under the same light. Few other changes would."""
+    def _draw_channels(self, draws: Draws) -> Int[Tensor, "batch 4"]:
+        """Swapping the colour channels gives another surface under the same light. Few other changes would."""
         shuffled, plain = draws.uniform(0, 1, 3).argsort(dim=1), torch.arange(3, device=draws.device)
-        channels = torch.where(draws.chance(self.color, 1), shuffled, plain)
-        return images.gather(2, channels[:, None, :, None, None].expand_as(images))
+        return F.pad(torch.where(draws.chance(self.color, 1), shuffled, plain), (0, 1), value=3)

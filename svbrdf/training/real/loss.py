@@ -14,7 +14,7 @@ from svbrdf.render import Scene, render
 from svbrdf.training.real.feed import RealBatch
 
 _SEARCH = ((1 / 3, 2), (1 / 6, 1), (1 / 12, 1))
-"""Ever finer grids for the flash's shift: their step in the capture's units, and their reach in steps."""
+"""Ever finer grids for the flash's shift: their step in surface units, and their reach in steps."""
 _SEARCH_SIDE = 16
 _DETAIL_BLURS = 0.8, 6
 _FAINTEST_DETAIL = 0.002
@@ -76,7 +76,7 @@ def _best_shift(material: Material, batch: RealBatch) -> Float[Tensor, "batch 3"
     for step, reach in _SEARCH:
         line = step * torch.arange(-reach, reach + 1, device=best.device)
         shifts = best[:, None] + torch.cartesian_prod(line, line, line.new_zeros(1))
-        moved = (shifts * batch.zoom[:, None, None])[:, :, None]
+        moved = shifts[:, :, None]
         lights, cameras = batch.lights[:, None] + moved, batch.cameras[:, None] + moved
         scene = Scene(light=lights, camera=cameras, intensity=lights.square().sum(-1, keepdim=True))
         radiance = render(sparse, scene, points[:, None])
@@ -84,7 +84,7 @@ def _best_shift(material: Material, batch: RealBatch) -> Float[Tensor, "batch 3"
         # On a matte surface, or under a far lamp, all shifts are about as good: then the least is taken.
         choice = (errors * (1 + 0.02 * shifts.square().sum(-1))).argmin(1)
         best = shifts.gather(1, choice[:, None, None].expand(-1, 1, 3))[:, 0]
-    return best * batch.zoom[:, None]
+    return best
 
 
 def _gain(radiance: Tensor, photos_srgb: Tensor, covered: Tensor) -> Tensor:

@@ -33,7 +33,7 @@ ZOOMS = (1, 1.4, 2)
 @dataclass(frozen=True)
 class RealPhotos:
     levels: list[UInt8[Tensor, "n h w 4"]]
-    """One for each of `ZOOMS`: sRGB, and an alpha that is 0 where a photo does not show the surface."""
+    """The frame on a square grid of one crop, then one for each of `ZOOMS`: sRGB, and alpha for where it shows."""
     lights: Float[Tensor, "n 3"]
     cameras: Float[Tensor, "n 3"]
 
@@ -65,12 +65,12 @@ def _read(path: Path, size: int) -> RealPhotos:
     chosen = torch.linspace(0, len(capture.files) - 1, count).round().long()
     height, width = common_size(capture.files)
     scales = [min(zoom * size, max(size, min(height, width))) / min(height, width) for zoom in ZOOMS]
-    sizes = [(round(height * scale), round(width * scale)) for scale in scales]
+    sizes = [(size, size), *((round(height * scale), round(width * scale)) for scale in scales)]
     photos = [_levels(capture.files[index], capture.encoding, sizes) for index in chosen]
     levels = [torch.stack(level) for level in zip(*photos, strict=True)]
     lights = capture.lights[chosen]
     if is_lamp_file(path):
-        linear = srgb_to_linear(levels[0][..., :3].permute(0, 3, 1, 2) / 255)
+        linear = srgb_to_linear(levels[1][..., :3].permute(0, 3, 1, 2) / 255)
         lights = lamp_shots(linear, lights / FAR, (0, 0, FAR), exact=True).lights
     return RealPhotos(levels, lights, capture.cameras[chosen])
 

@@ -7,10 +7,10 @@ data:
   procedural: 0
 optimizer:
   kind: adam
-  rate: 1.5e-4
+  rate: 1e-4
   warmup_steps: 10
 train:
   batch: 4
-  steps: 200
+  steps: 100
   seed: 0
   validate_steps: 50

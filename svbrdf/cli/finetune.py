@@ -41,7 +41,7 @@ def command(
     """Adapt a model to a few exemplar materials, so that it maps a large photo of a surface made of them.
 
     Or adapt it to your phone, with real captures in --data. Unless --steps or --minutes says otherwise, it runs for
-    five minutes on exemplars, and for 200 steps on captures.
+    five minutes on exemplars, and for 100 steps on captures.
     """
     if not exemplars and not settings["data"]:
         raise click.UsageError("Missing option '--exemplar' or '--data'.")

@@ -168,7 +168,7 @@ class LossConfig:
     coarse: Amount = 1.0
     real_photos: Amount = 1.0
     real_detail: Amount = 0.1
-    real_strength: Amount = 0.02
+    real_strength: Amount = 0.005
     real_exposure: Amount = 0.01
     extra: Terms = ()
 

@@ -234,7 +234,9 @@ class Trainer:
             tuned_convolutions(),
         ):
             _seed(seed_for(self.config.train.seed, step, self.world.rank), device)  # For dropout.
-            if self.graphed and self.step >= self.settles_at:
+            # In a mixed run, the trial of the fast paths rehearses only the steps on materials.
+            untried = real and self.real_steps.share < 1 and self.config.speed.cuda_graph is not True
+            if self.graphed and self.step >= self.settles_at and not untried:
                 return self._graphs.run(self._learn, photos, real)
             return self._learn(photos, real)
 

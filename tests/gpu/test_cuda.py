@@ -15,6 +15,7 @@ from svbrdf.render import Scene, render, standard
 from svbrdf.training import graphs, trials
 from svbrdf.training import trainer as trainer_module
 from svbrdf.training.distributed import World
+from svbrdf.training.real.reading import read_real_photos
 from svbrdf.training.trainer import Trainer, new_network
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -66,6 +67,17 @@ def test_a_cuda_graph_replays_the_plain_steps(trainer, network):
     graphed, plain = trainer("cuda", **network, **{"speed.cuda_graph": True}), trainer("cuda", **network)
     assert losses(graphed, 6) == pytest.approx(losses(plain, 6), rel=0.01)
     assert_same_run(graphed, plain)
+
+
+@pytest.mark.parametrize("network", [{}, {"network.kind": "unet", "network.width": 8}], ids=["default", "unet"])
+def test_a_cuda_graph_replays_the_steps_on_real_photos(write_capture, tmp_path, network):
+    def run(graph):
+        settings = {"speed.precision": "float32", "scene.photos": 1, "data.procedural_count": 1, "train.batch": 2}
+        config = load_config("smoke", {**settings, **network, "speed.cuda_graph": graph})
+        captures = read_real_photos([write_capture(tmp_path)], config.data, [])
+        return losses(Trainer(config, new_network(config), [], World(torch.device("cuda")), captures=captures), 5)
+
+    assert run(True) == pytest.approx(run(False), rel=0.01)
 
 
 @pytest.mark.slow

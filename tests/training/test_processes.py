@@ -98,8 +98,9 @@ def test_a_save_that_cannot_be_written_leaves_the_last_checkpoint(cli, tmp_path)
     assert saved_step(tmp_path) == read_weights(tmp_path).steps == 2 and not list(tmp_path.glob(".partial*"))
 
 
-def test_two_processes_train_like_one_and_one_resumes_their_run(cli, tmp_path):
+def test_two_processes_train_like_one_and_one_resumes_their_run(cli, write_capture, tmp_path):
     plain = ["speed.precision=float32", "optimizer.kind=adam", "optimizer.schedule=constant", "train.batch=5"]
+    plain += [f"data.paths={write_capture(tmp_path / 'capture')}", "data.real_share=0.25"]
     settings = [*SETTINGS, *(part for setting in plain for part in ("--set", setting))]
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

@@ -132,10 +132,12 @@ def test_whole_captures_are_held_out_and_those_in_val_are_never_trained_on(write
     assert (library.real, library.captures) == (paths[:4], paths[4:])
 
 
-@pytest.mark.parametrize("kind", ["two-scale", "daylight", "compact", "examples.own_network:TinyNetwork"])
+@pytest.mark.parametrize("kind", ["two-scale", "unet", "daylight", "compact", "examples.own_network:TinyNetwork"])
 def test_every_kind_learns_from_captures_and_lamp_sets(write_capture, make_material, tmp_path, kind):
     svbrdf.own_code.require("examples.own_network:TinyNetwork")
-    config = load_config("smoke", {**QUICK, "network.kind": kind, "network.widths": 8, "scene.photos": 1})
+    config = load_config(
+        "smoke", {**QUICK, "network.kind": kind, "network.widths": 8, "network.width": 8, "scene.photos": 1}
+    )
     paths = write_capture(tmp_path / "flash"), write_lamps(tmp_path / "lamps", make_material())
     captures = read_real_photos(paths, config.data, [])
     trainer = Trainer(config, new_network(config), [], World(CPU), captures=captures)

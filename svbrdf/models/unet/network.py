@@ -120,7 +120,8 @@ class UNet(Network):
     def survey(self, photos: Photos, points: Points, hints: Hints) -> Context:
         azimuth, metal = hints.light_from, 0 if hints.metal is None else 2 * hints.metal - 1
         sun = (0, 0) if azimuth is None else (math.cos(math.radians(azimuth)), math.sin(math.radians(azimuth)))
-        told = photos.new_tensor([*sun, metal]).expand(photos.shape[0], -1)
+        # Filled on the device, since a CUDA graph cannot copy from the host.
+        told = torch.stack([torch.full_like(points[:, 0, 0, 0], value) for value in (*sun, metal)], dim=1)
         return self._survey(photos, points, told, hints.intensity)[0]
 
     def detail(self, photos: Photos, points: Points, context: Context) -> Material:

@@ -23,7 +23,7 @@ def main(run: Path, normals: Path | None, mean_with: Path | None, out: Path | No
         start = read_weights(mean_with)
         if start.network != weights.network:
             raise click.UsageError(f"{mean_with} is another network than {run}")
-        means = {name: (tensor + start.tensors[name]) / 2 for name, tensor in weights.tensors.items()}
+        means = {name: (tensor + start.tensors.get(name, tensor)) / 2 for name, tensor in weights.tensors.items()}
         weights = dataclasses.replace(weights, tensors=means)
     if normals is not None:
         other = read_weights(normals)

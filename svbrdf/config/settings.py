@@ -76,7 +76,7 @@ class AugmentConfig:
     roughness: Share = 0.4
     relief: Share = 0.4
     coat: Share = 0.0
-    wear: Share = 0.0
+    blackest: Share = 0.0
     foil: Share = 0.0
     plain: Share = 0.0
     roughness_floor: Share = 0.0

@@ -17,7 +17,7 @@ from svbrdf.data.augment import PLAIN_CROPS, draw_changes, draw_crop, draw_mix, 
 from svbrdf.data.coats import Coat, coated, draw_coat
 from svbrdf.data.daylight import daylight_shoot
 from svbrdf.data.draws import Draws, generator_for
-from svbrdf.data.finishes import Foil, Wear, draw_foil, draw_plainness, draw_wear, foiled, metal_hint, plain, worn
+from svbrdf.data.finishes import draw_foil, draw_plainness, foiled, metal_hint, no_darker_than, plain
 from svbrdf.data.paper_scenes import PAPER_SCENES, paper_shoot
 from svbrdf.data.phone import phone_shoot
 from svbrdf.data.scenes import ambient_shoot, flash_shoot
@@ -99,9 +99,10 @@ class RenderFeed:
         if self.augment.plain:
             material = plain(material, draw_plainness(draws, self.augment.plain))
         foil = draw_foil(draws, self.augment.foil) if self.augment.foil else None
-        wear = draw_wear(draws, self.augment.wear) if self.augment.wear else None
-        if foil or wear:
-            material = _finished(material, foil, wear)
+        if foil:
+            material = foiled(material, foil)
+        if self.augment.blackest:
+            material = no_darker_than(material, self.augment.blackest)
         pictures, lighting = photograph(material, shoot)
         if foil:
             lighting = dataclasses.replace(lighting, metal_hint=metal_hint(material, foil))
@@ -140,12 +141,6 @@ def _changed(
     if coat is not None:
         material = coated(material, other_normal, coat)
     return material.map(lambda image: image.contiguous())
-
-
-@compilable()
-def _finished(material: Material, foil: Foil | None, wear: Wear | None) -> Material:
-    material = material if foil is None else foiled(material, foil)
-    return material if wear is None else worn(material, wear)
 
 
 class FileFeed:

@@ -240,12 +240,12 @@ def initialise(network: Network, model: str | Path | None) -> Weights:
     fitting = {key: value for key, value in source.items() if key in own and value.shape == own[key].shape}
     if not fitting:
         raise UserError(f"no tensor of {name} fits this network: check network.kind and the widths")
-    network.load_state_dict(fitting, strict=False)
+    left = network.load_state_dict(fitting, strict=False).missing_keys
     log.info("Starting from %s: loaded %d of %d tensors", name, len(fitting), len(own))
     for key in own:
         if key in source and key not in fitting:
             log.warning("not loaded: %s (%s there, %s here)", key, list(source[key].shape), list(own[key].shape))
-    for key in _missing(own, source):
+    for key in _missing(left, source):
         log.warning("not loaded: %s (not in the file)", key)
     for key in _missing(source, own):
         log.warning("not used: %s (not in this network)", key)

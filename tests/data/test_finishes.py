@@ -6,8 +6,8 @@ import torch
 from svbrdf.config import SceneConfig
 from svbrdf.data.draws import Draws, draw_table, noise_bank
 from svbrdf.data.feeds import draw_shoot
-from svbrdf.data.finishes import draw_foil, draw_wear, foiled, is_metal, metal_hint, plain, worn
-from svbrdf.material import Material, normal_from_tilt
+from svbrdf.data.finishes import draw_foil, foiled, is_metal, metal_hint, no_darker_than, plain
+from svbrdf.material import Material
 from svbrdf.render.sensor import Sensor, develop
 
 
@@ -15,40 +15,28 @@ def draws(batch):
     return Draws(draw_table(0, 0, batch), noise_bank(0, 32))
 
 
-@pytest.fixture
-def grooved():
-    """With a groove down the middle."""
-    tilt = torch.zeros(2, 32, 32)
-    tilt[0, :, 12:16], tilt[0, :, 16:20] = 0.6, -0.6
-    return replace(Material.uniform((32, 32), 0.3), normal=normal_from_tilt(tilt))[None]
-
-
-def test_a_hollow_is_darker_and_less_glossy(grooved):
-    after = worn(grooved, draw_wear(draws(1), 1))
-    for image in (after.diffuse, after.specular):
-        assert image[..., 15:17].mean() < 0.8 * image[..., :4].mean()
-
-
 def test_no_dielectric_is_quite_black_but_a_metal_has_no_diffuse_colour():
     black, metal = (Material.uniform((32, 32), 0, 0.3, specular) for specular in (0.04, 0.6))
-    after = worn(Material.stack([black, metal]), draw_wear(draws(2), 1)).diffuse
-    assert after[0].min() > 0.01 and after[1].max() == 0
+    after = no_darker_than(Material.stack([black, metal]), 0.02).diffuse
+    assert after[0].min() == pytest.approx(0.02) and after[1].max() == 0
 
 
 def test_samples_that_are_not_picked_stay_as_they_are(make_material):
     before = make_material((32, 32))[None]
-    after = plain(worn(foiled(before, draw_foil(draws(1), 0)), draw_wear(draws(1), 0)), torch.ones(1, 1, 1, 1))
+    after = plain(foiled(before, draw_foil(draws(1), 0)), torch.ones(1, 1, 1, 1))
     for ours, theirs in zip(after.maps, before.maps, strict=True):
         torch.testing.assert_close(ours, theirs)
 
 
-def test_foil_covers_all_or_a_print_and_the_hint_never_lies(make_material):
+def test_the_hint_never_lies_and_only_coloured_foil_goes_without_one(make_material):
     dielectric = replace(make_material((32, 32)), specular=torch.full((3, 32, 32), 0.04))
     foil = draw_foil(draws(200), 0.5)
     after = foiled(Material.stack([dielectric] * 200), foil)
     share, hint = is_metal(after).float().mean((1, 2, 3)), metal_hint(after, foil)
-    assert ((share > 0.1) & (share < 0.8)).any() and (after.diffuse * is_metal(after)).max() == 0
-    assert share[hint > 0].min() > 0.85 and share[hint < 0].max() == 0 and (hint[share == 1] == 0).any()
+    assert torch.equal(share == 1, foil.applied.flatten()) and (after.diffuse * is_metal(after)).max() == 0
+    assert share[hint > 0].min() > 0.85 and share[hint < 0].max() == 0
+    untold = foil.color[(share == 1) & (hint == 0)].flatten(1)
+    assert len(untold) > 10 and (untold[:, 0] / untold[:, 2]).min() > 1.2
 
 
 def test_a_plain_surface_keeps_its_mean_colour_and_its_relief(make_material):

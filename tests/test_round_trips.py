@@ -140,7 +140,7 @@ def test_weights(draw, tiny_model, tmp_path):
     write_weights(path := tmp_path / f"{draw.name()}.safetensors", weights)
     read = read_weights(path)
     torch.testing.assert_close(read.tensors, tensors, atol=0, rtol=0)
-    assert replace(read, tensors={}) == replace(weights, tensors={})
+    assert replace(read, tensors={}, sha256=None) == replace(weights, tensors={}, sha256=None)
 
 
 def test_the_record_knows_our_files_until_they_change(draw, tmp_path):

@@ -112,9 +112,9 @@ def test_what_a_kind_cannot_do_is_refused(cli, setting):
     assert result.exit_code == 1 and setting in result.stderr
 
 
-def test_a_dataset_has_the_settings_of_its_config():
+def test_a_dataset_keeps_the_recipes_of_its_release():
     config = svbrdf.MaterialDataset(config="cpu").config
-    assert (config.data.size, config.scene) == (64, load_config("cpu").scene)
+    assert (config.data.size, config.scene) == (128, load_config("compact-cpu").scene)
 
 
 def test_frames_smaller_than_the_window_train(tmp_path):

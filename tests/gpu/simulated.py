@@ -144,6 +144,7 @@ def install():
     torch.Generator = Generator
     torch.Tensor.pin_memory = lambda tensor: tensor
     vars(torch.cuda).update(
+        get_device_name=lambda device=None: "Simulated GPU",
         _lazy_init=lambda: None,
         is_available=lambda: True,
         device_count=lambda: 1,

@@ -171,7 +171,7 @@ def test_every_step_runs_the_same_operations_and_none_waits_for_a_value(monkeypa
     for _ in range(2):
         trainer.train_step(0)
         with Operations() as operations:
-            trainer._learn(2)
+            trainer._learn(2, real=False)
         traces.append(operations.seen)
     assert traces[0] == traces[1]
     assert not [operation for operation in traces[0] if torch.Tag.data_dependent_output in operation.tags]

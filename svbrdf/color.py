@@ -43,3 +43,9 @@ def luminance(rgb: Float[Tensor, "*batch 3 h w"]) -> Float[Tensor, "*batch 1 h w
     """Rec. 709 luminance of linear RGB."""
     red, green, blue = rgb.split(1, dim=-3)
     return (0.2126 * red).add_(green, alpha=0.7152).add_(blue, alpha=0.0722)
+
+
+def lift_black(rgb: Float[Tensor, "*batch 3 h w"], black: Tensor) -> Float[Tensor, "*batch 3 h w"]:
+    """Add grey so that 0 becomes `black`. A colour with a much brighter channel hardly changes, and keeps its hue."""
+    brightest = rgb.amax(-3, keepdim=True)
+    return (rgb + (brightest.square() + black.square() + 1e-12).sqrt() - brightest).clamp_max(1)

@@ -6,15 +6,13 @@ import torch
 from jaxtyping import Bool, Float
 from torch import Tensor
 
-from svbrdf.color import luminance
+from svbrdf.color import lift_black, luminance
 from svbrdf.data.coats import Value
 from svbrdf.data.draws import Draws
 from svbrdf.material import Material
 
-_GREY_METALS = (0.56, 0.57, 0.58), (0.91, 0.92, 0.92)
-"""The reflectance of iron and aluminium."""
-_METALS = *_GREY_METALS, (1.0, 0.77, 0.34), (0.95, 0.64, 0.54)
-"""With gold and copper."""
+_METALS = (0.56, 0.57, 0.58), (0.91, 0.92, 0.92), (1.0, 0.77, 0.34), (0.95, 0.64, 0.54)
+"""The reflectance of iron, aluminium, gold and copper."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,16 +26,15 @@ class Foil:
 
 
 def draw_foil(draws: Draws, share: float) -> Foil:
-    """Grey foil is always told. It looks like polished stone, which a network would learn to take for metal."""
-    applied, kind = draws.chance(share, 1, 1, 1), draws.integer(len(_METALS))
+    """The network is always told of foil. Otherwise it learns to take polished stone for metal."""
+    applied = draws.chance(share, 1, 1, 1)
     metals = torch.stack([draws.constant(*color) for color in _METALS])
-    color = metals[kind] * draws.log_normal(1, 0.1, 3) * draws.uniform(0.7, 1, 1)
-    grey = applied & (kind < len(_GREY_METALS)).view(-1, 1, 1, 1)
+    color = metals[draws.integer(len(_METALS))] * draws.log_normal(1, 0.1, 3) * draws.uniform(0.7, 1, 1)
     return Foil(
         applied=applied,
         color=color[..., None, None],
         contrast=draws.uniform(-0.4, 0.6, 1, 1, 1).clamp_min(0),
-        told=draws.uniform(0, 1, 1, 1, 1) * ~grey,
+        told=draws.uniform(0, 1, 1, 1, 1) * ~applied,
     )
 
 
@@ -64,7 +61,7 @@ def is_metal(material: Material) -> Bool[Tensor, "batch 1 h w"]:
 
 def no_darker_than(material: Material, albedo: float) -> Material:
     """Library maps go down to 0, but black cloth and leather do not. Metals keep no diffuse colour."""
-    return replace(material, diffuse=torch.hypot(material.diffuse, albedo * ~is_metal(material)).clamp_max(1))
+    return replace(material, diffuse=lift_black(material.diffuse, albedo * ~is_metal(material)))
 
 
 def draw_plainness(draws: Draws, share: float) -> Value:

@@ -37,7 +37,7 @@ def phone_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Sh
     upright = draws.uniform(-0.2, 0.8, 1, 1).clamp_min(0)
     look = draw_look(draws, phone)
     shift = draw_shift(draws, config, photos)
-    shoot = Shoot(
+    return Shoot(
         scene=Scene(
             light=where(no_flash, far_light.expand_as(flash), flash),
             camera=flash,
@@ -64,10 +64,6 @@ def phone_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Sh
         no_flash=no_flash,
         standard=~phone,
     )
-    if not config.crushed:
-        return shoot
-    black = where(phone & draws.chance(config.crushed), draws.log_uniform(0.005, 0.04, *_ONE), 0)
-    return dataclasses.replace(shoot, sensor=dataclasses.replace(shoot.sensor, black=black))
 
 
 def _positions(draws: Draws, phone: Tensor, distance: Tensor, photos: int) -> Tensor:

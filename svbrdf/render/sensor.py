@@ -22,8 +22,6 @@ class Sensor:
     """1 is a 3 × 3 binomial blur, 0 is none, and below 0 sharpens."""
     noise: Tensor | None = None
     """Added in linear light. The caller draws it, so that the sensor is a pure function."""
-    black: Tensor | None = None
-    """Linear values up to this come out as 0, and those far above it as they are."""
     saturation: Tensor | None = None
     """1 leaves colours as they are."""
     shoulder: Tensor | None = None
@@ -43,8 +41,6 @@ def develop(radiance: Float[Tensor, "*batch 3 h w"], sensor: Sensor) -> Float[Te
         linear = for_some(sensor.blur != 0, _blurred, linear, sensor.blur)
     if sensor.noise is not None:
         linear = linear + sensor.noise
-    if sensor.black is not None:
-        linear = (linear.clamp_min(0).square() - sensor.black.square()).clamp_min(0).sqrt()
     if sensor.saturation is not None:
         linear = torch.lerp(luminance(linear), linear, sensor.saturation)
     if sensor.shoulder is not None:

@@ -8,7 +8,6 @@ from svbrdf.data.draws import Draws, draw_table, noise_bank
 from svbrdf.data.feeds import draw_shoot
 from svbrdf.data.finishes import draw_foil, foiled, is_metal, metal_hint, no_darker_than, plain
 from svbrdf.material import Material
-from svbrdf.render.sensor import Sensor, develop
 
 
 def draws(batch):
@@ -21,6 +20,11 @@ def test_no_dielectric_is_quite_black_but_a_metal_has_no_diffuse_colour():
     assert after[0].min() == pytest.approx(0.02) and after[1].max() == 0
 
 
+def test_a_dark_brown_stays_brown():
+    red, _, blue = no_darker_than(Material.uniform((2, 2), (0.02, 0.005, 0.002))[None], 0.01).diffuse[0, :, 0, 0]
+    assert red > 4 * blue
+
+
 def test_samples_that_are_not_picked_stay_as_they_are(make_material):
     before = make_material((32, 32))[None]
     after = plain(foiled(before, draw_foil(draws(1), 0)), torch.ones(1, 1, 1, 1))
@@ -28,15 +32,13 @@ def test_samples_that_are_not_picked_stay_as_they_are(make_material):
         torch.testing.assert_close(ours, theirs)
 
 
-def test_the_hint_never_lies_and_only_coloured_foil_goes_without_one(make_material):
+def test_the_network_is_told_of_all_foil_and_the_hint_never_lies(make_material):
     dielectric = replace(make_material((32, 32)), specular=torch.full((3, 32, 32), 0.04))
     foil = draw_foil(draws(200), 0.5)
     after = foiled(Material.stack([dielectric] * 200), foil)
     share, hint = is_metal(after).float().mean((1, 2, 3)), metal_hint(after, foil)
     assert torch.equal(share == 1, foil.applied.flatten()) and (after.diffuse * is_metal(after)).max() == 0
-    assert share[hint > 0].min() > 0.85 and share[hint < 0].max() == 0
-    untold = foil.color[(share == 1) & (hint == 0)].flatten(1)
-    assert len(untold) > 10 and (untold[:, 0] / untold[:, 2]).min() > 1.2
+    assert share[hint > 0].min() > 0.85 and share[hint < 0].max() == 0 and hint[share == 1].min() == 1
 
 
 def test_a_plain_surface_keeps_its_mean_colour_and_its_relief(make_material):
@@ -44,13 +46,6 @@ def test_a_plain_surface_keeps_its_mean_colour_and_its_relief(make_material):
     after = plain(before, torch.zeros(1, 1, 1, 1))
     torch.testing.assert_close(after.diffuse[..., 0, 0], before.diffuse.mean((2, 3)), atol=1e-3, rtol=0)
     assert after.diffuse.std((2, 3)).max() < 1e-6 and torch.equal(after.normal, before.normal)
-
-
-def test_crushed_blacks_are_in_the_photo_but_not_in_the_target():
-    shoot = draw_shoot(draws(4), SceneConfig(name="phone", phone=1, no_flash=0, crushed=1), 1, 32)
-    assert shoot.sensor.black.min() > 0 and shoot.look.black is None
-    values = develop(torch.tensor([0.01, 0.5]).expand(3, 1, 2), Sensor(black=torch.tensor(0.02), encoding="linear"))
-    assert values[0, 0].tolist() == pytest.approx([0, 0.5], abs=0.005)
 
 
 def test_a_lamp_leaves_little_light_in_the_shade():

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
+from svbrdf.color import lift_black
 from svbrdf.material import Material, normal_from_tilt, tilt_from_normal
 from svbrdf.models.network import Photos, Points, is_single
 from svbrdf.models.shared.cues import compress, fit_tilt, local_contrast
@@ -117,7 +118,7 @@ def to_material(
 def with_black(material: Material, output: Float[Tensor, "batch 1 h w"], local: Local) -> Material:
     """The darkest albedo is an output of its own: no factor lifts what the camera recorded as 0. Metals keep 0."""
     black = 0.01 * F.softplus(output) * local.gain.clamp_max(0).exp()
-    return replace(material, diffuse=(material.diffuse.square() + black.square() + 1e-12).sqrt().clamp_max(1))
+    return replace(material, diffuse=lift_black(material.diffuse, black))
 
 
 def _compare(shade: Tensor, slope: Tensor, share: Tensor) -> tuple[Tensor, Tensor]:

@@ -5,6 +5,8 @@ data:
   window: 0
 augment:
   scale: [0.5, 2]
+  blackest: 0.009
+  foil: 0.05
 network:
   kind: unet
   width: 64

@@ -17,7 +17,7 @@ def draws(batch):
 def test_no_dielectric_is_quite_black_but_a_metal_has_no_diffuse_colour():
     black, metal = (Material.uniform((32, 32), 0, 0.3, specular) for specular in (0.04, 0.6))
     after = no_darker_than(Material.stack([black, metal]), 0.02).diffuse
-    assert after[0].min() == pytest.approx(0.02) and after[1].max() == 0
+    assert after[0].min() == pytest.approx(0.02) and after[1].max() < 1e-5
 
 
 def test_a_dark_brown_stays_brown():

@@ -54,9 +54,16 @@ def test_tiles_leave_no_seam(make_material):
 @pytest.mark.parametrize("hints", [Hints(metal=True), Hints(light_from=90), Hints(intensity=50)])
 def test_it_hears_the_users_hints(make_material, hints):
     network = lively(SMALL)
+    torch.nn.init.normal_(network.tell.weight, std=0.3)
     photos, points = standard.capture_photos(make_material((32, 32)), 1)[None], surface_points((32, 32))[None]
     told, untold = (network.detail(photos, points, network.survey(photos, points, h)) for h in (hints, Hints()))
     assert (told.diffuse - untold.diffuse).abs().max() > 1e-4
+
+
+def test_a_hint_that_it_was_never_taught_changes_nothing(make_material, tmp_path):
+    svbrdf.train(tmp_path, "smoke", SETTINGS, steps=2, device="cpu")
+    predictor, photos = Predictor.load(tmp_path, "cpu"), standard.capture_photos(make_material((32, 32)), 1)
+    assert torch.equal(predictor(photos, metal=True).normal, predictor(photos).normal)
 
 
 def test_only_a_new_run_downloads_its_encoder(tmp_path, monkeypatch):

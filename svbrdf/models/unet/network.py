@@ -85,6 +85,7 @@ class UNet(Network):
         self.down, self.up = (nn.ModuleList(map(blocks, widths)) for _ in range(2))
         self.steer = nn.ModuleList(conv(b, 2 * a, 1, gain=0.3) for a, b in pairwise([*widths, coarse]))
         self.tell = linear(9, coarse)
+        self.tell.weight.data[:, -3:] = 0  # A hint that training never gives then changes nothing.
         self.attention = nn.Sequential(*(Attention(coarse) for _ in range(2 * config.blocks)))
         self.exchange, self.light_head = linear(coarse, coarse, 0.3), linear(coarse, 5, 0.01)
         self.place, self.joined = conv(3, 2 * fine, 1), Block(fine)

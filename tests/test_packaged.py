@@ -11,8 +11,10 @@ import svbrdf
 from svbrdf import metrics
 from svbrdf.color import linear_to_srgb
 from svbrdf.data.procedural import held_out_materials
-from svbrdf.evaluation.captures import RealCase, predict_and_relight, summary
+from svbrdf.evaluation.captures import RealCase, predict_and_relight, relief_scores, summary
+from svbrdf.evaluation.lamp_sets import LampCase
 from svbrdf.io.images import write_image
+from svbrdf.io.photos import read_photo
 from svbrdf.io.weights import PACKAGED
 from svbrdf.material import Material
 from svbrdf.render import Scene, render, standard, surface_points
@@ -46,8 +48,27 @@ def test_they_hold_their_figures_on_the_real_test_set(shared, tmp_path):
 def test_they_hold_their_figures_on_the_real_captures(shared):
     predictor, files = svbrdf.Predictor.load(), sorted(shared.glob("data/captures/*/capture.json"))
     ours = summary([predict_and_relight(predictor, RealCase.load(file), 1).scores for file in files])
-    assert ours["unseen_rmse"] < 0.115 and ours["seen_rmse"] < 0.071 and ours["relief_strength"] > 0.64
+    assert ours["unseen_rmse"] < 0.115 and ours["seen_rmse"] < 0.071 and ours["relief_strength"] > 0.78
     assert ours["relief_correlation"] > 0.27 and ours["metal_share"] < 0.01
+
+
+def test_real_black_leather_is_not_pure_black(shared):
+    photo = read_photo(shared / "data/photos/phone/black_leather.jpg").pixels
+    assert 15 < 255 * linear_to_srgb(svbrdf.Predictor.load()(photo[None]).diffuse).mean() < 50
+
+
+def test_one_real_lamp_gives_the_relief(shared):
+    predictor, found = svbrdf.Predictor.load(), []
+    for name in ("fresco", "clay_leaf", "coin"):
+        case = LampCase.load(next(shared.glob(f"data/lamps/{name}/*.lp")))
+        normal = predictor(case.photos[:1], light="daylight", light_from=case.light.azimuth).normal
+        found.append(relief_scores(normal, case.reference)["relief_correlation"])
+    assert sum(found) / 3 > 0.4
+
+
+def test_real_daylight_photos_are_not_taken_for_flash(shared):
+    predictor, files = svbrdf.Predictor.load(), sorted(shared.glob("data/photos/daylight/*"))
+    assert [predictor.tell_light(read_photo(file).pixels[None]) for file in files] == ["daylight"] * 5
 
 
 @pytest.mark.parametrize("color", [(0.9, 0.6, 0.2), 0.55])

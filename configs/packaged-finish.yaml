@@ -1,0 +1,16 @@
+# The last run of the packaged weights: their U-Net learns the darkest albedo, and the relief of what it is told is metal.
+base: packaged
+data:
+  window_share: 1
+  val_count: 2
+augment:
+  blackest: 0.009
+  foil: 0.12
+optimizer:
+  rate: 5e-4
+  muon_rate: 1e-3
+train:
+  batch: 16
+  steps: 746
+  seed: 3
+  freeze_survey: true

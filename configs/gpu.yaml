@@ -9,7 +9,7 @@ augment:
   foil: 0.05
 network:
   kind: unet
-  width: 64
+  width: 56
   depth: 4
   blocks: 2
   encoder: convnext_atto.d2_in1k

@@ -1,4 +1,4 @@
-# For a GPU: the plain U-Net on a pretrained encoder, with the photos and losses of `default`. Needs the timm extra.
+# For a GPU: the plain U-Net on a pretrained encoder, for flash photos and daylight alike. Needs the timm extra.
 base: default
 data:
   size: 256
@@ -7,6 +7,11 @@ augment:
   scale: [0.5, 2]
   blackest: 0.009
   foil: 0.05
+  plain: 0.1
+scene:
+  name: any-light
+  no_flash: 0.25
+  lamp: 0.4
 network:
   kind: unet
   width: 56

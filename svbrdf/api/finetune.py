@@ -83,7 +83,8 @@ def resolve_finetuning(
             values["scene.photos"] = 1
         if lamps:
             return values | {"scene.name": "daylight", "scene.photos": 1}
-        return values | ({"scene.name": "phone" if weights.scene == "phone" else "flash"} if flash else {})
+        by_phone = weights.scene in ("phone", "any-light")
+        return values | ({"scene.name": "phone" if by_phone else "flash"} if flash else {})
 
     settings: dict[str, Any] = {"steps": steps, "minutes": minutes, "seed": seed, "out": out, **own_code}
     return resolve_config(config, overrides, data=paths, init=model or PACKAGED_INIT, inherit=inherit, **settings)

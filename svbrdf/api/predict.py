@@ -242,7 +242,7 @@ def _tell_light(predictor: Predictor, read: PhotoSet, options: PredictOptions) -
         log.info("%s: light: %s (--light overrides this)", file, chosen.light)
     if chosen.light == "flash" and not predictor.expects_flash:
         log.warning("%s: the model was trained on photos without a flash, so highlights may stay", file)
-    if chosen.light == "daylight" and predictor.expects_flash and predictor.daylight is None:
+    if chosen.light == "daylight" and not predictor.knows_daylight:
         log.warning("%s: the model was trained on flash photos, so relief and gloss are guesses", file)
     if chosen.light == "daylight" and options.intensity is not None:
         log.warning("--intensity is a flash's, and does nothing for %s: use --brightness", file)

@@ -93,7 +93,7 @@ class AugmentConfig:
 @dataclass(frozen=True, kw_only=True)
 class SceneConfig:
     name: Annotated[Word[Literal[
-        "flash", "phone", "ambient", "daylight", "paper-2019", "paper-2020",
+        "flash", "phone", "ambient", "daylight", "any-light", "paper-2019", "paper-2020",
         "plane", "plane-cone", "hemisphere", "plane-then-hemisphere", "fixed-angles",
     ]], or_own("scene.name")] = "flash"  # fmt: skip
     photos: Pair[Photos] = (1, 5)
@@ -110,7 +110,7 @@ class SceneConfig:
     def __post_init__(self) -> None:
         if self.photos[0] > self.photos[1]:
             raise UserError(f"scene.photos is [fewest, most]; got {list(self.photos)}")
-        if self.phone + self.no_flash > 1 and self.name != "daylight":
+        if self.phone + self.no_flash > 1 and self.name not in ("daylight", "any-light"):
             raise UserError("scene.phone and scene.no_flash are shares of the samples: their sum is at most 1")
 
 

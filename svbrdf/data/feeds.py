@@ -12,6 +12,7 @@ from torch import Tensor
 from svbrdf import own_code
 from svbrdf.compiling import compilable, compiling, may_choose
 from svbrdf.config import Config, SceneConfig
+from svbrdf.data.any_light import any_light_shoot
 from svbrdf.data.atlas import Atlas, Crop
 from svbrdf.data.augment import PLAIN_CROPS, draw_changes, draw_crop, draw_mix, vary
 from svbrdf.data.coats import Coat, coated, draw_coat
@@ -30,6 +31,7 @@ SCENES: dict[str, Callable[[Draws, SceneConfig, int, int], Shoot]] = {
     "flash": flash_shoot,
     "phone": phone_shoot,
     "daylight": daylight_shoot,
+    "any-light": any_light_shoot,
     "ambient": ambient_shoot,
     **dict.fromkeys(PAPER_SCENES, paper_shoot),
 }

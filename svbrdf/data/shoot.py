@@ -129,7 +129,7 @@ def photograph(material: Material, shoot: Shoot) -> tuple[Float[Tensor, "batch n
     if shoot.shadows is None:
         radiance = reflect(material[:, None], shoot.scene, points, shoot.second_lobe)
     else:
-        radiance = _shadowed(material, shoot.scene, points, shoot.shadows)
+        radiance = _shadowed(material, shoot.scene, points, shoot.shadows, shoot.second_lobe)
     shading = irradiance(shoot.scene, grid)
     if shoot.far_light is not None:
         radiance = radiance + render(material[:, None], shoot.far_light, points)
@@ -185,12 +185,14 @@ def reflect(
     return render(first, scene, points) + render(haze, unlit, nearer, diffuse_term=False)
 
 
-def _shadowed(material: Material, scene: Scene, points: Tensor, shadows: Shadows) -> Float[Tensor, "batch n 3 h w"]:
+def _shadowed(
+    material: Material, scene: Scene, points: Tensor, shadows: Shadows, second: SecondLobe | None
+) -> Float[Tensor, "batch n 3 h w"]:
     assert scene.ambient is not None
     height, hollow = relief(material.normal)
     sun = sun_visibility(shadows.depth * height, scene.light[:, 0], shadows.softness)
     sky = sky_visibility(shadows.depth * shadows.occlusion * hollow)
-    direct = render(material[:, None], dataclasses.replace(scene, ambient=None), points)
+    direct = reflect(material[:, None], dataclasses.replace(scene, ambient=None), points, second)
     return direct * sun[:, None] + (albedo(material) * sky)[:, None] * scene.ambient[..., None, None]
 
 

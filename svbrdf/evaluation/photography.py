@@ -86,12 +86,12 @@ class Photography:
         flash, scene = not lighting.no_flash.item(), shoot.scene
         lights, cameras = (points.expand(1, taken, 3)[0, :photos] for points in (scene.light, scene.camera))
         placed = flash and not (scene.directional or scene.orthographic)
-        sun = None if shoot.sun is None else math.degrees(math.atan2(shoot.sun[0, 1], shoot.sun[0, 0])) % 360
+        sun = None if flash or shoot.sun is None else math.degrees(math.atan2(shoot.sun[0, 1], shoot.sun[0, 0])) % 360
         return pictures[0, :photos], Light(flash=flash, azimuth=sun, positions=(lights, cameras) if placed else None)
 
 
 def scene_settings(chosen: str | Callable[..., Shoot], overrides: Sequence[str] | Mapping[str, Any]) -> SceneConfig:
-    """A scene as it is trained on, but for one thing: in `phone` and `daylight` every photo is a phone's."""
+    """A scene as it is trained on, but where it mixes a phone's photos with clean ones, all are the phone's."""
     name, own = own_code.reference_to(chosen), parse_overrides(overrides)
     if own_code.is_reference(name):
         own_code.require(name)
@@ -99,6 +99,8 @@ def scene_settings(chosen: str | Callable[..., Shoot], overrides: Sequence[str] 
         if not key.startswith("scene.") or key == "scene.name" or key in _COUNT_SETTINGS:
             raise UserError(f"--set {key} has no effect on a test, which takes --scene, --photos and the scene's keys")
     base = "paper-2020" if name == "paper-2020" else "paper-2019" if name in PAPER_SCENES else "compact"
+    if name == "any-light":
+        return load_config(base, {"scene.name": name, "scene.phone": 1, "scene.no_flash": 0.5, **own}).scene
     if name not in ("phone", "daylight"):
         return load_config(base, {"scene.name": name, **own}).scene
     scene = load_config(base, {"scene.name": name, "scene.phone": 0, "scene.no_flash": 0, **own}).scene

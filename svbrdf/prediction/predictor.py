@@ -70,6 +70,10 @@ class Predictor:
         return self.scene not in ("ambient", "daylight", "paper-2020")
 
     @property
+    def knows_daylight(self) -> bool:
+        return self._packaged or self.scene == "any-light" or not self.expects_flash
+
+    @property
     def daylight(self) -> "Predictor | None":
         """The second packaged network, which maps photos without a flash for the first."""
         return self._packaged_daylight if self._packaged else None

@@ -84,10 +84,10 @@ def _scene(config: Config) -> Iterator[_Rule]:
     yield scene.photos[0] == scene.photos[1], "fewest_share", "with a fixed scene.photos"
     yield scene.photos[1] == 1, "misalign", "with one photo"
     yield name in ("ambient", *PAPER_SCENES), "phone no_flash", in_scene
-    yield name in SCENES and name != "daylight", "lamp", in_scene
+    yield name in SCENES and name not in ("daylight", "any-light"), "lamp", in_scene
     yield name == "ambient", "ambient", in_scene
     yield name == "flash", "augment", in_scene
-    yield name == "phone", f"{jitter} augment", in_scene
+    yield name in ("phone", "any-light"), f"{jitter} augment", in_scene
     yield name == "daylight", f"no_flash {jitter} ambient augment misalign", in_scene
     yield name in ("flash", "phone") and not scene.phone + scene.no_flash, "ambient", "with scene.phone=0"
 

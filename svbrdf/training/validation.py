@@ -42,7 +42,7 @@ def validation_count(library: Library, config: Config) -> int:
 def validation_set(library: Library, config: Config) -> list[Example]:
     """Flash runs get the standard capture, as in `svbrdf test`. Other scenes get
     fixed draws of their own, at the same size. Strips' own photos cannot be resized, and are cut to their centre."""
-    flash, count, size = config.scene.name in ("flash", "phone"), config.scene.photos[1], standard.SIZE
+    flash, count, size = config.scene.name in ("flash", "phone", "any-light"), config.scene.photos[1], standard.SIZE
     examples = []
     for index, (material, photos) in enumerate(_materials(library, config, size)):
         if photos is None and flash:

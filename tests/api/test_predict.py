@@ -269,6 +269,13 @@ def test_the_light_is_told_said_and_recorded(spy, shots, tmp_path, caplog):
     assert spy.told["light"] == "flash"
 
 
+@pytest.mark.parametrize("light", ["flash", "daylight"])
+def test_a_model_of_any_light_takes_either_without_a_warning(spy, shots, tmp_path, caplog, light):
+    spy.scene = "any-light"
+    svbrdf.predict(shots[0], tmp_path, model=spy, light=light)
+    assert spy.told["light"] == light and "was trained on" not in caplog.text
+
+
 def test_a_crop_that_misses_the_flash_is_judged_by_the_whole_frame(spy, shots, tmp_path):
     spy.flash_odds = lambda photos, fired: 9 if photos.shape[-1] == 48 else -9
     for corners, light in [([0, 0, 18, 0, 18, 18, 0, 18], "flash"), ([4, 4, 44, 4, 44, 36, 4, 36], "daylight")]:

@@ -29,3 +29,9 @@ def test_scenes_start_from_their_own_settings():
     assert scene_settings("phone", ["scene.phone=1"]) == scene_settings("phone", ())
     assert scene_settings("phone", ["scene.no_flash=0.75"]).phone == 0.25
     assert (scene_settings("paper-2020", ()).light_jitter, scene_settings("plane", ()).misalign) == (0.01, 0)
+
+
+def test_in_any_light_only_daylight_has_a_direction(make_material):
+    photography = Photography(scene=scene_settings("any-light", ()))
+    lights = [photography.take(make_material(), 1, name, 0)[1] for name in "abcdefgh"]
+    assert {(light.flash, light.azimuth is None) for light in lights} == {(True, True), (False, False)}

@@ -36,10 +36,12 @@ def test_each_setting_grows_it_and_it_maps_any_size(larger):
 
 
 def test_every_parameter_learns():
-    config = load_config("smoke", SETTINGS | {"scene.photos": 2})
+    any_light = {"scene.name": "any-light", "scene.no_flash": 0.5, "train.batch": 8}
+    config = load_config("smoke", SETTINGS | any_light | {"scene.photos": 2})
     trainer = Trainer(config, new_network(config), [], World(torch.device("cpu")))
     assert all(value.isfinite() for value in trainer.train_step(0).values())
     assert [name for name, p in trainer.network.named_parameters() if p.grad is None or not p.grad.any()] == []
+    assert trainer.network.light_head.weight.grad.any(1).all()
 
 
 def test_tiles_leave_no_seam(make_material):
@@ -51,7 +53,7 @@ def test_tiles_leave_no_seam(make_material):
         torch.testing.assert_close(ours, theirs, atol=2e-3, rtol=0)
 
 
-@pytest.mark.parametrize("hints", [Hints(metal=True), Hints(light_from=90), Hints(intensity=50)])
+@pytest.mark.parametrize("hints", [Hints(metal=True), Hints(light_from=90), Hints(intensity=50), Hints(flash=False)])
 def test_it_hears_the_users_hints(make_material, hints):
     network = lively(SMALL)
     torch.nn.init.normal_(network.tell.weight, std=0.3)

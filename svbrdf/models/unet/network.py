@@ -12,6 +12,7 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
 
+from svbrdf.compiling import compilable
 from svbrdf.config import NetworkConfig
 from svbrdf.data.shoot import TrueLighting
 from svbrdf.material import DIELECTRIC_SPECULAR, Material, normal_from_tilt
@@ -35,6 +36,10 @@ class Context:
     extent: Float[Tensor, "batch 2"]
     """Half the frame's width and height."""
     flash: Float[Tensor, "batch n 3"]
+    lit: Float[Tensor, "batch 1"]
+    """1 for photos with a flash, and 0 for those without."""
+    sun: Float[Tensor, "batch 2"]
+    """Towards a far light along the surface; the less sure, the shorter."""
     exposure: Float[Tensor, " batch"]
     """Log of what the photos show of a white surface."""
 
@@ -46,6 +51,7 @@ class Block(nn.Module):
         super().__init__()
         self.look, self.write = conv(width, 2 * width), conv(width, width, 1, gain=0.3)
 
+    @compilable()
     def forward(self, features: Tensor) -> Tensor:
         value, gate = self.look(features * (features.square().mean(1, keepdim=True) + 0.05).rsqrt()).chunk(2, dim=1)
         return features + self.write(value * F.relu(gate))
@@ -84,10 +90,10 @@ class UNet(Network):
         self.shrink = nn.ModuleList([conv(8, fine, 4, 2, 1.4), *(conv(a, b, 2, 2) for a, b in pairwise(widths))])
         self.down, self.up = (nn.ModuleList(map(blocks, widths)) for _ in range(2))
         self.steer = nn.ModuleList(conv(b, 2 * a, 1, gain=0.3) for a, b in pairwise([*widths, coarse]))
-        self.tell = linear(9, coarse)
-        self.tell.weight.data[:, -3:] = 0  # A hint that training never gives then changes nothing.
+        self.tell = linear(10, coarse)
+        self.tell.weight.data[:, -4:] = 0  # A hint that training never gives then changes nothing.
         self.attention = nn.Sequential(*(Attention(coarse) for _ in range(2 * config.blocks)))
-        self.exchange, self.light_head = linear(coarse, coarse, 0.3), linear(coarse, 5, 0.01)
+        self.exchange, self.light_head = linear(coarse, coarse, 0.3), linear(coarse, 8, 0.01)
         self.place, self.joined = conv(3, 2 * fine, 1), Block(fine)
         self.head = conv(fine, 4 * sum(_OUTPUTS.values()), 1, gain=0.01)
         self.timm_encoder = TimmEncoder(config.encoder, self.stride) if config.encoder else None
@@ -103,11 +109,11 @@ class UNet(Network):
             self.timm_encoder.fetch()
 
     def forward(self, photos: Photos, points: Points, lighting: TrueLighting | None = None) -> Prediction:
-        told = photos.new_zeros(len(photos), 3)
-        if lighting is not None and lighting.sun_hint is not None:
-            told[:, :2] = lighting.sun_hint
-        if lighting is not None and lighting.metal_hint is not None:
-            told[:, 2] = lighting.metal_hint
+        told = photos.new_zeros(len(photos), 4)
+        if lighting is not None:
+            told[:, :2] = 0 if lighting.sun_hint is None else lighting.sun_hint
+            told[:, 2] = 0 if lighting.metal_hint is None else lighting.metal_hint
+            told[:, 3] = lighting.no_flash
         context, skips = self._survey(photos, points, told)
         material = self._decode(photos, points, context, skips)
         if lighting is None:
@@ -115,15 +121,18 @@ class UNet(Network):
         exposure = context.exposure - lighting.log_shading.amax((2, 3, 4)).mean(1)
         place = (context.flash[..., :2] - lighting.flash[..., :2] / lighting.flash[..., 2:]).abs().mean((1, 2))
         distance = torch.log(context.flash[..., 2] * lighting.flash[..., 2]).abs().mean(1)
-        error = (0.4 * exposure.abs() + (place + 0.15 * distance) * ~lighting.no_flash).mean()
-        return Prediction(material, error, exposure.detach())
+        error = 0.4 * exposure.abs() + (place + 0.15 * distance) * ~lighting.no_flash
+        error = error - 0.2 * torch.log(1e-4 + (context.lit[:, 0] - lighting.no_flash.float()).abs())
+        if lighting.sun is not None:
+            error = error + (context.sun - lighting.sun).square().sum(1)
+        return Prediction(material, error.mean(), exposure.detach())
 
     def survey(self, photos: Photos, points: Points, hints: Hints) -> Context:
         azimuth, metal = hints.light_from, 0 if hints.metal is None else 2 * hints.metal - 1
         sun = (0, 0) if azimuth is None else (math.cos(math.radians(azimuth)), math.sin(math.radians(azimuth)))
         # Filled on the device, since a CUDA graph cannot copy from the host.
-        told = torch.stack([torch.full_like(points[:, 0, 0, 0], value) for value in (*sun, metal)], dim=1)
-        return self._survey(photos, points, told, hints.intensity)[0]
+        told = [torch.full_like(points[:, 0, 0, 0], value) for value in (*sun, metal, not hints.flash)]
+        return self._survey(photos, points, torch.stack(told, dim=1), hints.intensity)[0]
 
     def detail(self, photos: Photos, points: Points, context: Context) -> Material:
         return self._decode(photos, points, context, self._encode(photos, points, context.brightness))
@@ -147,33 +156,34 @@ class UNet(Network):
         return skips
 
     def _survey(
-        self, photos: Photos, points: Points, told: Float[Tensor, "batch 3"], intensity: float | None = None
+        self, photos: Photos, points: Points, told: Float[Tensor, "batch 4"], intensity: float | None = None
     ) -> tuple[Context, list[Tensor]]:
-        """`told` is the direction of the sun, and 1 or -1 for a metal or none. Zeros tell nothing."""
+        """`told` is the direction of the sun, 1 or -1 for a metal or none, and 1 for no flash. Zeros tell nothing."""
         brightness = torch.log(photos + CUE_DARK).mean((1, 3, 4), keepdim=True)
         skips, samples = self._encode(photos, points, brightness), photos.shape[:2]
         places = F.avg_pool2d(points[:, :2], self.stride).flatten(2).mT
         several = 3 - 3 / torch.ones_like(photos[:, :, 0, 0, :1]).sum(1)
-        facts = torch.cat([brightness.flatten(1) + 2, several, told], dim=1)[:, None].expand(-1, places.shape[1], -1)
+        facts = torch.cat([brightness.flatten(1) + 2, several, 3 * told], 1)[:, None].expand(-1, places.shape[1], -1)
         cells = skips[-1].flatten(2).mT.unflatten(0, samples) + self.tell(torch.cat([2 * places, facts], 2))[:, None]
         cells = self.attention(cells.flatten(0, 1)).unflatten(0, samples)
         cells = cells + self.exchange(cells.mean(1, keepdim=True))
-        vote, shift, distance, exposure = self.light_head(cells).float().split([1, 2, 1, 1], dim=3)
+        vote, shift, distance, exposure, lit, sun = self.light_head(cells).float().split([1, 2, 1, 1, 1, 2], dim=3)
         place = ((4 * vote).softmax(2) * (1.3 * places[:, None] + 0.2 * shift)).sum(2)
         flash = torch.cat([place, standard.DISTANCE * distance.mean(2).clamp(-2, 2).exp()], dim=2)
-        exposure = exposure.mean((1, 2, 3))
+        exposure, lit, sun = exposure.mean((1, 2, 3)), torch.sigmoid(3 + 4 * lit.mean((1, 2))), sun.mean((1, 2))
         if intensity is not None:
             exposure = torch.full_like(exposure, math.log(intensity / standard.INTENSITY))
         field, side = cells.float().mT.unflatten(3, skips[-1].shape[-2:]), points.shape[-1]
         extent = points[:, :2, 0, -1] * (side / (side - 1))
-        return Context(brightness, field, extent, flash, exposure + _STANDARD_EXPOSURE), skips
+        return Context(brightness, field, extent, flash, lit, sun, exposure + _STANDARD_EXPOSURE), skips
 
     def _decode(self, photos: Photos, points: Points, context: Context, skips: list[Tensor]) -> Material:
         with torch.autocast(photos.device.type, enabled=False):
             field = read_field(context.field.flatten(1, 2), context.extent, points, self.stride)
         features = channels_last([field.unflatten(1, context.field.shape[1:3]).flatten(0, 1)])
-        flash = context.flash.detach()[..., None, None]
-        towards = ((flash[:, :, :2] - points[:, None, :2]) / flash[:, :, 2:]).flatten(0, 1)
+        flash, lit, sun = (x.detach()[..., None, None] for x in (context.flash, context.lit, context.sun))
+        towards = (flash[:, :, :2] - points[:, None, :2]) / flash[:, :, 2:]
+        towards = torch.lerp(0.5 * sun[:, None], towards, lit[:, None]).flatten(0, 1)
         for level in reversed(range(len(skips))):
             control = self.steer[level](features)
             control = control if level == len(skips) - 1 else double(control)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -39,15 +40,20 @@ class Frame:
     def grey(self, longer_side: int) -> NDArray[np.uint8]:
         """Upright and as encoded, at no more than `longer_side`."""
         rows, columns = fit_size((self.stored.height, self.stored.width), min(longer_side, max(self.size)))
-        small = self.stored.to_ndarray(width=columns, height=rows, format="gray", interpolation="AREA")
+        small = self._converted(width=columns, height=rows, format="gray", interpolation="AREA")
         return np.ascontiguousarray(np.rot90(small, self._turns), np.uint8)
 
     def photo(self) -> Photo:
         stored = self.stored
-        values = np.rot90(stored.to_ndarray(format="rgb48le"), self._turns)
+        values = np.rot90(self._converted(format="rgb48le"), self._turns)
         color_space = from_code_points(stored.color_primaries, stored.color_trc)
         header = Header(format="video", stored_size=self.size, bits=16, color_space=color_space)
         return Photo(Raster(values, header).color(), self.path)
+
+    def _converted(self, **options: Any) -> NDArray[Any]:
+        # PyAV keeps its converter alive. If that has threads of its own, a process forked later, such as a
+        # DataLoader's worker, waits for them forever.
+        return self.stored.to_ndarray(threads=1, **options)
 
     @property
     def _turns(self) -> int:

@@ -1,4 +1,6 @@
+import multiprocessing
 import random
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import numpy as np
@@ -35,6 +37,20 @@ def test_hdr_white_is_white(tmp_path, transfer, white):
     # With under three frames, x265 leaves their times undefined.
     video = write_video(tmp_path / "hdr.mov", [picture] * 4, codec="libx265", pixels="yuv420p10le", tags=tags)
     assert next(read_frames(video)).photo().pixels.mean((1, 2)).tolist() == pytest.approx([1, 1, 1], abs=0.04)
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="this system cannot fork")
+@pytest.mark.parametrize("convert", [lambda frame: frame.grey(48), lambda frame: frame.photo()], ids=["grey", "photo"])
+def test_a_worker_can_be_forked_after_another_thread_read_a_video(tmp_path, convert):
+    [frame] = read_frames(write_video(tmp_path / "a.mp4", [PICTURE]))
+    with ThreadPoolExecutor(1) as reader:
+        reader.submit(convert, frame).result()
+        worker = multiprocessing.get_context("fork").Process(target=int)
+        worker.start()
+        worker.join(30)
+        status = worker.exitcode
+        worker.kill()
+    assert status == 0
 
 
 def test_a_long_video_is_refused_before_its_first_frame(tmp_path):

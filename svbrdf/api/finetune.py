@@ -23,6 +23,7 @@ from svbrdf.io.photos import output_names, read_photo
 from svbrdf.io.weights import PACKAGED_DAYLIGHT, read_weights
 from svbrdf.models import kind_of
 from svbrdf.report.results import result_files
+from svbrdf.training.distributed import quiet_unless_leading
 from svbrdf.training.earlier_recipes import Defaults
 from svbrdf.training.loop import PACKAGED_INIT, TrainResult, run_training
 
@@ -38,6 +39,7 @@ class FinetuneResult:
     """The folder of the photo's maps, when there was a photo and the run reached its limit."""
 
 
+@quiet_unless_leading()
 def resolve_finetuning(
     exemplars: Paths = (),
     *,

@@ -18,6 +18,7 @@ from svbrdf.io.paths import Paths, as_paths
 from svbrdf.io.weights import COMPACT, MODEL_FILE
 from svbrdf.models.kinds import check_trainable
 from svbrdf.training.checkpoints import CONFIG_FILE, LOG_FOLDER, STATE_FILE
+from svbrdf.training.distributed import quiet_unless_leading
 from svbrdf.training.earlier_recipes import Defaults, read_command
 from svbrdf.training.idle_settings import report_idle
 from svbrdf.training.loop import PACKAGED_INIT, TrainResult, run_training
@@ -27,6 +28,7 @@ Code = str | Callable[..., Any]
 """A class or a function, or its name as package.module:name."""
 
 
+@quiet_unless_leading()
 def resolve_config(
     config: str | Path = "default",
     overrides: Overrides = (),

@@ -1,5 +1,6 @@
 """This process's place among those that torchrun started. Alone, it is rank 0 of 1."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -72,3 +73,16 @@ def join_world(device_name: str) -> Iterator[World]:
             yield World(device, dist.get_rank(), size, local_rank, dist.new_group(backend="gloo", timeout=_PATIENCE))
         finally:
             dist.destroy_process_group()
+
+
+@contextmanager
+def quiet_unless_leading() -> Iterator[None]:
+    """Under torchrun, all processes but the first log only errors. It works before they have joined, too."""
+    logger = logging.getLogger("svbrdf")
+    level = logger.level
+    if int(os.environ.get("WORLD_SIZE", "1")) > 1 and int(os.environ.get("RANK", "0")) > 0:
+        logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)

@@ -22,7 +22,7 @@ from svbrdf.io.weights import MODEL_FILE, read_weights
 from svbrdf.models import kind_of, parameter_count
 from svbrdf.training.checkpoints import LOG_FOLDER, STATE_FILE, Checkpoint, RunFolder, initialise
 from svbrdf.training.clock import Clock
-from svbrdf.training.distributed import World, join_world
+from svbrdf.training.distributed import World, join_world, quiet_unless_leading
 from svbrdf.training.divergence import why_diverged
 from svbrdf.training.idle_settings import report_idle_beside
 from svbrdf.training.monitor import Monitor
@@ -71,7 +71,7 @@ def run_training(
         world, init = stack.enter_context(join_world(device)), _starting_point(config)
         inputs = [*inputs, *([Path(init), Path(init) / MODEL_FILE] if init else [])]
         folder = RunFolder(out, config, inputs, overwrite)
-        stack.enter_context(folder if world.leads else _quiet())
+        stack.enter_context(folder if world.leads else quiet_unless_leading())
         stack.enter_context(_explained_memory_errors(config))
         with world.one_first():
             library = open_library(config, every_material, unread=train.quick_start)
@@ -268,14 +268,3 @@ def _explained_memory_errors(config: Config) -> Iterator[None]:
             f"out of memory: lower train.batch (now {config.train.batch}), data.size ({config.data.size}), "
             f"scene.photos ({config.scene.photos[1]}) or data.memory_gib ({config.data.memory_gib:g}) with --set"
         ) from error
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    logger = logging.getLogger("svbrdf")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)

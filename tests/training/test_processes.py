@@ -100,7 +100,7 @@ def test_a_save_that_cannot_be_written_leaves_the_last_checkpoint(cli, tmp_path)
 
 def test_two_processes_train_like_one_and_one_resumes_their_run(cli, write_capture, tmp_path):
     plain = ["speed.precision=float32", "optimizer.kind=adam", "optimizer.schedule=constant", "train.batch=5"]
-    plain += [f"data.paths={write_capture(tmp_path / 'capture')}", "data.real_share=0.25"]
+    plain += [f"data.paths={write_capture(tmp_path / 'capture')}", "data.real_share=0.25", "network.depth=3"]
     settings = [*SETTINGS, *(part for setting in plain for part in ("--set", setting))]
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -116,6 +116,7 @@ def test_two_processes_train_like_one_and_one_resumes_their_run(cli, write_captu
     result = finish([*torchrun, "-m", "svbrdf", "train", "--out", str(tmp_path / "two"), "--steps", "4", *settings])
     assert result.returncode == 0, result.stderr
     assert result.stderr.count("Finished step 1") == 1 and "%|" not in result.stderr
+    assert result.stderr.count("network.depth has no effect") == 1
     assert result.stdout.count("Trained: 4 steps") == 1 and len(list((tmp_path / "two/tensorboard").iterdir())) == 1
     for name in ("two", "one"):
         assert cli("train", "--out", tmp_path / name, "--steps", 6, *settings).exit_code == 0

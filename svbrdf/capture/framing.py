@@ -31,12 +31,15 @@ class Framing:
     frontal: bool
     """Whether the camera faced the surface, so that the whole photo is a fair view of it too."""
     straightens: bool
-    """Otherwise it is the photo's central square."""
+    """Otherwise it is the whole photo, or its central square."""
+    square: bool
 
     def apply(self, photo: Float[Tensor, "3 H W"]) -> Float[Tensor, "3 h w"]:
         if self.straightens:
             return rectify_photo(photo, self.homography, self.size)
-        return resample(photo[centre_window(self.photo_size, min(self.photo_size))].contiguous(), self.size)
+        if self.square:
+            photo = photo[centre_window(self.photo_size, min(self.photo_size))].contiguous()
+        return resample(photo, self.size)
 
     def apply_to_mask(self, mask: Float[Tensor, "1 H W"]) -> Float[Tensor, "1 h w"]:
         """For an image of any size that lies over the whole photo."""
@@ -81,4 +84,5 @@ def frame_photo(
     longer = size or max(1, round(side_lengths(sighting.homography, sighting.points).max() * scale))
     shape = (longer, longer) if square else fit_size((half_height, half_width), longer)
     homography = sighting.homography * [scale, scale, 1]
-    return Framing(photo_size, shape, homography, pose.position / scale, -pose.axis[2] > _FRONTAL, corners is not None)
+    frontal = -pose.axis[2] > _FRONTAL
+    return Framing(photo_size, shape, homography, pose.position / scale, frontal, corners is not None, square)

@@ -20,6 +20,7 @@ _FAR = 1e4
 _MS_SSIM_WEIGHTS = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)
 _FAINT_SLOPE, _FAINT_PATTERN = 0.03, 0.1
 """About two degrees, and a tenth of the brightness: below these, a sample's weight stops growing."""
+_FAINT_ROUGHNESS = 0.02
 _BLOCK = 16
 
 
@@ -139,6 +140,23 @@ def detail_losses(predicted: Material, target: Material) -> dict[str, Tensor]:
         "steepness": ((deviation(ours) - deviation(theirs)).abs().mean((1, 2)) / slope).mean(),
         "contrast": ((our_pattern - pattern).abs().mean((1, 2)) / (pattern.mean((1, 2)) + _FAINT_PATTERN)).mean(),
     }
+
+
+def fine_relief_loss(predicted: Material, target: Material) -> Tensor:
+    """The normals' error without its mean, as a share of each sample's own relief.
+
+    A lamp that is a little stronger than told tilts a whole sample, by more than the grain of plaster or paper.
+    """
+    ours, theirs = (m.normal[:, :2] - m.normal[:, :2].mean((2, 3), keepdim=True) for m in (predicted, target))
+    slope = theirs.square().sum(1).mean((1, 2)).sqrt() + _FAINT_SLOPE / 3
+    return (((ours - theirs).square().sum(1) + 1e-7).sqrt().mean((1, 2)) / slope).mean()
+
+
+def pattern_loss(predicted: Float[Tensor, "batch 1 h w"], target: Float[Tensor, "batch 1 h w"]) -> Tensor:
+    """1 less the correlation within each sample. One whose target is nearly even has little say."""
+    ours, theirs = (image - image.mean((2, 3), keepdim=True) for image in (predicted, target))
+    variances = [image.square().mean((1, 2, 3)) + _FAINT_ROUGHNESS**2 for image in (ours, theirs)]
+    return 1 - ((ours * theirs).mean((1, 2, 3)) * (variances[0] * variances[1]).rsqrt()).mean()
 
 
 def ms_ssim(a: Float[Tensor, "batch c h w"], b: Float[Tensor, "batch c h w"], value_range: float) -> Tensor:

@@ -79,6 +79,8 @@ class AugmentConfig:
     blackest: Share = 0.0
     foil: Share = 0.0
     plain: Share = 0.0
+    form: Share = 0.0
+    inlay: Share = 0.0
     roughness_floor: Share = 0.0
     darken: Flag = False
     flatten: Share = 0.0
@@ -93,7 +95,7 @@ class AugmentConfig:
 @dataclass(frozen=True, kw_only=True)
 class SceneConfig:
     name: Annotated[Word[Literal[
-        "flash", "phone", "ambient", "daylight", "any-light", "paper-2019", "paper-2020",
+        "flash", "phone", "ambient", "daylight", "any-light", "lamps", "paper-2019", "paper-2020",
         "plane", "plane-cone", "hemisphere", "plane-then-hemisphere", "fixed-angles",
     ]], or_own("scene.name")] = "flash"  # fmt: skip
     photos: Pair[Photos] = (1, 5)
@@ -117,7 +119,7 @@ class SceneConfig:
 @dataclass(frozen=True, kw_only=True)
 class NetworkConfig:
     kind: Annotated[
-        Word[Literal["two-scale", "unet", "daylight", "compact", "paper-2018", "paper-2019", "paper-2020"]],
+        Word[Literal["two-scale", "unet", "daylight", "lamps", "compact", "paper-2018", "paper-2019", "paper-2020"]],
         or_own("network.kind"),
     ] = "two-scale"
     widths: Triple[Width] = (32, 64, 96)
@@ -164,6 +166,9 @@ class LossConfig:
     relief: Amount = 0.0
     steepness: Amount = 0.0
     contrast: Amount = 0.0
+    fine_relief: Amount = 0.0
+    metal: Amount = 0.1
+    roughness_pattern: Amount = 0.0
     coarse: Amount = 1.0
     real_photos: Amount = 1.0
     real_detail: Amount = 0.1

@@ -19,6 +19,9 @@ from svbrdf.data.coats import Coat, coated, draw_coat
 from svbrdf.data.daylight import daylight_shoot
 from svbrdf.data.draws import Draws, generator_for
 from svbrdf.data.finishes import draw_foil, draw_plainness, foiled, metal_hint, no_darker_than, plain
+from svbrdf.data.forms import draw_form, formed
+from svbrdf.data.inlays import draw_inlay, inlaid
+from svbrdf.data.lamps import lamps_shoot
 from svbrdf.data.paper_scenes import PAPER_SCENES, paper_shoot
 from svbrdf.data.phone import phone_shoot
 from svbrdf.data.scenes import ambient_shoot, flash_shoot
@@ -33,10 +36,12 @@ SCENES: dict[str, Callable[[Draws, SceneConfig, int, int], Shoot]] = {
     "daylight": daylight_shoot,
     "any-light": any_light_shoot,
     "ambient": ambient_shoot,
+    "lamps": lamps_shoot,
     **dict.fromkeys(PAPER_SCENES, paper_shoot),
 }
 """Each takes the draws, its settings, the number of photos and their side."""
 _PHOTO_COUNT = 11
+_USUAL_LAMPS = 4
 
 
 @dataclass(frozen=True)
@@ -63,7 +68,8 @@ def photo_count(config: SceneConfig, seed: int, step: int) -> int:
     """One count for a whole step, so that its batch is one tensor."""
     fewest, most = config.photos
     stay, where = torch.rand(2, generator=generator_for(_PHOTO_COUNT, seed, step)).tolist()
-    return fewest if stay < config.fewest_share else fewest + int(where * (most - fewest + 1))
+    usual = min(max(_USUAL_LAMPS, fewest), most) if config.name == "lamps" else fewest
+    return usual if stay < config.fewest_share else fewest + int(where * (most - fewest + 1))
 
 
 def draw_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Shoot:
@@ -105,6 +111,10 @@ class RenderFeed:
             material = foiled(material, foil)
         if self.augment.blackest:
             material = no_darker_than(material, self.augment.blackest)
+        if self.augment.form:
+            material = formed(material, draw_form(draws, self.augment.form, self.size))
+        if self.augment.inlay:
+            material = inlaid(material, draw_inlay(draws, self.augment.inlay, self.size))
         pictures, lighting = photograph(material, shoot)
         if foil:
             lighting = dataclasses.replace(lighting, metal_hint=metal_hint(material, foil))

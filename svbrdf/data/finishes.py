@@ -28,14 +28,18 @@ class Foil:
 def draw_foil(draws: Draws, share: float) -> Foil:
     """The network is always told of foil. Otherwise it learns to take polished stone for metal."""
     applied = draws.chance(share, 1, 1, 1)
-    metals = torch.stack([draws.constant(*color) for color in _METALS])
-    color = metals[draws.integer(len(_METALS))] * draws.log_normal(1, 0.1, 3) * draws.uniform(0.7, 1, 1)
     return Foil(
         applied=applied,
-        color=color[..., None, None],
+        color=draw_metal_color(draws),
         contrast=draws.uniform(-0.4, 0.6, 1, 1, 1).clamp_min(0),
         told=draws.uniform(0, 1, 1, 1, 1) * ~applied,
     )
+
+
+def draw_metal_color(draws: Draws) -> Float[Tensor, "batch 3 1 1"]:
+    metals = torch.stack([draws.constant(*color) for color in _METALS])
+    color = metals[draws.integer(len(_METALS))] * draws.log_normal(1, 0.1, 3) * draws.uniform(0.7, 1, 1)
+    return color[..., None, None]
 
 
 def foiled(material: Material, foil: Foil) -> Material:

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from svbrdf.color import decode, luminance
 from svbrdf.compiling import compilable
+from svbrdf.data.transport import Transport, transported
 from svbrdf.material import Material
 from svbrdf.render import Scene, irradiance, render, surface_points
 from svbrdf.render.sensor import Sensor, develop
@@ -87,6 +88,9 @@ class Shoot:
     """Towards a far light along the surface: of length 1 where it shades clearly, and shorter under a grey sky."""
     sun_hint: Float[Tensor, "batch 2"] | None = None
     """What the network is told of that."""
+    transport: Transport | None = None
+    lamps: Scene | None = None
+    """What the network is told of `scene`, with the errors of a real calibration."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,6 +109,8 @@ class TrueLighting:
     sun_hint: Float[Tensor, "batch 2"] | None = None
     metal_hint: Float[Tensor, " batch"] | None = None
     """What the network is told: 1 for a metal, -1 for none, and 0 for nothing."""
+    lamps: Scene | None = None
+    """What the network is told of the lamps, at the photos' exposure."""
 
 
 def where(mask: Bool[Tensor, " batch"], value: Tensor, otherwise: Tensor | float) -> Tensor:
@@ -126,7 +132,10 @@ def photograph(material: Material, shoot: Shoot) -> tuple[Float[Tensor, "batch n
     points, grid = frame_points(shoot, size)[:, None], frame_points(shoot, SHADING_GRID)[:, None]
     if shoot.sheen is not None:
         material = dataclasses.replace(material, diffuse=material.diffuse + shoot.sheen * material.specular)
-    if shoot.shadows is None:
+    if shoot.transport is not None:
+        direct = reflect(material[:, None], dataclasses.replace(shoot.scene, ambient=None), points, shoot.second_lobe)
+        radiance = transported(direct, material, shoot.scene, shoot.transport)
+    elif shoot.shadows is None:
         radiance = reflect(material[:, None], shoot.scene, points, shoot.second_lobe)
     else:
         radiance = _shadowed(material, shoot.scene, points, shoot.shadows, shoot.second_lobe)
@@ -140,9 +149,11 @@ def photograph(material: Material, shoot: Shoot) -> tuple[Float[Tensor, "batch n
     if shoot.uneven is not None:
         radiance = radiance * shoot.uneven.exp()[:, None]
         shading = shading * F.adaptive_avg_pool2d(shoot.uneven, SHADING_GRID).exp()[:, None]
+    lamps = shoot.lamps
     if shoot.auto_exposure is not None:
         gain = _meter(radiance, points, shoot.auto_exposure)[..., None, None, None]
         radiance, shading = radiance * gain, shading * gain
+        lamps = lamps and lamps.brighter(gain[..., 0, 0])
     if shoot.shift is not None:
         radiance = _shifted(radiance, shoot.shift)
     sensor = shoot.sensor
@@ -161,6 +172,7 @@ def photograph(material: Material, shoot: Shoot) -> tuple[Float[Tensor, "batch n
         no_flash=none > 0 if shoot.no_flash is None else shoot.no_flash,
         sun=shoot.sun,
         sun_hint=shoot.sun_hint,
+        lamps=lamps,
     )
     return decode(develop(radiance, sensor), sensor.encoding), lighting
 

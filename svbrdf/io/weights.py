@@ -22,6 +22,7 @@ MODEL_FILE = "model.safetensors"
 PACKAGED = Path(__file__).resolve().parents[1] / "weights" / MODEL_FILE
 PACKAGED_COMPACT = PACKAGED.with_name("compact.safetensors")
 PACKAGED_DAYLIGHT = PACKAGED.with_name("daylight.safetensors")
+PACKAGED_LAMPS = PACKAGED.with_name("lamps.safetensors")
 PACKAGED_LIGHT = PACKAGED.with_name("light.safetensors")
 COMPACT = "compact"
 """As a model, this name stands for the packaged weights of that kind, unless a file or folder has it."""

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from svbrdf.config import Config, NetworkConfig
 from svbrdf.errors import UserError
-from svbrdf.io.weights import PACKAGED, PACKAGED_COMPACT, PACKAGED_DAYLIGHT
+from svbrdf.io.weights import PACKAGED, PACKAGED_COMPACT, PACKAGED_DAYLIGHT, PACKAGED_LAMPS
 from svbrdf.models import compact
 from svbrdf.models.daylight import DaylightNetwork
+from svbrdf.models.lamps import LampNetwork
 from svbrdf.models.network import Network
 from svbrdf.models.own import OwnNetwork, build_own, own_class
 from svbrdf.models.paper import PaperNetwork
@@ -44,6 +45,7 @@ KINDS = {
     ),
     "unet": Kind(UNet, _UNET | {"network.pooling", "loss.lighting"}),
     "daylight": Kind(DaylightNetwork, _SHARED, PACKAGED_DAYLIGHT, scene="daylight"),
+    "lamps": Kind(LampNetwork, {"network.width", "loss.metal"}, PACKAGED_LAMPS, scene="lamps"),
     "compact": Kind(
         compact.CompactNetwork,
         _SHARED | _COMPACT | {"train.part"},

@@ -12,6 +12,7 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true
 from svbrdf.config import NetworkConfig
 from svbrdf.data.shoot import TrueLighting
 from svbrdf.material import Material
+from svbrdf.render import Scene
 
 Photos = Float[Tensor, "batch n 3 h w"]
 """Linear and aligned."""
@@ -35,6 +36,8 @@ class Hints:
     """The azimuth of a light that is no flash, in degrees: 0 is from the right, and 90 from the top."""
     metal: bool | None = None
     """Whether all of the surface is metal, or none of it."""
+    lamps: Scene | None = None
+    """Each photo's light and camera, for a network that is given them."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,8 @@ class Prediction:
     exposure_error: Float[Tensor, " batch"] | None = None
     """Log of the exposure that the albedos assume, over the true one."""
     coarse: Coarse | None = None
+    metal_logit: Float[Tensor, "batch 1 h w"] | None = None
+    """The log odds of metal, from a network that decides it."""
 
 
 class Network(nn.Module, ABC):
@@ -71,7 +76,7 @@ class Network(nn.Module, ABC):
     """Pixels at the edge of a tile that are spoilt by not seeing past it."""
     overlap: int
     """Pixels over which neighbouring tiles are faded into each other."""
-    levels: tuple[int, int]
+    levels: tuple[int, ...]
     """Longer sides of the passes below the photo's own resolution, in sides of the frame that training used."""
 
     only_side: int | None = None

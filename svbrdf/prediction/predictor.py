@@ -24,6 +24,7 @@ from svbrdf.prediction.enlarging import enlarged, pass_size, reduced
 from svbrdf.prediction.flash_odds import flash_odds
 from svbrdf.prediction.highlights import heal_highlight, hidden_region
 from svbrdf.prediction.tiles import predict_in_tiles, survey_frame
+from svbrdf.render import Scene
 
 Light = Literal["flash", "daylight"]
 
@@ -67,7 +68,7 @@ class Predictor:
 
     @property
     def expects_flash(self) -> bool:
-        return self.scene not in ("ambient", "daylight", "paper-2020")
+        return self.scene not in ("ambient", "daylight", "lamps", "paper-2020")
 
     @property
     def knows_daylight(self) -> bool:
@@ -115,6 +116,7 @@ class Predictor:
         light: Light = "flash",
         light_from: float | None = None,
         metal: bool | None = None,
+        lamps: Scene | None = None,
         patch_highlight: bool | None = None,
         every_pixel: bool = False,
         progress: bool = False,
@@ -133,7 +135,13 @@ class Predictor:
             )
         flash = self.expects_flash and light == "flash"
         hints = Hints(
-            flash=flash, intensity=intensity, distance=distance, flash_at=flash_at, light_from=light_from, metal=metal
+            flash=flash,
+            intensity=intensity,
+            distance=distance,
+            flash_at=flash_at,
+            light_from=light_from,
+            metal=metal,
+            lamps=lamps,
         )
         self.check_count(len(photos))
         photos, size = _clipped(photos), (photos.shape[-2], photos.shape[-1])

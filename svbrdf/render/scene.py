@@ -1,8 +1,8 @@
 """Lights, cameras, and where the surface's pixels lie."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import cast
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import torch
 from jaxtyping import Float
@@ -28,6 +28,15 @@ class Scene:
     """...to this power."""
     ambient: Float[Tensor, "*#batch #3"] | None = None
     """Radiance of an even light from all directions."""
+
+    def __getitem__(self, index: Any) -> "Scene":
+        """Index the batch axes of a scene in which every tensor has them all, or add one with None."""
+        return replace(self, **{name: part[index] for name, part in vars(self).items() if isinstance(part, Tensor)})  # type: ignore[arg-type]
+
+    def brighter(self, gain: Float[Tensor, "*#batch #3"]) -> "Scene":
+        return replace(
+            self, intensity=self.intensity * gain, ambient=None if self.ambient is None else self.ambient * gain
+        )
 
     @staticmethod
     def point(

@@ -27,7 +27,7 @@ def render(
     material = material.to(torch.promote_types(material.normal.dtype, torch.float32))
     if points is None:
         points = surface_points(material.size, material.device, material.normal.dtype)
-    to_light, arriving = _incident_light(scene, points)
+    to_light, arriving = incident_light(scene, points)
     camera = _per_pixel(scene.camera)
     to_viewer = unit(camera if scene.orthographic else camera - points)
     cosine = dot(material.normal, to_light).clamp_min(0)
@@ -44,14 +44,14 @@ def albedo(material: Material) -> Float[Tensor, "*batch 3 h w"]:
 
 def irradiance(scene: Scene, points: Float[Tensor, "*#batch 3 h w"]) -> Float[Tensor, "*batch #3 h w"]:
     """Light that falls on the flat surface. A white diffuse surface has 1/π of it as its radiance."""
-    to_light, arriving = _incident_light(scene, points)
+    to_light, arriving = incident_light(scene, points)
     direct = to_light[..., 2:, :, :].clamp_min(0) * arriving
     if scene.directional:
         direct = direct * torch.ones_like(points[..., :1, :, :])
     return direct if scene.ambient is None else direct + math.pi * _per_pixel(scene.ambient)
 
 
-def _incident_light(scene: Scene, points: Tensor) -> tuple[Tensor, Tensor]:
+def incident_light(scene: Scene, points: Tensor) -> tuple[Tensor, Tensor]:
     """The direction towards the light, and the irradiance on a surface that faces it."""
     light, intensity = _per_pixel(scene.light), _per_pixel(scene.intensity)
     if scene.directional:

@@ -39,16 +39,26 @@ def sun_visibility(
     height: Float[Tensor, "batch 1 side side"], sun: Float[Tensor, "batch 3"], softness: Float[Tensor, "batch 1 1 1"]
 ) -> Float[Tensor, "batch 1 side side"]:
     """The share of the light that clears the horizon. `softness` is the light's size, as a slope."""
-    side = height.shape[-1]
     level = sun[:, :2].norm(dim=1, keepdim=True).clamp_min(1e-6)
-    step = (torch.stack([sun[:, 0], -sun[:, 1]], dim=1) / level * (2 / side))[:, None, None]
-    centres = (2 * torch.arange(side, device=height.device) + 1) / side - 1
+    return torch.sigmoid(((sun[:, 2:] / level)[..., None, None] - horizon(height, sun[:, :2] / level)) / softness)
+
+
+def horizon(
+    height: Float[Tensor, "batch 1 side side"], bearing: Float[Tensor, "batch 2"]
+) -> Float[Tensor, "batch 1 side side"]:
+    """The steepest slope up to the surface, looking along the unit vector `bearing`."""
+    return torch.stack([(seen_at(height, far * bearing) - height) / far for far in _STEPS]).amax(0)
+
+
+def seen_at(
+    image: Float[Tensor, "batch c side side"], offset: Float[Tensor, "batch 2"]
+) -> Float[Tensor, "batch c side side"]:
+    """For each pixel, the value that lies `offset` to its right and above it."""
+    side = image.shape[-1]
+    step = (torch.stack([offset[:, 0], -offset[:, 1]], dim=1) * (2 / side))[:, None, None]
+    centres = (2 * torch.arange(side, device=image.device) + 1) / side - 1
     grid = torch.stack(torch.meshgrid(centres, centres, indexing="xy"), dim=-1)
-    rises = [
-        (F.grid_sample(height, grid + far * step, padding_mode="border", align_corners=False) - height) / far
-        for far in _STEPS
-    ]
-    return torch.sigmoid(((sun[:, 2:] / level)[..., None, None] - torch.stack(rises).amax(0)) / softness)
+    return F.grid_sample(image, grid + step, padding_mode="border", align_corners=False)
 
 
 def sky_visibility(hollow: Float[Tensor, "batch 1 side side"]) -> Float[Tensor, "batch 1 side side"]:

@@ -5,6 +5,7 @@ import torch
 from svbrdf.data.draws import generator_for
 from svbrdf.models import Network
 from svbrdf.prediction.predictor import Predictor
+from svbrdf.render import standard
 from svbrdf.training.trainer import Trainer
 
 _LARGEST_WEIGHT = 1e4
@@ -25,7 +26,7 @@ def why_diverged(trainer: Trainer) -> str | None:
 def _maps_a_photo(network: Network, size: int) -> bool:
     modes = {module: module.training for module in network.modules()}
     photo = torch.rand(1, 3, size, size, generator=generator_for(0))
-    material = Predictor(network, size)(photo, patch_highlight=False)
+    material = Predictor(network, size)(photo, lamps=standard.capture_scene(1), patch_highlight=False)
     for module, training in modes.items():
         module.training = training
     return all(bool(image.isfinite().all()) for image in material.maps)

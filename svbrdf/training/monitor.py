@@ -109,14 +109,15 @@ class Monitor:
 
     def _validate_materials(self, predictor: Predictor, step: int) -> dict[str, float]:
         examples = self._examples
-        figures, predictions = score(predictor, examples, 1)
+        fewest = 1 if examples[0].lamps is None else self.config.scene.photos[0]
+        figures, predictions = score(predictor, examples, fewest)
         line = ", ".join(
             f"{key} {figures[key]:.4g} ({figures[key] / max(self._baseline[key], 1e-9):.2f} of flat)"
             for key in ("relight_rmse", "roughness_rmse", "normal_degrees")
         )
         self.events.scalars("validation", figures, step)
         self.events.scalars("validation_flat_baseline", self._baseline, step)
-        if (most := min(len(example.photos) for example in examples)) > 1:
+        if (most := min(len(example.photos) for example in examples)) > fewest:
             several = score(predictor, examples, most)[0]
             line += f"; from {most} photos, normal_degrees {several['normal_degrees']:.4g}"
             self.events.scalars(f"validation_{most}_photos", several, step)

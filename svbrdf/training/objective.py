@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass
 
 import torch
+import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
@@ -13,9 +14,10 @@ from svbrdf.compiling import compilable
 from svbrdf.config import LossConfig
 from svbrdf.data.draws import Draws
 from svbrdf.data.feeds import Batch
+from svbrdf.data.finishes import is_metal
 from svbrdf.data.shoot import SecondLobe, Shoot, TrueLighting, reflect
 from svbrdf.data.windows import Windows, first_samples
-from svbrdf.losses import detail_losses, draw_probes, map_losses, material_loss
+from svbrdf.losses import detail_losses, draw_probes, fine_relief_loss, map_losses, material_loss, pattern_loss
 from svbrdf.material import Material, normal_from_tilt, tilt_from_normal
 from svbrdf.models import Prediction
 from svbrdf.models.network import Coarse
@@ -58,6 +60,12 @@ def objective(
     more: dict[str, Tensor] = {}
     if config.relief or config.steepness or config.contrast:
         more |= detail_losses(_lighter(ours, gain[:count]), target)
+    if config.fine_relief:
+        more["fine_relief"] = fine_relief_loss(ours, truth)
+    if config.roughness_pattern:
+        more["roughness_pattern"] = pattern_loss(ours.roughness, truth.roughness)
+    if prediction.metal_logit is not None:
+        more["metal"] = F.binary_cross_entropy_with_logits(prediction.metal_logit, is_metal(truth).float())
     if config.relit and views is not None:
         sparse = ours.map(_thinned), truth.map(_thinned), _thinned(points)
         more["relit"] = relit_error(*sparse, gain[:count], first_samples(views, count))

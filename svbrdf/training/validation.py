@@ -21,7 +21,7 @@ from svbrdf.evaluation.lamp_sets import LampCase
 from svbrdf.io.capture_search import is_lamp_file
 from svbrdf.material import Material, centre_window
 from svbrdf.prediction.predictor import Predictor
-from svbrdf.render import standard
+from svbrdf.render import Scene, standard
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +32,11 @@ _PROCEDURAL_COUNT = len(FAMILIES)
 class Example:
     photos: Float[Tensor, "n 3 h w"]
     material: Material
+    lamps: Scene | None = None
+    """What a network is told of each photo's light, in a scene that tells it."""
+
+    def predicted_by(self, predictor: Predictor, photos: int) -> Material:
+        return predictor(self.photos[:photos], lamps=self.lamps and self.lamps[:photos], patch_highlight=False)
 
 
 def validation_count(library: Library, config: Config) -> int:
@@ -45,12 +50,14 @@ def validation_set(library: Library, config: Config) -> list[Example]:
     flash, count, size = config.scene.name in ("flash", "phone", "any-light"), config.scene.photos[1], standard.SIZE
     examples = []
     for index, (material, photos) in enumerate(_materials(library, config, size)):
+        lamps = None
         if photos is None and flash:
             photos = standard.capture_photos(material, min(count, len(standard.FLASH_POSITIONS)))
         elif photos is None:
             draws = Draws(draw_table(0, index, 1), noise_bank(0, size))
-            photos = photograph(material[None], draw_shoot(draws, config.scene, count, size))[0][0]
-        examples.append(Example(photos, material))
+            batch, lighting = photograph(material[None], draw_shoot(draws, config.scene, count, size))
+            photos, lamps = batch[0], lighting.lamps and lighting.lamps[0]
+        examples.append(Example(photos, material, lamps))
     return examples
 
 
@@ -66,7 +73,7 @@ def real_cases(library: Library) -> list[RealCase]:
 
 
 def score(predictor: Predictor, examples: list[Example], photos: int) -> tuple[dict[str, float], list[Material]]:
-    predictions = [predictor(example.photos[:photos], patch_highlight=False) for example in examples]
+    predictions = [example.predicted_by(predictor, photos) for example in examples]
     scores = [metrics.compare(ours, example.material) for ours, example in zip(predictions, examples, strict=True)]
     return metrics.average(scores), predictions
 

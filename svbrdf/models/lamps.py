@@ -1,0 +1,192 @@
+"""A network for photos whose lights and cameras are known: photometric stereo with learnt weights.
+
+Lambert's law gives each pixel a first normal by least squares. Highlights, shadows and bounced light break that law.
+So the network looks at how each photo departs from it, here and nearby, gives each a weight and a gain, and solves
+again. A head corrects that normal, and reads colour, roughness and metal from what is left.
+
+Layers on single lamps share their weights and are pooled, so any number of photos may come in any order. Images have
+their channels last, where a linear layer takes them.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import torch
+import torch.nn.functional as F
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from svbrdf.config import NetworkConfig
+from svbrdf.data.shoot import TrueLighting
+from svbrdf.errors import UserError
+from svbrdf.material import Material, unit
+from svbrdf.models.network import Hints, Network, Photos, Points, Prediction
+from svbrdf.models.shared.layers import Residual, box_mean, conv, double, linear
+from svbrdf.render import Scene
+from svbrdf.render.brdf import dot
+from svbrdf.render.shading import incident_light
+
+_DARK = 0.002
+"""Added before a logarithm or a division: about the noise of a dark pixel."""
+_MOST_LAMPS, _MOST_ROOM = 16, 0.4
+_CUES, _PIXEL_CUES = 16, 9
+
+Vectors = Float[Tensor, "batch n 3 h w"]
+Planes = Float[Tensor, "batch n 1 h w"]
+
+
+class Estimate(NamedTuple):
+    normal: Float[Tensor, "batch 3 h w"]
+    base_color: Float[Tensor, "batch 3 h w"]
+    roughness: Float[Tensor, "batch 1 h w"]
+    metal_logit: Float[Tensor, "batch 1 h w"]
+
+    def material(self) -> Material:
+        return Material.from_metalness(
+            self.normal, self.base_color.clamp_max(1), self.roughness, self.metal_logit.sigmoid()
+        )
+
+
+class Surroundings(nn.Module):
+    """A small U-Net. Its widest view is a plain mean, which acts the same in a small crop and in a large photo."""
+
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.enter = conv(inputs, width, 1, gain=1.4)
+        self.down_half, self.at_half = conv(width, 2 * width, 2, 2, gain=1.4), Residual(2 * width)
+        self.down_quarter, self.at_quarter = conv(2 * width, 3 * width, 2, 2), Residual(3 * width)
+        self.gather = conv(3 * width, 4 * width, 1, gain=1.4)
+        self.broad = nn.Sequential(conv(4 * width, 4 * width, 1, gain=1.4), nn.ReLU(), conv(4 * width, 3 * width, 1))
+        self.up_half, self.mix_half = conv(3 * width, 2 * width, 1), conv(2 * width, width, gain=1.4)
+        self.leave = conv(width, width, gain=1.4)
+
+    def forward(self, image: Float[Tensor, "batch h w c"]) -> Float[Tensor, "batch h w width"]:
+        full = self.enter(image.movedim(-1, 1)).relu()
+        half = self.at_half(self.down_half(full).relu())
+        quarter = self.at_quarter(self.down_quarter(half))
+        quarter = quarter + double(self.broad(box_mean(F.avg_pool2d(self.gather(quarter).relu(), 2), 7)))
+        half = self.mix_half((half + double(self.up_half(quarter.relu()))).relu())
+        return self.leave(full + double(half)).relu().movedim(1, -1)
+
+
+class LampNetwork(Network):
+    tile, stride, margin, overlap, levels = 512, 8, 24, 16, ()
+
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__()
+        self.config, width = config, config.width
+        self.each_lamp = nn.Sequential(linear(_CUES, width, 1.4), nn.ReLU(), linear(width, width, 1.4), nn.ReLU())
+        self.surroundings = Surroundings(2 * width + _PIXEL_CUES, width)
+        self.own, self.shared = linear(width, width), linear(width, width)
+        self.weight_head = linear(width, 3, 0.1)
+        self.each_again, self.cues_again = linear(width, width), nn.Linear(_CUES, width, bias=False)
+        self.merge, self.neighbours = linear(3 * width + _PIXEL_CUES, 2 * width, 1.4), conv(2 * width, width, gain=1.4)
+        self.last, self.head = linear(3 * width, 2 * width, 1.4), linear(2 * width, 8, 0.1)
+
+    def forward(self, photos: Photos, points: Points, lighting: TrueLighting | None = None) -> Prediction:
+        estimate = self.estimate(photos, points, _required(lighting and lighting.lamps))
+        return Prediction(estimate.material(), metal_logit=estimate.metal_logit)
+
+    def survey(self, photos: Photos, points: Points, hints: Hints) -> Any:
+        return _required(hints.lamps)[None]
+
+    def detail(self, photos: Photos, points: Points, context: Any) -> Material:
+        return self.estimate(photos, points, context).material()
+
+    def estimate(self, photos: Photos, points: Points, lamps: Scene) -> Estimate:
+        """Only the colour depends on the lamps' overall strength, so that need not be known.
+
+        The lamps' `ambient` is the most that the room's light can be, as the darkest shadows of the frame show it.
+        """
+        to_light, arriving = incident_light(lamps, points[:, None])
+        half = unit(to_light + unit(lamps.camera[..., None, None] - points[:, None]))
+        strength = arriving.mean((1, 2), keepdim=True)
+        room = torch.full_like(strength, _MOST_ROOM)
+        if lamps.ambient is not None:
+            room = room.minimum(math.pi * lamps.ambient.mean((1, 2)).view(-1, 1, 1, 1, 1) / strength)
+        estimate = _estimate(self, photos * (strength / arriving), photos, to_light, half, room)
+        return estimate._replace(base_color=estimate.base_color * (math.pi / strength[:, 0]))
+
+
+def _required(lamps: Scene | None) -> Scene:
+    if lamps is None:
+        raise UserError("a network of the kind lamps needs each photo's light: use `svbrdf scan`, or scene.name=lamps")
+    return lamps
+
+
+def _estimate(
+    network: LampNetwork, evened: Vectors, photos: Vectors, to_light: Vectors, half: Vectors, room: Planes
+) -> Estimate:
+    """`evened` are the `photos` as equally strong lamps would have given them."""
+    grey = evened.mean(2, keepdim=True)
+    level = grey.mean(1, keepdim=True) + _DARK
+    ratio, tint = grey / level, evened / (grey + _DARK)
+    usual_tint = evened.mean(1, keepdim=True) / level
+    saturation = ((tint - 1) * (usual_tint - 1)).sum(2, keepdim=True) - (usual_tint - 1).square().sum(2, keepdim=True)
+    clipped = ((photos.amax(2, keepdim=True) - 0.8) * 5).clamp_min(0)
+    fixed = [to_light, half[:, :, :2], ((grey + _DARK) / level).log(), ratio.sqrt(), saturation, clipped]
+
+    def lamp_cues(scaled_normal: Tensor) -> Tensor:
+        normal, left = unit(scaled_normal), (ratio - dot(scaled_normal, to_light)).tanh() * 2
+        off_mirror = (1.001 - dot(normal, half)).log() / 3
+        cues = [*fixed, left, left * to_light[:, :, :2], dot(normal, to_light), off_mirror, (half - normal)[:, :, :2]]
+        return torch.cat(cues, dim=2).movedim(2, -1)
+
+    def pixel_cues(scaled_normal: Tensor) -> Tensor:
+        length = (dot(scaled_normal, scaled_normal) + 0.01).log() / 2
+        few = torch.ones_like(ratio).sum(1, keepdim=True).clamp_max(_MOST_LAMPS).rsqrt() * 4 - 1.5
+        cues = [
+            2 * unit(scaled_normal),
+            length,
+            level.log() / 2 + 1,
+            usual_tint[:, :, ::2] - 1,
+            few,
+            (room + 0.02).log() + 2,
+        ]
+        return torch.cat(cues, dim=2)[:, 0].movedim(1, -1)
+
+    first = solve_lambert(ratio, to_light, torch.ones_like(ratio))
+    each = network.each_lamp(lamp_cues(first))
+    around = network.surroundings(_pooled(each, pixel_cues(first)))
+    each = (network.own(each) + network.shared(around)[:, None]).relu_()
+    weight, gain, color_weight = network.weight_head(each).float().movedim(-1, 2).split(1, dim=2)
+    second = solve_lambert(ratio * gain.clamp(-4, 4).exp(), to_light, 2 * weight.sigmoid())
+
+    each = (network.each_again(each) + network.cues_again(lamp_cues(second.detach()))).relu_()
+    pixel = network.merge(_pooled(each, around, pixel_cues(second))).relu()
+    pixel = torch.cat([pixel, network.neighbours(pixel.movedim(-1, 1)).relu().movedim(1, -1)], dim=-1)
+    output = network.head(network.last(pixel).relu()).float().movedim(-1, 1)
+    lean, steepness, rise, brightness, sheen, roughness, metal = output.split([2, 1, 1, 1, 1, 1, 1], dim=1)
+
+    sideways, up = unit(second)[:, 0].split([2, 1], dim=1)
+    normal = unit(torch.cat([sideways * 2 * steepness.sigmoid() + lean / 4, up.abs() + F.softplus(2 * rise - 3)], 1))
+    # The colour is a mean of the photos over their shading, less the white that the gloss adds.
+    share, shading = color_weight.sigmoid() + 1e-4, dot(normal.detach()[:, None], to_light).clamp_min(0.05)
+    color = (share * evened).sum(1) / (share * shading).sum(1)
+    color = (color - color.amin(1, keepdim=True) * (sheen - 3).sigmoid()) * brightness.clamp(-4, 5).exp()
+    return Estimate(normal, color, 0.05 + 0.95 * roughness.sigmoid(), 2 * metal - 1.5)
+
+
+def _pooled(each: Float[Tensor, "batch n h w c"], *more: Float[Tensor, "batch h w _"]) -> Tensor:
+    """The mean and the maximum over the lamps, and `more`. As pooling, they are much faster to differentiate."""
+    planes = each.flatten(2, 3).movedim(-1, 1)
+    pools = [
+        pool(planes, (each.shape[1], 1)).movedim(1, -1).view_as(each[:, 0]) for pool in (F.avg_pool2d, F.max_pool2d)
+    ]
+    return torch.cat([image.to(each.dtype) for image in (*pools, *more)], dim=-1)
+
+
+def solve_lambert(brightness: Planes, to_light: Vectors, weights: Planes) -> Float[Tensor, "batch 1 3 h w"]:
+    """The albedo times the normal, by weighted least squares. What the lamps leave open is flat."""
+    weighted = weights * to_light
+    ridge = 1e-3 * torch.eye(3, device=to_light.device)[..., None, None]
+    x, y, z = ((weighted * to_light[:, :, axis, None]).mean(1, keepdim=True) + ridge[axis] for axis in range(3))
+    right = (weighted * brightness).mean(1, keepdim=True) + ridge[2]
+    # Cramer's rule, which is many times as fast as a solver for so many small systems.
+    inverse = _cross(y, z), _cross(z, x), _cross(x, y)
+    return torch.cat([dot(row, right) for row in inverse], dim=2) / dot(x, inverse[0])
+
+
+def _cross(a: Tensor, b: Tensor) -> Tensor:
+    (ax, ay, az), (bx, by, bz) = a.unbind(2), b.unbind(2)
+    return torch.stack([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx], dim=2)

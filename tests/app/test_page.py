@@ -73,6 +73,12 @@ def drag(page, selector, start, end, release=True):
         page.mouse.up()
 
 
+def type_into(page, selector, text):
+    page.click(selector)
+    page.keyboard.press("Control+a")
+    page.keyboard.type(text)
+
+
 def paint(page, start, end):
     with page.expect_response(lambda response: response.request.method == "PATCH"):
         drag(page, "#photo", start, end)
@@ -204,6 +210,21 @@ def test_a_scan_is_cancelled_tried_again_and_kept(tab, app, lamp_photos, monkeyp
         assert "--" not in page.text_content("#scan") and str(app.shelf) not in page.text_content("#used")
 
 
+def test_the_name_takes_typing_and_escape_cancels_it(tab, app, photo):
+    app.bring({"wall.png": photo})
+    with tab() as page:
+        page.click("#cards button")
+        settled(page, app)
+        page.keyboard.press("F2")
+        page.keyboard.type("North 3")
+        page.keyboard.press("Tab")
+        expect(page.locator("nav button").first).to_be_focused()
+        type_into(page, "#name", "wrong")
+        page.keyboard.press("Escape")
+        settled(page, app)
+        assert page.input_value("#name") == page.text_content("#cards span") == app.items()[0]["name"] == "North 3"
+
+
 def test_two_tabs_share_the_shelf(tab, app, photo):
     app.bring({"wall.png": photo})
     with tab() as first, tab() as second:
@@ -214,8 +235,7 @@ def test_two_tabs_share_the_shelf(tab, app, photo):
         first.fill("#slide-relief", "2")
         expect(first.locator(".notice")).to_contain_text("not saved")
         first.context.set_offline(False)
-        first.fill("#name", "brick")
-        first.keyboard.press("Enter")
+        type_into(first, "#name", "brick\n")
         second.fill("#slide-warmth", "0.5")
         expect(first.locator(".notice")).to_have_count(0)
         settled(first, app)

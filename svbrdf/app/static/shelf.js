@@ -47,7 +47,10 @@ function draw() {
 
 $("#new").onclick = () => open(null);
 $("#name").onchange = ({ target }) => (target.value.trim() ? rename(target.value.trim()) : (target.value = state.item.name));
-$("#name").onkeydown = ({ key, target }) => key === "Enter" && target.blur();
+$("#name").addEventListener("keydown", ({ key, target }) => {
+  if (key === "Escape") target.value = state.item.name;
+  if (key === "Enter" || key === "Escape") target.blur();
+});
 $("#duplicate").onclick = async () => {
   await flush();
   open(await ask("POST", `items/${state.item.id}/copy`), state.step);

@@ -59,6 +59,7 @@ def routes(studio: Studio) -> list[BaseRoute]:
         ("GET", "/items/{id}/masks/{name}", _calling(studio.shelf.mask, FileResponse)),
         ("POST", "/items/{id}/preview", _calling(studio.preview)),
         ("POST", "/items/{id}/command", _calling(studio.exports.command)),
+        ("POST", "/items/{id}/at-risk", _calling(studio.exports.at_risk)),
         ("POST", "/items/{id}/folder", _calling(studio.exports.to_folder)),
         ("POST", "/items/{id}/zip", _calling(studio.exports.to_zip)),
         ("GET", "/zips/{id}", _calling(studio.exports.zip_file, _download)),

@@ -6,6 +6,7 @@ import json
 import shlex
 import threading
 from contextlib import closing, contextmanager
+from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
 import numpy as np
@@ -64,6 +65,10 @@ class Client:
         if report["state"] != "done":
             raise Refused(report["error"])
         return report["result"]
+
+    def save(self, item, out, settings=None, **body):
+        """The material's folder."""
+        return Path(self.run(item, "folder", settings=settings or {}, out=str(out), **body)["folder"])
 
     def change(self, item, **settings):
         return self.ask("PATCH", f"items/{item['id']}", {"settings": settings})

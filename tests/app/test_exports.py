@@ -45,6 +45,16 @@ def assert_same_as_command(app, item, settings, cli, out):
     assert sum(name.endswith((".glb", "/normal.png")) for name in archive.namelist()) == 2
 
 
+def assert_asks_about_what_is_written(app, item, settings, out):
+    """`out` holds the material's export. Once the user has changed its files, each is at risk, and no other."""
+    request, files = {"settings": settings, "out": str(out)}, [out / name for name in files_in(out)]
+    assert not app.ask("POST", f"items/{item['id']}/at-risk", request)
+    for file in files:
+        file.write_bytes(b"mine")
+        file.with_name("notes.txt").write_bytes(b"mine")
+    assert sorted(app.ask("POST", f"items/{item['id']}/at-risk", request)) == sorted(map(str, files))
+
+
 def masks(app, item):
     windows = {"heal": (slice(12, 16), slice(12, 16)), "mask": (slice(20), slice(None))}
     return {key: app.ask("POST", f"items/{item['id']}/masks", mask_png(*window)) for key, window in windows.items()}
@@ -56,25 +66,29 @@ def test_a_photo_with_the_packaged_weights(photo, cli, tmp_path):
         framing = {"corners": [4, 2, 92, 5, 90, 78, 2, 75], "light_from": 135, "square": True, "size": 64}
         settings = EDITS | masks(app, item) | framing | {"tileable": True}
         assert_same_as_command(app, item, settings, cli, tmp_path / "by command")
-        app.run(item, "folder", settings=settings, out=str(tmp_path / "by app"))
+        app.save(item, tmp_path / "by app", settings)
         assert files_in(tmp_path / "by app") == files_in(tmp_path / "by command")
+        assert_asks_about_what_is_written(app, item, settings, tmp_path / "by app")
 
 
 def test_a_material(app, make_material, cli, tmp_path):
     svbrdf.write_material(tmp_path / "oak", make_material((48, 64)))
     item = app.bring(files_in(tmp_path / "oak"))
     assert_same_as_command(app, item, EDITS | masks(app, item) | {"normal_convention": "dx"}, cli, tmp_path / "out")
+    assert_asks_about_what_is_written(app, item, EDITS, tmp_path / "out")
 
 
 def test_a_scan(app, lamp_photos, cli, tmp_path):
-    assert_same_as_command(app, app.bring(lamp_photos), EDITS | {"setup": "lamp"}, cli, tmp_path / "out")
+    item, settings = app.bring(lamp_photos), EDITS | {"setup": "lamp"}
+    assert_same_as_command(app, item, settings, cli, tmp_path / "out")
+    assert_asks_about_what_is_written(app, item, settings, tmp_path / "out")
 
 
 @pytest.mark.parametrize("settings", [{}, {"metal": "yes"}, {"metal": "no"}, {"corners": [4, 2, 92, 5, 90, 78, 2, 75]}])
 def test_a_preview_starts_from_the_maps_of_the_export(app, photo, tmp_path, settings):
     item, settings = app.bring({"wall.png": photo}), settings | {"light": "flash"}
     layers = app.run(item, "preview", settings=settings)["maps"]["layers"]
-    exported = svbrdf.read_material(app.run(item, "folder", settings=settings, out=str(tmp_path / "out")))
+    exported = svbrdf.read_material(app.save(item, tmp_path / "out", settings))
     for ours, theirs in zip(layers[:4], pack(exported)["layers"], strict=False):
         if ours is not layers[1]:  # The low bytes differ by the files' rounding.
             assert abs(decoded(ours) - decoded(theirs)).max() <= 1
@@ -87,16 +101,34 @@ def decoded(layer):
 def test_a_users_files_are_replaced_only_if_they_say_so(app, photo, tmp_path):
     item, out = app.bring({"wall.png": photo}), tmp_path / "out"
     for relief in (1, 2):
-        assert app.run(item, "folder", settings={"relief": relief}, out=str(out)) == str(out / "wall")
+        assert app.save(item, out, {"relief": relief}) == out / "wall"
     assert app.ask("GET", "shelf")["out"] == str(out)
-    (out / "wall/normal.png").write_bytes(b"mine")
-    with pytest.raises(Refused, match=r"normal\.png.*choose another folder, or tick “Replace other files”"):
-        app.run(item, "folder", out=str(out))
-    assert (out / "wall/normal.png").read_bytes() == b"mine"
-    assert svbrdf.read_material(app.run(item, "folder", out=str(out), overwrite=True)).size == (80, 96)
+    mine = [out / "wall/normal.png", out / "wall/height.png"]
+    for file in mine:
+        file.write_bytes(b"mine")
+    with pytest.raises(Refused, match=r"would replace \S*height\.png\."):
+        app.save(item, out, replace=[str(mine[0])])
+    assert [file.read_bytes() for file in mine] == [b"mine"] * 2
+    assert svbrdf.read_material(app.save(item, out, replace=list(map(str, mine)))).size == (80, 96)
     for wrong, why in [("out", "whole path"), (app.shelf / "x", "shelf"), (out / "wall/normal.png", "file")]:
         with pytest.raises(Refused, match=why):
-            app.run(item, "folder", out=str(wrong))
+            app.save(item, wrong)
+
+
+@pytest.mark.parametrize("prefix", ["", "oak_"], ids=["our folder", "a download"])
+def test_the_originals_are_never_replaced(app, make_material, tmp_path, prefix):
+    svbrdf.write_material(folder := tmp_path / "lib/oak", make_material())
+    if prefix:
+        (folder / "material.json").unlink()
+    for file in list(folder.iterdir()):
+        file.rename(folder / (prefix + file.name))
+    originals = files_in(tmp_path / "lib")
+    item = app.bring(originals)
+    with pytest.raises(Refused, match="is an original of this material"):
+        app.save(item, tmp_path / "lib", {"relief": 2}, replace=list(map(str, folder.iterdir())))
+    assert files_in(tmp_path / "lib") == originals
+    for _ in range(2):  # An unedited export may equal its source, and is no original for that.
+        app.save(item, tmp_path / "out")
 
 
 def test_browsing_shows_only_folders_and_starts_at_the_nearest(app, tmp_path):

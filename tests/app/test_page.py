@@ -225,6 +225,34 @@ def test_the_name_takes_typing_and_escape_cancels_it(tab, app, photo):
         assert page.input_value("#name") == page.text_content("#cards span") == app.items()[0]["name"] == "North 3"
 
 
+def test_consent_is_for_one_save_and_the_files_listed(tab, app, photo, tmp_path):
+    for name in ("wall", "floor"):
+        app.bring({f"{name}.png": photo})
+        (tmp_path / name).mkdir()
+        for file in ("normal.png", "height.png", "notes.txt"):
+            (tmp_path / name / file).write_bytes(b"mine")
+
+    with tab() as page:
+
+        def save(name):
+            page.get_by_title(name, exact=True).click()
+            expect(page.locator("#name")).to_have_value(name)
+            page.keyboard.press("3")
+            page.fill("#out", str(tmp_path))
+            page.click("#save")
+            listed = [str(tmp_path / name / file) for file in ("normal.png", "height.png")]
+            expect(page.locator("#replace[open] li")).to_have_text(listed)
+
+        save("wall")
+        page.get_by_text("Replace them").click()
+        expect(page.locator(".notice.good")).to_contain_text("Replaced: normal.png, height.png")
+        save("floor")
+        page.keyboard.press("Escape")
+        expect(page.get_by_text("Nothing was saved")).to_be_visible()
+    assert [name for name, content in files_in(tmp_path / "wall").items() if content == b"mine"] == ["notes.txt"]
+    assert list(files_in(tmp_path / "floor").values()) == [b"mine"] * 3
+
+
 def test_two_tabs_share_the_shelf(tab, app, photo):
     app.bring({"wall.png": photo})
     with tab() as first, tab() as second:

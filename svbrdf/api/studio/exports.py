@@ -4,13 +4,15 @@ import os
 import shutil
 import threading
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from svbrdf.api.studio.commands import Command
 from svbrdf.api.studio.jobs import Jobs
+from svbrdf.api.studio.replacing import files_at_risk
 from svbrdf.api.studio.settings import Values, read_settings
-from svbrdf.api.studio.shelf import Shelf
+from svbrdf.api.studio.shelf import SOURCES, Shelf
 from svbrdf.errors import UserError
 from svbrdf.io.files import is_hidden
 from svbrdf.prediction.predictor import Predictor
@@ -27,23 +29,31 @@ class Exports:
         self._queue = threading.Lock()
         self._zips: list[Path] = []
 
-    def command(self, id: str, settings: Values, out: str, overwrite: bool = False) -> dict[str, str]:
-        return {"command": self._command(id, settings, overwrite).line(self._out(out))}
+    def command(self, id: str, settings: Values, out: str) -> dict[str, str]:
+        return {"command": self._command(id, settings).line(self._out(out))}
 
-    def to_folder(self, id: str, settings: Values, out: str, overwrite: bool = False) -> dict[str, str]:
-        """The job's result is the material's folder."""
-        command, folder = self._command(id, settings, overwrite), self._out(out)
+    def at_risk(self, id: str, settings: Values, out: str) -> list[str]:
+        """The user's files that `to_folder` would replace."""
+        files = files_at_risk(self._command(id, settings), self._out(out), self._shelf.folder(id) / SOURCES)
+        return list(map(str, files))
 
-        def work() -> str:
-            made = command.run(folder, self._predictor)
+    def to_folder(self, id: str, settings: Values, out: str, replace: Sequence[str] = ()) -> dict[str, str]:
+        """`replace` is what the user agreed to of `at_risk`. The job's result is the "folder", and the "replaced"."""
+        folder = self._out(out)
+
+        def work() -> dict[str, Any]:
+            replaced = self.at_risk(id, settings, out)
+            if unasked := [file for file in replaced if file not in replace]:
+                raise UserError(f"Nothing was saved, since it would replace {', '.join(unasked)}. Please save again.")
+            made = self._command(id, settings, overwrite=bool(replaced)).run(folder, self._predictor)
             self._shelf.remember_out(folder)
-            return str(made)
+            return {"folder": str(made), "replaced": replaced}
 
         return {"job": self._jobs.start(work, self._queue)}
 
     def to_zip(self, id: str, settings: Values) -> dict[str, str]:
         """The job's result is for `zip_file`."""
-        command = self._command(id, settings, False)
+        command = self._command(id, settings)
         return {"job": self._jobs.start(lambda: self._zipped(command), self._queue)}
 
     def zip_file(self, id: str) -> Path:
@@ -71,7 +81,7 @@ class Exports:
             shutil.rmtree(self._zips.pop(0).parent, ignore_errors=True)
         return path.parent.name
 
-    def _command(self, id: str, settings: Values, overwrite: bool) -> Command:
+    def _command(self, id: str, settings: Values, overwrite: bool = False) -> Command:
         item = self._shelf.read(id)
         network = {} if item.kind == "material" else self._network
         return Command.of(self._shelf, item, read_settings(settings), overwrite=overwrite, **network)

@@ -8,7 +8,7 @@ from svbrdf.api.studio.shelf import ID, SCRATCH, SOURCES
 
 _PHRASES = {
     "`svbrdf edit --square --size 2048` gives one": "“Square” and a size of 2048 give one",
-    "give --overwrite": "tick “Replace other files”",
+    "give --overwrite": "save again to be asked",
     "another --out": "another folder",
     "add --tileable": "tick “Make it tile”",
     "give --light-from": "point to where the lamp was",

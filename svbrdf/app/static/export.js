@@ -5,13 +5,12 @@ import { ask, runJob } from "./server.js";
 import { app, commit, flush, state, watch } from "./store.js";
 
 const formats = all("#formats input"), command = $("#command");
-const target = () => ({ out: $("#out").value, overwrite: $("#overwrite").checked });
 let asked = null, shownWidth;
 
 /** Its data-state is "ready" once it is that of the settings on show. */
 async function showCommand() {
   if (state.step !== "export") return;
-  const body = { settings: state.settings, ...target() }, { id, name } = state.item, key = JSON.stringify([id, name, body]);
+  const body = { settings: state.settings, out: $("#out").value }, { id, name } = state.item, key = JSON.stringify([id, name, body]);
   if (key === asked) return;
   asked = key;
   command.dataset.state = "working";
@@ -25,14 +24,27 @@ async function showCommand() {
   Object.assign($("#copy"), { textContent: "Copy", disabled: !answer.command });
 }
 
-/** `done` takes the result, and says where it went. */
-async function exporting(kind, more, done) {
-  const { item, settings } = state, activity = new Activity("Exporting");
+/** Whether the user agrees to lose `files`. */
+function mayReplace(files) {
+  const dialog = $("#replace");
+  $("#replace ul").replaceChildren(...files.map((textContent) => element("li", { textContent })));
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "replace")));
+}
+
+/** Into the folder `out`, or without one into a zip. `done` takes the result, and says where it went. */
+async function exporting(out, done) {
+  const { item, settings } = state, toFolder = out !== undefined;
+  let activity, replace;
   clearNotices();
   $("#zip").disabled = $("#save").disabled = true;
   try {
     await flush();
-    const report = await runJob(`items/${item.id}/${kind}`, { settings, ...more }, activity, { outlivesPage: kind === "folder" });
+    if (toFolder) replace = await ask("POST", `items/${item.id}/at-risk`, { settings, out });
+    if (replace?.length && !(await mayReplace(replace))) return notify("Nothing was saved. Choose another folder, or rename the material.");
+    activity = new Activity("Exporting");
+    const report = await runJob(`items/${item.id}/${toFolder ? "folder" : "zip"}`, { settings, out, replace }, activity, { outlivesPage: toFolder });
     if (!report) return notify("Cancelled. Nothing was exported.");
     if (report.warnings.length) notify(report.warnings.join("\n"));
     const chosen = formats.filter((box) => box.dataset.how && settings.export.includes(box.value));
@@ -40,16 +52,19 @@ async function exporting(kind, more, done) {
   } catch (error) {
     notify(error.message, "error");
   } finally {
-    activity.end();
+    activity?.end();
     $("#zip").disabled = $("#save").disabled = false;
   }
 }
 
-$("#zip").onclick = () => exporting("zip", {}, (id) => {
+$("#zip").onclick = () => exporting(undefined, (id) => {
   element("a", { href: `zips/${id}`, download: "" }).click();
   return "The zip is with your downloads.";
 });
-$("#save").onclick = () => exporting("folder", target(), (folder) => `Saved to ${folder}`);
+$("#save").onclick = () => exporting($("#out").value, ({ folder, replaced }) => {
+  const names = replaced.map((file) => file.slice(folder.length + 1));
+  return `Saved to ${folder}${names.length ? `\nReplaced: ${names.join(", ")}` : ""}`;
+});
 $("#formats").onchange = () => commit({ export: formats.filter((box) => box.checked).map((box) => box.value) });
 $("#size").onchange = ({ target }) => commit({ size: Number(target.value) || null });
 $("#width").onchange = ({ target }) => {
@@ -60,7 +75,7 @@ $("#width").onchange = ({ target }) => {
   commit();
 };
 $("#out").value = app.out;
-$("#out").oninput = $("#overwrite").onchange = showCommand;
+$("#out").oninput = showCommand;
 $("#copy").onclick = async () => {
   await navigator.clipboard.writeText(command.textContent);
   $("#copy").textContent = "Copied";

@@ -15,6 +15,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from svbrdf.api.studio.exports import subfolders
+from svbrdf.api.studio.shelf import Gone
 from svbrdf.api.studio.studio import Studio
 from svbrdf.errors import UserError, as_user_errors
 
@@ -39,7 +40,8 @@ def routes(studio: Studio) -> list[BaseRoute]:
         return _json(None)
 
     async def add_mask(request: Request) -> Response:
-        return _json(await run_in_threadpool(studio.shelf.add_mask, request.path_params["id"], await _body(request)))
+        await run_in_threadpool(studio.shelf.add_mask, png=await _body(request), **request.path_params)
+        return _json(None)
 
     table: list[tuple[str, str, Endpoint]] = [
         ("GET", "/", _calling(lambda: page, HTMLResponse)),
@@ -55,7 +57,7 @@ def routes(studio: Studio) -> list[BaseRoute]:
         ("POST", "/items/{id}/copy", _calling(studio.duplicate)),
         ("GET", "/items/{id}/thumbnail", _calling(studio.thumbnail, _jpeg)),
         ("GET", "/items/{id}/picture", _calling(studio.picture, _jpeg)),
-        ("POST", "/items/{id}/masks", add_mask),
+        ("PUT", "/items/{id}/masks/{name}", add_mask),
         ("GET", "/items/{id}/masks/{name}", _calling(studio.shelf.mask, FileResponse)),
         ("POST", "/items/{id}/preview", _calling(studio.preview)),
         ("POST", "/items/{id}/command", _calling(studio.exports.command)),
@@ -107,7 +109,7 @@ def _explaining(endpoint: Endpoint) -> Endpoint:
             with as_user_errors():
                 return await endpoint(request)
         except (UserError, ValidationError, ClientDisconnect) as error:
-            return _json({"error": str(error)}, 400)
+            return _json({"error": str(error)}, 410 if isinstance(error, Gone) else 400)
 
     return explained
 

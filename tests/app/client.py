@@ -3,6 +3,7 @@
 import http.client
 import io
 import json
+import secrets
 import shlex
 import threading
 from contextlib import closing, contextmanager
@@ -37,7 +38,7 @@ class Client:
 
     def ask(self, method, path, body=None, headers=None):
         response = self.send(method, path, body, headers)
-        if response.status == 400:
+        if response.status in (400, 410):
             raise Refused(json.loads(response.content)["error"])
         assert response.status == 200, response.content
         return json.loads(response.content)
@@ -69,6 +70,11 @@ class Client:
     def save(self, item, out, settings=None, **body):
         """The material's folder."""
         return Path(self.run(item, "folder", settings=settings or {}, out=str(out), **body)["folder"])
+
+    def add_mask(self, item, content):
+        name = f"{secrets.token_hex(8)}.png"
+        self.ask("PUT", f"items/{item['id']}/masks/{name}", content)
+        return name
 
     def change(self, item, **settings):
         return self.ask("PATCH", f"items/{item['id']}", {"settings": settings})

@@ -66,7 +66,7 @@ def test_a_bad_file_is_named_and_leaves_nothing(app, photo):
     brought = app.upload({"a.zip": b"PK", "wall.png": photo})
     assert [item["name"] for item in brought["items"]] == ["wall"] and len(brought["problems"]) == 1
     with pytest.raises(Refused, match="png"):
-        app.ask("POST", f"items/{brought['items'][0]['id']}/masks", b"hello")
+        app.add_mask(brought["items"][0], b"hello")
 
 
 def test_too_much_is_refused_before_it_is_read(app, photo, monkeypatch):
@@ -83,7 +83,7 @@ def test_too_much_is_refused_before_it_is_read(app, photo, monkeypatch):
 
 def test_added_photos_make_a_new_material_with_the_same_settings(app, photo):
     first = app.bring({"2.png": photo})
-    heal = app.ask("POST", f"items/{first['id']}/masks", mask_png(slice(4, 8), slice(4, 8)))
+    heal = app.add_mask(first, mask_png(slice(4, 8), slice(4, 8)))
     first = app.change(first, relief=2, corners=[1, 1, 90, 1, 90, 70, 1, 70], heal=heal)
     second = app.bring({"3.png": photo}, adding_to=first["id"])
     assert (second["kind"], second["name"], second["settings"]) == ("scan", "2 (2 photos)", first["settings"])

@@ -57,7 +57,7 @@ def assert_asks_about_what_is_written(app, item, settings, out):
 
 def masks(app, item):
     windows = {"heal": (slice(12, 16), slice(12, 16)), "mask": (slice(20), slice(None))}
-    return {key: app.ask("POST", f"items/{item['id']}/masks", mask_png(*window)) for key, window in windows.items()}
+    return {key: app.add_mask(item, mask_png(*window)) for key, window in windows.items()}
 
 
 def test_a_photo_with_the_packaged_weights(photo, cli, tmp_path):

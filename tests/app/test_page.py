@@ -1,6 +1,8 @@
 """Whole jobs in Chromium."""
 
 import base64
+import errno
+import re
 import time
 import zipfile
 from contextlib import contextmanager
@@ -9,7 +11,7 @@ import pytest
 import torch
 
 import svbrdf
-from svbrdf.api.studio import previews
+from svbrdf.api.studio import previews, shelf
 from svbrdf.io.masks import read_mask
 from tests.app.client import files_in, run_line
 from tests.browser import browser  # noqa: F401
@@ -28,8 +30,8 @@ def tab(browser, app):  # noqa: F811
     def opened(size=(0, 0)):
         """`size` is that of the viewer's picture. Drawing one is slow without a GPU, so by default there is none."""
         page, faults = browser.new_page(viewport={"width": 900, "height": 560}), []
-        page.set_default_timeout(120_000)
-        expect.set_options(timeout=120_000)
+        page.set_default_timeout(25_000)
+        expect.set_options(timeout=25_000)
         page.add_init_script(
             "const sheet = new CSSStyleSheet(); document.adoptedStyleSheets = [sheet];"
             f"sheet.replaceSync('#result .viewer canvas {{ height: {size[0]}px; width: {size[1]}px }}');"
@@ -79,15 +81,27 @@ def type_into(page, selector, text):
     page.keyboard.type(text)
 
 
-def paint(page, start, end):
-    with page.expect_response(lambda response: response.request.method == "PATCH"):
-        drag(page, "#photo", start, end)
+def paint(page, start, end, release=True):
+    page.wait_for_selector('#paint[aria-busy="false"]')
+    drag(page, "#photo", start, end, release)
+
+
+def open_first(page, app, key):
+    """The newest material, at the step or with the brush of `key`."""
+    page.click("#cards button")
+    settled(page, app)
+    page.keyboard.press(key)
+
+
+def refocus(page):
+    """A headless browser gives every tab the focus, and so never this event."""
+    page.evaluate("dispatchEvent(new Event('focus'))")
 
 
 def settled(page, app):
     """The newest material's settings, once they are saved and on show."""
     page.wait_for_selector('#result[data-state="ready"]')
-    expect(page.locator("#saved")).not_to_have_text("Saving…")
+    expect(page.locator("#saved")).to_have_text(re.compile("^(Saved)?$"))
     return app.items()[0]["settings"]
 
 
@@ -213,9 +227,7 @@ def test_a_scan_is_cancelled_tried_again_and_kept(tab, app, lamp_photos, monkeyp
 def test_the_name_takes_typing_and_escape_cancels_it(tab, app, photo):
     app.bring({"wall.png": photo})
     with tab() as page:
-        page.click("#cards button")
-        settled(page, app)
-        page.keyboard.press("F2")
+        open_first(page, app, "F2")
         page.keyboard.type("North 3")
         page.keyboard.press("Tab")
         expect(page.locator("nav button").first).to_be_focused()
@@ -253,6 +265,74 @@ def test_consent_is_for_one_save_and_the_files_listed(tab, app, photo, tmp_path)
     assert list(files_in(tmp_path / "floor").values()) == [b"mine"] * 3
 
 
+def test_a_stroke_is_undone_cancelled_and_saved_whenever_the_app_answers(tab, app, photo):
+    item = app.bring({"wall.png": photo})
+
+    def painted_rows():
+        mask = read_mask(app.studio.shelf.mask(item["id"], settled(page, app)["heal"]))[0]
+        return [y for y in (0.2, 0.4, 0.6, 0.8) if mask[int(80 * y), 48]]
+
+    with tab() as page:
+        open_first(page, app, "2")
+        type_into(page, "[name=brightness]", "2\n")
+        page.click("[data-brush=heal]")
+        held = []
+        page.route("**/masks/*", held.append)
+        with page.expect_request("**/masks/*"):
+            paint(page, (0.4, 0.2), (0.6, 0.2))
+        page.keyboard.press("Control+z")
+        page.unroute("**/masks/*")
+        assert settled(page, app).items() >= {"brightness": 2, "heal": None}.items()
+        page.keyboard.press("Control+y")
+
+        paint(page, (0.4, 0.4), (0.6, 0.4), release=False)
+        page.keyboard.press("Escape")
+        page.mouse.up()
+        assert painted_rows() == [0.2]
+
+        page.context.set_offline(True)
+        page.keyboard.press("h")
+        for y in (0.6, 0.8):
+            paint(page, (0.4, y), (0.6, y))
+        expect(page.locator("#saved")).to_have_text("Not saved")
+        page.context.set_offline(False)
+        assert painted_rows() == [0.2, 0.6, 0.8]
+        page.reload()
+        page.click("#undo")
+        page.keyboard.press("h")
+        paint(page, (0.4, 0.4), (0.6, 0.4))
+        assert painted_rows() == [0.2, 0.4, 0.6]
+        page.keyboard.press("3")
+        expect(page.locator("#command")).to_contain_text("--heal")
+
+
+def test_undo_takes_back_what_the_user_would_call_one_change(tab, app, photo, monkeypatch):
+    app.bring({"wall.png": photo})
+    with tab() as page:
+        open_first(page, app, "2")
+        type_into(page, "[name=relief]", "2\n")
+        for typed, key, left in [("7", "Escape", 2), ("7", "Control+z", 2), ("3\n", "Control+z", 2)]:
+            type_into(page, "[name=relief]", typed)
+            page.keyboard.press(key)
+            assert float(page.input_value("[name=relief]")) == left
+        page.keyboard.press("Shift+Tab")
+        for _ in range(20):
+            page.keyboard.press("ArrowRight")
+        assert settled(page, app)["relief"] == 2.2
+        page.keyboard.press("Control+z")
+        assert settled(page, app)["relief"] == 2
+
+        def full(*arguments):
+            raise OSError(errno.ENOSPC, "No space left")
+
+        with monkeypatch.context() as patch:
+            patch.setattr(shelf, "write_text", full)
+            page.keyboard.press("Control+z")
+            expect(page.locator("#saved")).to_have_text("Not saved")
+        type_into(page, "[name=warmth]", "1\n")
+        assert settled(page, app).items() >= {"relief": 1, "warmth": 1}.items()
+
+
 def test_two_tabs_share_the_shelf(tab, app, photo):
     app.bring({"wall.png": photo})
     with tab() as first, tab() as second:
@@ -268,12 +348,29 @@ def test_two_tabs_share_the_shelf(tab, app, photo):
         expect(first.locator(".notice")).to_have_count(0)
         settled(first, app)
         assert settled(second, app).items() >= {"relief": 2, "warmth": 0.5}.items()
-        second.evaluate("dispatchEvent(new Event('focus'))")
+        refocus(second)
         expect(second.locator("#slide-relief")).to_have_value("2")
+        second.click("#undo")
+        assert settled(second, app).items() >= {"relief": 2, "warmth": 0}.items() and second.is_disabled("#undo")
+        type_into(second, "[name=relief]", "3\n")
+        settled(second, app)
+        refocus(first)
+        expect(first.locator("#slide-relief")).to_have_value("3")
+        first.click("#undo")
+        expect(first.locator(".notice")).to_contain_text("Another tab has changed that")
 
         second.click("#duplicate")
         expect(second.locator("#cards span")).to_have_text(["brick copy", "brick"])
         first.click("#delete")
         first.get_by_text("Delete for good").click()
         expect(first.locator("#cards span")).to_have_text(["brick copy"])
-        assert [item["settings"]["relief"] for item in app.items()] == [2]
+        assert [item["settings"]["relief"] for item in app.items()] == [3]
+
+        open_first(first, app, "2")
+        app.ask("DELETE", f"items/{app.items()[0]['id']}")
+        refocus(first)
+        type_into(second, "[name=relief]", "1\n")
+        for page in (first, second):
+            expect(page.locator(".notice")).to_contain_text("“brick copy” is no longer on the shelf")
+            expect(page.locator("#cards li")).to_have_count(0)
+            assert page.is_visible("#welcome")

@@ -20,7 +20,7 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 def test_a_copy_is_renamed_changed_and_deleted_apart_from_its_original(app, photo):
     item = app.bring({"a.png": photo})
-    item = app.change(item, mask=app.ask("POST", f"items/{item['id']}/masks", mask_png(slice(16), slice(None))))
+    item = app.change(item, mask=app.add_mask(item, mask_png(slice(16), slice(None))))
     copy = app.ask("POST", f"items/{item['id']}/copy")
     assert (copy["name"], copy["settings"]) == ("a copy", item["settings"])
     copy = app.ask("PATCH", f"items/{copy['id']}", {"name": "../b/<i>", "settings": {"relief": 3}})

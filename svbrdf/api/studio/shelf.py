@@ -4,7 +4,6 @@ A folder is built out of sight and then renamed into place, and every file is re
 material as it was before or after the last change.
 """
 
-import hashlib
 import json
 import os
 import re
@@ -34,6 +33,10 @@ SCRATCH, PREFERENCES = ".svbrdf-scratch", "preferences.json"
 LONGEST_NAME = 100
 ID = re.compile("[0-9a-f]{12}")
 _SCRATCH_SECONDS = 24 * 3600
+
+
+class Gone(UserError):
+    """The material is not on the shelf."""
 
 
 class Item(BaseModel):
@@ -66,7 +69,7 @@ class Shelf:
 
     def folder(self, id: str) -> Path:
         if not (ID.fullmatch(id) and (self.root / id / DOCUMENT).is_file()):
-            raise UserError("This material is no longer on the shelf. It may have been deleted in another tab.")
+            raise Gone("This material is no longer on the shelf. It may have been deleted in another tab.")
         return self.root / id
 
     def read(self, id: str) -> Item:
@@ -111,6 +114,9 @@ class Shelf:
         with self.lock:
             item = self.read(id)
             merged = read_settings(item.settings.model_dump() | dict(settings or {}))
+            for mask in {merged.heal, merged.mask} - {item.settings.heal, item.settings.mask}:
+                if mask:
+                    self.mask(id, mask)
             item = validated(Item, dict(item) | {"name": item.name if name is None else name, "settings": merged})
             write_text(self.folder(id) / DOCUMENT, item.model_dump_json(indent=2))
         return item
@@ -127,20 +133,20 @@ class Shelf:
             gone = self.folder(id).rename(self._scratch / id)
         shutil.rmtree(gone)
 
-    def add_mask(self, id: str, png: bytes) -> str:
-        """Its name follows from its content, so a command that was copied earlier still finds its own mask."""
-        name = f"{hashlib.sha256(png).hexdigest()[:16]}.png"
+    def add_mask(self, id: str, name: str, png: bytes) -> None:
+        """A mask is never replaced, so a command that was copied earlier still finds its own."""
+        read_settings({"mask": name})
         with tempfile.TemporaryDirectory(dir=self._scratch) as trial:
             write_bytes(Path(trial, name), png)
             read_mask(Path(trial, name))
         with self.lock:
-            write_bytes(self.folder(id) / MASKS / name, png)
-        return name
+            if not (path := self.folder(id) / MASKS / name).exists():
+                write_bytes(path, png)
 
     def mask(self, id: str, name: str) -> Path:
         read_settings({"mask": name})
         if not (path := self.folder(id) / MASKS / name).is_file():
-            raise UserError(f"{path} is missing: clear the mask, and paint it again")
+            raise UserError("The painted mask is missing: undo, or clear the brush and paint again.")
         return path
 
     def write_thumbnail(self, id: str, jpeg: bytes) -> None:

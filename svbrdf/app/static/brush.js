@@ -1,14 +1,14 @@
 // Painting the masks of --heal and --mask over the source picture.
-import { $, all, element, onDrag, placeAt, placeIn } from "./dom.js";
-import { ask } from "./server.js";
+import { $, all, onDrag, placeAt, placeIn } from "./dom.js";
+import { Unreachable, ask } from "./server.js";
 import { commit, state, update, watch } from "./store.js";
 
 const LONGER_SIDE = 2048;
 const COLOURS = { heal: "#ff4d6d", mask: "#3ec7ff" };
 const canvas = $("#paint"), context = canvas.getContext("2d"), size = $("#brush-size");
 let loaded = null; // which mask the canvas holds
-let last = null; // the stroke's latest point
-let storing = Promise.resolve();
+let last = null; // the latest point of a stroke that is under way
+const painted = new Map(); // this tab's masks by name, as PNGs to come: the app may not have them yet
 
 const keyOf = (id, brush, name) => [id, brush, name].join();
 
@@ -19,19 +19,29 @@ function tint(target, colour) {
   target.fillRect(0, 0, canvas.width, canvas.height);
 }
 
+/** Until it has the mask, the canvas is busy and takes no stroke, which would replace the earlier ones. */
 async function load({ item, brush, settings }) {
-  const key = (loaded = keyOf(item.id, brush, settings[brush])), scale = Math.min(1, LONGER_SIDE / Math.max(...item.size));
+  const name = settings[brush], key = (loaded = keyOf(item.id, brush, name));
+  const scale = Math.min(1, LONGER_SIDE / Math.max(...item.size));
   [canvas.height, canvas.width] = item.size.map((side) => Math.max(1, Math.round(side * scale)));
-  if (!settings[brush]) return;
-  const image = element("img", { src: `items/${item.id}/masks/${settings[brush]}` });
-  await image.decode();
+  canvas.ariaBusy = Boolean(name);
+  if (!name) return;
+  let image;
+  try {
+    image = await createImageBitmap(await (painted.get(name) ?? ask("GET", `items/${item.id}/masks/${name}`)));
+  } catch (error) {
+    if (key === loaded && error instanceof Unreachable) update({ brush: null }); // To be tried again. A lost one can be cleared.
+    throw error;
+  }
   if (key !== loaded) return;
   context.globalCompositeOperation = "source-over";
   context.drawImage(image, 0, 0, canvas.width, canvas.height);
   tint(context, COLOURS[brush]);
+  canvas.ariaBusy = false;
 }
 
 function stroke(event) {
+  if (event.type === "pointerdown" ? canvas.ariaBusy === "true" : !last) return;
   const [x, y] = placeIn(canvas, event), point = [x * canvas.width, y * canvas.height];
   const width = (size.value / 100) * canvas.width, softness = state.brush === "mask" ? width / 8 : 0;
   Object.assign(context, {
@@ -46,19 +56,18 @@ function stroke(event) {
   context.shadowBlur = 0;
 }
 
-/** As a PNG that is white where it is painted, and clear elsewhere. */
+/** As a PNG that is white where it is painted, and clear elsewhere. It is named here, so that it is a step at once. */
 function store() {
+  if (!last) return;
   last = null;
   const { item: { id }, brush } = state, copy = new OffscreenCanvas(canvas.width, canvas.height), white = copy.getContext("2d");
   white.drawImage(canvas, 0, 0);
   tint(white, "#fff");
-  const isPainted = new Uint32Array(white.getImageData(0, 0, copy.width, copy.height).data.buffer).some(Boolean);
-  storing = storing.catch(() => {}).then(async () => {
-    const name = isPainted ? await ask("POST", `items/${id}/masks`, await copy.convertToBlob()) : null;
-    if (id !== state.item?.id) return ask("PATCH", `items/${id}`, { settings: { [brush]: name } });
-    if (brush === state.brush) loaded = keyOf(id, brush, name);
-    commit({ [brush]: name });
-  });
+  if (!new Uint32Array(white.getImageData(0, 0, copy.width, copy.height).data.buffer).some(Boolean)) return commit({ [brush]: null });
+  const name = `${crypto.randomUUID().replaceAll("-", "").slice(-16)}.png`, png = copy.convertToBlob();
+  painted.set(name, png);
+  loaded = keyOf(id, brush, name);
+  commit({ [brush]: name }, { [name]: png });
 }
 
 onDrag(canvas, stroke, store);
@@ -68,7 +77,10 @@ canvas.addEventListener("pointermove", (event) => {
 });
 canvas.onpointerleave = () => ($("#tip").hidden = true);
 for (const button of all("[data-brush]")) {
-  button.onclick = () => update({ brush: state.brush === button.dataset.brush ? null : button.dataset.brush, before: false });
+  button.onclick = () => {
+    $("#erase").checked = false;
+    update({ brush: state.brush === button.dataset.brush ? null : button.dataset.brush, before: false });
+  };
 }
 $("#clear").onclick = () => commit({ [state.brush]: null });
 $("#brush-done").onclick = () => update({ brush: null });
@@ -77,5 +89,7 @@ watch(({ item, brush, settings }) => {
   for (const button of all("[data-brush]")) button.ariaPressed = button.dataset.brush === brush;
   $("#brush").hidden = !brush;
   $("#masked").hidden = !settings.mask;
-  if (brush && loaded !== keyOf(item.id, brush, settings[brush])) load(state);
+  if (loaded === keyOf(item?.id, brush, settings[brush])) return;
+  loaded = last = null; // A stroke that is under way is dropped, as by Esc.
+  if (brush) load(state);
 });

@@ -1,5 +1,5 @@
 // Sliders, choices and boxes, each tied to one setting by its data attribute. parseNumber comes from editor.js.
-import { $, all, element } from "./dom.js";
+import { $, all, element, showValue } from "./dom.js";
 import { notify } from "./messages.js";
 import { adjust, app, commit, pick, state, update, watch } from "./store.js";
 
@@ -9,7 +9,7 @@ for (const row of all("[data-slider]")) {
   const { slider: name, label } = row.dataset;
   const [[min, max, step], [lowest, highest]] = [row.dataset.range, row.dataset.limits].map(numbers);
   const slider = element("input", { type: "range", id: `slide-${name}`, min, max, step });
-  const field = element("input", { type: "text", name, ariaLabel: `${label}, as a number` });
+  const field = element("input", { type: "text", className: "number", name, ariaLabel: `${label}, as a number` });
   row.append(element("label", { textContent: label, htmlFor: slider.id }), slider, field);
   slider.oninput = () => adjust({ [name]: slider.valueAsNumber });
   slider.onchange = () => commit();
@@ -18,12 +18,12 @@ for (const row of all("[data-slider]")) {
     const value = parseNumber(field.value, {});
     if (value >= lowest && value <= highest) commit({ [name]: value });
     else notify(`${label}: give a number from ${lowest} to ${highest}.`, "error");
-    field.value = state.settings[name];
+    showValue(field, state.settings[name]);
   };
   let shown = null;
   watch(({ settings }) => {
     // Otherwise a preview that arrives would wipe what is being typed.
-    if (shown !== settings[name]) slider.value = field.value = shown = settings[name];
+    if (shown !== settings[name]) showValue(field, (slider.value = shown = settings[name]));
     row.classList.toggle("changed", shown !== app.defaults[name]);
   });
 }

@@ -9,6 +9,11 @@ export function element(tag, properties = {}, ...children) {
   return made;
 }
 
+/** A text box keeps what it stands for as its defaultValue, which tells that from what is being typed. */
+export function showValue(box, value) {
+  box.value = box.defaultValue = value;
+}
+
 /** The pointer's place in `target`, in 0..1 from its top left. */
 export function placeIn(target, event) {
   const box = target.getBoundingClientRect();

@@ -1,5 +1,5 @@
 // Formats, size, the zip, the folder, and the command that does the same. parseNumber and METRES come from editor.js.
-import { $, all, element } from "./dom.js";
+import { $, all, element, showValue } from "./dom.js";
 import { Activity, clearNotices, notify } from "./messages.js";
 import { ask, runJob } from "./server.js";
 import { app, commit, flush, state, watch } from "./store.js";
@@ -84,6 +84,6 @@ $("#copy").onclick = async () => {
 watch(({ settings }) => {
   for (const box of formats) box.checked = settings.export.includes(box.value);
   $("#size").value = settings.size ?? "";
-  if (shownWidth !== settings.width) $("#width").value = (shownWidth = settings.width) ? `${settings.width} m` : "";
+  if (shownWidth !== settings.width) showValue($("#width"), (shownWidth = settings.width) ? `${settings.width} m` : "");
   showCommand();
 });

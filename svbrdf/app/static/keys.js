@@ -19,13 +19,17 @@ const OTHERS = {
 };
 
 addEventListener("keydown", (event) => {
-  const key = event.key.toLowerCase();
-  if (event.target.matches("#name, [type=text], select") || $("dialog[open]") || !(state.item || key === "o")) return;
+  const key = event.key.toLowerCase(), { target } = event;
+  // AltGr, which some keyboards need for [ and ], counts as Ctrl and Alt.
+  const isChord = event.metaKey || event.ctrlKey !== event.altKey;
   const control = all("[data-key]").find((each) => each.dataset.key === key);
   let action = OTHERS[key] ?? (control && (() => control.click()));
-  // AltGr, which some keyboards need for [ and ], counts as Ctrl and Alt.
-  if (event.metaKey || event.ctrlKey !== event.altKey) action = !event.altKey && { z: event.shiftKey ? redo : undo, y: redo }[key];
-  if (!action) return;
+  if (isChord) action = !event.altKey && { z: event.shiftKey ? redo : undo, y: redo }[key];
+  // In a number box, what is being typed is taken back first. The browser's own undo would show a value that is not set.
+  if (target.matches(".number") && (action === undo || key === "escape") && target.value !== target.defaultValue) {
+    action = () => (target.value = target.defaultValue);
+  } else if (target.matches("#name, [type=text], select") && !(isChord && target.matches(".number, select"))) return;
+  if (!action || $("dialog[open]") || !(state.item || key === "o")) return;
   event.preventDefault();
   if (control?.dataset.brush) update({ step: "finish" });
   action();

@@ -2,8 +2,8 @@
 // #result's data-state is "working", "ready" or "stopped". Viewer comes from viewer.js.
 import { $ } from "./dom.js";
 import { Activity, notify } from "./messages.js";
-import { runJob } from "./server.js";
-import { app, isSettled, pick, same, state, update, watch } from "./store.js";
+import { Unreachable, runJob } from "./server.js";
+import { app, flush, isFailing, isSettled, pick, same, state, update, watch } from "./store.js";
 
 const REMEMBERED = 4;
 const TITLES = { photo: "Making the material", scan: "Scanning", material: "Making the preview" };
@@ -12,6 +12,7 @@ const [FIRST_SIDE, SIDE, SHARP_SIDE] = app.sides;
 const root = $("#result"), viewer = new Viewer($(".viewer"));
 const remembered = new Map(); // so that undo, and before and after, need no request
 let openId, wanted = null, activity = null, shown = null;
+let retryAfter = Infinity; // the count of saves: a later one shows that the app answers again
 
 function settingsOnShow() {
   return state.before ? { ...app.defaults, ...pick(state.settings, app.framing[state.item.kind]) } : state.settings;
@@ -33,7 +34,7 @@ function follow() {
   if (!isSettled()) return;
   const request = { settings: pick(settings, app.previewed[kind]), side: state.sharp ? SHARP_SIDE : SIDE };
   const key = JSON.stringify([id, request]);
-  if (key !== wanted) load(key, state.item, request);
+  if (key !== wanted || state.saves > retryAfter) load(key, state.item, request);
 }
 
 /** Until the app has turned the maps, the picture turns. */
@@ -55,11 +56,14 @@ function stop() {
 
 async function load(key, item, request) {
   stop();
-  wanted = key;
+  [wanted, retryAfter] = [key, Infinity];
   root.dataset.state = "working";
   $("#no-preview").hidden = true;
   const mine = remembered.has(key) ? null : (activity = new Activity(titleOf(item, request)));
   const make = (side) => runJob(`items/${item.id}/preview`, { ...request, side }, mine, { outlivesPage: item.kind === "scan" });
+  if (mine) await flush(); // The app needs the masks.
+  if (mine?.ended) return;
+  const [saves, wasFailing] = [state.saves, isFailing()];
   try {
     // A large photo is first mapped small, so that there is soon something to see.
     if (mine?.title === TITLES.photo && Math.max(...item.size) > SIDE) {
@@ -76,7 +80,10 @@ async function load(key, item, request) {
     await show(report.result, item, request);
     if (key === wanted) root.dataset.state = "ready";
   } catch (error) {
-    if (key === wanted) explain(error.message);
+    if (key !== wanted) return;
+    explain(error.message);
+    if (wasFailing || error instanceof Unreachable) retryAfter = saves;
+    follow();
   } finally {
     mine?.end();
   }

@@ -1,6 +1,8 @@
 // Requests to the app. Their addresses are relative, so each carries the page's token.
 
 export class Unreachable extends Error {}
+/** The material is no longer on the shelf. */
+export class Gone extends Error {}
 
 /** `body` is a file, or anything that JSON can hold. A refusal is thrown, with the app's own words. */
 export async function ask(method, path, body, options = {}) {
@@ -13,7 +15,8 @@ export async function ask(method, path, body, options = {}) {
   if (!response || response.status === 403) {
     throw new Unreachable("The app does not answer. Start `svbrdf app` again, and open the address that it prints.");
   }
-  if (response.ok) return response.json();
+  if (response.ok) return response.headers.get("content-type") === "image/png" ? response.blob() : response.json();
+  if (response.status === 410) throw new Gone((await response.json()).error);
   throw new Error(response.status === 400 ? (await response.json()).error : "A fault in svbrdf: its terminal has the details.");
 }
 

@@ -1,25 +1,35 @@
 // The shelf of materials, and renaming, duplicating and deleting the open one.
 import { $, element } from "./dom.js";
 import { clearNotices } from "./messages.js";
-import { ask } from "./server.js";
-import { adopt, app, flush, open, rename, state, watch } from "./store.js";
+import { Gone, ask } from "./server.js";
+import { adopt, app, flush, forget, open, rename, state, watch } from "./store.js";
 
-let items = app.items, seenSaves = 0;
+let items = app.items, asked = 0, seenSaves = 0, seenId;
 const cards = new Map();
 
 export async function refreshShelf() {
   await flush();
-  const [saves, id] = [state.saves, state.item?.id];
-  ({ items } = await ask("GET", "shelf"));
-  // An answer from before a later save would take that change back.
-  if (saves === state.saves && id === state.item?.id) adopt(items);
+  const [saves, id, turn] = [state.saves, state.item?.id, ++asked], answer = await ask("GET", "shelf");
+  if (turn !== asked) return;
+  ({ items } = answer);
+  if (id && id === state.item?.id) {
+    const item = items.find((each) => each.id === id);
+    if (!item) forget(id);
+    // An answer from before a later save would take that change back.
+    else if (saves === state.saves) adopt(item);
+  }
   draw();
 }
 
 export async function openById(id, step = state.step === "bring" ? "finish" : state.step) {
   await flush();
   clearNotices();
-  open(await ask("GET", `items/${id}`), step);
+  try {
+    open(await ask("GET", `items/${id}`), step);
+  } catch (error) {
+    if (error instanceof Gone) await refreshShelf();
+    throw error;
+  }
 }
 
 function cardOf(id) {
@@ -67,5 +77,10 @@ $("#delete").onclick = () => {
   };
   $("#confirm").showModal();
 };
-addEventListener("focus", () => refreshShelf().catch(() => {}));
-watch(draw);
+const refreshQuietly = () => refreshShelf().catch(() => {});
+addEventListener("focus", refreshQuietly);
+watch(({ item }) => {
+  // A material also closes when it turns out to be deleted.
+  if (seenId !== (seenId = item?.id) && !item) refreshQuietly();
+  draw();
+});

@@ -1,7 +1,7 @@
 // The open material: its settings, their history, and saving them. The other modules draw themselves from `state`.
 import { $ } from "./dom.js";
 import { notify } from "./messages.js";
-import { Unreachable, ask } from "./server.js";
+import { Gone, ask } from "./server.js";
 
 const RETRY_MS = 2000, STEPS_KEPT = 200;
 
@@ -20,14 +20,17 @@ export const state = {
 };
 
 const listeners = [];
-const unsaved = new Map(); // for each material's id, what has changed
+const unsaved = new Map(); // for each material's id, what has changed: its `name`, `settings` and new `masks`
 let settled = state.settings; // after the last finished change
-let past = [], future = [], saving = Promise.resolve();
-let retry, complaint; // while the app does not answer
+let past = [], future = []; // of steps: the settings that one changed, `before` and `after` it
+let nudging = null; // while arrow keys work one control; it holds the one `step` that they make
+let saving = Promise.resolve(), retry;
+let complaint = null; // the notice, while saving fails
 
 export const watch = (listener) => listeners.push(listener);
 export const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 export const pick = (object, names) => Object.fromEntries(names.map((name) => [name, object[name]]));
+const differing = (some, others) => Object.keys(some).filter((name) => !same(some[name], others[name]));
 
 export function update(changes = {}) {
   Object.assign(state, changes);
@@ -38,8 +41,8 @@ export function update(changes = {}) {
 
 /** The tab keeps each material's history, also through a reload. */
 export function open(item, step = item?.kind === "material" ? "finish" : "frame") {
-  [past, future] = JSON.parse(sessionStorage.getItem(item?.id)) ?? [[], []];
-  settled = item?.settings ?? app.defaults;
+  [past, future] = JSON.parse(sessionStorage.getItem(`steps ${item?.id}`)) ?? [[], []];
+  settled = { ...(item?.settings ?? app.defaults), ...unsaved.get(item?.id)?.settings };
   update({ item, settings: settled, step: item ? step : "bring", brush: null, before: false, facts: {} });
 }
 
@@ -48,30 +51,41 @@ export function adjust(changes) {
   update({ settings: { ...state.settings, ...changes }, before: false });
 }
 
-/** Make one step of the history, and save it. */
-export function commit(changes = {}) {
+/** Make one step of the history, and save it. `masks` are new ones that it refers to: by name, a PNG to come. */
+export function commit(changes = {}, masks = {}) {
   if (!state.item) return;
-  const settings = { ...state.settings, ...changes };
-  if (!same(settings, settled)) [past, future] = [[...past, settled], []];
-  settle(settings);
+  const settings = { ...state.settings, ...changes }, names = differing(settings, settled);
+  if (names.length) {
+    const begun = nudging?.step && nudging.step === past.at(-1) ? past.pop() : {};
+    const step = { before: { ...pick(settled, names), ...begun.before }, after: { ...begun.after, ...pick(settings, names) } };
+    if (nudging) nudging.step = step;
+    if (differing(step.after, step.before).length) past.push(step);
+    future = [];
+  }
+  settle(settings, masks);
 }
 
 export const undo = () => travel(past, future);
 export const redo = () => travel(future, past);
+export const isFailing = () => Boolean(complaint);
 export const isSettled = () => same(state.settings, settled);
 
+/** Takes back the last step of `from`, but no setting that another tab has changed since. */
 function travel(from, to) {
   if (!from.length) return;
-  to.push(settled);
-  settle(from.pop());
+  const { before, after } = from.pop(), theirs = differing(after, settled);
+  const names = Object.keys(after).filter((name) => !theirs.includes(name));
+  if (theirs.length) notify("Another tab has changed that since, so its change stays.");
+  if (names.length) to.push({ before: pick(after, names), after: pick(before, names) });
+  settle({ ...settled, ...pick(before, names) });
 }
 
-function settle(settings) {
-  const changed = Object.keys(settings).filter((name) => !same(settings[name], settled[name]));
+function settle(settings, masks = {}) {
+  const changed = differing(settings, settled);
   settled = settings;
-  if (changed.length) save({ settings: pick(settings, changed) });
+  if (changed.length) save({ settings: pick(settings, changed), masks });
   update({ settings, before: false });
-  sessionStorage.setItem(state.item.id, JSON.stringify([past.slice(-STEPS_KEPT), future]));
+  sessionStorage.setItem(`steps ${state.item.id}`, JSON.stringify([past.slice(-STEPS_KEPT), future]));
 }
 
 export function rename(name) {
@@ -81,49 +95,71 @@ export function rename(name) {
 
 /** Only what changed is sent, so this tab never undoes the work of another. */
 function save(change) {
-  const earlier = unsaved.get(state.item.id);
-  unsaved.set(state.item.id, { ...earlier, ...change, settings: { ...earlier?.settings, ...change.settings } });
+  const earlier = unsaved.get(state.item.id), merged = (part) => ({ ...earlier?.[part], ...change[part] });
+  unsaved.set(state.item.id, { ...earlier, ...change, settings: merged("settings"), masks: merged("masks") });
   $("#saved").textContent = "Saving…";
   flush();
 }
 
-/** Resolves when all the changes so far have been sent. */
+/** Resolves when all the changes so far have been sent, or have failed. */
 export function flush() {
-  return (saving = saving.then(send));
+  return (saving = saving.then(send).catch((error) => notify(error.message, "error")));
 }
 
+const patch = (id, { name, settings }) => ask("PATCH", `items/${id}`, { name, settings }, { keepalive: true });
+
+/** A change is tried again until it is saved, whatever kept it back: a stopped app, or a full disk. */
 async function send() {
   if (!unsaved.size) return;
-  let outcome = "Saved";
+  let failed = false;
   for (const [id, change] of [...unsaved]) {
     try {
-      await ask("PATCH", `items/${id}`, change, { keepalive: true });
-    } catch (error) {
-      const notice = notify(`Your last change is not saved. ${error.message}`, "error");
-      outcome = "Not saved";
-      if (error instanceof Unreachable) {
-        clearTimeout(retry);
-        [retry, complaint] = [setTimeout(flush, RETRY_MS), notice];
-        continue;
+      for (const [name, png] of Object.entries(change.masks)) {
+        await ask("PUT", `items/${id}/masks/${name}`, await png);
+        delete unsaved.get(id)?.masks[name];
       }
+      await patch(id, change);
+      if (unsaved.get(id) === change) unsaved.delete(id);
+    } catch (error) {
+      if (error instanceof Gone) forget(id);
+      else [failed, complaint] = [true, notify(`Your last change is not saved. ${error.message}`, "error")];
     }
-    if (unsaved.get(id) === change) unsaved.delete(id);
   }
-  if (outcome !== "Saved" || !unsaved.size) $("#saved").textContent = outcome;
-  if (outcome !== "Saved") return;
+  if (failed) {
+    $("#saved").textContent = "Not saved";
+    clearTimeout(retry);
+    retry = setTimeout(flush, RETRY_MS);
+    return;
+  }
+  if (!unsaved.size) $("#saved").textContent = "Saved";
   complaint?.remove();
+  complaint = null;
   update({ saves: state.saves + 1 });
 }
 
-/** Take up what another tab has saved, unless this one is in the middle of a change. */
-export function adopt(items) {
-  if (!state.item || unsaved.size || !isSettled()) return;
-  const item = items.find(({ id }) => id === state.item.id);
-  if (!item) return open(null);
-  if (!same(item.settings, settled)) [past, future, settled] = [[...past, settled], [], item.settings];
-  update({ item, settings: settled });
+/** For a material that is no longer on the shelf. */
+export function forget(id) {
+  unsaved.delete(id);
+  if (id !== state.item?.id) return;
+  notify(`“${state.item.name}” is no longer on the shelf. It may have been deleted in another tab.`, "error");
+  open(null);
 }
 
+/** Take up what another tab has saved, unless this one is in the middle of a change. */
+export function adopt(item) {
+  if (!unsaved.size && isSettled()) update({ item, settings: (settled = item.settings) });
+}
+
+addEventListener("keydown", ({ key }) => {
+  if (/^(Arrow|Page)/.test(key)) nudging ??= {};
+  else if (key !== "Shift") nudging = null;
+}, true);
+for (const type of ["pointerdown", "focusout"]) addEventListener(type, () => (nudging = null), true);
+
+// Settings can still be sent as the page goes, but not a mask, nor anything to an app that does not answer.
+addEventListener("beforeunload", (event) => {
+  if ([...unsaved.values()].some(({ masks }) => Object.keys(masks).length || complaint)) event.preventDefault();
+});
 addEventListener("pagehide", () => {
-  for (const [id, change] of unsaved) ask("PATCH", `items/${id}`, change, { keepalive: true });
+  for (const [id, change] of unsaved) patch(id, change);
 });

@@ -1,6 +1,7 @@
 """The app's addresses. Each one passes its arguments to one call of the Studio."""
 
 import json
+import mimetypes
 import os
 from collections.abc import Awaitable, Callable
 from importlib import resources
@@ -21,11 +22,15 @@ from svbrdf.errors import UserError, as_user_errors
 
 MAX_BODY = 16 * 2**20
 """Of anything but a file that the user brings."""
+_TYPES = {".js": "text/javascript", ".css": "text/css", ".png": "image/png", ".zip": "application/zip"}
+"""Python would ask the Windows registry, where other programs may have changed them."""
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 
 
 def routes(studio: Studio) -> list[BaseRoute]:
+    for suffix, media_type in _TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     page = (resources.files("svbrdf.app") / "static/index.html").read_text(encoding="utf-8")
     page = page.replace("<!-- viewer -->", studio.viewer_markup())
 

@@ -4,9 +4,11 @@ import logging
 import os
 import secrets
 import socket
+import tempfile
 import threading
 import webbrowser
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import uvicorn
@@ -39,11 +41,22 @@ def run_app(
         server, address = make_server(studio, listener)
         print(address, flush=True)
         log.info("Your materials are kept in %s. Press Ctrl+C to stop.", studio.shelf.root)
-        if browser:
-            # With a text browser, `open` would not return.
-            threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
-        with suppress(KeyboardInterrupt):
+        with _in_browser(address) if browser else nullcontext(), suppress(KeyboardInterrupt):
             server.run([listener])
+
+
+@contextmanager
+def _in_browser(address: str) -> Iterator[None]:
+    """Other users can read the browser's command line, so it is given a private file that leads on to `address`."""
+    with tempfile.TemporaryDirectory(prefix="svbrdf-app-") as private:
+        page = Path(private, "open.html")
+        page.write_text(
+            f'<!doctype html><meta http-equiv="refresh" content="0;url={address}"><a href="{address}">Open svbrdf</a>'
+        )
+        log.info("If the browser does not show the app, open the address above.")
+        # With a text browser, `open` would not return.
+        threading.Thread(target=webbrowser.open, args=(page.as_uri(),), daemon=True).start()
+        yield
 
 
 def listen(port: int) -> socket.socket:

@@ -1,12 +1,13 @@
 """Only the app's own page gets an answer."""
 
+import mimetypes
 import socket
 
 import pytest
 
 from svbrdf.app.routes import routes
 from svbrdf.app.server import listen
-from tests.app.client import Refused
+from tests.app.client import Refused, serving
 
 
 def test_every_address_needs_the_token_and_the_apps_own_host_and_origin(app, photo):
@@ -38,6 +39,14 @@ def test_it_listens_on_loopback_and_explains_a_port_in_use(cli, tmp_path):
         assert (listener.family, host) == (socket.AF_INET, "127.0.0.1")
         result = cli("app", "--port", port, "--no-browser", "--shelf", tmp_path)
     assert result.exit_code == 1 and f"--port {port}" in result.stderr and "choose another" in result.stderr
+
+
+def test_scripts_are_served_as_such_whatever_the_system_calls_them(tiny_model, tmp_path):
+    for suffix in (".js", ".css"):
+        mimetypes.add_type("text/plain", suffix)
+    with serving(tmp_path, tiny_model) as app:
+        for path, kind in [("static/main.js", "text/javascript"), ("viewer/viewer.css", "text/css")]:
+            assert app.send("GET", path).getheader("Content-Type").startswith(kind)
 
 
 def test_no_name_leads_out_of_its_folder(app, photo, tmp_path):

@@ -2,16 +2,22 @@
 
 import base64
 import errno
+import queue
 import re
 import time
 import zipfile
 from contextlib import contextmanager
+from pathlib import Path
+from types import SimpleNamespace
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import pytest
 import torch
 
 import svbrdf
 from svbrdf.api.studio import previews, shelf
+from svbrdf.app import server
 from svbrdf.io.masks import read_mask
 from tests.app.client import files_in, run_line
 from tests.browser import browser  # noqa: F401
@@ -222,6 +228,24 @@ def test_a_scan_is_cancelled_tried_again_and_kept(tab, app, lamp_photos, monkeyp
         expect(page.locator("#used .left-out")).to_contain_text("zz.png")
         assert "lamp" in page.text_content("#detected") and "Hold the lamp" in page.text_content("#advice")
         assert "--" not in page.text_content("#scan") and str(app.shelf) not in page.text_content("#used")
+
+
+def test_the_browser_gets_the_token_from_a_private_file(browser, app, tiny_model, monkeypatch, tmp_path):  # noqa: F811
+    opened = queue.Queue()
+
+    def visit(listeners):
+        address = opened.get()
+        assert app.parts.path not in address
+        assert Path(url2pathname(urlsplit(address).path)).parent.stat().st_mode & 0o077 == 0
+        with browser.new_page() as page:
+            page.goto(address, wait_until="commit")
+            page.wait_for_selector("body[data-ready]", timeout=25_000)
+        opened.put(address)
+
+    monkeypatch.setattr(server.webbrowser, "open", opened.put)
+    monkeypatch.setattr(server, "make_server", lambda *given: (SimpleNamespace(run=visit), app.address))
+    server.run_app(shelf=tmp_path / "other", model=tiny_model, device="cpu")
+    assert not Path(url2pathname(urlsplit(opened.get_nowait()).path)).exists()
 
 
 def test_the_name_takes_typing_and_escape_cancels_it(tab, app, photo):

@@ -1,69 +1,110 @@
-"""Videos, as phones save them. FFmpeg decodes them, through PyAV."""
+"""Videos, as phones save them and as a player shows them. FFmpeg decodes them, through PyAV."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import av
 import numpy as np
 from numpy.typing import NDArray
 
+from svbrdf.color import Encoding
 from svbrdf.errors import UserError
 from svbrdf.io.files import File, refuse_placeholder
-from svbrdf.io.images.color_spaces import from_code_points
+from svbrdf.io.images.color_spaces import ColorSpace, from_code_points
+from svbrdf.io.images.decoding import upright
 from svbrdf.io.images.headers import Header
 from svbrdf.io.images.rasters import Raster
 from svbrdf.io.photos import Photo
 from svbrdf.material import fit_size
 
+if TYPE_CHECKING:
+    import av
+
+logger = logging.getLogger(__name__)
+
 MAX_SECONDS, SIDES, MAX_ASPECT = 120, (32, 8192), 16
 _CONTAINERS = "mov,matroska,avi,mpegts,mpeg,asf"
 """Others, such as playlists, could make FFmpeg open further files."""
+_UNSPECIFIED, _REC_2020 = 2, 9
+"""Code points of ITU-T H.273."""
+_ORIENTATIONS = {(1, 1): (1, 5), (-1, 1): (2, 6), (-1, -1): (3, 7), (1, -1): (4, 8)}
+"""EXIF's numbers without and with a transposition, by the directions in which x and y then run."""
+
+
+@dataclass(frozen=True)
+class _Display:
+    """How the frames of a video are to be shown."""
+
+    path: Path
+    size: tuple[int, int]
+    """(height, width) in square pixels, before `orientation` is applied."""
+    orientation: int
+    primaries: int
+    transfer: int
+
+    @cached_property
+    def color_space(self) -> ColorSpace | None:
+        """Warns, once, of tags that cannot be followed."""
+        space = from_code_points(self.primaries, self.transfer)
+        if (self.primaries, self.transfer) == (_REC_2020, _UNSPECIFIED):
+            cause = "states Rec. 2020 and no transfer curve, as Apple Log does"
+        elif space is not None and space.curve is None:
+            cause = f"has a colour space that cannot be applied ({space.name})"
+        else:
+            return space
+        remedy = "if that is wrong, convert it to Rec. 709 or HLG, or give --photo-encoding"
+        logger.warning("%s %s, so it is read with sRGB's curve: %s", self.path, cause, remedy)
+        return space
 
 
 @dataclass(frozen=True)
 class Frame:
     """One picture of a video. Its pixels are converted only on demand."""
 
-    path: Path
     index: int
     seconds: float
-    stored: av.VideoFrame
+    stored: "av.VideoFrame"
+    display: _Display
+
+    @property
+    def path(self) -> Path:
+        return self.display.path
 
     @property
     def size(self) -> tuple[int, int]:
         """(height, width) of the upright picture."""
-        size = self.stored.height, self.stored.width
-        return size[::-1] if self._turns % 2 else size
+        return self.display.size[::-1] if self.display.orientation >= 5 else self.display.size
 
     def grey(self, longer_side: int) -> NDArray[np.uint8]:
         """Upright and as encoded, at no more than `longer_side`."""
-        rows, columns = fit_size((self.stored.height, self.stored.width), min(longer_side, max(self.size)))
-        small = self._converted(width=columns, height=rows, format="gray", interpolation="AREA")
-        return np.ascontiguousarray(np.rot90(small, self._turns), np.uint8)
+        size = fit_size(self.display.size, min(longer_side, max(self.size)))
+        return np.ascontiguousarray(self._upright(size, format="gray", interpolation="AREA"), np.uint8)
 
-    def photo(self) -> Photo:
-        stored = self.stored
-        values = np.rot90(self._converted(format="rgb48le"), self._turns)
-        color_space = from_code_points(stored.color_primaries, stored.color_trc)
+    def photo(self, encoding: Encoding | None = None) -> Photo:
+        """A given `encoding` overrules the video's colour tags."""
+        # PyAV returns this as RGB. FFmpeg's way to rgb48le is too dark, and garbles colours at an odd width.
+        values = self._upright(self.display.size, format="gbrp16le")
+        color_space = None if encoding else self.display.color_space
         header = Header(format="video", stored_size=self.size, bits=16, color_space=color_space)
-        return Photo(Raster(values, header).color(), self.path)
+        return Photo(Raster(values, header).color(encoding), self.path)
 
-    def _converted(self, **options: Any) -> NDArray[Any]:
+    def _upright(self, size: tuple[int, int], **options: Any) -> NDArray[Any]:
+        stored = self.stored
+        # Players take untagged HD video for Rec. 709, and FFmpeg takes any for Rec. 601.
+        if stored.colorspace == _UNSPECIFIED and (stored.width >= 1280 or stored.height > 576):
+            options["src_colorspace"] = "ITU709"
         # PyAV keeps its converter alive. If that has threads of its own, a process forked later, such as a
         # DataLoader's worker, waits for them forever.
-        return self.stored.to_ndarray(threads=1, **options)
-
-    @property
-    def _turns(self) -> int:
-        """Anticlockwise quarter turns."""
-        return round(self.stored.rotation / 90)
+        return upright(stored.to_ndarray(height=size[0], width=size[1], threads=1, **options), self.display.orientation)
 
 
 def read_frames(path: Path) -> Iterator[Frame]:
     """Every frame in order. Only the one at hand is in memory."""
-    too_long = UserError(f"{path} is longer than {MAX_SECONDS} seconds: trim it; ten seconds are enough")
+    import av  # Only for a video: on macOS, its copy of libavdevice clashes with OpenCV's.
+
     with File(path).open() as stream:
         refuse_placeholder(path, stream.read(64))
         stream.seek(0)
@@ -75,22 +116,39 @@ def read_frames(path: Path) -> Iterator[Frame]:
                     raise UserError(f"{path} holds no pictures")
                 if video.codec_context is None:
                     raise UserError(f"{path} is damaged, or in a codec that svbrdf lacks; export it as H.264")
-                if (container.duration or 0) > MAX_SECONDS * av.time_base:
-                    raise too_long
-                size = video.width, video.height
-                if min(size) < SIDES[0] or max(size) > min(SIDES[1], MAX_ASPECT * min(size)):
-                    raise UserError(
-                        f"{path} is {size[0]} × {size[1]}, and a side may be {SIDES[0]} to {SIDES[1]} pixels,"
-                        f" up to {MAX_ASPECT} times the other"
-                    )
-                video.thread_type, start = "AUTO", None
+                stored_size = video.height, video.width
+                size = video.height, round(video.width * (video.sample_aspect_ratio or 1))
+                _check_size(path, stored_size)
+                _check_size(path, size)
+                video.thread_type = "AUTO"
                 for index, frame in enumerate(container.decode(video)):
                     time = index / 30 if frame.pts is None else frame.time
-                    start = time if start is None else start
-                    if time - start > MAX_SECONDS:
-                        raise too_long
-                    if (frame.width, frame.height) != size:
+                    if index == 0:
+                        start = time
+                        display = _Display(path, size, _orientation(frame), frame.color_primaries, frame.color_trc)
+                    # Matroska's duration counts from time 0, however late the first frame is.
+                    if max(time, (container.duration or 0) / av.time_base) - start > MAX_SECONDS:
+                        raise UserError(f"{path} is longer than {MAX_SECONDS} seconds: trim it; ten seconds are enough")
+                    if (frame.height, frame.width) != stored_size:
                         raise UserError(f"{path} changes its picture's size: trim it to one part")
-                    yield Frame(path, index, time - start, frame)
+                    yield Frame(index, time - start, frame, display)
         except av.FFmpegError as error:
             raise UserError(f"{path} is damaged, or no video ({error.strerror}); copy or export it again") from error
+
+
+def _check_size(path: Path, size: tuple[int, int]) -> None:
+    if min(size) < SIDES[0] or max(size) > min(SIDES[1], MAX_ASPECT * min(size)):
+        raise UserError(
+            f"{path} is {size[1]} × {size[0]}, and a side may be {SIDES[0]} to {SIDES[1]} pixels,"
+            f" up to {MAX_ASPECT} times the other"
+        )
+
+
+def _orientation(frame: "av.VideoFrame") -> int:
+    """As in EXIF. The display matrix takes (x, y) to (a x + c y, b x + d y); `frame.rotation` misses its mirroring."""
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
+        return 1
+    a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist()
+    transposed = abs(b) > abs(a)
+    x, y = (c, b) if transposed else (a, d)
+    return _ORIENTATIONS[-1 if x < 0 else 1, -1 if y < 0 else 1][transposed]

@@ -1,21 +1,43 @@
 import multiprocessing
 import random
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from fractions import Fraction
 
+import av
 import numpy as np
 import pytest
 import torch
 
 from scripts.simulated_scans import write_video
 from svbrdf import UserError
-from svbrdf.color import srgb_to_linear
+from svbrdf.color import linear_to_srgb, srgb_to_linear
 from svbrdf.io.photo_sets import find_photo_set
 from svbrdf.io.photos import read_photo
 from svbrdf.io.videos import read_frames
 
 PICTURE = np.full((64, 96, 3), 128, np.uint8)
 PICTURE[:32, :32] = 200, 90, 40
+
+
+def write_stored(path, picture=PICTURE, *, matrix="ITU601", start=0, title="", prepare=lambda stream: None):
+    """Four frames as they are given, with no colour tags. `start` is in tenths of a second."""
+    with av.open(path, "w") as container:
+        container.metadata["title"] = title
+        stream = container.add_stream("libx264", 10, {"preset": "ultrafast"})
+        stream.height, stream.width = picture.shape[:2]
+        prepare(stream)
+        frame = av.VideoFrame.from_ndarray(picture, "rgb24").reformat(format="yuv420p", dst_colorspace=matrix)
+        for frame.pts in range(start, start + 4):
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
+
+
+def levels(frame):
+    return (255 * linear_to_srgb(frame.photo().pixels)).permute(1, 2, 0).numpy()
 
 
 @pytest.mark.parametrize(
@@ -28,6 +50,56 @@ def test_frames_come_upright_and_in_their_colours(tmp_path, name, codec, rotatio
     assert frames[0].size == (64, 96) and frames[0].grey(48).shape == (32, 48) and frames[0].grey(48)[4, 4] < 120
     wanted = srgb_to_linear(torch.tensor([200, 90, 40]) / 255)
     assert frames[2].photo().pixels[:, 8, 8].tolist() == pytest.approx(wanted.tolist(), abs=0.02)
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("turns", range(4))
+def test_a_video_is_turned_and_mirrored_as_a_player_does(tmp_path, turns, mirrored):
+    video = write_stored(tmp_path / "a.mp4", prepare=lambda stream: stream.set_display_rotation(90 * turns, mirrored))
+    frame, shown = next(read_frames(video)), np.rot90(PICTURE, turns)[:, :: -1 if mirrored else 1]
+    assert frame.size == frame.grey(96).shape == shown.shape[:2] and np.abs(levels(frame) - shown).mean() < 3
+
+
+def test_pixels_are_made_square_before_the_turn(tmp_path):
+    def prepare(stream):
+        stream.codec_context.sample_aspect_ratio = Fraction(127, 96)
+        stream.set_display_rotation(90)
+
+    frame = next(read_frames(write_stored(tmp_path / "a.mp4", prepare=prepare)))
+    assert frame.size == frame.photo().pixels.shape[1:] == (127, 64) and frame.grey(64).shape == (64, 32)
+    assert levels(frame)[-8, 8] == pytest.approx([200, 90, 40], abs=3)
+
+
+@pytest.mark.parametrize(("size", "matrix"), [((720, 1280), "ITU709"), ((480, 640), "ITU601")])
+def test_untagged_colour_follows_from_the_size(tmp_path, size, matrix):
+    video = write_stored(tmp_path / "a.mp4", np.full((*size, 3), (40, 170, 60), np.uint8), matrix=matrix)
+    frame = next(read_frames(video))
+    assert frame.stored.colorspace == 2 and levels(frame)[9, 9] == pytest.approx([40, 170, 60], abs=2)
+
+
+@pytest.mark.parametrize(("transfer", "cause"), [(2, "Apple Log"), (9, "transfer 9")])
+def test_a_log_curve_is_warned_of_once_unless_the_encoding_is_given(tmp_path, caplog, transfer, cause):
+    video = write_video(tmp_path / "log.mov", [PICTURE] * 3, tags={"color_primaries": 9, "color_trc": transfer})
+    assert next(read_frames(video)).photo("linear").pixels[:, 50, 50].tolist() == pytest.approx([0.5] * 3, abs=0.01)
+    assert not caplog.text
+    assert len([frame.photo() for frame in read_frames(video)]) == 3 and caplog.text.count(cause) == 1
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "a.mp4", "a.ts"])
+def test_late_timestamps_do_not_make_a_video_long(tmp_path, name):
+    frames = read_frames(write_stored(tmp_path / name, start=5000))
+    assert [frame.seconds for frame in frames] == pytest.approx([0, 0.1, 0.2, 0.3])
+
+
+def test_a_title_that_is_not_utf8_is_no_fault(tmp_path):
+    video = write_stored(tmp_path / "a.mkv", title="bad??")
+    video.write_bytes(video.read_bytes().replace(b"bad??", b"bad\xff\xfe"))
+    assert len(list(read_frames(video))) == 4
+
+
+def test_no_command_loads_pyav_before_it_has_a_video():
+    code = "import sys, svbrdf.app.server, svbrdf.cli.main as m; m.main(['-h'], standalone_mode=False); "
+    subprocess.run([sys.executable, "-c", code + "sys.exit('av' in sys.modules)"], check=True, capture_output=True)
 
 
 @pytest.mark.parametrize(("transfer", "white"), [(18, 0.75), (16, 0.5807)])

@@ -38,7 +38,7 @@ def read_raster(file: File, *, color: bool = True) -> Raster:
         raise UserError(f"{file} stores {values.dtype} values; save it with 8 or 16 unsigned bits, or floats")
     if header.color_name:
         values, header = _with_usable_color(file, values, header)
-    return Raster(_upright(values, header.orientation), header)
+    return Raster(upright(values, header.orientation), header)
 
 
 def _with_usable_color(file: File, values: np.ndarray, header: Header) -> tuple[np.ndarray, Header]:
@@ -70,7 +70,8 @@ def _through_color_engine(file: File, values: np.ndarray, content: bytes) -> np.
         return np.asarray(ImageCms.profileToProfile(image, profile, ImageCms.createProfile("sRGB"), intent, "RGB"))
 
 
-def _upright(values: np.ndarray, orientation: int) -> np.ndarray:
+def upright(values: np.ndarray, orientation: int) -> np.ndarray:
+    """`orientation` is as in EXIF."""
     if orientation >= 5:
         values = values.swapaxes(0, 1)
     if orientation in (3, 4, 7, 8):

@@ -180,6 +180,16 @@ def test_focal_length_and_flash(tmp_path):
     assert (photo.focal_35mm, photo.flash_fired, bare.focal_35mm, bare.flash_fired) == (26, True, None, None)
 
 
+def test_an_ultra_hdr_jpeg_is_read_as_its_base_image(tmp_path):
+    image = OpenImageIO.ImageBuf(np.linspace(0, 3, 32 * 48 * 3, dtype=np.float32).reshape(32, 48, 3))
+    image.specmod()["jpeg:ultrahdr"] = 1
+    image.specmod()["oiio:ColorSpace"] = "lin_rec709_scene"
+    assert image.write(str(tmp_path / "a.jpg"), "half"), image.geterror()
+    base, _, gain_map = (tmp_path / "a.jpg").read_bytes().partition(b"\xff\xd9\xff\xd8")
+    (tmp_path / "base.jpg").write_bytes(base + b"\xff\xd9")
+    assert gain_map and torch.equal(read_photo(tmp_path / "a.jpg").pixels, read_photo(tmp_path / "base.jpg").pixels)
+
+
 def test_data_after_a_jpeg_is_no_fault(tmp_path):
     (tmp_path / "motion.jpg").write_bytes(encode_image(stored(LEVELS), ".jpg") + b"\0\0\0\x18ftypmp42" * 100)
     assert read_photo(tmp_path / "motion.jpg").pixels.shape == (3, 24, 40)
@@ -233,6 +243,14 @@ def test_dng_is_linear_and_upright(tmp_path):
     assert photo_size(tmp_path / "a.dng") == photo.pixels.shape[1:] == (96, 64)
     assert photo.pixels[:, 48, [8, 56]].flatten().tolist() == pytest.approx([0.1, 0.4] * 3, abs=2e-3)
     assert photo.focal_35mm == 26
+
+
+def test_a_dng_in_jpeg_xl_is_not_called_damaged(tmp_path):
+    pytest.importorskip("rawpy")
+    tags = {259: (3, [52546]), 262: (3, [34892]), 50706: (1, [1, 7, 0, 0]), 50708: (2, list(b"Test camera\0"))}
+    (tmp_path / "a.dng").write_bytes(tiff(DEEP, tags))
+    with pytest.raises(UserError, match=r"a\.dng is RAW with a compression .* JPEG XL"):
+        read_photo(tmp_path / "a.dng")
 
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from PIL import AvifImagePlugin
 
-from svbrdf.errors import import_extra
+from svbrdf.errors import UserError, import_extra
 from svbrdf.io.files import File
 from svbrdf.io.images.avif_properties import bit_depth, crop, read_properties
 from svbrdf.io.images.color_spaces import ColorSpace, from_code_points
@@ -21,13 +21,20 @@ from svbrdf.io.images.headers import Header, OpenImage
 def open_raw(file: File, stream: IO[bytes]) -> Iterator[OpenImage]:
     tags = read_tags(lambda exif: exif.load_from_fp(stream))
     stream.seek(0)
-    with import_extra("rawpy", "raw", f"{file}: camera RAW").imread(stream) as raw:
+    rawpy = import_extra("rawpy", "raw", f"{file}: camera RAW")
+    with rawpy.imread(stream) as raw:
         # LibRaw turns the image itself; bit 2 of its `flip` is the transposition.
         sensor = raw.sizes.height, raw.sizes.width
         facts = camera_facts(tags, sensor, turned=True)
         header = Header(format="RAW", stored_size=sensor[::-1] if raw.sizes.flip & 4 else sensor, bits=16, **facts)
         linear = {"gamma": (1, 1), "no_auto_bright": True, "output_bps": 16, "adjust_maximum_thr": 0}
-        yield OpenImage(header, lambda: raw.postprocess(use_camera_wb=True, **linear))
+        try:
+            yield OpenImage(header, lambda: raw.postprocess(use_camera_wb=True, **linear))
+        except rawpy.LibRawFileUnsupportedError as error:
+            raise UserError(
+                f"{file} is RAW with a compression that LibRaw lacks, such as the JPEG XL of newer phones:"
+                " export it as a 16-bit TIFF, or set the camera to its most compatible RAW format"
+            ) from error
 
 
 @contextmanager

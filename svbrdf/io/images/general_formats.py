@@ -92,6 +92,8 @@ def _described(file: File, stream: IO[bytes], source: Any, notes: dict[Any, Any]
         raise UserError(f"{file} is CMYK or Lab at {bits} bits; save it as RGB")
     if spec.get("tiff:Compression") in _MISSING_COMPRESSIONS:
         return _tiff_by_pillow(file, stream, bits, tags)
+    if name == "jpeg" and bits > 8:
+        return _base_of_ultra_hdr(stream, tags)
     if exr.LUMINANCE_CHROMA.issubset(spec.channelnames):
         return exr.luminance_chroma(file, stream)
     size, profile = (spec.height, spec.width), spec.get("ICCProfile")
@@ -147,6 +149,21 @@ def _color_space(spec: Any, notes: dict[Any, Any], tags: Tags) -> ColorSpace | N
     if spec.format in (OpenImageIO.HALF, OpenImageIO.FLOAT):
         return from_exr(spec.get("chromaticities"), spec.get("colorInteropID"))
     return camera_color_space(tags)
+
+
+def _base_of_ultra_hdr(stream: IO[bytes], tags: Tags) -> OpenImage:
+    """OpenImageIO always applies the gain map, which is graded for a display and is no measure of the light."""
+    stream.seek(0)
+    image = JpegImagePlugin.JpegImageFile(stream)
+    size, profile = (image.height, image.width), image.info.get("icc_profile")
+    header = Header(
+        format="JPEG",
+        stored_size=size,
+        profile=profile,
+        color_space=camera_color_space(tags),
+        **camera_facts(tags, size),
+    )
+    return OpenImage(header, lambda: np.asarray(image))
 
 
 def _tiff_by_pillow(file: File, stream: IO[bytes], bits: int, tags: Tags) -> OpenImage:

@@ -102,10 +102,15 @@ def sight_rectangle(corners: Array, size: tuple[int, int], focal: float | None) 
         width, height = float(np.linalg.norm(x)), float(np.linalg.norm(y))
         return width, height, float(x @ y) / (width * height)
 
+    def unlikeliness(focal: float) -> float:
+        """The right focal length makes the corner square. Where any would, the usual one wins.
+
+        Corners are set by eye, so the skew's cost has a heavy tail: it cannot force an extreme lens.
+        """
+        return math.log1p((sides(focal)[2] / 0.01) ** 2) + math.log(focal / USUAL_FOCAL) ** 2 / 0.5
+
     if focal is None:
-        # The right focal length makes the corner square. Where any would, the usual one wins.
-        candidates = np.geomspace(*FOCAL_RANGE, 400).tolist()
-        focal = float(min(candidates, key=lambda f: (sides(f)[2] / 0.01) ** 2 + math.log(f / USUAL_FOCAL) ** 2 / 0.5))
+        focal = float(min(np.geomspace(*FOCAL_RANGE, 400).tolist(), key=unlikeliness))
     half = np.array(sides(focal)[:2])
     half /= half.max()
     return Sighting(SQUARE * half, corners, from_square / [*half, 1], size), focal

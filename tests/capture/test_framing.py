@@ -46,3 +46,10 @@ def test_a_place_over_the_whole_photo_is_the_same_place_over_its_crop():
     framing = frame_photo(PHOTO, None, corners=[400, 0, 800, 0, 800, 300, 400, 300], square=False, size=None)
     assert framing.frontal and framing.size == (300, 400)
     assert framing.from_whole((0.5, 0, 3)) == pytest.approx((0, -0.75, 6), abs=1e-4)
+
+
+def test_corners_that_only_an_unlikely_lens_makes_square_keep_their_proportions():
+    corners = [92, 74, 545, 83, 541, 378, 88, 410]
+    assert frame_photo((768, 1024), None, corners=corners, square=False, size=None).size == pytest.approx(
+        (315, 453), 0.03
+    )

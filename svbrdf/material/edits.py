@@ -1,5 +1,6 @@
 """An artist's adjustments to a material. The viewer's shader mirrors some of `shape`, formula for formula."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -16,6 +17,8 @@ from svbrdf.material.height import height_from_normals
 from svbrdf.material.maps import DARK, Material, normal_from_tilt, row_bands, tilt_from_normal, unit
 from svbrdf.material.metalness import shift_base_color, to_metalness
 from svbrdf.material.resampling import Size, blur, resample
+
+logger = logging.getLogger(__name__)
 
 Metal = Literal["auto", "no", "yes"]
 Mask = Float[Tensor, "1 h w"]
@@ -101,7 +104,12 @@ class Edits:
         return {name: value for name, value in values.items() if value != getattr(Edits, name)}
 
     def mask_at(self, name: Literal["heal", "mask"], size: Size) -> Mask | None:
-        return None if getattr(self, name) is None else resample(self.mask_array(name), size)
+        if getattr(self, name) is None:
+            return None
+        mask = resample(self.mask_array(name), size)
+        if name == "mask" and mask.max() <= 0.25:
+            logger.warning("--mask: the mask has no white, so the edits change little or nothing")
+        return mask
 
     def mask_array(self, name: str) -> Mask:
         if isinstance(mask := getattr(self, name), str | Path):

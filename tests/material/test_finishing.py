@@ -242,3 +242,9 @@ def test_an_edit_of_the_colour_leaves_the_height_alone(make_material):
     material.diffuse[:, 8:12, :20] = 0
     for edits in (Edits(brightness=3), Edits(brightness=0.1), Edits(saturation=0), Edits(metal="yes")):
         assert torch.equal(finish(material, edits=edits).height, finish(material).height)
+
+
+@pytest.mark.parametrize(("white", "warned"), [(1 / 255, True), (1.0, False)])
+def test_a_mask_without_white_is_warned_of(caplog, white, warned):
+    finish(Material.uniform(SIZE), edits=Edits(brightness=2, mask=white * (X > 0)[None]))
+    assert ("--mask: the mask has no white" in caplog.text) == warned

@@ -87,6 +87,9 @@ def test_patching_the_highlight_is_an_option_that_is_recorded(tmp_path):
         assert json.loads((folder / "material.json").read_text())["source"]["patch_highlight"] is patched
         grain[patched] = svbrdf.read_material(folder).diffuse[:, 58:70, 58:70].diff().std()
     assert grain[True] > 2 * grain[False]
+    (folder,) = svbrdf.predict(tmp_path / "a.png", tmp_path / "tile", tileable=True).folders
+    source = json.loads((folder / "material.json").read_text())["source"]
+    assert source["healed_highlight"] and source["patch_highlight"] is True
 
 
 @pytest.mark.parametrize("color", [0.3, (0.5, 0.1, 0.08)])

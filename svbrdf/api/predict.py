@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -181,6 +181,9 @@ def predict_material(
 ) -> Predicted:
     """The finished material of aligned photos: linear arrays, `Photo`s, or files in `encoding`. Nothing is written."""
     options, finishing = options or PredictOptions(), finishing or Finishing()
+    if finishing.tiles and options.patch_highlight is None:
+        # A tiling would repeat even the faint flanks of a highlight.
+        options = replace(options, patch_highlight=True)
     read = _read(photos, encoding, options, finishing)
     warn_unless_aligned_flash(read.photos, read.files, predictor.tell_light)
     light = _tell_light(predictor, read, options)
@@ -258,14 +261,12 @@ def _predict_maps(
     source: dict[str, Any],
 ) -> Material:
     """Adds to `source` where the highlight was healed."""
-    # A tiling would repeat even the faint flanks of a highlight.
-    whole = finishing.tiles and options.patch_highlight is None
     edits = finishing.edits
     return predictor(
         read.photos,
         metal=None if edits.metal == "auto" or edits.mask is not None else edits.metal == "yes",
         intensity=options.intensity,
-        patch_highlight=True if whole else options.patch_highlight,
+        patch_highlight=options.patch_highlight,
         every_pixel=options.every_pixel,
         progress=True,
         wraps=all(_tiles(photo, surely=finishing.tiles) for photo in read.photos),

@@ -135,13 +135,24 @@ class Output:
                 inputs.protect(self.folder / name, self._option)
         objections = {name: why for name in present if (why := self._objection(name, record.get(name, [])))}
         if objections and not self._overwrite:
-            (name, why), more = next(iter(objections.items())), len(objections) - 1
-            others = f", as would {more} more {'file' if more == 1 else 'files'}" if more else ""
+            name, why = next(iter(objections.items()))
+            changed = [each for each in self._companions(present, record) if self._objection(each, record[each])]
+            more = list(dict.fromkeys([*objections, *changed]))[1:]
+            others = f", as would {', '.join(more)}" if more else ""
             raise UserError(
                 f"{self.folder / name} {why}, and would be overwritten{others}: "
                 f"choose another {self._option}, or give --overwrite"
             )
         return [name for name in present if name in named or name not in objections]
+
+    def _companions(self, present: list[str], record: _Record) -> list[str]:
+        """The files that were written beside `present`, from the same subject. An export announces no textures."""
+        origins = {
+            name: {(Path(name).parent, stamp.command, stamp.subject) for stamp in stamps}
+            for name, stamps in record.items()
+        }
+        ours = {origin for name in present for origin in origins.get(name, ())}
+        return [name for name in record if origins[name] & ours and self._exists(name)]
 
     def _objection(self, name: str, stamps: list[_Stamp]) -> str | None:
         """Why the file is not this command's own earlier output."""

@@ -55,6 +55,7 @@ def write_exports(
         )
         results.append(replace(written, files=tuple(folder / file.relative_to(stage) for file in written.files)))
     # A scene may link to them, so they stay.
-    if stale := [format for format in FORMATS if format not in formats and (folder / format).is_dir()]:
-        logger.warning("%s still holds the earlier maps; renew it with --export %s", folder / stale[0], stale[0])
+    for format in FORMATS:
+        if format not in formats and (folder / format).is_dir():
+            logger.warning("%s still holds the earlier maps; renew it with --export %s", folder / format, format)
     return results

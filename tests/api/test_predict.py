@@ -183,6 +183,8 @@ def test_every_export_is_written_under_the_name_and_the_folder_stays_readable(pr
     assert b"partial" not in b"".join(contents(folder).values())
     assert svbrdf.read_material(folder).size == (40, 48) and document(folder)["width_metres"] == 0.8
     assert "blender still holds the earlier maps" in predict(shots[0], "--name", "wall", "--export", "gltf").stderr
+    warnings = predict(shots[0], "--name", "wall").stderr
+    assert "blender still holds" in warnings and "gltf still holds" in warnings
 
 
 def test_a_failed_export_leaves_the_earlier_result_whole(spy, shots, tmp_path, monkeypatch):

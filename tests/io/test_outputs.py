@@ -200,3 +200,14 @@ def test_writing_needs_no_temporary_folder_and_a_failure_names_its_cause(cli, ma
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert not list((tmp_path / "full").iterdir())
+
+
+def test_every_file_at_risk_is_named(out):
+    def output():
+        return Output(out, [*NAMES, "usd/a.usda"], command="predict", subject="a.jpg", whole=True)
+
+    write(output(), "one", [*NAMES, "usd/a.usda", "usd/a_normal.png", "usd/a_color.png", "gltf/a.glb"])
+    for name in ("normal.png", "diffuse.png", "usd/a_color.png", "gltf/a.glb", "usd/notes.txt"):
+        (out / name).write_text("repainted")
+    with pytest.raises(UserError, match=r"normal\.png has been changed .* as would diffuse\.png, usd/a_color\.png:"):
+        output()

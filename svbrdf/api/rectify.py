@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from svbrdf.api.batches import check_size
 from svbrdf.capture import exposure
 from svbrdf.capture.markers import Array, Sighting, find_frame
 from svbrdf.capture.pose import USUAL_FOCAL, estimate_focal, find_pose, focal_from_fov, sight_rectangle
@@ -28,7 +29,6 @@ from svbrdf.progress import progress_bar
 logger = logging.getLogger(__name__)
 
 SIZE = 1024
-MAX_SIZE = 16384
 MAX_MISFIT = 0.006
 """In surface units: three pixels at the default size."""
 
@@ -71,8 +71,7 @@ def rectify(
     a UserError. `overwrite` replaces files that are not an earlier result of the same photos.
     """
     given, out = as_paths(photos), Path(out)
-    if size is not None and not 1 <= size <= MAX_SIZE:
-        raise UserError(f"--size must be from 1 to {MAX_SIZE}, not {size}")
+    check_size(size)
     if fov is not None and not 1 <= fov <= 150:
         raise UserError(f"--fov must be from 1 to 150 degrees, not {fov:g}")
     named = {path.absolute() for path in given}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from svbrdf.api.batches import SIZES, Finishing, export_formats, folder_names
+from svbrdf.api.batches import Finishing, export_formats, folder_names
 from svbrdf.capture.setups import warn_unless_aligned_flash
 from svbrdf.capture.shots import Shots, load_shots
 from svbrdf.devices import check_memory
@@ -31,7 +31,6 @@ from svbrdf.report.results import result_files
 
 logger = logging.getLogger(__name__)
 
-MAX_SIZE = 16384
 MAX_STEPS = 1_000_000
 
 
@@ -87,13 +86,11 @@ def refine(
     paths, out = as_paths(capture), Path(out)
     if not 1 <= steps <= MAX_STEPS:
         raise UserError(f"--steps must be from 1 to {MAX_STEPS}, not {steps}")
-    if size is not None and not 1 <= size <= MAX_SIZE:
-        raise UserError(f"--size must be from 1 to {MAX_SIZE}, not {size}")
     if keep is not None and not 0 <= keep <= 1:
         raise UserError(f"--keep must be from 0 to 1, not {keep}")
     out = out if name is None else out / folder_names([name], name)[0]
     finishing = Finishing(
-        size=size if size and size >= SIZES[0] else None,
+        size=size,
         square=square,
         tileable=tileable,
         edits=Edits(**edits),

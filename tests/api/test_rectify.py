@@ -124,7 +124,7 @@ def test_the_corners_of_the_photo_itself_change_nothing(tmp_path, views):
         ({"corners": (0, 0, 70, 0, 70, 50, 0, 50)}, "within"),
         ({"corners": (0, 0, 50, 0)}, "8 numbers"),
         ({"fov": math.nan}, "--fov"),
-        ({"size": 0}, "--size"),
+        ({"size": 1}, "--size 1: .* from 16 to"),
     ],
 )
 def test_bad_settings(tmp_path, options, message):

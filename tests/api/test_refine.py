@@ -132,9 +132,13 @@ def test_only_a_result_of_the_same_capture_is_replaced(tmp_path, write_capture, 
     assert (out / "diffuse.png").read_bytes() == before
 
 
-@pytest.mark.parametrize("option", ["--size", "--steps"])
-def test_huge_numbers_are_refused(capture, tmp_path, cli, option):
-    assert f"{option} must be from 1 to" in cli("refine", capture, "--out", tmp_path / "o", option, 10**30).stderr
+@pytest.mark.parametrize(
+    ("option", "value", "limit"),
+    [("--size", 1, "from 16 to"), ("--size", 10**30, "to 16384"), ("--steps", 10**30, "from 1 to")],
+)
+def test_numbers_beyond_the_limits_are_refused(capture, tmp_path, cli, option, value, limit):
+    message = cli("refine", capture, "--out", tmp_path / "o", option, value).stderr
+    assert option in message and limit in message
 
 
 def test_a_size_beyond_the_memory_is_refused(capture, tmp_path, monkeypatch):

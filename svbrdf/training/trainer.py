@@ -134,7 +134,8 @@ class Trainer:
         self._stored_buffers = sorted(dict(network.named_buffers()).keys() & network.state_dict().keys())
         self._model: nn.Module = _Caller(network)
         if self.world.size > 1:
-            unused = self.config.network.is_own or self.real_feed is not None
+            # Some encoders keep stages beyond the last whose features are used.
+            unused = self.config.network.is_own or bool(self.config.network.encoder) or self.real_feed is not None
             self._model = nn.parallel.DistributedDataParallel(
                 self._model, gradient_as_bucket_view=True, find_unused_parameters=unused
             )

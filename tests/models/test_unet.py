@@ -4,6 +4,7 @@ import onnxruntime
 import pytest
 import timm
 import torch
+import torch.distributed as dist
 
 import svbrdf
 from svbrdf.config import NetworkConfig, OptimizerConfig, load_config
@@ -86,6 +87,24 @@ def test_only_a_new_run_downloads_its_encoder(tmp_path, monkeypatch):
     network = Predictor.load(tmp_path / "b", "cpu").network
     assert downloads == ["test_resnet"]
     assert network.timm_encoder.model.conv1[0].weight.mean().item() == pytest.approx(0.25, abs=0.01)
+
+
+def test_a_failed_download_is_not_blamed_on_the_encoder(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    with pytest.raises(UserError, match=r"(?s)download .* failed.* copy its ~/\.cache/huggingface"):
+        build_network(replace(SMALL, encoder="test_resnet")).fetch_pretrained()
+
+
+def test_an_encoder_with_unused_stages_trains_in_several_processes():
+    config = load_config("smoke", SETTINGS | {"network.encoder": "efficientnet_b0"})
+    # One process is enough for DistributedDataParallel to miss a gradient.
+    dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+    try:
+        trainer = Trainer(config, new_network(config), [], World(torch.device("cpu"), size=2))
+        assert all(trainer.train_step(0)["total"].isfinite() for _ in range(2))
+    finally:
+        dist.destroy_process_group()
 
 
 def test_the_encoder_learns_more_slowly():

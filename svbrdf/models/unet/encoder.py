@@ -14,15 +14,26 @@ class TimmEncoder(nn.Module):
     def __init__(self, name: str, stride: int) -> None:
         super().__init__()
         self.name = name
-        with torch.device("meta"):
-            stages = self._create().feature_info
-        kept = [index for index, step in zip(stages.out_indices, stages.reduction(), strict=True) if step <= stride]
-        self._stages = kept or [stages.out_indices[-1]]
-        self.model = self._create(out_indices=self._stages)
+        try:
+            with torch.device("meta"):
+                stages = self._create().feature_info
+            kept = [index for index, step in zip(stages.out_indices, stages.reduction(), strict=True) if step <= stride]
+            self._stages = kept or [stages.out_indices[-1]]
+            self.model = self._create(out_indices=self._stages)
+        except (TypeError, RuntimeError) as error:
+            raise UserError(f"network.encoder={name} cannot serve as an encoder for any size: {error}") from error
         self.widths, self.strides = self.model.feature_info.channels(), self.model.feature_info.reduction()
 
     def fetch(self) -> None:
-        self.model.load_state_dict(self._create(pretrained=True, out_indices=self._stages).state_dict())
+        try:
+            pretrained = self._create(pretrained=True, out_indices=self._stages)
+        except (RuntimeError, OSError) as error:
+            raise UserError(
+                f"network.encoder={self.name}: the download of its pretrained weights failed. To train offline,"
+                " start the same run on a machine that is online, and copy its ~/.cache/huggingface (or $HF_HOME) here."
+                f"\nThe cause: {error}"
+            ) from error
+        self.model.load_state_dict(pretrained.state_dict())
 
     def forward(self, images: Tensor) -> list[Tensor]:
         return list(self.model(images))
@@ -31,9 +42,6 @@ class TimmEncoder(nn.Module):
         timm = import_extra("timm", "timm", "network.encoder")
         if not timm.is_model(self.name):
             raise UserError(f"network.encoder={self.name}: timm has no such model; `timm.list_models()` names them")
-        try:
-            if timm.models.get_pretrained_cfg_value(self.name, "fixed_input_size"):
-                options |= {"dynamic_img_size": True, "dynamic_img_pad": True}
-            return timm.create_model(self.name, features_only=True, **options)
-        except (TypeError, RuntimeError, OSError) as error:
-            raise UserError(f"network.encoder={self.name} cannot serve as an encoder for any size: {error}") from error
+        if timm.models.get_pretrained_cfg_value(self.name, "fixed_input_size"):
+            options |= {"dynamic_img_size": True, "dynamic_img_pad": True}
+        return timm.create_model(self.name, features_only=True, **options)

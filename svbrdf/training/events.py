@@ -8,9 +8,9 @@ import os
 import socket
 import time
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.summary.writer.record_writer import RecordWriter
@@ -18,6 +18,9 @@ from torch import Tensor
 from torch.utils.tensorboard import summary
 
 log = logging.getLogger(__name__)
+
+_SETTINGS_FILE = "events.out.tfevents.0.hparams"
+"""Files are read in the order of their names, and only the last is watched for more."""
 
 
 class Events:
@@ -42,22 +45,21 @@ class Events:
     def text(self, tag: str, text: str, step: int) -> None:
         self._write(step=step, summary=summary.text(tag, text))
 
-    def hyperparameters(self, values: Mapping[str, Any], metrics: Iterable[str], step: int) -> None:
-        """The table shows the last value of each of the scalars `metrics` beside them."""
-        experiment, start, _ = summary.hparams(dict(values), dict.fromkeys(metrics, 0))
-        self._write(step=step, summary=experiment)
-        self._write(step=step, summary=start)
+    def hyperparameters(self, values: Mapping[str, Any]) -> None:
+        """TensorBoard keeps the first that it reads of a run, so they have a file that each sitting replaces.
 
-    def _write(self, **fields: Any) -> None:
+        No columns are declared: it would take one run's for all. Left to itself, it shows every run's, and all scalars.
+        """
+        _, start, _ = summary.hparams(dict(values), {})
+        self._write(self._path.with_name(_SETTINGS_FILE), summary=start)
+
+    def _write(self, replacing: Path | None = None, **fields: Any) -> None:
         if self._failed:
             return
         try:
-            with self._open() as file:
+            self._path.parent.mkdir(exist_ok=True)
+            with replacing.open("wb") if replacing else self._path.open("ab") as file:
                 RecordWriter(file).write(Event(wall_time=time.time(), **fields).SerializeToString())
         except OSError as error:
             self._failed = True
             log.warning("cannot write to %s: %s. Training goes on without curves", self._path.parent, error.strerror)
-
-    def _open(self) -> BinaryIO:
-        self._path.parent.mkdir(exist_ok=True)
-        return self._path.open("ab")

@@ -5,10 +5,10 @@ import functools
 import logging
 import time
 from pathlib import Path
+from typing import Any
 
 import torch
 
-from svbrdf import metrics
 from svbrdf.config import Config, to_yaml
 from svbrdf.data.library import Library
 from svbrdf.evaluation.captures import RealCase, capture_baseline, relight, summary
@@ -32,10 +32,7 @@ class Monitor:
         self.events = Events(folder, step)
         self.events.text("config", "".join(f"    {line}\n" for line in to_yaml(config).splitlines()), step)
         self.events.text("pictures", pictures.KEY, step)
-        tags = ["loss/total", *(f"validation/{key}" for key in metrics.METRICS)]
-        self.events.hyperparameters(
-            _flat(config), tags + ["captures/matched_rmse", "captures/unseen_rmse"] * bool(library.captures), step
-        )
+        self.events.hyperparameters(_flat(dataclasses.asdict(config)))
         layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
         self.bar = progress_bar(
             desc="Training", total=1, initial=progress, bar_format=layout, mininterval=1, smoothing=0
@@ -147,10 +144,15 @@ class Monitor:
             self.events.image("training_pictures/loss_renderings", picture, trainer.step)
 
 
-def _flat(config: Config) -> dict[str, bool | float | str]:
-    def plain(value: object) -> bool | float | str:
-        text = ", ".join(map(str, value)) if isinstance(value, tuple) else str(value)
-        return value if isinstance(value, int | float) else text.encode("utf-8", "backslashreplace").decode()
-
-    sections = dataclasses.asdict(config).items()
-    return {f"{name}.{key}": plain(v) for name, section in sections for key, v in section.items() if v is not None}
+def _flat(settings: dict[str, Any], prefix: str = "") -> dict[str, bool | float | str]:
+    """By dotted key, down to each of `network.arguments`."""
+    flat: dict[str, bool | float | str] = {}
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            flat |= _flat(value, f"{prefix}{key}.")
+        elif isinstance(value, int | float):
+            flat[prefix + key] = value
+        elif value is not None:
+            text = ", ".join(map(str, value)) if isinstance(value, tuple) else str(value)
+            flat[prefix + key] = text.encode("utf-8", "backslashreplace").decode()
+    return flat

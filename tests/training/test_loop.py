@@ -42,6 +42,18 @@ def run(finished, tmp_path):
     return shutil.copytree(finished, tmp_path / "run")
 
 
+def hyperparameters(run):
+    (start,) = EventAccumulator(str(run / "tensorboard")).Reload().PluginTagToContent("hparams").values()
+    return metadata.parse_session_start_info_plugin_data(start).hparams
+
+
+def test_hparams_are_the_last_sittings_and_arguments_are_numbers(tmp_path):
+    for steps in (1, 2):
+        svbrdf.train(tmp_path, "smoke", QUICK | TINY | {"network.arguments.width": 8}, steps=steps)
+    settings = hyperparameters(tmp_path)
+    assert (settings["train.steps"].number_value, settings["network.arguments.width"].number_value) == (2, 8)
+
+
 def test_tensorboard_gets_curves_and_pictures(finished):
     events = EventAccumulator(str(finished / "tensorboard")).Reload()
     scalars = {f"loss/{term}" for term in ("total", "render", "normal", "diffuse", "roughness", "specular")}
@@ -55,8 +67,7 @@ def test_tensorboard_gets_curves_and_pictures(finished):
     assert events.Images("validation_pictures/0")[0].width > 7 * 256
     batch, renderings = (events.Images(f"training_pictures/{tag}")[0] for tag in ("batch", "loss_renderings"))
     assert batch.height // 32 == 4 and (renderings.height // 32, renderings.width // 32) == (2, 9)
-    start = events.PluginTagToContent("hparams")["_hparams_/session_start_info"]
-    settings = metadata.parse_session_start_info_plugin_data(start).hparams
+    settings = hyperparameters(finished)
     assert settings["train.batch"].number_value == 4 and settings["network.kind"].string_value == "two-scale"
 
 

@@ -97,7 +97,7 @@ def open_library(config: Config, every_material: bool = False, *, unread: bool =
         training = [source for source in training if _identity(source) not in held]
         validation = sorted(validation, key=lambda source: _rank(source.name))[: data.val_count]
     else:
-        training, validation = hold_out(training, min(data.val_count, int(len(training) * data.val_share)))
+        training, validation = hold_out(training, _count_to_hold_out(len(training), data))
     if data.paths and not training and not real:
         raise UserError(_nothing_to_train_on(data.paths, problems))
     for problem in problems:
@@ -128,11 +128,15 @@ def hold_out(sources: Sequence[MaterialSource], count: int) -> tuple[list[Materi
     return [source for source in sources if source.name not in held], validation
 
 
+def _count_to_hold_out(total: int, data: DataConfig) -> int:
+    least = int(data.val_share > 0 and total >= _FEWEST_TO_HOLD_OUT)
+    return min(max(int(total * data.val_share), least), data.val_count)
+
+
 def _hold_out_captures(real: list[Path], given: list[Path], data: DataConfig) -> tuple[list[Path], list[Path]]:
     """Whole captures, by name alone: crops or photos of one surface on both sides would flatter the figures."""
     if not given:
-        count = max(int(len(real) * data.val_share), int(data.val_share > 0 and len(real) >= _FEWEST_TO_HOLD_OUT))
-        given = sorted(real, key=lambda path: _rank(capture_name(path)))[: min(count, data.val_count)]
+        given = sorted(real, key=lambda path: _rank(capture_name(path)))[: _count_to_hold_out(len(real), data)]
     held = set(map(real_path, given))
     return [path for path in real if real_path(path) not in held], given[: data.val_count]
 

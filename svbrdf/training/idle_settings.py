@@ -33,6 +33,8 @@ def report_idle_beside(library: Library, config: Config) -> None:
         log.warning("data.real_share has no effect without real captures in --data")
     if config.data.real_share == 1 and library.real and library.training:
         log.warning("the materials in --data have no effect with data.real_share=1")
+    if config.train.validate_steps and config.data.paths and not library.validation and not library.captures:
+        log.warning("nothing is held out, so train.validate_steps scores nothing: give --val, or more data")
     only_lamps = library.real and not library.training and all(map(is_lamp_set, library.real))
     if only_lamps and config.scene.name in ("flash", "phone"):
         log.warning("--data holds only lamp sets: set scene.name=daylight, or predict will expect a flash")

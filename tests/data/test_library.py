@@ -19,7 +19,7 @@ def folder(tmp_path, make_material):
 
 
 def config_for(folder, *overrides):
-    return load_config("smoke", [f"data.paths={folder}", "data.procedural=0", *overrides])
+    return load_config("smoke", [f"data.paths={folder}", "data.procedural=0", "data.val_share=0", *overrides])
 
 
 def test_the_cache_is_reused_until_a_file_changes(folder, make_material):
@@ -53,6 +53,11 @@ def test_validation_materials_are_never_trained_on(folder):
         library = open_library(config_for(folder, *overrides))
         held, trained = {m.name for m in library.validation}, {m.name for m in library.training}
         assert (len(held), len(trained)) == (2, 5) and not held & trained
+
+
+def test_a_small_library_still_holds_one_out(folder):
+    library = open_library(config_for(folder, "data.val_share=0.08"))
+    assert (len(library.validation), len(library.training)) == (1, 6)
 
 
 def test_variants_of_one_asset_stay_on_one_side():

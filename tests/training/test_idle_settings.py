@@ -5,7 +5,9 @@ import pytest
 
 from svbrdf.api.train import resolve_config
 from svbrdf.config import load_config, packaged_configs, to_yaml
+from svbrdf.data.library import Library
 from svbrdf.errors import UserError
+from svbrdf.training.idle_settings import report_idle_beside
 
 
 @pytest.mark.parametrize(
@@ -46,3 +48,8 @@ def test_packaged_configs_their_printouts_and_those_of_runs_get_no_complaint(cap
 def test_a_huge_number_is_refused(key):
     with pytest.raises(UserError, match=f"{key} must be at most"):
         load_config("smoke", [f"{key}=1e12"])
+
+
+def test_validation_with_nothing_held_out_is_warned_of(caplog):
+    report_idle_beside(Library([], [], []), load_config("smoke", ["data.paths=few", "train.validate_steps=10"]))
+    assert "nothing is held out" in caplog.text

@@ -1,12 +1,15 @@
 """Long work in the background, with progress and a way to cancel it."""
 
+import inspect
 import logging
+import re
+import sys
 import threading
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import FrameType
 from typing import Any
-
-from torch.overrides import TorchFunctionMode
 
 from svbrdf import progress
 from svbrdf.errors import UserError, as_user_errors
@@ -21,17 +24,26 @@ class _Cancelled(BaseException):
     """Like KeyboardInterrupt, it passes any `except Exception`."""
 
 
-class _StopWhenSet(TorchFunctionMode):
-    """Makes each PyTorch call of this thread a place to stop at, so no loop needs a check of its own."""
+_STOPPABLE = re.compile(r"svbrdf\.(capture|color|export|io\.videos|material|models|prediction|refinement|render)")
+"""The modules that compute, and not those that hold locks or put files in place."""
 
-    def __init__(self, event: threading.Event) -> None:
-        super().__init__()
-        self.event = event
 
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if self.event.is_set():
+@contextmanager
+def _stopping_when(event: threading.Event) -> Iterator[None]:
+    """Makes each call in this thread a place to stop at, so no loop needs a check of its own."""
+
+    def check(frame: FrameType, what: str, argument: object) -> None:
+        if not event.is_set() or not _STOPPABLE.match(frame.f_globals.get("__name__", "")):
+            return
+        # A generator is also "called" as it is thrown away, and an exception there is ignored.
+        if what == "c_call" or (what == "call" and not frame.f_code.co_flags & inspect.CO_GENERATOR):
             raise _Cancelled
-        return func(*args, **(kwargs or {}))
+
+    sys.setprofile(check)
+    try:
+        yield
+    finally:
+        sys.setprofile(None)
 
 
 class Job:
@@ -49,27 +61,40 @@ class Job:
 
     def _run(self, work: Callable[[], Any], queue: threading.Lock) -> None:
         progress.listener.set(self._tell)
-        with queue:
-            handler = logging.Handler(logging.WARNING)
-            handler.addFilter(lambda record: record.thread == self.thread.ident and not record.exc_info)
-            handler.emit = lambda record: self.warnings.append(record.getMessage())  # type: ignore[method-assign]
-            logging.getLogger("svbrdf").addHandler(handler)
+        handler = logging.Handler(logging.WARNING)
+        handler.addFilter(lambda record: record.thread == self.thread.ident and not record.exc_info)
+        handler.emit = lambda record: self.warnings.append(record.getMessage())  # type: ignore[method-assign]
+        logging.getLogger("svbrdf").addHandler(handler)
+        try:
+            with self._turn(queue), as_user_errors(), _stopping_when(self.cancelled):
+                self.result = work()
+            self.state = "done"
+        except _Cancelled:
+            self.state = "cancelled"
+        except UserError as error:
+            self.error, self.state = str(error), "failed"
+        except Exception as error:
+            log.exception("A fault in svbrdf: %r", error)
+            self.error, self.state = f"A fault in svbrdf: {error!r}", "failed"
+        finally:
+            logging.getLogger("svbrdf").removeHandler(handler)
+
+    @contextmanager
+    def _turn(self, queue: threading.Lock) -> Iterator[None]:
+        while not self.cancelled.is_set():
+            if queue.acquire(timeout=0.1):
+                break
+        else:
+            raise _Cancelled
+        try:
             self.bars = {}
-            try:
-                if self.cancelled.is_set():
-                    raise _Cancelled
-                with as_user_errors(), _StopWhenSet(self.cancelled):
-                    self.result = work()
-                self.state = "done"
-            except _Cancelled:
-                self.state = "cancelled"
-            except UserError as error:
-                self.error, self.state = str(error), "failed"
-            except Exception as error:
-                log.exception("A fault in svbrdf: %r", error)
-                self.error, self.state = f"A fault in svbrdf: {error!r}", "failed"
-            finally:
-                logging.getLogger("svbrdf").removeHandler(handler)
+            yield
+        finally:
+            queue.release()
+
+    def progress(self) -> dict[str, Any]:
+        step, part = next(iter(self.bars.items()), ("", None))
+        return {"step": step, "part": part}
 
     def _tell(self, label: str, part: float | None) -> None:
         self.bars = {name: done for name, done in (self.bars | {label: part}).items() if done != 1}
@@ -101,14 +126,17 @@ class Jobs:
             raise UserError("That work is no longer known. Please try again.")
         job.thread.join(wait)
         if (state := job.state) == "running":
-            step, part = next(iter(job.bars.items()), ("", None))
-            return {"state": state, "step": step, "part": part}
+            return {"state": state, **job.progress()}
         with self._lock:
             job.askers -= 1
             if not job.askers:
                 self._jobs.pop(id, None)
         warnings = [self._reword(warning) for warning in dict.fromkeys(job.warnings)]
         return {"state": state, "result": job.result, "error": self._reword(job.error), "warnings": warnings}
+
+    def running(self) -> dict[str, dict[str, Any]]:
+        """The progress of the jobs that have a key, by that key."""
+        return {job.key: job.progress() for job in list(self._jobs.values()) if job.key and job.state == "running"}
 
     def cancel(self, id: str) -> None:
         if job := self._jobs.get(id):

@@ -1,6 +1,8 @@
 """Running a material's command, into a folder of the user's or into a zip."""
 
+import hashlib
 import os
+import re
 import shutil
 import threading
 import zipfile
@@ -54,7 +56,7 @@ class Exports:
     def to_zip(self, id: str, settings: Values) -> dict[str, str]:
         """The job's result is for `zip_file`."""
         command = self._command(id, settings)
-        return {"job": self._jobs.start(lambda: self._zipped(command), self._queue)}
+        return {"job": self._jobs.start(lambda: self._zipped(id, command), self._queue)}
 
     def zip_file(self, id: str) -> Path:
         if (path := next((path for path in self._zips if path.parent.name == id), None)) is None:
@@ -65,10 +67,11 @@ class Exports:
         for path in self._zips:
             shutil.rmtree(path.parent, ignore_errors=True)
 
-    def _zipped(self, command: Command) -> str:
+    def _zipped(self, id: str, command: Command) -> str:
         out = self._shelf.new_scratch()
         try:
             folder = command.run(out, self._predictor)
+            _settle_guids(folder / "unity", id)
             path = self._shelf.new_scratch() / f"{folder.name}.zip"
             with zipfile.ZipFile(path, "w") as archive:
                 for file in sorted(folder.rglob("*")):
@@ -92,6 +95,18 @@ class Exports:
         if folder.resolve().is_relative_to(self._shelf.root):
             raise UserError(f"{folder} is part of the app's shelf: choose another folder")
         return folder
+
+
+def _settle_guids(folder: Path, id: str) -> None:
+    """Unity finds a texture by its GUID, so each zip of a material must give the same ones.
+
+    The command takes them from the earlier export in its folder, and a zip has none.
+    """
+    for meta in folder.glob("*.meta"):
+        (old,) = re.findall(rb"^guid: (\w+)", meta.read_bytes(), re.MULTILINE)
+        new = hashlib.sha256(f"{id} {meta.name}".encode()).hexdigest()[:32].encode()
+        for file in (meta, *folder.glob("*.mat")):
+            file.write_bytes(file.read_bytes().replace(old, new))
 
 
 def subfolders(path: str) -> dict[str, Any]:

@@ -71,11 +71,12 @@ def routes(studio: Studio) -> list[BaseRoute]:
         ("POST", "/items/{id}/zip", _calling(studio.exports.to_zip)),
         ("GET", "/zips/{id}", _calling(studio.exports.zip_file, _download)),
         ("POST", "/folders", _calling(subfolders)),
+        ("GET", "/scans", _calling(studio.scans)),
         ("GET", "/jobs/{id}", _calling(studio.jobs.report)),
         ("DELETE", "/jobs/{id}", _calling(studio.jobs.cancel)),
     ]
     return [
-        *(Route(path, _explaining(endpoint), methods=[method]) for method, path, endpoint in table),
+        *(Route(path, _explaining(endpoint, studio.reword), methods=[method]) for method, path, endpoint in table),
         Mount("/static", StaticFiles(packages=[("svbrdf.app", "static")])),
         Mount("/viewer", StaticFiles(packages=[("svbrdf.report", "static")])),
     ]
@@ -108,13 +109,13 @@ def _calling(function: Callable[..., Any], respond: Callable[[Any], Response] = 
     return endpoint
 
 
-def _explaining(endpoint: Endpoint) -> Endpoint:
+def _explaining(endpoint: Endpoint, reword: Callable[[str], str]) -> Endpoint:
     async def explained(request: Request) -> Response:
         try:
             with as_user_errors():
                 return await endpoint(request)
         except (UserError, ValidationError, ClientDisconnect) as error:
-            return _json({"error": str(error)}, 410 if isinstance(error, Gone) else 400)
+            return _json({"error": reword(str(error))}, 410 if isinstance(error, Gone) else 400)
 
     return explained
 

@@ -6,6 +6,8 @@ import json
 import secrets
 import shlex
 import threading
+import time
+import zipfile
 from contextlib import closing, contextmanager
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
@@ -15,6 +17,7 @@ from PIL import Image
 
 from svbrdf.api.studio.studio import Studio
 from svbrdf.app.server import listen, make_server
+from svbrdf.capture.plane import overlap
 from svbrdf.io.images import encode_image
 from svbrdf.metrics import shown
 
@@ -96,6 +99,20 @@ def serving(shelf, model):
         finally:
             server.should_exit = True
             thread.join()
+
+
+def endless(*arguments, **options):
+    """Stands for a scan that goes on until it is cancelled. As in tracking, it is not PyTorch that computes."""
+    while True:
+        overlap(np.eye(3), (8, 8), (8, 8))
+        time.sleep(0.01)
+
+
+def zipped(files):
+    with zipfile.ZipFile(stream := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return stream.getvalue()
 
 
 def png(linear):

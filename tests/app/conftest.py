@@ -4,6 +4,8 @@ from scripts.simulated_scans import lamp_photo, stony
 from svbrdf.render import standard
 from tests.app.client import png, serving
 
+SIDES = {"right": 0, "top": 90, "left": 180}
+
 
 @pytest.fixture
 def app(tmp_path, tiny_model):
@@ -19,5 +21,4 @@ def photo():
 
 @pytest.fixture(scope="session")
 def lamp_photos():
-    sides = {"right": 0, "top": 90, "left": 180}
-    return {f"{side}.png": png(lamp_photo(stony(64), azimuth)) for side, azimuth in sides.items()}
+    return {f"{side}.png": png(lamp_photo(stony(64), azimuth)) for side, azimuth in SIDES.items()}

@@ -1,47 +1,81 @@
 """What the user brings becomes a photo, a scan or a material; or one clear message."""
 
-import io
+import json
+import re
 import struct
 import threading
-import time
-import zipfile
 import zlib
 
 import pytest
 import torch
 
 import svbrdf
-from scripts.simulated_scans import stony, sweep, write_video
+from scripts.simulated_scans import lamp_photo, stony, sweep, write_video
 from svbrdf.api.studio import previews, sources
 from svbrdf.io.photos import read_photo
 from svbrdf.progress import progress_bar
-from tests.app.client import Refused, files_in, mask_png
+from tests.app.client import Refused, endless, files_in, mask_png, png, run_line, zipped
+from tests.app.conftest import SIDES
 
 
 def test_each_kind_of_source_is_told(app, photo, lamp_photos, make_material, tmp_path):
     svbrdf.write_material(tmp_path / "oak", make_material())
-    maps, zipped = files_in(tmp_path / "oak"), io.BytesIO()
-    with zipfile.ZipFile(zipped, "w") as archive:
-        for name, content in maps.items():
-            archive.writestr(name, content)
+    maps = files_in(tmp_path / "oak")
+    download = {f"Bricks036_1K-PNG_{name}": content for name, content in maps.items() if name.endswith(".png")}
     strip = svbrdf.export_material(tmp_path / "oak", "strip", tmp_path / "strip").files[0]
     write_video(tmp_path / "v.mp4", sweep(stony(64), (64, 96), 3))
     for files, kind, name, size in [
         ({"wall.png": photo}, "photo", "wall", [80, 96]),
         ({"shots/wall.png": photo, "shots/notes.txt": b"20 cm"}, "photo", "shots", [80, 96]),
-        (lamp_photos, "scan", "left", [64, 64]),
+        (lamp_photos, "scan", r"Scan \d{4}-\d\d-\d\d", [64, 64]),
+        ({f"clay_{name}": content for name, content in lamp_photos.items()}, "scan", "clay", [64, 64]),
+        (download, "material", "Bricks036", [32, 32]),
+        (maps, "material", "Material", [32, 32]),
         ({f"sand/{name}": content for name, content in lamp_photos.items()}, "scan", "sand", [64, 64]),
         ({"floor.mp4": (tmp_path / "v.mp4").read_bytes()}, "scan", "floor", [64, 96]),
-        (maps, "material", "Material", [32, 32]),
+        ({"Wall.png": photo}, "photo", "Wall 2", [80, 96]),
         ({f"oak/{name}": content for name, content in maps.items()}, "material", "oak", [32, 32]),
-        ({"ash.zip": zipped.getvalue()}, "material", "ash", [32, 32]),
+        ({"ash.zip": zipped(maps)}, "material", "ash", [32, 32]),
         ({"elm.png": strip.read_bytes()}, "material", "elm", [32, 32]),
     ]:
         item = app.bring(files)
-        assert (item["kind"], item["name"], item["size"]) == (kind, name, size)
+        assert (item["kind"], item["size"]) == (kind, size) and re.fullmatch(name, item["name"]), item["name"]
         assert files_in(app.shelf / item["id"] / "sources") == files
         for picture in ("thumbnail", "picture"):
             assert app.send("GET", f"items/{item['id']}/{picture}").content.startswith(b"\xff\xd8")
+
+
+def test_a_zip_of_photos_is_scanned_and_only_unknown_sides_are_asked_for(app, lamp_photos, monkeypatch):
+    numbered = {f"{index}.png": content for index, content in enumerate(lamp_photos.values())}
+    lamps = {"dirs.lp": b"3\n0.png 1 0 1\n1.png 0 1 1\n2.png -1 0 1"}
+    for name, files, asks in [("clay", numbered | lamps, False), ("sand", numbered, True)]:
+        members = {f"DCIM/{file}": content for file, content in files.items()} | {"__MACOSX/._0.png": b"x"}
+        item = app.bring({f"{name}.zip": zipped(members)})
+        assert (item["kind"], item["name"]) == ("scan", name)
+        assert files_in(app.shelf / item["id"] / item["source"]) == files
+        assert app.run(item, "preview", settings={"setup": "lamp"})["facts"]["asks_direction"] == asks
+    monkeypatch.setattr(sources, "MAX_BYTES", 10_000)
+    bomb = zipped({"a.png": bytes(6000), "b.png": bytes(6000)})
+    assert "a.zip is too much" in app.upload({"a.zip": bomb})["problems"][0]
+
+
+def test_messages_speak_of_what_the_page_has(app, make_material, tmp_path):
+    for name in ("ash", "oak"):
+        svbrdf.write_material(tmp_path / "lib/woods" / name, make_material())
+    assert app.upload(files_in(tmp_path / "lib"))["problems"] == [
+        "woods holds 2 materials: ash, oak. Bring one at a time"
+    ]
+
+    item, out = app.bring(files_in(tmp_path / "lib/woods/oak")), tmp_path / "out"
+    app.save(item, out, {"export": ["godot"]})
+    job = app.ask("POST", f"items/{item['id']}/folder", {"settings": {}, "out": str(out)})["job"]
+    (warning,) = app.follow(job)["warnings"]
+    assert "under Formats" in warning and "--" not in warning
+
+    shade = torch.linspace(0, 1, 64) ** 6
+    black = {f"coal/{side}.png": png(lamp_photo(stony(64), azimuth) * shade) for side, azimuth in SIDES.items()}
+    job = app.ask("POST", f"items/{app.bring(black)['id']}/preview", {"settings": {}})["job"]
+    assert "coal: " in (warnings := " ".join(app.follow(job)["warnings"])) and "--" not in warnings, warnings
 
 
 def test_the_example_is_a_flash_photo(app):
@@ -81,17 +115,21 @@ def test_too_much_is_refused_before_it_is_read(app, photo, monkeypatch):
     assert app.run(app.bring({"a.png": photo}), "preview")["maps"]["width"] == 96
 
 
-def test_added_photos_make_a_new_material_with_the_same_settings(app, photo):
-    first = app.bring({"2.png": photo})
+def test_added_photos_come_after_the_reference_and_keep_its_settings_but_not_a_flip(app, lamp_photos, cli, tmp_path):
+    first = app.bring({"top.png": lamp_photos["top.png"]})
     heal = app.add_mask(first, mask_png(slice(4, 8), slice(4, 8)))
-    first = app.change(first, relief=2, corners=[1, 1, 90, 1, 90, 70, 1, 70], heal=heal)
-    second = app.bring({"3.png": photo}, adding_to=first["id"])
-    assert (second["kind"], second["name"], second["settings"]) == ("scan", "2 (2 photos)", first["settings"])
-    assert app.send("GET", f"items/{second['id']}/masks/{heal}").status == 200
-    # Another photo now comes first, and what was drawn on the old one does not fit it.
-    third = app.bring({"1.png": photo}, adding_to=second["id"])
-    assert third["name"] == "2 (3 photos)" and third["settings"] == first["settings"] | {"corners": None, "heal": None}
-    assert app.items() == [third, second, first]
+    first = app.change(first, relief=-2, corners=[1, 1, 60, 1, 60, 50, 1, 50], heal=heal)
+    second = app.bring({"right.png": lamp_photos["right.png"]}, adding_to=first["id"])
+    third = app.bring({"left.png": lamp_photos["left.png"]}, adding_to=second["id"])
+    assert (third["kind"], third["name"]) == ("scan", "top (3 photos)") and app.items() == [third, second, first]
+    assert third["settings"] == first["settings"] | {"relief": 2}
+    pictures = [app.send("GET", f"items/{item['id']}/picture").content for item in (first, third)]
+    assert pictures[0] == pictures[1]
+    assert app.run(third, "preview", settings=third["settings"])["facts"]["used"] == third["files"]
+    assert third["files"] == ["top.png", "right.png", "left.png"]
+    request = {"settings": third["settings"], "out": str(tmp_path / "out")}
+    run_line(cli, app.ask("POST", f"items/{third['id']}/command", request)["command"])
+    assert json.loads(next(tmp_path.glob("out/*/material.json")).read_text())["source"]["photos"] == third["files"]
 
 
 def test_a_scan_reports_progress_holds_up_no_photo_and_can_be_joined_and_cancelled(
@@ -99,14 +137,12 @@ def test_a_scan_reports_progress_holds_up_no_photo_and_can_be_joined_and_cancell
 ):
     under_way = threading.Event()
 
-    def endless(*arguments, **options):
+    def aligning(*arguments, **options):
         with progress_bar(desc="Aligning", total=4, initial=1), progress_bar(desc="Inner", total=2):
             under_way.set()
-            while True:
-                torch.zeros(1)
-                time.sleep(0.01)
+            endless()
 
-    monkeypatch.setattr(previews, "scan", endless)
+    monkeypatch.setattr(previews, "scan", aligning)
     path = f"items/{app.bring(lamp_photos)['id']}"
     for stop in ("jobs/{}", path):
         under_way.clear()
@@ -115,6 +151,9 @@ def test_a_scan_reports_progress_holds_up_no_photo_and_can_be_joined_and_cancell
         assert app.ask("GET", f"jobs/{job}") == {"state": "running", "step": "Aligning", "part": 0.25}
         assert app.ask("POST", f"{path}/preview", {"settings": {}})["job"] == job
         assert app.run(app.bring({"a.png": photo}), "preview")["facts"]["light"] in ("flash", "daylight")
+        waiting = app.ask("POST", f"items/{app.bring(lamp_photos)['id']}/preview", {"settings": {}})["job"]
+        app.ask("DELETE", f"jobs/{waiting}")
+        assert app.follow(waiting)["state"] == "cancelled"
         app.ask("DELETE", stop.format(job))
         assert [app.follow(job)["state"] for _ in range(2)] == ["cancelled"] * 2
     assert not list((app.shelf / ".svbrdf-scratch").iterdir())

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 import zipfile
 from dataclasses import fields
 
@@ -113,6 +114,10 @@ def test_a_users_files_are_replaced_only_if_they_say_so(app, photo, tmp_path):
     for wrong, why in [("out", "whole path"), (app.shelf / "x", "shelf"), (out / "wall/normal.png", "file")]:
         with pytest.raises(Refused, match=why):
             app.save(item, wrong)
+    (out / "wall/normal.png").unlink()
+    (out / "wall/normal.png").mkdir()
+    with pytest.raises(Refused, match=r"it is a folder; choose another folder$"):
+        app.ask("POST", f"items/{item['id']}/at-risk", {"settings": {}, "out": str(out)})
 
 
 @pytest.mark.parametrize("prefix", ["", "oak_"], ids=["our folder", "a download"])
@@ -129,6 +134,27 @@ def test_the_originals_are_never_replaced(app, make_material, tmp_path, prefix):
     assert files_in(tmp_path / "lib") == originals
     for _ in range(2):  # An unedited export may equal its source, and is no original for that.
         app.save(item, tmp_path / "out")
+
+
+def test_every_zip_of_a_material_gives_unity_the_same_guids(app, make_material, tmp_path):
+    def guids(item, **settings):
+        name = app.run(item, "zip", settings=settings | {"export": ["unity"]})
+        archive = zipfile.ZipFile(io.BytesIO(app.send("GET", f"zips/{name}").content))
+        metas, used = (
+            set(
+                re.findall(
+                    rb"guid: (\w+)", b"".join(archive.read(file) for file in archive.namelist() if file.endswith(end))
+                )
+            )
+            for end in (".meta", ".mat")
+        )
+        assert len(metas) == 4 and len(metas & used) >= 3
+        return metas
+
+    svbrdf.write_material(tmp_path / "oak", make_material())
+    item, other = (app.bring(files_in(tmp_path / "oak")) for _ in range(2))
+    other = app.ask("PATCH", f"items/{other['id']}", {"name": item["name"]})
+    assert guids(item) == guids(item, relief=2) and guids(item).isdisjoint(guids(other))
 
 
 def test_browsing_shows_only_folders_and_starts_at_the_nearest(app, tmp_path):

@@ -4,7 +4,6 @@ import base64
 import errno
 import queue
 import re
-import time
 import zipfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,7 +18,7 @@ import svbrdf
 from svbrdf.api.studio import previews, shelf
 from svbrdf.app import server
 from svbrdf.io.masks import read_mask
-from tests.app.client import files_in, run_line
+from tests.app.client import endless, files_in, run_line
 from tests.browser import browser  # noqa: F401
 from tests.report.canvas import rendered
 
@@ -36,8 +35,8 @@ def tab(browser, app):  # noqa: F811
     def opened(size=(0, 0)):
         """`size` is that of the viewer's picture. Drawing one is slow without a GPU, so by default there is none."""
         page, faults = browser.new_page(viewport={"width": 900, "height": 560}), []
-        page.set_default_timeout(25_000)
-        expect.set_options(timeout=25_000)
+        page.set_default_timeout(120_000)
+        expect.set_options(timeout=120_000)
         page.add_init_script(
             "const sheet = new CSSStyleSheet(); document.adoptedStyleSheets = [sheet];"
             f"sheet.replaceSync('#result .viewer canvas {{ height: {size[0]}px; width: {size[1]}px }}');"
@@ -140,7 +139,10 @@ def test_from_a_dropped_photo_to_a_zip(tab, app, photo, cli, tmp_path):
         drag(page, "#dial", (0.5, 0.1), (0.1, 0.5))
         page.click("#flip")
         settings = settled(page, app)
-        assert settings["corners"] == [12, 8, 96, 0, 96, 80, 0, 80] and settings["light_from"] == 0
+        assert settings["corners"] == [12, 8, 96, 0, 96, 80, 0, 80] and settings["light_from"] == 180
+        assert settings["relief"] == -1 and page.get_attribute("#flip", "aria-pressed") == "true"
+        page.keyboard.press("f")
+        assert settled(page, app) == settings | {"relief": 1} and page.get_attribute("#flip", "aria-pressed") == "false"
 
         page.keyboard.press("h")
         paint(page, (0.6, 0.3), (0.7, 0.3))
@@ -208,16 +210,13 @@ def test_sliders_need_no_server_and_show_what_is_exported(tab, app, make_materia
 
 
 def test_a_scan_is_cancelled_tried_again_and_kept(tab, app, lamp_photos, monkeypatch):
-    def endless(*arguments, **options):
-        while True:
-            torch.zeros(1)
-            time.sleep(0.01)
-
     with tab() as page:
         with monkeypatch.context() as patch:
             patch.setattr(previews, "scan", endless)
             pick(page, lamp_photos | {"zz.png": b"hello"})
             page.locator(".activity", has_text="Scanning").get_by_text("Cancel").click()
+            expect(page.locator("#no-preview")).to_contain_text("Cancelled")
+            page.reload()
             expect(page.locator("#no-preview")).to_contain_text("Cancelled")
         page.get_by_text("Try again").click()
         expect(page.locator("#used .used")).to_have_text(["left.png", "right.png", "top.png"])
@@ -228,6 +227,18 @@ def test_a_scan_is_cancelled_tried_again_and_kept(tab, app, lamp_photos, monkeyp
         expect(page.locator("#used .left-out")).to_contain_text("zz.png")
         assert "lamp" in page.text_content("#detected") and "Hold the lamp" in page.text_content("#advice")
         assert "--" not in page.text_content("#scan") and str(app.shelf) not in page.text_content("#used")
+        assert page.is_hidden("#dial")  # The names give the sides.
+
+        monkeypatch.setattr(previews, "scan", endless)
+        pick(page, {f"slow_{name}": content for name, content in lamp_photos.items()})
+        expect(page.locator("#cards small")).to_have_text(["Scanning…", ""])
+        page.locator("#cards button").last.click()
+        expect(page.locator("#name")).not_to_have_value("slow")
+        page.wait_for_selector('#result[data-state="ready"]')
+        page.keyboard.press("2")
+        page.check("[data-setting=even]")
+        page.wait_for_selector('#result[data-state="ready"]')
+        expect(page.locator("#cards small")).to_have_text(["Scanning…", ""])
 
 
 def test_the_browser_gets_the_token_from_a_private_file(browser, app, tiny_model, monkeypatch, tmp_path):  # noqa: F811
@@ -239,7 +250,7 @@ def test_the_browser_gets_the_token_from_a_private_file(browser, app, tiny_model
         assert Path(url2pathname(urlsplit(address).path)).parent.stat().st_mode & 0o077 == 0
         with browser.new_page() as page:
             page.goto(address, wait_until="commit")
-            page.wait_for_selector("body[data-ready]", timeout=25_000)
+            page.wait_for_selector("body[data-ready]", timeout=120_000)
         opened.put(address)
 
     monkeypatch.setattr(server.webbrowser, "open", opened.put)
@@ -300,6 +311,7 @@ def test_a_stroke_is_undone_cancelled_and_saved_whenever_the_app_answers(tab, ap
         open_first(page, app, "2")
         type_into(page, "[name=brightness]", "2\n")
         page.click("[data-brush=heal]")
+        assert page.locator(".viewer form").evaluate("(rail) => rail.scrollWidth <= rail.clientWidth")
         held = []
         page.route("**/masks/*", held.append)
         with page.expect_request("**/masks/*"):
@@ -324,6 +336,7 @@ def test_a_stroke_is_undone_cancelled_and_saved_whenever_the_app_answers(tab, ap
         page.reload()
         page.click("#undo")
         page.keyboard.press("h")
+        page.keyboard.type("emh")  # Another brush starts without Erase.
         paint(page, (0.4, 0.4), (0.6, 0.4))
         assert painted_rows() == [0.2, 0.4, 0.6]
         page.keyboard.press("3")

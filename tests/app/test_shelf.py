@@ -23,6 +23,10 @@ def test_a_copy_is_renamed_changed_and_deleted_apart_from_its_original(app, phot
     item = app.change(item, mask=app.add_mask(item, mask_png(slice(16), slice(None))))
     copy = app.ask("POST", f"items/{item['id']}/copy")
     assert (copy["name"], copy["settings"]) == ("a copy", item["settings"])
+    for original in (item, copy):
+        another = app.ask("POST", f"items/{original['id']}/copy")
+        assert another["name"] == "a copy 2"
+        app.ask("DELETE", f"items/{another['id']}")
     copy = app.ask("PATCH", f"items/{copy['id']}", {"name": "../b/<i>", "settings": {"relief": 3}})
     assert app.items() == [copy, item] and copy["name"] == "../b/<i>"
 

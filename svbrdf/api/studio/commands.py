@@ -19,7 +19,7 @@ _COMMANDS = {"photo": "predict", "scan": "scan", "material": "edit"}
 @dataclass(frozen=True)
 class Command:
     name: str
-    source: Path
+    inputs: list[Path]
     options: dict[str, Any]
     """The keywords of the Python call, which are also the command's options."""
 
@@ -28,10 +28,10 @@ class Command:
         options = {"name": unique_names([item.name])[0], **settings.options(item.kind)}
         options |= {key: shelf.mask(item.id, options[key]) for key in ("heal", "mask") if key in options}
         options |= {key: value for key, value in more.items() if value}
-        return Command(_COMMANDS[item.kind], shelf.folder(item.id) / item.source, options)
+        return Command(_COMMANDS[item.kind], shelf.inputs(item), options)
 
     def line(self, out: Path) -> str:
-        words = ["svbrdf", self.name, str(self.source), "--out", str(out)]
+        words = ["svbrdf", self.name, *map(str, self.inputs), "--out", str(out)]
         for key, value in self.options.items():
             for each in value if key == "export" else [value]:
                 words += [f"--{key.replace('_', '-')}", *([] if each is True else [_word(each)])]
@@ -40,11 +40,11 @@ class Command:
     def run(self, out: Path, predictor: Predictor) -> Path:
         """The material's folder. `predictor` is what the options `model` and `device` would load."""
         if self.name == "edit":
-            return edit(self.source, out, **self.options).folders[0]
+            return edit(self.inputs, out, **self.options).folders[0]
         options: dict[str, Any] = self.options | {"model": predictor}
         if self.name == "scan":
-            return scan(self.source, out, **options).folder
-        return predict(self.source, out, **options).folders[0]
+            return scan(self.inputs, out, **options).folder
+        return predict(self.inputs, out, **options).folders[0]
 
 
 def _word(value: Any) -> str:

@@ -27,7 +27,7 @@ from svbrdf.export.heights import LIBRARIES, stored_height
 from svbrdf.export.origin import is_authored
 from svbrdf.io.atomic import write_text
 from svbrdf.io.documents import read_document
-from svbrdf.io.files import File
+from svbrdf.io.files import File, unique_names
 from svbrdf.io.materials import find_material
 from svbrdf.io.materials.notes import read_notes
 from svbrdf.io.photos import Photo
@@ -75,6 +75,10 @@ class _Unedited:
     has_height_map: bool = False
 
 
+def _framing(item: Item, settings: Settings, side: int) -> dict[str, Any]:
+    return settings.model_dump(include=FRAMING[item.kind]) | {"size": side if max(item.size) > side else None}
+
+
 class Previews:
     def __init__(self, shelf: Shelf, predictor: Predictor) -> None:
         self._shelf, self._predictor = shelf, predictor
@@ -83,14 +87,14 @@ class Previews:
         self._small: Recent[Surface] = Recent(8)
 
     def picture(self, item: Item) -> Photo:
-        return self.pictures.get(item.id, lambda: first_picture(item.kind, self._source(item)))
+        return self.pictures.get(item.id, lambda: first_picture(item.kind, self._shelf.inputs(item)[0]))
 
     def make(self, item: Item, settings: Settings, side: int) -> dict[str, Any]:
         """The packed maps with the edits of REBUILDING, and the facts about them."""
         chosen = settings.model_dump(include=REBUILDING)
         chosen |= {key: self._shelf.mask(item.id, chosen[key]) for key in ("heal", "mask") if chosen[key]}
         finishing = Finishing(square=settings.square, tileable=chosen.pop("tileable"), edits=Edits(**chosen))
-        start = self._start(item, settings, side if max(item.size) > side else None, finishing.tiles)
+        start = self._start(item, settings, side, finishing.tiles)
         if settings.extend * max(start.surface.size) > side:
             finishing = replace(finishing, size=side)
         # As in `edit`: a height that only follows from the normals is worked out from the new ones.
@@ -111,6 +115,9 @@ class Previews:
         )
         return {"maps": maps, "facts": start.facts}
 
+    def is_scanned(self, item: Item, settings: Settings, side: int) -> bool:
+        return self._scan_folder(item, _framing(item, settings, side)).exists()
+
     def renew_thumbnail(self, item: Item) -> None:
         """If a recent preview is that of the item's saved settings."""
         if small := self._small.peek(self._key(item, item.settings)):
@@ -120,11 +127,10 @@ class Previews:
     def _key(self, item: Item, settings: Settings) -> str:
         return item.id + settings.model_dump_json(include=PREVIEWED[item.kind])
 
-    def _source(self, item: Item) -> Path:
-        return self._shelf.folder(item.id) / item.source
-
-    def _start(self, item: Item, settings: Settings, size: int | None, tiles: bool) -> _Unedited:
-        framing = settings.model_dump(include=FRAMING[item.kind]) | {"size": size}
+    def _start(self, item: Item, settings: Settings, side: int, tiles: bool) -> _Unedited:
+        framing = _framing(item, settings, side)
+        if item.kind == "scan" and not (folder := self._scan_folder(item, framing)).exists():
+            self._scan_into(folder, item, framing)  # Not within `Recent.get`, where it would hold up the others.
         if item.kind == "photo":
             # As in `predict`: a tile has its whole highlight healed, and a masked metal is not told to the network.
             framing |= {"patch_highlight": tiles or None, "metal": "auto" if settings.mask else settings.metal}
@@ -143,14 +149,17 @@ class Previews:
         facts = {"light": result.source["light"], "corners": frame and frame.corners}
         return _Unedited(Surface(result.finished.material), facts, frame.apply_to_mask if frame else None)
 
-    def _scanned(self, item: Item, framing: dict[str, Any]) -> _Unedited:
+    def _scan_folder(self, item: Item, framing: dict[str, Any]) -> Path:
         """A scan takes long, so it is also kept on the shelf."""
         key = hashlib.sha256(json.dumps([framing, self._predictor.name, __version__]).encode()).hexdigest()[:16]
-        folder = self._shelf.folder(item.id) / _SCANS / key
-        if not folder.exists():
-            self._scan_into(folder, item, framing)
+        return self._shelf.folder(item.id) / _SCANS / key
+
+    def _scanned(self, item: Item, framing: dict[str, Any]) -> _Unedited:
+        folder = self._scan_folder(item, framing)
         facts, source = read_document(File(folder / _SCAN_REPORT), _SCAN_VERSION), find_material(folder)
-        facts["corners"] = read_notes(source).source["corners"]
+        record = read_notes(source).source
+        facts["corners"] = record["corners"]
+        facts["asks_direction"] = facts["setup"] == "lamp" and record["lights_from"] in ("the photos", "--light-from")
         for part, notes in ((facts, "problems"), (facts["trust"], "doubts")):
             part[notes] = [plain(note, self._shelf.root) for note in part[notes]]
         facts["coverage"] = base64.b64encode((folder / COVERAGE_FILE).read_bytes()).decode()
@@ -161,7 +170,8 @@ class Previews:
     def _scan_into(self, folder: Path, item: Item, framing: dict[str, Any]) -> None:
         scratch = self._shelf.new_scratch()
         try:
-            result = scan(self._source(item), scratch, name=folder.name, model=self._predictor, **framing)
+            name = unique_names([item.name])[0]  # Warnings give it.
+            result = scan(self._shelf.inputs(item), scratch, name=name, model=self._predictor, **framing)
             report = {key: getattr(result, key) for key in ("setup", "used", "left_out", "problems")}
             report |= {"version": _SCAN_VERSION, "trust": asdict(result.trust)}
             write_text(result.folder / _SCAN_REPORT, json.dumps(report, indent=2))
@@ -170,13 +180,13 @@ class Previews:
                 if folder.exists():  # Another app on this shelf was quicker.
                     return
                 for old in sorted(folder.parent.iterdir(), key=lambda path: -path.stat().st_mtime)[_SCANS_KEPT - 1 :]:
-                    old.rename(scratch / old.name)
+                    old.rename(scratch / f".{old.name}")
                 result.folder.rename(folder)
         finally:
             shutil.rmtree(scratch)
 
     def _stored(self, item: Item, framing: dict[str, Any]) -> _Unedited:
-        source = find_material(self._source(item))
+        source = find_material(self._shelf.inputs(item)[0])
         stored, library = source.read(normal_convention=framing["normal_convention"]), source.kind in LIBRARIES
         size = fit_size(stored.material.size, framing["size"] or max(stored.material.size))
         return _Unedited(

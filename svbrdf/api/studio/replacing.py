@@ -26,8 +26,8 @@ def files_at_risk(command: Command, out: Path, sources: Path) -> list[Path]:
     folder = out / command.options["name"]
     if not folder.is_dir():
         return []
-    maps = find_material(command.source).files if command.name == "edit" else ()
-    subject = maps[0] if maps else command.source
+    maps = find_material(command.inputs[0]).files if command.name == "edit" else ()
+    subject = (maps or command.inputs)[0]
 
     def is_at_risk(name: str | Path) -> bool:
         try:

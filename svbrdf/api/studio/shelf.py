@@ -4,6 +4,7 @@ A folder is built out of sight and then renamed into place, and every file is re
 material as it was before or after the last change.
 """
 
+import itertools
 import json
 import os
 import re
@@ -48,6 +49,8 @@ class Item(BaseModel):
     """What the command is given: a file or a folder, relative to the material's folder."""
     files: list[str]
     """The names of the photos, the video or the maps."""
+    listed: bool = False
+    """Whether the command is given `files` one by one, since the folder `source` would put another first."""
     size: tuple[int, int]
     """(height, width) of the first photo or frame, or of the maps."""
     created: float
@@ -82,7 +85,14 @@ class Shelf:
             raise UserError(f"{path}: {error}") from error
         if Path(item.source).parts[:1] != (SOURCES,) or ".." in Path(item.source).parts:
             raise UserError(f"{path}: 'source' must lie in the folder {SOURCES}")
+        if item.listed and any(Path(name).name != name or name == ".." for name in item.files):
+            raise UserError(f"{path}: 'files' must be plain names")
         return item
+
+    def inputs(self, item: Item) -> list[Path]:
+        """What the command is given."""
+        source = self.folder(item.id) / item.source
+        return [source / name for name in item.files] if item.listed else [source]
 
     def items(self) -> tuple[list[Item], list[str]]:
         """The newest first; and why any other cannot be opened."""
@@ -105,8 +115,14 @@ class Shelf:
         return self._scratch / id
 
     def place(self, scratch: Path, item: Item) -> Item:
-        write_text(scratch / DOCUMENT, item.model_dump_json(indent=2))
-        scratch.rename(self.root / item.id)
+        """A name that is taken gets a number, since two materials of one name would be saved to one folder."""
+        with self.lock:
+            taken = {other.name.casefold() for other in self.items()[0]}
+            endings = ("" if count == 1 else f" {count}" for count in itertools.count(1))
+            names = (item.name[: LONGEST_NAME - len(ending)] + ending for ending in endings)
+            item = item.model_copy(update={"name": next(name for name in names if name.casefold() not in taken)})
+            write_text(scratch / DOCUMENT, item.model_dump_json(indent=2))
+            scratch.rename(self.root / item.id)
         return item
 
     def change(self, id: str, name: str | None = None, settings: Mapping[str, Any] | None = None) -> Item:
@@ -125,7 +141,7 @@ class Shelf:
         with self.lock:
             item, copy = self.read(id), self.new_scratch()
             shutil.copytree(self.folder(id), copy, dirs_exist_ok=True)
-        name = f"{item.name[: LONGEST_NAME - 5]} copy"
+        name = re.sub(r" copy( \d+)?$", "", item.name)[: LONGEST_NAME - 5] + " copy"
         return self.place(copy, item.model_copy(update={"id": copy.name, "name": name, "created": time.time()}))
 
     def delete(self, id: str) -> None:

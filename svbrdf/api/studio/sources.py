@@ -1,7 +1,9 @@
 """What the user brings: telling a photo from a scan or a material, and reading it."""
 
 import os
+import re
 import shutil
+import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -12,12 +14,15 @@ from torch import Tensor
 
 from svbrdf.api.studio.settings import Kind
 from svbrdf.capture.arranging import PHOTOS
+from svbrdf.capture.lamps import azimuths_in_names
 from svbrdf.color import linear_to_srgb
 from svbrdf.devices import check_memory
 from svbrdf.errors import UserError
-from svbrdf.io.files import unique_names
+from svbrdf.io.atomic import write_bytes
+from svbrdf.io.files import File, is_hidden, member_parts, unique_names, zip_members
 from svbrdf.io.images import encode_image
 from svbrdf.io.materials import find_material, find_materials
+from svbrdf.io.materials.map_names import name_maps
 from svbrdf.io.photo_sets import find_photo_set
 from svbrdf.io.photos import Photo, is_video, photo_size, read_photo
 from svbrdf.io.videos import read_frames
@@ -38,6 +43,8 @@ class Source:
     files: Sequence[Path]
     first: Photo
     """The first photo or frame, or a material's base colour. Corners and masks lie over it."""
+    listed: bool = False
+    """See `Item.listed`."""
 
 
 def check_amount(what: str, size: int, count: int = 1) -> None:
@@ -90,33 +97,68 @@ def grouped(folder: Path) -> list[list[Path]]:
     return [[path] for path in alone] + [loose] * bool(loose)
 
 
-def identify(folder: Path) -> Source:
-    """Of the folder that holds one group."""
+def identify(folder: Path, leading: Sequence[str] = ()) -> Source:
+    """Of the folder that holds one group. Loose photos with the names in `leading` come first, in that order."""
     entries = sorted(folder.iterdir())
     path = entries[0] if len(entries) == 1 else folder
-    if path.suffix.lower() == ".zip" or (path.is_dir() and find_materials(path).sources):
-        return _material(path)
+    if path.suffix.lower() == ".zip" and path.is_file() and not find_materials(path).sources:
+        path = _unpacked(path)
+    if (path.is_file() and path.suffix.lower() == ".zip") or (path.is_dir() and find_materials(path).sources):
+        return _material(path, loose=path == folder)
     given = find_photo_set([path])
     if not given.files:
-        return _material(path)
+        return _material(path, loose=path == folder)
     if len(given.files) > (most := PHOTOS["lamp"][1]):
         raise UserError(f"{len(given.files)} photos are too many: one surface takes at most {most}")
     if outside := [file for file in given.files if not file.resolve().is_relative_to(folder)]:
         raise UserError(f"{given.description} names {outside[0]}, which was not brought with it")
-    name = given.files[0].stem if path == folder else given.name
-    if given.is_video or len(given.files) > 1:
-        return Source("scan", name, path, given.files, first_picture("scan", path))
+    files = given.files
+    if path == folder and not given.description:
+        files = sorted(files, key=lambda file: [*leading, file.name].index(file.name))
+    name = _name_of_photos(files) if path == folder else given.name
+    if given.is_video or len(files) > 1:
+        listed = files != given.files
+        return Source("scan", name, path, files, first_picture("scan", files[0] if listed else path), listed)
     try:
-        return Source("photo", name, given.files[0], given.files, first_picture("photo", given.files[0]))
+        return Source("photo", name, files[0], files, first_picture("photo", files[0]))
     except UserError:
         with suppress(UserError):
             return _material(path)  # a strip
         raise
 
 
-def _material(path: Path) -> Source:
+def _unpacked(archive: Path) -> Path:
+    """A folder in the zip's place, with its files and without the folders that they all lie in."""
+    members = {member: member_parts(member) for member in zip_members(archive)}
+    members = {member: parts for member, parts in members.items() if not any(map(is_hidden, parts))}
+    check_amount(archive.name, 0, len(members))
+    shared = len(os.path.commonprefix([parts[:-1] for parts in members.values()]))  # noqa: RUF071 (lists of names)
+    (folder := archive.with_suffix("")).mkdir()
+    size = 0
+    for member, parts in members.items():
+        with File(archive, member).open() as stream:
+            content = stream.read()
+        check_amount(archive.name, size := size + len(content))
+        write_bytes(place_for(folder, "/".join(parts[shared:])), content)
+    archive.unlink()
+    return folder
+
+
+def _name_of_photos(files: Sequence[Path]) -> str:
+    """That of the first. If it tells the lamp's side: the words that all start with, or else the date."""
+    if azimuths_in_names(files)[0] is None:
+        return files[0].stem
+    words = [re.split("[-_. ]+", file.stem) for file in files]
+    return " ".join(os.path.commonprefix(words)) or time.strftime("Scan %Y-%m-%d")  # noqa: RUF071
+
+
+def _material(path: Path, loose: bool = False) -> Source:
+    """`loose` maps came without a folder of their own, so their names have to give the material's."""
     found = find_material(path)
-    name = "Material" if found.name == "sources" else found.name
+    name = found.name
+    if loose and name == path.name:
+        labels = [each.spelling for names in name_maps([File(file) for file in found.files])[0] for each in names]
+        name = min(filter(None, labels), key=len, default="Material")
     return Source("material", name, path, found.files, first_picture("material", path))
 
 

@@ -30,7 +30,7 @@ class Studio:
         self.shelf, predictor = Shelf(shelf), Predictor.load(model, device)
         # Loads the two networks that tell the light, so that the first photo does not wait for them.
         predictor.tell_light(torch.full((1, 3, 64, 64), 0.2))
-        self.jobs = Jobs(lambda message: plain(message, self.shelf.root))
+        self.jobs = Jobs(self.reword)
         self._previews = Previews(self.shelf, predictor)
         self._queues = {kind: threading.Lock() for kind in FRAMING}
         self.uploads = Uploads(self.shelf, self._previews)
@@ -41,6 +41,9 @@ class Studio:
     def close(self) -> None:
         self.jobs.close()
         self.exports.close()
+
+    def reword(self, message: str) -> str:
+        return plain(message, self.shelf.root)
 
     def bring(self, paths: Sequence[Path]) -> list[str]:
         """Copy files to the shelf, for the page to open first. Returns why any gave no material."""
@@ -91,5 +94,12 @@ class Studio:
         if side not in SIDES:
             raise UserError(f"a preview's side is one of {SIDES}, not {side}")
         # A scan takes minutes, so it goes on when the page leaves it, and the page finds it again by this key.
-        key = f"{id} {side} {chosen.model_dump_json()}" if item.kind == "scan" else ""
-        return {"job": self.jobs.start(lambda: self._previews.make(item, chosen, side), self._queues[item.kind], key)}
+        # One that is on the shelf is only read, like a material, and need not wait for another.
+        scans = item.kind == "scan" and not self._previews.is_scanned(item, chosen, side)
+        key = f"{id} {side} {chosen.model_dump_json()}" if scans else ""
+        queue = self._queues["material" if item.kind == "scan" and not scans else item.kind]
+        return {"job": self.jobs.start(lambda: self._previews.make(item, chosen, side), queue, key)}
+
+    def scans(self) -> dict[str, dict[str, Any]]:
+        """The progress of those that are under way, by their material's id."""
+        return {key.split()[0]: progress for key, progress in self.jobs.running().items()}

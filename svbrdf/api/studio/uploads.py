@@ -1,5 +1,6 @@
 """Files on their way to the shelf. They gather in a scratch folder, and become materials once all are there."""
 
+import re
 import shutil
 import time
 from collections.abc import Sequence
@@ -49,7 +50,7 @@ class Uploads:
             scratch = self._shelf.new_scratch()
             try:
                 with as_user_errors():
-                    item = self._identified(group, scratch)
+                    item = self._identified(group, scratch, earlier.files if earlier else ())
                     if earlier and set(item.files) >= set(earlier.files):
                         item = self._continuing(earlier, item, scratch)
                     items.append(self._shelf.place(scratch, item).model_dump())
@@ -73,11 +74,11 @@ class Uploads:
         write_bytes(folder / example.NAME, example.example_photo())
         return self.finish(folder.name)
 
-    def _identified(self, group: list[Path], scratch: Path) -> Item:
+    def _identified(self, group: list[Path], scratch: Path, leading: Sequence[str]) -> Item:
         (scratch / SOURCES).mkdir()
         for path in group:
             path.rename(scratch / SOURCES / path.name)
-        source = sources.identify(scratch / SOURCES)
+        source = sources.identify(scratch / SOURCES, leading)
         pixels = self._previews.pictures.get(scratch.name, lambda: source.first).pixels
         write_bytes(scratch / THUMBNAIL, sources.jpeg(pixels, TILE))
         return Item(
@@ -86,23 +87,27 @@ class Uploads:
             kind=source.kind,
             source=source.path.relative_to(scratch).as_posix(),
             files=[file.name for file in source.files],
+            listed=source.listed,
             size=(pixels.shape[1], pixels.shape[2]),
             created=time.time(),
         )
 
     def _photos_of(self, item: Item) -> list[Path]:
-        given = None if item.kind == "material" else find_photo_set([self._shelf.folder(item.id) / item.source])
+        given = None if item.kind == "material" else find_photo_set(self._shelf.inputs(item))
         if given is None or given.is_video or given.description:
             raise UserError("Photos can be added only to plain photos. Bring the whole new set as a new material.")
         return given.files
 
     def _continuing(self, earlier: Item, item: Item, scratch: Path) -> Item:
-        """Corners, masks and the light's direction refer to the first photo, so they go if another now comes first."""
+        """Corners, masks and the light's direction refer to the first photo, which only an `.lp` file can displace.
+
+        A relief that was turned over is turned back: the new photos measure which way it goes.
+        """
         same_first, masks = item.files[0] == earlier.files[0], self._shelf.folder(earlier.id) / MASKS
         lost = [] if same_first else ["corners", "heal", "mask"]
         lost += [] if same_first and earlier.kind == item.kind else ["light_from"]
         if same_first and masks.exists():
             shutil.copytree(masks, scratch / MASKS)
-        stem = earlier.name.removesuffix(f" ({len(earlier.files)} photos)")[: LONGEST_NAME - 13]
-        settings = earlier.settings.model_copy(update=dict.fromkeys(lost))
+        stem = re.sub(r" \(\d+ photos\)( \d+)?$", "", earlier.name)[: LONGEST_NAME - 13]
+        settings = earlier.settings.model_copy(update=dict.fromkeys(lost) | {"relief": abs(earlier.settings.relief)})
         return item.model_copy(update={"name": f"{stem} ({len(item.files)} photos)", "settings": settings})

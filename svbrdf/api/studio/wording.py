@@ -26,14 +26,31 @@ _PHRASES = {
     "--heal: the mask has no white": "nothing inside the frame is painted",
     "--setup says so": "you set it",
     "--corners must": "the corners must",
+    "use `svbrdf predict`": "bring one photo alone",
+    "or give --photo-encoding": "and bring it again",
+    "--setup phone:": "The set-up “Phone”:",
+    "drop the option": "choose “Auto”",
 }
+_PATTERNS = {
+    r"Choose one, as in '.*#.*'": "Bring one at a time",
+    r"renew it with --export (\w+)": r"tick \1 under Formats to renew it",
+    r"; or give --channel-order.*": "",
+    r"give it as a material, as in `.*`": "bring it alone, as a material",
+}
+_CONTROLS = {"corners": "Crop", "light-from": "The light's direction", "size": "Longer side", "width": "Real width"}
+_CONTROLS |= {"export": "Formats", "tileable": "Make it tile", "setup": "Set-up", "normal-convention": "Normals"}
+_CONTROLS |= {name: name.title() for name in ("light", "square", "relief", "brightness", "rotate", "extend", "heal")}
+"""For the options in any other message."""
 
 
 def plain(message: str, shelf: Path) -> str:
     slash = re.escape(os.sep)
     home = f"{re.escape(str(shelf))}{slash}(?:{re.escape(SCRATCH)}{slash})?{ID.pattern}{slash}"
     message = re.sub(f"{home}{SOURCES}(?!{slash})", "What you brought", message)
-    message = re.sub(f"{home}(?:{SOURCES}{slash})?", "", message)
     for option, control in _PHRASES.items():
         message = message.replace(option, control)
-    return message
+    for pattern, words in _PATTERNS.items():
+        message = re.sub(pattern, words, message)
+    # Before the paths go, so that a file's name that starts like an option is still behind its slash.
+    message = re.sub(r"(?<!\S)--([a-z-]+)", lambda m: f"“{_CONTROLS[m[1]]}”" if m[1] in _CONTROLS else m[0], message)
+    return re.sub(f"{home}(?:{SOURCES}{slash})?", "", message)

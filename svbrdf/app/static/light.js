@@ -22,18 +22,15 @@ dial.onkeydown = (event) => {
   commit({ light_from: angle((state.settings.light_from ?? 90 - step) + step) });
 };
 $("#no-sun").onclick = () => commit({ light_from: null });
-$("#flip").onclick = () => {
-  const { light_from, relief } = state.settings;
-  // A bump under one sun looks like a dent under the opposite one.
-  commit(state.item.kind === "photo" && light_from !== null ? { light_from: angle(light_from + 180) } : { relief: -relief });
-};
+$("#flip").onclick = () => commit({ relief: -state.settings.relief });
 
 watch(({ item, settings, facts }) => {
   if (!item) return;
   const [chosen, found] = item.kind === "scan" ? [settings.setup, facts.setup] : [settings.light, facts.light];
   const light = chosen === "auto" ? found : chosen, from = settings.light_from;
   $("#detected").textContent = light ? `${chosen === "auto" && from === null ? "Detected" : "Set to"}: ${FOUND[light]}.` : "";
-  $("#sun-row").hidden = !["daylight", "lamp"].includes(light) && from === null;
+  // A scan knows whether its files tell the lamps' sides. A direction that is set can always be taken back.
+  $("#sun-row").hidden = from === null && (item.kind === "scan" ? !facts.asks_direction : light !== "daylight");
   const what = item.kind === "scan" ? "this photo's lamp" : "the sun";
   $("#sun-hint").textContent = from === null ? `Click the ring on the side where ${what} was.` : `The light came from ${from}°.`;
   for (const part of [$("#no-sun"), ...suns]) part.hidden = from === null;

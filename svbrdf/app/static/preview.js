@@ -59,7 +59,11 @@ async function load(key, item, request) {
   [wanted, retryAfter] = [key, Infinity];
   root.dataset.state = "working";
   $("#no-preview").hidden = true;
+  // What the user has cancelled starts again only at their word, and not with a reload.
+  if (sessionStorage.getItem(`cancelled ${item.id}`) === key) return explain("Cancelled.");
+  sessionStorage.removeItem(`cancelled ${item.id}`);
   const mine = remembered.has(key) ? null : (activity = new Activity(titleOf(item, request)));
+  mine?.button.addEventListener("click", () => sessionStorage.setItem(`cancelled ${item.id}`, key));
   const make = (side) => runJob(`items/${item.id}/preview`, { ...request, side }, mine, { outlivesPage: item.kind === "scan" });
   if (mine) await flush(); // The app needs the masks.
   if (mine?.ended) return;
@@ -104,6 +108,7 @@ function explain(text) {
 }
 
 $("#no-preview button").onclick = () => {
+  sessionStorage.removeItem(`cancelled ${state.item.id}`);
   stop();
   follow();
 };

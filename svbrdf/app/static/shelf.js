@@ -4,7 +4,8 @@ import { clearNotices } from "./messages.js";
 import { Gone, ask } from "./server.js";
 import { adopt, app, flush, forget, open, rename, state, watch } from "./store.js";
 
-let items = app.items, asked = 0, seenSaves = 0, seenId;
+const SCANS_MS = 1000;
+let items = app.items, asked = 0, seenSaves = 0, seenId, inView;
 const cards = new Map();
 
 export async function refreshShelf() {
@@ -35,7 +36,7 @@ export async function openById(id, step = state.step === "bring" ? "finish" : st
 function cardOf(id) {
   if (!cards.has(id)) {
     const picture = element("img", { src: `items/${id}/thumbnail`, alt: "", loading: "lazy", draggable: false });
-    cards.set(id, element("li", {}, element("button", { onclick: () => openById(id) }, picture, element("span"))));
+    cards.set(id, element("li", {}, element("button", { onclick: () => openById(id) }, picture, element("span"), element("small"))));
   }
   return cards.get(id);
 }
@@ -44,16 +45,30 @@ function draw() {
   const wanted = items.map((item) => {
     const card = cardOf(item.id), button = card.firstChild, isOpen = item.id === state.item?.id;
     if (isOpen) item.name = state.item.name;
-    button.title = button.lastChild.textContent = item.name;
+    button.title = button.querySelector("span").textContent = item.name;
     button.ariaCurrent = isOpen;
     if (isOpen && seenSaves !== state.saves) button.firstChild.src = `items/${item.id}/thumbnail?${(seenSaves = state.saves)}`;
     return card;
   });
   const shown = $("#cards").children;
   if (wanted.length !== shown.length || wanted.some((card, index) => card !== shown[index])) $("#cards").replaceChildren(...wanted);
+  const current = $("#cards [aria-current=true]");
+  if (inView !== (inView = current)) current?.scrollIntoView({ block: "nearest" });
   $("#shelf-empty").hidden = items.length > 0;
   if (document.activeElement !== $("#name")) $("#name").value = state.item?.name ?? "";
 }
+
+/** A scan goes on while another material is open, so its card tells how far it is. */
+async function followScans() {
+  const scans = items.some(({ kind }) => kind === "scan") ? await ask("GET", "scans").catch(() => ({})) : {};
+  for (const [id, card] of cards) {
+    const scan = scans[id], note = card.querySelector("small");
+    if (note.textContent && !scan) card.querySelector("img").src = `items/${id}/thumbnail?${Date.now()}`;
+    note.textContent = scan ? `${scan.step || "Scanning"}${scan.part ? ` ${Math.round(100 * scan.part)}%` : "…"}` : "";
+  }
+  setTimeout(followScans, SCANS_MS);
+}
+followScans();
 
 $("#new").onclick = () => open(null);
 $("#name").onchange = ({ target }) => (target.value.trim() ? rename(target.value.trim()) : (target.value = state.item.name));

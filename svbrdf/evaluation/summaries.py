@@ -155,8 +155,10 @@ def _median_interval(values: np.ndarray) -> list[float] | None:
 
 
 def _possible(key: str, bounds: list[float] | None) -> list[float] | None:
-    """An error cannot be negative, however wide its interval is."""
-    return [max(bounds[0], 0.0), bounds[1]] if bounds and is_error(key) else bounds
+    """However wide an interval is, it stays within the values that its figure can take."""
+    if key.endswith(("_ssim", "_correlation")):
+        return bounds and np.clip(bounds, -1, 1).tolist()
+    return bounds and np.clip(bounds, 0, 1 if key == "metal_share" else math.inf).tolist()
 
 
 def _columns(scores: Sequence[Scores]) -> dict[str, np.ndarray]:

@@ -81,3 +81,8 @@ def test_equal_methods_whose_seeds_differ_are_seldom_told_apart():
             low, high = differences(*tables, given)["relight_rmse"]["interval"]
             alarms[name] += low * high > 0
     assert alarms["pooled"] <= 16 and alarms["by material"] > 100
+
+
+@pytest.mark.parametrize(("key", "low"), [("relight_ssim", -1), ("roughness_correlation", -1), ("metal_share", 0)])
+def test_an_interval_stays_within_its_figures_range(key, low):
+    assert describe({"a": {key: 0.99}, "b": {key: 0.5}}, {})["interval"][key] == [low, 1]

@@ -15,23 +15,24 @@ augment:
   flatten: 0.03
   coat: 0.35
   plain: 0.15
-  blackest: 0.01
+  blackest: 0.02
   form: 0.55
   inlay: 0.4
 scene:
   name: lamps
   photos: [3, 16]
   fewest_share: 0.4
-  phone: 0.12
+  phone: 0.08
 network:
   kind: lamps
 loss:
   normal: 80
   diffuse: 1.2
   roughness: 1.5
-  specular: 0.3
+  specular: 0.8
   pixels: 128
   fine_relief: 0.2
+  metal: 0.2
   roughness_pattern: 0.05
 optimizer:
   rate: 2e-3
@@ -39,7 +40,7 @@ optimizer:
   weight_decay: 0.02
 train:
   batch: 16
-  steps: 42000
-  validate_minutes: 30
+  steps: 36000
+  validate_minutes: 45
 speed:
   compile: false

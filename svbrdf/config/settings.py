@@ -167,7 +167,7 @@ class LossConfig:
     steepness: Amount = 0.0
     contrast: Amount = 0.0
     fine_relief: Amount = 0.0
-    metal: Amount = 0.1
+    metal: Amount = 0.0
     roughness_pattern: Amount = 0.0
     coarse: Amount = 1.0
     real_photos: Amount = 1.0

@@ -42,9 +42,9 @@ class Coat:
     """A broad height, in pixels: nothing real is quite flat."""
 
 
-def draw_coat(draws: Draws, share: float, size: int, standard: Bool[Tensor, " batch"] | None = None) -> Coat:
-    """Samples that get a `standard` photo stand for library materials, and are coated a third as often."""
-    rarity = 1 if standard is None else 1 + 2 * standard.view(-1, 1, 1, 1)
+def draw_coat(draws: Draws, share: float, size: int, plainer: Bool[Tensor, " batch"] | None = None) -> Coat:
+    """The `plainer` samples are coated a third as often."""
+    rarity = 1 if plainer is None else 1 + 2 * plainer.view(-1, 1, 1, 1)
     one = (1, 1, 1)
 
     def sometimes(chance: float, value: Tensor, otherwise: float = 0) -> Tensor:

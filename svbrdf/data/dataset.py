@@ -17,7 +17,6 @@ from svbrdf.data.atlas import Atlas, layout_of, pack
 from svbrdf.data.draws import Draws, draw_table, generator_for, noise_bank
 from svbrdf.data.feeds import make_feed
 from svbrdf.data.library import open_library
-from svbrdf.data.lights import light_of_each_photo
 from svbrdf.data.pool import procedural_size
 from svbrdf.data.procedural import generate
 from svbrdf.errors import UserError
@@ -91,7 +90,7 @@ class MaterialDataset(Dataset[Any]):
         if not self.lights:
             return batch.photos[0], batch.material[0]
         assert batch.shoot is not None
-        lights = _joined([light_of_each_photo(batch.shoot.scene)], lambda only: only[0][0].clone())
+        lights = _joined([batch.shoot.scene.for_each_light()], lambda only: only[0][0].clone())
         return batch.photos[0], batch.material[0], lights, batch.points[0]
 
     def _packed(self, index: int, seed: int) -> tuple[Tensor, tuple[int, int]]:

@@ -21,7 +21,7 @@ from svbrdf.data.draws import Draws, generator_for
 from svbrdf.data.finishes import draw_foil, draw_plainness, foiled, metal_hint, no_darker_than, plain
 from svbrdf.data.forms import draw_form, formed
 from svbrdf.data.inlays import draw_inlay, inlaid
-from svbrdf.data.lamps import lamps_shoot
+from svbrdf.data.lamps import lamps_shoot, mirrors_a_light
 from svbrdf.data.paper_scenes import PAPER_SCENES, paper_shoot
 from svbrdf.data.phone import phone_shoot
 from svbrdf.data.scenes import ambient_shoot, flash_shoot
@@ -102,7 +102,9 @@ class RenderFeed:
         mix = draw_mix(draws, self.size, self.augment) if mixing else None
         changes = draw_changes(draws, self.augment)
         shoot = draw_shoot(draws, self.scene, photos, self.size)
-        coat = draw_coat(draws, self.augment.coat, self.size, shoot.standard) if self.augment.coat else None
+        # Standard photos stand for library materials. And where no gloss shows, a network should guess a matte surface.
+        plainer = shoot.standard if shoot.lamps is None else ~mirrors_a_light(shoot.scene)
+        coat = draw_coat(draws, self.augment.coat, self.size, plainer) if self.augment.coat else None
         material = _changed(*_mixed(atlas, crops, mix, coat, self.size), changes, coat, self.augment.roughness_floor)
         if self.augment.plain:
             material = plain(material, draw_plainness(draws, self.augment.plain))
@@ -114,7 +116,7 @@ class RenderFeed:
         if self.augment.form:
             material = formed(material, draw_form(draws, self.augment.form, self.size))
         if self.augment.inlay:
-            material = inlaid(material, draw_inlay(draws, self.augment.inlay, self.size))
+            material = inlaid(material, draw_inlay(draws, self.augment.inlay, self.size, shoot.scene))
         pictures, lighting = photograph(material, shoot)
         if foil:
             lighting = dataclasses.replace(lighting, metal_hint=metal_hint(material, foil))

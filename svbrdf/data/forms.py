@@ -13,7 +13,7 @@ _ONE = (1, 1, 1)
 
 
 def draw_form(draws: Draws, share: float, size: int) -> Float[Tensor, "batch 2 size size"]:
-    """The tilts of a height field, which are 0 in the samples that get none."""
+    """The tilts of a height field. It is bold in `share` of the samples, and in the others at most a gentle slope."""
 
     def sometimes(chance: float, value: Value) -> Value:
         return value * draws.chance(chance, *_ONE)
@@ -31,7 +31,9 @@ def draw_form(draws: Draws, share: float, size: int) -> Float[Tensor, "batch 2 s
     boss = (rim.clamp_min(0) + 0.1).sqrt() * sometimes(0.35, draws.uniform(0.5, 4.5, *_ONE))
     across, down = torch.gradient(mounds + folds + step + boss, dim=(3, 2))
     lean = draws.normal(0, 1, 2, 1, 1) * sometimes(0.4, draws.uniform(0, 0.8, *_ONE))
-    return (torch.cat([-across, down], dim=1) + lean) * sometimes(share, draws.uniform(0.15, 0.95, *_ONE))
+    bold = (torch.cat([-across, down], dim=1) + lean) * sometimes(share, draws.uniform(0.15, 0.95, *_ONE))
+    # Were most smooth samples level, a network would learn to take a gentle slope for an error of the lamps.
+    return bold + draws.normal(0, 1, 2, 1, 1) * sometimes(0.9, draws.log_uniform(0.02, 0.2, *_ONE))
 
 
 def formed(material: Material, form: Float[Tensor, "batch 2 h w"]) -> Material:

@@ -8,7 +8,8 @@ import dataclasses
 import math
 
 import torch
-from jaxtyping import Float
+import torch.nn.functional as F
+from jaxtyping import Bool, Float
 from torch import Tensor
 
 from svbrdf.config import SceneConfig
@@ -22,6 +23,7 @@ from svbrdf.render.sensor import Sensor
 
 _PER_SAMPLE, _PER_PHOTO = (1, 1, 1), (1, 1, 1, 1)
 """The shapes of one value for a sample, against its maps and against its photos."""
+_MIRRORED = math.cos(math.radians(13))
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 
 
@@ -44,7 +46,7 @@ def lamps_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Sh
     told = distance * torch.cat([told[..., :2], told[..., 2:].clamp_min(0.05)], dim=2)
     told_intensity = math.pi * told.square().sum(2, keepdim=True) * strength * error(0.15, photos, 1).exp()
     # The room has a light of its own, and its walls throw back some of the lamp's.
-    room = _sometimes(draws, 0.55, draws.uniform(0, 0.55, 1, 1) ** 2) * draws.log_normal(1, 0.05, 1, 3)
+    room = _sometimes(draws, 0.4, draws.uniform(0, 0.55, 1, 1) ** 2) * draws.log_normal(1, 0.05, 1, 3)
     walls = _sometimes(draws, 0.5, draws.log_uniform(0.005, 0.06, 1, 1)) * strength
     ambient = (room + walls) * config.ambient
     # Where the frame has deep shadows, they show about how much that is. Otherwise it seems to be far more.
@@ -72,6 +74,7 @@ def lamps_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Sh
             look,
             blur=_sometimes(draws, 0.5, draws.uniform(-0.4, 0.6, *_PER_PHOTO)),
             noise=draws.noise(photos, size) * draws.log_uniform(3e-5, 2e-3, *_PER_PHOTO),
+            chroma_blur=_sometimes(draws, 0.55, draws.uniform(0.5, 1, *_PER_PHOTO)),
             jpeg_step=_sometimes(draws, 0.6, draws.uniform(0.3, 4, *_PER_PHOTO)),
             bits=8,
         ),
@@ -83,13 +86,19 @@ def lamps_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Sh
     )
 
 
+def mirrors_a_light(scene: Scene) -> Bool[Tensor, " batch"]:
+    """Whether a flat surface would show a highlight in any photo."""
+    half = F.normalize(F.normalize(scene.light, dim=2) + F.normalize(scene.camera, dim=2), dim=2)
+    return half[..., 2].amax(1) > _MIRRORED
+
+
 def _sometimes(draws: Draws, share: float, value: Tensor) -> Tensor:
     return where(draws.chance(share), value, 0)
 
 
 def _raised(sideways: Float[Tensor, "batch n 2"]) -> Float[Tensor, "batch n 3"]:
     """The unit vector along (x, y, 1)."""
-    return torch.nn.functional.normalize(torch.cat([sideways, torch.ones_like(sideways[..., :1])], dim=2), dim=2)
+    return F.normalize(torch.cat([sideways, torch.ones_like(sideways[..., :1])], dim=2), dim=2)
 
 
 def _lamp_directions(draws: Draws, photos: int) -> Float[Tensor, "batch n 3"]:
@@ -127,10 +136,11 @@ def _transport(draws: Draws, towards: Float[Tensor, "batch n 3"], size: int) -> 
 
 
 def _look(draws: Draws) -> Sensor:
-    """Half of the cameras record linear light, and the others have a tone curve."""
-    toned = draws.chance(0.5)
+    """Half of the cameras record linear light, and the others have a tone curve. Some miss the lamps' colour."""
+    toned, warmth = draws.chance(0.5), _sometimes(draws, 0.4, draws.normal(0.04, 0.1, *_PER_PHOTO))
     return Sensor(
+        white_balance=(warmth * draws.constant(1, 0, -1.3)[:, None, None]).exp(),
         shoulder=where(toned, draws.uniform(-0.2, 1.3, *_PER_PHOTO).clamp(0, 1), 0),
-        contrast=where(toned, draws.uniform(-0.2, 0.5, *_PER_PHOTO), 0),
+        contrast=where(toned, draws.uniform(-0.2, 0.7, *_PER_PHOTO), 0),
         bits=None,
     )

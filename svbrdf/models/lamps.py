@@ -28,7 +28,7 @@ from svbrdf.render.shading import incident_light
 
 _DARK = 0.002
 """Added before a logarithm or a division: about the noise of a dark pixel."""
-_MOST_LAMPS, _MOST_ROOM = 16, 0.4
+MOST_LAMPS, _MOST_ROOM = 16, 0.4
 _CUES, _PIXEL_CUES = 16, 9
 
 Vectors = Float[Tensor, "batch n 3 h w"]
@@ -70,7 +70,7 @@ class Surroundings(nn.Module):
 
 
 class LampNetwork(Network):
-    tile, stride, margin, overlap, levels = 512, 8, 24, 16, ()
+    tile, stride, margin, overlap, levels = 304, 8, 16, 16, ()
 
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
@@ -84,7 +84,7 @@ class LampNetwork(Network):
         self.last, self.head = linear(3 * width, 2 * width, 1.4), linear(2 * width, 8, 0.1)
 
     def forward(self, photos: Photos, points: Points, lighting: TrueLighting | None = None) -> Prediction:
-        estimate = self.estimate(photos, points, _required(lighting and lighting.lamps))
+        estimate = self.estimate(photos, points, _required(lighting.lamps if lighting else None))
         return Prediction(estimate.material(), metal_logit=estimate.metal_logit)
 
     def survey(self, photos: Photos, points: Points, hints: Hints) -> Any:
@@ -104,67 +104,62 @@ class LampNetwork(Network):
         room = torch.full_like(strength, _MOST_ROOM)
         if lamps.ambient is not None:
             room = room.minimum(math.pi * lamps.ambient.mean((1, 2)).view(-1, 1, 1, 1, 1) / strength)
-        estimate = _estimate(self, photos * (strength / arriving), photos, to_light, half, room)
+        estimate = self._estimate(photos * (strength / arriving), photos, to_light, half, room)
         return estimate._replace(base_color=estimate.base_color * (math.pi / strength[:, 0]))
+
+    def _estimate(self, evened: Vectors, photos: Vectors, to_light: Vectors, half: Vectors, room: Planes) -> Estimate:
+        """`evened` are the `photos` as equally strong lamps would have given them."""
+        grey = evened.mean(2, keepdim=True)
+        level = grey.mean(1, keepdim=True) + _DARK
+        ratio, tint = grey / level, evened / (grey + _DARK)
+        usual_tint = evened.mean(1, keepdim=True) / level
+        # Below 0 where a photo is whiter than the others: a dielectric's highlight is, and a metal's is not.
+        saturation = dot(tint - usual_tint, usual_tint - 1)
+        clipped = ((photos.amax(2, keepdim=True) - 0.8) * 5).clamp_min(0)
+        fixed = [to_light, half[:, :, :2], ((grey + _DARK) / level).log(), ratio.sqrt(), saturation, clipped]
+
+        def lamp_cues(scaled_normal: Tensor) -> Tensor:
+            """How each photo departs from Lambert's law, and how near it is to a highlight."""
+            normal, left = unit(scaled_normal), (ratio - dot(scaled_normal, to_light)).tanh() * 2
+            off_mirror = (1.001 - dot(normal, half)).log() / 3
+            cues = [left, left * to_light[:, :, :2], dot(normal, to_light), off_mirror, (half - normal)[:, :, :2]]
+            return torch.cat([*fixed, *cues], dim=2).movedim(2, -1)
+
+        def pixel_cues(scaled_normal: Tensor) -> Tensor:
+            """The constants bring each to about -1..1."""
+            length = (dot(scaled_normal, scaled_normal) + 0.01).log() / 2
+            few = torch.ones_like(ratio).sum(1, keepdim=True).clamp_max(MOST_LAMPS).rsqrt() * 4 - 1.5
+            exposure, ambient = level.log() / 2 + 1, (room + 0.02).log() + 2
+            cues = [2 * unit(scaled_normal), length, exposure, usual_tint[:, :, ::2] - 1, few, ambient]
+            return torch.cat(cues, dim=2)[:, 0].movedim(1, -1)
+
+        first = solve_lambert(ratio, to_light, torch.ones_like(ratio))
+        each = self.each_lamp(lamp_cues(first))
+        around = self.surroundings(_pooled(each, pixel_cues(first)))
+        each = (self.own(each) + self.shared(around)[:, None]).relu_()
+        weight, gain, color_weight = self.weight_head(each).float().movedim(-1, 2).split(1, dim=2)
+        second = solve_lambert(ratio * gain.clamp(-4, 4).exp(), to_light, 2 * weight.sigmoid())
+
+        each = (self.each_again(each) + self.cues_again(lamp_cues(second.detach()))).relu_()
+        pixel = self.merge(_pooled(each, around, pixel_cues(second))).relu()
+        pixel = torch.cat([pixel, self.neighbours(pixel.movedim(-1, 1)).relu().movedim(1, -1)], dim=-1)
+        output = self.head(self.last(pixel).relu()).float().movedim(-1, 1)
+        lean, steepness, rise, brightness, sheen, roughness, metal = output.split([2, 1, 1, 1, 1, 1, 1], dim=1)
+
+        sideways, up = unit(second)[:, 0].split([2, 1], dim=1)
+        sideways, up = sideways * 2 * steepness.sigmoid() + lean / 4, up.abs() + F.softplus(2 * rise - 3)
+        normal = unit(torch.cat([sideways, up], dim=1))
+        # The colour is a mean of the photos over their shading, less the white that the gloss adds.
+        share, shading = color_weight.sigmoid() + 1e-4, dot(normal.detach()[:, None], to_light).clamp_min(0.05)
+        color = (share * evened).sum(1) / (share * shading).sum(1)
+        color = (color - color.amin(1, keepdim=True) * (sheen - 3).sigmoid()) * brightness.clamp(-4, 5).exp()
+        return Estimate(normal, color, 0.05 + 0.95 * roughness.sigmoid(), 2 * metal - 1.5)
 
 
 def _required(lamps: Scene | None) -> Scene:
     if lamps is None:
-        raise UserError("a network of the kind lamps needs each photo's light: use `svbrdf scan`, or scene.name=lamps")
+        raise UserError("this network is for a moved lamp only: use it in `svbrdf scan` of one, or in the scene lamps")
     return lamps
-
-
-def _estimate(
-    network: LampNetwork, evened: Vectors, photos: Vectors, to_light: Vectors, half: Vectors, room: Planes
-) -> Estimate:
-    """`evened` are the `photos` as equally strong lamps would have given them."""
-    grey = evened.mean(2, keepdim=True)
-    level = grey.mean(1, keepdim=True) + _DARK
-    ratio, tint = grey / level, evened / (grey + _DARK)
-    usual_tint = evened.mean(1, keepdim=True) / level
-    saturation = ((tint - 1) * (usual_tint - 1)).sum(2, keepdim=True) - (usual_tint - 1).square().sum(2, keepdim=True)
-    clipped = ((photos.amax(2, keepdim=True) - 0.8) * 5).clamp_min(0)
-    fixed = [to_light, half[:, :, :2], ((grey + _DARK) / level).log(), ratio.sqrt(), saturation, clipped]
-
-    def lamp_cues(scaled_normal: Tensor) -> Tensor:
-        normal, left = unit(scaled_normal), (ratio - dot(scaled_normal, to_light)).tanh() * 2
-        off_mirror = (1.001 - dot(normal, half)).log() / 3
-        cues = [*fixed, left, left * to_light[:, :, :2], dot(normal, to_light), off_mirror, (half - normal)[:, :, :2]]
-        return torch.cat(cues, dim=2).movedim(2, -1)
-
-    def pixel_cues(scaled_normal: Tensor) -> Tensor:
-        length = (dot(scaled_normal, scaled_normal) + 0.01).log() / 2
-        few = torch.ones_like(ratio).sum(1, keepdim=True).clamp_max(_MOST_LAMPS).rsqrt() * 4 - 1.5
-        cues = [
-            2 * unit(scaled_normal),
-            length,
-            level.log() / 2 + 1,
-            usual_tint[:, :, ::2] - 1,
-            few,
-            (room + 0.02).log() + 2,
-        ]
-        return torch.cat(cues, dim=2)[:, 0].movedim(1, -1)
-
-    first = solve_lambert(ratio, to_light, torch.ones_like(ratio))
-    each = network.each_lamp(lamp_cues(first))
-    around = network.surroundings(_pooled(each, pixel_cues(first)))
-    each = (network.own(each) + network.shared(around)[:, None]).relu_()
-    weight, gain, color_weight = network.weight_head(each).float().movedim(-1, 2).split(1, dim=2)
-    second = solve_lambert(ratio * gain.clamp(-4, 4).exp(), to_light, 2 * weight.sigmoid())
-
-    each = (network.each_again(each) + network.cues_again(lamp_cues(second.detach()))).relu_()
-    pixel = network.merge(_pooled(each, around, pixel_cues(second))).relu()
-    pixel = torch.cat([pixel, network.neighbours(pixel.movedim(-1, 1)).relu().movedim(1, -1)], dim=-1)
-    output = network.head(network.last(pixel).relu()).float().movedim(-1, 1)
-    lean, steepness, rise, brightness, sheen, roughness, metal = output.split([2, 1, 1, 1, 1, 1, 1], dim=1)
-
-    sideways, up = unit(second)[:, 0].split([2, 1], dim=1)
-    normal = unit(torch.cat([sideways * 2 * steepness.sigmoid() + lean / 4, up.abs() + F.softplus(2 * rise - 3)], 1))
-    # The colour is a mean of the photos over their shading, less the white that the gloss adds.
-    share, shading = color_weight.sigmoid() + 1e-4, dot(normal.detach()[:, None], to_light).clamp_min(0.05)
-    color = (share * evened).sum(1) / (share * shading).sum(1)
-    color = (color - color.amin(1, keepdim=True) * (sheen - 3).sigmoid()) * brightness.clamp(-4, 5).exp()
-    return Estimate(normal, color, 0.05 + 0.95 * roughness.sigmoid(), 2 * metal - 1.5)
 
 
 def _pooled(each: Float[Tensor, "batch n h w c"], *more: Float[Tensor, "batch h w _"]) -> Tensor:

@@ -1,6 +1,6 @@
 """Lights, cameras, and where the surface's pixels lie."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
@@ -31,7 +31,15 @@ class Scene:
 
     def __getitem__(self, index: Any) -> "Scene":
         """Index the batch axes of a scene in which every tensor has them all, or add one with None."""
-        return replace(self, **{name: part[index] for name, part in vars(self).items() if isinstance(part, Tensor)})  # type: ignore[arg-type]
+        return self._map(lambda part: part[index])
+
+    def _map(self, function: Callable[[Tensor], Tensor]) -> "Scene":
+        parts: dict[str, Any] = {name: function(part) for name, part in vars(self).items() if isinstance(part, Tensor)}
+        return replace(self, **parts)
+
+    def for_each_light(self) -> "Scene":
+        """With all of the lights' batch axes in every tensor, where a scene may leave one to broadcasting."""
+        return self._map(lambda part: part.expand(*self.light.shape[:-1], -1))
 
     def brighter(self, gain: Float[Tensor, "*#batch #3"]) -> "Scene":
         return replace(

@@ -29,6 +29,8 @@ class Sensor:
     encoding: Encoding = "srgb"
     contrast: Tensor | None = None
     """Strength of an S-shaped tone curve: 0 is none."""
+    chroma_blur: Tensor | None = None
+    """At 1, colour has about half the resolution of brightness, as in most JPEGs and videos."""
     jpeg_step: Tensor | None = None
     """JPEG's quantisation step for the lowest frequencies, in 8-bit levels: 0 is none."""
     bits: int | None = 8
@@ -48,6 +50,9 @@ def develop(radiance: Float[Tensor, "*batch 3 h w"], sensor: Sensor) -> Float[Te
     photo = encode(linear.clamp(0, 1), sensor.encoding)
     if sensor.contrast is not None:
         photo = torch.lerp(photo, photo * photo * (3 - 2 * photo), sensor.contrast)
+    if sensor.chroma_blur is not None:
+        chroma = photo - luminance(photo)
+        photo = photo + sensor.chroma_blur * (binomial_blur(binomial_blur(chroma)) - chroma)
     if sensor.jpeg_step is not None:
         photo = for_some(sensor.jpeg_step > 0, _jpeg, photo, sensor.jpeg_step)
     photo = photo.clamp(0, 1)

@@ -90,6 +90,7 @@ def _scene(config: Config) -> Iterator[_Rule]:
     yield name == "ambient", "ambient", in_scene
     yield name == "flash", "augment", in_scene
     yield name in ("phone", "any-light"), f"{jitter} augment", in_scene
+    yield name == "lamps", f"no_flash {jitter} augment", in_scene
     yield name == "daylight", f"no_flash {jitter} ambient augment misalign", in_scene
     yield name in ("flash", "phone") and not scene.phone + scene.no_flash, "ambient", "with scene.phone=0"
 

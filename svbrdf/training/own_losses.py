@@ -11,7 +11,6 @@ from svbrdf import own_code
 from svbrdf.config import LossConfig
 from svbrdf.config.references import split_term
 from svbrdf.data.feeds import Batch
-from svbrdf.data.lights import light_of_each_photo
 from svbrdf.data.windows import Windows, first_samples
 from svbrdf.errors import UserError
 from svbrdf.material import Material
@@ -37,7 +36,7 @@ class Sample:
 
     @staticmethod
     def of(batch: Batch, windows: Windows | None, step: Tensor) -> "Sample":
-        lights = None if batch.shoot is None else light_of_each_photo(batch.shoot.scene)
+        lights = None if batch.shoot is None else batch.shoot.scene.for_each_light()
         if windows is None:
             return Sample(batch.material, batch.photos, lights, batch.points, step)
         cut = windows.cut

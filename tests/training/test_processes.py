@@ -117,7 +117,10 @@ def test_two_processes_train_like_one_and_one_resumes_their_run(cli, write_captu
     assert result.returncode == 0, result.stderr
     assert result.stderr.count("Finished step 1") == 1 and "%|" not in result.stderr
     assert result.stderr.count("network.depth has no effect") == 1
-    assert result.stdout.count("Trained: 4 steps") == 1 and len(list((tmp_path / "two/tensorboard").iterdir())) == 1
+    assert (
+        result.stdout.count("Trained: 4 steps") == 1
+        and len(list(tmp_path.glob("two/tensorboard/*.tfevents.[1-9]*"))) == 1
+    )
     for name in ("two", "one"):
         assert cli("train", "--out", tmp_path / name, "--steps", 6, *settings).exit_code == 0
     two, one = (

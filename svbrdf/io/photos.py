@@ -24,7 +24,7 @@ from svbrdf.io.paths import Paths, as_paths
 VIDEO_SUFFIXES = {".mp4", ".mov", ".m4v", ".3gp", ".avi", ".mkv", ".webm", ".mts", ".m2ts", ".ts", ".mpg", ".wmv"}
 logger = logging.getLogger(__name__)
 
-_MAKERS_OF_PHOTOS = (None, "rectify", "render", "download")
+MAKERS_OF_PHOTOS = (None, "rectify", "render", "download")
 """The user, and the commands whose images may be photos."""
 
 
@@ -35,12 +35,14 @@ class Photo:
     path: Path
     focal_35mm: float | None = None
     flash_fired: bool | None = None
+    orientation: int = 1
+    """What made it upright, as in EXIF."""
 
 
-def read_photo(path: str | Path, encoding: Encoding | None = None) -> Photo:
+def read_photo(path: str | Path, encoding: Encoding | None = None, orientation: int | None = None) -> Photo:
     """Without `encoding`, float and RAW files are linear, and others follow their colour tags or are sRGB."""
     file = File(Path(path))
-    raster = read_raster(file, color=encoding is None)
+    raster = read_raster(file, color=encoding is None, orientation=orientation)
     if layout := strips.recorded_layout(file, raster.header) or strips.fitting_layout(raster):
         height, width = layout.tile
         crop = f"crop out a photo's {width} × {height} tile, or " if layout.photos else ""
@@ -48,7 +50,9 @@ def read_photo(path: str | Path, encoding: Encoding | None = None) -> Photo:
             f"{path} is a strip, not a photo: its last four tiles are the maps of a material;"
             f" {crop}give it as a material, as in `svbrdf test --data` or `svbrdf view`"
         )
-    return Photo(raster.color(encoding), Path(path), raster.header.focal_35mm, raster.header.flash_fired)
+    header = raster.header
+    applied = max(header.orientation, header.turned)
+    return Photo(raster.color(encoding), Path(path), header.focal_35mm, header.flash_fired, applied)
 
 
 def photo_size(path: str | Path) -> tuple[int, int]:
@@ -141,7 +145,7 @@ def _maps_among(images: list[File]) -> set[File]:
 
 
 def _is_result(file: File) -> bool:
-    if written_by(file.path) not in _MAKERS_OF_PHOTOS:
+    if written_by(file.path) not in MAKERS_OF_PHOTOS:
         return True
     # A strip says that it is ours, also where it was copied away from its record.
     try:

@@ -2,7 +2,7 @@ import pytest
 
 from svbrdf import UserError
 from svbrdf.io.lamp_positions import read_lamp_positions
-from svbrdf.io.photo_sets import find_photo_set
+from svbrdf.io.photo_sets import find_photo_set, split_sets
 
 
 def touch(folder, *names):
@@ -59,3 +59,20 @@ def test_a_video_stands_alone(tmp_path):
     assert find_photo_set([tmp_path / "one"]).is_video and find_photo_set([tmp_path / "one/a.MP4"]).name == "a"
     with pytest.raises(UserError, match="give it alone"):
         find_photo_set([tmp_path / "b.jpg", tmp_path / "one/a.MP4"])
+
+
+@pytest.mark.parametrize(
+    ("given", "sets"),
+    [
+        (["a", "b"], [["a"], ["b"]]),
+        (["a", "off.jpg"], [["a", "off.jpg"]]),
+        (["a", "clip.mp4", "off.jpg", "on.jpg"], [["a"], ["clip.mp4"], ["off.jpg", "on.jpg"]]),
+        (["shelf"], [["shelf/2"], ["shelf/10"], ["shelf/deep/dome"]]),
+        (["one each"], [["one each"]]),
+    ],
+)
+def test_each_folder_is_a_surface(tmp_path, given, sets):
+    touch(tmp_path, "a/1.jpg", "a/2.jpg", "a/sub/1.jpg", "a/sub/2.jpg", "b/1.jpg", "b/2.jpg", "off.jpg", "on.jpg")
+    touch(tmp_path, "shelf/10/1.jpg", "shelf/10/2.jpg", "shelf/2/v.mp4", "shelf/deep/dome/a.lp", "clip.mp4")
+    touch(tmp_path, "one each/left/1.jpg", "one each/top/1.jpg")
+    assert split_sets([tmp_path / name for name in given]) == [[tmp_path / name for name in each] for each in sets]

@@ -26,6 +26,7 @@ def open_raw(file: File, stream: IO[bytes]) -> Iterator[OpenImage]:
         # LibRaw turns the image itself; bit 2 of its `flip` is the transposition.
         sensor = raw.sizes.height, raw.sizes.width
         facts = camera_facts(tags, sensor, turned=True)
+        facts["turned"] = {3: 3, 5: 8, 6: 6}.get(raw.sizes.flip, 1)
         header = Header(format="RAW", stored_size=sensor[::-1] if raw.sizes.flip & 4 else sensor, bits=16, **facts)
         linear = {"gamma": (1, 1), "no_auto_bright": True, "output_bps": 16, "adjust_maximum_thr": 0}
         try:

@@ -26,11 +26,17 @@ def read_header(file: File, *, check_whole: bool = False) -> Header:
         return image.header
 
 
-def read_raster(file: File, *, color: bool = True) -> Raster:
-    """The upright image. `color` is false for data such as normals, which no profile applies to."""
+def read_raster(file: File, *, color: bool = True, orientation: int | None = None) -> Raster:
+    """The upright image. `color` is false for data such as normals, which no profile applies to.
+
+    An `orientation`, as in EXIF, overrules the file's.
+    """
     with open_image(file) as image:
         values = np.atleast_3d(image.pixels())
         header = image.header if color else replace(image.header, profile=None, color_space=None)
+    if orientation is not None:
+        values = upright(values, {6: 8, 8: 6}.get(header.turned, header.turned))
+        header = replace(header, stored_size=values.shape[:2], orientation=orientation, turned=1)
     if values.dtype.kind == "f":
         if bad := values.size - np.count_nonzero(np.isfinite(values)):
             raise UserError(f"{file} has NaN or infinite values ({bad}); mend them or export it again")

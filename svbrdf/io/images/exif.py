@@ -45,6 +45,7 @@ def camera_facts(tags: Tags, size: tuple[int, int], *, turned: bool = False) -> 
     orientation, flash = tags.get(Base.Orientation), tags.get(Base.Flash)
     return {
         "orientation": orientation if orientation in range(1, 9) and not turned else 1,
+        "turned": orientation if orientation in range(1, 9) and turned else 1,
         "focal_35mm": _positive(tags, Base.FocalLengthIn35mmFilm) or _focal_from_sensor(tags, size),
         "flash_fired": bool(flash & 1) if isinstance(flash, int) else None,
     }

@@ -33,6 +33,8 @@ class Header:
     bits: int = 8
     orientation: int = 1
     """As in EXIF, 1 to 8."""
+    turned: int = 1
+    """The orientation that a decoder has applied already, so that `orientation` is 1."""
     profile: bytes | None = None
     """ICC. It overrules `color_space`."""
     color_space: ColorSpace | None = None

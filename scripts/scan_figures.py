@@ -18,16 +18,21 @@ from svbrdf.evaluation.lamp_sets import LampCase, tested_lamps
 from svbrdf.evaluation.matching import matched_scores, photo_errors
 from svbrdf.io.captures import read_capture
 from svbrdf.io.materials import find_materials
-from svbrdf.material import Material
+from svbrdf.material import Material, centre_window
+from svbrdf.material.metalness import to_metalness
+from svbrdf.material.resampling import resample
 from svbrdf.metrics import exposed_like
-from svbrdf.render import Scene, render
+from svbrdf.render import Scene, render, surface_points
 
 VIDEO = 400, 480
 
 
 def scanned(photos: Path | list[Path], **settings: Any) -> Material:
+    """The central square of the maps, at 256 pixels."""
     with tempfile.TemporaryDirectory() as out:
-        return svbrdf.read_material(svbrdf.scan(photos, out, size=256, square=True, **settings).folder)
+        material = svbrdf.read_material(svbrdf.scan(photos, out, **settings).folder)
+    square = material[centre_window(material.size, min(material.size))]
+    return square.map(lambda image: resample(image.contiguous(), (256, 256)))
 
 
 def scanned_with_directions(files: list[Path], directions: torch.Tensor) -> Material:
@@ -60,6 +65,8 @@ def lamps(folder: Path) -> None:
         order = sorted(range(len(given.files)), key=lambda index: given.files[index])
         held, seen = order[5::6], [index for index in order if index not in order[5::6]]
         fit = scanned_with_directions([given.files[index] for index in seen], given.directions[seen])
+        x, y, _ = surface_points(fit.size)
+        click.echo(f"{name}, metalness of the central disc: {to_metalness(fit)[1][0, x * x + y * y < 0.75].mean():.3f}")
         ours = render(fit, Scene.point(case.shots.lights, case.shots.cameras, 1))
         matte = given.directions @ torch.linalg.pinv(given.directions[seen]) @ case.photos[seen].flatten(1)
         photos, errors = linear_to_srgb(case.photos), {}
@@ -78,19 +85,21 @@ def lamps(folder: Path) -> None:
 @click.argument("folder", type=options.PATH)
 def videos(folder: Path) -> None:
     """On rendered videos of the materials in FOLDER. One that is refused counts as 0."""
-    correlations = []
+    table = []
     for source in find_materials(folder).sources:
         truth = source.read().material.centre_square(512)
         with tempfile.TemporaryDirectory() as out:
             video = write_video(Path(out) / "video.mp4", sweep(truth, VIDEO, 48), rate=10)
             try:
-                normal = scanned(video, corners=corners(view((0, 0, 1.5), VIDEO)[0], 0.5)).normal
+                normal = scanned(video, corners=corners(view((0, 0, 1.5), VIDEO)[0], 0.5), size=256).normal
             except svbrdf.UserError:
                 normal = Material.uniform((256, 256)).normal
         if scores := relief_scores(normal, truth.normal[:, 128:384, 128:384]):
-            correlations.append(scores["relief_correlation"])
+            table.append(scores)
         click.echo(f"{source.name}: {rounded(scores)}")
-    click.echo(f"Mean {statistics.mean(correlations):.3f}, median {statistics.median(correlations):.3f}")
+    for key in table[0]:
+        values = [scores[key] for scores in table]
+        click.echo(f"{key}: mean {statistics.mean(values):.3f}, median {statistics.median(values):.3f}")
 
 
 @main.command()

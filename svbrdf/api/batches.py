@@ -85,6 +85,7 @@ class Finishing:
         height: Float[Tensor, "1 h w"] | None = None,
         width_metres: float | None = None,
         expect_tiling: bool = False,
+        measured_form: bool = False,
         frame_mask: Callable[[Tensor], Tensor] | None = None,
     ) -> Finished:
         """In memory. A crop or a size that the maps have already is left as it is.
@@ -103,6 +104,7 @@ class Finishing:
             height=height,
             width_metres=width_metres,
             expect_tiling=expect_tiling,
+            measured_form=measured_form,
             square=self.square,
             size=self.size,
             tileable=self.tileable,

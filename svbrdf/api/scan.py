@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from svbrdf.api.batches import Finishing, export_formats, folder_names
+from svbrdf.api.batches import Finishing, export_formats, folder_names, run_batch
 from svbrdf.capture.arrangement import Arrangement, Request
 from svbrdf.capture.arranging import arrange
 from svbrdf.capture.coverage import GLOSS_SEEN, Coverage, find_coverage
@@ -14,22 +14,24 @@ from svbrdf.capture.keeping import KEPT_FILES, kept_capture
 from svbrdf.capture.setups import Setup
 from svbrdf.capture.shots import Shots
 from svbrdf.color import Encoding
-from svbrdf.errors import as_user_errors
+from svbrdf.errors import UserError, as_user_errors
 from svbrdf.export.targets import ExportResult
 from svbrdf.io.files import unique_names
 from svbrdf.io.paths import Paths, as_paths
-from svbrdf.io.photo_sets import find_photo_set
+from svbrdf.io.photo_sets import find_photo_set, set_name, split_sets
 from svbrdf.material import fit_size
 from svbrdf.material.edits import Edits
 from svbrdf.material.resampling import resample
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.refinement.measuring import Measurement, measure
 from svbrdf.refinement.starts import locate_flashes
-from svbrdf.refinement.trust import SHARES
 from svbrdf.report.coverage import COVERAGE_FILE, coverage_picture
 from svbrdf.report.preview import TILE
 
 logger = logging.getLogger(__name__)
+
+_WORSE, _NOISE = 1.1, 0.003
+"""By how much a fit's error must exceed that of flat maps. On a flat, matte surface the two are alike."""
 
 
 @dataclass(frozen=True)
@@ -39,12 +41,14 @@ class Trust:
     error: float | None
     """On photos that were left out of a trial fit."""
     error_before: float | None
-    """The same for the maps that the fit started from: the network's, or flat ones."""
+    """The same for the network alone, or under lamps for flat maps."""
     highlight_share: float
     """Of the surface."""
     doubts: list[str]
     advice: str | None
     """Where to shoot next."""
+    failure: str | None = None
+    """Why the maps are not to be used."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,9 @@ class Scanned:
     trust: Trust
     exports: list[ExportResult] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
-    """One message for each file that could not be read."""
+    """One message for each file that could not be read, and for each material that failed."""
+    more: list["Scanned"] = field(default_factory=list)
+    """The further materials, of several folders."""
 
 
 @as_user_errors()
@@ -80,8 +86,9 @@ def scan(
     overwrite: bool = False,
     **edits: Any,
 ) -> Scanned:
-    """Measure one material from photos, a folder of them, a video or an `.lp` file, and write it into `out/NAME`.
+    """Measure a material from photos, a folder of them, a video or an `.lp` file, and write it into `out/NAME`.
 
+    Several folders are several materials: the result is the first one's, and holds the others.
     Each argument is the option of docs/capture.md, and `edits` are those of docs/edit.md.
     """
     finishing = Finishing(
@@ -101,15 +108,31 @@ def scan(
         fov=fov,
         photo_encoding=photo_encoding,
     )
-    paths = as_paths(photos)
+    sets = split_sets(as_paths(photos), finishing.mask_files)
+    folders = [as_paths(out)[0] / each for each in folder_names(unique_names(map(set_name, sets)), name)]
+    predictor = model if isinstance(model, Predictor) else Predictor.load(model, device)
+    results = []
+
+    def make(paths: list[Path], folder: Path) -> list[ExportResult]:
+        results.append(_scan_one(paths, folder, request, finishing, predictor))
+        return results[-1].exports
+
+    *_, problems = run_batch(sets, folders, make, "material", alone=len(sets) == 1)
+    if not results:
+        raise UserError("\n  ".join(["none of the materials could be scanned", *problems]))
+    problems = [*(problem for result in results for problem in result.problems), *problems]
+    return replace(results[0], problems=problems, more=results[1:])
+
+
+def _scan_one(paths: list[Path], folder: Path, request: Request, finishing: Finishing, predictor: Predictor) -> Scanned:
     given = find_photo_set(paths, finishing.mask_files)
-    folder = as_paths(out)[0] / folder_names(unique_names([given.name]), name)[0]
     inputs = [*given.files, *filter(None, [given.description])]
     extras = COVERAGE_FILE, *KEPT_FILES
     output = finishing.output(folder, command="scan", subject=paths[0], inputs=inputs, extra_files=extras)
-    predictor = model if isinstance(model, Predictor) else Predictor.load(model, device)
 
     arranged = arrange(given, request)
+    apart = {f"{each.name}/": "a subfolder may show another surface; scan it apart" for each in given.subfolders}
+    arranged = replace(arranged, left_out=arranged.left_out | apart)
     for photo, why in arranged.left_out.items():
         logger.warning("left out %s: %s", photo, why)
     if arranged.lights_from is None:
@@ -124,8 +147,11 @@ def scan(
     coverage = find_coverage(replace(arranged.shots, lights=measured.fit.lights))
     trust = _trust(arranged, measured, coverage)
 
-    result = Scanned(folder, arranged.verdict.setup, arranged.names, arranged.left_out, trust, [], arranged.unreadable)
-    source = _describe(arranged, measured, trust) | {"model": predictor.name, "input": paths[0].name}
+    problems = arranged.unreadable + ([f"{folder}: {trust.failure}"] if trust.failure else [])
+    result = Scanned(folder, arranged.verdict.setup, arranged.names, arranged.left_out, trust, [], problems)
+    lamp = arranged.shots.lamp
+    model = (predictor.for_lamps if lamp else predictor).name
+    source = _describe(arranged, measured, trust) | {"model": model, "input": paths[0].name}
     pictures = {COVERAGE_FILE: coverage_picture(coverage, measured.material)} | kept_capture(
         _placed(arranged, measured)
     )
@@ -133,14 +159,15 @@ def scan(
     framing, width, maps = arranged.framing, arranged.width_metres, [measured.material]
     # Drop the photos and pop the maps, so that `finish` can free them.
     del arranged, measured
-    finished = finishing.finish(maps.pop(), width_metres=width, frame_mask=framing.apply_to_mask)
+    finished = finishing.finish(maps.pop(), width_metres=width, measured_form=lamp, frame_mask=framing.apply_to_mask)
     return replace(result, exports=finishing.write(output, finished, thumbnail, source, extra_files=pictures))
 
 
 def _placed(arranged: Arrangement, measured: Measurement) -> Shots:
-    """With the lights where the fit put them. A phone's lens goes with its flash."""
-    shots, lights = arranged.shots, measured.fit.lights.detach()
-    return replace(shots, lights=lights, cameras=shots.cameras if shots.lamp else shots.cameras + lights - shots.lights)
+    """With the lights and the cameras where the fit put them. A phone's lens goes with its flash."""
+    shots, lights = arranged.shots, measured.fit.lights
+    cameras = measured.fit.camera.scene().camera.cpu() if shots.lamp else shots.cameras + lights - shots.lights
+    return replace(shots, lights=lights, cameras=cameras)
 
 
 def _trust(arranged: Arrangement, measured: Measurement, coverage: Coverage) -> Trust:
@@ -150,8 +177,16 @@ def _trust(arranged: Arrangement, measured: Measurement, coverage: Coverage) -> 
         doubts.append(f"The gloss is a guess: too few {cause}.")
     if measured.kept < 0.5:
         doubts.append("The fit predicted other photos poorly, so the maps are mostly the network's guess.")
-    error = None if trial is None else trial.errors[SHARES.index(measured.kept)]
-    return Trust(error, None if trial is None else trial.errors[0], coverage.share, doubts, coverage.advice)
+    failure = arranged.failure
+    if trial is None:
+        return Trust(None, None, coverage.share, doubts, None if failure else coverage.advice, failure)
+    if not failure and trial.error > _WORSE * trial.flat_error + _NOISE:
+        failure = (
+            f"the fit predicts photos that it did not see worse than flat maps do ({trial.error:.3f} against"
+            f" {trial.flat_error:.3f}): check that all show one surface, with only the light changed"
+        )
+    before = trial.flat_error if arranged.shots.lamp else trial.start_error
+    return Trust(trial.error, before, coverage.share, doubts, None if failure else coverage.advice, failure)
 
 
 def _describe(arranged: Arrangement, measured: Measurement, trust: Trust) -> dict[str, Any]:
@@ -167,4 +202,4 @@ def _describe(arranged: Arrangement, measured: Measurement, trust: Trust) -> dic
         "fit_kept": measured.kept,
         "held_out_rmse": trust.error,
         "highlight_share": round(trust.highlight_share, 3),
-    }
+    } | ({"failure": trust.failure} if trust.failure else {})

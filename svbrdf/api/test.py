@@ -11,13 +11,23 @@ import torch
 
 from svbrdf import __version__
 from svbrdf.api.test_files import Destination
+from svbrdf.capture.lamp_shots import FEWEST_LAMPS
 from svbrdf.color import Encoding
 from svbrdf.config import Config, parse_overrides
 from svbrdf.data.shoot import Shoot
 from svbrdf.errors import UserError
 from svbrdf.evaluation.comparison import Comparison
 from svbrdf.evaluation.images import ImageFigures
-from svbrdf.evaluation.methods import Direction, Method, Models, Predictions, listed, load_models
+from svbrdf.evaluation.methods import (
+    PACKAGED,
+    Direction,
+    LeastSquares,
+    Method,
+    Models,
+    Predictions,
+    listed,
+    load_models,
+)
 from svbrdf.evaluation.photography import Photography, scene_settings
 from svbrdf.evaluation.subjects import Feed, capture_subjects, find_subjects
 from svbrdf.io.capture_search import is_lamp_file, split_captures
@@ -122,11 +132,17 @@ def test(
     if not subjects:
         raise nothing_tested()
     names = [subject.name for subject in subjects]
-    methods: list[Method] = [*load_models(model, counts, intensity, direction, device)]
+    scanned, told = bool(lamp_sets) and counts[0] >= FEWEST_LAMPS, drawn is not None and drawn.name == "lamps"
+    methods: list[Method] = [
+        replace(each, under_lamps=scanned or (told and each.predictor.name == PACKAGED))
+        for each in load_models(model, counts, intensity, direction, device)
+    ]
     for name, folders in (predictions or {}).items():
         methods += [
             Predictions(name, Path(each), names, counts, normal_convention, channel_order) for each in listed(folders)
         ]
+    if lamp_sets and counts[-1] >= FEWEST_LAMPS:
+        methods.append(LeastSquares())
     destination = Destination(Path(out), save_strips, save_photos, entries, subjects, methods, overwrite)
     comparison = Comparison(methods, counts, ImageFigures(lpips, device), intensity)
 

@@ -17,7 +17,7 @@ from svbrdf.capture.views import View
 from svbrdf.color import Encoding
 from svbrdf.devices import check_memory
 from svbrdf.errors import UserError
-from svbrdf.io.photos import Photo, read_photo
+from svbrdf.io.photos import Photo, common_size, read_photo
 from svbrdf.io.videos import read_frames
 from svbrdf.material.resampling import Size
 from svbrdf.progress import progress_bar
@@ -69,11 +69,15 @@ class Arrangement:
     """Whether the photos were aligned here, and the lights' places are only as good as that."""
     width_metres: float | None = None
     """Of the maps, where the printed frame tells it."""
+    failure: str | None = None
+    """Why the maps will be wrong, where the photos show that already."""
 
 
 def frame_fixed(views: list[View], request: Request) -> Framing:
     """For a camera that stands still."""
     size = views[0].size
+    if any(view.size != size for view in views):
+        common_size([view.path for view in views])
     focal = focal_from_fov(request.fov, size) if request.fov else views[0].focal
     return frame_photo(size, focal, corners=request.corners, square=request.square, size=request.size)
 
@@ -94,6 +98,6 @@ def read_framed(
 
 def _read(views: list[View], request: Request) -> Iterator[Photo]:
     if views[0].frame is None:
-        return (read_photo(view.path, request.photo_encoding) for view in views)
+        return (read_photo(view.path, request.photo_encoding, view.orientation) for view in views)
     wanted = {view.frame for view in views}
-    return (frame.photo() for frame in read_frames(views[0].path) if frame.index in wanted)
+    return (frame.photo(request.photo_encoding) for frame in read_frames(views[0].path) if frame.index in wanted)

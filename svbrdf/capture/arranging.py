@@ -32,6 +32,10 @@ def arrange(given: PhotoFiles, request: Request) -> Arrangement:
         return _arrange_video(given, request)
     _check_count(len(given.files), request.setup)
     views, unreadable = _look_at(given, request.photo_encoding)
+    if len({view.orientation for view in views}) > 1:
+        # A camera that faces down guesses which way is up, anew for each photo.
+        as_stored, _ = _look_at(given, request.photo_encoding, views[0].orientation)
+        views = as_stored if camera_is_still(as_stored) else views
     verdict = _tell(given, request, views)
     _check_count(len(views), verdict.setup, verdict.reason, unreadable)
     if _announced(verdict).setup == "lamp":
@@ -51,12 +55,14 @@ def _check_count(count: int, setup: Setup | None, reason: str = "", unreadable: 
         raise UserError("\n  ".join([f"{what} takes {fewest} to {most} photos, and has {count}{advice}", *unreadable]))
 
 
-def _look_at(given: PhotoFiles, encoding: Encoding | None) -> tuple[list[View], list[str]]:
+def _look_at(
+    given: PhotoFiles, encoding: Encoding | None, orientation: int | None = None
+) -> tuple[list[View], list[str]]:
     """The photos that can be read, and why the others cannot. The first is the reference, so its fault is raised."""
     views, unreadable = [], []
     for file in progress_bar(given.files, "Reading", unit="photo", leave=False, delay=1):
         try:
-            photo = read_photo(file, encoding)
+            photo = read_photo(file, encoding, orientation)
             if min(photo.pixels.shape[1:]) < _SMALLEST_SIDE:
                 raise UserError(f"{file} is too small: a photo needs {_SMALLEST_SIDE} pixels a side")
             if max(photo.pixels.shape[1:]) > MAX_ASPECT * min(photo.pixels.shape[1:]):
@@ -106,7 +112,7 @@ def _arrange_video(given: PhotoFiles, request: Request) -> Arrangement:
             verdict = _announced(Verdict("phone", "--setup says so" if request.setup else "the camera moves"))
             return arrange_hand_held(request, verdict, views, placement)
         verdict = Verdict("lamp", "the camera stands still")
-    views = even_frames(path)
+    views = even_frames(path, request.photo_encoding)
     _check_count(len(views), "lamp")
     return arrange_lamps(given, request, _announced(verdict), views)
 

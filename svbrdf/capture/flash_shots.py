@@ -19,7 +19,6 @@ from svbrdf.capture.shots import Shots
 from svbrdf.capture.views import View
 from svbrdf.errors import UserError
 from svbrdf.io.photo_sets import PhotoFiles
-from svbrdf.io.photos import common_size
 
 logger = logging.getLogger(__name__)
 
@@ -82,7 +81,6 @@ def arrange_hand_held(request: Request, verdict: Verdict, views: list[View], pla
 
 def arrange_aligned(given: PhotoFiles, request: Request, verdict: Verdict, views: list[View]) -> Arrangement:
     """Flash photos that are in line already."""
-    common_size([view.path for view in views])
     framing = frame_fixed(views, request)
     photos = read_framed(views, framing.size, request, lambda _, photo: framing.apply(photo))
     places = torch.tensor(framing.camera).float().expand(len(views), 3)

@@ -6,20 +6,19 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.capture import lamps
 from svbrdf.capture.arrangement import Arrangement, Request, frame_fixed, read_framed
 from svbrdf.capture.framing import Framing
+from svbrdf.capture.lamp_check import contradiction, seem_reversed
 from svbrdf.capture.setups import Verdict, is_blank
-from svbrdf.capture.shots import FAR, MANY_LAMPS, Shots
+from svbrdf.capture.shots import FAR, Shots
 from svbrdf.capture.tripod import steadied, still_photos, tripod_shifts
 from svbrdf.capture.views import View
 from svbrdf.errors import UserError
 from svbrdf.io.photo_sets import PhotoFiles
-from svbrdf.io.photos import common_size
 from svbrdf.material import fit_size, resize
 
 logger = logging.getLogger(__name__)
@@ -27,18 +26,16 @@ logger = logging.getLogger(__name__)
 FEWEST_LAMPS = 3
 _LOWEST = 4.0
 """Degrees of elevation. A lamp below them leaves nearly everything in shadow."""
+_DARK = 0.08
+"""Of the usual brightness: below it, the lamp was off."""
 _SIDE = 320
-_NEAR = 6.0
-"""Surface units. The lamps of an `.lp` file are far ones, unless their fall-off puts them nearer than this."""
-_USUAL_CAMERA = 6.0
-"""Its height, where nothing tells it."""
+_USUAL_CAMERA = 0.0, 0.0, 6.0
+"""Where nothing tells it."""
 
 
 def arrange_lamps(given: PhotoFiles, request: Request, verdict: Verdict, views: list[View]) -> Arrangement:
     if len(request.light_from) > len(views):
         raise UserError(f"--light-from has {len(request.light_from)} directions, for {len(views)} photos")
-    if not given.is_video:
-        common_size([view.path for view in views])
     framing, shifts = frame_fixed(views, request), tripod_shifts(views)
     photos = read_framed(
         views, framing.size, request, lambda index, photo: framing.apply(steadied(photo, shifts[index]))
@@ -57,39 +54,36 @@ def arrange_lamps(given: PhotoFiles, request: Request, verdict: Verdict, views: 
         photos[slot] = photos[index]
     photos = photos[: len(used)]
 
-    doubts: list[str] = []
+    small, names = _small(photos), [views[index].name for index in used]
     if listed is not None:
-        towards, source = _turned(listed[used], framing), "the .lp file"
+        towards, source, doubts = _turned(listed[used], framing), "the .lp file", []
+        against = contradiction(small, towards[:, :2], names)
+        if seem_reversed(small, towards[:, :2]):
+            doubts = ["The surface comes out as a dish. If it is none, the .lp file's directions are all reversed."]
     else:
-        towards, source, doubts = _estimated(_small(photos), views, used, request.light_from, framing)
-    guess = [0, 0, _USUAL_CAMERA if listed is None else FAR]
-    shots = lamp_shots(
-        photos, towards, framing.camera.tolist() if request.fov or views[0].focal else guess, exact=listed is not None
-    )
+        azimuths, source = _given_azimuths(views, used, request.light_from, framing)
+        if source == "the photos" and not lamps.light_moves(small):
+            raise UserError(f"{views[0].path}: neither the camera nor the light seems to move; use `svbrdf predict`")
+        found = lamps.estimate_directions(small, azimuths)
+        towards, doubts, against = found.towards, _doubts(found), _against_azimuths(small, azimuths, names)
     return Arrangement(
         verdict,
-        shots,
-        [views[index].name for index in used],
+        lamp_shots(photos, towards, framing.camera.tolist() if request.fov or views[0].focal else _USUAL_CAMERA),
+        names,
         framing,
         source,
         reasons,
         doubts=doubts,
         measured=listed is not None,
+        failure=against and f"the photos contradict the lamps' directions from {source}: {against}",
     )
 
 
 def lamp_shots(
-    photos: Float[Tensor, "n 3 h w"], towards: Float[Tensor, "n 3"], camera: Sequence[float], *, exact: bool
+    photos: Float[Tensor, "n 3 h w"], towards: Float[Tensor, "n 3"], camera: Sequence[float] = _USUAL_CAMERA
 ) -> Shots:
-    """With the lamps at the distance that their fall-off tells.
-
-    Many `exact` directions measure the broad shape too, as of a coin, so those lamps stay far if they can.
-    """
-    distance = lamps.lamp_distance(torch.stack([F.adaptive_avg_pool2d(photo.float(), 24) for photo in photos]), towards)
-    if exact and distance > _NEAR:
-        distance = FAR
-    distance = min(distance, FAR if exact and len(photos) >= MANY_LAMPS else FAR / 4)
-    return Shots(photos, towards * distance, torch.tensor(camera).float().expand(len(photos), 3), lamp=True)
+    """With far lamps. The fit finds how near they and the camera are."""
+    return Shots(photos, towards * FAR, torch.tensor(camera).float().expand(len(photos), 3), lamp=True)
 
 
 def _small(photos: Float[Tensor, "n 3 h w"]) -> Float[Tensor, "n 3 h2 w2"]:
@@ -109,7 +103,7 @@ def _strays(views: list[View]) -> dict[int, str]:
 
 
 def _take_out_room_light(photos: Float[Tensor, "n 3 h w"], views: list[View]) -> dict[int, str]:
-    """Subtract the photo with the lamp off from the others, in place, and return it."""
+    """Subtract the photo with the lamp off from the others, in place. Returns it, and any like it."""
     small, off = _small(photos), lamps.named_off([view.path for view in views])
     if off is None and len(photos) > FEWEST_LAMPS:
         off = lamps.find_lamp_off(small)
@@ -118,13 +112,15 @@ def _take_out_room_light(photos: Float[Tensor, "n 3 h w"], views: list[View]) ->
     if not lamps.is_darkest(small, off):
         return {off: "the lamp was off, but it was exposed longer than the others, so it cannot be subtracted"}
     lamps.subtract_room_light(photos, off)
-    return {off: "the lamp was off, so its light is subtracted from the others"}
+    left = (small - small[off]).clamp_min(0).mean((1, 2, 3))
+    further = dict.fromkeys((left < _DARK * left.quantile(0.75)).nonzero().flatten().tolist(), "the lamp was off")
+    return further | {off: "the lamp was off, so its light is subtracted from the others"}
 
 
 def _unlit(photos: Float[Tensor, "n 3 h w"], towards: Float[Tensor, "n 3"]) -> dict[int, str]:
     """Of photos whose lamps are known."""
     brightness = _small(photos).mean((1, 2, 3)) / towards[:, 2].clamp_min(0.05)
-    dark, low = brightness < 0.08 * brightness.median(), towards[:, 2] < math.sin(math.radians(_LOWEST))
+    dark, low = brightness < _DARK * brightness.median(), towards[:, 2] < math.sin(math.radians(_LOWEST))
     unlit = dict.fromkeys(dark.nonzero().flatten().tolist(), "it is dark, as if the lamp was off")
     return unlit | dict.fromkeys(low.nonzero().flatten().tolist(), f"its lamp is under {_LOWEST:g}° above the surface")
 
@@ -136,19 +132,31 @@ def _turned(towards: Float[Tensor, "n 3"], framing: Framing) -> Float[Tensor, "n
     return torch.stack([sideways * turned.cos(), sideways * turned.sin(), towards[:, 2]], dim=1)
 
 
-def _estimated(
-    photos: Float[Tensor, "n 3 h w"], views: list[View], used: list[int], light_from: Sequence[float], framing: Framing
-) -> tuple[Float[Tensor, "n 3"], str, list[str]]:
-    """The directions of the `used` views' lamps, what told them, and the doubts."""
+def _given_azimuths(
+    views: list[View], used: list[int], light_from: Sequence[float], framing: Framing
+) -> tuple[list[float | None], str]:
+    """For each of the `used` views, its lamp's side in the crop or None; and what tells the sides."""
     named = lamps.azimuths_in_names([view.path for view in views])
     # A list that is not as long as the set passes over the photos that were left out.
     told = dict(zip(range(len(views)) if len(light_from) == len(views) else used, light_from, strict=False))
     azimuths = [None if (given := told.get(index, named[index])) is None else framing.azimuth(given) for index in used]
     source = "--light-from" if told else "the photos" if azimuths.count(None) == len(used) else "the photos' names"
-    if source == "the photos" and not lamps.light_moves(photos):
-        raise UserError(f"{views[0].path}: neither the camera nor the light seems to move; use `svbrdf predict`")
-    found = lamps.estimate_directions(photos, azimuths)
+    return azimuths, source
+
+
+def _against_azimuths(photos: lamps.Photos, azimuths: Sequence[float | None], names: Sequence[str]) -> str | None:
+    known = {index: math.radians(azimuth) for index, azimuth in enumerate(azimuths) if azimuth is not None}
+    if len(known) < FEWEST_LAMPS:
+        return None
+    angles, slant = torch.tensor([*known.values()]), math.cos(math.radians(lamps.USUAL_ELEVATION))
+    sideways = slant * torch.stack([angles.cos(), angles.sin()], dim=1)
+    if seem_reversed(photos[[*known]], sideways):
+        return "each photo is darker on its lamp's side, as if the shadows' sides were given"
+    return contradiction(photos[[*known]], sideways, [names[index] for index in known])
+
+
+def _doubts(found: lamps.Directions) -> list[str]:
     doubts = [f"The lamps were taken to be {lamps.USUAL_ELEVATION:g}° up. If they were lower, give a --relief below 1."]
     if not found.sure:
         doubts.append("The photos hardly tell the lamps' sides, so bumps may be dents: give --light-from.")
-    return found.towards, source, doubts
+    return doubts

@@ -24,6 +24,8 @@ USUAL_ELEVATION = 45.0
 """In degrees. Photos alone cannot tell a low lamp from steep relief."""
 NEAREST = 2.5
 """In surface units."""
+CLEAR_FALL_OFF = 0.08
+"""In the log of the light, for each surface unit: that of a lamp 25 units away."""
 
 _SIDES = {
     **dict.fromkeys(("right", "east"), (1, 0)),
@@ -57,9 +59,9 @@ def azimuths_in_names(files: Sequence[Path]) -> list[float | None]:
 
 
 def named_off(files: Sequence[Path]) -> int | None:
-    """The photo whose name says that the lamp was off."""
+    """The photo whose name says that the lamp was off; or the first of two, as from before and after the series."""
     named = [index for index, words in enumerate(_own_words(files)) if words & _OFF]
-    return named[0] if len(named) == 1 else None
+    return named[0] if 1 <= len(named) <= 2 else None
 
 
 def _own_words(files: Sequence[Path]) -> list[set[str]]:
@@ -77,7 +79,7 @@ def find_lamp_off(photos: Photos) -> int | None:
     if share > 0.6 or not is_darkest(photos, darkest):
         return None
     # A lamp that is merely weak still shades the surface as much as the others do.
-    loadings = _components(_shading(photos))[0].norm(dim=1)
+    loadings = components_of(shading_of(photos))[0].norm(dim=1)
     return darkest if share < 0.08 or loadings[darkest] < 0.5 * loadings.median() else None
 
 
@@ -99,28 +101,44 @@ def estimate_directions(photos: Photos, azimuths: Sequence[float | None]) -> Dir
     known = torch.tensor([azimuth is not None for azimuth in azimuths])
     angles = torch.tensor([math.radians(azimuth or 0) for azimuth in azimuths])
     given = torch.stack([angles.cos(), angles.sin()], dim=1) * known[:, None]
-    if known.sum() >= 3 and torch.linalg.svdvals(given[known] - given[known].mean(0))[1] > 0.5:
+    spread = known.sum() >= 3 and torch.linalg.svdvals(given[known] - given[known].mean(0))[1] > 0.5
+    if known.all() and not spread:
+        return Directions(_raised(given, given))
+    if spread:
         # Names are rough. The photos correct them, unless the surface is too flat to agree with them at all.
-        shading, mean = _shading(photos, known), given[known].mean(0)
-        loadings, components = _components(shading[known])
-        sideways = _regress(shading, components) @ torch.linalg.pinv(loadings) @ (given[known] - mean) + mean
+        shading, mean = shading_of(photos, known), given[known].mean(0)
+        loadings, components = components_of(shading[known])
+        sideways = regress(shading, components) @ torch.linalg.pinv(loadings) @ (given[known] - mean) + mean
         if (sideways - given)[known].norm(dim=1).max() > 0.6:
             sideways[known] = given[known]
         return Directions(_raised(sideways, sideways[known]))
 
-    loadings, components = _components(_shading(photos))
+    loadings, components = components_of(shading_of(photos))
     sideways = _without_curl(loadings, components)
+    gradients, tilt = fall_off(photos), torch.tensordot(torch.linalg.pinv(sideways) @ loadings, components, dims=1)
+    if _fall_off_knows_better(gradients, sideways, tilt):
+        sideways = gradients if (gradients * given).sum() >= 0 else -gradients
+        return Directions(_raised(sideways, sideways))
     if known.any():
         evidence = 10 * (F.normalize(sideways, dim=1) * given).sum().item()
     else:
-        tilt = torch.tensordot(torch.linalg.pinv(sideways) @ loadings, components, dims=1)
         evidence = _evidence_for(sideways, tilt, photos)
     return Directions(_raised(sideways if evidence >= 0 else -sideways, sideways), abs(evidence) > _CONVINCING)
 
 
+def _fall_off_knows_better(gradients: Float[Tensor, "n 2"], sideways: Float[Tensor, "n 2"], tilt: Tensor) -> bool:
+    """A flat print has no shading to tell the sides, and ridges tell only one axis. Near lamps still show theirs."""
+    widest, narrowest = torch.linalg.svdvals(gradients)
+    all_around = gradients.norm(dim=1).median() > CLEAR_FALL_OFF and narrowest > 0.6 * widest
+    strong, weak = torch.linalg.svdvals(tilt.flatten(1))
+    poor_relief = weak < 0.4 * strong or curl_after(torch.eye(2)[None], tilt) > 0.85
+    disagree = F.cosine_similarity(gradients.flatten(), sideways.flatten(), dim=0).abs() < 0.9
+    return bool(all_around and poor_relief and disagree)
+
+
 def light_moves(photos: Photos) -> bool:
     """Whether the photos differ by more than their exposure and noise."""
-    return bool(_shading(photos).std() > 0.006 or fall_off(photos).square().mean().sqrt() > 0.015)
+    return bool(shading_of(photos).std() > 0.006 or fall_off(photos).square().mean().sqrt() > 0.015)
 
 
 def _evidence_for(sideways: Float[Tensor, "n 2"], tilt: Float[Tensor, "2 h w"], photos: Photos) -> float:
@@ -155,7 +173,7 @@ def fall_off(photos: Photos) -> Float[Tensor, "n 2"]:
     return gradients - gradients.mean(0)
 
 
-def _regress(images: Float[Tensor, "n h w"], on: Float[Tensor, "k h w"]) -> Float[Tensor, "n k"]:
+def regress(images: Float[Tensor, "n h w"], on: Float[Tensor, "k h w"]) -> Float[Tensor, "n k"]:
     on = on.flatten(1) - on.flatten(1).mean(1, keepdim=True)
     return images.flatten(1) @ on.T @ torch.linalg.pinv(on @ on.T, rtol=1e-4)
 
@@ -164,7 +182,7 @@ def _detail(images: Float[Tensor, "n h w"]) -> Float[Tensor, "n h w"]:
     return blur(images, 1) - blur(images, 8)
 
 
-def _shading(photos: Photos, usual: Tensor | slice = slice(None)) -> Float[Tensor, "n h w"]:
+def shading_of(photos: Photos, usual: Tensor | slice = slice(None)) -> Float[Tensor, "n h w"]:
     """Each photo without its exposure, its fall-off and the colour, which the `usual` photos tell. 0 is flat."""
     grey = photos.mean(1)
     even = grey / blur(grey, max(grey.shape[1:]) / 16).clamp_min(_DARK)
@@ -176,17 +194,17 @@ def _shading(photos: Photos, usual: Tensor | slice = slice(None)) -> Float[Tenso
     logs = photos[usual].mean(0).add(_DARK).log()
     colours = blur(torch.cat([1 / (mean[None] + 0.1), logs - logs.mean(0)]), 0.8)
     colours = colours - blur(colours, 4)
-    return shading - torch.tensordot(_regress(shading, colours), colours, dims=1)
+    return shading - torch.tensordot(regress(shading, colours), colours, dims=1)
 
 
-def _components(shading: Float[Tensor, "n h w"]) -> tuple[Float[Tensor, "n 2"], Float[Tensor, "2 h w"]]:
+def components_of(shading: Float[Tensor, "n h w"]) -> tuple[Float[Tensor, "n 2"], Float[Tensor, "2 h w"]]:
     """The two strongest patterns, and each photo's amount of them. The amounts are orthonormal."""
     # A photo full of glints gets no more say than a typical one.
     sizes = shading.flatten(1).norm(dim=1) + 1e-9
     say = (sizes.median() / sizes).clamp_max(1).square()[:, None]
     weighted = shading.flatten(1) * say
     patterns = torch.linalg.eigh(weighted @ weighted.T)[1][:, -2:].T @ weighted
-    loadings, mixing = torch.linalg.qr(_regress(shading, patterns[:, None]))
+    loadings, mixing = torch.linalg.qr(regress(shading, patterns[:, None]))
     return loadings, (mixing @ patterns).view(2, *shading.shape[1:])
 
 
@@ -195,11 +213,6 @@ def _without_curl(loadings: Float[Tensor, "n 2"], components: Float[Tensor, "2 h
 
     Stripes have no curl however they are stretched, so lamps that stand evenly around the surface are preferred.
     """
-    smooth = blur(components, 1)
-    up, right = smooth[:, :-2, 1:-1] - smooth[:, 2:, 1:-1], smooth[:, 1:-1, 2:] - smooth[:, 1:-1, :-2]
-    terms = torch.cat([up, -right]).flatten(1)
-    terms = terms / (terms.square().sum(0) + terms.square().sum(0).mean() + 1e-12).sqrt()
-    gram = terms @ terms.T
     # Rows of the matrix from the components to the tilts: every turn and mirroring, of a few stretches.
     turn, along, stretch, mirror = torch.cartesian_prod(
         torch.arange(0, 180, 2.0).deg2rad(),
@@ -208,16 +221,30 @@ def _without_curl(loadings: Float[Tensor, "n 2"], components: Float[Tensor, "2 h
         torch.tensor([1.0, -1.0]),
     ).T
     a, b = stretch * (2 * along).cos(), stretch * (2 * along).sin()
-    rotation = torch.stack([turn.cos(), -turn.sin() * mirror, turn.sin(), turn.cos() * mirror], dim=1).view(-1, 2, 2)
-    matrices = torch.stack([1 + a, b, b, 1 - a], dim=1).view(-1, 2, 2) @ rotation
-    flat = matrices.flatten(1)
-    curl = (flat @ gram * flat).sum(1) / (flat.square() @ gram.diagonal() + 1e-12)
-    best = matrices[(curl * (1 + 2 * stretch.square())).argmin()]
+    matrices = torch.stack([1 + a, b, b, 1 - a], dim=1).view(-1, 2, 2) @ turning(turn, mirror)
+    best = matrices[(curl_after(matrices, components) * (1 + 2 * stretch.square())).argmin()]
     sideways = loadings @ torch.linalg.inv(best)
     return sideways / sideways.square().sum(1).mean().sqrt()
 
 
+def turning(angle: Float[Tensor, " m"], mirror: Float[Tensor, " m"]) -> Float[Tensor, "m 2 2"]:
+    """Matrices that flip y where `mirror` is -1, and then turn anticlockwise."""
+    return torch.stack([angle.cos(), -angle.sin() * mirror, angle.sin(), angle.cos() * mirror], dim=1).view(-1, 2, 2)
+
+
+def curl_after(matrices: Float[Tensor, "m 2 2"], tilt: Float[Tensor, "2 h w"]) -> Float[Tensor, " m"]:
+    """The mean square curl of the tilts times each matrix: 0 for a height field, and about 1 for noise."""
+    smooth = blur(tilt, 1)
+    up, right = smooth[:, :-2, 1:-1] - smooth[:, 2:, 1:-1], smooth[:, 1:-1, 2:] - smooth[:, 1:-1, :-2]
+    terms = torch.cat([up, -right]).flatten(1)
+    terms = terms / (terms.square().sum(0) + terms.square().sum(0).mean() + 1e-12).sqrt()
+    gram, flat = terms @ terms.T, matrices.flatten(1)
+    return (flat @ gram * flat).sum(1) / (flat.square() @ gram.diagonal() + 1e-12)
+
+
 def _raised(sideways: Float[Tensor, "n 2"], usual: Float[Tensor, "m 2"]) -> Float[Tensor, "n 3"]:
-    """Unit directions, with the median of the `usual` lamps at `USUAL_ELEVATION`."""
-    scale = usual.norm(dim=1).median().clamp_min(1e-6) * math.tan(math.radians(USUAL_ELEVATION))
+    """Unit directions, with the median of the `usual` lamps at `USUAL_ELEVATION`. Those by the camera do not count."""
+    slants = usual.norm(dim=1)
+    slant = slants[slants >= slants.quantile(0.8) / 2].median()
+    scale = slant.clamp_min(1e-6) * math.tan(math.radians(USUAL_ELEVATION))
     return F.normalize(F.pad(sideways / scale, (0, 1), value=1), dim=1)

@@ -1,6 +1,7 @@
 """Telling how a set of photos was taken: by a hand-held phone with its flash, or by a fixed camera with a lamp."""
 
 import logging
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,7 @@ from torch import Tensor
 from svbrdf.capture.lamps import azimuths_in_names
 from svbrdf.capture.markers import SQUARE, Array, transform
 from svbrdf.capture.matching import SIDE, follow, match_by_keypoints
-from svbrdf.capture.tripod import still_photos
+from svbrdf.capture.tripod import shading_reverses, still_photos
 from svbrdf.capture.views import View, thumbnails
 from svbrdf.io.photos import Photo
 from svbrdf.material import fit_size, resize
@@ -26,8 +27,11 @@ logger = logging.getLogger(__name__)
 
 Setup = Literal["phone", "lamp"]
 
-_HIGHLIGHT, _SHADOWS = 0.15, -0.4
-"""Limits of `_patchiness`, which part 8 real lamp sets from 13 of 19 real captures. The other 6 are matte."""
+_HIGHLIGHT, _SHADOWS = 0.12, -0.4
+"""Limits of `_patchiness`. Flash photos of a matte surface lie between them, as most lamp sets do."""
+_MOST = 0.6
+_CENTRAL = 0.45
+"""Surface units from the middle, within which a photo's broad light peaks if its flash was above that."""
 _FEWEST_PIXELS, _MOST_CHECKED = 96, 8
 
 
@@ -40,16 +44,16 @@ class Verdict:
 
 def tell_setup(views: list[View]) -> Verdict:
     named = [azimuth is not None for azimuth in azimuths_in_names([view.path for view in views])]
+    as_lamps = sum(named) >= 3 and len({view.size for view in views}) == 1 and not _flash_fired(views)
+    if as_lamps and (still_photos(views).mean() > _MOST or shading_reverses(views) or not _moves(views)):
+        return Verdict("lamp", "the photos' names give the lamp's side")
     if not camera_is_still(views):
-        if sum(named) >= 3 and len({view.size for view in views}) == 1 and not _flash_fired(views) and is_blank(views):
-            return Verdict("lamp", "the photos' names give the lamp's side")
         return Verdict("phone", "the camera moves")
     if _flash_fired(views):
         return Verdict("phone", "the photos say that the flash fired")
-    if sum(named) >= 3:
-        return Verdict("lamp", "the camera stands still, and the photos' names give the lamp's side")
-    if _patchiness(thumbnails(views)) > _HIGHLIGHT:
-        return Verdict("phone", "the photos are aligned, and a highlight wanders over them")
+    # Photos that are in line as a camera wrote them were not taken by hand.
+    if not any(view.focal for view in views) and _lit_from_above(thumbnails(views)):
+        return Verdict("phone", "the photos are aligned, and each is brightest around a highlight of its own")
     return Verdict("lamp", "the camera stands still")
 
 
@@ -73,12 +77,30 @@ def warn_unless_aligned_flash(
 
 
 def camera_is_still(views: list[View]) -> bool:
-    if still_photos(views).mean() <= 0.6:
-        return False
-    # They also agree in place if only their middles do, or the sensor's own pattern, or dust on the lens.
+    if len(views) > 2 and shading_reverses(views):
+        return True
+    # Photos also agree in place if only their middles do, or the sensor's own pattern, or dust on the lens.
+    return bool(still_photos(views).mean() > _MOST) and not _moves(views)
+
+
+def _moves(views: list[View]) -> bool:
+    """Whether most of a few photos match the first somewhere else than in place."""
     first, others = views[0].texture, [view.texture for view in views[1 :: max(1, len(views) // 3)]]
     matches = (match_by_keypoints(first, other) or follow(first, other, np.eye(3)) for other in others)
-    return sum(is_move(match.homography, first.size) for match in matches if match) <= len(others) / 2
+    moves = (
+        is_move(each.homography, first.size) and not _only_turns(each.homography, first.size)
+        for each in matches
+        if each
+    )
+    return sum(moves) > len(others) / 2
+
+
+def _only_turns(homography: Array, size: tuple[int, int]) -> bool:
+    """A round boss under another lamp looks like the same photo, turned. A hand would also tilt, or come nearer."""
+    places = np.array(size[::-1]) * (0.5 + 0.3 * SQUARE)
+    before, after = ((each - each.mean(0)) @ [1, 1j] for each in (places, transform(homography, places)))
+    turn = np.angle(np.vdot(before, after))
+    return bool(abs(turn) > math.radians(25) and np.abs(after - before * np.exp(1j * turn)).max() < 0.01 * max(size))
 
 
 def is_move(homography: Array, size: tuple[int, int]) -> bool:
@@ -95,6 +117,24 @@ def _flash_fired(views: list[View]) -> bool:
 def is_blank(views: list[View]) -> bool:
     """Whether the photos have too little fine texture to tell if the camera moved."""
     return min(views[0].size) < _FEWEST_PIXELS or all(view.texture.contrast < 0.003 for view in views)
+
+
+def _lit_from_above(photos: Float[Tensor, "n 3 h w"]) -> bool:
+    """Whether these look like straightened flash photos: one from above the middle, and the others from around it.
+
+    A lamp's highlight wanders too. But it is a small glint on a boss, or else mostly lies beyond the frame.
+    """
+    blocks = resize(photos.mean(1, keepdim=True), (96, 96)).view(-1, 12, 8, 12, 8)
+    cells = blocks.transpose(2, 3).flatten(3).median(3).values
+    brightest = cells.amax(0)
+    if (brightest < 0.15 * brightest.quantile(0.9)).float().mean() > 0.25:
+        return False  # A sample on a dark backdrop.
+    logs, (x, y, _) = blur(cells.add(0.003).log(), 1).flatten(1), surface_points((12, 12)).flatten(1)
+    curvature, *slopes, _ = (logs @ torch.linalg.pinv(torch.stack([x * x + y * y, x, y, torch.ones_like(x)]))).T
+    one_is_central = (torch.hypot(*slopes) < -2 * _CENTRAL * curvature).any()
+    peaks = torch.maximum(x.abs(), y.abs())[(logs - logs.quantile(0.25, dim=0)).argmax(1)]
+    most_have_a_peak = curvature.quantile(0.7) < -0.05 or peaks.quantile(0.7) < 0.9
+    return bool(one_is_central and most_have_a_peak and _patchiness(photos) > _HIGHLIGHT)
 
 
 def _patchiness(photos: Float[Tensor, "n 3 h w"]) -> float:

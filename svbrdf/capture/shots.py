@@ -15,8 +15,6 @@ CLIPPED = 0.96
 """Linear value from which a pixel says only "at least this bright". JPEG rings a little below white."""
 FAR = 200.0
 """The distance, in surface units, that stands for a far lamp or camera."""
-MANY_LAMPS = 12
-"""From so many, the other photos outvote a cast shadow, and measure the broad shape."""
 
 
 @dataclass(frozen=True)
@@ -41,8 +39,12 @@ class Shots:
         axes = None if self.axes is None else self.axes[chosen]
         return Shots(self.photos[chosen], self.lights[chosen], self.cameras[chosen], axes, self.lamp)
 
-    def resized(self, size: tuple[int, int]) -> "Shots":
-        return replace(self, photos=torch.stack([resize(photo.float(), size) for photo in self.photos]))
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.photos.shape[-2], self.photos.shape[-1]
+
+    def resized(self, size: tuple[int, int], dtype: torch.dtype = torch.float32) -> "Shots":
+        return replace(self, photos=torch.stack([resize(photo.float(), size).to(dtype) for photo in self.photos]))
 
 
 def load_shots(capture: Capture, size: int | None = None, order: Sequence[int] | None = None) -> Shots:

@@ -14,6 +14,7 @@ from svbrdf.capture.placing import Placement, find_marker_frame
 from svbrdf.capture.plane import find_plane, overlap
 from svbrdf.capture.pose import focal_from_fov
 from svbrdf.capture.views import GREY_SIDE, View
+from svbrdf.color import Encoding
 from svbrdf.errors import UserError
 from svbrdf.io.videos import Frame, read_frames
 from svbrdf.progress import progress_bar
@@ -79,11 +80,12 @@ def _track(first: _Look, looks: Iterator[_Look]) -> tuple[View, list[tuple[_Look
     return reference, tracked
 
 
-def even_frames(path: Path) -> list[View]:
+def even_frames(path: Path, encoding: Encoding | None) -> list[View]:
     """`MOST_FRAMES` frames at even times, for a camera that stands still."""
     count = sum(1 for _ in read_frames(path))
     chosen = set(np.linspace(0, count - 1, MOST_FRAMES).round().astype(int).tolist())
-    return [replace(View.of(frame.photo()), frame=frame.index) for frame in read_frames(path) if frame.index in chosen]
+    frames = (frame for frame in read_frames(path) if frame.index in chosen)
+    return [replace(View.of(frame.photo(encoding)), frame=frame.index) for frame in frames]
 
 
 def _looks(path: Path) -> Iterator[_Look]:

@@ -14,15 +14,18 @@ from jaxtyping import Float
 from numpy.typing import NDArray
 from torch import Tensor
 
+from svbrdf.capture.lamps import estimate_directions
 from svbrdf.capture.markers import Array
 from svbrdf.capture.matching import Image, Texture, summit, translation, whitened
-from svbrdf.capture.views import View
+from svbrdf.capture.views import View, thumbnails
 
 _REACH = 24
 """Pixels of the photo."""
 _AGREE = 6.0
 """In deviations of the phase correlation."""
 _PARTNERS = 4
+_REVERSED = -0.4
+"""A correlation."""
 
 
 def still_photos(views: list[View]) -> NDArray[np.bool_]:
@@ -36,7 +39,8 @@ def still_photos(views: list[View]) -> NDArray[np.bool_]:
 
 def tripod_shifts(views: list[View]) -> Array:
     """For each photo, x and y from a pixel of the first to the same place in it. All 0 unless they clearly help."""
-    images = [Texture(view.centre).fine for view in views if view.centre is not None]
+    textures = [Texture(view.centre) for view in views if view.centre is not None]
+    images = [texture.fine for texture in textures]
     shifts = np.zeros((len(views), 2))
     pairs = [pair for pair in _pairs(images, min(_REACH, min(images[0].shape) // 8)) if pair[2] > _AGREE]
     if not pairs:
@@ -47,10 +51,21 @@ def tripod_shifts(views: list[View]) -> Array:
     for _ in range(4):
         shifts[1:] = np.linalg.lstsq(graph * weights[:, None], moves * weights[:, None], rcond=None)[0]
         weights = heights / (1 + 4 * np.square(graph @ shifts[1:] - moves).sum(1))
+    if _follow_the_lamps(shifts, views):
+        return np.zeros_like(shifts)
     # Cast shadows move with the lamp, and can pass for a slip.
     candidates = [np.zeros_like(shifts), shifts.round(), shifts]
-    costs = _disagreement(images, candidates) + np.array([0, 0.045, 0.05])
+    costs = _unexplained([texture.log for texture in textures], candidates) * np.array([1, 1.12, 1.15])
     return candidates[int(costs.argmin())]
+
+
+def shading_reverses(views: list[View]) -> bool:
+    """Whether most photos are much like the negative of another, as only opposite lamps on one view make them."""
+    if len({view.size for view in views}) > 1:
+        return False
+    detail = np.stack([_detail(view.texture.log, 1, 6).ravel() for view in views])
+    detail /= np.linalg.norm(detail, axis=1, keepdims=True) + 1e-9
+    return bool(np.median((detail @ detail.T).min(1)) < _REVERSED)
 
 
 def steadied(photo: Float[Tensor, "3 h w"], shift: Array) -> Float[Tensor, "3 h w"]:
@@ -84,14 +99,28 @@ def _pairs(images: list[Image], reach: int) -> list[tuple[int, int, float, Array
     return sorted(found, key=lambda pair: pair[:2])
 
 
-def _disagreement(images: list[Image], candidates: Sequence[Array]) -> Array:
-    """For each set of shifts, the log of the share of an image that the others do not predict, on average."""
-    spectra = np.stack([np.fft.rfft2(image) for image in images])
-    across, down = np.fft.rfftfreq(images[0].shape[1]), np.fft.fftfreq(images[0].shape[0])[:, None]
-    costs = []
+def _follow_the_lamps(shifts: Array, views: list[View]) -> bool:
+    """Where hollows are dark, shading looks like the colour moved along the light. A slip knows nothing of the lamp."""
+    towards = estimate_directions(thumbnails(views), [None] * len(views)).towards
+    along, moves = (each - each.mean(0) for each in (towards[:, :2].numpy() * [1, -1], shifts))
+    return bool((along * moves).sum() ** 2 > 0.45 * np.square(along).sum() * np.square(moves).sum())
+
+
+def _unexplained(logs: list[Image], candidates: Sequence[Array]) -> Array:
+    """For each set of shifts, the share of the photos' detail that is left beyond a colour and two slopes."""
+    details, (rows, columns) = [_detail(log, 0.8, 3) for log in logs], logs[0].shape
+    edge = min(int(np.abs(candidates[-1]).max()) + 3, min(rows, columns) // 4)
+    flags, costs = cv2.INTER_LANCZOS4 | cv2.WARP_INVERSE_MAP, []
     for shifts in candidates:
-        turns = shifts[:, :1, None] * across + shifts[:, 1:, None] * down
-        moved = (spectra * np.exp(2j * np.pi * turns).astype(np.complex64)).reshape(len(images), -1)
-        moved /= np.linalg.norm(moved, axis=1, keepdims=True) + 1e-12
-        costs.append(np.linalg.slogdet((moved @ moved.conj().T).real + 0.01 * np.eye(len(images)))[1] / len(images))
+        moved = (
+            cv2.warpAffine(image, translation(shift)[:2], (columns, rows), flags=flags)
+            for image, shift in zip(details, shifts, strict=True)
+        )
+        inner = np.stack([image[edge:-edge, edge:-edge].ravel() for image in moved])
+        energies = np.linalg.eigvalsh(inner @ inner.T)
+        costs.append(energies[: max(1, len(logs) - 3)].sum() / energies.sum() + 1e-4)
     return np.array(costs)
+
+
+def _detail(image: Image, finest: float, broadest: float) -> Image:
+    return cv2.GaussianBlur(image, (0, 0), finest) - cv2.GaussianBlur(image, (0, 0), broadest)

@@ -35,6 +35,7 @@ class View:
     flash_fired: bool | None = None
     frame: int | None = None
     """Its number, where `path` is a video."""
+    orientation: int = 1
 
     @staticmethod
     def of(photo: Photo) -> "View":
@@ -42,7 +43,8 @@ class View:
         small = resample(photo.pixels, fit_size(size, min(GREY_SIDE, max(size))))
         thumbnail = resample(small, fit_size(size, min(THUMBNAIL_SIDE, max(size)))).clamp(0, 1)
         centre = grey_levels(photo.pixels[centre_window(size, CENTRE_SIDE)])
-        return View(photo.path, size, grey_levels(small), centre, thumbnail, photo.focal_35mm, photo.flash_fired)
+        tags = photo.focal_35mm, photo.flash_fired
+        return View(photo.path, size, grey_levels(small), centre, thumbnail, *tags, orientation=photo.orientation)
 
     @property
     def name(self) -> str:

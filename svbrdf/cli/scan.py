@@ -1,16 +1,20 @@
 """`svbrdf scan`"""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from svbrdf.cli import options
 from svbrdf.cli.finishing import finishing_options, print_results
+from svbrdf.cli.problems import fail_if_left_out
+
+if TYPE_CHECKING:
+    from svbrdf.api.scan import Scanned
 
 
 @click.command(short_help="Measure a material from several photos or a video.")
-@click.argument("photos", nargs=-1, required=True, type=options.PATH, metavar="PHOTO...|DIR|VIDEO|FILE.lp")
+@click.argument("photos", nargs=-1, required=True, type=options.PATH, metavar="PHOTO...|DIR...|VIDEO|FILE.lp")
 @click.option("--out", required=True, type=options.PATH, help="The maps go to OUT/<name>/.")
 @click.option(
     "--setup",
@@ -35,17 +39,31 @@ from svbrdf.cli.finishing import finishing_options, print_results
 @options.model
 @options.device
 def command(photos: tuple[Path, ...], out: Path, **settings: Any) -> None:
-    """Measure one material from several photos or a video of a flat surface.
+    """Measure a material from several photos or a video of a flat surface. Several folders are several materials.
 
     Either move a phone over the surface with its flash or torch on, or fix the camera and move a lamp around it.
     """
     from svbrdf.api.predict import Predictions
     from svbrdf.api.scan import scan
+
+    first = scan(photos, out, **settings)
+    results = [first, *first.more]
+    for result in results:
+        click.echo(f"{result.folder.name}:\n" * (len(results) > 1) + "\n".join(_summary(result)))
+    exports = [export for result in results for export in result.exports]
+    print_results(Predictions([result.folder for result in results], exports, []))
+    if any(result.trust.failure for result in results):
+        raise click.ClickException("\n  ".join(first.problems))
+    fail_if_left_out(first.problems)
+
+
+def _summary(result: "Scanned") -> list[str]:
     from svbrdf.report.coverage import COVERAGE_FILE
 
-    result = scan(photos, out, **settings)
     trust, start = result.trust, "flat maps" if result.setup == "lamp" else "the network alone"
     lines = [f"Fitted {len(result.used)} photos, with the {result.setup} set-up."]
+    if trust.failure:
+        return [*lines, "The scan failed, so do not use its maps."]
     if trust.error is None:
         lines.append("No photo could be left out of the fit to measure its error: take one more.")
     else:
@@ -53,6 +71,5 @@ def command(photos: tuple[Path, ...], out: Path, **settings: Any) -> None:
             f"Error (RMSE) on photos left out of the fit: {trust.error:.3f}; {start}: {trust.error_before:.3f}."
         )
     lines.append(f"The highlight has been on {trust.highlight_share:.0%} of the surface: see {COVERAGE_FILE}.")
-    lines += [*trust.doubts, f"To shoot next: {trust.advice}." if trust.advice else "More photos would add little."]
-    click.echo("\n".join(lines))
-    print_results(Predictions([result.folder], result.exports, result.problems))
+    advice = f"To shoot next: {trust.advice}." if trust.advice else "More photos would add little."
+    return [*lines, *trust.doubts, advice]

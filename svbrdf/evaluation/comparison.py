@@ -4,17 +4,20 @@ import statistics
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, TypeGuard
 
+from svbrdf.capture.lamp_shots import FEWEST_LAMPS
 from svbrdf.errors import UserError
 from svbrdf.evaluation.captures import RealCase
 from svbrdf.evaluation.images import ImageFigures
+from svbrdf.evaluation.lamp_sets import LampCase
 from svbrdf.evaluation.materials import Case, Relit, check_finite
 from svbrdf.evaluation.methods import BASELINE, Method, Model
 from svbrdf.evaluation.runs import pooled, runs_by_name
 from svbrdf.evaluation.subjects import Subject
 from svbrdf.evaluation.summaries import Scores, Table, carried_means, describe, differences
+from svbrdf.material import Material
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,9 @@ class Comparison:
         case = subject.load()
         if isinstance(case, RealCase):
             baselines = case.baselines(self.counts, self.image_figures)
+            for count, flat in baselines.items():
+                if _has_true_normals(case, count):
+                    baselines[count] = _with_degrees(flat, case, None)
         else:
             baselines = case.baselines(self.counts, self.image_figures, self.intensity)
         estimates = {
@@ -118,4 +124,15 @@ class Comparison:
             check_finite(material, "the prediction")
         except UserError as error:
             raise UserError(f"{method.name}: {error}") from error
-        return case.scored(material, count, self.image_figures)
+        relit = case.scored(material, count, self.image_figures)
+        if _has_true_normals(case, count):
+            return _with_degrees(relit, case, method.whole_maps(name, case, count))
+        return relit
+
+
+def _has_true_normals(case: Case | RealCase, count: int) -> TypeGuard[LampCase]:
+    return isinstance(case, LampCase) and case.reference is not None and count >= FEWEST_LAMPS
+
+
+def _with_degrees(relit: Relit, case: LampCase, whole: Material | None) -> Relit:
+    return replace(relit, scores=relit.scores | case.normal_scores(whole))

@@ -1,6 +1,7 @@
 """Lamp sets as subjects of a test: a fixed camera, a moved lamp, and an `.lp` file of its directions."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,28 +10,33 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.capture.lamp_shots import lamp_shots
 from svbrdf.capture.shots import FAR, Shots
 from svbrdf.color import Encoding
 from svbrdf.errors import UserError
 from svbrdf.evaluation.captures import RealCase
+from svbrdf.evaluation.materials import same_shape
 from svbrdf.evaluation.photography import Light
+from svbrdf.evaluation.summaries import Scores
 from svbrdf.io.lamp_positions import LampPositions, read_lamp_positions
 from svbrdf.io.photos import common_size, read_photo
-from svbrdf.material import Material, centre_window
+from svbrdf.material import Material, centre_window, unit
 from svbrdf.material.resampling import resample
-from svbrdf.refinement.fitting import refine_material
-from svbrdf.refinement.starts import flat_start
+from svbrdf.metrics import angle_between
 from svbrdf.render import standard
 
-REFERENCE_NORMAL = "reference_normal.png"
+REFERENCE_NORMAL, REFERENCE_MASK = "reference_normal.png", "reference_mask.png"
 _LOWEST = 20
 """Degrees of elevation."""
+
+LampMethod = Callable[[Float[Tensor, "n 3 h w"], Float[Tensor, "n 3"]], Material]
+"""From photos and the directions of their lamps."""
 
 
 @dataclass(frozen=True)
 class LampCase(RealCase):
     """Its first four lamps are those nearest 45° up at the top, bottom, right and left; then ever the farthest."""
+
+    path: Path
 
     @staticmethod
     def load(path: Path) -> "LampCase":
@@ -40,7 +46,7 @@ class LampCase(RealCase):
         cameras = torch.tensor([0, 0, FAR]).expand(len(photos), 3)
         reference = path.parent / REFERENCE_NORMAL
         normal = 2 * _square(reference, "linear") - 1 if reference.exists() else None
-        return LampCase(Shots(photos, FAR * lamps.directions, cameras, lamp=True), normal)
+        return LampCase(Shots(photos, FAR * lamps.directions, cameras, lamp=True), normal, path)
 
     @property
     def light(self) -> Light:
@@ -52,10 +58,42 @@ class LampCase(RealCase):
     def facts(self) -> dict[str, Any]:
         return super().facts() | {"setup": "lamp"}
 
-    def fitted(self, count: int, device: torch.device) -> Material:
-        """As `scan` does it, from the first `count` photos and their directions."""
-        shots = lamp_shots(self.photos[:count], self.shots.lights[:count] / FAR, (0, 0, FAR), exact=True)
-        return refine_material(flat_start(shots), shots, device=device).material
+    def mapped_by(self, method: LampMethod, count: int) -> Material:
+        return method(self.photos[:count], self.shots.lights[:count] / FAR)
+
+    def whole_maps(self, method: LampMethod, count: int) -> Material:
+        """From the photos at their own size, under the lamps of `lamps_for_normals`."""
+        lamps = lamps_for_normals(self.path, count)
+        return method(
+            torch.stack([read_photo(file).pixels.clamp(0, 1).half() for file in lamps.files]), lamps.directions
+        )
+
+    def framed(self, material: Material) -> Material:
+        return material.centre_square(standard.SIZE)
+
+    def normal_scores(self, material: Material | None) -> Scores:
+        """The mean angle to the reference, at its own size and within its mask. None stands for flat maps.
+
+        Maps that show only a part of the photo get no figure.
+        """
+        reference, mask = (self.path.parent / name for name in (REFERENCE_NORMAL, REFERENCE_MASK))
+        size = common_size([reference, mask] if mask.exists() else [reference])
+        material = material or Material.uniform(size)
+        if not same_shape(material.size, size):
+            return {}
+        angles = angle_between(material.resized(size).normal, unit(2 * read_photo(reference, "linear").pixels - 1))
+        inside = angles[read_photo(mask, "linear").pixels[0] > 0.5] if mask.exists() else angles
+        return {"normal_degrees": math.degrees(inside.mean())} if inside.numel() else {}
+
+
+def lamps_for_normals(path: Path, count: int) -> LampPositions:
+    """All of a set with a mask. Of another, up to four as for the other figures, and more evenly through the file."""
+    listed, tested = read_lamp_positions(path), tested_lamps(path)
+    if (path.parent / REFERENCE_MASK).exists():
+        return listed
+    high = [file for file in listed.files if file in tested.files]
+    files = tested.files[:count] if count <= 4 else [high[index * len(high) // count] for index in range(count)]
+    return LampPositions(files, listed.directions[[listed.files.index(file) for file in files]])
 
 
 def tested_lamps(path: Path) -> LampPositions:

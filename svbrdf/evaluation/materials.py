@@ -77,7 +77,7 @@ class Case:
         """Maps of the photos, or of the whole stored material, cut and resized as the truth was."""
         size, whole = self.truth.size, self.whole or self.truth.size
         if self.feed == "render":
-            return material.centre_square(size[0]) if _same_shape(material.size, whole) else resized_to(material, size)
+            return material.centre_square(size[0]) if same_shape(material.size, whole) else resized_to(material, size)
         if material.size == whole:
             return material[centre_window(whole, standard.SIZE)]
         if whole != size and material.size != size:
@@ -139,12 +139,12 @@ def check_finite(material: Material, what: str) -> Material:
 
 
 def resized_to(material: Material, size: tuple[int, int]) -> Material:
-    if not _same_shape(material.size, size):
+    if not same_shape(material.size, size):
         raise UserError(f"its maps are {_sides(material.size)}, which is not the shape of the photos, {_sides(size)}")
     return material.resized(size)
 
 
-def _same_shape(a: tuple[int, int], b: tuple[int, int]) -> bool:
+def same_shape(a: tuple[int, int], b: tuple[int, int]) -> bool:
     """To within the rounding of the smaller one."""
     longer = min(max(a), max(b))
     return all(abs(x - y) <= 1 for x, y in zip(fit_size(a, longer), fit_size(b, longer), strict=True))

@@ -7,16 +7,19 @@ from pathlib import Path
 from typing import Any, Literal
 
 import torch
+from torch import Tensor
 
-from svbrdf.capture.lamp_shots import FEWEST_LAMPS
+from svbrdf.capture.lamp_shots import FEWEST_LAMPS, lamp_shots
 from svbrdf.devices import describe_device
 from svbrdf.errors import UserError
 from svbrdf.evaluation.captures import RealCase
 from svbrdf.evaluation.lamp_sets import LampCase
+from svbrdf.evaluation.least_squares import robust_least_squares
 from svbrdf.evaluation.materials import Case
 from svbrdf.io.materials import MaterialSource, NormalConvention, find_material, find_materials
 from svbrdf.material import Material
 from svbrdf.prediction.predictor import Predictor
+from svbrdf.refinement.measuring import measure
 
 BASELINE = "flat baseline"
 PACKAGED = "packaged"
@@ -33,6 +36,8 @@ class Model:
     predictor: Predictor
     intensity: float | None = None
     told_direction: bool = False
+    under_lamps: bool = False
+    """Whether a lamp network does its work, as in `scan`: its own, or else the packaged one."""
 
     @property
     def files(self) -> list[Path]:
@@ -53,18 +58,48 @@ class Model:
 
     def _working(self, flash: bool) -> Predictor:
         """The packaged weights have a network for each light. A user's stand-in for a `Predictor` may have less."""
+        if self.under_lamps:
+            return self.predictor.for_lamps
         return (not flash and getattr(self.predictor, "daylight", None)) or self.predictor
 
     def maps(self, name: str, case: Case | RealCase, count: int) -> Material:
         if self.told_direction and case.light.azimuth is None:
             raise UserError("--direction: this scene has no sun to tell of")
         if isinstance(case, LampCase) and count >= FEWEST_LAMPS:
-            return case.fitted(count, self.predictor.device)
+            return case.mapped_by(self._scanned, count)
+        if case.light.lamps is not None:
+            return self._working(True)(case.photos[:count], lamps=case.light.lamps[:count])
         if case.light.flash:
             return self.predictor(case.photos[:count], intensity=self.intensity)
         light_from = case.light.azimuth if self.told_direction else None
         shown = case.photos[: 1 if isinstance(case, LampCase) else count]
         return self.predictor(shown, light="daylight", light_from=light_from)
+
+    def whole_maps(self, name: str, case: LampCase, count: int) -> Material:
+        return case.whole_maps(self._scanned, count)
+
+    def _scanned(self, photos: Tensor, towards: Tensor) -> Material:
+        return measure(lamp_shots(photos, towards), self.predictor, keep=1).material
+
+
+class LeastSquares:
+    """It stands beside the models wherever lamp sets are tested with enough lamps."""
+
+    name = "robust least squares"
+
+    @property
+    def files(self) -> list[Path]:
+        return []
+
+    def facts(self, flash: bool) -> dict[str, Any]:
+        return {"description": "Lambert's law, solved four times with weights against highlights and shadows"}
+
+    def maps(self, name: str, case: Case | RealCase, count: int) -> Material:
+        assert isinstance(case, LampCase)
+        return case.mapped_by(robust_least_squares, count)
+
+    def whole_maps(self, name: str, case: LampCase, count: int) -> Material:
+        return case.whole_maps(robust_least_squares, count)
 
 
 class Predictions:
@@ -105,13 +140,16 @@ class Predictions:
         return {"predictions": str(self.folder), "by_count": self.by_count}
 
     def maps(self, name: str, case: Case | RealCase, count: int) -> Material:
+        return case.framed(self.whole_maps(name, case, count))
+
+    def whole_maps(self, name: str, case: Case | RealCase, count: int) -> Material:
         source = self.sources[self.places[count]][name]
         if isinstance(source, str):
             raise UserError(source)
-        return case.framed(source.read(normal_convention=self.convention).material)
+        return source.read(normal_convention=self.convention).material
 
 
-Method = Model | Predictions
+Method = Model | Predictions | LeastSquares
 
 
 def load_models(

@@ -18,7 +18,7 @@ from svbrdf.data.paper_scenes import PAPER_SCENES
 from svbrdf.data.shoot import Shoot, photograph
 from svbrdf.errors import UserError
 from svbrdf.material import Material
-from svbrdf.render import standard
+from svbrdf.render import Scene, standard
 
 MAX_SCENE_PHOTOS = 200
 """They are rendered together, in about 15 MB each."""
@@ -34,6 +34,8 @@ class Light:
     """Of the sun, in degrees."""
     positions: tuple[Float[Tensor, "n 3"], Float[Tensor, "n 3"]] | None = None
     """Each photo's flash and camera."""
+    lamps: Scene | None = None
+    """What a network is told of each photo's light, in a scene that tells it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,7 +89,8 @@ class Photography:
         lights, cameras = (points.expand(1, taken, 3)[0, :photos] for points in (scene.light, scene.camera))
         placed = flash and not (scene.directional or scene.orthographic)
         sun = None if flash or shoot.sun is None else math.degrees(math.atan2(shoot.sun[0, 1], shoot.sun[0, 0])) % 360
-        return pictures[0, :photos], Light(flash=flash, azimuth=sun, positions=(lights, cameras) if placed else None)
+        positions, lamps = (lights, cameras) if placed else None, lighting.lamps and lighting.lamps[0, :photos]
+        return pictures[0, :photos], Light(flash=flash, azimuth=sun, positions=positions, lamps=lamps)
 
 
 def scene_settings(chosen: str | Callable[..., Shoot], overrides: Sequence[str] | Mapping[str, Any]) -> SceneConfig:
@@ -101,6 +104,8 @@ def scene_settings(chosen: str | Callable[..., Shoot], overrides: Sequence[str] 
     base = "paper-2020" if name == "paper-2020" else "paper-2019" if name in PAPER_SCENES else "compact"
     if name == "any-light":
         return load_config(base, {"scene.name": name, "scene.phone": 1, "scene.no_flash": 0.5, **own}).scene
+    if name == "lamps":
+        return load_config("packaged-lamps", {"scene.phone": 0, **own}).scene
     if name not in ("phone", "daylight"):
         return load_config(base, {"scene.name": name, **own}).scene
     scene = load_config(base, {"scene.name": name, "scene.phone": 0, "scene.no_flash": 0, **own}).scene

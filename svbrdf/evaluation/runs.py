@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Sequence
 
 from svbrdf.errors import UserError
-from svbrdf.evaluation.methods import BASELINE, Method, Model
+from svbrdf.evaluation.methods import BASELINE, Method, Model, Predictions
 from svbrdf.evaluation.summaries import Scores
 
 
@@ -41,5 +41,5 @@ def _design(method: Method) -> object:
 
 def _content(method: Method) -> object:
     if not isinstance(method, Model):
-        return method.folder.resolve()
+        return method.folder.resolve() if isinstance(method, Predictions) else method.name
     return getattr(method.predictor, "sha256", None) or id(method.predictor)

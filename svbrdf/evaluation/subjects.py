@@ -97,11 +97,8 @@ def capture_subjects(paths: Sequence[Path], photos: int) -> tuple[list[Subject],
         except UserError as error:
             problems.append(f"{name}: {error}")
             continue
-        reference = [
-            file
-            for file in [path.parent / (lamp_sets.REFERENCE_NORMAL if lamps else REFERENCE_NORMAL)]
-            if file.exists()
-        ]
+        names = (lamp_sets.REFERENCE_NORMAL, lamp_sets.REFERENCE_MASK) if lamps else (REFERENCE_NORMAL,)
+        reference = [path.parent / each for each in names if (path.parent / each).exists()]
         load = partial((LampCase if lamps else RealCase).load, path)
         subjects.append(Subject(name, (path, *files, *reference), load, partial(fingerprints, [], [path])))
     return subjects, problems

@@ -14,7 +14,7 @@ from svbrdf.material.broad import broad_sigma, level
 from svbrdf.material.edits import Edits, edit_height, shape
 from svbrdf.material.evening import even_for_tiling, even_out, remove_bands
 from svbrdf.material.healing import heal, locate
-from svbrdf.material.height import surface_height
+from svbrdf.material.height import height_from_normals, surface_height
 from svbrdf.material.maps import Material, centre_window, fit_size
 from svbrdf.material.pattern import find_pattern
 from svbrdf.material.resampling import Size
@@ -52,6 +52,7 @@ def finish(
     height: Height | None = None,
     width_metres: float | None = None,
     expect_tiling: bool = False,
+    measured_form: bool = False,
     square: bool = False,
     size: int | None = None,
     tileable: bool = False,
@@ -60,7 +61,8 @@ def finish(
     """Heal, crop, turn, even out, tile, resize, extend and shape, in that order and on the CPU.
 
     The given maps stay as they are. `height` and `width_metres` are the material's own. Without a height, the normals
-    give one, less the broad shapes that estimated normals cannot tell. `expect_tiling` is for a library's material.
+    give one, less the broad shapes that estimated normals cannot tell, unless they have a `measured_form`.
+    `expect_tiling` is for a library's material.
     """
     given, tileable, healed = material.size, tileable or edits.extend != 1, None
     surface = Surface(
@@ -101,7 +103,9 @@ def finish(
     periodic = tileable or tiled
 
     material = shape(surface.material, edits, surface.mask, wraps=periodic)
-    if surface.height is None:
+    if surface.height is None and measured_form:
+        height = height_from_normals(material.normal, periodic=tileable or normals_wrap(material.normal))
+    elif surface.height is None:
         periodic = tileable or normals_wrap(material.normal, expected=expect_tiling)
         sigma = broad_sigma(surface.material)  # before `shape`, or an edit of the colour would change the height
         height = level(surface_height(material.normal, periodic=periodic), sigma, wraps=periodic)

@@ -24,6 +24,8 @@ _BLOCK, _BLOCKS = 4, 3
 """A line is fitted over this many blocks across, of this many pixels."""
 _RIDGE = (0.5 / 255) ** 2
 """Contrast below the rounding of an 8-bit photo tells nothing."""
+_FAINT = 0.004
+"""An albedo whose shading is mostly noise."""
 
 
 def pass_size(size: Size) -> Size:
@@ -39,8 +41,38 @@ def reduced(photos: Float[Tensor, "n 3 h w"]) -> Float[Tensor, "n 3 h2 w2"]:
     return F.interpolate(photos, size, mode="bicubic", antialias=True).clamp_(0, 1)
 
 
-def enlarged(material: Material, small: Float[Tensor, "3 h w"], large: Float[Tensor, "3 h2 w2"]) -> Material:
-    """`material` is that of the linear photo `small`, which is `large` shrunk."""
+def enlarged_under_lamps(
+    material: Material,
+    small: Float[Tensor, "n 3 h w"],
+    large: Float[Tensor, "n 3 h2 w2"],
+    lights: Float[Tensor, "n 3"],
+    gains: Float[Tensor, " n"],
+) -> Material:
+    """The colour follows the photos' mean, and the normals follow those of Lambert's law."""
+    inverse = torch.linalg.pinv(F.normalize(lights, dim=1)) / gains
+
+    def guides(photos: Tensor) -> tuple[Tensor, Tensor]:
+        mean, lean = torch.empty(3, *photos.shape[2:]), torch.empty(2, *photos.shape[2:])
+        for rows in row_bands(photos.shape[2:], 2**15):
+            band = photos[:, :, rows].float()
+            mean[:, rows], scaled = band.mean(0), torch.tensordot(inverse, band.mean(1), dims=1)
+            lean[:, rows] = scaled[:2] * ((scaled * scaled).sum(0) + _FAINT**2).rsqrt()
+        return mean, lean
+
+    (small_mean, small_lean), (large_mean, large_lean) = guides(small), guides(large)
+    return enlarged(material, small_mean, large_mean, (small_lean, large_lean))
+
+
+def enlarged(
+    material: Material,
+    small: Float[Tensor, "3 h w"],
+    large: Float[Tensor, "3 h2 w2"],
+    leans: tuple[Float[Tensor, "2 h w"], Float[Tensor, "2 h2 w2"]] | None = None,
+) -> Material:
+    """`material` is that of the linear photo `small`, which is `large` shrunk.
+
+    `leans` are a rough x and y of the normals at both sizes, which then guide those in the photo's place.
+    """
     scratch = torch.empty(large.shape[1:])
 
     def grow(image: Tensor, guide: Tensor, new_detail: Tensor, out: Tensor) -> None:
@@ -56,8 +88,12 @@ def enlarged(material: Material, small: Float[Tensor, "3 h w"], large: Float[Ten
         grow(color.sqrt()[None], _finest(copy[None]), detail, out[None])
         grey_detail.add_(detail, alpha=1 / 3)
     guide = _finest(small.mean(0, keepdim=True))
-    for name in ("normal", "roughness", "specular"):
+    for name in ("roughness", "specular") if leans else ("normal", "roughness", "specular"):
         grow(getattr(material, name), guide, grey_detail, getattr(result, name))
+    if leans:
+        for own, copy, plane, out in zip(material.normal, *leans, result.normal, strict=False):
+            grow(own[None], _finest(copy[None]), plane - _spread(copy, scratch), out[None])
+        result.normal[2] = (1 - result.normal[:2].square().sum(0)).clamp_min_(0.01).sqrt_()
     for rows in row_bands(result.size):
         result.normal[:, rows] = unit(result.normal[:, rows])
     result.diffuse.clamp_(0, 1).square_()

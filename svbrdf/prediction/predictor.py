@@ -14,11 +14,12 @@ from torch import Tensor
 from svbrdf import own_code
 from svbrdf.devices import choose_device
 from svbrdf.errors import UserError
-from svbrdf.io.weights import PACKAGED_DAYLIGHT, find_weights, read_weights
+from svbrdf.io.weights import PACKAGED_DAYLIGHT, PACKAGED_LAMPS, find_weights, read_weights
 from svbrdf.material import Material
 from svbrdf.material.seams import close_borders
 from svbrdf.memory import return_freed_memory
 from svbrdf.models import KINDS, Hints, Network, build_network, parameter_count
+from svbrdf.models.lamps import LampNetwork
 from svbrdf.models.trying_out import try_out
 from svbrdf.prediction.enlarging import enlarged, pass_size, reduced
 from svbrdf.prediction.flash_odds import flash_odds
@@ -82,6 +83,15 @@ class Predictor:
     @functools.cached_property
     def _packaged_daylight(self) -> "Predictor":
         return Predictor.load(PACKAGED_DAYLIGHT, self.device)
+
+    @functools.cached_property
+    def for_lamps(self) -> "Predictor":
+        """What maps photos whose lights are known: this model if it is a lamp network, or else the packaged one."""
+        if isinstance(self.network, LampNetwork):
+            return self
+        packaged = Predictor.load(PACKAGED_LAMPS, self.device)
+        packaged.name = "packaged"
+        return packaged
 
     def tell_light(self, photos: Float[Tensor, "n 3 h w"], flash_fired: bool | None = None) -> Light:
         """Whether linear `photos` were lit by a flash."""
@@ -156,7 +166,8 @@ class Predictor:
                 on_healed(healed)
         if small is not photos:
             return_freed_memory()
-            material = enlarged(material, *(each[0] if len(each) == 1 else each.mean(0) for each in (small, photos)))
+            copy, whole = (each[0] if len(each) == 1 else each.mean(0) for each in (small, photos))
+            material = enlarged(material, copy, whole)
             return_freed_memory()
         return close_borders(material) if wraps else material
 

@@ -102,7 +102,7 @@ def map_whole(network: Network, photos: Photos, context: Any) -> Material:
     """The photos as one tile."""
     height, width = photos.shape[-2:]
     edge = min(network.margin, _EDGE)
-    maps = _map_tile(network, photos, context, *_whole(network, (height, width)))
+    maps = network.detail(*_cut(network, photos, *_whole(network, (height, width))), context)[0]
     return maps.map(lambda x: x.narrow(1, edge, height).narrow(2, edge, width))
 
 
@@ -110,20 +110,31 @@ def map_tiled(
     network: Network, photos: Photos, context: Any, done: Callable[[int], object], wraps: bool = False
 ) -> Material:
     """The photos in tiles that fade into each other. The maps stay where the photos are, and `done` counts pixels."""
+    total = photos.new_zeros(sum(MAP_CHANNELS), *photos.shape[-2:])
+    result = Material(*total.split(MAP_CHANNELS))
+    for tile, points, add in tiles_of(network, photos, wraps):
+        done(add(total, torch.cat(network.detail(tile, points, context)[0].maps)))
+    return Material(unit(result.normal), *(image.clamp_(0, 1) for image in result.maps[1:]))
+
+
+def tiles_of(
+    network: Network, photos: Photos, wraps: bool = False
+) -> Iterator[tuple[Tensor, Tensor, Callable[[Tensor, Tensor], int]]]:
+    """Each tile's photos and points, and `add(total, maps)`, which fades its maps into the whole and counts pixels."""
     height, width = photos.shape[-2:]
     # Memory goes with the number of photos times a tile's area.
-    tile = network.tile if len(photos) <= 2 else max(512, network.tile // 2)
-    result = Material(*(photos.new_zeros(channels, height, width) for channels in MAP_CHANNELS))
+    tile = network.tile if len(photos) <= 2 else min(network.tile, max(512, network.tile // 2))
     for rows, row_weights in _spans(network, height, tile, wraps):
         for columns, column_weights in _spans(network, width, tile, wraps):
-            maps = _map_tile(network, photos, context, rows, columns, wraps).to(photos.device)
-            top, left = max(rows[0], 0), max(columns[0], 0)
-            weights = (row_weights[:, None] * column_weights).to(photos.device)
-            inside = maps[:, top - rows[0] :, left - columns[0] :][:, : len(row_weights), : len(column_weights)]
-            for total, part in zip(result.maps, inside.maps, strict=True):
-                total[:, top : top + len(row_weights), left : left + len(column_weights)].addcmul_(part, weights)
-            done(round(weights.sum().item()))
-    return Material(unit(result.normal), *(image.clamp_(0, 1) for image in result.maps[1:]))
+            add = functools.partial(_add_tile, rows[0], columns[0], row_weights[:, None] * column_weights)
+            yield *_cut(network, photos, rows, columns, wraps), add
+
+
+def _add_tile(row: int, column: int, weights: Tensor, total: Tensor, maps: Tensor) -> int:
+    (rows, columns), top, left = weights.shape, max(row, 0), max(column, 0)
+    inside = maps.to(total.device)[:, top - row :, left - column :][:, :rows, :columns]
+    total[:, top : top + rows, left : left + columns].addcmul_(inside, weights.to(total.device))
+    return round(weights.sum().item())
 
 
 def _spans(network: Network, length: int, tile: int, wraps: bool = False) -> Iterator[tuple[Size, Tensor]]:
@@ -157,12 +168,6 @@ def _whole(network: Network, size: Size) -> tuple[Size, Size]:
     edge = min(network.margin, _EDGE)
     rows, columns = ((-edge, _padded(network, length, edge) - edge) for length in size)
     return rows, columns
-
-
-def _map_tile(
-    network: Network, photos: Photos, context: Any, rows: Size, columns: Size, wraps: bool = False
-) -> Material:
-    return network.detail(*_cut(network, photos, rows, columns, wraps), context)[0]
 
 
 def _cut(network: Network, photos: Photos, rows: Size, columns: Size, wraps: bool = False) -> tuple[Tensor, Tensor]:

@@ -25,7 +25,7 @@ from svbrdf.refinement.camera_fit import (
     sample_grid,
     tolerance_for,
 )
-from svbrdf.refinement.map_change import GLOSS, MapChange, from_channels, to_channels
+from svbrdf.refinement.map_change import GLOSS, MapChange, from_channels, same_metal, to_channels
 
 _REAL_TOLERANCE = 0.1
 """About what a fit to real photos ends with."""
@@ -52,7 +52,8 @@ class BroadFit:
     def applied(self, start: Material, points: Float[Tensor, "3 h w"]) -> Material:
         """Any part of the starting maps, with the broad change."""
         channels = to_channels(start)
-        return from_channels(channels + self._at(self.field, points) + self.change.gloss_by_color(channels))
+        changed = from_channels(channels + self._at(self.field, points) + self.change.gloss_by_color(channels))
+        return same_metal(changed, start) if self.camera.lamp else changed
 
     def gain_at(self, points: Float[Tensor, "3 h w"]) -> Float[Tensor, "n 3 h w"]:
         return self._at(self.gain.flatten(0, 1), points).unflatten(0, (-1, 3))
@@ -73,16 +74,20 @@ def fit_broad(
     grid: int,
     measured: bool,
     device: torch.device | str,
+    rig: CameraFit | None = None,
 ) -> BroadFit:
     """On about `grid` × `grid` pixels. Without `intensity`, the mean albedo stays that of `start`."""
-    light = best_intensity(start, shots) if intensity is None else torch.tensor(intensity).float().expand(3)
-    camera = CameraFit(shots, light.to(device), measured=measured)
-    camera.log_intensity.requires_grad_(intensity is None)
     sparse, photos, points = sample_grid(start, shots, grid)
     sparse, photos, points = sparse.to(device), photos.to(device), points.to(device)
-    change = MapChange(sparse, free_gloss=not shots.lamp or find_coverage(shots).share >= GLOSS_SEEN)
-    change.offset(_fit_camera(sparse, photos, points, camera, change.free_gloss, min(steps, _CAMERA_STEPS)))
-    _fit_maps(change, camera, photos, points, steps, keep_albedo=intensity is None)
+    free_gloss = not shots.lamp or find_coverage(shots).share >= GLOSS_SEEN
+    change = MapChange(sparse, free_gloss=free_gloss, lamp=shots.lamp)
+    if (camera := rig) is None:
+        # Unless told, the light is white. A tinted one would take up the start's errors of colour, and spread them.
+        light = torch.tensor(intensity).float() if intensity else best_intensity(start, shots).log().mean().exp()[None]
+        camera = CameraFit(shots, light.to(device), measured=measured)
+        camera.log_intensity.requires_grad_(intensity is None)
+        change.offset(fit_camera(sparse, photos, points, camera, free_gloss, steps))
+    _fit_maps(change, camera, photos, points, steps, keep_albedo=camera.log_intensity.requires_grad)
     camera.requires_grad_(False)
     change.requires_grad_(False)
 
@@ -94,7 +99,7 @@ def fit_broad(
     if shots.lamp:
         # What a lamp's photos still differ by is mostly cast shadow, which the second stage leaves out by itself.
         root_gain = torch.ones_like(root_gain)
-    field = _smooth(values - change.gloss_by_color(change.start), sigma / 3 if shots.lamp else sigma)
+    field = _smooth(values - change.gloss_by_color(change.start), sigma)
     weights = photos.isfinite() * (outside_shadow(rendered, photos) if shots.lamp else 1)
     noise = ((weights * difference.square()).sum() / weights.sum()).sqrt().item()
     return BroadFit(camera, change, field, root_gain.square(), max(noise, _LEAST_NOISE), start.size)
@@ -109,7 +114,8 @@ def _variety(shots: Shots) -> float:
     return 1.0 if shots.lamp else spread**4 / (spread**4 + _HALF_VARIED**4)
 
 
-def _fit_camera(
+@torch.enable_grad()
+def fit_camera(
     start: Material, photos: Tensor, points: Tensor, camera: CameraFit, free_gloss: bool, steps: int
 ) -> Float[Tensor, "9"]:
     """Fit the camera while the maps are still, so that its errors do not go into them.
@@ -123,7 +129,7 @@ def _fit_camera(
         return F.pad(torch.cat([gloss[:1] * free_gloss, gloss[1:].expand(3)]), (GLOSS.start, 0))
 
     optimizer = _optimizer([gloss], camera)
-    for _ in _descend(optimizer, steps, 0.06, "Placing the lights"):
+    for _ in _descend(optimizer, min(steps, _CAMERA_STEPS), 0.06, "Placing the lights"):
         material = from_channels(channels + offset()[:, None, None])
         loss, _ = _photo_cost(camera.photograph(material, points), photos, camera.lamp)
         stay = (0.1 if camera.lamp else 1) * (1e-4 * gloss[0].square() + 1e-3 * gloss[1].square())
@@ -144,11 +150,11 @@ def _fit_maps(
         material = change.material(values)
         loss, misfit = _photo_cost(camera.photograph(material, points), photos, camera.lamp)
         # The prior's weights suit seven photos. Fewer are less evidence.
-        loss = loss + change.prior(values, misfit, flat_start=camera.lamp, far=camera.far) * 7 / len(photos)
+        loss = loss + change.prior(values, misfit) * 7 / len(photos)
         # Early on, the misfit is that of the starting maps, and says nothing of how well GGX can do.
         loss = loss + camera.penalty(misfit * (step > steps / 3))
         if keep_albedo:
-            loss = loss + 0.1 * (_log_albedo(material) - albedo).square().sum()
+            loss = loss + 0.3 * (_log_albedo(material) - albedo).square()
         loss.backward()
         optimizer.step()
         camera.project()
@@ -182,8 +188,8 @@ def _descend(optimizer: torch.optim.Optimizer, steps: int, rate: float, label: s
         yield step
 
 
-def _log_albedo(material: Material) -> Float[Tensor, "3"]:
-    return (material.diffuse + material.specular).mean((1, 2)).log()
+def _log_albedo(material: Material) -> Tensor:
+    return (material.diffuse + material.specular).mean((1, 2)).log().mean()
 
 
 def _smooth(images: Tensor, sigma: float) -> Tensor:

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from svbrdf.capture.shots import CLIPPED, FAR, MANY_LAMPS, Shots
+from svbrdf.capture.shots import CLIPPED, Shots
 from svbrdf.color import linear_to_srgb
 from svbrdf.material import Material
 from svbrdf.material.maps import row_bands
@@ -24,40 +24,36 @@ _MIDDLE_GREY = 0.18
 class CameraFit(nn.Module):
     """All that is unknown but the maps: the light's intensity, beam and place, room light, exposure and tone curve."""
 
-    def __init__(self, shots: Shots, intensity: Float[Tensor, "3"], *, measured: bool = True) -> None:
+    def __init__(self, shots: Shots, intensity: Float[Tensor, " #3"], *, measured: bool = True) -> None:
         """Positions that were not `measured` but estimated may move much further across the surface."""
         super().__init__()
         self.measured, self.lamp = measured, shots.lamp
         device = intensity.device
 
-        def unknown(*shape: int, free: bool = True, value: float = 0.0) -> nn.Parameter:
-            return nn.Parameter(torch.full(shape, value, device=device), requires_grad=free)
+        def unknown(*shape: int, value: float = 0.0) -> nn.Parameter:
+            return nn.Parameter(torch.full(shape, value, device=device))
 
         self.lights, self.cameras = shots.lights.to(device), shots.cameras.to(device)
         self.axes = None if shots.axes is None else shots.axes.to(device)
         self.distance = self.lights.norm(dim=-1).mean()
-        self.far = bool(self.distance > FAR / 2)
-        self.high = F.normalize(self.lights, dim=1)[:, 2:] > math.sin(math.radians(60))
         self.log_intensity = nn.Parameter(intensity.clamp_min(1e-8).log())
         self.log_exposure = unknown(len(shots), 3)
         # The log of a power about middle grey, and how far the highlights roll off. Zeros are plain sRGB.
-        self.contrast, self.shoulder = unknown(1, free=not self.lamp), unknown(1, free=not self.lamp)
+        self.contrast, self.shoulder = unknown(1), unknown(1)
         # Even light from the room, in tenths of what the flash gives a surface that faces it.
-        self.room = unknown(1, free=not self.lamp)
+        self.room = unknown(1)
         # The cone and the lens's vignetting together, as the darkening (in e-folds) one unit off centre.
-        self.fall_off = unknown(1, free=not self.lamp)
+        self.fall_off = unknown(1)
         # Where the beam points: 0 is where the camera looks, or the surface's centre, and 1 is straight down.
-        self.aim = unknown(1, free=not self.lamp, value=0.3 if shots.axes is None else 0.0)
+        self.aim = unknown(1, value=0.3 if shots.axes is None else 0.0)
         # Lengths are in tenths of the light's distance, so that one learning rate suits every parameter.
-        self.shift = unknown(len(shots), 3, free=not (self.lamp and measured))
+        self.shift = unknown(len(shots), 3)
         # From the lens to the flash, along the phone's right and up.
-        self.offset = unknown(2, free=not self.lamp)
-        # A lamp's beam has any shape: the log of its strength is a quadratic over the surface. A far one's is even.
-        self.beam = unknown(len(shots), 5, free=self.lamp and not self.far)
+        self.offset = unknown(2)
 
     @property
     def intensity(self) -> Float[Tensor, "3"]:
-        return self.log_intensity.exp()
+        return self.log_intensity.exp().expand(3)
 
     @property
     def exposures(self) -> Float[Tensor, "n 3"]:
@@ -66,13 +62,11 @@ class CameraFit(nn.Module):
 
     def scene(self, shots: slice = slice(None)) -> Scene:
         """The scenes of the fitted shots."""
-        # A move that all lights share is the offset's to explain. Only a high lamp has a highlight to place it.
-        shift = 0.1 * self.distance * (self.shift * self.high if self.lamp else self.shift - self.shift.mean(0))[shots]
+        # A move that all lights share is the offset's to explain.
+        shift = 0.1 * self.distance * (self.shift - self.shift.mean(0))[shots]
         axes = None if self.axes is None else self.axes[shots]
-        scene = self.scene_at(self.lights[shots] + shift, self.cameras[shots] + shift * (not self.lamp), axes)
-        exposures = self.exposures[shots]
-        assert scene.ambient is not None
-        return replace(scene, intensity=scene.intensity * exposures, ambient=scene.ambient * exposures)
+        scene = self.scene_at(self.lights[shots] + shift, self.cameras[shots] + shift, axes)
+        return scene.brighter(self.exposures[shots])
 
     def scene_at(self, lights: Tensor, cameras: Tensor, axes: Tensor | None = None) -> Scene:
         """The same light at other places, with no correction for the single shot."""
@@ -84,18 +78,12 @@ class CameraFit(nn.Module):
             looked_at = cameras - axes[..., 2, :] * cameras[..., 2:] / axes[..., 2, 2:]
         room = self.intensity * (0.1 * self.room / (math.pi * self.distance**2))
         scene = Scene(light=lights, camera=cameras, intensity=self.intensity, ambient=room)
-        if self.lamp:
-            return scene
         target = F.pad(torch.lerp(looked_at, lights, self.aim)[..., :2], (0, 1))
         return replace(scene, cone_target=target, cone_power=self.fall_off * 2 / torch.log1p(self.distance**-2))
 
     def beams(self, points: Float[Tensor, "3 h w"], shots: slice = slice(None)) -> Float[Tensor, "n 1 #h #w"]:
-        """A factor on each lamp's light. What all lamps share would be the colour's, so their mean is taken out."""
-        if not self.lamp:
-            return points.new_ones(1, 1, 1, 1)
-        x, y, _ = points
-        terms = torch.stack([x, y, x * y, x * x - 1 / 3, y * y - 1 / 3])
-        return torch.tensordot((self.beam - self.beam.mean(0))[shots], terms, dims=1).exp()[:, None]
+        """A factor on each shot's light, for what its scene does not hold."""
+        return points.new_ones(1, 1, 1, 1)
 
     def photograph(self, material: Material, points: Tensor, shots: slice = slice(None)) -> Float[Tensor, "n 3 h w"]:
         """What the fitted shots would show of `material`: linear, and not clipped."""
@@ -113,12 +101,11 @@ class CameraFit(nn.Module):
         doubtful = self.contrast.square() + self.shoulder + (self.fall_off + self.room) * (self.axes is None)
         tint = self.log_exposure - self.log_exposure.mean(-1, keepdim=True)
         return (
-            (1e-4 if self.beam.requires_grad else 2e-3) * self.log_exposure.square().mean()
+            2e-3 * self.log_exposure.square().mean()
             + 0.05 * tint.square().mean()
             + (0.03 if self.measured else 2e-4) * self.shift[:, :2].square().mean()
             + 0.02 * self.shift[:, 2].square().mean()
             + 1e-4 * self.offset.square().sum()
-            + 0.03 * self.beam.square().mean()
             + 2e-3 * self.contrast.square().sum()
             + 1e-5 * self.shoulder.sum()
             + 3e-4 * self.fall_off.sum()
@@ -145,8 +132,6 @@ def photo_difference(radiance: Tensor, photos: Tensor) -> Tensor:
 
 def outside_shadow(rendered: Tensor, photos: Tensor) -> Float[Tensor, "n 1 h w"]:
     """A weight, near 0 where a photo is far darker than its render: a cast shadow says nothing of the maps."""
-    if len(photos) >= MANY_LAMPS:
-        return torch.ones_like(photos[:, :1])
     seen, expected = (image.mean(1, keepdim=True).nan_to_num() + 1e-3 for image in (photos, rendered.detach()))
     return (2 * seen / expected).clamp(0.05, 1) ** 3
 

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from jaxtyping import Float
@@ -35,7 +35,7 @@ class Refinement:
     """How much brighter each photo is than `intensity` would make it."""
     lights: Float[Tensor, "n 3"]
     """Where the fit put them."""
-    camera: CameraFit | None = None
+    camera: CameraFit
 
 
 def refine_material(
@@ -48,16 +48,19 @@ def refine_material(
     tile: int = TILE,
     measured: bool = True,
     grid: int = GRID,
+    rig: CameraFit | None = None,
 ) -> Refinement:
     """Fit `start` to the shots. Both are on the CPU and of one size, and so is the result.
 
     Without `intensity` the light is fitted too, and the mean albedo stays that of `start`. The first stage takes
     `steps` on about `grid` × `grid` pixels. The second goes tile by tile, so its memory does not grow with the photos.
-    Positions that were not `measured` are only a first guess.
+    Positions that were not `measured` are only a first guess. A `rig` has been fitted to `start` already.
     """
     assert start.size == shots.photos.shape[-2:]
     start = start.map(torch.Tensor.detach)
-    broad = fit_broad(start, shots, intensity=intensity, steps=steps, grid=grid, measured=measured, device=device)
+    broad = fit_broad(
+        start, shots, intensity=intensity, steps=steps, grid=grid, measured=measured, device=device, rig=rig
+    )
     material = start.map(lambda image: image.new_empty(image.shape))
     fit_tile = _fit_large_tile if math.prod(start.size) > _LARGE else _fit_tile
     for rows, columns in progress_bar(list(_tiles(start.size, tile)), "Fitting", unit="tile", leave=False, delay=1):
@@ -74,15 +77,7 @@ def refine_material(
 
 
 def _fit_tile(prior: Material, photos: Tensor, points: Tensor, broad: BroadFit) -> Material:
-    def fit(prior: Material, doubt: Doubt) -> Material:
-        return fit_pixels(prior, prior, photos, points, broad.camera, broad.gain_at(points), broad.noise, doubt, 2)
-
-    if not broad.camera.lamp:
-        return fit(prior, _doubt(broad))
-    # From flat, a glossy surface has false minima. A matte one has none, so its normals are found first.
-    matte = fit(replace(prior, specular=torch.zeros_like(prior.specular)), _doubt(broad))
-    near_matte = replace(_doubt(broad), tilt=0.08 if broad.change.free_gloss else 0.02)
-    return fit(replace(prior, normal=matte.normal), near_matte)
+    return fit_pixels(prior, prior, photos, points, broad.camera, broad.gain_at(points), broad.noise, _doubt(broad), 2)
 
 
 def _fit_large_tile(prior: Material, photos: Tensor, points: Tensor, broad: BroadFit) -> Material:
@@ -96,7 +91,7 @@ def _fit_large_tile(prior: Material, photos: Tensor, points: Tensor, broad: Broa
 
 def _doubt(broad: BroadFit) -> Doubt:
     if broad.camera.lamp:
-        return Doubt(tilt=1.5, curl=0.15, albedo=10, gloss=0.3 if broad.change.free_gloss else 0.03)
+        return Doubt(tilt=0.04, curl=0.05, albedo=0.05, gloss=0.3 if broad.change.free_gloss else 0.03)
     # The deeper the network finds the relief, the more it may be wrong by.
     tilt = min(max(1.5 * broad.change.start[TILT].std().item(), 0.05), 0.3)
     return Doubt(tilt=tilt, curl=0.35 * tilt, albedo=0.04, gloss=0.3)

@@ -3,6 +3,8 @@
 Maps are changed as nine unbounded channels, so that no step leaves their range.
 """
 
+from dataclasses import replace
+
 import torch
 import torch.nn.functional as F
 from jaxtyping import Float
@@ -17,8 +19,13 @@ TILT, DIFFUSE, GLOSS = slice(0, 2), slice(2, 5), slice(5, 9)
 STAY_TILT, STAY_DIFFUSE, STAY_GLOSS = 0.015, 0.001, 0.001
 STAY_SPECULAR, STAY_UNTINTED = 0.003, 0.001
 NO_BOWL, NO_DARK_CORNERS = 0.3, 0.01
+STAY_LEVEL = 10.0
+"""In place of NO_BOWL under lamps, whose start has been levelled."""
 NO_BLOTCHES, BLOTCH_CELLS = 0.75, 12
-FLAT_START = 0.05
+_GLOSSIEST_DIELECTRIC, _METAL = 0.06, 0.1
+"""Reflectances. Above the first, `to_metalness` finds some metal."""
+_DULLEST_METAL = 0.8
+"""As a share of its reflectance at the start."""
 
 
 def to_channels(material: Material) -> Float[Tensor, "9 h w"]:
@@ -32,6 +39,20 @@ def from_channels(channels: Float[Tensor, "9 h w"]) -> Material:
     return Material(normal_from_tilt(channels[TILT]), diffuse.square(), roughness, specular.square())
 
 
+def same_metal(fitted: Material, start: Material) -> Material:
+    """`fitted`, with metal just where `start` has it. A strong, broad lobe also mimics what a matte surface does.
+
+    A metal keeps its colour: between its glints the fit would darken it, and tint what diffuse light there is.
+    """
+    is_metal, hue = start.specular.amax(0) > _METAL, start.specular / (start.specular.mean(0) + 1e-6)
+    metal = fitted.specular.maximum(_DULLEST_METAL * start.specular)
+    return replace(
+        fitted,
+        diffuse=torch.where(is_metal, (fitted.diffuse.mean(0) * hue).clamp_max(1), fitted.diffuse),
+        specular=torch.where(is_metal, metal, fitted.specular.clamp_max(_GLOSSIEST_DIELECTRIC)),
+    )
+
+
 class MapChange(nn.Module):
     """A change to `start`, as a sum of ever coarser grids, down to one cell.
 
@@ -39,13 +60,14 @@ class MapChange(nn.Module):
     follows the start's colour: what is learned about the red paint under the highlight holds for red paint elsewhere.
     """
 
-    def __init__(self, start: Material, *, free_gloss: bool = True) -> None:
-        """Without `free_gloss`, only the strength of the specular reflection moves, and alike everywhere.
+    def __init__(self, start: Material, *, free_gloss: bool = True, lamp: bool = False) -> None:
+        """Without `free_gloss`, roughness and specular stay.
 
-        Where no highlight was seen, a mirror explains the photos as well as a matte surface does.
+        Where no highlight was seen, a mirror explains the photos as well as a matte surface does. Under a
+        `lamp`, the start has decided what is metal.
         """
         super().__init__()
-        self.start, self.free_gloss = to_channels(start), free_gloss
+        self.start, self.free_gloss, self.metal_of = to_channels(start), free_gloss, start if lamp else None
         sizes = [start.size]
         while max(sizes[-1]) > 1:
             sizes.append(((sizes[-1][0] + 1) // 2, (sizes[-1][1] + 1) // 2))
@@ -82,10 +104,7 @@ class MapChange(nn.Module):
         for grid in finer:
             total = grid + F.interpolate(total, grid.shape[-2:], mode="bilinear")
         change = torch.tensordot(self.mixing, total[0], dims=1) + self.gloss_by_color(self.start)
-        if self.free_gloss:
-            return change
-        roughness, specular = change[GLOSS].split([1, 3])
-        return torch.cat([change[: GLOSS.start], torch.zeros_like(roughness), specular.mean().expand_as(specular)])
+        return change if self.free_gloss else F.pad(change[: GLOSS.start], (0, 0, 0, 0, 0, 4))
 
     def gloss_by_color(self, channels: Float[Tensor, "9 h w"]) -> Float[Tensor, "9 h w"]:
         """The part of the change that follows the colour, for any pixels of the starting maps."""
@@ -93,14 +112,11 @@ class MapChange(nn.Module):
         return torch.tensordot(self.mixing[:, GLOSS] @ self.gloss_from_color * self.free_gloss, color, dims=1)
 
     def material(self, change: Float[Tensor, "9 h w"]) -> Material:
-        return from_channels(self.start + change)
+        changed = from_channels(self.start + change)
+        return changed if self.metal_of is None else same_metal(changed, self.metal_of)
 
-    def prior(self, change: Float[Tensor, "9 h w"], misfit: Tensor, *, flat_start: bool, far: bool) -> Tensor:
-        """The cost of a change. `misfit` is 0 for photos that GGX explains, and about 1 for a typical real capture.
-
-        A `flat_start` is no estimate of the relief or the colour, so leaving it costs little. Lamps that are `far`
-        have no fall-off to mistake for a bowl.
-        """
+    def prior(self, change: Float[Tensor, "9 h w"], misfit: Tensor) -> Tensor:
+        """The cost of a change. `misfit` is 0 for photos that GGX explains, and about 1 for a typical real capture."""
         tilt, diffuse, gloss = change.split([2, 3, 4])
         specular = gloss[1:]
         # One highlight is evidence enough for the whole surface, so the mean gloss moves almost freely.
@@ -111,10 +127,10 @@ class MapChange(nn.Module):
         blotches = blotches - blotches.mean((1, 2), keepdim=True)
         # A bowl in the normals, dark corners in the colour and the flash's fall-off look much alike.
         broad = _broad_waves(change[: GLOSS.start])
-        matte = STAY_TILT * tilt.square().mean() + STAY_DIFFUSE * diffuse.square().mean()
-        bowl = NO_BOWL * broad[TILT].square().sum(1).mean()
         return (
-            (FLAT_START * (matte + 0.1 * bowl * (not far)) if flat_start else matte + bowl)
+            STAY_TILT * tilt.square().mean()
+            + STAY_DIFFUSE * diffuse.square().mean()
+            + (NO_BOWL if self.metal_of is None else STAY_LEVEL) * broad[TILT].square().sum(1).mean()
             + STAY_GLOSS * uneven_gloss.square().mean()
             + STAY_SPECULAR * specular.square().mean()
             + STAY_UNTINTED * (specular - specular.mean(0)).square().mean()

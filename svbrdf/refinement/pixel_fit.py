@@ -16,6 +16,7 @@ from torch import Tensor
 from svbrdf.material import Material, normal_from_tilt, tilt_from_normal
 from svbrdf.material.maps import row_bands
 from svbrdf.refinement.camera_fit import NOISE_FLOOR, CameraFit, outside_shadow, photo_difference
+from svbrdf.refinement.map_change import same_metal
 from svbrdf.render import render
 
 _NUDGE = 0.01
@@ -80,7 +81,8 @@ def fit_pixels(
         unknowns, albedo = unknowns + step, (albedo - (albedo_slopes * step[:, None]).sum(0)).clamp(0, 1)
     specular = _specular(unknowns, prior.specular)
     diffuse = (albedo / (1 - specular)).clamp_max(1)
-    return Material(normal_from_tilt(unknowns[:2]), diffuse, unknowns[2:3].sigmoid(), specular)
+    fitted = Material(normal_from_tilt(unknowns[:2]), diffuse, unknowns[2:3].sigmoid(), specular)
+    return same_metal(fitted, prior) if camera.lamp else fitted
 
 
 def _unknowns(material: Material, prior: Material) -> Float[Tensor, "4 h w"]:

@@ -27,7 +27,6 @@ def realign(shots: Shots, start: Material, device: torch.device | str) -> None:
     size = fit_size(start.size, min(_SIDE, max(start.size)))
     small = shots.resized(size)
     fit = refine_material(start.resized(size), small, steps=25, grid=32, measured=False, device=device)
-    assert fit.camera is not None
     material, points, fields = fit.material.to(device), surface_points(size, device), []
     for index, photo in enumerate(small.photos):
         rendered = fit.camera.photograph(material, points, slice(index, index + 1))[0].cpu()

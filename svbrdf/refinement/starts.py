@@ -1,8 +1,7 @@
-"""The maps that a fit starts from, and stays near where the photos tell nothing."""
+"""The maps that a fit to flash photos starts from, and stays near where the photos tell nothing."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import torch
 from jaxtyping import Float
@@ -10,20 +9,18 @@ from torch import Tensor
 
 from svbrdf.capture.shots import Shots
 from svbrdf.material import Material, fit_size, resize
-from svbrdf.material.maps import row_bands
 from svbrdf.prediction.predictor import Predictor
-from svbrdf.render import Scene, irradiance, standard, surface_points
+from svbrdf.render import standard
 
 _MOST_PHOTOS, _MOST_PIXELS = 8, 2**22
 """What the network is shown: photos, and pixels in all of them. The fit adds what the rest tell."""
 _DISTANCES = 1.3, 10.0
 """Those of the flashes that the packaged weights are trained on."""
-_LAMP_ROUGHNESS, _WHITEST = 0.55, 0.9
 
 
 def network_start(predictor: Predictor, shots: Shots, intensity: Sequence[float] | None = None) -> Material:
     """For flash photos. The most frontal one sets the distance."""
-    size = shots.photos.shape[-2], shots.photos.shape[-1]
+    size = shots.size
     gaps = [round(photo[0, ::8, ::8].isnan().float().mean().item(), 1) for photo in shots.photos]
     slants = (-shots.lights[:, 2] / shots.lights.norm(dim=1)).tolist()
     order = sorted(range(len(shots)), key=lambda index: (gaps[index], slants[index]))
@@ -54,19 +51,3 @@ def locate_flashes(predictor: Predictor, photos: Float[Tensor, "n 3 h w"]) -> Fl
     # A photo taken from further off looks much like a darker one, so all start at one distance.
     places[:, 2] = places[:, 2].mean()
     return places
-
-
-def flat_start(shots: Shots) -> Material:
-    """For lamps: a flat dielectric, with the median of the photos as it would look under a lamp straight above."""
-    size = shots.photos.shape[-2], shots.photos.shape[-1]
-    shown = shots[:: math.ceil(len(shots) / _MOST_PHOTOS)]
-    scene = Scene(light=shown.lights, camera=shown.cameras, intensity=shown.lights.square().sum(1, keepdim=True))
-    color = torch.empty(3, *size)
-    for rows in row_bands(size, 2**15):
-        points = surface_points(size, rows=torch.arange(rows.start, rows.stop))
-        # Of an even number of photos this takes the lighter middle one, since shadows are commoner than highlights.
-        color[:, rows] = -(-shown.photos[..., rows, :].float() / irradiance(scene, points)).median(0).values
-    stride = math.ceil(max(size) / 256)
-    color *= min(1, _WHITEST / (color[:, ::stride, ::stride].quantile(0.99).item() + 1e-6))
-    plain = Material.uniform((1, 1), roughness=_LAMP_ROUGHNESS).map(lambda image: image.expand(-1, *size))
-    return replace(plain, diffuse=color.clamp_(0, 1))

@@ -3,10 +3,12 @@
 Real highlights are not quite GGX, so a fit explains its own photos partly with errors in the maps.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import torch
+from jaxtyping import Float
+from torch import Tensor
 
 from svbrdf.capture.shots import Shots
 from svbrdf.color import linear_to_srgb
@@ -14,82 +16,70 @@ from svbrdf.material import Material, fit_size
 from svbrdf.material.maps import row_bands
 from svbrdf.metrics import exposed_like
 from svbrdf.progress import progress_bar
-from svbrdf.refinement.fitting import STEPS, refine_material
+from svbrdf.refinement.camera_fit import CameraFit
+from svbrdf.refinement.fitting import Refinement
 from svbrdf.refinement.map_change import from_channels, to_channels
-from svbrdf.render import render
+from svbrdf.render import irradiance, render, surface_points
 
 SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)
 FEWEST_PHOTOS = 3
-_FOLDS, _SIDE, _GRID, _STEPS = 3, 128, 32, 30
+_FOLDS, _MOST_PHOTOS, _SIDE, _GRID, _STEPS = 3, 19, 128, 32, 30
 
 
 @dataclass(frozen=True)
 class Trial:
-    """RMSE, as clipped sRGB, on photos that were left out in turn, each at its own best exposure."""
+    """Errors are RMSE, as clipped sRGB, on photos that were left out in turn, each at its own best exposure."""
 
-    errors: tuple[float, ...]
-    """For each of `SHARES`."""
-    photos: int
-    """How many were left out."""
-
-    @property
-    def best_share(self) -> float:
-        return SHARES[self.errors.index(min(self.errors))]
+    best_share: float
+    error: float
+    """Each photo's is at the share that the other trial fits chose, so it had no say in that."""
+    start_error: float
+    flat_error: float
+    """Of flat maps with the other photos' colour."""
 
 
 def cross_validate(
-    start_from: Callable[[Shots], Material],
-    shots: Shots,
-    *,
-    intensity: Sequence[float] | None = None,
-    steps: int = STEPS,
-    device: torch.device | str = "cpu",
-    measured: bool = True,
+    fit_to: Callable[[Shots, int, int], tuple[Material, Refinement]], shots: Shots, steps: int
 ) -> Trial | None:
-    """Fit small copies of the shots a few times, each without some. None where none can be spared."""
+    """Fit small copies of the shots a few times, each without some. None where none can be spared.
+
+    `fit_to(shots, steps, grid)` gives a start and its fit.
+    """
     # A lamp's fit needs three photos, and a flash's two.
     if len(shots) < FEWEST_PHOTOS + shots.lamp:
         return None
-    size = shots.photos.shape[-2:]
-    shots = shots.resized(fit_size(size, min(_SIDE, max(size))))
-    errors, every = [], max(_FOLDS, min(6, len(shots) - 1))
+    shots = shots[torch.linspace(0, len(shots) - 1, min(len(shots), _MOST_PHOTOS)).round().long().tolist()]
+    shots = shots.resized(fit_size(shots.size, min(_SIDE, max(shots.size))))
+    folds, every = [], max(_FOLDS, min(6, len(shots) - 1))
     for first in progress_bar(range(1, min(_FOLDS + 1, len(shots))), "Checking the fit", leave=False, delay=1):
         left_out = list(range(first, len(shots), every))
         seen, unseen = shots[[index for index in range(len(shots)) if index not in left_out]], shots[left_out]
-        start = start_from(seen)
-        fit = refine_material(
-            start, seen, intensity=intensity, steps=min(steps, _STEPS), device=device, measured=measured, grid=_GRID
-        )
-        camera = fit.camera
-        assert camera is not None
-        axes = None if unseen.axes is None else unseen.axes.to(device)
-        scene = camera.scene_at(unseen.lights.to(device), unseen.cameras.to(device), axes)
-        photos = linear_to_srgb(unseen.photos.clamp(0, 1)).to(device)
-        covered, by_share = photos.isfinite(), []
-        for share in SHARES:
-            material = keep_share(fit.material.map(torch.clone), start, share).to(device)
-            rendered = exposed_like(camera.toned(render(material, scene)) * covered, photos.nan_to_num())
-            by_share.append((rendered - photos).square().nanmean((1, 2, 3)).sqrt().cpu())
-        errors.append(torch.stack(by_share))
-    table = torch.cat(errors, dim=1)
-    return Trial(tuple(table.nanmean(1).tolist()), table.shape[1])
+        start, fit = fit_to(seen, min(steps, _STEPS), _GRID)
+        materials = [keep_share(fit.material.map(torch.clone), start, share) for share in SHARES]
+        folds.append(torch.stack([_errors(maps, fit.camera, unseen) for maps in (*materials, _flat(seen, fit.camera))]))
+
+    def best(some: list[Tensor]) -> int:
+        # Under lamps the fit stays near its start in any case.
+        return len(SHARES) - 1 if shots.lamp else int(torch.cat(some, dim=1)[:-1].nanmean(1).argmin())
+
+    fair = torch.cat([fold[best(folds[:index] + folds[index + 1 :])] for index, fold in enumerate(folds)])
+    start_error, *_, flat_error = torch.cat(folds, dim=1).nanmean(1).tolist()
+    return Trial(SHARES[best(folds)], fair.nanmean().item(), start_error, flat_error)
 
 
-def trusted_share(
-    start: Material,
-    shots: Shots,
-    *,
-    intensity: Sequence[float] | None = None,
-    steps: int = STEPS,
-    device: torch.device | str = "cpu",
-) -> float:
-    """The share of a fit's change to `start` that relights best. With too few shots to spare one, all of it."""
+def _errors(material: Material, camera: CameraFit, unseen: Shots) -> Float[Tensor, " n"]:
+    device = camera.lights.device
+    axes = None if unseen.axes is None else unseen.axes.to(device)
+    scene = camera.scene_at(unseen.lights.to(device), unseen.cameras.to(device), axes)
+    photos = linear_to_srgb(unseen.photos.clamp(0, 1)).to(device)
+    rendered = exposed_like(camera.toned(render(material.to(device), scene)) * photos.isfinite(), photos.nan_to_num())
+    return (rendered - photos).square().nanmean((1, 2, 3)).sqrt().cpu()
 
-    def start_from(seen: Shots) -> Material:
-        return start.resized((seen.photos.shape[-2], seen.photos.shape[-1]))
 
-    trial = cross_validate(start_from, shots, intensity=intensity, steps=steps, device=device)
-    return 1.0 if trial is None else trial.best_share
+def _flat(seen: Shots, camera: CameraFit) -> Material:
+    white = irradiance(camera.scene(), surface_points(seen.size, camera.lights.device)).cpu() / torch.pi
+    color = seen.photos.nansum(0) / ((white * seen.photos.isfinite()).sum(0) + 1e-9)
+    return replace(Material.uniform(seen.size), diffuse=color.clamp(0, 1))
 
 
 def keep_share(fit: Material, start: Material, share: float) -> Material:

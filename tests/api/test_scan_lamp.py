@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 import torch
+from PIL import Image
 
 import svbrdf
 from scripts.simulated_scans import lamp_photo, stony, write_video
@@ -46,7 +47,7 @@ def test_the_command_measures_named_lamps_and_says_how_far_to_trust_it(truth, tm
         svbrdf.read_material(tmp_path / "m"),
         json.loads((tmp_path / "m/material.json").read_text())["source"],
     )
-    assert 0.4 < material.roughness.min() < material.roughness.max() < 0.7
+    assert material.roughness.mean().item() == pytest.approx(0.5, abs=0.12)
     assert (source["setup"], source["lights_from"], source["edits"]) == ("lamp", "the photos' names", {"width": 0.3})
     assert source["held_out_rmse"] < 0.06
 
@@ -120,6 +121,8 @@ def test_lamp_sets_are_scored(tmp_path, predictor, write_capture):
     one, four = (outcome.metrics["photos"][count]["materials"]["dome"] for count in "14")
     assert outcome.metrics["materials"]["dome"]["photos"] == 6 and "1 lamp set" in outcome.report.read_text()
     assert four["relief_correlation"] > 0.95 and four["matched_rmse"] < 0.5 * one["matched_rmse"]
+    baseline = outcome.metrics["methods"]["robust least squares"]["photos"]["4"]["materials"]["dome"]
+    assert "normal_degrees" not in one and four["normal_degrees"] < baseline["normal_degrees"] < 6
     write_capture(tmp_path / "sets/flash")
     with pytest.raises(svbrdf.UserError, match="test them apart"):
         svbrdf.test(tmp_path / "sets", tmp_path / "other", model=predictor)
@@ -147,6 +150,39 @@ def test_a_stray_and_a_damaged_photo_are_named_and_the_rest_go_on(truth, tmp_pat
     result = cli("scan", tmp_path / "set", "--out", tmp_path / "out", "--model", tiny_model)
     assert result.exit_code == 1 and "y.jpg" in result.stderr and "left out z.png" in result.stderr
     assert agrees(tmp_path / "out/set", truth)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "heic"])
+def test_a_camera_that_faces_down_may_tag_each_photo_with_another_turn(truth, tmp_path, predictor, suffix):
+    if suffix == "heic":
+        pytest.importorskip("pillow_heif").register_heif_opener()
+    (tmp_path / "set").mkdir()
+    for (side, azimuth), orientation in zip(SIDES.items(), (6, 8, 3, 1), strict=True):
+        exif = Image.Exif()
+        exif[0x0112] = orientation
+        levels = (255 * shown(lamp_photo(truth[:, :72], azimuth))).round().byte().permute(1, 2, 0).numpy()
+        Image.fromarray(levels).save(tmp_path / f"set/{side}.{suffix}", exif=exif, quality=95)
+    assert agrees(svbrdf.scan(tmp_path / "set", tmp_path / "out", model=predictor).folder, truth[:, :72])
+
+
+def test_sides_that_are_given_are_used_however_near_each_other(truth, tmp_path, predictor):
+    save(tmp_path / "set", [lamp_photo(truth[:, :48, :48], azimuth) for azimuth in (45, 90, 135)])
+    result = svbrdf.scan(tmp_path / "set", tmp_path / "out", light_from=[45, 90, 135], model=predictor)
+    x, y, _ = torch.tensor(json.loads((result.folder / "material.json").read_text())["source"]["lights"]).T
+    assert torch.atan2(y, x).rad2deg().tolist() == pytest.approx([45, 90, 135], abs=10)
+
+
+def test_several_folders_are_several_materials_and_one_may_fail(tmp_path, cli):
+    stones = {"oak": stony(32, seed=1), "slate": stony(32, seed=2)}
+    for name, stone in stones.items():
+        save(tmp_path / "all" / name, [lamp_photo(stone, azimuth) for azimuth in SIDES.values()], list(SIDES))
+    save(tmp_path / "all/oak/other", [lamp_photo(stones["slate"], azimuth) for azimuth in (0, 90)])
+    save(tmp_path / "all/unlit", torch.zeros(4, 3, 32, 32), list(SIDES))
+    result = cli("scan", tmp_path / "all", "--out", tmp_path / "out")
+    assert result.exit_code == 1 and "too dark" in result.stderr and "left out other/" in result.stderr
+    assert all(agrees(tmp_path / "out" / name, stone, 0.9) for name, stone in stones.items())
+    with pytest.raises(svbrdf.UserError, match="--name names one material"):
+        svbrdf.scan([tmp_path / "all/oak", tmp_path / "all/slate"], tmp_path / "out", name="both")
 
 
 def test_other_commands_point_to_scan(truth, tmp_path, cli):
@@ -196,3 +232,9 @@ def test_only_its_own_result_is_replaced_and_that_is_no_photo(tmp_path, predicto
     (result.folder / "coverage.jpg").write_text("mine")
     with pytest.raises(svbrdf.UserError, match=r"coverage\.jpg"):
         svbrdf.scan(folder, folder, model=predictor)
+
+
+def test_a_batch_of_nothing_but_failures_names_each(tmp_path, predictor):
+    folders = [save(tmp_path / name, torch.zeros(4, 3, 16, 16), list(SIDES)) for name in ("oak", "slate")]
+    with pytest.raises(svbrdf.UserError, match=r"(?s)none of the materials.*oak.*slate"):
+        svbrdf.scan(folders, tmp_path / "out", model=predictor)

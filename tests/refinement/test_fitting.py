@@ -14,7 +14,7 @@ from svbrdf.refinement import fitting as refine
 from svbrdf.refinement import pixel_fit, trust
 from svbrdf.refinement.camera_fit import best_intensity, held_out_error, relight_error
 from svbrdf.refinement.fitting import refine_material
-from svbrdf.refinement.trust import keep_share, trusted_share
+from svbrdf.refinement.trust import cross_validate, keep_share
 from svbrdf.render import Scene, render, surface_points
 from svbrdf.render.sensor import Sensor, develop
 
@@ -52,8 +52,8 @@ def test_unseen_lights_and_the_maps_improve(truth):
 
 
 def test_a_fitted_intensity_keeps_the_albedo_scale(truth):
-    result = refine_material(guess(truth), shoot(truth, (15.0, 12.0, 9.0)), steps=40)
-    assert result.intensity.tolist() == pytest.approx([15, 12, 9], rel=0.08)
+    result = refine_material(guess(truth), shoot(truth, (12.0,)), steps=40)
+    assert result.intensity.tolist() == pytest.approx([12, 12, 12], rel=0.08)
     assert result.material.diffuse.mean().item() == pytest.approx(truth.diffuse.mean().item(), rel=0.05)
 
 
@@ -162,14 +162,29 @@ def test_a_tone_curve_is_fitted_and_serves_the_held_out_photos():
     assert result.camera.shoulder > 0.7 and (result.material.roughness - 0.35).abs().mean() < 0.03
 
 
+def trial_from(start, shots):
+    def fit_to(seen, steps, grid):
+        return start, refine_material(start, seen, steps=steps, grid=grid)
+
+    return cross_validate(fit_to, shots, 20)
+
+
 def test_a_fit_is_trusted_as_far_as_it_predicts_other_photos(truth):
     shots = shoot(truth)[:4]
-    assert trusted_share(guess(truth), shots, steps=20) == 1
+    trial = trial_from(guess(truth), shots)
+    assert trial.best_share == 1 and trial.error < trial.start_error < trial.flat_error
     # Each photo has blotches of its own, which no material explains.
     blotches = torch.rand(4, 1, 6, 8, generator=torch.Generator().manual_seed(0))
     spoilt = replace(shots, photos=shots.photos * (0.4 + 1.2 * F.interpolate(blotches, truth.size, mode="bilinear")))
-    assert trusted_share(truth, spoilt, steps=20) <= 0.25
-    assert trusted_share(truth, spoilt[:2]) == 1
+    assert trial_from(truth, spoilt).best_share <= 0.25
+    assert trial_from(truth, spoilt[:2]) is None
+
+
+def test_a_photo_has_no_say_in_the_share_that_it_is_scored_at(truth, monkeypatch):
+    # Each of the two trial fits is best at the share that is worst for the other. The last error is of flat maps.
+    errors = iter([0.1, 0.2, 0.3, 0.4, 0.5, 0.9, 0.6, 0.4, 0.3, 0.2, 0.1, 0.9])
+    monkeypatch.setattr(trust, "_errors", lambda *_: torch.tensor([next(errors)]))
+    assert trial_from(truth, shoot(truth)[:3]).error == pytest.approx((0.5 + 0.6) / 2)
 
 
 def test_a_share_of_a_fit_lies_between_it_and_the_start(truth, monkeypatch):

@@ -151,7 +151,9 @@ class Previews:
 
     def _scan_folder(self, item: Item, framing: dict[str, Any]) -> Path:
         """A scan takes long, so it is also kept on the shelf."""
-        key = hashlib.sha256(json.dumps([framing, self._predictor.name, __version__]).encode()).hexdigest()[:16]
+        key = hashlib.sha256(
+            json.dumps([framing, self._predictor.name, self._predictor.for_lamps.sha256, __version__]).encode()
+        ).hexdigest()[:16]
         return self._shelf.folder(item.id) / _SCANS / key
 
     def _scanned(self, item: Item, framing: dict[str, Any]) -> _Unedited:
@@ -162,6 +164,9 @@ class Previews:
         facts["asks_direction"] = facts["setup"] == "lamp" and record["lights_from"] in ("the photos", "--light-from")
         for part, notes in ((facts, "problems"), (facts["trust"], "doubts")):
             part[notes] = [plain(note, self._shelf.root) for note in part[notes]]
+        if failure := facts["trust"].get("failure"):
+            facts["trust"]["failure"] = plain(failure, self._shelf.root)
+            facts["problems"].pop()
         facts["coverage"] = base64.b64encode((folder / COVERAGE_FILE).read_bytes()).decode()
         corners = np.reshape(facts["corners"], (4, 2)).clip(0, item.size[::-1]).ravel().tolist()
         frame = frame_photo(item.size, None, corners=corners, square=False, size=framing["size"])

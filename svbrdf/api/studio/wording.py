@@ -24,6 +24,8 @@ _PHRASES = {
     "a --brightness": "a brightness",
     "--normal-convention gl keeps": "“OpenGL” under Frame keeps",
     "--heal: the mask has no white": "nothing inside the frame is painted",
+    "--mask: the mask has no white": "nothing inside the frame is painted",
+    "from --light-from": "that you pointed to",
     "--setup says so": "you set it",
     "--corners must": "the corners must",
     "use `svbrdf predict`": "bring one photo alone",

@@ -16,8 +16,9 @@ watch(({ item, facts }) => {
   if (!facts.trust) return $("#used").replaceChildren(...item.files.map((name) => row(name)));
   const leftOut = [...Object.entries(facts.left_out).map(([name, why]) => `${name}: ${why}`), ...facts.problems];
   $("#used").replaceChildren(...leftOut.map((text) => row(text, "left-out")), ...facts.used.map((name) => row(name, "used")));
-  const { advice, doubts, highlight_share } = facts.trust;
-  $("#advice").textContent = advice ? `${advice[0].toUpperCase()}${advice.slice(1)}.` : "More photos would add little.";
+  const { advice, doubts, failure, highlight_share } = facts.trust;
+  const next = failure ? `the scan failed: ${failure}` : (advice ?? "more photos would add little");
+  $("#advice").textContent = `${next[0].toUpperCase()}${next.slice(1)}.`;
   $("#trust").textContent = [`Gloss was measured on ${Math.round(100 * highlight_share)}% of the surface.`, ...doubts].join(" ");
   for (const image of all("#coverage img, #large img")) image.src = `data:image/jpeg;base64,${facts.coverage}`;
 });

@@ -9,7 +9,7 @@ import torch
 from jaxtyping import Float, UInt8
 from torch import Tensor
 
-from svbrdf.capture.lamp_shots import lamp_shots
+from svbrdf.capture.lamps import lamp_distance
 from svbrdf.capture.shots import FAR
 from svbrdf.color import Encoding, linear_to_srgb, srgb_to_linear
 from svbrdf.config import DataConfig
@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 MOST_PHOTOS = 32
 ZOOMS = (1, 1.4, 2)
 """A capture is kept with a shorter side of so many crops, or at its own size if that is less."""
+_NEAR = 6.0
+"""Surface units. The lamps of an `.lp` file are far ones, unless their fall-off puts them nearer than this."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,8 @@ def _read(path: Path, size: int) -> RealPhotos:
     lights = capture.lights[chosen]
     if is_lamp_file(path):
         linear = srgb_to_linear(levels[1][..., :3].permute(0, 3, 1, 2) / 255)
-        lights = lamp_shots(linear, lights / FAR, (0, 0, FAR), exact=True).lights
+        if (distance := lamp_distance(linear, lights / FAR)) < _NEAR:
+            lights = lights * (distance / FAR)
     return RealPhotos(levels, lights, capture.cameras[chosen])
 
 

@@ -1,0 +1,89 @@
+import pytest
+import torch
+
+from scripts.simulated_scans import stony
+from svbrdf.capture.arrangement import Request
+from svbrdf.capture.arranging import arrange
+from svbrdf.capture.lamps import estimate_directions
+from svbrdf.capture.setups import tell_setup
+from svbrdf.capture.views import View
+from svbrdf.io.photo_sets import find_photo_set
+from svbrdf.io.photos import Photo
+from svbrdf.material import Material, normal_from_tilt
+from svbrdf.material.resampling import blur
+from svbrdf.render import Scene, render, surface_points
+from tests.truth.rigs import lamp_directions, make_sample, rendered, write_series
+
+STONE = stony(96, roughness=0.25)
+DARK_GLOSS = Material(STONE.normal, STONE.diffuse / 6, STONE.roughness, STONE.specular)
+FLASHES = [(0, 0, 3), (-0.6, 0.5, 3), (0.6, -0.5, 3), (0.5, 0.6, 3), (-0.5, -0.6, 3)]
+
+
+def setup_of(photos, tmp_path, focal=None):
+    return tell_setup([View.of(Photo(each.clamp(0, 1), tmp_path / f"{i}.png", focal)) for i, each in enumerate(photos)])
+
+
+@pytest.mark.parametrize(("elevation", "distance", "camera"), [(45, 3, 2.5), (65, 3, 2.5), (60, 100, 2), (70, 5, 6)])
+def test_a_lamps_wandering_highlight_is_no_flash(tmp_path, elevation, distance, camera):
+    scene = Scene.point(distance * lamp_directions(6, elevation), (0, 0, camera), 3 * distance**2)
+    assert setup_of(render(DARK_GLOSS, scene), tmp_path).setup == "lamp"
+
+
+def test_a_sample_on_black_is_no_flash(tmp_path):
+    photos = rendered(make_sample((96, 128), backdrop=True, boss=2), lamp_directions(8, 65), 4, 3)
+    assert setup_of(photos, tmp_path).setup == "lamp"
+
+
+def test_straightened_flash_photos_are_a_phones_but_a_cameras_own_are_not(tmp_path):
+    photos = render(DARK_GLOSS, Scene.point(FLASHES, FLASHES, torch.tensor(27.0)))
+    assert (setup_of(photos, tmp_path).setup, setup_of(photos, tmp_path, focal=50).setup) == ("phone", "lamp")
+
+
+def smooth(height, color=0.5):
+    """A matte surface of one colour, or of a colour map, under lamps at the right, top, left and bottom."""
+    down, right = torch.gradient(height, spacing=2 / len(height))
+    plain = Material.uniform(height.shape, 1.0, 0.8)
+    material = Material(normal_from_tilt(torch.stack([-right, down])), plain.diffuse * color, *plain.maps[2:])
+    photos = render(material, Scene.point(6 * lamp_directions(4), (0, 0, 6), 100)).clamp(0, 1)
+    return photos + 0.002 * torch.randn(photos.shape, generator=torch.Generator().manual_seed(0))
+
+
+X, Y, _ = surface_points((128, 128))
+GRAIN = blur(torch.randn(1, 128, 128, generator=torch.Generator().manual_seed(1)), 2)[0]
+PLAIN = {
+    "boss": smooth(0.25 * torch.exp(-6 * (X * X + Y * Y))),
+    "ridges": smooth(0.02 * (40 * X).sin()),
+    "weave": smooth(0.006 * ((40 * X).sin() + (40 * Y).sin())),
+    "paper": smooth(0 * X),
+    "dark hollows": smooth(0.03 * GRAIN, 0.4 * (3 * GRAIN).exp()),
+}
+
+
+@pytest.mark.parametrize("name", PLAIN)
+def test_plain_surfaces_under_named_lamps_have_no_phone_no_slip_and_no_fault(tmp_path, name):
+    write_series(tmp_path, PLAIN[name], names=["right", "top", "left", "bottom"])
+    files = [tmp_path / f"{side}.png" for side in ("right", "top", "left", "bottom")]
+    arranged = arrange(find_photo_set(files), Request())
+    assert arranged.verdict.setup == "lamp" and arranged.failure is None
+    assert (arranged.shots.photos - PLAIN[name]).abs().max() < 0.01
+
+
+@pytest.mark.parametrize("offs", [["off_1", "off_2"], ["a", "z"]])
+def test_two_photos_with_the_lamp_off_are_both_left_out(tmp_path, offs):
+    room = 0.05 * (3 * GRAIN).exp().expand(2, 3, -1, -1)
+    write_series(
+        tmp_path, torch.cat([PLAIN["dark hollows"] + room[0], room]), names=["right", "top", "left", "bottom", *offs]
+    )
+    arranged = arrange(find_photo_set([tmp_path]), Request())
+    assert sorted(arranged.left_out) == [f"{name}.png" for name in offs] and len(arranged.shots) == 4
+
+
+def test_sides_that_are_all_reversed_show_in_the_fall_off(tmp_path):
+    write_series(tmp_path, PLAIN["dark hollows"], names=["left", "bottom", "right", "top"])
+    assert "shadows' sides" in arrange(find_photo_set([tmp_path]), Request()).failure
+
+
+@pytest.mark.parametrize("name", ["paper", "ridges"])
+def test_without_relief_in_two_directions_the_fall_off_tells_the_sides(name):
+    found = estimate_directions(PLAIN[name].clamp_min(0), [None] * 4)
+    assert (found.towards * lamp_directions(4)).sum(1).min() > 0.98

@@ -17,6 +17,7 @@ from svbrdf.io.images import write_image
 from svbrdf.io.photos import read_photo
 from svbrdf.io.weights import PACKAGED
 from svbrdf.material import Material
+from svbrdf.material.metalness import to_metalness
 from svbrdf.render import Scene, render, standard, surface_points
 
 
@@ -64,6 +65,18 @@ def test_one_real_lamp_gives_the_relief(shared):
         normal = predictor(case.photos[:1], light="daylight", light_from=case.light.azimuth).normal
         found.append(relief_scores(normal, case.reference)["relief_correlation"])
     assert sum(found) / 3 > 0.4
+
+
+def test_a_scan_of_a_real_figure_has_its_true_normals(shared, tmp_path):
+    case = LampCase.load(shared / "data/truth/cat/dirs.lp")
+    material = svbrdf.read_material(svbrdf.scan(case.path, tmp_path).folder)
+    assert case.normal_scores(material)["normal_degrees"] < 5
+
+
+@pytest.mark.parametrize(("name", "least", "most"), [("coin", 0.8, 1), ("clay_leaf", 0, 0.03)])
+def test_a_scan_tells_real_metal(shared, tmp_path, name, least, most):
+    material = svbrdf.read_material(svbrdf.scan(shared / "data/lamps" / name, tmp_path).folder)
+    assert least <= to_metalness(material.centre_square(96))[1][0, 18:-18, 18:-18].mean() <= most
 
 
 def test_real_daylight_photos_are_not_taken_for_flash(shared):

@@ -17,6 +17,7 @@ from svbrdf.training import trainer as trainer_module
 from svbrdf.training.distributed import World
 from svbrdf.training.real.reading import read_real_photos
 from svbrdf.training.trainer import Trainer, new_network
+from tests.truth.rigs import lamp_directions, make_sample, rendered, write_series
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
@@ -62,7 +63,12 @@ def assert_same_maps(ours, theirs):
         assert (a - b).abs().mean() < 3e-3
 
 
-@pytest.mark.parametrize("network", [{}, {"network.kind": "unet", "network.width": 8}], ids=["default", "unet"])
+LAMPS = {"network.kind": "lamps", "scene.name": "lamps", "augment.form": 1, "augment.inlay": 1, "loss.metal": 0.2}
+
+
+@pytest.mark.parametrize(
+    "network", [{}, {"network.kind": "unet", "network.width": 8}, LAMPS], ids=["default", "unet", "lamps"]
+)
 def test_a_cuda_graph_replays_the_plain_steps(trainer, network):
     graphed, plain = trainer("cuda", **network, **{"speed.cuda_graph": True}), trainer("cuda", **network)
     assert losses(graphed, 6) == pytest.approx(losses(plain, 6), rel=0.01)
@@ -133,3 +139,11 @@ def test_refinement_is_that_of_the_cpu(tiny_model, make_material, tmp_path):
     for device in ("cuda", "cpu"):
         svbrdf.refine(tmp_path / "capture.json", tmp_path / device, model=tiny_model, steps=3, device=device)
     assert_same_maps(svbrdf.read_material(tmp_path / "cuda"), svbrdf.read_material(tmp_path / "cpu"))
+
+
+def test_a_lamp_scan_is_that_of_the_cpu(tmp_path):
+    towards = lamp_directions(3)
+    write_series(tmp_path / "set", rendered(make_sample((24, 32)), towards, 6, 6), towards)
+    ours, theirs = (svbrdf.scan(tmp_path / "set", tmp_path / device, device=device) for device in ("cuda", "cpu"))
+    # One device may have bfloat16, and the other not.
+    assert (svbrdf.read_material(ours.folder).normal - svbrdf.read_material(theirs.folder).normal).abs().mean() < 0.01

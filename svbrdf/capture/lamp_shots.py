@@ -40,11 +40,12 @@ def arrange_lamps(given: PhotoFiles, request: Request, verdict: Verdict, views: 
     photos = read_framed(
         views, framing.size, request, lambda index, photo: framing.apply(steadied(photo, shifts[index]))
     )
-    if _small(photos).mean() < 1e-4:
+    small = _small(photos)
+    if small.mean() < 1e-4:
         raise UserError(f"{views[0].path} and the other photos are too dark to show anything; expose them longer")
 
     listed = None if given.directions is None else given.directions[[given.files.index(view.path) for view in views]]
-    left_out = _strays(views) | _take_out_room_light(photos, views) if listed is None else _unlit(photos, listed)
+    left_out = _strays(views) | _take_out_room_light(photos, small, views) if listed is None else _unlit(small, listed)
     used = [index for index in range(len(views)) if index not in left_out]
     reasons = {views[index].name: why for index, why in left_out.items()}
     if len(used) < FEWEST_LAMPS:
@@ -102,9 +103,12 @@ def _strays(views: list[View]) -> dict[int, str]:
     return dict.fromkeys(strays.tolist(), "it is not in line with the others")
 
 
-def _take_out_room_light(photos: Float[Tensor, "n 3 h w"], views: list[View]) -> dict[int, str]:
-    """Subtract the photo with the lamp off from the others, in place. Returns it, and any like it."""
-    small, off = _small(photos), lamps.named_off([view.path for view in views])
+def _take_out_room_light(photos: lamps.Photos, small: Float[Tensor, "n 3 h2 w2"], views: list[View]) -> dict[int, str]:
+    """Subtract the photo with the lamp off from the others, in place. Returns it, and any like it.
+
+    `small` are copies of the photos to judge by, and stay as they are.
+    """
+    off = lamps.named_off([view.path for view in views])
     if off is None and len(photos) > FEWEST_LAMPS:
         off = lamps.find_lamp_off(small)
     if off is None:
@@ -119,7 +123,7 @@ def _take_out_room_light(photos: Float[Tensor, "n 3 h w"], views: list[View]) ->
 
 def _unlit(photos: Float[Tensor, "n 3 h w"], towards: Float[Tensor, "n 3"]) -> dict[int, str]:
     """Of photos whose lamps are known."""
-    brightness = _small(photos).mean((1, 2, 3)) / towards[:, 2].clamp_min(0.05)
+    brightness = photos.mean((1, 2, 3)) / towards[:, 2].clamp_min(0.05)
     dark, low = brightness < _DARK * brightness.median(), towards[:, 2] < math.sin(math.radians(_LOWEST))
     unlit = dict.fromkeys(dark.nonzero().flatten().tolist(), "it is dark, as if the lamp was off")
     return unlit | dict.fromkeys(low.nonzero().flatten().tolist(), f"its lamp is under {_LOWEST:g}° above the surface")

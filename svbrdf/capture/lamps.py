@@ -79,7 +79,7 @@ def find_lamp_off(photos: Photos) -> int | None:
     if share > 0.6 or not is_darkest(photos, darkest):
         return None
     # A lamp that is merely weak still shades the surface as much as the others do.
-    loadings = components_of(shading_of(photos))[0].norm(dim=1)
+    loadings = _components(shading_of(photos))[0].norm(dim=1)
     return darkest if share < 0.08 or loadings[darkest] < 0.5 * loadings.median() else None
 
 
@@ -107,13 +107,13 @@ def estimate_directions(photos: Photos, azimuths: Sequence[float | None]) -> Dir
     if spread:
         # Names are rough. The photos correct them, unless the surface is too flat to agree with them at all.
         shading, mean = shading_of(photos, known), given[known].mean(0)
-        loadings, components = components_of(shading[known])
-        sideways = regress(shading, components) @ torch.linalg.pinv(loadings) @ (given[known] - mean) + mean
+        loadings, components = _components(shading[known])
+        sideways = _regress(shading, components) @ torch.linalg.pinv(loadings) @ (given[known] - mean) + mean
         if (sideways - given)[known].norm(dim=1).max() > 0.6:
             sideways[known] = given[known]
         return Directions(_raised(sideways, sideways[known]))
 
-    loadings, components = components_of(shading_of(photos))
+    loadings, components = _components(shading_of(photos))
     sideways = _without_curl(loadings, components)
     gradients, tilt = fall_off(photos), torch.tensordot(torch.linalg.pinv(sideways) @ loadings, components, dims=1)
     if _fall_off_knows_better(gradients, sideways, tilt):
@@ -122,7 +122,7 @@ def estimate_directions(photos: Photos, azimuths: Sequence[float | None]) -> Dir
     if known.any():
         evidence = 10 * (F.normalize(sideways, dim=1) * given).sum().item()
     else:
-        evidence = _evidence_for(sideways, tilt, photos)
+        evidence = _evidence_for(sideways, tilt, gradients, photos)
     return Directions(_raised(sideways if evidence >= 0 else -sideways, sideways), abs(evidence) > _CONVINCING)
 
 
@@ -141,12 +141,13 @@ def light_moves(photos: Photos) -> bool:
     return bool(shading_of(photos).std() > 0.006 or fall_off(photos).square().mean().sqrt() > 0.015)
 
 
-def _evidence_for(sideways: Float[Tensor, "n 2"], tilt: Float[Tensor, "2 h w"], photos: Photos) -> float:
+def _evidence_for(
+    sideways: Float[Tensor, "n 2"], tilt: Float[Tensor, "2 h w"], gradients: Float[Tensor, "n 2"], photos: Photos
+) -> float:
     """Above 0 for these lamps, and below 0 for their opposites.
 
     A lamp lights its own side of the surface more. Less surely, hollows are dark under every lamp.
     """
-    gradients = fall_off(photos)
     own_side = (sideways * gradients).sum() / (sideways.norm() * (gradients.norm() + 0.1 * len(photos) ** 0.5))
     hollows = torch.gradient(tilt[1], dim=0)[0] - torch.gradient(tilt[0], dim=1)[0]
     colour = photos.mean((0, 1)).add(_DARK).log()
@@ -173,7 +174,7 @@ def fall_off(photos: Photos) -> Float[Tensor, "n 2"]:
     return gradients - gradients.mean(0)
 
 
-def regress(images: Float[Tensor, "n h w"], on: Float[Tensor, "k h w"]) -> Float[Tensor, "n k"]:
+def _regress(images: Float[Tensor, "n h w"], on: Float[Tensor, "k h w"]) -> Float[Tensor, "n k"]:
     on = on.flatten(1) - on.flatten(1).mean(1, keepdim=True)
     return images.flatten(1) @ on.T @ torch.linalg.pinv(on @ on.T, rtol=1e-4)
 
@@ -194,17 +195,17 @@ def shading_of(photos: Photos, usual: Tensor | slice = slice(None)) -> Float[Ten
     logs = photos[usual].mean(0).add(_DARK).log()
     colours = blur(torch.cat([1 / (mean[None] + 0.1), logs - logs.mean(0)]), 0.8)
     colours = colours - blur(colours, 4)
-    return shading - torch.tensordot(regress(shading, colours), colours, dims=1)
+    return shading - torch.tensordot(_regress(shading, colours), colours, dims=1)
 
 
-def components_of(shading: Float[Tensor, "n h w"]) -> tuple[Float[Tensor, "n 2"], Float[Tensor, "2 h w"]]:
+def _components(shading: Float[Tensor, "n h w"]) -> tuple[Float[Tensor, "n 2"], Float[Tensor, "2 h w"]]:
     """The two strongest patterns, and each photo's amount of them. The amounts are orthonormal."""
     # A photo full of glints gets no more say than a typical one.
     sizes = shading.flatten(1).norm(dim=1) + 1e-9
     say = (sizes.median() / sizes).clamp_max(1).square()[:, None]
     weighted = shading.flatten(1) * say
     patterns = torch.linalg.eigh(weighted @ weighted.T)[1][:, -2:].T @ weighted
-    loadings, mixing = torch.linalg.qr(regress(shading, patterns[:, None]))
+    loadings, mixing = torch.linalg.qr(_regress(shading, patterns[:, None]))
     return loadings, (mixing @ patterns).view(2, *shading.shape[1:])
 
 

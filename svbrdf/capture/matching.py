@@ -62,9 +62,14 @@ class Texture:
         return np.array([point.pt for point in found]), descriptors
 
 
+def detail_between(image: Image, finest: float, broadest: float) -> Image:
+    """The difference of two Gaussian blurs."""
+    return cv2.GaussianBlur(image, (0, 0), finest) - cv2.GaussianBlur(image, (0, 0), broadest)
+
+
 def band(image: Image, finest: float, broadest: float) -> Image:
     """The detail between two Gaussians, with about the same contrast everywhere."""
-    detail = cv2.GaussianBlur(image, (0, 0), finest) - cv2.GaussianBlur(image, (0, 0), broadest)
+    detail = detail_between(image, finest, broadest)
     contrast = np.sqrt(cv2.blur(detail * detail, (31, 31)).clip(0))
     return np.clip(detail / (contrast + 0.3 * contrast.mean() + 1e-4), -2.5, 2.5).astype(np.float32)
 

@@ -16,7 +16,7 @@ from torch import Tensor
 
 from svbrdf.capture.lamps import estimate_directions
 from svbrdf.capture.markers import Array
-from svbrdf.capture.matching import Image, Texture, summit, translation, whitened
+from svbrdf.capture.matching import Image, Texture, detail_between, summit, translation, whitened
 from svbrdf.capture.views import View, thumbnails
 
 _REACH = 24
@@ -63,7 +63,7 @@ def shading_reverses(views: list[View]) -> bool:
     """Whether most photos are much like the negative of another, as only opposite lamps on one view make them."""
     if len({view.size for view in views}) > 1:
         return False
-    detail = np.stack([_detail(view.texture.log, 1, 6).ravel() for view in views])
+    detail = np.stack([detail_between(view.texture.log, 1, 6).ravel() for view in views])
     detail /= np.linalg.norm(detail, axis=1, keepdims=True) + 1e-9
     return bool(np.median((detail @ detail.T).min(1)) < _REVERSED)
 
@@ -108,7 +108,7 @@ def _follow_the_lamps(shifts: Array, views: list[View]) -> bool:
 
 def _unexplained(logs: list[Image], candidates: Sequence[Array]) -> Array:
     """For each set of shifts, the share of the photos' detail that is left beyond a colour and two slopes."""
-    details, (rows, columns) = [_detail(log, 0.8, 3) for log in logs], logs[0].shape
+    details, (rows, columns) = [detail_between(log, 0.8, 3) for log in logs], logs[0].shape
     edge = min(int(np.abs(candidates[-1]).max()) + 3, min(rows, columns) // 4)
     flags, costs = cv2.INTER_LANCZOS4 | cv2.WARP_INVERSE_MAP, []
     for shifts in candidates:
@@ -120,7 +120,3 @@ def _unexplained(logs: list[Image], candidates: Sequence[Array]) -> Array:
         energies = np.linalg.eigvalsh(inner @ inner.T)
         costs.append(energies[: max(1, len(logs) - 3)].sum() / energies.sum() + 1e-4)
     return np.array(costs)
-
-
-def _detail(image: Image, finest: float, broadest: float) -> Image:
-    return cv2.GaussianBlur(image, (0, 0), finest) - cv2.GaussianBlur(image, (0, 0), broadest)

@@ -42,9 +42,14 @@ def draw_metal_color(draws: Draws) -> Float[Tensor, "batch 3 1 1"]:
     return color[..., None, None]
 
 
+def patterned(color: Float[Tensor, "batch 3 1 1"], like: Material, contrast: Value) -> Float[Tensor, "batch 3 h w"]:
+    """`color`, lighter and darker where the material is. A `contrast` of 0 leaves it plain."""
+    grey = torch.log(luminance(like.diffuse + like.specular) + 0.01)
+    return (color * torch.exp(contrast * (grey - grey.mean((2, 3), keepdim=True)))).clamp_max(1)
+
+
 def foiled(material: Material, foil: Foil) -> Material:
-    grey = torch.log(luminance(material.diffuse + material.specular) + 0.01)
-    color = (foil.color * torch.exp(foil.contrast * (grey - grey.mean((2, 3), keepdim=True)))).clamp_max(1)
+    color = patterned(foil.color, material, foil.contrast)
     return Material(
         material.normal,
         material.diffuse * ~foil.applied,

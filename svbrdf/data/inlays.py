@@ -7,11 +7,10 @@ import torch
 from jaxtyping import Bool, Float
 from torch import Tensor
 
-from svbrdf.color import luminance
 from svbrdf.data.augment import perlin
 from svbrdf.data.coats import Value
 from svbrdf.data.draws import Draws
-from svbrdf.data.finishes import draw_metal_color
+from svbrdf.data.finishes import draw_metal_color, patterned
 from svbrdf.data.lamps import mirrors_a_light
 from svbrdf.material import Material, normal_from_tilt
 from svbrdf.render import Scene, surface_points
@@ -61,8 +60,7 @@ def draw_inlay(draws: Draws, share: float, size: int, scene: Scene) -> Inlay:
 
 
 def inlaid(material: Material, inlay: Inlay) -> Material:
-    grey = torch.log(luminance(material.diffuse + material.specular) + 0.01)
-    color = (inlay.color * torch.exp(inlay.contrast * (grey - grey.mean((2, 3), keepdim=True)))).clamp_max(1)
+    color = patterned(inlay.color, material, inlay.contrast)
     wear = material.roughness - material.roughness.mean((2, 3), keepdim=True)
     roughness = (inlay.roughness + 2 * inlay.contrast * wear).clamp(0.1, 1)
     finish = Material.from_metalness(material.normal, color, roughness, inlay.metalness)

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
+from svbrdf.data.coats import Value
 from svbrdf.material import Material, tilt_from_normal
 from svbrdf.render import Scene, surface_points
 from svbrdf.render.sensor import binomial_blur
@@ -17,8 +18,6 @@ from svbrdf.render.shadows import horizon, relief, seen_at, sun_visibility
 _WEDGES = 6
 _REACH = 4.0
 """Pixels from which bounced light comes."""
-
-Value = Float[Tensor, "batch 1 1 1"]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,10 +1,12 @@
-"""The one exception for a mistake that the user can mend, and the failures of the system that count as one."""
+"""Messages for the user, the one exception for a mistake that they can mend, and the failures that count as one."""
 
 import errno
 import importlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from types import ModuleType
+from typing import Self
 
 _SIGNS_OF_NO_MEMORY = (
     "out of memory",
@@ -17,8 +19,57 @@ _SIGNS_OF_NO_MEMORY = (
 )
 
 
+@dataclass(frozen=True)
+class Option:
+    """An option that a message names, by its Python keyword. It prints as on the command line: `--light-from 90`."""
+
+    name: str
+    value: object = None
+
+    def __str__(self) -> str:
+        return f"--{self.name.replace('_', '-')}" + ("" if self.value is None else f" {self.value}")
+
+
+class Message(str):
+    """Text that remembers its parts, so that the app can name its own control in place of each `Option`.
+
+        raise UserError("the photos overlap too little: use ", Option("corners"))
+        logger.warning(Message(f"{file} was taken for flash", Advice("; if not, use ", Option("light", "daylight"))))
+
+    An f-string around a message forgets them: make it a part of another instead.
+    """
+
+    parts: tuple[object, ...]
+
+    def __new__(cls, *parts: object) -> Self:
+        message = super().__new__(cls, "".join(map(str, parts)))
+        message.parts = parts
+        return message
+
+    def __str__(self) -> str:
+        return self
+
+
+class Advice(Message):
+    """A part of a message that the app leaves out where it has no control for the option."""
+
+
+def worded(message: object, control: Callable[[Option], str | None]) -> str:
+    """The text, with each option as `control` names it. That gives None for an option that has no control."""
+    if isinstance(message, Option):
+        return control(message) or str(message)
+    if not isinstance(text := str(message), Message):
+        return text
+    if isinstance(text, Advice) and not all(control(part) for part in text.parts if isinstance(part, Option)):
+        return ""
+    return "".join(worded(part, control) for part in text.parts)
+
+
 class UserError(ValueError):
-    """Bad input or a bad setting. The message names the file or setting, and what to do."""
+    """Bad input or a bad setting. The parts make a `Message` that names the file or setting, and what to do."""
+
+    def __init__(self, *parts: object) -> None:
+        super().__init__(Message(*parts))
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

@@ -11,8 +11,8 @@ from svbrdf.io.materials import NormalConvention, find_material
 from svbrdf.io.materials.notes import read_notes
 from svbrdf.io.outputs import OutputFile
 from svbrdf.material import Material, fit_size
-from svbrdf.report.editor import edit_command, edit_out
-from svbrdf.report.viewer import write_viewer
+from svbrdf.viewer.editor import edit_command, edit_out
+from svbrdf.viewer.packing import write_viewer
 
 logger = logging.getLogger(__name__)
 

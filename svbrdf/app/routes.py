@@ -4,7 +4,6 @@ import json
 import mimetypes
 import os
 from collections.abc import Awaitable, Callable
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from svbrdf.api.studio.exports import subfolders
 from svbrdf.api.studio.shelf import Gone
 from svbrdf.api.studio.studio import Studio
 from svbrdf.errors import UserError, as_user_errors
+from svbrdf.viewer.pages import fill_template
 
 MAX_BODY = 16 * 2**20
 """Of anything but a file that the user brings."""
@@ -31,8 +31,7 @@ Endpoint = Callable[[Request], Awaitable[Response]]
 def routes(studio: Studio) -> list[BaseRoute]:
     for suffix, media_type in _TYPES.items():
         mimetypes.add_type(media_type, suffix)
-    page = (resources.files("svbrdf.app") / "static/index.html").read_text(encoding="utf-8")
-    page = page.replace("<!-- viewer -->", studio.viewer_markup())
+    page = fill_template("svbrdf.app", "app.html")
 
     async def upload(request: Request) -> Response:
         name, size = request.query_params.get("name", ""), _length(request)
@@ -78,7 +77,7 @@ def routes(studio: Studio) -> list[BaseRoute]:
     return [
         *(Route(path, _explaining(endpoint, studio.reword), methods=[method]) for method, path, endpoint in table),
         Mount("/static", StaticFiles(packages=[("svbrdf.app", "static")])),
-        Mount("/viewer", StaticFiles(packages=[("svbrdf.report", "static")])),
+        Mount("/viewer", StaticFiles(packages=[("svbrdf.viewer", "static")])),
     ]
 
 

@@ -1,1 +1,1 @@
-"""Pages and pictures: the test report, the viewer and previews."""
+"""The test report, and preview pictures."""

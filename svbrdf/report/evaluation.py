@@ -19,10 +19,10 @@ from svbrdf.io.images import write_image
 from svbrdf.material import MAP_NAMES, Material
 from svbrdf.render import standard
 from svbrdf.report import error_maps, figures
-from svbrdf.report.pages import fill_template
 from svbrdf.report.pictures import map_pictures, mosaic, photo_picture
 from svbrdf.report.plot import Plot, error_plot
-from svbrdf.report.viewer import pack, viewer_settings
+from svbrdf.viewer.packing import pack
+from svbrdf.viewer.pages import fill_template
 
 INDEX = "index.html"
 ASSETS, PREDICTIONS, METHODS = FOLDERS = "report-files", "predictions", "methods"
@@ -52,6 +52,7 @@ def write_assets(out: Path, name: str, trial: Trial) -> None:
 def write_index(out: Path, metrics: figures.Metrics) -> None:
     folders = map_folders(list(metrics["methods"]))
     page = fill_template(
+        "svbrdf.report",
         "captures.html" if figures.is_real(metrics) else "evaluation.html",
         metrics=metrics,
         figures=figures,
@@ -62,7 +63,6 @@ def write_index(out: Path, metrics: figures.Metrics) -> None:
         map_names=MAP_NAMES,
         lights=[standard.RELIGHT_ANGLES[index] for index in SHOWN_LIGHTS],
         shown_photos=_shown_photos,
-        viewer_settings=viewer_settings(),
         row_name=row_name,
         assets=lambda name: _link(Path(ASSETS, name)),
         maps=lambda method, count, name: _link(folders[method] / count / name),

@@ -14,7 +14,7 @@ import svbrdf
 from svbrdf.api.studio import previews
 from svbrdf.api.studio.settings import Settings
 from svbrdf.material.edits import Edits
-from svbrdf.report.viewer import pack
+from svbrdf.viewer.packing import pack
 from tests.app.client import Refused, files_in, mask_png, run_line, serving
 
 EDITS = {

@@ -20,7 +20,7 @@ from svbrdf.app import server
 from svbrdf.io.masks import read_mask
 from tests.app.client import endless, files_in, run_line
 from tests.browser import browser  # noqa: F401
-from tests.report.canvas import rendered
+from tests.viewer.canvas import rendered
 
 expect = pytest.importorskip("playwright.sync_api").expect
 

@@ -15,7 +15,7 @@ from svbrdf.color import linear_to_srgb
 from svbrdf.io.materials.strips import write_strip
 from svbrdf.render import standard
 from tests.browser import browser  # noqa: F401
-from tests.report.canvas import (
+from tests.viewer.canvas import (
     assert_levels,
     opened,
     pixels,

@@ -11,7 +11,7 @@ from svbrdf.api.studio.settings import Settings
 from svbrdf.api.studio.shelf import Item, Shelf
 from svbrdf.io.files import unique_names
 from svbrdf.prediction.predictor import Predictor
-from svbrdf.report.editor import shell_line
+from svbrdf.viewer.editor import shell_line
 
 _COMMANDS = {"photo": "predict", "scan": "scan", "material": "edit"}
 

@@ -38,7 +38,7 @@ from svbrdf.material.surface import Surface
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.report.coverage import COVERAGE_FILE
 from svbrdf.report.preview import TILE, relit
-from svbrdf.report.viewer import pack_for_shaping
+from svbrdf.viewer.packing import pack_for_shaping
 
 SIDES = 512, 1024, 2048
 """The longer side of a first, a usual and a sharp preview."""

@@ -17,12 +17,8 @@ from svbrdf.api.studio.uploads import Brought, Uploads
 from svbrdf.api.studio.wording import plain
 from svbrdf.errors import UserError
 from svbrdf.prediction.predictor import Predictor
-from svbrdf.report.pages import fill_template
-from svbrdf.report.viewer import viewer_settings
 
 _PICTURE_SIDE = 3072
-_FIRST_LIGHT = {"highlight": [-0.5, 0.5], "height": 2.2}
-"""From the upper left, where the eye expects it, so that bumps and dents can be told apart."""
 
 
 class Studio:
@@ -49,9 +45,6 @@ class Studio:
         """Copy files to the shelf, for the page to open first. Returns why any gave no material."""
         self._given = self.uploads.copy(paths)
         return self._given["problems"]
-
-    def viewer_markup(self) -> str:
-        return fill_template("viewer_alone.html", viewer_settings=viewer_settings() | _FIRST_LIGHT)
 
     def overview(self) -> dict[str, Any]:
         items, problems = self.shelf.items()

@@ -10,9 +10,10 @@ from svbrdf.material.finishing import finish
 from svbrdf.material.metalness import to_metalness
 from svbrdf.render import surface_points
 from svbrdf.render.brdf import brdf
-from svbrdf.report.viewer import ENVIRONMENT, pack, write_viewer
+from svbrdf.viewer.packing import pack, write_viewer
+from svbrdf.viewer.pages import ENVIRONMENT
 from tests.browser import browser  # noqa: F401
-from tests.report.canvas import (
+from tests.viewer.canvas import (
     assert_levels,
     opened,
     pixels,

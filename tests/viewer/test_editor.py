@@ -15,9 +15,9 @@ from svbrdf.color import linear_to_srgb
 from svbrdf.io.images import write_image
 from svbrdf.io.materials import find_material, write_material
 from svbrdf.material import Material
-from svbrdf.report.editor import edit_command
+from svbrdf.viewer.editor import edit_command
 from tests.browser import browser  # noqa: F401
-from tests.report.canvas import assert_levels, opened, pixels, rendered, shown_scene, size_canvases
+from tests.viewer.canvas import assert_levels, opened, pixels, rendered, shown_scene, size_canvases
 
 NAME = '-it\'s $HOME `id` <b>&amp; "é"'
 SIZE = 72, 96

@@ -16,21 +16,8 @@ from svbrdf.material.edits import MAX_FACTOR, WIDTHS, Edits, shape
 from svbrdf.material.finishing import finish
 from svbrdf.material.height import surface_height
 from svbrdf.material.seams import normals_wrap
-from svbrdf.render import MIN_ROUGHNESS, standard
-from svbrdf.report.editor import edit_command, edit_out, pack_evening
-from svbrdf.report.pages import fill_template, static
-
-ENVIRONMENT: dict[str, Any] = {
-    "sky": [0.50, 0.53, 0.58],
-    "ground": [0.15, 0.14, 0.12],
-    "lampDirection": [[-0.48, 0.60, 0.64], [0.80, 0.0, 0.60], [0.36, 0.48, -0.80]],
-    "lampIrradiance": [[2.5, 2.4, 2.25], [0.45, 0.48, 0.52], [1.0, 1.0, 1.0]],
-    "lampSpread": [0.06, 0.16, 0.1],
-}
-"""The radiance above and below the horizon (+Y is up), and a key, a fill and a back lamp with their spread in radians.
-
-A matt surface that faces the camera gets an irradiance near π, and so shows about its own colour.
-"""
+from svbrdf.viewer.editor import edit_command, edit_out, pack_evening
+from svbrdf.viewer.pages import fill_template
 
 
 def pack(material: Material, *heights: Float[Tensor, "1 h w"], authored: bool = False) -> dict[str, Any]:
@@ -93,17 +80,6 @@ def _encoded(layer: Float[Tensor, "c h w"]) -> str:
     return base64.b64encode(encode_image(layer, ".png", 8)).decode("ascii")
 
 
-def viewer_settings() -> dict[str, Any]:
-    """What static/viewer.js takes from the renderer. It opens on the first photo of the standard capture."""
-    return {
-        "shader": "\n".join(static(f"{part}.glsl") for part in ("maps", "edits", "lighting", "surface")),
-        "environment": ENVIRONMENT,
-        "distance": standard.DISTANCE,
-        "intensity": standard.INTENSITY,
-        "minRoughness": MIN_ROUGHNESS,
-    }
-
-
 def write_viewer(
     path: str | Path,
     material: Material,
@@ -130,13 +106,13 @@ def write_viewer(
         shown, height=height if has_height_map else None, expect_tiling=expect_tiling, edits=Edits(even=True)
     )
     page = fill_template(
+        "svbrdf.viewer",
         "viewer.html",
         title=title,
         size=material.size,
         width=width,
         packed=pack(shown, height, evened.height, authored=authored)
         | {"evening": pack_evening(shown, evened.material)},
-        viewer_settings=viewer_settings(),
         command=command or edit_command(None, Path(path)),
         result=result or edit_out(None, Path(path)) / title,
         max_factor=MAX_FACTOR,

@@ -5,7 +5,7 @@ from typing import Any
 
 from svbrdf import aliases
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Loaded on first use, so that `svbrdf --help` does not wait for torch.
 _EXPORTS = {

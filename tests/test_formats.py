@@ -13,10 +13,11 @@ from svbrdf.io.photos import read_photo
 from svbrdf.io.weights import FORMAT_VERSION, read_tensors, read_weights
 from svbrdf.material.resampling import shrink
 from svbrdf.models.light_classifier import FRAME, LightClassifier
+from tests.app.client import serving
 
 FIXTURES = Path(__file__).parent / "fixtures"
 FORMATS = [f"format-{version}" for version in range(1, FORMAT_VERSION + 1)]
-KINDS = [f"release-68a28f7/{kind}" for kind in ("two-scale", "daylight", "own")]
+KINDS = [f"release-68a28f7/{kind}" for kind in ("two-scale", "daylight", "own")] + ["release-d16e487/unet"]
 
 
 @pytest.fixture(scope="module")
@@ -41,14 +42,37 @@ def test_the_stored_light_classifier_gives_the_stored_odds(photos):
 
 @pytest.mark.parametrize("stored", FORMATS + KINDS)
 def test_a_stored_run_resumes(stored, tmp_path):
-    """With the command that started it, where that was stored."""
     run = shutil.copytree(FIXTURES / stored / "run", tmp_path / "run")
-    command = {"config": run / "config.yaml"}
-    if stored in KINDS:
-        command = json.loads((FIXTURES / stored / "command.json").read_text())
     before = read_weights(run)
-    assert svbrdf.train(run, **command, steps=before.steps + 1, device="cpu").steps == before.steps + 1
+    assert svbrdf.train(run, config=run / "config.yaml", steps=before.steps + 1, device="cpu").steps == before.steps + 1
     after = read_weights(run).tensors
     for name in before.tensors:
         if name.endswith(("weight", "bias")):  # A batch norm's statistics move faster.
             torch.testing.assert_close(after[name], before.tensors[name], atol=0.01, rtol=0)
+
+
+def test_a_stored_scan_opens_with_its_height_and_its_photos(tmp_path):
+    """Its photos were rendered from the material of format 1."""
+    folder, truth = FIXTURES / "release-d16e487/scan", svbrdf.read_material(FIXTURES / "format-1/material")
+    stored = svbrdf.read_material(folder)
+    assert (stored.diffuse - truth.diffuse).abs().mean() < 0.02
+
+    svbrdf.export_material(folder, "maps", tmp_path / "copy")
+    assert (read_photo(tmp_path / "copy/height.png").pixels == read_photo(folder / "height.png").pixels).all()
+    assert json.loads((tmp_path / "copy/material.json").read_text())["height_range"] == pytest.approx(0.010238, 1e-3)
+
+    svbrdf.refine(folder / "capture/capture.json", tmp_path / "again", device="cpu")
+    assert (svbrdf.read_material(tmp_path / "again").diffuse - stored.diffuse).abs().mean() < 0.02
+
+
+def test_a_stored_shelf_opens_with_its_edits_and_its_finished_scan(tiny_model, tmp_path):
+    stored = FIXTURES / "release-d16e487/shelf"
+    with serving(shutil.copytree(stored, tmp_path / "shelf"), tiny_model) as app:
+        overview = app.ask("GET", "shelf")
+        assert not overview["problems"]
+        assert sorted(item["kind"] for item in overview["items"]) == ["material", "photo", "scan"]
+        for item in overview["items"]:
+            assert (item["settings"]["relief"], item["settings"]["export"]) == (1.5, ["gltf"])
+            assert app.run(item, "preview", settings=item["settings"])["maps"]
+    for file in [*stored.glob("*/sources/**/*.*"), *stored.glob("*/scans/**/*.png")]:
+        assert (tmp_path / "shelf" / file.relative_to(stored)).read_bytes() == file.read_bytes()

@@ -1,6 +1,7 @@
 """The error figures of `svbrdf test`, and the flat baseline that they are read against."""
 
 import math
+import statistics
 from collections.abc import Sequence
 
 import torch
@@ -12,7 +13,17 @@ from svbrdf.color import linear_to_srgb
 from svbrdf.material import Material
 from svbrdf.render import Scene, irradiance, standard, surface_points
 
-METRICS = ("relight_rmse", "normal_degrees", "normal_rmse", "diffuse_rmse", "roughness_rmse", "specular_rmse")
+METRICS = (
+    "relight_rmse",
+    "normal_degrees",
+    "normal_rmse",
+    "diffuse_rmse",
+    "roughness_rmse",
+    "specular_rmse",
+    "roughness_correlation",
+)
+LEAST_ROUGHNESS_DEVIATION = 0.02
+"""A true roughness that varies less has no pattern to find, and gets no `roughness_correlation`."""
 MAX_PSNR = 100.0
 """In dB. Equal images have no finite PSNR, and a mean needs one."""
 
@@ -79,23 +90,34 @@ def angle_between(a: Float[Tensor, "*batch 3 h w"], b: Float[Tensor, "*batch 3 h
 
 
 def compare(predicted: Material, truth: Material) -> dict[str, float]:
-    """Every figure in METRICS, for one material."""
+    """The figures of one material."""
     relit = rmse(standard.relit_srgb(predicted), standard.relit_srgb(truth))
     return {"relight_rmse": relit, **compare_maps(predicted, truth)}
 
 
 def compare_maps(predicted: Material, truth: Material) -> dict[str, float]:
-    return {
+    scores = {
         "normal_degrees": math.degrees(angle_between(predicted.normal, truth.normal).mean().item()),
         "normal_rmse": rmse(predicted.normal, truth.normal) / 2,
         "diffuse_rmse": rmse(predicted.diffuse, truth.diffuse),
         "roughness_rmse": rmse(predicted.roughness, truth.roughness),
         "specular_rmse": rmse(predicted.specular, truth.specular),
     }
+    if truth.roughness.std(correction=0) >= LEAST_ROUGHNESS_DEVIATION:
+        scores["roughness_correlation"] = correlation(predicted.roughness, truth.roughness)
+    return scores
+
+
+def correlation(a: Tensor, b: Tensor) -> float:
+    """Pearson's, over all values. 0 if either is constant, to within the rounding of float32."""
+    pair = torch.stack([a.flatten(), b.flatten()]).cpu().double()
+    return torch.corrcoef(pair)[0, 1].item() if pair.std(1).min() > 1e-6 else 0.0
 
 
 def average(scores: Sequence[dict[str, float]]) -> dict[str, float]:
-    return {key: sum(score[key] for score in scores) / len(scores) for key in scores[0]}
+    """The mean of each figure, over the scores that have it."""
+    keys = dict.fromkeys(key for own in scores for key in own)
+    return {key: statistics.fmean(own[key] for own in scores if key in own) for key in keys}
 
 
 def flat_baseline(photo: Float[Tensor, "3 h w"], scene: Scene | None = None) -> Material:

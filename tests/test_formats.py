@@ -52,17 +52,19 @@ def test_a_stored_run_resumes(stored, tmp_path):
 
 
 def test_a_stored_scan_opens_with_its_height_and_its_photos(tmp_path):
-    """Its photos were rendered from the material of format 1."""
-    folder, truth = FIXTURES / "release-d16e487/scan", svbrdf.read_material(FIXTURES / "format-1/material")
+    folder = FIXTURES / "release-d16e487/scan"
     stored = svbrdf.read_material(folder)
-    assert (stored.diffuse - truth.diffuse).abs().mean() < 0.02
+    torch.testing.assert_close(stored.diffuse, read_photo(folder / "diffuse.png").pixels)
+    torch.testing.assert_close(
+        stored.normal, 2 * read_photo(folder / "normal.png", "linear").pixels - 1, atol=1e-3, rtol=0
+    )
 
     svbrdf.export_material(folder, "maps", tmp_path / "copy")
     assert (read_photo(tmp_path / "copy/height.png").pixels == read_photo(folder / "height.png").pixels).all()
     assert json.loads((tmp_path / "copy/material.json").read_text())["height_range"] == pytest.approx(0.010238, 1e-3)
 
     svbrdf.refine(folder / "capture/capture.json", tmp_path / "again", device="cpu")
-    assert (svbrdf.read_material(tmp_path / "again").diffuse - stored.diffuse).abs().mean() < 0.02
+    assert (svbrdf.read_material(tmp_path / "again").normal - stored.normal).abs().mean() < 0.03
 
 
 def test_a_stored_shelf_opens_with_its_edits_and_its_finished_scan(tiny_model, tmp_path):

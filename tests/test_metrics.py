@@ -18,7 +18,20 @@ def tilted(degrees):
 
 
 def test_a_material_has_no_error_against_itself(make_material):
-    assert compare(make_material(), make_material()) == dict.fromkeys(METRICS, 0.0)
+    assert compare(make_material(), make_material()) == pytest.approx(
+        dict.fromkeys(METRICS, 0.0) | {"roughness_correlation": 1}
+    )
+
+
+def test_roughness_correlation_is_pearsons_and_needs_a_true_pattern():
+    def rough(*values):
+        return replace(Material.uniform((2, 2)), roughness=torch.tensor(values).view(1, 2, 2))
+
+    truth = rough(0.2, 0.4, 0.6, 0.8)
+    assert compare(rough(0.5, 0.52, 0.51, 0.53), truth)["roughness_correlation"] == pytest.approx(0.8, abs=1e-4)
+    assert compare(rough(0.6, 0.6, 0.6, 0.6), truth)["roughness_correlation"] == 0
+    scores = [compare(truth, rough(0.5, 0.53, 0.5, 0.53)), compare(truth, truth)]
+    assert "roughness_correlation" not in scores[0] and average(scores)["roughness_correlation"] == pytest.approx(1)
 
 
 @pytest.mark.parametrize("degrees", [0.01, 10, 80])

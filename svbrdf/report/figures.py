@@ -21,6 +21,7 @@ LABELS = {
     "diffuse_rmse": "Diffuse RMSE",
     "roughness_rmse": "Roughness RMSE",
     "specular_rmse": "Specular RMSE",
+    "roughness_correlation": "Roughness correlation",
     "matched_rmse": "Matched RMSE",
     "detail_correlation": "Detail correlation",
     "detail_strength": "Detail strength",

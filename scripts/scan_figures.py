@@ -20,7 +20,7 @@ from svbrdf.io.captures import read_capture
 from svbrdf.io.materials import find_materials
 from svbrdf.material import Material, centre_window
 from svbrdf.material.metalness import to_metalness
-from svbrdf.material.resampling import resample
+from svbrdf.material.resampling import resize
 from svbrdf.metrics import exposed_like
 from svbrdf.render import Scene, render, surface_points
 
@@ -32,7 +32,7 @@ def scanned(photos: Path | list[Path], **settings: Any) -> Material:
     with tempfile.TemporaryDirectory() as out:
         material = svbrdf.read_material(svbrdf.scan(photos, out, **settings).folder)
     square = material[centre_window(material.size, min(material.size))]
-    return square.map(lambda image: resample(image.contiguous(), (256, 256)))
+    return square.map(lambda image: resize(image.contiguous(), (256, 256)))
 
 
 def scanned_with_directions(files: list[Path], directions: torch.Tensor) -> Material:

@@ -24,7 +24,7 @@ from svbrdf.material import Material, fit_size
 from svbrdf.material.edits import Edits, Mask, Metal
 from svbrdf.material.finishing import Finished
 from svbrdf.material.healing import locate
-from svbrdf.material.resampling import resample
+from svbrdf.material.resampling import resize
 from svbrdf.material.seams import both_ways_neighbours, image_wraps
 from svbrdf.material.tileable import check_tileable
 from svbrdf.prediction.lighting import LightChoice, choose_light
@@ -281,7 +281,7 @@ def _tiles(photo: Float[Tensor, "3 h w"], *, surely: bool) -> bool:
 
 
 def _thumbnail(read: PhotoSet) -> Tensor:
-    return resample(read.photos[0], fit_size(read.size, TILE)).clone()
+    return resize(read.photos[0], fit_size(read.size, TILE)).clone()
 
 
 def _describe(predictor: Predictor, read: PhotoSet, light: LightChoice, options: PredictOptions) -> dict[str, Any]:

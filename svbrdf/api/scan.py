@@ -21,7 +21,7 @@ from svbrdf.io.paths import Paths, as_paths
 from svbrdf.io.photo_sets import find_photo_set, set_name, split_sets
 from svbrdf.material import fit_size
 from svbrdf.material.edits import Edits
-from svbrdf.material.resampling import resample
+from svbrdf.material.resampling import resize
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.refinement.measuring import Measurement, measure
 from svbrdf.refinement.starts import locate_flashes
@@ -155,7 +155,7 @@ def _scan_one(paths: list[Path], folder: Path, request: Request, finishing: Fini
     pictures = {COVERAGE_FILE: coverage_picture(coverage, measured.material)} | kept_capture(
         _placed(arranged, measured)
     )
-    thumbnail = resample(arranged.shots.photos[0].float().nan_to_num(), fit_size(arranged.framing.size, TILE))
+    thumbnail = resize(arranged.shots.photos[0].float().nan_to_num(), fit_size(arranged.framing.size, TILE))
     framing, width, maps = arranged.framing, arranged.width_metres, [measured.material]
     # Drop the photos and pop the maps, so that `finish` can free them.
     del arranged, measured

@@ -14,7 +14,7 @@ from svbrdf.capture.pose import find_pose, sight_rectangle
 from svbrdf.capture.rectify import rectify_photo, side_lengths
 from svbrdf.errors import UserError
 from svbrdf.material import centre_window, fit_size
-from svbrdf.material.resampling import Size, resample
+from svbrdf.material.resampling import Size, resize
 
 _FRONTAL = math.cos(math.radians(15))
 
@@ -39,7 +39,7 @@ class Framing:
             return rectify_photo(photo, self.homography, self.size)
         if self.square:
             photo = photo[centre_window(self.photo_size, min(self.photo_size))].contiguous()
-        return resample(photo, self.size)
+        return resize(photo, self.size, grow="cubic")
 
     def apply_to_mask(self, mask: Float[Tensor, "1 H W"]) -> Float[Tensor, "1 h w"]:
         """For an image of any size that lies over the whole photo."""

@@ -16,7 +16,7 @@ from svbrdf.capture.matching import SIDE, Texture, rescaling
 from svbrdf.capture.rectify import grey_levels
 from svbrdf.io.photos import Photo
 from svbrdf.material import centre_window, fit_size
-from svbrdf.material.resampling import Size, resample
+from svbrdf.material.resampling import Size, resize
 
 GREY_SIDE, THUMBNAIL_SIDE, CENTRE_SIDE = 1600, 256, 384
 
@@ -40,8 +40,8 @@ class View:
     @staticmethod
     def of(photo: Photo) -> "View":
         size = photo.pixels.shape[1], photo.pixels.shape[2]
-        small = resample(photo.pixels, fit_size(size, min(GREY_SIDE, max(size))))
-        thumbnail = resample(small, fit_size(size, min(THUMBNAIL_SIDE, max(size)))).clamp(0, 1)
+        small = resize(photo.pixels, fit_size(size, min(GREY_SIDE, max(size))))
+        thumbnail = resize(small, fit_size(size, min(THUMBNAIL_SIDE, max(size)))).clamp(0, 1)
         centre = grey_levels(photo.pixels[centre_window(size, CENTRE_SIDE)])
         tags = photo.focal_35mm, photo.flash_fired
         return View(photo.path, size, grey_levels(small), centre, thumbnail, *tags, orientation=photo.orientation)

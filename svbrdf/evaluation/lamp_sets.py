@@ -20,7 +20,7 @@ from svbrdf.evaluation.summaries import Scores
 from svbrdf.io.lamp_positions import LampPositions, read_lamp_positions
 from svbrdf.io.photos import common_size, read_photo
 from svbrdf.material import Material, centre_window, unit
-from svbrdf.material.resampling import resample
+from svbrdf.material.resampling import resize
 from svbrdf.metrics import angle_between
 from svbrdf.render import standard
 
@@ -115,4 +115,4 @@ def tested_lamps(path: Path) -> LampPositions:
 
 def _square(file: Path, encoding: Encoding | None = None) -> Float[Tensor, "3 side side"]:
     image = read_photo(file, encoding).pixels
-    return resample(image[centre_window(image.shape[1:], min(image.shape[1:]))].contiguous(), (standard.SIZE,) * 2)
+    return resize(image[centre_window(image.shape[1:], min(image.shape[1:]))].contiguous(), (standard.SIZE,) * 2)

@@ -8,10 +8,10 @@ from svbrdf.material.maps import (
     centre_window,
     fit_size,
     normal_from_tilt,
-    resize,
     tilt_from_normal,
     unit,
 )
+from svbrdf.material.resampling import resize
 
 __all__ = [
     "DIELECTRIC_SPECULAR",

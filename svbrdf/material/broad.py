@@ -9,7 +9,7 @@ from torch import Tensor
 
 from svbrdf.material.maps import DARK, Material, row_bands
 from svbrdf.material.pattern import Pattern, find_pattern
-from svbrdf.material.resampling import Size, blur, resample
+from svbrdf.material.resampling import Size, blur, resize
 
 _GRID = 64
 """Cells along each side, on which it is worked out."""
@@ -50,7 +50,7 @@ def broad_sigma(material: Material, pattern: Pattern | None = None, *, for_tilin
     Without the material's `pattern`, a quick search on the grid serves, which may find a period by chance.
     `for_tiling` narrows it on a calm surface, where the faintest blotch shows once it repeats.
     """
-    small = material.map(lambda image: resample(image.float().cpu(), grid_size(material.size)))
+    small = material.map(lambda image: resize(image.float().cpu(), grid_size(material.size)))
     color = blur((small.diffuse + small.specular + DARK).log(), 1.5)
     contrast = (color - broad_part(color, _WIDEST, wraps=False)).square().mean().sqrt().item()
     sigma = min(_SIGMA + max(0, contrast - _BOLD), _WIDEST)
@@ -74,7 +74,7 @@ def enlarged(
 def level(height: Float[Tensor, "1 h w"], sigma: float, *, wraps: bool) -> Float[Tensor, "1 h w"]:
     """Take the broad part out of `height`, in place."""
     size = height.shape[1], height.shape[2]
-    broad = broad_part(resample(height, grid_size(size)), sigma, wraps=wraps)
+    broad = broad_part(resize(height, grid_size(size)), sigma, wraps=wraps)
     for rows, band in enlarged(broad, size, wraps=wraps):
         height[:, rows] -= band
     return height

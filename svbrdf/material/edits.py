@@ -16,7 +16,7 @@ from svbrdf.material.evening import even_out
 from svbrdf.material.height import height_from_normals
 from svbrdf.material.maps import DARK, Material, normal_from_tilt, row_bands, tilt_from_normal, unit
 from svbrdf.material.metalness import shift_base_color, to_metalness
-from svbrdf.material.resampling import Size, blur, resample
+from svbrdf.material.resampling import Size, blur, resize
 
 logger = logging.getLogger(__name__)
 
@@ -106,7 +106,7 @@ class Edits:
     def mask_at(self, name: Literal["heal", "mask"], size: Size) -> Mask | None:
         if getattr(self, name) is None:
             return None
-        mask = resample(self.mask_array(name), size)
+        mask = resize(self.mask_array(name), size)
         if name == "mask" and mask.max() <= 0.25:
             logger.warning("--mask: the mask has no white, so the edits change little or nothing")
         return mask

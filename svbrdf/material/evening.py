@@ -12,7 +12,7 @@ from svbrdf.material.broad import broad_part, broad_part_of_most, broad_sigma, e
 from svbrdf.material.maps import DIELECTRIC_SPECULAR, Material, normal_from_tilt, row_bands, tilt_from_normal
 from svbrdf.material.metalness import shift_base_color, to_metalness
 from svbrdf.material.pattern import Pattern, find_pattern
-from svbrdf.material.resampling import blur, resample
+from svbrdf.material.resampling import blur, resize
 from svbrdf.material.surface import Surface
 
 Field = Float[Tensor, "1 h w"]
@@ -51,7 +51,7 @@ def even_out(material: Material, *, wraps: bool = False, sigma: float | None = N
     """
     device, material = material.device, material.to("cpu").to(torch.float32)
     size = material.size
-    small = material.map(lambda image: resample(image, grid_size(size)))
+    small = material.map(lambda image: resize(image, grid_size(size)))
     base_color, sigma = to_metalness(small)[0], sigma or broad_sigma(small, find_pattern(material))
     cells = torch.cat([(base_color + _DARK).log(), small.roughness, tilt_from_normal(small.normal)])
     broad = broad_part_of_most(cells, sigma, wraps=wraps)
@@ -96,7 +96,7 @@ def even_contrast(material: Material, height: Field | None, sigma: float) -> Non
 
 def _even_reflectance(material: Material, sigma: float) -> None:
     """Of the nonmetals, in place. On a dark surface it is most of what shows."""
-    small = material.map(lambda image: resample(image, grid_size(material.size)))
+    small = material.map(lambda image: resize(image, grid_size(material.size)))
     cells = torch.lerp(small.specular, torch.tensor(DIELECTRIC_SPECULAR), to_metalness(small)[1]).add_(_DARK).log_()
     broad = broad_part_of_most(cells, sigma, wraps=False)
     for rows, gain in enlarged((broad.mean((1, 2), keepdim=True) - broad).exp(), material.size, wraps=False):
@@ -131,7 +131,7 @@ def _even_shading(lightness: Field, tilt: Float[Tensor, "2 h w"], sigma: float) 
     grain = max(1.0, _GRAINS[-1] * max(size))
     (light,), (x, y) = lightness - blur(lightness, grain), tilt.sub_(blur(tilt, grain))
     pairs = (x, x), (x, y), (y, y), (x, light), (y, light)
-    xx, xy, yy, xl, yl = blur(torch.cat([resample((a * b)[None], grid_size(size)) for a, b in pairs]), 32 * sigma)
+    xx, xy, yy, xl, yl = blur(torch.cat([resize((a * b)[None], grid_size(size)) for a, b in pairs]), 32 * sigma)
     ridge = 0.03 * (xx + yy).mean() + 1e-6
     xx, yy = xx + ridge, yy + ridge
     shading = broad_part(torch.stack([yy * xl - xy * yl, xx * yl - xy * xl]) / (xx * yy - xy * xy), sigma, wraps=False)
@@ -154,7 +154,7 @@ def _even_tones(lightness: Field, sigma: float) -> None:
         return ranked[(share.clamp(0.005, 0.995) * len(ranked)).long()]
 
     tones = tone(torch.tensor([0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97]))[:, None, None]
-    darker = resample(((sample < tones).float() + (sample <= tones)) / 2, grid_size(size))
+    darker = resize(((sample < tones).float() + (sample <= tones)) / 2, grid_size(size))
     shifts = broad_part((tone(blur(darker, 32 * sigma)) - tones).clamp(-limit, limit), sigma, wraps=False)
     for rows, shift in enlarged(shifts, size, wraps=False):
         passed = ((lightness[:, rows] - tones[:-1]) / (tones.diff(dim=0) + 1e-3)).clamp_(0, 1)
@@ -174,7 +174,7 @@ def _evened_detail(
     for part in _GRAINS:
         coarser = blur(image, max(1.0, part * max(size)))
         detail, image = image - coarser, coarser
-        covariance = torch.stack([resample(detail * plane, grid_size(size)) for plane in detail])
+        covariance = torch.stack([resize(detail * plane, grid_size(size)) for plane in detail])
         energy = (covariance * identity).sum((0, 1))
         # A knot is no strong grain.
         covariance *= (2 * energy.quantile(0.9) / (energy + 1e-12)).clamp_max(1)

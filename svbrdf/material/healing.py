@@ -10,7 +10,7 @@ from torch import Tensor
 
 from svbrdf.errors import UserError
 from svbrdf.material.maps import fit_size
-from svbrdf.material.resampling import resample
+from svbrdf.material.resampling import resize
 from svbrdf.material.surface import Surface
 from svbrdf.material.synthesis import MIN_SIDE, Task, synthesise
 
@@ -44,13 +44,13 @@ def heal(
         rows, columns = surface.size
         raise UserError(f"{columns} × {rows} is too small to heal: each side needs {MIN_SIDE} pixels")
     grid = fit_size(surface.size, min(_GRID, max(surface.size)))
-    inside, side = resample(hole, grid)[0].numpy() > 0, math.sqrt(math.prod(grid))
+    inside, side = resize(hole, grid)[0].numpy() > 0, math.sqrt(math.prod(grid))
     radius = np.clip((1.7 * float(distance_to(~inside).max()) + 2 * margin * max(grid)) / side, *_RADII)
     task = Task(
         replace=hole,
         radius=radius * math.sqrt(math.prod(surface.size)),
         changeable=torch.from_numpy(distance_to(inside, wraps=wraps) <= margin * max(grid)).float()[None],
-        unusable=hole if unusable is None else torch.maximum(resample(unusable, grid), resample(hole, grid)),
+        unusable=hole if unusable is None else torch.maximum(resize(unusable, grid), resize(hole, grid)),
         trust=trust,
         quick=quick,
         wraps=wraps,

@@ -11,8 +11,8 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.material.maps import fit_size, resize, row_bands
-from svbrdf.material.seams import normals_wrap as normals_wrap
+from svbrdf.material.maps import fit_size, row_bands
+from svbrdf.material.resampling import resize
 
 # A normal that lies almost in the surface would otherwise raise a cliff from one pixel. This allows 84°.
 _MIN_NORMAL_Z = 0.1

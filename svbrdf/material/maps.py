@@ -1,13 +1,14 @@
-"""The Material type: four linear maps, and conversions to and from base colour and metalness."""
+"""The Material type: four linear maps, and any further ones by name."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
+
+from svbrdf.material.resampling import Growth, resize
 
 DIELECTRIC_SPECULAR = 0.04
 DARK = 0.01
@@ -28,18 +29,6 @@ def normal_from_tilt(tilt: Float[Tensor, "*batch 2 h w"]) -> Float[Tensor, "*bat
 def tilt_from_normal(normal: Float[Tensor, "*batch 3 h w"]) -> Float[Tensor, "*batch 2 h w"]:
     # The floor keeps a normal that lies in the surface from giving an infinite slope.
     return normal[..., :2, :, :] / normal[..., 2:, :, :].clamp_min(0.01)
-
-
-def resize(image: Float[Tensor, "*batch c h w"], size: tuple[int, int]) -> Float[Tensor, "*batch c h2 w2"]:
-    """Resize to (height, width): by area when shrinking, bilinearly when growing."""
-    if tuple(image.shape[-2:]) == tuple(size):
-        return image
-    flat = image.reshape(-1, *image.shape[-3:])
-    if size[0] <= image.shape[-2] and size[1] <= image.shape[-1]:
-        flat = F.interpolate(flat, size, mode="area")
-    else:
-        flat = F.interpolate(flat, size, mode="bilinear", antialias=True)
-    return flat.reshape(*image.shape[:-2], *size)
 
 
 def fit_size(size: Sequence[int], longer_side: int) -> tuple[int, int]:
@@ -68,6 +57,8 @@ class Material:
     diffuse: Float[Tensor, "*batch 3 h w"]
     roughness: Float[Tensor, "*batch 1 h w"]
     specular: Float[Tensor, "*batch 3 h w"]
+    extras: Mapping[str, Float[Tensor, "*batch c h w"]] = field(default_factory=dict)
+    """Further maps by name. `height` is in surface units, and `opacity` is 1 where the surface is solid."""
 
     @staticmethod
     def from_metalness(normal: Tensor, base_color: Tensor, roughness: Tensor, metalness: Tensor) -> "Material":
@@ -89,13 +80,33 @@ class Material:
         return Material(fill((0, 0, 1), 3), fill(diffuse, 3), fill(roughness, 1), fill(specular, 3))
 
     @staticmethod
+    def joined(materials: Sequence["Material"], join: Callable[[Sequence[Tensor]], Tensor]) -> "Material":
+        """Each map is `join` of the materials' maps of that name, as with `torch.cat`.
+
+        An extra that some lack is left out, except that a material without opacity is solid.
+        """
+        if any("opacity" in material.extras for material in materials):
+            materials = [
+                m.with_extras(opacity=m.extras.get("opacity", torch.ones_like(m.roughness))) for m in materials
+            ]
+        names = [name for name in materials[0].extras if all(name in material.extras for material in materials)]
+        normal, diffuse, roughness, specular = [join(maps) for maps in zip(*(m.maps for m in materials), strict=True)]
+        extras = {name: join([material.extras[name] for material in materials]) for name in names}
+        return Material(normal, diffuse, roughness, specular, extras)
+
+    @staticmethod
     def stack(materials: Sequence["Material"]) -> "Material":
-        return Material(*(torch.stack(maps) for maps in zip(*(m.maps for m in materials), strict=True)))
+        return Material.joined(materials, lambda maps: torch.stack(tuple(maps)))
 
     @property
     def maps(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The four maps, in the order of MAP_NAMES."""
         return self.normal, self.diffuse, self.roughness, self.specular
+
+    @property
+    def images(self) -> tuple[Tensor, ...]:
+        """The four maps, and then the extras."""
+        return *self.maps, *self.extras.values()
 
     @property
     def size(self) -> tuple[int, int]:
@@ -106,9 +117,26 @@ class Material:
     def device(self) -> torch.device:
         return self.normal.device
 
+    def with_extras(self, **extras: Tensor | None) -> "Material":
+        """With these further maps added or replaced, each [..., channels, h, w]. None removes one."""
+        for name, image in extras.items():
+            if name in MAP_NAMES:
+                raise ValueError(f"{name} is one of the four maps, and cannot name an extra")
+            if image is not None and (image.ndim != self.normal.ndim or image.shape[-2:] != self.normal.shape[-2:]):
+                wanted = [*self.normal.shape[:-3], "channels", *self.size]
+                raise ValueError(f"the extra map {name} has the shape {list(image.shape)}, and should have {wanted}")
+        merged = {**self.extras, **extras}
+        return replace(self, extras={name: image for name, image in merged.items() if image is not None})
+
+    def with_height_times(self, factor: float | Tensor) -> "Material":
+        """For a frame that has changed: surface units are half its longer side."""
+        return self.with_extras(height=self.extras["height"] * factor) if "height" in self.extras else self
+
     def map(self, function: Callable[[Tensor], Tensor]) -> "Material":
-        """Apply `function` to each of the four maps."""
-        return Material(*[function(image) for image in self.maps])
+        """Apply `function` to each map, extras included."""
+        normal, diffuse, roughness, specular = [function(image) for image in self.maps]
+        extras = {name: function(image) for name, image in self.extras.items()}
+        return Material(normal, diffuse, roughness, specular, extras)
 
     def __getitem__(self, index: Any) -> "Material":
         """Index every map alike: `batch[0]`, `batch[:, None]`, `material[..., :64, :64]`."""
@@ -117,28 +145,37 @@ class Material:
     def to(self, target: torch.device | torch.dtype | str) -> "Material":
         return self.map(lambda image: image.to(target))
 
-    def resized(self, size: tuple[int, int]) -> "Material":
+    def cropped(self, window: Any) -> "Material":
+        """`self[window]` as a surface of its own: the height is in the units of the smaller frame."""
+        part = self[window]
+        return part.with_height_times(max(self.size) / max(part.size))
+
+    def resized(self, size: tuple[int, int], *, grow: Growth = "linear", wraps: bool = False) -> "Material":
         if self.size == tuple(size):
             return self
-        normal, *others = (resize(image, size) for image in self.maps)
-        return Material(unit(normal), *others)
+        result = self.map(lambda image: resize(image, size, grow=grow, wraps=wraps))
+        return replace(result, normal=unit(result.normal))
 
     def centre_square(self, side: int) -> "Material":
         """The largest central square, resized to `side`. Stretching the whole would bend its slopes."""
-        return self[centre_window(self.size, min(self.size))].resized((side, side))
+        return self.cropped(centre_window(self.size, min(self.size))).resized((side, side))
 
     def blended(self, other: "Material", weight: Float[Tensor, "*#batch 1 #h #w"]) -> "Material":
         """This material where `weight` is 0 and `other` where it is 1. Normals blend as slopes."""
-        tilt = torch.lerp(tilt_from_normal(self.normal), tilt_from_normal(other.normal), weight)
-        others = [torch.lerp(a, b, weight) for a, b in zip(self.maps[1:], other.maps[1:], strict=True)]
-        return Material(normal_from_tilt(tilt), *others)
+        pair = [replace(material, normal=tilt_from_normal(material.normal)) for material in (self, other)]
+        result = Material.joined(pair, lambda maps: torch.lerp(maps[0], maps[1], weight))
+        return replace(result, normal=normal_from_tilt(result.normal))
 
     def mixed(self, edited: "Material", mask: Float[Tensor, "1 h w"] | None) -> "Material":
-        """`edited` where `mask` is white, or everywhere without one. Where it is black, every bit stays."""
+        """`edited` where `mask` is white, or everywhere without one. Where it is black, every bit stays.
+
+        So do the extras that `edited` lacks.
+        """
+        edited = replace(edited, extras={**self.extras, **edited.extras})
         if mask is None:
             return edited
-        mask = mask.to(self.device)
-        normal, *others = (
-            old if old is new else old.lerp(new, mask) for old, new in zip(self.maps, edited.maps, strict=True)
-        )
-        return Material(normal if normal is self.normal else torch.where(mask > 0, unit(normal), normal), *others)
+        weight = mask.to(self.device)
+        result = Material.joined([self, edited], lambda m: m[0] if m[0] is m[1] else m[0].lerp(m[1], weight))
+        if result.normal is self.normal:
+            return result
+        return replace(result, normal=torch.where(weight > 0, unit(result.normal), self.normal))

@@ -12,7 +12,7 @@ from torch import Tensor
 from svbrdf.material.height import height_from_normals
 from svbrdf.material.maps import Material, unit
 from svbrdf.material.pattern import appearance
-from svbrdf.material.resampling import Size, blur, resample
+from svbrdf.material.resampling import Size, blur, resize
 
 CORE = 3
 """In working pixels: every patch covers at least this much around its centre."""
@@ -25,7 +25,7 @@ _FAINT = 1e-5
 
 def describe(material: Material, size: Size, known: Bool[np.ndarray, "h w"], radius: int) -> Float[np.ndarray, "6 h w"]:
     """The features at the working `size`: `appearance`, less a faint broad level, and the depth of crevices."""
-    normal, *others = (resample(image, size) for image in material.maps)
+    normal, *others = (resize(image, size) for image in material.maps)
     fields, weight = appearance(Material(unit(normal), *others), max(size)), torch.from_numpy(known).float()[None]
     mean = (fields * weight).sum((1, 2), keepdim=True) / weight.sum().clamp_min(1)
     level = (blur((fields - mean) * weight, radius / 2)) / (blur(weight, radius / 2) + 1e-3)

@@ -12,7 +12,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.material.maps import DARK, Material, unit
-from svbrdf.material.resampling import Size, blur, resample
+from svbrdf.material.resampling import Size, blur, resize
 from svbrdf.material.surface import Surface
 
 
@@ -107,7 +107,7 @@ def _match_levels(new: Surface, old: Surface, seam: Float[Tensor, "1 n m"], part
     colors = [after is new.material.diffuse or after is new.material.specular for _, after in pairs]
     gaps = []
     for pair, is_color in zip(pairs, colors, strict=True):
-        one, other = (resample(image, size) for image in pair)
+        one, other = (resize(image, size) for image in pair)
         gaps.append(((one + DARK) / (other + DARK)).clamp_min(1e-3).log() if is_color else one - other)
     changes = (part * _spread(torch.cat(gaps), seam)).split([len(gap) for gap in gaps])
     for (_, after), change, is_color in zip(pairs, changes, colors, strict=True):

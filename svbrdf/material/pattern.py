@@ -16,7 +16,7 @@ from torch import Tensor
 
 from svbrdf.color import luminance
 from svbrdf.material.maps import Material, fit_size
-from svbrdf.material.resampling import blur, resample
+from svbrdf.material.resampling import blur, resize
 
 SIZE = 256
 """The longer side at which a material is studied."""
@@ -108,7 +108,7 @@ def find_pattern(material: Material) -> Pattern:
 def appearance(material: Material, longer_side: int) -> Float[Tensor, "5 h w"]:
     """Lightness, warmth, roughness and the normal's x and y, no larger than given. Equal steps look about equal."""
     size = fit_size(material.size, min(longer_side, max(material.size)))
-    normal, diffuse, roughness, specular = (resample(image.float().cpu(), size) for image in material.maps)
+    normal, diffuse, roughness, specular = (resize(image.float().cpu(), size) for image in material.maps)
     color = (diffuse + specular).clamp_min(0).sqrt()
     return torch.cat([luminance(color), (color[:1] - color[2:]) / 2, roughness / 2, normal[:2] / 2])
 

@@ -1,4 +1,8 @@
-"""Changing an image's size. An export can trace `shrink` and `spread` with the sizes left open."""
+"""Changing an image's size, and blurring it. An export can trace `resize` and `spread` with the sizes left open."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -8,28 +12,76 @@ from jaxtyping import Float
 from torch import Tensor
 
 Size = tuple[int, int]
+Growth = Literal["linear", "cubic", "area"]
 
 
-def shrink(image: Float[Tensor, "*batch h w"], size: Size) -> Float[Tensor, "*batch h2 w2"]:
-    """Resize by exact area."""
-    height, width = image.shape[-2:]
-    if not torch.compiler.is_exporting() and height % size[0] == 0 and width % size[1] == 0:
-        blocks = image.unflatten(-1, (size[1], -1)).unflatten(-3, (size[0], -1))
-        return blocks.mean(-3).mean(-1)
+def resize(
+    image: Float[Tensor, "*batch h w"], size: Size, *, grow: Growth = "linear", wraps: bool = False
+) -> Float[Tensor, "*batch h2 w2"]:
+    """To (height, width). Shrinking gives each pixel the exact mean of the area that it covers.
+
+    Growing by "area" does so too, and leaves blocks. "cubic" is the sharpest of the smooth ways: it keeps to the
+    image's range, goes on across the borders of an image that `wraps`, and has no gradient.
+    """
+    if torch.compiler.is_exporting():
+        return _by_weights(image, size, linear=grow != "area")
+    rows, columns = image.shape[-2:]
+    if size[0] < rows or size[1] < columns:
+        image = _shrunk(image, (min(size[0], rows), min(size[1], columns)))
+    if tuple(image.shape[-2:]) == tuple(size):
+        return image
+    if grow == "area":
+        return _by_weights(image, size)
+    if grow == "cubic":
+        return _each_plane(image, size, partial(_grow_by_cubics, wraps=wraps))
+    return spread(image.reshape(-1, *image.shape[-2:]), size).reshape(*image.shape[:-2], *size)
+
+
+def _shrunk(image: Float[Tensor, "*batch h w"], size: Size) -> Float[Tensor, "*batch h2 w2"]:
+    """The same means, by whichever way is quickest."""
+    if image.is_cpu and not image.requires_grad and not torch.compiler.is_compiling():
+        return _each_plane(image, size, lambda plane, out: cv2.resize(plane, size[::-1], out, 0, 0, cv2.INTER_AREA))
+    if image.shape[-2] % size[0] == 0 and image.shape[-1] % size[1] == 0:
+        return image.unflatten(-1, (size[1], -1)).unflatten(-3, (size[0], -1)).mean(-3).mean(-1)
+    missing = image.isnan()  # A product with the weights would spread one NaN over the whole image.
+    means = _by_weights(image.masked_fill(missing, 0), size)
+    return means.masked_fill(_by_weights(missing.to(image.dtype), size) > 0, torch.nan)
+
+
+def _by_weights(image: Float[Tensor, "*batch h w"], size: Size, linear: bool = False) -> Float[Tensor, "*batch h2 w2"]:
+    """With `linear`, a new pixel counts as at least one old pixel wide, which interpolates where the image grows."""
 
     def weights(source: int, target: int) -> Tensor:
         ratio = as_tensor(source, image.device) / as_tensor(target, image.device)
-        starts, cells = (
-            torch.arange(target, device=image.device)[:, None] * ratio,
-            torch.arange(source, device=image.device),
-        )
-        overlap = (torch.minimum(starts + ratio, cells + 1.0) - torch.maximum(starts, cells + 0.0)).clamp_min(0)
-        return overlap / overlap.sum(1, keepdim=True)
+        centres = (torch.arange(target, device=image.device)[:, None] + 0.5) * ratio
+        reach = ratio.clamp_min(float(linear)) / 2
+        cells = torch.arange(source, device=image.device)
+        overlap = (torch.minimum(centres + reach, cells + 1.0) - torch.maximum(centres - reach, cells + 0.0)).relu()
+        return (overlap / overlap.sum(1, keepdim=True)).to(image.dtype)
 
     return weights(image.shape[-2], size[0]) @ (image @ weights(image.shape[-1], size[1]).T)
 
 
+def _each_plane(image: Tensor, size: Size, fill: Callable[[np.ndarray, np.ndarray], object]) -> Tensor:
+    """For OpenCV, which works on the CPU and has no half precision."""
+    result = torch.empty(*image.shape[:-2], *size, dtype=torch.promote_types(image.dtype, torch.float32), device="cpu")
+    for index in np.ndindex(image.shape[:-2]):
+        fill(image[index].detach().to("cpu", result.dtype).numpy(), result[index].numpy())
+    return result.to(image)
+
+
+def _grow_by_cubics(plane: np.ndarray, out: np.ndarray, *, wraps: bool) -> None:
+    if wraps:
+        down, across = np.divide(plane.shape, out.shape)
+        to_source = np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2]])
+        cv2.warpAffine(plane, to_source, out.shape[::-1], out, cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP, cv2.BORDER_WRAP)
+    else:
+        cv2.resize(plane, out.shape[::-1], out, interpolation=cv2.INTER_CUBIC)
+    out.clip(np.nanmin(plane), np.nanmax(plane), out=out)
+
+
 def spread(image: Float[Tensor, "c h w"], size: Size) -> Float[Tensor, "c h2 w2"]:
+    """Linear interpolation, for a smooth field."""
     return F.interpolate(image[None], size, mode="bilinear")[0]
 
 
@@ -38,37 +90,18 @@ def as_tensor(length: int, device: torch.device) -> Tensor:
     return torch.ones(length, device=device).sum()
 
 
-def resample(image: Float[Tensor, "c h w"], size: Size, *, wraps: bool = False) -> Float[Tensor, "c h2 w2"]:
-    """Resize on the CPU: by exact area when shrinking, and by cubics, within the image's range, when growing."""
-    rows, columns = image.shape[1:]
-    if (rows, columns) == tuple(size):
-        return image
-    result = image.new_empty(len(image), *size)
-    for plane, target in zip(image.detach().numpy(), result.numpy(), strict=True):
-        if size[0] <= rows and size[1] <= columns:
-            cv2.resize(plane, size[::-1], target, interpolation=cv2.INTER_AREA)
-            continue
-        if wraps:
-            down, across = rows / size[0], columns / size[1]
-            to_source = np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2]])
-            cv2.warpAffine(
-                plane, to_source, size[::-1], target, cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP, cv2.BORDER_WRAP
-            )
-        else:
-            cv2.resize(plane, size[::-1], target, interpolation=cv2.INTER_CUBIC)
-        target.clip(plane.min(), plane.max(), out=target)
-    return result
-
-
 def blur(image: Float[Tensor, "c h w"], sigma: float, *, wraps: bool = False) -> Float[Tensor, "c h w"]:
     """Gaussian, on the CPU. A wide one is worked out on fewer pixels."""
     size = image.shape[1], image.shape[2]
     step = max(1, int(sigma / 3))
-    small = resample(image, (-(-size[0] // step), -(-size[1] // step)))
+    small = resize(image, (-(-size[0] // step), -(-size[1] // step)))
     margin = int(4 * sigma / step) + 1 if wraps else 0
     result = torch.empty_like(small, memory_format=torch.contiguous_format)
     for plane, target in zip(small.numpy(), result.numpy(), strict=True):
         padded = np.pad(plane, margin, "wrap")
         blurred = cv2.GaussianBlur(padded, (0, 0), sigma / step, borderType=cv2.BORDER_REFLECT)
         target[:] = blurred[margin : margin + plane.shape[0], margin : margin + plane.shape[1]]
-    return resample(result, size, wraps=wraps)
+    return resize(result, size, grow="cubic", wraps=wraps)
+
+
+shrink = partial(resize, grow="area")

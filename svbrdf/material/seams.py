@@ -6,8 +6,8 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.material.maps import Material, resize, unit
-from svbrdf.material.resampling import blur
+from svbrdf.material.maps import Material, unit
+from svbrdf.material.resampling import blur, resize
 
 MARGIN = 0.2
 """The part of the side, at each edge, over which a step in level is spread."""

@@ -10,7 +10,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.material.maps import Material, normal_from_tilt, row_bands, tilt_from_normal, unit
-from svbrdf.material.resampling import Size, resample
+from svbrdf.material.resampling import Size, resize
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Surface:
     def resized(self, size: Size, *, wraps: bool) -> "Surface":
         if size == self.size:
             return self
-        result = self.map(lambda image: resample(image, size, wraps=wraps))
+        result = self.map(lambda image: resize(image, size, grow="cubic", wraps=wraps))
         for rows in row_bands(size):
             result.material.normal[:, rows] = unit(result.material.normal[:, rows])
         return result

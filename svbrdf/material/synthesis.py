@@ -20,7 +20,7 @@ from svbrdf.errors import UserError
 from svbrdf.material.cutting import cheapest_cuts
 from svbrdf.material.matching import CORE, Exemplar, Match, describe, square
 from svbrdf.material.pasting import Patch, paste
-from svbrdf.material.resampling import Size, resample
+from svbrdf.material.resampling import Size, resize
 from svbrdf.material.surface import Surface
 
 MIN_SIDE = 16
@@ -226,7 +226,7 @@ def _region(region: Region | None, size: Size, default: bool = False) -> Bool[np
         return np.full(size, default)
     if size[0] > region.shape[1] or size[1] > region.shape[2]:
         return cv2.resize(region[0].numpy(), size[::-1], interpolation=cv2.INTER_NEAREST_EXACT) > 0
-    return resample(region, size)[0].numpy() > 0
+    return resize(region, size)[0].numpy() > 0
 
 
 def _grown(region: Bool[np.ndarray, "h w"], pixels: int, wraps: bool) -> Bool[np.ndarray, "h w"]:

@@ -7,7 +7,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.io.weights import PACKAGED_LIGHT, read_tensors
-from svbrdf.material.resampling import shrink
+from svbrdf.material.resampling import resize
 from svbrdf.models import Network
 from svbrdf.models.daylight import DaylightNetwork
 from svbrdf.models.light_classifier import FRAME, LightClassifier
@@ -22,12 +22,13 @@ _CONVERGENCE, _BIAS = 5.0, -0.5
 def flash_odds(photos: Float[Tensor, "n 3 h w"], daylight: Network) -> float:
     """The highest flash log-odds among linear photos, since a flash far to the side looks like a lamp."""
     assert isinstance(daylight, DaylightNetwork)
-    small, device = shrink(photos, (_SIDE, _SIDE)), next(daylight.parameters()).device
+    small, device = resize(photos, (_SIDE, _SIDE), grow="area"), next(daylight.parameters()).device
     points = surface_points((_SIDE, _SIDE), device).expand(len(small), -1, -1, -1)
     votes = daylight.votes_in(small[:, None].to(device), points).cpu()
     # Under a flash the votes point at one place, and under the sun all one way.
     convergence = -(votes * surface_points(votes.shape[-2:])[:2]).sum(1).mean((1, 2))
-    return (_classifier().log_odds(shrink(small, (FRAME, FRAME))) + _CONVERGENCE * convergence + _BIAS).max().item()
+    odds = _classifier().log_odds(resize(small, (FRAME, FRAME), grow="area"))
+    return (odds + _CONVERGENCE * convergence + _BIAS).max().item()
 
 
 @functools.cache

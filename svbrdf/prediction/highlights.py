@@ -13,7 +13,7 @@ from torch import Tensor
 from svbrdf.errors import UserError
 from svbrdf.material import Material, fit_size, unit
 from svbrdf.material.healing import distance_to, heal
-from svbrdf.material.resampling import blur, resample, spread
+from svbrdf.material.resampling import blur, resize, spread
 from svbrdf.material.surface import Surface
 
 Field = Float[Tensor, "1 h w"]
@@ -37,7 +37,7 @@ def hidden_region(photos: Float[Tensor, "n 3 h w"], shine: Field, *, whole: bool
     `shine` is the network's `highlight_mask`. It tells a highlight from white paper.
     """
     grid = fit_size(photos.shape[-2:], min(_GRID, max(photos.shape[-2:])))
-    darkest = torch.stack([resample(photo, grid) for photo in photos]).amin((0, 1))[None]
+    darkest = torch.stack([resize(photo, grid) for photo in photos]).amin((0, 1))[None]
     shine = spread(shine.float().cpu(), grid)
     clipped = (blur(((darkest > CLIPPED) & (shine > 0.1)).float(), 2) > 0.4)[0].numpy()
     region = torch.zeros(1, *grid)
@@ -67,11 +67,12 @@ def heal_highlight(material: Material, region: Field, shine: Field) -> Field:
     if not region.any():
         return region
 
-    side, weight = max(material.size), resample(region, material.size)
+    side, weight = max(material.size), resize(region, material.size, grow="cubic")
     left, top, width, height = cv2.boundingRect((weight[0] > 0).byte().numpy())
     reach = round(3 * _BANDS[-1] * side)
     box = ..., slice(max(0, top - reach), top + height + reach), slice(max(0, left - reach), left + width + reach)
-    own, given, level = material[box], healed[box], resample((2 - miss / _MISSES[0]).clamp(0, 1), material.size)[box]
+    own, given = material[box], healed[box]
+    level = resize((2 - miss / _MISSES[0]).clamp(0, 1), material.size, grow="cubic")[box]
     weight = weight[box]
     mixed = Material(
         unit(torch.cat([_with_grain(own.normal[:2], given.normal[:2], 0.0, weight, side), own.normal[2:]])),
@@ -91,7 +92,7 @@ def _least_shine(shine: Field) -> float:
 def _miss(material: Material, healed: Material, hole: Field) -> Field:
     """How far the patches are from the broad colours that the network found. It is large on a one-off design."""
     grid = hole.shape[1], hole.shape[2]
-    own, given = (resample(maps.diffuse + maps.specular, grid).sqrt() for maps in (material, healed))
+    own, given = (resize(maps.diffuse + maps.specular, grid).sqrt() for maps in (material, healed))
     error = blur(own - given, _BANDS[-1] * max(grid)).square().mean(0, keepdim=True)
     return (blur(error * hole, 0.15 * max(grid)) / (blur(hole, 0.15 * max(grid)) + 1e-6)).clamp_min(0).sqrt()
 

@@ -17,7 +17,7 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from svbrdf.material import Material, unit
 from svbrdf.material.maps import DARK
-from svbrdf.material.resampling import as_tensor, shrink, spread
+from svbrdf.material.resampling import as_tensor, resize, spread
 from svbrdf.models.shared.layers import fourth_power, nearby
 from svbrdf.render.sensor import binomial_blur
 
@@ -41,7 +41,7 @@ def patch(material: Material, mask: Field) -> Material:
     ahead = fourth_power(_moved(seen, offset, outside=0))
     behind = fourth_power(_moved(seen, -offset, outside=0)) * (1 - ahead)
     shares = spread(torch.cat([ahead, behind]), material.size)
-    mask = shrink(mask, (_CELLS, _CELLS))
+    mask = resize(mask, (_CELLS, _CELLS))
 
     def lacking(image: Float[Tensor, "c h w"], plain: Float[Tensor, "c 1 1"]) -> Tensor:
         grain = _grain(image)
@@ -71,10 +71,10 @@ def patch(material: Material, mask: Field) -> Material:
 def _find_offset(material: Material, mask: Field) -> tuple[Float[Tensor, "2"], Tensor]:
     """(down, right) as shares of the frame, and how surely the surface repeats there, from 0 to 1."""
     size, reach = (_SEARCH, _SEARCH), _SEARCH // 2
-    brightness = torch.log(shrink(material.diffuse.mean(0, keepdim=True), size) + DARK)
+    brightness = torch.log(resize(material.diffuse.mean(0, keepdim=True), size) + DARK)
     seen = (1 - mask) ** 2
-    grain = _grain(torch.cat([brightness, 3 * shrink(material.normal[:2], size)])) * seen
-    ring = spread(binomial_blur(shrink(mask**2, (_BROAD, _BROAD))), size)
+    grain = _grain(torch.cat([brightness, 3 * resize(material.normal[:2], size)])) * seen
+    ring = spread(binomial_blur(resize(mask**2, (_BROAD, _BROAD))), size)
 
     def spectrum(image: Tensor) -> Tensor:
         return torch.view_as_real(torch.fft.rfft2(F.pad(image, (0, reach, 0, reach))))
@@ -101,11 +101,11 @@ def _find_offset(material: Material, mask: Field) -> tuple[Float[Tensor, "2"], T
 
 
 def _grain(image: Tensor) -> Tensor:
-    return image - spread(shrink(image, (_BROAD, _BROAD)), (image.shape[-2], image.shape[-1]))
+    return image - spread(resize(image, (_BROAD, _BROAD)), (image.shape[-2], image.shape[-1]))
 
 
 def _energy(grain: Tensor) -> Tensor:
-    return binomial_blur(shrink(grain * grain, (_CELLS, _CELLS)))
+    return binomial_blur(resize(grain * grain, (_CELLS, _CELLS)))
 
 
 def _moved(image: Float[Tensor, "c h w"], offset: Float[Tensor, "2"], outside: float | None = None) -> Tensor:

@@ -16,7 +16,7 @@ from svbrdf.devices import check_memory
 from svbrdf.errors import UserError
 from svbrdf.io.photos import Photo, read_photo
 from svbrdf.material import fit_size
-from svbrdf.material.resampling import Size, resample
+from svbrdf.material.resampling import Size, resize
 from svbrdf.prediction.camera import field_of_view
 
 _WHOLE = 512
@@ -84,8 +84,8 @@ def frame_photos(
         shape = framing.size if framing else fit_size(frame, size or max(frame))
         check_memory(4 * (3 * count + 11) * shape[0] * shape[1], f"{file} at {shape[1]} × {shape[0]}")
         if framing:
-            whole.append(resample(image, fit_size(frame, min(_WHOLE, max(frame)))))
-        image = framing.apply(image) if framing else resample(image, shape)
+            whole.append(resize(image, fit_size(frame, min(_WHOLE, max(frame)))))
+        image = framing.apply(image) if framing else resize(image, shape, grow="cubic")
         if count == 1:
             photos = image[None]
         else:

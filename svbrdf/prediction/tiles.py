@@ -18,7 +18,7 @@ from torch import Tensor
 
 from svbrdf.material import MAP_CHANNELS, Material, unit
 from svbrdf.material.maps import DARK
-from svbrdf.material.resampling import Size, as_tensor, shrink, spread
+from svbrdf.material.resampling import Size, as_tensor, resize, spread
 from svbrdf.models import Hints, Network
 from svbrdf.prediction.patching import patch
 from svbrdf.progress import progress_bar
@@ -53,11 +53,11 @@ def predict_maps(
     """`map_level(photos, context)` maps the photos at one of `sizes`, which run from coarse to the photos' own."""
     context = survey_frame(network, frame, photos, hints)
     if network.finds_sun and hints.light_from is None:
-        views = [_cut(network, shrink(photos, size), *_whole(network, size)) for size in sizes[:2]]
+        views = [_cut(network, resize(photos, size), *_whole(network, size)) for size in sizes[:2]]
         context = network.with_sun(context, views)
     material = map_level(photos, context)
     for size in reversed(sizes[:-1]):
-        material = merge(map_level(shrink(photos, size), context), material)
+        material = merge(map_level(resize(photos, size), context), material)
     mask = network.highlight_mask(context) if network.always_patched else None
     return material if mask is None else patch(material, mask[0])
 
@@ -69,7 +69,7 @@ def survey_frame(network: Network, frame: int, photos: Photos, hints: Hints) -> 
     steps = (torch.arange(frame, device=device) + 0.5) / frame
     rows, columns = (steps * as_tensor(length, device) - 0.5 for length in (height, width))
     points = surface_points((height, width), device, rows=rows, columns=columns)
-    return network.survey(shrink(photos, (frame, frame)).to(device)[None], points[None], hints)
+    return network.survey(resize(photos, (frame, frame), grow="area").to(device)[None], points[None], hints)
 
 
 def level_sizes(network: Network, size: Size, frame: int) -> list[Size]:
@@ -84,10 +84,10 @@ def merge(coarse: Material, fine: Material) -> Material:
     band = (coarse.size[0] + 3) // 4, (coarse.size[1] + 3) // 4
 
     def added(low: Tensor, high: Tensor) -> Tensor:
-        return high.add_(spread(shrink(low, band) - shrink(high, band), fine.size))
+        return high.add_(spread(resize(low, band) - resize(high, band), fine.size))
 
     def scaled(low: Tensor, high: Tensor) -> Tensor:
-        gain = spread((shrink(low, band) + DARK) / (shrink(high, band) + DARK), fine.size)
+        gain = spread((resize(low, band) + DARK) / (resize(high, band) + DARK), fine.size)
         return high.add_(DARK).mul_(gain).sub_(DARK).clamp_(0, 1)
 
     return Material(

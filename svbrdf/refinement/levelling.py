@@ -12,7 +12,7 @@ from svbrdf.capture.lamps import NEAREST
 from svbrdf.color import luminance
 from svbrdf.material import fit_size, normal_from_tilt, tilt_from_normal
 from svbrdf.material.maps import DARK
-from svbrdf.material.resampling import blur, resample
+from svbrdf.material.resampling import blur, resize
 from svbrdf.refinement.lamp_fit import LampFit
 from svbrdf.render import surface_points
 
@@ -33,15 +33,15 @@ def levelled(normal: Float[Tensor, "3 h w"], color: Float[Tensor, "3 h w"], rig:
     cells, points = fit_size(size, _CELLS), surface_points(size)[:2]
     # A black backdrop is flat whatever the lamps are.
     shown = (brightness > 0.1 * brightness.mean() + DARK / 2).float()
-    kept = resample(shown, cells)[0] > 0.5
+    kept = resize(shown, cells)[0] > 0.5
     if kept.sum() < _FEWEST_CELLS:
         return normal
-    broad = tilt_from_normal(blur(resample(normal * shown, cells), 0.7))[:, kept]
+    broad = tilt_from_normal(blur(resize(normal * shown, cells), 0.7))[:, kept]
 
     # From the distance D, a lamp at the elevation e tilts the normals outwards by 3 sin(e) / D a unit.
     outwards = 3 * F.normalize(rig.lights, dim=1)[:, 2].mean().item()
     domes = outwards * (torch.linspace(0, 1 / NEAREST, 81) - rig.nearness.item())
-    left = broad - domes[:, None, None] * resample(points, cells)[:, kept]
+    left = broad - domes[:, None, None] * resize(points, cells)[:, kept]
     leans = left.median(2, keepdim=True).values
     uneven, best = (left - leans).norm(dim=1).quantile(_LEVEL_SHARE, dim=1).min(0)
     share = 1 / (1 + (uneven / (_CARVED if rig.measured else _CARVED_BY_HAND)) ** 6)

@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from svbrdf.capture.coverage import Coverage
 from svbrdf.material import Material, fit_size
-from svbrdf.material.resampling import resample
+from svbrdf.material.resampling import resize
 from svbrdf.metrics import shown
 
 COVERAGE_FILE = "coverage.jpg"
@@ -18,9 +18,9 @@ _SEEN, _UNSEEN, _NEXT = (1.0, 0.85, 0.3), (0.1, 0.15, 0.4), "#ffffff"
 def coverage_picture(coverage: Coverage, material: Material) -> bytes:
     """A JPEG of the surface: yellow where gloss was measured, blue where it is a guess."""
     rows, columns = size = fit_size(material.size, _SIDE)
-    grey = shown(resample(material.diffuse, size)).mean(0)
+    grey = shown(resize(material.diffuse, size)).mean(0)
     unseen, seen = torch.tensor([_UNSEEN, _SEEN])[..., None, None]
-    tint = unseen.lerp(seen, resample(coverage.seen[None], size))
+    tint = unseen.lerp(seen, resize(coverage.seen[None], size))
     levels = (255 * tint * (0.5 + 0.3 * grey / grey.mean().clamp_min(0.01)).clamp_max(1)).byte()
     sheet = Image.new("RGB", (_SIDE, rows + _CAPTION), "#16181c")
     left = (_SIDE - columns) // 2

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from svbrdf.io.images import write_image
 from svbrdf.material import MAP_NAMES, Material, centre_window, fit_size, unit
-from svbrdf.material.resampling import resample
+from svbrdf.material.resampling import resize
 from svbrdf.render import Scene, render, standard
 from svbrdf.report.pictures import map_pictures, photo_picture
 
@@ -35,10 +35,10 @@ def write_preview(path: str | Path, photo: Float[Tensor, "3 h w"], material: Mat
     """Write the picture for a linear photo and its material, which need not have the same size."""
     small = _small(material)
     size = small.size
-    photo = resample(photo.cpu().float(), fit_size(photo.shape[1:], TILE))
+    photo = resize(photo.cpu().float(), fit_size(photo.shape[1:], TILE))
     # A tile may have other proportions than what it was cut from.
     photo = photo[centre_window(photo.shape[1:], min(photo.shape[1:]))] if size[0] == size[1] else photo
-    pictures = [photo_picture(resample(photo, size)), *map_pictures(small), photo_picture(relit(small))]
+    pictures = [photo_picture(resize(photo, size)), *map_pictures(small), photo_picture(relit(small))]
 
     step_x, step_y = max(size[1], MIN_CELL_WIDTH) + GAP, size[0] + LABEL_HEIGHT
     sheet = Image.new("RGB", (COLUMNS * step_x + GAP, len(pictures) // COLUMNS * step_y + GAP), _BACKGROUND)
@@ -78,5 +78,5 @@ def relit(material: Material) -> Float[Tensor, "3 h w"]:
 
 
 def _small(material: Material) -> Material:
-    normal, *others = (resample(image.cpu().float(), fit_size(material.size, TILE)) for image in material.maps)
+    normal, *others = (resize(image.cpu().float(), fit_size(material.size, TILE)) for image in material.maps)
     return Material(unit(normal), *others)

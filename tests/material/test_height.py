@@ -4,7 +4,8 @@ import pytest
 import torch
 
 from svbrdf.material import normal_from_tilt
-from svbrdf.material.height import height_from_normals, normals_wrap, surface_height
+from svbrdf.material.height import height_from_normals, surface_height
+from svbrdf.material.seams import normals_wrap
 from svbrdf.render import surface_points
 
 

@@ -2,17 +2,26 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from svbrdf.material.resampling import shrink
+from svbrdf.material import resize
 
 
-@pytest.mark.parametrize("size", [(12, 18), (6, 6), (4, 9), (1, 1), (5, 9), (4, 7), (11, 17), (24, 18)])
-def test_shrinking_is_by_exact_area_whether_or_not_the_sizes_divide(size):
-    image = torch.rand(2, 3, 12, 18, generator=torch.Generator().manual_seed(0))
+@pytest.mark.parametrize("learning", [False, True])
+@pytest.mark.parametrize("size", [(12, 18), (6, 6), (4, 9), (1, 1), (5, 9), (4, 7), (11, 17), (24, 18), (5, 31)])
+def test_resizing_is_by_exact_area_whether_or_not_the_sizes_divide(size, learning):
+    image = torch.rand(2, 3, 12, 18, generator=torch.Generator().manual_seed(0)).requires_grad_(learning)
     finest = image.repeat_interleave(size[0], dim=2).repeat_interleave(size[1], dim=3)
-    torch.testing.assert_close(shrink(image, size), F.avg_pool2d(finest, (12, 18)))
+    torch.testing.assert_close(resize(image, size, grow="area"), F.avg_pool2d(finest, (12, 18)))
 
 
-def test_shrinking_to_the_same_size_gives_a_copy():
-    image = torch.ones(3, 4, 4)
-    shrink(image, (4, 4)).zero_()
-    assert image.min() == 1
+@pytest.mark.parametrize("learning", [False, True])
+def test_a_missing_pixel_spoils_only_its_own_place(learning):
+    image = torch.ones(1, 12, 18)
+    image[0, 0, 0] = torch.nan
+    assert resize(image.requires_grad_(learning), (5, 7)).isnan().nonzero().tolist() == [[0, 0, 0]]
+
+
+@pytest.mark.parametrize("grow", ["linear", "cubic"])
+def test_growing_keeps_a_ramp_straight_and_the_precision_as_it_is(grow):
+    grown = resize(torch.arange(16.0).expand(2, 1, 4, 16).half(), (3, 32), grow=grow)
+    assert grown.dtype == torch.half
+    torch.testing.assert_close(grown[1, 0, 2, 4:-4].float(), torch.arange(4, 28) / 2 - 0.25, atol=0.06, rtol=0)

@@ -28,7 +28,7 @@ from svbrdf.io.photos import Photo, is_video, photo_size, read_photo
 from svbrdf.io.videos import read_frames
 from svbrdf.material import fit_size
 from svbrdf.material.metalness import to_metalness
-from svbrdf.material.resampling import resample
+from svbrdf.material.resampling import resize
 
 MAX_BYTES, MAX_FILES = 4 * 2**30, 500
 """Of what is brought at once."""
@@ -178,5 +178,5 @@ def first_picture(kind: Kind, path: Path) -> Photo:
 
 def jpeg(image: Float[Tensor, "3 h w"], side: int) -> bytes:
     """Of linear light, with a longer side of at most `side`."""
-    small = resample(image, fit_size(image.shape[1:], min(side, max(image.shape[1:]))))
+    small = resize(image, fit_size(image.shape[1:], min(side, max(image.shape[1:]))))
     return encode_image(small, ".jpg", curve=lambda band: linear_to_srgb(band.clamp(0, 1)))

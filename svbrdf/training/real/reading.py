@@ -20,7 +20,7 @@ from svbrdf.io.captures import Capture, read_capture
 from svbrdf.io.files import File
 from svbrdf.io.images.decoding import read_raster
 from svbrdf.io.photos import common_size
-from svbrdf.material.resampling import Size, resample
+from svbrdf.material.resampling import Size, resize
 from svbrdf.progress import progress_bar
 
 log = logging.getLogger(__name__)
@@ -92,7 +92,7 @@ def _levels(file: Path, encoding: Encoding | None, sizes: list[Size]) -> list[UI
     raster = read_raster(File(file), color=encoding is None)
     pixels, channels = raster.color(encoding).clamp_(0, 1), raster.values.shape[2]
     alpha = raster.data([channels - 1]) if channels in (2, 4) else torch.ones_like(pixels[:1])
-    largest = resample(torch.cat([pixels, alpha]), sizes[-1])
-    images = (resample(largest, size).clamp(0, 1) for size in sizes)
+    largest = resize(torch.cat([pixels, alpha]), sizes[-1])
+    images = (resize(largest, size).clamp(0, 1) for size in sizes)
     stored = (torch.cat([linear_to_srgb(image[:3]), image[3:]]) for image in images)
     return [(image * 255).round().byte().permute(1, 2, 0) for image in stored]

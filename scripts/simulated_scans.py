@@ -10,9 +10,7 @@ import cv2
 import numpy as np
 import torch
 
-from svbrdf.capture.markers import SQUARE, Array, transform
-from svbrdf.capture.pose import camera_matrix
-from svbrdf.capture.rectify import to_surface
+from svbrdf.capture.geometry import SQUARE, Array, camera_matrix, to_surface, transform
 from svbrdf.material import Material, normal_from_tilt
 from svbrdf.material.resampling import blur
 from svbrdf.metrics import shown

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from svbrdf.capture.frame_sheet import lay_out, to_pdf, to_png
+from svbrdf.capture.align.marker_sheet import lay_out, to_pdf, to_png
 from svbrdf.errors import UserError, as_user_errors
 from svbrdf.io.atomic import write_bytes
 from svbrdf.io.outputs import OutputFile

@@ -11,7 +11,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.api.batches import Finishing, export_formats, folder_names, run_batch, write_overview
-from svbrdf.capture.setups import warn_unless_aligned_flash
+from svbrdf.capture.align.setups import warn_unless_aligned_flash
 from svbrdf.color import Encoding
 from svbrdf.errors import UserError
 from svbrdf.export.targets import ExportResult

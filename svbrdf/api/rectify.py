@@ -11,10 +11,20 @@ import torch
 from torch import Tensor
 
 from svbrdf.api.batches import check_size
-from svbrdf.capture import exposure
-from svbrdf.capture.markers import Array, Sighting, find_frame
-from svbrdf.capture.pose import USUAL_FOCAL, estimate_focal, find_pose, focal_from_fov, sight_rectangle
-from svbrdf.capture.rectify import grey_levels, rectify_photo, side_lengths
+from svbrdf.capture.align.markers import find_frame
+from svbrdf.capture.frame.straightening import rectify_photo
+from svbrdf.capture.geometry import (
+    USUAL_FOCAL,
+    Array,
+    Sighting,
+    estimate_focal,
+    find_pose,
+    focal_from_fov,
+    side_lengths,
+    sight_rectangle,
+)
+from svbrdf.capture.lights import paper as exposure
+from svbrdf.capture.read.views import grey_levels
 from svbrdf.color import Encoding, linear_to_srgb
 from svbrdf.devices import check_memory
 from svbrdf.errors import UserError, as_user_errors

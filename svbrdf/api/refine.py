@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from svbrdf.api.batches import Finishing, export_formats, folder_names
-from svbrdf.capture.setups import warn_unless_aligned_flash
+from svbrdf.capture.align.setups import warn_unless_aligned_flash
 from svbrdf.capture.shots import Shots, load_shots
 from svbrdf.devices import check_memory
 from svbrdf.errors import UserError, as_user_errors

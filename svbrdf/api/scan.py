@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 from svbrdf.api.batches import Finishing, export_formats, folder_names, run_batch
-from svbrdf.capture.arrangement import Arrangement, Request
-from svbrdf.capture.arranging import arrange
+from svbrdf.capture.align.setups import Setup
 from svbrdf.capture.coverage import GLOSS_SEEN, Coverage, find_coverage
 from svbrdf.capture.keeping import KEPT_FILES, kept_capture
-from svbrdf.capture.setups import Setup
+from svbrdf.capture.request import Arrangement, Request
 from svbrdf.capture.shots import Shots
+from svbrdf.capture.steps import arrange
 from svbrdf.color import Encoding
 from svbrdf.errors import UserError, as_user_errors
 from svbrdf.export.targets import ExportResult

@@ -1,1 +1,1 @@
-"""Hand-held shots to a capture: the printed frame, its markers, the pose, rectifying."""
+"""From the files of one surface to aligned shots with their lights. `steps` goes through read, align, frame, lights."""

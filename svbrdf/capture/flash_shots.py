@@ -7,16 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from svbrdf.capture.arrangement import Arrangement, Request, frame_fixed, read_framed
-from svbrdf.capture.framing import Framing, frame_photo
-from svbrdf.capture.markers import SQUARE, Array, transform
-from svbrdf.capture.placing import Placement
-from svbrdf.capture.plane import covered_corners, find_plane, poses_over
-from svbrdf.capture.pose import focal_from_fov
-from svbrdf.capture.rectify import rectify_photo, shown_part
-from svbrdf.capture.setups import Verdict
+from svbrdf.capture.align.placing import Placement
+from svbrdf.capture.align.plane import covered_corners, find_plane, poses_over
+from svbrdf.capture.align.setups import Verdict
+from svbrdf.capture.frame.framing import Framing, frame_photo
+from svbrdf.capture.frame.straightening import rectify_photo, shown_part
+from svbrdf.capture.geometry import SQUARE, Array, focal_from_fov, transform
+from svbrdf.capture.read.views import View
+from svbrdf.capture.request import Arrangement, Request, frame_fixed, read_framed
 from svbrdf.capture.shots import Shots
-from svbrdf.capture.views import View
 from svbrdf.errors import UserError
 from svbrdf.io.photo_sets import PhotoFiles
 

@@ -9,14 +9,15 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.capture import lamps
-from svbrdf.capture.arrangement import Arrangement, Request, frame_fixed, read_framed
-from svbrdf.capture.framing import Framing
-from svbrdf.capture.lamp_check import contradiction, seem_reversed
-from svbrdf.capture.setups import Verdict, is_blank
+from svbrdf.capture.align.setups import Verdict, is_blank
+from svbrdf.capture.align.tripod import steadied, still_photos, tripod_shifts
+from svbrdf.capture.frame.framing import Framing
+from svbrdf.capture.lights import directions as lamps
+from svbrdf.capture.lights.checking import contradiction, seem_reversed
+from svbrdf.capture.read.names import azimuths_in_names, named_off
+from svbrdf.capture.read.views import View
+from svbrdf.capture.request import Arrangement, Request, frame_fixed, read_framed
 from svbrdf.capture.shots import FAR, Shots
-from svbrdf.capture.tripod import steadied, still_photos, tripod_shifts
-from svbrdf.capture.views import View
 from svbrdf.errors import UserError
 from svbrdf.io.photo_sets import PhotoFiles
 from svbrdf.material import fit_size, resize
@@ -108,7 +109,7 @@ def _take_out_room_light(photos: lamps.Photos, small: Float[Tensor, "n 3 h2 w2"]
 
     `small` are copies of the photos to judge by, and stay as they are.
     """
-    off = lamps.named_off([view.path for view in views])
+    off = named_off([view.path for view in views])
     if off is None and len(photos) > FEWEST_LAMPS:
         off = lamps.find_lamp_off(small)
     if off is None:
@@ -140,7 +141,7 @@ def _given_azimuths(
     views: list[View], used: list[int], light_from: Sequence[float], framing: Framing
 ) -> tuple[list[float | None], str]:
     """For each of the `used` views, its lamp's side in the crop or None; and what tells the sides."""
-    named = lamps.azimuths_in_names([view.path for view in views])
+    named = azimuths_in_names([view.path for view in views])
     # A list that is not as long as the set passes over the photos that were left out.
     told = dict(zip(range(len(views)) if len(light_from) == len(views) else used, light_from, strict=False))
     azimuths = [None if (given := told.get(index, named[index])) is None else framing.azimuth(given) for index in used]

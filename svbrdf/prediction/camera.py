@@ -2,7 +2,7 @@
 
 import math
 
-from svbrdf.capture.pose import FILM_DIAGONAL
+from svbrdf.capture.geometry import FILM_DIAGONAL
 from svbrdf.io.photos import Photo
 
 TRAINED_FIELDS_OF_VIEW = 20.0, 70.0

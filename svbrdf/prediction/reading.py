@@ -9,8 +9,8 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.capture.framing import Framing, frame_photo
-from svbrdf.capture.pose import focal_from_fov
+from svbrdf.capture.frame.framing import Framing, frame_photo
+from svbrdf.capture.geometry import focal_from_fov
 from svbrdf.color import Encoding
 from svbrdf.devices import check_memory
 from svbrdf.errors import UserError

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from svbrdf.capture.lamps import NEAREST
+from svbrdf.capture.lights.directions import NEAREST
 from svbrdf.capture.shots import FAR, Shots
 from svbrdf.refinement.camera_fit import CameraFit
 from svbrdf.render import Scene

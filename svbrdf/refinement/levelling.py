@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.capture.lamps import NEAREST
+from svbrdf.capture.lights.directions import NEAREST
 from svbrdf.color import luminance
 from svbrdf.material import fit_size, normal_from_tilt, tilt_from_normal
 from svbrdf.material.maps import DARK

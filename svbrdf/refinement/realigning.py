@@ -10,8 +10,9 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.capture.markers import Array
-from svbrdf.capture.matching import PATCH, Texture, patch_shifts
+from svbrdf.capture.align.matching import PATCH, patch_shifts
+from svbrdf.capture.geometry import Array
+from svbrdf.capture.read.texture import Texture
 from svbrdf.capture.shots import Shots
 from svbrdf.material import Material, fit_size
 from svbrdf.metrics import shown

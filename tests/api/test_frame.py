@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from svbrdf.capture.markers import SQUARE, find_frame, transform
+from svbrdf.capture.align.markers import find_frame
+from svbrdf.capture.geometry import SQUARE, transform
 
 
 def assert_true_scale(image, dpi, paper, window):

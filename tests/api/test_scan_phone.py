@@ -8,8 +8,8 @@ from PIL import Image
 
 import svbrdf
 from scripts.simulated_scans import FOCAL, corners, phone_photo, stony, sweep, view, write_video
-from svbrdf.capture.arrangement import Request
-from svbrdf.capture.arranging import arrange
+from svbrdf.capture.request import Request
+from svbrdf.capture.steps import arrange
 from svbrdf.evaluation.captures import RealCase, relief_scores
 from svbrdf.evaluation.matching import matched_scores
 from svbrdf.io.photo_sets import find_photo_set

@@ -17,7 +17,7 @@ from PIL import Image
 
 from svbrdf.api.studio.studio import Studio
 from svbrdf.app.server import listen, make_server
-from svbrdf.capture.plane import overlap
+from svbrdf.capture.geometry import overlap
 from svbrdf.io.images import encode_image
 from svbrdf.metrics import shown
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from svbrdf.capture.frame_sheet import lay_out, to_png
+from svbrdf.capture.align.marker_sheet import lay_out, to_png
 
 WINDOW = 120
 DOTS = np.array([(x, y) for x in (-0.9, 0.05, 0.85) for y in (-0.85, 0.1, 0.9)])

@@ -3,9 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from svbrdf.capture.framing import frame_photo
-from svbrdf.capture.markers import SQUARE, transform
-from svbrdf.capture.pose import camera_matrix
+from svbrdf.capture.frame.framing import frame_photo
+from svbrdf.capture.geometry import SQUARE, camera_matrix, transform
 
 PHOTO, FOCAL, CAMERA = (600, 800), 28.0, np.array([0.7, -1.6, 2.4])
 

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from svbrdf.capture.frame_sheet import lay_out, to_png
-from svbrdf.capture.markers import SQUARE, find_frame, marker_cells, transform
+from svbrdf.capture.align.marker_sheet import lay_out, to_png
+from svbrdf.capture.align.markers import find_frame, marker_cells
+from svbrdf.capture.geometry import SQUARE, transform
 from svbrdf.errors import UserError
 from tests.capture.phone_views import project, view
 

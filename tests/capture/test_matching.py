@@ -3,9 +3,10 @@ import numpy as np
 import pytest
 
 from scripts.simulated_scans import phone_photo, stony, view
-from svbrdf.capture.lamps import azimuths_in_names, named_off
-from svbrdf.capture.markers import SQUARE, transform
-from svbrdf.capture.matching import Texture, confirm, match_by_keypoints, match_by_search, translation
+from svbrdf.capture.align.matching import confirm, match_by_keypoints, match_by_search
+from svbrdf.capture.geometry import SQUARE, transform, translation
+from svbrdf.capture.read.names import azimuths_in_names, named_off
+from svbrdf.capture.read.texture import Texture
 
 SIZE = 192, 224
 

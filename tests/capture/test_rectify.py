@@ -1,8 +1,8 @@
 import numpy as np
 import torch
 
-from svbrdf.capture import rectify
-from svbrdf.capture.markers import transform
+from svbrdf.capture.frame import straightening as rectify
+from svbrdf.capture.geometry import transform
 from svbrdf.render import surface_points
 
 SLANTED = np.array([[170.0, 25, 300], [10, -160, 300], [0.1, 0.05, 1]])

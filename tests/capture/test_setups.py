@@ -2,11 +2,11 @@ import pytest
 import torch
 
 from scripts.simulated_scans import stony
-from svbrdf.capture.arrangement import Request
-from svbrdf.capture.arranging import arrange
-from svbrdf.capture.lamps import estimate_directions
-from svbrdf.capture.setups import tell_setup
-from svbrdf.capture.views import View
+from svbrdf.capture.align.setups import tell_setup
+from svbrdf.capture.lights.directions import estimate_directions
+from svbrdf.capture.read.views import View
+from svbrdf.capture.request import Request
+from svbrdf.capture.steps import arrange
 from svbrdf.io.photo_sets import find_photo_set
 from svbrdf.io.photos import Photo
 from svbrdf.material import Material, normal_from_tilt

@@ -21,8 +21,8 @@ from svbrdf.api.studio.settings import FRAMING, PREVIEWED, REBUILDING, Kind, Set
 from svbrdf.api.studio.shelf import Item, Shelf
 from svbrdf.api.studio.sources import first_picture, jpeg
 from svbrdf.api.studio.wording import plain
-from svbrdf.capture.framing import Framing, frame_photo
-from svbrdf.capture.pose import focal_from_fov
+from svbrdf.capture.frame.framing import Framing, frame_photo
+from svbrdf.capture.geometry import focal_from_fov
 from svbrdf.export.heights import LIBRARIES, stored_height
 from svbrdf.export.origin import is_authored
 from svbrdf.io.atomic import write_text

@@ -13,8 +13,8 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.api.studio.settings import Kind
-from svbrdf.capture.arranging import PHOTOS
-from svbrdf.capture.lamps import azimuths_in_names
+from svbrdf.capture.read.names import azimuths_in_names
+from svbrdf.capture.steps import PHOTOS
 from svbrdf.color import linear_to_srgb
 from svbrdf.devices import check_memory
 from svbrdf.errors import UserError

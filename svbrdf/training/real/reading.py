@@ -9,7 +9,7 @@ import torch
 from jaxtyping import Float, UInt8
 from torch import Tensor
 
-from svbrdf.capture.lamps import lamp_distance
+from svbrdf.capture.lights.directions import lamp_distance
 from svbrdf.capture.shots import FAR
 from svbrdf.color import Encoding, linear_to_srgb, srgb_to_linear
 from svbrdf.config import DataConfig

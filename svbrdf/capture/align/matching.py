@@ -1,33 +1,26 @@
 """Finding the homography between two photos of a flat surface, under different light and with no markers.
 
-Photos are compared by their finest texture, which changes least when the light moves. SIFT or a search over roll and
-scale proposes a homography, patches refine it, and phase correlation decides whether to believe it.
+SIFT or a search over roll and scale proposes one, patches refine it, and phase correlation decides whether it holds.
 """
 
-import functools
 import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from svbrdf.capture.markers import Array, transform
+from svbrdf.capture.geometry import Array, transform, translation
+from svbrdf.capture.read.texture import Image, Texture
 
-SIDE = 640
-"""The longer side at which photos are compared."""
 SURE = 10.0
 """The height of a phase correlation's peak, in deviations of the rest, from which a match is believed."""
 PATCH = 40
 _FEWEST_MATCHES = 8
 _USUAL_STEP = 8
 """Pixels by which a good guess may be off."""
-
-Image = NDArray[Any]
-"""One channel, as OpenCV takes it."""
 
 
 @dataclass(frozen=True)
@@ -36,42 +29,6 @@ class Match:
     """From the first photo's pixels to the second's."""
     height: float
     """See `SURE`."""
-
-
-class Texture:
-    """What is compared of one photo, from its gamma-encoded grey levels."""
-
-    def __init__(self, grey: Image) -> None:
-        self.log = np.log(grey.astype(np.float32) + 13)
-        self.fine = band(self.log, 0.6, 1.6)
-        self.size: tuple[int, int] = grey.shape[0], grey.shape[1]
-
-    @property
-    def contrast(self) -> float:
-        """Of the finest detail, as a share of the brightness."""
-        return float((self.log - cv2.GaussianBlur(self.log, (0, 0), 1.6)).std())
-
-    @functools.cached_property
-    def half(self) -> Image:
-        return band(cv2.pyrDown(self.log), 0.4, 1.6)
-
-    @functools.cached_property
-    def keypoints(self) -> tuple[Array, Image]:
-        levels = np.clip(128 + 45 * band(self.log, 0.6, 10), 0, 255).astype(np.uint8)
-        found, descriptors = cv2.SIFT.create(2000).detectAndCompute(levels, None)
-        return np.array([point.pt for point in found]), descriptors
-
-
-def detail_between(image: Image, finest: float, broadest: float) -> Image:
-    """The difference of two Gaussian blurs."""
-    return cv2.GaussianBlur(image, (0, 0), finest) - cv2.GaussianBlur(image, (0, 0), broadest)
-
-
-def band(image: Image, finest: float, broadest: float) -> Image:
-    """The detail between two Gaussians, with about the same contrast everywhere."""
-    detail = detail_between(image, finest, broadest)
-    contrast = np.sqrt(cv2.blur(detail * detail, (31, 31)).clip(0))
-    return np.clip(detail / (contrast + 0.3 * contrast.mean() + 1e-4), -2.5, 2.5).astype(np.float32)
 
 
 def match_by_keypoints(first: Texture, second: Texture) -> Match | None:
@@ -161,7 +118,7 @@ def patch_shifts(
         scores = cv2.matchTemplate(moving[window], patch, cv2.TM_CCOEFF_NORMED)
         _, best, _, (x, y) = cv2.minMaxLoc(scores)
         if 0 < x < 2 * reach and 0 < y < 2 * reach:
-            across, down = summit(scores[y, x - 1 : x + 2]), summit(scores[y - 1 : y + 2, x])
+            across, down = subpixel_peak(scores[y, x - 1 : x + 2]), subpixel_peak(scores[y - 1 : y + 2, x])
             centre = reach + (side - 1) / 2
             found.append((left + centre, top + centre, x + across - reach, y + down - reach, best))
     table = np.array(found, float).reshape(-1, 5)
@@ -188,22 +145,12 @@ def is_plausible(homography: Array, size: tuple[int, int]) -> bool:
     return bool(even and 0.1 < np.linalg.det(steps) < 10)
 
 
-def translation(shift: Array | tuple[float, float]) -> Array:
-    return np.array([[1, 0, shift[0]], [0, 1, shift[1]], [0, 0, 1]], float)
-
-
-def rescaling(source: tuple[int, ...], target: tuple[int, ...]) -> Array:
-    """From the pixels of an image to those of the same image at another (height, width)."""
-    across, down = target[1] / source[1], target[0] / source[0]
-    return np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]])
-
-
 def _similarity(source: Array, target: Array, tolerance: float) -> Array | None:
     found = cv2.estimateAffinePartial2D(source, target, ransacReprojThreshold=tolerance)[0]
     return None if found is None else np.vstack([found, [0, 0, 1]])
 
 
-def summit(three: Image) -> float:
+def subpixel_peak(three: Image) -> float:
     """Of the parabola through three values, from the middle one."""
     return float((three[0] - three[2]) / min(2 * (three[0] - 2 * three[1] + three[2]), -1e-6))
 

@@ -1,18 +1,15 @@
 """The marker frame: where its markers lie, and finding them in a photo.
 
 The layout is in surface units, with the window spanning -1 to 1. It is the same at every printed size, so
-finding the frame needs no measurement. Pixel positions follow OpenCV: (0, 0) is the first pixel's centre.
+finding the frame needs no measurement.
 """
-
-from dataclasses import dataclass
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from svbrdf.capture.geometry import SQUARE, Array, Sighting, transform
 from svbrdf.errors import UserError
-
-Array = NDArray[np.floating]
 
 CUT = 1.04
 """Half the side of the hole. The spare rim keeps the paper's edge and its shadow out of the maps."""
@@ -21,8 +18,6 @@ MARKER_SIDE = 0.36
 MARKER_CELLS = 6
 EXTENT = RING + MARKER_SIDE / 2
 
-SQUARE = np.array([[-1.0, 1], [1, 1], [1, -1], [-1, -1]])
-"""The window's corners, clockwise from the top left, which is also ArUco's order."""
 MARKER_CENTERS = RING * np.concatenate(
     [np.linspace(a, b, 4, endpoint=False) for a, b in zip(SQUARE, np.roll(SQUARE, -1, axis=0), strict=True)]
 )
@@ -40,32 +35,6 @@ _PLACES = np.array([*range(16), *[1] * len(_TENS), *[9] * len(_UNITS)])
 MIN_MARKERS = 4
 MIN_SPREAD = 2.5
 """Area that the markers found must enclose, of 9.1 in all. One row alone leaves the far side a guess."""
-
-
-@dataclass(frozen=True)
-class Sighting:
-    """Points of the surface, and where one photo shows them."""
-
-    points: Array
-    pixels: Array
-    homography: Array
-    """From surface units to pixels."""
-    size: tuple[int, int]
-    """The photo's (height, width)."""
-    window: int | None = None
-    """The window's printed side in millimetres, where the markers that tell it were seen."""
-
-    @property
-    def misfit(self) -> float:
-        """RMS distance from a flat plane's perspective, in surface units. Bent paper raises it."""
-        seen = transform(np.linalg.inv(self.homography), self.pixels)
-        return float(np.sqrt(np.square(seen - self.points).sum(-1).mean()))
-
-
-def transform(homography: Array, points: Array) -> Array:
-    """Apply a 3 × 3 homography to [..., 2] points."""
-    mapped = points @ homography[:, :2].T + homography[:, 2]
-    return mapped[..., :2] / mapped[..., 2:]
 
 
 def marker_ids(window: float) -> list[int]:

@@ -12,8 +12,8 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.capture.markers import PAPER_CENTERS, Array, Sighting, transform
-from svbrdf.capture.pose import Pose
+from svbrdf.capture.align.markers import PAPER_CENTERS
+from svbrdf.capture.geometry import Array, Pose, Sighting, transform
 from svbrdf.capture.shots import CLIPPED
 from svbrdf.render import Scene, irradiance, surface_points
 

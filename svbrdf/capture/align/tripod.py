@@ -14,10 +14,11 @@ from jaxtyping import Float
 from numpy.typing import NDArray
 from torch import Tensor
 
-from svbrdf.capture.lamps import estimate_directions
-from svbrdf.capture.markers import Array
-from svbrdf.capture.matching import Image, Texture, detail_between, summit, translation, whitened
-from svbrdf.capture.views import View, thumbnails
+from svbrdf.capture.align.matching import subpixel_peak, whitened
+from svbrdf.capture.geometry import Array, translation
+from svbrdf.capture.lights.directions import estimate_directions
+from svbrdf.capture.read.texture import Image, Texture, detail_between
+from svbrdf.capture.read.views import View, thumbnails
 
 _REACH = 24
 """Pixels of the photo."""
@@ -94,7 +95,7 @@ def _pairs(images: list[Image], reach: int) -> list[tuple[int, int, float, Array
         ]
         energy = cv2.GaussianBlur(near * near, (0, 0), 1)
         _, _, _, (x, y) = cv2.minMaxLoc(energy[1:-1, 1:-1])
-        move = x - reach + summit(energy[y + 1, x : x + 3]), y - reach + summit(energy[y : y + 3, x + 1])
+        move = x - reach + subpixel_peak(energy[y + 1, x : x + 3]), y - reach + subpixel_peak(energy[y : y + 3, x + 1])
         found.append((first, second, float(np.abs(near[y : y + 3, x : x + 3]).max()), np.array(move)))
     return sorted(found, key=lambda pair: pair[:2])
 

@@ -11,9 +11,9 @@ from jaxtyping import Float
 from numpy.typing import NDArray
 from torch import Tensor
 
-from svbrdf.capture.markers import Array
-from svbrdf.capture.matching import SIDE, Texture, rescaling
-from svbrdf.capture.rectify import grey_levels
+from svbrdf.capture.geometry import Array, rescaling
+from svbrdf.capture.read.texture import SIDE, Texture
+from svbrdf.color import linear_to_srgb
 from svbrdf.io.photos import Photo
 from svbrdf.material import centre_window, fit_size
 from svbrdf.material.resampling import Size, resize
@@ -64,3 +64,11 @@ class View:
 def thumbnails(views: list[View]) -> Float[Tensor, "n 3 h w"]:
     """Of photos of one size."""
     return torch.stack([view.thumbnail for view in views if view.thumbnail is not None])
+
+
+def grey_levels(photo: Float[Tensor, "3 h w"]) -> np.ndarray:
+    """The linear photo as 8-bit sRGB grey, exposed so that the paper is near white however dim the shot."""
+    grey = photo.mean(0)
+    stride = max(1, max(grey.shape) // 256)
+    white = grey[::stride, ::stride].quantile(0.99).clamp_min(1e-6)
+    return (linear_to_srgb((grey / white).clamp(0, 1)) * 255).round().byte().numpy()

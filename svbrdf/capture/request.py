@@ -9,11 +9,11 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.capture.framing import Framing, frame_photo
-from svbrdf.capture.pose import focal_from_fov
-from svbrdf.capture.setups import Setup, Verdict
+from svbrdf.capture.align.setups import Setup, Verdict
+from svbrdf.capture.frame.framing import Framing, frame_photo
+from svbrdf.capture.geometry import focal_from_fov
+from svbrdf.capture.read.views import View
 from svbrdf.capture.shots import Shots
-from svbrdf.capture.views import View
 from svbrdf.color import Encoding
 from svbrdf.devices import check_memory
 from svbrdf.errors import UserError

@@ -13,11 +13,12 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.capture.lamps import azimuths_in_names
-from svbrdf.capture.markers import SQUARE, Array, transform
-from svbrdf.capture.matching import SIDE, follow, match_by_keypoints
-from svbrdf.capture.tripod import shading_reverses, still_photos
-from svbrdf.capture.views import View, thumbnails
+from svbrdf.capture.align.matching import follow, match_by_keypoints
+from svbrdf.capture.align.tripod import shading_reverses, still_photos
+from svbrdf.capture.geometry import SQUARE, Array, transform
+from svbrdf.capture.read.names import azimuths_in_names
+from svbrdf.capture.read.texture import SIDE
+from svbrdf.capture.read.views import View, thumbnails
 from svbrdf.io.photos import Photo
 from svbrdf.material import fit_size, resize
 from svbrdf.material.resampling import blur
@@ -39,7 +40,7 @@ _FEWEST_PIXELS, _MOST_CHECKED = 96, 8
 class Verdict:
     setup: Setup
     reason: str
-    """Fit to follow "since"."""
+    """The reason shown to the user."""
 
 
 def tell_setup(views: list[View]) -> Verdict:

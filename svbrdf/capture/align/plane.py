@@ -11,13 +11,21 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from svbrdf.capture.markers import SQUARE, Array, Sighting, transform
-from svbrdf.capture.matching import SIDE
-from svbrdf.capture.placing import Placement
-from svbrdf.capture.pose import USUAL_FOCAL, Pose, camera_matrix, find_pose
-from svbrdf.material.resampling import Size
+from svbrdf.capture.align.placing import Placement
+from svbrdf.capture.geometry import (
+    SQUARE,
+    USUAL_FOCAL,
+    Array,
+    Pose,
+    Sighting,
+    camera_matrix,
+    find_pose,
+    is_inside,
+    pixel_grid,
+    transform,
+)
+from svbrdf.capture.read.texture import SIDE
 
 _TILT_DOUBT, _FOCAL_DOUBT = 0.15, 0.3
 """Standard deviations, in radians and of the log."""
@@ -46,8 +54,8 @@ def find_plane(placement: Placement, focal: float | None) -> Plane:
     views, size = list(placement.homographies), placement.size
     stated = [view.focal for view in views if view.focal]
     known = focal or (statistics.median(stated) if stated else None)
-    grid = _grid(size, 6)
-    inside = {view: _inside(transform(to, grid), view.size) for view, to in placement.homographies.items()}
+    grid = pixel_grid(size, 6)
+    inside = {view: is_inside(transform(to, grid), view.size) for view, to in placement.homographies.items()}
     pixels = {view: grid[seen] if seen.sum() >= 9 else grid for view, seen in inside.items()}
 
     def plane(values: Array, stride: int = 1) -> Plane:
@@ -85,9 +93,9 @@ def covered_corners(placement: Placement, plane: Plane) -> Array | None:
     low, high = outline.min(0).clip(-3, 3), outline.max(0).clip(-3, 3)
     across, down = np.linspace(low[0], high[0], _CELLS), np.linspace(high[1], low[1], _CELLS)
     pixels = transform(plane.homography, np.stack(np.meshgrid(across, down), axis=-1))
-    counts = sum(_inside(transform(to, pixels), view.size) for view, to in placement.homographies.items())
+    counts = sum(is_inside(transform(to, pixels), view.size) for view, to in placement.homographies.items())
     enough = max(min(3, len(plane.poses)), math.ceil(len(plane.poses) / 2))
-    good = _inside(pixels, placement.size) & (counts >= enough)
+    good = is_inside(pixels, placement.size) & (counts >= enough)
 
     best, area = None, (_CELLS // 8) ** 2
     for top in range(_CELLS):
@@ -114,17 +122,3 @@ def poses_over(plane: Plane, framing: Array) -> tuple[Array, Array]:
     positions = (plane.positions - [*corners.mean(0), 0]) @ scaled.T
     axes = np.array([[pose.right, np.cross(pose.right, pose.axis), pose.axis] for pose in plane.poses])
     return positions, axes @ scaled.T / abs(turn)
-
-
-def overlap(homography: Array, size: Size, other: Size) -> float:
-    """The share of the first image that the second shows."""
-    return float(_inside(transform(homography, _grid(size, 12)), other).mean())
-
-
-def _grid(size: Size, count: int) -> Array:
-    steps = (np.arange(count) + 0.5) / count
-    return np.stack(np.meshgrid(steps * size[1], steps * size[0]), axis=-1).reshape(-1, 2) - 0.5
-
-
-def _inside(pixels: Array, size: Size) -> NDArray[np.bool_]:
-    return ((pixels >= -0.5) & (pixels <= np.array(size[::-1]) - 0.5)).all(-1)

@@ -8,10 +8,8 @@ import numpy as np
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.capture.markers import SQUARE, Array, transform
-from svbrdf.capture.matching import rescaling
-from svbrdf.capture.pose import find_pose, sight_rectangle
-from svbrdf.capture.rectify import rectify_photo, side_lengths
+from svbrdf.capture.frame.straightening import rectify_photo
+from svbrdf.capture.geometry import SQUARE, Array, find_pose, rescaling, side_lengths, sight_rectangle, transform
 from svbrdf.errors import UserError
 from svbrdf.material import centre_window, fit_size
 from svbrdf.material.resampling import Size, resize

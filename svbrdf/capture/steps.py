@@ -4,13 +4,13 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from svbrdf.capture.arrangement import Arrangement, Request
+from svbrdf.capture.align.placing import Placement, place_photos
+from svbrdf.capture.align.setups import Setup, Verdict, camera_is_still, is_move, tell_setup
+from svbrdf.capture.align.tracking import even_frames, place_video
 from svbrdf.capture.flash_shots import WHAT_HELPS, arrange_aligned, arrange_hand_held
 from svbrdf.capture.lamp_shots import arrange_lamps
-from svbrdf.capture.placing import Placement, place_photos
-from svbrdf.capture.setups import Setup, Verdict, camera_is_still, is_move, tell_setup
-from svbrdf.capture.tracking import even_frames, place_video
-from svbrdf.capture.views import View
+from svbrdf.capture.read.views import View
+from svbrdf.capture.request import Arrangement, Request
 from svbrdf.color import Encoding
 from svbrdf.errors import UserError
 from svbrdf.io.photo_sets import PhotoFiles

@@ -6,7 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from svbrdf.capture.markers import CUT, EXTENT, MARKER_CELLS, MARKER_CORNERS, MARKER_SIDE, marker_cells, marker_ids
+from svbrdf.capture.align.markers import (
+    CUT,
+    EXTENT,
+    MARKER_CELLS,
+    MARKER_CORNERS,
+    MARKER_SIDE,
+    marker_cells,
+    marker_ids,
+)
 from svbrdf.errors import UserError
 
 PAPERS = {"a4": (210.0, 297.0), "letter": (215.9, 279.4)}

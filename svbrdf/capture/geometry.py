@@ -1,5 +1,6 @@
-"""Where a pinhole camera stood, and its focal length, from its view of a plane.
+"""Homographies between pixels and the surface, and the pinhole camera that explains one.
 
+Pixel positions follow OpenCV: (0, 0) is the first pixel's centre.
 Focal lengths are 35 mm equivalents, which hold for any pixel count. The lens is centred on the photo.
 """
 
@@ -9,14 +10,81 @@ from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from svbrdf.capture.markers import SQUARE, Array, Sighting
 from svbrdf.errors import UserError
+from svbrdf.material.resampling import Size
 
 FILM_DIAGONAL = 43.27
 USUAL_FOCAL = 26.0
 """The main camera of most phones."""
 FOCAL_RANGE = (10.0, 250.0)
+
+Array = NDArray[np.floating]
+SQUARE = np.array([[-1.0, 1], [1, 1], [1, -1], [-1, -1]])
+"""Corners, clockwise from the top left, which is also ArUco's order."""
+
+
+def transform(homography: Array, points: Array) -> Array:
+    """Apply a 3 × 3 homography to [..., 2] points."""
+    mapped = points @ homography[:, :2].T + homography[:, 2]
+    return mapped[..., :2] / mapped[..., 2:]
+
+
+def translation(shift: Array | tuple[float, float]) -> Array:
+    return np.array([[1, 0, shift[0]], [0, 1, shift[1]], [0, 0, 1]], float)
+
+
+def rescaling(source: tuple[int, ...], target: tuple[int, ...]) -> Array:
+    """From the pixels of an image to those of the same image at another (height, width)."""
+    across, down = target[1] / source[1], target[0] / source[0]
+    return np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]])
+
+
+def to_surface(size: Size) -> Array:
+    """From the pixels of maps to surface units."""
+    pitch = 2 / max(size)
+    return np.array([[pitch, 0, -pitch * (size[1] - 1) / 2], [0, -pitch, pitch * (size[0] - 1) / 2], [0, 0, 1]])
+
+
+def side_lengths(homography: Array, corners: Array = SQUARE) -> Array:
+    """How many of the photo's pixels each side of the rectangle spans: top, right, bottom, left."""
+    pixels = transform(homography, corners)
+    return np.linalg.norm(np.roll(pixels, -1, axis=0) - pixels, axis=-1)
+
+
+def overlap(homography: Array, size: Size, other: Size) -> float:
+    """The share of the first image that the second shows."""
+    return float(is_inside(transform(homography, pixel_grid(size, 12)), other).mean())
+
+
+def pixel_grid(size: Size, count: int) -> Array:
+    steps = (np.arange(count) + 0.5) / count
+    return np.stack(np.meshgrid(steps * size[1], steps * size[0]), axis=-1).reshape(-1, 2) - 0.5
+
+
+def is_inside(pixels: Array, size: Size) -> NDArray[np.bool_]:
+    return ((pixels >= -0.5) & (pixels <= np.array(size[::-1]) - 0.5)).all(-1)
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """Points of the surface, and where one photo shows them."""
+
+    points: Array
+    pixels: Array
+    homography: Array
+    """From surface units to pixels."""
+    size: Size
+    """The photo's (height, width)."""
+    window: int | None = None
+    """The window's printed side in millimetres, where the markers that tell it were seen."""
+
+    @property
+    def misfit(self) -> float:
+        """RMS distance from a flat plane's perspective, in surface units. Bent paper raises it."""
+        seen = transform(np.linalg.inv(self.homography), self.pixels)
+        return float(np.sqrt(np.square(seen - self.points).sum(-1).mean()))
 
 
 @dataclass(frozen=True)
@@ -30,12 +98,12 @@ class Pose:
     """The unit direction in which the photo's rows run."""
 
 
-def focal_from_fov(degrees: float, size: tuple[int, int]) -> float:
+def focal_from_fov(degrees: float, size: Size) -> float:
     """From the field of view across the photo's longer side."""
     return max(size) / 2 / math.tan(math.radians(degrees) / 2) * FILM_DIAGONAL / math.hypot(*size)
 
 
-def camera_matrix(focal: float, size: tuple[int, int]) -> Array:
+def camera_matrix(focal: float, size: Size) -> Array:
     pixels = focal * math.hypot(*size) / FILM_DIAGONAL
     return np.array([[pixels, 0, (size[1] - 1) / 2], [0, pixels, (size[0] - 1) / 2], [0, 0, 1]])
 
@@ -85,7 +153,7 @@ def estimate_focal(sightings: Sequence[Sighting]) -> tuple[float, float]:
     return focal, math.sqrt(2 * variance / curvature) if determined else math.inf
 
 
-def sight_rectangle(corners: Array, size: tuple[int, int], focal: float | None) -> tuple[Sighting, float]:
+def sight_rectangle(corners: Array, size: Size, focal: float | None) -> tuple[Sighting, float]:
     """The view of a rectangle of unknown aspect (Zhang and He 2007), and the focal length that it used.
 
     `corners` [4, 2] are pixels, clockwise from the top left. They become the sighting's points.

@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svbrdf.capture.markers import Array, Sighting, find_frame
-from svbrdf.capture.matching import Match, Texture, confirm, match_by_keypoints, match_by_search, rescaling
-from svbrdf.capture.views import View
+from svbrdf.capture.align.markers import find_frame
+from svbrdf.capture.align.matching import Match, confirm, match_by_keypoints, match_by_search
+from svbrdf.capture.geometry import Array, Sighting, rescaling
+from svbrdf.capture.read.texture import Texture
+from svbrdf.capture.read.views import View
 from svbrdf.errors import UserError
 from svbrdf.material.resampling import Size
 from svbrdf.progress import progress_bar

@@ -8,12 +8,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from svbrdf.capture.markers import Array
-from svbrdf.capture.matching import SIDE, SURE, Texture, follow, match_by_keypoints
-from svbrdf.capture.placing import Placement, find_marker_frame
-from svbrdf.capture.plane import find_plane, overlap
-from svbrdf.capture.pose import focal_from_fov
-from svbrdf.capture.views import GREY_SIDE, View
+from svbrdf.capture.align.matching import SURE, follow, match_by_keypoints
+from svbrdf.capture.align.placing import Placement, find_marker_frame
+from svbrdf.capture.align.plane import find_plane
+from svbrdf.capture.geometry import Array, focal_from_fov, overlap
+from svbrdf.capture.read.texture import SIDE, Texture
+from svbrdf.capture.read.views import GREY_SIDE, View
 from svbrdf.color import Encoding
 from svbrdf.errors import UserError
 from svbrdf.io.videos import Frame, read_frames

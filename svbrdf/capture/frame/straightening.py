@@ -9,25 +9,10 @@ from jaxtyping import Float
 from numpy.typing import NDArray
 from torch import Tensor
 
-from svbrdf.capture.markers import SQUARE, Array, transform
-from svbrdf.color import linear_to_srgb
+from svbrdf.capture.geometry import Array, to_surface, transform
 
 SAMPLES_AT_ONCE = 2**22
 MAX_SUPERSAMPLING = 32
-
-
-def grey_levels(photo: Float[Tensor, "3 h w"]) -> np.ndarray:
-    """The linear photo as 8-bit sRGB grey, exposed so that the paper is near white however dim the shot."""
-    grey = photo.mean(0)
-    stride = max(1, max(grey.shape) // 256)
-    white = grey[::stride, ::stride].quantile(0.99).clamp_min(1e-6)
-    return (linear_to_srgb((grey / white).clamp(0, 1)) * 255).round().byte().numpy()
-
-
-def side_lengths(homography: Array, corners: Array = SQUARE) -> Array:
-    """How many of the photo's pixels each side of the rectangle spans: top, right, bottom, left."""
-    pixels = transform(homography, corners)
-    return np.linalg.norm(np.roll(pixels, -1, axis=0) - pixels, axis=-1)
 
 
 def rectify_photo(
@@ -69,9 +54,3 @@ def shown_part(homography: Array, photo_size: tuple[int, int], size: tuple[int, 
     return (
         cv2.warpPerspective(np.ones(photo_size, np.uint8), homography @ to_surface(size), size[::-1], flags=flags) > 0
     )
-
-
-def to_surface(size: tuple[int, int]) -> Array:
-    """From the pixels of maps to surface units."""
-    pitch = 2 / max(size)
-    return np.array([[pitch, 0, -pitch * (size[1] - 1) / 2], [0, -pitch, pitch * (size[0] - 1) / 2], [0, 0, 1]])

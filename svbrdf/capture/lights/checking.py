@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from jaxtyping import Bool, Float
 from torch import Tensor
 
-from svbrdf.capture.lamps import CLEAR_FALL_OFF, Photos, curl_after, fall_off, shading_of, turning
+from svbrdf.capture.lights.directions import CLEAR_FALL_OFF, Photos, curl_after, fall_off, shading_of, turning
 
 _OPPOSED, _MANY_OPPOSED = -0.4, -0.22
 """Correlations of a photo's shading with what the others predict. Noise alone reaches -0.17, among four photos."""

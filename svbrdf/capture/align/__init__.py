@@ -1,0 +1,1 @@
+"""Step 2: how the photos were taken, and where each lies on the first."""

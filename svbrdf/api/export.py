@@ -7,9 +7,8 @@ import torch
 
 from svbrdf.devices import choose_device
 from svbrdf.export.heights import LIBRARIES, stored_height
-from svbrdf.export.names import file_stem
 from svbrdf.export.origin import is_authored
-from svbrdf.export.targets import ExportResult, check_format, write_export
+from svbrdf.export.targets import ExportResult, check_format, file_names, write_export
 from svbrdf.io.history import earlier_steps
 from svbrdf.io.materials import NormalConvention, find_material, material_files
 from svbrdf.io.materials.notes import read_notes
@@ -42,7 +41,7 @@ def export_material(
     name = name or source.name
     output = Output(
         out,
-        [file_stem(name) + target.ending] if target.ending else material_files(Path()),
+        file_names(format, name, specular=specular) if target.ending else material_files(Path()),
         command="export",
         subject=material,
         inputs=source.files,

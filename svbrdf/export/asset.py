@@ -57,6 +57,8 @@ class Asset:
     """In metres, across the columns, where it is known."""
     authored: bool = False
     """The maps were made from a metalness map; see `to_metalness`."""
+    guid_seed: str | None = None
+    """Exports with one seed give Unity the same GUIDs, whatever their folders and textures."""
 
     @cached_property
     def stem(self) -> str:

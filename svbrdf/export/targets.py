@@ -41,6 +41,14 @@ def check_format(format: str, *, specular: bool = False) -> Target:
     return target
 
 
+def file_names(format: str, name: str, *, specular: bool = False) -> list[str]:
+    """All that an export of a material called `name` may write, for `Output`. The file to open comes first."""
+    # A format names its files as it makes them, so it is tried on a tiny material that has every map.
+    tiny = Material.uniform((4, 4)).with_extras(opacity=torch.ones(1, 4, 4).triu())
+    asset = Asset(material=tiny, name=printable(name), folder=Path(), specular=specular)
+    return list(check_format(format, specular=specular).files(asset))
+
+
 @torch.no_grad()
 def write_export(
     material: Material,
@@ -55,6 +63,7 @@ def write_export(
     width: float | None = None,
     authored: bool = False,
     destination: str | Path | None = None,
+    guid_seed: str | None = None,
 ) -> ExportResult:
     """Write `material` into `folder`, in files named after `name`.
 
@@ -62,7 +71,7 @@ def write_export(
     `specular` keeps the specular map in glTF and USD, in place of metalness. Nothing is written if that
     would replace one of `inputs`. `source` goes into the material.json of "maps". `width` is the real
     size across the columns, in metres. `authored` keeps the dark metals of maps that came from a metalness map.
-    `destination` is where the files will be moved to, if `folder` only stands for it.
+    `destination` is where the files will be moved to, if `folder` only stands for it. See `Asset.guid_seed`.
     """
     target = check_format(format, specular=specular)
     folder, protected = Path(folder), Inputs(list(inputs))
@@ -76,6 +85,7 @@ def write_export(
         source=source,
         width=width,
         authored=authored,
+        guid_seed=guid_seed,
     )
     contents = {folder / file: content for file, content in target.files(asset).items()}
     for path in contents:

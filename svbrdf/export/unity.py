@@ -23,7 +23,12 @@ def files(asset: Asset) -> Files:
     names = ("basecolor", "maskmap", "normal", "height")
     textures = asset.textures(*names)
     # Both count: one material may go into two folders of a project, and one folder may be filled and moved twice.
-    fingerprint = hashlib.sha256(os.fsencode(asset.folder.resolve()) + b"".join(textures.values())).digest()
+    seed = (
+        asset.guid_seed.encode()
+        if asset.guid_seed
+        else os.fsencode(asset.folder.resolve()) + b"".join(textures.values())
+    )
+    fingerprint = hashlib.sha256(seed).digest()
     guids = {name: _guid(asset.folder / f"{asset.file(name)}.meta", fingerprint) for name in names}
     # Unity would otherwise shrink every texture to 2048 pixels.
     limit = min(max(2048, 1 << (max(asset.material.size) - 1).bit_length()), _LARGEST_TEXTURE)

@@ -19,13 +19,13 @@ from before records were kept, whose material.json names the same photo.
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from svbrdf.errors import UserError
+from svbrdf.errors import Advice, Message, Option, UserError
 from svbrdf.io.atomic import check_writable, write_text
 from svbrdf.io.documents import check_version, read_document
 from svbrdf.io.files import File
@@ -34,6 +34,20 @@ from svbrdf.io.staging import exclusively, names_in, place, staging
 
 RECORD = ".svbrdf.json"
 VERSION = 1
+
+Overwrite = bool | Collection[Path]
+"""Whether files that are not a command's own earlier output may be replaced, or which of them."""
+
+
+class WouldReplace(UserError):
+    """`files` are all those that the command may replace or remove only with the user's consent."""
+
+    def __init__(self, folder: Path, objections: dict[str, str], option: str) -> None:
+        self.files = [folder / name for name in objections]
+        first, *more = objections
+        others = f", as would {', '.join(more)}" if more else ""
+        self.cause = f"{folder / first} {objections[first]}, and would be overwritten{others}"
+        super().__init__(self.cause, ": ", _elsewhere(option), Advice(", or give ", Option("overwrite")))
 
 
 @dataclass(frozen=True)
@@ -55,7 +69,7 @@ class Inputs:
 
     def protect(self, target: Path, option: str) -> None:
         if target.exists() and (source := self._paths.get(_identity(target))):
-            raise UserError(f"the result would overwrite the input {source}; choose another {option}")
+            raise UserError(f"the result would overwrite the input {source}; ", _elsewhere(option))
 
 
 class Output:
@@ -77,7 +91,7 @@ class Output:
         subject: Paths = (),
         subfolders: Iterable[str | Path] = (),
         inputs: Paths | Inputs = (),
-        overwrite: bool = False,
+        overwrite: Overwrite = False,
         whole: bool = False,
         option: str = "--out",
     ) -> None:
@@ -93,7 +107,7 @@ class Output:
         with exclusively():
             record = _read_record(self.folder)
             if command == "predict" and "material.json" not in record:
-                self._overwrite |= any(_is_early_prediction(self.folder, photo) for photo in subjects)
+                self._overwrite = any(_is_early_prediction(self.folder, photo) for photo in subjects) or overwrite
             self._outgoing([], record)
 
     @contextmanager
@@ -130,29 +144,14 @@ class Output:
         present = list(dict.fromkeys([*named, *inside]))
         for name in present:
             if name in named and (self.folder / name).is_dir():
-                raise UserError(f"cannot write {self.folder / name}: it is a folder; choose another {self._option}")
+                raise UserError(f"cannot write {self.folder / name}: it is a folder; ", _elsewhere(self._option))
             for inputs in self._inputs:
                 inputs.protect(self.folder / name, self._option)
         objections = {name: why for name in present if (why := self._objection(name, record.get(name, [])))}
-        if objections and not self._overwrite:
-            name, why = next(iter(objections.items()))
-            changed = [each for each in self._companions(present, record) if self._objection(each, record[each])]
-            more = list(dict.fromkeys([*objections, *changed]))[1:]
-            others = f", as would {', '.join(more)}" if more else ""
-            raise UserError(
-                f"{self.folder / name} {why}, and would be overwritten{others}: "
-                f"choose another {self._option}, or give --overwrite"
-            )
+        allowed = self._overwrite
+        if objections and allowed is not True and not {self.folder / name for name in objections} <= set(allowed or ()):
+            raise WouldReplace(self.folder, objections, self._option)
         return [name for name in present if name in named or name not in objections]
-
-    def _companions(self, present: list[str], record: _Record) -> list[str]:
-        """The files that were written beside `present`, from the same subject. An export announces no textures."""
-        origins = {
-            name: {(Path(name).parent, stamp.command, stamp.subject) for stamp in stamps}
-            for name, stamps in record.items()
-        }
-        ours = {origin for name in present for origin in origins.get(name, ())}
-        return [name for name in record if origins[name] & ours and self._exists(name)]
 
     def _objection(self, name: str, stamps: list[_Stamp]) -> str | None:
         """Why the file is not this command's own earlier output."""
@@ -197,6 +196,10 @@ def written_by(file: Path) -> str | None:
             digest = _digest(file)
             return next((stamp.command for stamp in stamps if stamp.sha256 == digest), None)
     return None
+
+
+def _elsewhere(option: str) -> Message:
+    return Message("choose another ", Option(option.removeprefix("--")))
 
 
 def _is_early_prediction(folder: Path, photo: Path) -> bool:

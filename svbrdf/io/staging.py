@@ -32,7 +32,8 @@ def staging(folder: Path, *, whole: bool) -> Iterator[Path]:
     except OSError as error:
         raise UserError(f"cannot write to {folder}: {error.strerror or error}") from error
     except UserError as error:
-        error.args = (str(error).replace(str(stage), str(folder)),)
+        if str(stage) in str(error):
+            error.args = (str(error).replace(str(stage), str(folder)),)
         raise
     finally:
         alive.release()

@@ -9,9 +9,9 @@ from typing import Any
 from jaxtyping import Float
 from torch import Tensor
 
+from svbrdf.errors import Message, Option
 from svbrdf.export import FORMATS
-from svbrdf.export.names import file_stem
-from svbrdf.export.targets import ExportResult, check_format, write_export
+from svbrdf.export.targets import ExportResult, file_names, write_export
 from svbrdf.io.materials import material_files
 from svbrdf.io.materials.folders import write_maps
 from svbrdf.material.finishing import Finished
@@ -25,8 +25,8 @@ def result_files(folder: Path) -> list[Path]:
 
 
 def export_files(name: str, formats: Sequence[str]) -> list[Path]:
-    """The file to open of each export of the material `name`, relative to its folder."""
-    return [Path(format, file_stem(name) + check_format(format).ending) for format in formats]
+    """The files of each export of the material `name`, relative to its folder."""
+    return [Path(format, file) for format in formats for file in file_names(format, name)]
 
 
 def write_result(
@@ -38,9 +38,15 @@ def write_result(
 
 
 def write_exports(
-    stage: Path, folder: Path, finished: Finished, formats: Sequence[str], *, authored: bool
+    stage: Path,
+    folder: Path,
+    finished: Finished,
+    formats: Sequence[str],
+    *,
+    authored: bool,
+    guid_seed: str | None = None,
 ) -> list[ExportResult]:
-    """Write each format into a subfolder of `stage`, which will become `folder`. See `write_export` for `authored`."""
+    """Write each format into a subfolder of `stage`, which will become `folder`. See `write_export` for the rest."""
     results = []
     for format in formats:
         written = write_export(
@@ -52,10 +58,13 @@ def write_exports(
             width=finished.width_metres,
             authored=authored,
             destination=folder / format,
+            guid_seed=guid_seed,
         )
         results.append(replace(written, files=tuple(folder / file.relative_to(stage) for file in written.files)))
     # A scene may link to them, so they stay.
     for format in FORMATS:
         if format not in formats and (folder / format).is_dir():
-            logger.warning("%s still holds the earlier maps; renew it with --export %s", folder / format, format)
+            logger.warning(
+                Message(folder / format, " still holds the earlier maps; renew it with ", Option("export", format))
+            )
     return results

@@ -12,7 +12,7 @@ import pytest
 import svbrdf
 from svbrdf.errors import UserError
 from svbrdf.io import staging
-from svbrdf.io.outputs import RECORD, Output, OutputFile, written_by
+from svbrdf.io.outputs import RECORD, Output, OutputFile, WouldReplace, written_by
 
 NAMES = ["normal.png", "diffuse.png", "height.png"]
 
@@ -203,11 +203,18 @@ def test_writing_needs_no_temporary_folder_and_a_failure_names_its_cause(cli, ma
 
 
 def test_every_file_at_risk_is_named(out):
-    def output():
-        return Output(out, [*NAMES, "usd/a.usda"], command="predict", subject="a.jpg", whole=True)
+    def output(**options):
+        names = [*NAMES, "usd/a.usda", "usd/a_normal.png", "usd/a_color.png"]
+        return Output(out, names, command="predict", subject="a.jpg", whole=True, **options)
 
     write(output(), "one", [*NAMES, "usd/a.usda", "usd/a_normal.png", "usd/a_color.png", "gltf/a.glb"])
     for name in ("normal.png", "diffuse.png", "usd/a_color.png", "gltf/a.glb", "usd/notes.txt"):
         (out / name).write_text("repainted")
     with pytest.raises(UserError, match=r"normal\.png has been changed .* as would diffuse\.png, usd/a_color\.png:"):
         output()
+    at_risk = [out / name for name in ("normal.png", "diffuse.png", "usd/a_color.png")]
+    with pytest.raises(WouldReplace) as refusal:
+        output(overwrite=at_risk[:2])
+    assert refusal.value.files == at_risk
+    write(output(overwrite=at_risk), "two", NAMES)
+    assert (out / "usd/notes.txt").read_text() == (out / "gltf/a.glb").read_text() == "repainted"

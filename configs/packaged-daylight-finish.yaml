@@ -1,11 +1,18 @@
 # The last run of the packaged daylight weights: side lamps, plain clay and closer views.
 base: packaged-daylight
+data:
+  procedural: 0.08
 augment:
-  scale: [0.4, 6]
-  plain: 0.35
+  scale: [0.6, 5]
+  plain: 0.15
 scene:
-  phone: 0.65
-  lamp: 0.5
+  phone: 0.42
+  lamp: 0.45
+loss:
+  roughness: 2
+optimizer:
+  rate: 1e-3
+  muon_rate: 2e-3
 train:
-  steps: 1035
-  seed: 3
+  steps: 12000
+  seed: 4

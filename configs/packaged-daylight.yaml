@@ -17,6 +17,7 @@ scene:
   name: daylight
   photos: 1
   phone: 0.4
+  even: 0.2
 network:
   kind: daylight
   context_widths: [32, 96, 256]
@@ -29,6 +30,7 @@ loss:
   relief: 0.02
   steepness: 0.1
   contrast: 0.02
+  roughness_pattern: 0.04
 optimizer:
   rate: 1.2e-3
   muon_rate: 3e-3

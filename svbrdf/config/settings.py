@@ -103,6 +103,7 @@ class SceneConfig:
     phone: Share = 0.45
     no_flash: Share = 0.04
     lamp: Share = 0.0
+    even: Share = 0.0
     light_jitter: Amount = 0.03
     camera_jitter: Amount = 0.03
     ambient: Flag = True

@@ -28,7 +28,7 @@ class Coat:
     """How much of the colour's pattern shows: paint hides it all, and print or granite is black on white."""
     roughness: Value
     wear: Value
-    """How far the roughness still follows the material's."""
+    """How far the roughness follows the material's. Never 0, or coats would teach that gloss has no pattern."""
     specular: Value
     own_relief: Value
     other_relief: Value
@@ -58,7 +58,7 @@ def draw_coat(draws: Draws, share: float, size: int, plainer: Bool[Tensor, " bat
         brightness=draws.log_uniform(0.3, 2.0, *one),
         contrast=sometimes(0.65, draws.uniform(-0.4, 3, *one).clamp_min(0), 1),
         roughness=draws.log_normal(0.33, 0.35, *one).clamp(0.08, 0.8),
-        wear=draws.uniform(-0.2, 1, *one).clamp_min(0),
+        wear=draws.uniform(0.4, 1.3, *one),
         specular=draws.log_normal(DIELECTRIC_SPECULAR, 0.25, *one),
         own_relief=draws.log_uniform(0.07, 2, *one).clamp_max(1) * draws.chance(0.85, *one),
         other_relief=sometimes(0.3, draws.log_uniform(0.05, 0.8, *one)),

@@ -1,4 +1,4 @@
-"""The `daylight` scene: sun, overcast and room light, among some photos like the standard daylight photo."""
+"""The `daylight` scene: sun, room light, even light and bare colour maps, among standard daylight photos."""
 
 import math
 
@@ -28,6 +28,9 @@ def daylight_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) ->
     direct = where(phone, draws.uniform(-0.15, 1.1).clamp(0.03, 0.9), draws.normal(0.6, 0.05))
     if config.lamp:
         direct = torch.where(phone & draws.chance(config.lamp), draws.uniform(0.85, 0.99), direct)
+    even = draws.chance(config.even) if config.even else torch.zeros_like(phone)
+    # Without a camera, even light gives the colour map itself.
+    direct, unlit = direct * ~even, even & ~phone
     bearing = torch.stack([azimuth.cos(), azimuth.sin()], dim=1)
     sun = torch.cat([bearing * elevation.cos()[:, None], elevation.sin()[:, None]], dim=1)
     # Shade is lit by a sky that is bluer than the sun, and the camera balances their sum.
@@ -61,6 +64,7 @@ def daylight_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) ->
         shot_noise=draws.uniform(0, 8, 1, *_ONE),
         no_flash=torch.ones_like(phone),
         standard=~phone,
+        unlit=unlit,
         sun=shading,
         sun_hint=_hint(draws, shading),
     )

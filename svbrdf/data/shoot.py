@@ -12,7 +12,7 @@ from torch import Tensor
 from svbrdf.color import decode, luminance
 from svbrdf.compiling import compilable
 from svbrdf.data.transport import Transport, transported
-from svbrdf.material import Material
+from svbrdf.material import DIELECTRIC_SPECULAR, Material
 from svbrdf.render import Scene, irradiance, render, surface_points
 from svbrdf.render.sensor import Sensor, develop
 from svbrdf.render.shading import albedo
@@ -78,6 +78,8 @@ class Shoot:
     no_flash: Bool[Tensor, " batch"] | None = None
     standard: Bool[Tensor, " batch"] | None = None
     """Which samples are photographed like the standard capture, in a scene that mixes them with others."""
+    unlit: Bool[Tensor, " batch"] | None = None
+    """Which samples show their bare base colour, as a ready-made texture does."""
     second_lobe: SecondLobe | None = None
     look: Sensor | None = None
     """The sensor's white balance and tone curve, which the target maps keep, since users compare with the photo."""
@@ -139,6 +141,9 @@ def photograph(material: Material, shoot: Shoot) -> tuple[Float[Tensor, "batch n
         radiance = reflect(material[:, None], shoot.scene, points, shoot.second_lobe)
     else:
         radiance = _shadowed(material, shoot.scene, points, shoot.shadows, shoot.second_lobe)
+    if shoot.unlit is not None:
+        base_color = material.diffuse + (material.specular - DIELECTRIC_SPECULAR).clamp_min(0)
+        radiance = where(shoot.unlit, base_color[:, None], radiance)
     shading = irradiance(shoot.scene, grid)
     if shoot.far_light is not None:
         radiance = radiance + render(material[:, None], shoot.far_light, points)

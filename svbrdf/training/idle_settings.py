@@ -82,11 +82,11 @@ def _scene(config: Config) -> Iterator[_Rule]:
     scene, name = config.scene, config.scene.name
     in_scene, jitter = f"in the scene {name}", "light_jitter camera_jitter"
     unrendered = config.data.feed == "files" and config.data.validates_on_files
-    yield unrendered, f"phone no_flash lamp {jitter} ambient augment misalign", "with data.feed=files"
+    yield unrendered, f"phone no_flash lamp even {jitter} ambient augment misalign", "with data.feed=files"
     yield scene.photos[0] == scene.photos[1], "fewest_share", "with a fixed scene.photos"
     yield scene.photos[1] == 1, "misalign", "with one photo"
     yield name in ("ambient", *PAPER_SCENES), "phone no_flash", in_scene
-    yield name in SCENES and name not in ("daylight", "any-light"), "lamp", in_scene
+    yield name in SCENES and name not in ("daylight", "any-light"), "lamp even", in_scene
     yield name == "ambient", "ambient", in_scene
     yield name == "flash", "augment", in_scene
     yield name in ("phone", "any-light"), f"{jitter} augment", in_scene

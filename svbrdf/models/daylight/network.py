@@ -22,6 +22,7 @@ from svbrdf.models.shared.fields import blur, centred, log_color, read_field
 from svbrdf.models.shared.layers import CUE_DARK, Residual, channels_last, conv, enlarge, to_grid
 from svbrdf.models.shared.light import LENS_TERMS, LightEstimate
 from svbrdf.models.shared.normal_unet import ABOUT, NormalUNet
+from svbrdf.models.shared.roughness import RoughnessPattern
 from svbrdf.models.shared.symmetry import SCALAR, VECTOR, SymmetricConv, hidden_channels
 
 _OUTPUTS = 7
@@ -44,6 +45,7 @@ class Overview:
     about: Float[Tensor, "batch c 1 1"]
     sun: Float[Tensor, "batch 2"]
     """Towards the light along the surface: of length 1 when that is known, and 0 when nothing is."""
+    mean_albedo: Float[Tensor, "batch 3 1 1"]
 
 
 class DaylightNetwork(Network):
@@ -65,6 +67,7 @@ class DaylightNetwork(Network):
         self.broad_shade_head = SymmetricConv(eighth, SCALAR * _OUTPUTS, 1, gain=0.01)
         self.fine_votes = SymmetricConv(half, VECTOR, 1, gain=0.1)
         self.votes = SymmetricConv(eighth, VECTOR + SCALAR * 2, 1, gain=0.1)
+        self.pattern_head = RoughnessPattern(eighth)
 
     def forward(self, photos: Photos, points: Points, lighting: TrueLighting | None = None) -> Prediction:
         overview = self.survey(photos, points, Hints())
@@ -103,7 +106,8 @@ class DaylightNetwork(Network):
         if hints.light_from is not None:
             azimuth = math.radians(hints.light_from)
             sun = sun + sun.new_tensor([math.cos(azimuth), math.sin(azimuth)])
-        return Overview(log_shading, points[:, :2, 0, -1] * (side / (side - 1)), self.about(frame), sun)
+        extent = points[:, :2, 0, -1] * (side / (side - 1))
+        return Overview(log_shading, extent, self.about(frame), sun, photo.mean((2, 3), keepdim=True))
 
     def with_sun(self, context: Overview, views: list[tuple[Photos, Points]]) -> Overview:
         votes = torch.stack([self._votes(self._look(*view, context)).mean((2, 3)) for view in views]).mean(0)
@@ -127,7 +131,7 @@ class DaylightNetwork(Network):
     def _material(self, seen: _Seen, overview: Overview) -> Material:
         cues, levels, normal = seen
         output = enlarge(self.broad_shade_head(levels[2]), 8).add_(F.pixel_shuffle(self.shade_head(levels[0]), 2))
-        return _to_material(output, normal, cues, overview.sun)
+        return self.pattern_head(_to_material(output, normal, cues, overview.sun), levels[2], overview.mean_albedo)
 
     def _votes(self, seen: _Seen) -> Float[Tensor, "batch 2 rows columns"]:
         """Each block's estimate of the light's direction: learned, plus the correlation of its shading and slopes."""

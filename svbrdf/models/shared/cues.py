@@ -60,9 +60,9 @@ def read_cues(photos: Photos, points: Points, light: LightEstimate) -> tuple[Cue
     # Colour goes in as brightness and two differences, which are small and would drown beside it.
     joint = [
         _mean(grey) * 0.8 + 1.5,
-        _chroma(mean_flat) * 1.5,
+        chroma(mean_flat) * 1.5,
         compress(_mean(grey_contrast)),
-        compress(_chroma(mean_contrast) * 2),
+        compress(chroma(mean_contrast) * 2),
         lean,
         *tilts,
         mean_towards * 3,
@@ -95,7 +95,7 @@ def _mean(images: Float[Tensor, "batch n c h w"]) -> Float[Tensor, "batch c h w"
     return pool_photos(images, "mean")
 
 
-def _chroma(log_rgb: Tensor) -> Tensor:
+def chroma(log_rgb: Tensor) -> Tensor:
     red, green, blue = log_rgb.split(1, dim=1)
     return torch.cat([red - green, blue - green], dim=1)
 

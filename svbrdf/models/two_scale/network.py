@@ -24,6 +24,7 @@ from svbrdf.models.shared.fields import read_field
 from svbrdf.models.shared.layers import SURVEY_DARK, enlarge, to_grid
 from svbrdf.models.shared.light import LightEstimate
 from svbrdf.models.shared.normal_unet import NormalUNet
+from svbrdf.models.shared.roughness import RoughnessPattern
 from svbrdf.models.shared.symmetry import SCALAR, SymmetricConv, hidden_channels
 from svbrdf.models.two_scale.detail import GLOSS_CUES, OUTPUTS, read_local, to_material, with_black
 from svbrdf.models.two_scale.survey import STANDARD_EXPOSURE, Known, Survey, Surveyor, coarse_material
@@ -48,6 +49,7 @@ class TwoScaleNetwork(Network):
         self.head = SymmetricConv(half, (SCALAR * OUTPUTS).unshuffled(), 1, gain=0.01)
         self.broad_head = SymmetricConv(eighth, SCALAR * OUTPUTS, 1, gain=0.01)
         self.black_head = SymmetricConv(eighth, SCALAR, 1, gain=0.1)
+        self.pattern_head = RoughnessPattern(eighth)
 
     def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *others: Any) -> None:
         """Weights from before 0.2.0 have no `black_head`. They get one that adds nothing."""
@@ -81,7 +83,9 @@ class TwoScaleNetwork(Network):
         levels = self.relief.levels(cues, each, about, self.gloss_stem(gloss_cues))
         output = enlarge(self.broad_head(levels[2]), 8).add_(F.pixel_shuffle(self.head(levels[0]), 2))
         material = to_material(output, self.relief.normal(levels, cues), local, context.exposure)
-        return with_black(material, enlarge(self.black_head(levels[2]), 8), local)
+        material = with_black(material, enlarge(self.black_head(levels[2]), 8), local)
+        coarse = coarse_material(context)
+        return self.pattern_head(material, levels[2], (coarse.diffuse + coarse.specular).mean((2, 3), keepdim=True))
 
     def freeze_survey(self) -> None:
         self.surveyor.requires_grad_(False)

@@ -218,25 +218,18 @@ def report_prediction(device: str, seconds: float) -> None:
     row("Prediction at 12 MP, peak memory, GiB", None, large["memory"])
 
 
-def report_release(photo: Path | None) -> None:
-    """On the CPU. The baseline of these rows is the last release."""
-    import against_release as both
+def report_commands(photo: Path | None) -> None:
+    """On the CPU."""
+    from whole_commands import first_step_seconds, run_command, write_large_photo
 
-    with both.release() as released, tempfile.TemporaryDirectory() as folder:
-        codes = released, both.CHECKOUT
+    with tempfile.TemporaryDirectory() as folder:
         if photo is None:
-            photo = Path(folder) / "photo.jpg"
-            apart(both.write_large_photo, photo, LARGE)
-        before, now = (both.run_command(code, "predict", photo.resolve()) for code in codes)
-        row("Release: `predict` of the large photo with its files, s", before[0], now[0])
-        row("Release: the same, peak memory, GiB", before[1], now[1])
-        for name, same in (("default", "compact"), ("cpu", "compact-cpu")):
-            earlier = both.feed_seconds(released, name)
-            for ours in (name, same):
-                label = f"Release: plain feed, `{name}` to `{ours}`, ms a sample"
-                row(label, earlier, both.feed_seconds(both.CHECKOUT, ours), 1000)
-    for name in ("smoke", "cpu", "default", "packaged", "packaged-daylight", "compact-cpu", "compact"):
-        row(f"`train --config {name}`: first step, cold, s", None, both.first_step_seconds(name, "--device", "cpu"))
+            apart(write_large_photo, photo := Path(folder) / "photo.jpg", LARGE)
+        seconds, memory = run_command("predict", photo.resolve())
+    row("`predict` of the large photo with its files, s", None, seconds)
+    row("The same, peak memory, GiB", None, memory)
+    for name in ("smoke", "cpu", "default", "packaged", "packaged-daylight"):
+        row(f"`train --config {name}`: first step, cold, s", None, first_step_seconds(name, "--device", "cpu"))
 
 
 @click.command(help=__doc__)
@@ -246,7 +239,7 @@ def report_release(photo: Path | None) -> None:
 @click.option("--seconds", default=10.0, help="How long to time a training step for.")
 @click.option(
     "--only",
-    type=click.Choice(["training", "prediction", "heal", "scan", "app", "release"]),
+    type=click.Choice(["training", "prediction", "heal", "scan", "app", "commands"]),
     help="Leave out the other rows.",
 )
 @click.option("--photo", type=click.Path(exists=True, path_type=Path), help="In place of a made one of 12 megapixels.")
@@ -277,8 +270,8 @@ def main(
         import benchmark_app
 
         benchmark_app.report(row, photo)
-    if only == "release" or (only is None and not device.startswith("cuda")):
-        report_release(photo)
+    if only == "commands" or (only is None and not device.startswith("cuda")):
+        report_commands(photo)
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-import against_release
+import whole_commands
 
 TURNS = 3
 _SLIDE = """() => {
@@ -120,9 +120,9 @@ def apart(function: Callable[..., Any], *arguments: Any) -> Any:
 def report(row: Callable[[str, float | None, float], None], photo: Path | None = None) -> None:
     with tempfile.TemporaryDirectory() as folder:
         if photo is None:
-            apart(against_release.write_large_photo, photo := Path(folder) / "photo.jpg", (3024, 4032))
+            apart(whole_commands.write_large_photo, photo := Path(folder) / "photo.jpg", (3024, 4032))
         before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        against_release.run_command(against_release.CHECKOUT, "predict", photo.resolve())
+        whole_commands.run_command("predict", photo.resolve())
         command = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
         figures = apart(measure, photo)
     row("App: start, with the networks, CPU s", None, figures["start"])

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from against_release import CHECKOUT, run_command
+from whole_commands import run_command
 
 PHOTO, VIDEO = (3024, 4032), (2160, 3840)
 LAMPS, SECONDS, RATE = 8, 10, 30
@@ -48,6 +48,6 @@ def report(row: Callable[[str, float | None, float], None]) -> None:
             (f"{LAMPS} lamp photos of 12 MP", "lamps/0.jpg", [folder / "lamps"]),
             (f"{SECONDS} s of 4K video to 2048²", "frame.jpg", [folder / "video.mp4", "--square", "--size", "2048"]),
         ):
-            before, now = run_command(CHECKOUT, "predict", folder / one), run_command(CHECKOUT, "scan", *scanned)
+            before, now = run_command("predict", folder / one), run_command("scan", *scanned)
             row(f"`scan` of {label}, s", before[0], now[0])
             row("The same, peak memory, GiB", before[1], now[1])

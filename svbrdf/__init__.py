@@ -3,8 +3,6 @@
 import importlib
 from typing import Any
 
-from svbrdf import aliases
-
 __version__ = "0.3.0"
 
 # Loaded on first use, so that `svbrdf --help` does not wait for torch.
@@ -34,12 +32,9 @@ _EXPORTS = {
     "run_app": "app.server",
 }
 __all__ = list(_EXPORTS)
-aliases.install()
 
 
 def __getattr__(name: str) -> Any:
-    if name in aliases.MOVED:
-        return importlib.import_module(f"svbrdf.{name}")
     if name not in _EXPORTS:
         raise AttributeError(f"module 'svbrdf' has no attribute '{name}'")
     return getattr(importlib.import_module(f"svbrdf.{_EXPORTS[name]}"), name)

@@ -5,7 +5,6 @@ import os
 import torch
 
 from svbrdf.errors import UserError
-from svbrdf.errors import is_out_of_memory as is_out_of_memory
 
 
 def choose_device(name: str | torch.device = "auto") -> torch.device:

@@ -1,5 +1,4 @@
-# The compact network on clean photos, for two cores: `cpu` of svbrdf 0.1.0.
-# Its runs resume only while this stays as it is.
+# The compact network on clean photos, for two cores.
 data:
   size: 128
   procedural: 0.15

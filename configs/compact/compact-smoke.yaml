@@ -1,5 +1,4 @@
-# A tiny compact network: `smoke` of svbrdf 0.1.0.
-# Its runs resume only while this stays as it is.
+# A tiny compact network.
 data:
   size: 32
   max_side: 128

@@ -1,5 +1,4 @@
-# The compact network at 256 × 256, for a GPU: `default` of svbrdf 0.1.0.
-# Its runs resume only while this stays as it is.
+# The compact network at 256 × 256, for a GPU.
 network:
   kind: compact
 train:

@@ -1,7 +1,6 @@
 """`svbrdf finetune`: the training loop, fed from exemplars or real captures and started from a model."""
 
 import dataclasses
-import functools
 import logging
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,7 +23,6 @@ from svbrdf.io.weights import PACKAGED_DAYLIGHT, read_weights
 from svbrdf.models import kind_of
 from svbrdf.report.results import result_files
 from svbrdf.training.distributed import quiet_unless_leading
-from svbrdf.training.earlier_recipes import Defaults
 from svbrdf.training.loop import PACKAGED_INIT, TrainResult, run_training
 
 log = logging.getLogger(__name__)
@@ -48,11 +46,7 @@ def resolve_finetuning(
     flash: bool = False,
     config: str | Path | None = None,
     overrides: Overrides = (),
-    steps: int | None = None,
-    minutes: float | None = None,
-    seed: int | None = None,
-    out: str | Path | None = None,
-    **own_code: Any,
+    **settings: Any,
 ) -> Config:
     """The settings that `finetune` would run with. The network and its frame are the model's, unless the config or
     an override gives others. A packaged config's network is one to train from nothing, and is not taken.
@@ -73,23 +67,16 @@ def resolve_finetuning(
         spelt = [key for key in spelt if key not in passed_over]
     if config == REAL_RECIPE:  # It has a size only from its base.
         spelt = [key for key in spelt if key != "data.size"]
-    read = functools.cache(read_weights)
-
-    def inherit(defaults: Defaults) -> dict[str, Any]:
-        weights = read(model or defaults.model)
-        network = weights.network if flash else kind_of(weights.network).without_flash(weights.network)
-        values = {f"network.{key}": value for key, value in dataclasses.asdict(network).items()}
-        values |= {"data.size": weights.frame} | ({"data.scans": "maps"} if len(captures) < len(found) else {})
-        values = {key: value for key, value in values.items() if key not in spelt}
-        if captures and network.pooling == "none":
-            values["scene.photos"] = 1
-        if lamps:
-            return values | {"scene.name": "daylight", "scene.photos": 1}
-        by_phone = weights.scene in ("phone", "any-light")
-        return values | ({"scene.name": "phone" if by_phone else "flash"} if flash else {})
-
-    settings: dict[str, Any] = {"steps": steps, "minutes": minutes, "seed": seed, "out": out, **own_code}
-    return resolve_config(config, overrides, data=paths, init=model or PACKAGED_INIT, inherit=inherit, **settings)
+    weights = read_weights(model)
+    network = weights.network if flash else kind_of(weights.network).without_flash(weights.network)
+    values = {f"network.{key}": value for key, value in dataclasses.asdict(network).items()}
+    values |= {"data.size": weights.frame} | ({"data.scans": "maps"} if len(captures) < len(found) else {})
+    values = {key: value for key, value in values.items() if key not in spelt}
+    if lamps or (captures and network.pooling == "none"):
+        values["scene.photos"] = 1
+    if lamps or flash:
+        values["scene.name"] = "daylight" if lamps else "phone" if weights.scene in ("phone", "any-light") else "flash"
+    return resolve_config(config, overrides, data=paths, init=model or PACKAGED_INIT, inherited=values, **settings)
 
 
 def finetune(
@@ -108,7 +95,7 @@ def finetune(
     `settings` are `model`, `flash`, `config`, `overrides`, `steps`, `minutes` and `seed`, and `data`, `val`, `losses`
     and `scene` as in `train`. See docs/finetune.md.
     """
-    config = resolve_finetuning(exemplars, out=out, **settings)
+    config = resolve_finetuning(exemplars, **settings)
     check_size(size)
     run_folder, inputs = as_paths(out)[0], config_files(settings.get("config") or "finetune")
     if photo is not None:

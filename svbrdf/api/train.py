@@ -9,9 +9,8 @@ from typing import Any
 from torch import nn
 
 from svbrdf import own_code
-from svbrdf.config import Config, parse_overrides
+from svbrdf.config import Config, load_config, parse_overrides
 from svbrdf.config.given import is_packaged, keys_changed_in
-from svbrdf.config.loading import from_values, read_values
 from svbrdf.config.references import split_term
 from svbrdf.errors import UserError
 from svbrdf.io.paths import Paths, as_paths
@@ -19,7 +18,6 @@ from svbrdf.io.weights import COMPACT, MODEL_FILE
 from svbrdf.models.kinds import check_trainable
 from svbrdf.training.checkpoints import CONFIG_FILE, LOG_FOLDER, STATE_FILE
 from svbrdf.training.distributed import quiet_unless_leading
-from svbrdf.training.earlier_recipes import Defaults, read_command
 from svbrdf.training.idle_settings import report_idle
 from svbrdf.training.loop import PACKAGED_INIT, TrainResult, run_training
 
@@ -44,13 +42,12 @@ def resolve_config(
     network: Code | None = None,
     losses: Sequence[Code] | Mapping[Code, float] = (),
     scene: Code | None = None,
-    inherit: Callable[[Defaults], Mapping[str, Any]] = lambda defaults: {},
-    out: str | Path | None = None,
+    inherited: Mapping[str, Any] = {},
 ) -> Config:
     """The settings that `train` would run with. Paths become absolute, so that a run resumes from anywhere.
 
-    The code that they name is imported, and those that do nothing are reported. Neither holds for those from
-    `inherit`, which are a model's own and come between `config` and `overrides`. `out` is the run folder.
+    The code that they name is imported, and those that do nothing are reported. Neither holds for those that
+    are `inherited`, which are a model's own and come between `config` and `overrides`.
     """
     objects = {"network.kind": network, "scene.name": scene, "loss.extra": losses}
     given = _by_reference(parse_overrides(overrides) | {key: value for key, value in objects.items() if value})
@@ -64,14 +61,7 @@ def resolve_config(
         "train.seed": seed,
         "train.init": init,
     }
-
-    def read(defaults: Defaults) -> Config:
-        values = {**defaults.values, **read_values(config, defaults.recipes)}
-        resolved = from_values(values, {**inherit(defaults), **given}, flags)
-        return dataclasses.replace(resolved, train=dataclasses.replace(resolved.train, init=_starting_model(resolved)))
-
-    loaded = read_command(read, [*read_values(config), *given], None if out is None else as_paths(out)[0])
-    inherited = inherit(Defaults())
+    loaded = load_config(config, {**inherited, **given}, **flags)
     references = {"network.kind": loaded.network.kind, "scene.name": loaded.scene.name}
     named = [value for key, value in references.items() if key in given or key not in inherited]
     for reference in filter(own_code.is_reference, [*named, *(split_term(term)[0] for term in loaded.loss.extra)]):
@@ -80,7 +70,11 @@ def resolve_config(
     changed = [] if _is_record(config) else keys_changed_in(config)
     report_idle(loaded, dict.fromkeys([*changed, *given, *(key for key, value in flags.items() if value is not None)]))
     paths, val = (tuple(map(_absolute, each)) for each in (loaded.data.paths, loaded.data.val))
-    return dataclasses.replace(loaded, data=dataclasses.replace(loaded.data, paths=paths, val=val))
+    return dataclasses.replace(
+        loaded,
+        data=dataclasses.replace(loaded.data, paths=paths, val=val),
+        train=dataclasses.replace(loaded.train, init=_starting_model(loaded)),
+    )
 
 
 def train(
@@ -99,7 +93,7 @@ def train(
     `channel_order`; and, for your own code, a `network` class, `losses` as {function: weight} and a `scene` function:
     see docs/extending.md. `overwrite` replaces a run with other settings, or files that no run wrote.
     """
-    resolved = resolve_config(config, overrides, out=out, **settings)
+    resolved = resolve_config(config, overrides, **settings)
     return run_training(resolved, as_paths(out)[0], device, inputs=config_files(config), overwrite=overwrite)
 
 

@@ -51,7 +51,7 @@ def command(
         device = settings.pop("device")
         for key in ("photo", "size", "photo_encoding", "overwrite"):
             del settings[key]
-        print_settings(resolve_finetuning(exemplars + more_exemplars, out=out, **settings), device)
+        print_settings(resolve_finetuning(exemplars + more_exemplars, **settings), device)
         return
     result = finetune(exemplars + more_exemplars, out, **settings)
     print_result(result.run)

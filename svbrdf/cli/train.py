@@ -48,7 +48,7 @@ def command(out: Path | None, dry_run: bool, device: str, overwrite: bool, **set
     from svbrdf.api.train import resolve_config, train
 
     if out is None or dry_run:
-        print_settings(resolve_config(out=out, **settings), device)
+        print_settings(resolve_config(**settings), device)
     else:
         print_result(train(out, device=device, overwrite=overwrite, **settings))
 

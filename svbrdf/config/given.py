@@ -1,6 +1,5 @@
 """Which settings the user changed in a config file."""
 
-import os
 from pathlib import Path
 
 from svbrdf.config.loading import differences, load_config, packaged_configs, read_values
@@ -8,8 +7,7 @@ from svbrdf.errors import UserError
 
 
 def is_packaged(source: str | Path) -> bool:
-    named = packaged_configs()
-    return source in named or (Path(source).stem in named and not os.path.isfile(os.path.expanduser(source)))  # noqa: PTH111, PTH113
+    return source in packaged_configs()
 
 
 def keys_changed_in(source: str | Path) -> list[str]:

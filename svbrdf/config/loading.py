@@ -25,8 +25,6 @@ Section = TypeVar("Section")
 Flat = dict[str, Any]
 """Values by dotted key, as in "train.batch"."""
 
-COMPACT_RECIPES = {"default": "compact", "cpu": "compact-cpu", "smoke": "compact-smoke"}
-"""What these names meant in svbrdf 0.1.0."""
 _LIMIT_KEYS = [f"train.{limit}" for limit in LIMITS]
 
 
@@ -108,21 +106,14 @@ def differences(before: Config, after: Config) -> dict[str, tuple[Any, Any]]:
     return {key: (old[key], new[key]) for key in old if old[key] != new[key]}
 
 
-def read_values(
-    source: str | Path, renamed: Mapping[str, str] = {}, beside: Path = Path(), chain: tuple[Path, ...] = ()
-) -> Flat:
-    """What a config and its bases spell out. `renamed` replaces some packaged configs by others."""
+def read_values(source: str | Path, beside: Path = Path(), chain: tuple[Path, ...] = ()) -> Flat:
+    """What a config and its bases spell out."""
     named = packaged_configs()
     path = named.get(source) if isinstance(source, str) else None
     # Unlike pathlib's, these two take any text: ~name stays as it is where there is no such user.
     path = path or beside / (source if "\0" in str(source) else os.path.expanduser(source))  # noqa: PTH111
-    is_file = os.path.isfile
-    if not is_file(path) and Path(source).parent.name in ("", "configs") and Path(source).stem in named:
-        path = named[Path(source).stem]
-    if not is_file(path):
+    if not os.path.isfile(path):  # noqa: PTH113
         raise UserError(f"no config '{source}': give a YAML file or one of {', '.join(named)}")
-    if path.stem in renamed and path.resolve() == named[path.stem]:
-        path = named[renamed[path.stem]]
     if path.resolve() in chain:
         raise UserError(f"{path} is its own base")
     if len(chain) > MAX_DEPTH:
@@ -141,7 +132,7 @@ def read_values(
     if version not in (str(CONFIG_VERSION), f"{CONFIG_VERSION}.0"):
         raise UserError(f"{path} has format version {version}, and this svbrdf reads {CONFIG_VERSION}: upgrade it")
     base = document.pop("base", None)
-    values = read_values(str(base), renamed, path.parent, (*chain, path.resolve())) if base is not None else {}
+    values = read_values(str(base), path.parent, (*chain, path.resolve())) if base is not None else {}
     own = _flatten(document)
     for key in own.keys() & document.keys():
         name, _, rest = key.partition(".")

@@ -12,7 +12,7 @@ from torch.utils.data import Dataset
 from torch.utils.data._utils.collate import default_collate, default_collate_fn_map
 
 from svbrdf import own_code
-from svbrdf.config.loading import COMPACT_RECIPES, from_values, parse_overrides, read_values
+from svbrdf.config import load_config
 from svbrdf.data.atlas import Atlas, layout_of, pack
 from svbrdf.data.draws import Draws, draw_table, generator_for, noise_bank
 from svbrdf.data.feeds import make_feed
@@ -31,10 +31,9 @@ class MaterialDataset(Dataset[Any]):
     """Item i is (photos, material): a crop of the library's material i, augmented and photographed as in training.
 
     The photos are linear, [photos, 3, size, size]. With `lights`, an item is (photos, material, lights, points), which
-    `render` takes. The `data`, `augment` and `scene` settings of `config` and `overrides` apply; `default`, `cpu` and
-    `smoke` stand for the compact recipes, whose crops are 256, 128 and 32 pixels. Nothing is held out. Without `data`
-    the materials are procedural. Each reading draws anew from torch's generator, which a DataLoader seeds for its
-    workers; with a `seed`, an item depends only on that and on `step`.
+    `render` takes. The `data`, `augment` and `scene` settings of `config` and `overrides` apply. Nothing is held out.
+    Without `data` the materials are procedural. Each reading draws anew from torch's generator, which a DataLoader
+    seeds for its workers; with a `seed`, an item depends only on that and on `step`.
     """
 
     def __init__(
@@ -48,7 +47,7 @@ class MaterialDataset(Dataset[Any]):
         lights: bool = False,
     ) -> None:
         flags = {"data.paths": as_paths(data) or None, "scene.photos": photos}
-        loaded = from_values(read_values(config, COMPACT_RECIPES), parse_overrides(overrides), flags)
+        loaded = load_config(config, overrides, **flags)
         self.config = dataclasses.replace(loaded, data=dataclasses.replace(loaded.data, val=(), val_count=0))
         if lights and loaded.data.feed == "files":
             raise UserError("strips do not say where their lights were: leave out lights, or set data.feed=render")

@@ -10,8 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.parameter import is_lazy
 
-from svbrdf.devices import is_out_of_memory
-from svbrdf.errors import UserError
+from svbrdf.errors import UserError, is_out_of_memory
 from svbrdf.models.network import Hints, Network
 from svbrdf.models.own import AdaptedNetwork
 from svbrdf.own_code import describe_error

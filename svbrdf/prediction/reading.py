@@ -11,10 +11,9 @@ from torch import Tensor
 
 from svbrdf.capture.frame.framing import Framing, frame_photo
 from svbrdf.capture.geometry import focal_from_fov
-from svbrdf.color import Encoding
 from svbrdf.devices import check_memory
 from svbrdf.errors import UserError
-from svbrdf.io.photos import Photo, read_photo
+from svbrdf.io.photos import Photo
 from svbrdf.material import fit_size
 from svbrdf.material.resampling import Size, resize
 from svbrdf.prediction.camera import field_of_view
@@ -40,20 +39,6 @@ class PhotoSet:
     @property
     def size(self) -> Size:
         return self.photos.shape[2], self.photos.shape[3]
-
-
-def read_photos(
-    files: Sequence[Path],
-    *,
-    size: int | None,
-    encoding: Encoding | None,
-    corners: Sequence[float] | None = None,
-    square: bool = False,
-    fov: float | None = None,
-) -> PhotoSet:
-    """`frame_photos` of files, which are decoded one at a time."""
-    photos = (read_photo(file, encoding) for file in files)
-    return frame_photos(photos, len(files), size=size, corners=corners, square=square, fov=fov)
 
 
 def frame_photos(

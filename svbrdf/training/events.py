@@ -1,65 +1,57 @@
-"""TensorBoard's event file.
-
-`SummaryWriter` writes on a thread of its own, where a full disk ends in a traceback and then a wait without end.
-"""
+"""TensorBoard's event files."""
 
 import logging
-import os
-import socket
-import time
-import uuid
-from collections.abc import Mapping
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from tensorboard.compat.proto.event_pb2 import Event, SessionLog
-from tensorboard.summary.writer.record_writer import RecordWriter
 from torch import Tensor
-from torch.utils.tensorboard import summary
+from torch.utils.tensorboard import SummaryWriter, summary
 
 log = logging.getLogger(__name__)
 
-_SETTINGS_FILE = "events.out.tfevents.0.hparams"
-"""Files are read in the order of their names, and only the last is watched for more."""
-
 
 class Events:
-    """After a failed write it warns and stops writing, so that training goes on."""
+    """A `SummaryWriter` that warns and stops after a failed write, so that a full disk costs only the curves."""
 
-    def __init__(self, folder: Path, step: int) -> None:
-        name = (
-            f"events.out.tfevents.{int(time.time()):010d}.{socket.gethostname()}.{os.getpid()}.{uuid.uuid4().hex[:6]}"
-        )
-        self._path, self._failed = folder / name, False
-        self._write(file_version="brain.Event:2")
-        # TensorBoard drops earlier events from this step on: those steps are about to be taken again.
-        self._write(step=step + 1, session_log=SessionLog(status=SessionLog.START))
+    def __init__(self, folder: Path, step: int, settings: Mapping[str, Any]) -> None:
+        self._folder, self._failed, self._hook = folder, False, threading.excepthook
+        # The writer's thread would print the error that the next write raises anyway.
+        threading.excepthook = lambda error: None if isinstance(error.exc_value, OSError) else self._hook(error)
+        with self._guarded():
+            # TensorBoard shows the first settings that it reads, so they have a file that each sitting replaces.
+            # `add_hparams` would make a run of its own, and fix one run's columns for all.
+            with SummaryWriter(folder, filename_suffix=".new") as writer:
+                writer.file_writer.add_summary(summary.hparams(dict(settings), {})[1])
+            max(folder.glob("*.new")).replace(folder / "events.out.tfevents.0.hparams")
+            # Earlier events from `purge_step` on are dropped: those steps are about to be taken again.
+            self._writer = SummaryWriter(folder, purge_step=step + 1, max_queue=0, flush_secs=5)
 
     def scalars(self, prefix: str, values: Mapping[str, float], step: int) -> None:
         for name, value in values.items():
-            self._write(step=step, summary=summary.scalar(f"{prefix}/{name}", value))
+            self._call("add_scalar", f"{prefix}/{name}", value, step)
 
     def image(self, tag: str, image: Tensor, step: int) -> None:
-        self._write(step=step, summary=summary.image(tag, image.nan_to_num().clamp(0, 1), dataformats="CHW"))
+        self._call("add_image", tag, image.float().nan_to_num().clamp(0, 1), step)
 
     def text(self, tag: str, text: str, step: int) -> None:
-        self._write(step=step, summary=summary.text(tag, text))
+        self._call("add_text", tag, text, step)
 
-    def hyperparameters(self, values: Mapping[str, Any]) -> None:
-        """TensorBoard keeps the first that it reads of a run, so they have a file that each sitting replaces.
+    def close(self) -> None:
+        self._call("close")
+        threading.excepthook = self._hook
 
-        No columns are declared: it would take one run's for all. Left to itself, it shows every run's, and all scalars.
-        """
-        _, start, _ = summary.hparams(dict(values), {})
-        self._write(self._path.with_name(_SETTINGS_FILE), summary=start)
+    def _call(self, method: str, *arguments: object) -> None:
+        if not self._failed:
+            with self._guarded():
+                getattr(self._writer, method)(*arguments)
 
-    def _write(self, replacing: Path | None = None, **fields: Any) -> None:
-        if self._failed:
-            return
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
         try:
-            self._path.parent.mkdir(exist_ok=True)
-            with replacing.open("wb") if replacing else self._path.open("ab") as file:
-                RecordWriter(file).write(Event(wall_time=time.time(), **fields).SerializeToString())
+            yield
         except OSError as error:
             self._failed = True
-            log.warning("cannot write to %s: %s. Training goes on without curves", self._path.parent, error.strerror)
+            log.warning("cannot write to %s: %s. Training goes on without curves", self._folder, error.strerror)

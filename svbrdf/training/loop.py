@@ -16,8 +16,7 @@ from torch import Tensor
 
 from svbrdf.config import Config
 from svbrdf.data.library import Library, Unread, open_library
-from svbrdf.devices import is_out_of_memory
-from svbrdf.errors import UserError
+from svbrdf.errors import UserError, is_out_of_memory
 from svbrdf.io.weights import MODEL_FILE, read_weights
 from svbrdf.models import kind_of, parameter_count
 from svbrdf.training.checkpoints import LOG_FOLDER, STATE_FILE, Checkpoint, RunFolder, initialise

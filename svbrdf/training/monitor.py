@@ -29,10 +29,9 @@ _PICTURES, _SAMPLES = 6, 4
 class Monitor:
     def __init__(self, folder: Path, config: Config, step: int, progress: float, library: Library) -> None:
         self.config, self.library = config, library
-        self.events = Events(folder, step)
+        self.events = Events(folder, step, _flat(dataclasses.asdict(config)))
         self.events.text("config", "".join(f"    {line}\n" for line in to_yaml(config).splitlines()), step)
         self.events.text("pictures", pictures.KEY, step)
-        self.events.hyperparameters(_flat(dataclasses.asdict(config)))
         layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
         self.bar = progress_bar(
             desc="Training", total=1, initial=progress, bar_format=layout, mininterval=1, smoothing=0
@@ -80,6 +79,7 @@ class Monitor:
 
     def close(self) -> None:
         self.bar.close()
+        self.events.close()
 
     def _predictor(self, trainer: Trainer) -> Predictor:
         return Predictor(trainer.average, self.config.data.size, self.config.scene.name)

@@ -4,7 +4,6 @@ import torch
 import svbrdf
 from svbrdf.api.finetune import resolve_finetuning
 from svbrdf.config import load_config
-from svbrdf.io import weights
 from svbrdf.io.images import write_image
 from svbrdf.io.materials.strips import write_strip
 from svbrdf.material import Material
@@ -73,14 +72,6 @@ def test_the_packaged_weights_load_whole(cli, exemplars, tmp_path):
     result = cli("finetune", "--exemplar", *exemplars, "--out", tmp_path / "run", "--set", "data.size=32", "--steps", 1)
     assert result.exit_code == 0 and "not " not in result.stderr
     assert svbrdf.Predictor.load(tmp_path / "run").network.config.kind == "two-scale"
-
-
-def test_a_run_that_began_when_compact_was_the_default_resumes(cli, exemplars, tmp_path, monkeypatch):
-    command = "finetune", "--exemplar", *exemplars, "--out", tmp_path / "run", "--set", "data.size=32", "--steps"
-    with monkeypatch.context() as patch:
-        patch.setattr(weights, "PACKAGED", weights.PACKAGED_COMPACT)
-        cli(*command, 1)
-    assert "Resuming" in cli(*command, 2).stderr and weights.read_weights(tmp_path / "run").steps == 2
 
 
 @pytest.mark.parametrize("bad", ["gold.png", "wall.png"])

@@ -41,11 +41,6 @@ def test_a_seeded_item_is_always_the_same_and_needs_no_files():
     assert not torch.equal(dataset[3][1].diffuse, dataset[4][1].diffuse)
 
 
-@pytest.mark.parametrize(("config", "size"), [("default", 256), ("cpu", 128), ("packaged", 128)])
-def test_the_crops_keep_their_released_size(config, size):
-    assert MaterialDataset(config=config).config.data.size == size
-
-
 @pytest.mark.parametrize("scene", ["flash", "phone", "daylight", "ambient", "paper-2019", "paper-2020"])
 def test_the_lights_of_every_scene_come_in_batches(strips, scene):
     settings = {"scene.name": scene, "scene.phone": 0, "scene.no_flash": 0, "scene.misalign": 0}

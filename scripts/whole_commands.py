@@ -1,59 +1,21 @@
-"""Figures that the benchmark takes of this checkout and of the last release alike, each in a process of its own."""
+"""Timing whole commands, each in a process of its own."""
 
 import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-RELEASE = "8248d33"
 CHECKOUT = Path(__file__).resolve().parents[1]
-_FEED = """
-import sys, time, torch
-from svbrdf.config import load_config
-from svbrdf.data.draws import Draws, draw_table, noise_bank
-from svbrdf.training.distributed import World
-from svbrdf.training.trainer import Trainer, new_network
-try:
-    from svbrdf.memory import keep_freed_memory
-except ImportError:
-    from svbrdf.devices import keep_freed_memory
-keep_freed_memory()
-config = load_config(sys.argv[1], ["train.batch=12", "data.procedural_count=19"])
-trainer, bank = Trainer(config, new_network(config), [], World(torch.device("cpu"))), noise_bank(0, config.data.size)
-trainer.pool.advance(0)
-times = []
-for step in range(9):
-    start = time.perf_counter()
-    trainer.feed(Draws(draw_table(0, step, 12), bank), 1)
-    times.append(time.perf_counter() - start)
-print(sum(times[1:]) / 8 / 12)
-"""
 
 
-@contextmanager
-def release() -> Iterator[Path]:
-    """A folder with the release's code, from the checkout's history."""
-    with tempfile.TemporaryDirectory() as folder:
-        archive = subprocess.check_output(["git", "archive", RELEASE, "svbrdf", "configs"], cwd=CHECKOUT)
-        subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
-        yield Path(folder)
-
-
-def feed_seconds(code: Path, config: str) -> float:
-    """For one sample, not compiled."""
-    return float(subprocess.check_output([sys.executable, "-c", _FEED, config], cwd=code))
-
-
-def run_command(code: Path, *arguments: object) -> tuple[float, float]:
+def run_command(*arguments: object) -> tuple[float, float]:
     """Seconds and peak GiB of a command of svbrdf, from its start to the last file."""
     with tempfile.TemporaryDirectory() as out:
         start = time.perf_counter()
         command = [sys.executable, "-m", "svbrdf", *map(str, arguments), "--out", out, "--device", "cpu"]
-        process = subprocess.Popen(command, cwd=code, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        process = subprocess.Popen(command, cwd=CHECKOUT, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         if status:
             raise subprocess.CalledProcessError(status, command)
@@ -61,7 +23,7 @@ def run_command(code: Path, *arguments: object) -> tuple[float, float]:
 
 
 def first_step_seconds(config: str, *options: str) -> float:
-    """From the start of this checkout's `svbrdf train` to the end of its first step, with empty caches."""
+    """From the start of `svbrdf train` to the end of its first step, with empty caches."""
     with tempfile.TemporaryDirectory() as folder:
         caches = dict.fromkeys(("SVBRDF_CACHE", "TORCHINDUCTOR_CACHE_DIR"), f"{folder}/cache")
         command = [sys.executable, "-m", "svbrdf", "train", "--config", config, "--out", f"{folder}/run", *options]

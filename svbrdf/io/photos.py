@@ -56,8 +56,8 @@ def read_photo(path: str | Path, encoding: Encoding | None = None, orientation: 
 
 
 def photo_size(path: str | Path) -> tuple[int, int]:
-    """(height, width) of the upright photo. A file that ends early is refused."""
-    return read_header(File(Path(path)), check_whole=True).size
+    """(height, width) of the upright photo. No pixel is decoded."""
+    return read_header(File(Path(path))).size
 
 
 def common_size(files: Sequence[Path]) -> tuple[int, int]:

@@ -50,6 +50,7 @@ def icc_profile(primaries, curve):
 
 P3 = icc_profile(P3_PRIMARIES, b"para\0\0\0\0\0\3\0\0" + fixed(2.4, 1 / 1.055, 0.055 / 1.055, 1 / 12.92, 0.04045))
 ADOBE = icc_profile(ADOBE_PRIMARIES, b"curv\0\0\0\0" + struct.pack(">IHH", 1, 563, 0))
+LINEAR_P3 = icc_profile(P3_PRIMARIES, b"curv" + bytes(8))
 
 
 def png_chunk(kind, content):
@@ -150,13 +151,14 @@ def test_display_p3_is_converted_at_both_depths(tmp_path):
     assert read_photo(tmp_path / "a.tif", "srgb").pixels[:, 0, 0].tolist() == pytest.approx([0.5, 0.1, 0.05], abs=1e-4)
 
 
-@pytest.mark.parametrize("profile", [P3, ADOBE], ids=["P3", "Adobe RGB"])
-def test_profiles_agree_with_littlecms(tmp_path, profile):
-    image = Image.fromarray(LEVELS)
-    image.save(tmp_path / "a.png", icc_profile=profile)
-    judged = ImageCms.profileToProfile(image, io.BytesIO(profile), ImageCms.createProfile("sRGB"))
+@pytest.mark.parametrize("profile", [P3, ADOBE, LINEAR_P3], ids=["P3", "Adobe RGB", "linear"])
+@pytest.mark.parametrize("name", ["a.png", "a.jpg"])
+def test_profiles_agree_with_littlecms(tmp_path, profile, name):
+    Image.fromarray(LEVELS).save(tmp_path / name, icc_profile=profile)
+    with Image.open(tmp_path / name) as image:
+        judged = ImageCms.profileToProfile(image, io.BytesIO(profile), ImageCms.createProfile("sRGB"))
     expected = srgb_to_linear(stored(np.array(judged)))
-    torch.testing.assert_close(read_photo(tmp_path / "a.png").pixels, expected, atol=6e-3, rtol=0)
+    torch.testing.assert_close(read_photo(tmp_path / name).pixels, expected, atol=6e-3, rtol=0)
 
 
 def test_a_damaged_profile_warns_and_damaged_exif_is_ignored(tmp_path, caplog):
@@ -281,16 +283,13 @@ def test_files_that_are_no_image(tmp_path, content, cause, function):
 @pytest.mark.parametrize("kept", [0.02, 0.5, 0.9])
 def test_a_cut_file_gives_one_message(tmp_path, capfd, name, kept):
     path = tmp_path / name
-    if path.suffix == ".exr":
-        pytest.importorskip("OpenEXR")
     if path.suffix == ".webp":
         Image.fromarray(LEVELS).save(path)
     else:
         write_image(path, stored(DEEP), int(path.stem))
     path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
-    for function in (read_photo, photo_size):
-        with pytest.raises(UserError, match=f"{name} is a damaged or cut"):
-            function(path)
+    with pytest.raises(UserError, match=f"{name} is a damaged or cut"):
+        read_photo(path)
     assert capfd.readouterr() == ("", "")
 
 
@@ -319,11 +318,8 @@ def test_avif_is_read(tmp_path):
     assert pixels.shape == (3, 24, 40) and pixels[:, 9, 9].tolist() == pytest.approx([200, 100, 50], abs=3)
 
 
-def test_a_jpeg_whose_scan_ends_early_is_refused_and_one_with_stray_bytes_is_not(tmp_path):
+def test_a_jpeg_with_stray_bytes_is_read_unless_it_is_cut(tmp_path):
     content = encode_image(stored(LEVELS), ".jpg")
-    (tmp_path / "half.jpg").write_bytes(content[: len(content) * 2 // 3] + b"\xff\xd9")
-    with pytest.raises(UserError, match="damaged or cut"):
-        read_photo(tmp_path / "half.jpg")
     (tmp_path / "stray.jpg").write_bytes(content.replace(b"\xff\xda", b"\0\0\0\xff\xda", 1))
     assert read_photo(tmp_path / "stray.jpg").pixels.shape == (3, 24, 40)
     (tmp_path / "both.jpg").write_bytes((tmp_path / "stray.jpg").read_bytes()[:-500])

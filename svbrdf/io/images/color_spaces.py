@@ -8,7 +8,6 @@ import numpy as np
 import torch
 
 from svbrdf.color import srgb_to_linear
-from svbrdf.io.images.profiles import Profile
 
 Curve = Callable[[np.ndarray], np.ndarray]
 
@@ -82,27 +81,38 @@ _INTEROP_PRIMARIES = {
 
 
 @dataclass(frozen=True)
+class Conversion:
+    """From a file's stored values to linear sRGB."""
+
+    curves: np.ndarray
+    """[channels, levels]: the linear value of each stored level."""
+    to_srgb: np.ndarray | None
+    """[3, 3] on linear values, or None where the primaries are sRGB's."""
+
+    @staticmethod
+    def of(curves: np.ndarray, to_srgb: np.ndarray) -> "Conversion":
+        # The sRGB profiles in use differ from each other in the fourth digit.
+        return Conversion(curves, None if np.allclose(to_srgb, np.eye(3), atol=3e-3) else to_srgb)
+
+
+@dataclass(frozen=True)
 class ColorSpace:
     name: str
     chromaticities: Sequence[float] = PRIMARIES["sRGB"]
     curve: Curve | None = None
     """From stored values to linear light with white at 1. None for tags that svbrdf cannot follow."""
 
-    @property
-    def luminance_weights(self) -> list[float]:
-        return _to_xyz(self.chromaticities)[0][1].tolist()
-
-    def profile(self, levels: int) -> Profile | None:
+    def conversion(self, levels: int) -> Conversion | None:
         """None where the tags are unknown or nonsense."""
         try:
-            (source, white), (target, d65) = _to_xyz(self.chromaticities), _to_xyz(PRIMARIES["sRGB"])
+            (source, white), (target, d65) = to_xyz(self.chromaticities), to_xyz(PRIMARIES["sRGB"])
             adaptation = np.linalg.solve(_BRADFORD, np.diag(_BRADFORD @ d65 / (_BRADFORD @ white)) @ _BRADFORD)
             to_srgb = np.linalg.solve(target, adaptation @ source)
         except (ValueError, ZeroDivisionError):
             return None
         if self.curve is None or not np.isfinite(to_srgb).all():
             return None
-        return Profile.of(self.curve(np.arange(levels) / (levels - 1))[None], to_srgb)
+        return Conversion.of(self.curve(np.arange(levels) / (levels - 1))[None], to_srgb)
 
 
 ADOBE_RGB = ColorSpace("Adobe RGB", PRIMARIES["Adobe RGB"], partial(_power, 563 / 256))
@@ -141,7 +151,7 @@ def _gamut_name(chromaticities: Sequence[float]) -> str:
     return "its own primaries"
 
 
-def _to_xyz(chromaticities: Sequence[float]) -> tuple[np.ndarray, np.ndarray]:
+def to_xyz(chromaticities: Sequence[float]) -> tuple[np.ndarray, np.ndarray]:
     """The matrix from linear RGB to XYZ, and the XYZ of white."""
     x, y = np.reshape(chromaticities, (4, 2)).T
     xyz = np.stack([x, y, 1 - x - y])

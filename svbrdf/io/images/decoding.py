@@ -1,6 +1,5 @@
 """Image files to upright pixels."""
 
-import io
 import logging
 from contextlib import suppress
 from dataclasses import replace
@@ -8,21 +7,20 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image, ImageCms
 
-from svbrdf.errors import UserError
+from svbrdf.errors import Advice, Message, Option, UserError
 from svbrdf.io.files import File
 from svbrdf.io.images.headers import Header
 from svbrdf.io.images.libraries import open_image
+from svbrdf.io.images.profiles import converted_to_srgb
 from svbrdf.io.images.rasters import Raster
 
 logger = logging.getLogger(__name__)
 
-_REMEDY = "if that is wrong, save it as sRGB or give --photo-encoding"
+_REMEDY = Message(": if that is wrong, save it as sRGB", Advice(" or use ", Option("photo_encoding")))
 
 
-def read_header(file: File, *, check_whole: bool = False) -> Header:
+def read_header(file: File) -> Header:
     with open_image(file) as image:
-        if check_whole:
-            image.check_whole()
         return image.header
 
 
@@ -49,31 +47,24 @@ def read_raster(file: File, *, color: bool = True, orientation: int | None = Non
 
 def _with_usable_color(file: File, values: np.ndarray, header: Header) -> tuple[np.ndarray, Header]:
     """Applies what Raster cannot, and warns of what nothing can."""
-    profile, is_float = header.color_profile(3), values.dtype.kind == "f"
-    if profile is not None:
-        if is_float and not np.allclose(profile.curves[:, 1], 0.5, atol=0.01):
-            logger.warning("%s holds floats, so it is read as linear, but its profile has a curve: %s", file, _REMEDY)
+    is_float = values.dtype.kind == "f"
+    if (conversion := header.conversion(3 if is_float else 256**values.itemsize)) is not None:
+        if is_float and not np.allclose(conversion.curves[:, 1], 0.5, atol=0.01):
+            logger.warning(
+                Message(f"{file} holds floats, so it is read as linear, but its profile has a curve", _REMEDY)
+            )
         return values, header
     untagged = replace(header, profile=None, color_space=None)
     if header.profile and not is_float:
-        with suppress(OSError, TypeError, ImageCms.PyCMSError):
-            return _through_color_engine(file, values, header.profile), untagged
+        levels = values if values.dtype == np.uint8 else (values >> 8).astype(np.uint8)
+        color, alpha = np.split(levels, [1 if values.shape[2] < 3 else 3], axis=2)
+        with suppress(ImageCms.PyCMSError):
+            image = Image.fromarray(color[..., 0] if color.shape[2] == 1 else color)
+            return np.dstack([converted_to_srgb(image, header.profile), alpha]), untagged
     what = "profile" if header.profile else f"space ({header.color_name})"
     read_as = "linear" if is_float else "sRGB"
-    logger.warning("%s: its colour %s cannot be applied, so it is read as %s: %s", file, what, read_as, _REMEDY)
+    logger.warning(Message(f"{file}: its colour {what} cannot be applied, so it is read as {read_as}", _REMEDY))
     return values, untagged
-
-
-def _through_color_engine(file: File, values: np.ndarray, content: bytes) -> np.ndarray:
-    """For a profile made of lookup tables. Pillow's engine has 8 bits."""
-    profile, intent = ImageCms.ImageCmsProfile(io.BytesIO(content)), ImageCms.Intent.RELATIVE_COLORIMETRIC
-    if values.dtype == np.uint16:
-        values = (values >> 8).astype(np.uint8)
-    with file.open() as stream:
-        # OpenImageIO has turned any other colour space into RGB, where the profile wants the stored values.
-        image = Image.fromarray(values[..., :3]) if profile.profile.xcolor_space == "RGB " else Image.open(stream)
-        image.getexif().clear()
-        return np.asarray(ImageCms.profileToProfile(image, profile, ImageCms.createProfile("sRGB"), intent, "RGB"))
 
 
 def upright(values: np.ndarray, orientation: int) -> np.ndarray:

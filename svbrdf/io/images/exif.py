@@ -37,6 +37,14 @@ def block_tags(block: bytes | None) -> Tags:
     return read_tags(lambda exif: exif.load(block)) if block else {}
 
 
+def named_tags(attributes: dict[str, Any]) -> Tags:
+    """From OpenImageIO's attributes, which bear the tags' names."""
+    numbers = {tag.name: tag for tag in Base}
+    numbers |= {"PixelXDimension": Base.ExifImageWidth, "PixelYDimension": Base.ExifImageHeight}
+    named = {name.removeprefix("Exif:"): value for name, value in attributes.items()}
+    return {numbers[name]: value for name, value in named.items() if name in numbers}
+
+
 def camera_facts(tags: Tags, size: tuple[int, int], *, turned: bool = False) -> dict[str, Any]:
     """The Header's fields for the turn, the lens and the flash. `size` is the stored (height, width).
 

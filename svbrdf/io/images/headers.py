@@ -8,8 +8,8 @@ import numpy as np
 
 from svbrdf.errors import UserError
 from svbrdf.io.files import File
-from svbrdf.io.images.color_spaces import ColorSpace
-from svbrdf.io.images.profiles import Profile, parse_profile
+from svbrdf.io.images.color_spaces import ColorSpace, Conversion
+from svbrdf.io.images.profiles import profile_conversion
 
 MAX_PIXELS = 16384 * 16384
 """A 16K texture, which is also more than a 200-megapixel camera gives."""
@@ -54,11 +54,11 @@ class Header:
         """What the file says of its colour, unless that is nothing or plain sRGB."""
         return "ICC profile" if self.profile else self.color_space.name if self.color_space else None
 
-    def color_profile(self, levels: int) -> Profile | None:
+    def conversion(self, levels: int) -> Conversion | None:
         """None where the file says nothing of its colour, or nothing that curves and a matrix express."""
         if self.profile:
-            return parse_profile(self.profile, levels)
-        return self.color_space.profile(levels) if self.color_space else None
+            return profile_conversion(self.profile, levels)
+        return self.color_space.conversion(levels) if self.color_space else None
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,6 @@ class OpenImage:
     header: Header
     pixels: Callable[[], np.ndarray]
     """[height, width] or [height, width, channels], as stored."""
-    check_whole: Callable[[], object] = lambda: None
-    """Raises for a file that ends early, for less than reading it costs."""
 
 
 @contextmanager
@@ -79,4 +77,6 @@ def decoder_errors(file: File, format: str) -> Iterator[None]:
         raise
     except Exception as error:
         reason = " ".join(str(error).split("\n")[0].split()) or type(error).__name__
-        raise UserError(f"{file} is a damaged or cut {format} file ({reason}); copy or download it again") from error
+        raise UserError(
+            f"{file} is a damaged or cut {format} file, or a rare kind of one ({reason}); copy or save it again"
+        ) from error

@@ -1,46 +1,186 @@
-"""Opening an image with the library that reads it."""
+"""Opening an image with the one library that reads its family of formats."""
 
 import re
+import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from typing import IO, Any
 
-from svbrdf.errors import UserError
+import numpy as np
+import OpenImageIO
+from PIL import AvifImagePlugin, DdsImagePlugin, ImageFile, JpegImagePlugin, TiffImagePlugin, WebPImagePlugin
+
+from svbrdf.errors import UserError, import_extra
 from svbrdf.io.files import File, refuse_placeholder
 from svbrdf.io.images import png
-from svbrdf.io.images.camera_formats import open_avif, open_heic, open_raw
-from svbrdf.io.images.general_formats import open_dds, open_general
-from svbrdf.io.images.headers import MAX_PIXELS, RAW_SUFFIXES, OpenImage, decoder_errors
+from svbrdf.io.images.color_spaces import ColorSpace, from_code_points, from_exr, from_gamma
+from svbrdf.io.images.exif import block_tags, camera_color_space, camera_facts, named_tags, read_tags
+from svbrdf.io.images.headers import IMAGE_SUFFIXES, MAX_PIXELS, RAW_SUFFIXES, Header, OpenImage, decoder_errors
+from svbrdf.io.images.profiles import converted_to_srgb
 
-_HEIF = re.compile(rb"....ftyp.*(hei[cxms]|hev[cxms]|mif[12]|msf1|avi[fs])", re.DOTALL)
-_VIDEO = re.compile(
-    rb"....(ftyp(?!crx )|moov|mdat|wide)|\x1aE\xdf\xa3|RIFF....AVI |\0\0\x01\xba|0&\xb2u|(....)?G@[\0\x11]\x10",
-    re.DOTALL,
-)
-"""The start of MP4 and QuickTime, Matroska and WebM, AVI, MPEG, WMV, and MTS. Canon's RAW has the brand crx."""
+_PILLOW_SIGNATURES = {
+    rb"\xff\xd8": JpegImagePlugin.JpegImageFile,
+    rb"RIFF....WEBP": WebPImagePlugin.WebPImageFile,
+    rb"....ftyp.*avi[fs]": AvifImagePlugin.AvifImageFile,
+    rb"DDS ": DdsImagePlugin.DdsImageFile,
+}
+"""OpenImageIO would apply an Ultra HDR JPEG's gain map, and fill in a JPEG that is cut off."""
+_HEIF = rb"....ftyp.*(hei[cxms]|hev[cxms]|mif[12]|msf1)"
+_VIDEO = rb"....(ftyp|moov|mdat|wide)|\x1aE\xdf\xa3|RIFF....AVI |\0\0\x01\xba|0&\xb2u|(....)?G@[\0\x11]\x10"
+"""The start of MP4 and QuickTime, Matroska and WebM, AVI, MPEG, WMV, and MTS."""
+_NAMES = {"openexr": "EXR", "targa": "TGA", "jpegxl": "JPEG XL"}
 
 
 @contextmanager
 def open_image(file: File) -> Iterator[OpenImage]:
     """Refuses a file that is no image or is too large. Any later fault of its decoder becomes a UserError too."""
-    with file.open() as stream, decoder_errors(file, file.suffix[1:].upper() or "image"):
+    with file.open() as stream, decoder_errors(file, file.suffix[1:].upper() or "image"), ExitStack() as stack:
         start = stream.read(64)
         refuse_placeholder(file, start)
         stream.seek(0)
-        if file.suffix in RAW_SUFFIXES and not start.startswith((b"\xff\xd8", png.SIGNATURE)):
-            opener = open_raw
-        elif _HEIF.match(start):
-            opener = open_avif if b"avif" in start or b"avis" in start else open_heic
-        elif _VIDEO.match(start):
+        reader = next((kind for sign, kind in _PILLOW_SIGNATURES.items() if re.match(sign, start, re.DOTALL)), None)
+        if reader:
+            image = _by_pillow(reader(stream), stream)
+        elif file.suffix in RAW_SUFFIXES and not start.startswith(png.SIGNATURE):
+            image = _by_libraw(file, stream, stack)
+        elif re.match(_HEIF, start, re.DOTALL):
+            image = _by_libheif(file, stream)
+        elif re.match(_VIDEO, start, re.DOTALL):
             raise UserError(f"{file} is a video, not a photo: use `svbrdf scan` for it")
         elif file.suffix == ".lp":
             raise UserError(f"{file} lists lamp positions, and is no image: give it to `svbrdf scan`")
         else:
-            opener = open_dds if start.startswith(b"DDS ") else open_general
-        with opener(file, stream) as image:
-            height, width = image.header.stored_size
-            if height * width > MAX_PIXELS:
-                raise UserError(
-                    f"{file} is {width} × {height} pixels, above the limit of {MAX_PIXELS // 10**6} megapixels;"
-                    " shrink or crop it"
-                )
-            yield image
+            image = _by_openimageio(file, stream, stack)
+        height, width = image.header.stored_size
+        if height * width > MAX_PIXELS:
+            raise UserError(
+                f"{file} is {width} × {height} pixels, above the limit of {MAX_PIXELS // 10**6} megapixels;"
+                " shrink or crop it"
+            )
+        yield image
+
+
+def _by_pillow(image: ImageFile.ImageFile, stream: IO[bytes]) -> OpenImage:
+    """Eight bits a channel."""
+    size, tags = (image.height, image.width), block_tags(image.info.get("exif"))
+    profile, space = image.info.get("icc_profile"), camera_color_space(tags)
+    if image.format == "AVIF":
+        # Pillow does not report this tag, which lies before the pixels.
+        stream.seek(0)
+        if coded := re.search(b"colrnclx(....)", stream.read(2**16), re.DOTALL):
+            space = from_code_points(*struct.unpack(">HH", coded[1]))
+    if image.mode in ("CMYK", "P"):
+        header = Header(format=str(image.format), stored_size=size, **camera_facts(tags, size))
+        return OpenImage(header, lambda: converted_to_srgb(image, profile))
+    facts = camera_facts(tags, size)
+    header = Header(format=str(image.format), stored_size=size, profile=profile, color_space=space, **facts)
+    return OpenImage(header, lambda: np.asarray(image))
+
+
+def _by_libraw(file: File, stream: IO[bytes], stack: ExitStack) -> OpenImage:
+    tags = read_tags(lambda exif: exif.load_from_fp(stream))
+    stream.seek(0)
+    rawpy = import_extra("rawpy", "raw", f"{file}: camera RAW")
+    raw = stack.enter_context(rawpy.imread(stream))
+
+    def pixels() -> np.ndarray:
+        try:
+            return raw.postprocess(
+                use_camera_wb=True, gamma=(1, 1), no_auto_bright=True, output_bps=16, adjust_maximum_thr=0
+            )
+        except rawpy.LibRawFileUnsupportedError as error:
+            raise UserError(
+                f"{file} is RAW with a compression that LibRaw lacks, such as the JPEG XL of newer phones:"
+                " export it as a 16-bit TIFF, or set the camera to its most compatible RAW format"
+            ) from error
+
+    # LibRaw turns the image itself; bit 2 of its `flip` is the transposition.
+    sensor, flip = (raw.sizes.height, raw.sizes.width), raw.sizes.flip
+    facts = camera_facts(tags, sensor, turned=True) | {"turned": {3: 3, 5: 8, 6: 6}.get(flip, 1)}
+    return OpenImage(Header(format="RAW", stored_size=sensor[::-1] if flip & 4 else sensor, bits=16, **facts), pixels)
+
+
+def _by_libheif(file: File, stream: IO[bytes]) -> OpenImage:
+    image = import_extra("pillow_heif", "heic", f"{file}: HEIC").open_heif(stream, convert_hdr_to_8bit=False)
+    tags, size, space = block_tags(image.info.get("exif")), image.size[::-1], image.info.get("nclx_profile")
+    header = Header(
+        format="HEIC",
+        stored_size=size,
+        bits=image.info.get("bit_depth", 8),
+        profile=image.info.get("icc_profile"),
+        color_space=from_code_points(space["color_primaries"], space["transfer_characteristics"])
+        if space
+        else camera_color_space(tags),
+        **camera_facts(tags, size, turned=True),
+    )
+    return OpenImage(header, lambda: np.array(image))
+
+
+def _by_openimageio(file: File, stream: IO[bytes], stack: ExitStack) -> OpenImage:
+    """PNG, TIFF, EXR and the rarer formats, at their own depth."""
+    notes = png.read_notes(stream)
+    options = OpenImageIO.ImageSpec()
+    options["oiio:UnassociatedAlpha"] = 1
+    path = str(stack.enter_context(file.on_disk(stream)))
+    source, reason = OpenImageIO.ImageInput.open(path, options), OpenImageIO.geterror()
+    stream.seek(0)
+    if source is None:
+        if file.suffix not in IMAGE_SUFFIXES or all(9 <= byte < 127 for byte in stream.read(256)):
+            raise UserError(f"{file} is not an image that svbrdf reads: use JPEG, PNG, TIFF, WebP, HEIC, EXR or RAW")
+        raise ValueError(reason.replace(path, file.name))
+    stack.callback(source.close)
+    spec, name = source.spec(), source.format_name()
+    bits = 32 if name == "openexr" else max(8, 8 * spec.format.size())
+    if spec.get("tiff:ColorSpace") in ("CMYK", "CIELAB", "ICCLAB") and bits > 8:
+        raise UserError(f"{file} is CMYK or Lab at {bits} bits; save it as RGB")
+    if spec.get("tiff:ColorSpace") == "CMYK":  # OpenImageIO would ignore the inks' profile.
+        return _by_pillow(TiffImagePlugin.TiffImageFile(stream), stream)
+
+    def pixels() -> np.ndarray:
+        depth = OpenImageIO.FLOAT if spec.channelformats else OpenImageIO.UNKNOWN
+        values = source.read_image(OpenImageIO.UINT16 if spec.format == OpenImageIO.UINT32 else depth)
+        if values is None:
+            raise EOFError(source.geterror())
+        if name == "openexr":
+            return values[..., _color_channels(file, spec.channelnames)]
+        # Where zero is white, OpenImageIO inverts at 8 bits only.
+        return ~values if values.dtype == np.uint16 and spec.get("tiff:PhotometricInterpretation") == 0 else values
+
+    size, profile = (spec.height, spec.width), spec.get("ICCProfile")
+    # A profile that libpng dropped as damaged is passed on, to be warned of.
+    profile = notes.get("icc_profile") if profile is None else bytes(profile)
+    tags = named_tags({entry.name: entry.value for entry in spec.extra_attribs})
+    tags |= read_tags(lambda exif: exif.load_from_fp(stream)) if name == "tiff" else block_tags(notes.get("exif"))
+    header = Header(
+        format=_NAMES.get(name, name.upper()),
+        stored_size=size,
+        bits=bits,
+        profile=None if spec.get("CICP") else profile,
+        color_space=_stated_space(spec, notes) or camera_color_space(tags),
+        text=notes.get("text", {}),
+        **camera_facts(tags, size),
+    )
+    return OpenImage(header, pixels)
+
+
+def _stated_space(spec: Any, notes: dict[Any, Any]) -> ColorSpace | None:
+    """In the order of rank that PNG gives its chunks."""
+    if code_points := spec.get("CICP"):
+        return from_code_points(*code_points[:2])
+    if "srgb" not in notes and (notes.get("gamma") or notes.get("chromaticity")):
+        white_first = notes.get("chromaticity", ())
+        return from_gamma(1 / notes["gamma"] if notes.get("gamma") else None, white_first[2:] + white_first[:2])
+    if spec.format in (OpenImageIO.HALF, OpenImageIO.FLOAT):
+        return from_exr(spec.get("chromaticities"), spec.get("colorInteropID"))
+    return None
+
+
+def _color_channels(file: File, names: tuple[str, ...]) -> list[int]:
+    """Of an EXR file, with its alpha. Renderers name channels by layer, as in "ViewLayer.Combined.R"."""
+    for layer in sorted({name[:-1] for name in names if name.endswith("R")}, key=len):
+        if all(layer + letter in names for letter in "RGB"):
+            return [names.index(layer + letter) for letter in "RGBA" if layer + letter in names]
+    grey = [index for index, name in enumerate(names) if name != "A"]
+    if len(grey) != 1:
+        raise UserError(f"{file} has the channels {', '.join(names)}; save it as R, G, B or as one channel")
+    return grey

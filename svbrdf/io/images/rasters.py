@@ -44,8 +44,8 @@ class Raster:
     def color(self, encoding: Encoding | None = None) -> Float[Tensor, "3 h w"]:
         """Linear light in sRGB primaries. A given `encoding` overrules the file and its profile."""
         is_float = self.values.dtype.kind == "f"
-        profile = None if encoding else self.header.color_profile(2 if is_float else self._levels)
-        if profile is None:
+        conversion = None if encoding else self.header.conversion(2 if is_float else self._levels)
+        if conversion is None:
             return self._decoded(self.rgb, encoding or ("linear" if self.is_linear else "srgb")).clamp_min_(0)
 
         if is_float:
@@ -53,14 +53,14 @@ class Raster:
         else:
             # An embedded sRGB curve is a coarse table; the formula gives what an untagged copy would.
             srgb = _table("srgb", self._levels)
-            curves = [srgb if np.abs(curve - srgb).max() < 2e-3 else curve for curve in profile.curves]
+            curves = [srgb if np.abs(curve - srgb).max() < 2e-3 else curve for curve in conversion.curves]
             image = self._looked_up(self.rgb, [curves[index % len(curves)] for index in range(3)])
-        if profile.to_srgb is not None:
-            matrix = torch.from_numpy(profile.to_srgb).float()[..., None, None]
+        if conversion.to_srgb is not None:
+            matrix = torch.from_numpy(conversion.to_srgb).float()[..., None, None]
             for rows in row_bands(self.size):
                 image[:, rows] = (matrix * image[:, rows]).sum(1)
         # Floats, PQ and HLG hold light above white.
-        return image.clamp_(0, None if is_float or profile.curves.max() > 2 else 1)
+        return image.clamp_(0, None if is_float or conversion.curves.max() > 2 else 1)
 
     @property
     def _levels(self) -> int:

@@ -1,17 +1,19 @@
 """Writing images."""
 
 import io
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 import cv2
 import imageio.v3 as iio
 import numpy as np
+import OpenImageIO
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.errors import UserError, import_extra
+from svbrdf.errors import UserError
 from svbrdf.io.atomic import write_bytes
 from svbrdf.material.maps import row_bands
 
@@ -48,8 +50,6 @@ def encode_image(
 def check_format(suffix: str, bits: int) -> None:
     """Refuse a format that cannot be written, before there is an image to write."""
     suffix = suffix.lower()
-    if suffix == ".exr":
-        import_extra("OpenEXR", "exr", "writing EXR")
     if suffix in FLOAT_SUFFIXES:
         return
     if suffix not in _DEPTHS:
@@ -81,9 +81,11 @@ def encode_pixels(pixels: np.ndarray, suffix: str) -> bytes:
     if suffix == ".npy":
         np.save(buffer, pixels)
     elif suffix == ".exr":
-        exr = import_extra("OpenEXR", "exr", "writing EXR")
-        planes = {"Y": pixels[..., 0]} if channels == 1 else {"RGBA"[:channels]: pixels}
-        exr.File({"compression": exr.ZIP_COMPRESSION, "type": exr.scanlineimage}, planes).write(buffer)
+        with tempfile.TemporaryDirectory() as folder:
+            path, image = Path(folder, "image.exr"), OpenImageIO.ImageBuf(pixels)
+            if not image.write(str(path)):
+                raise UserError(image.geterror())
+            return path.read_bytes()
     elif suffix in (".jpg", ".jpeg"):
         if max(pixels.shape) > _LONGEST_JPEG_SIDE:
             raise UserError(f"JPEG holds at most {_LONGEST_JPEG_SIDE} pixels a side; use .png")

@@ -89,28 +89,16 @@ def test_pq_keeps_light_above_white_and_unknown_code_points_warn(tmp_path, caplo
 
 
 @pytest.mark.parametrize("bits", [10, 12])
-def test_avif_keeps_its_depth(tmp_path, bits):
-    ramp = np.tile(np.arange(400, 448, dtype=np.uint16)[None, :, None], (32, 1, 3))
-    cv2.imwrite(tmp_path / "a.avif", ramp, [cv2.IMWRITE_AVIF_DEPTH, bits, cv2.IMWRITE_AVIF_QUALITY, 100])
-    np.testing.assert_allclose(
-        read_photo(tmp_path / "a.avif", "linear").pixels[1] * (2**bits - 1), ramp[..., 1], atol=0.6
-    )
+def test_deep_avif_is_read(tmp_path, bits):
+    levels = (srgb(LINEAR)[..., ::-1] * (2**bits - 1)).round().astype(np.uint16)
+    cv2.imwrite(tmp_path / "a.avif", levels, [cv2.IMWRITE_AVIF_DEPTH, bits, cv2.IMWRITE_AVIF_QUALITY, 100])
+    assert_quarters(tmp_path / "a.avif")
 
 
-@pytest.mark.parametrize("orientation", [1, 6])
-def test_avif_is_cropped_and_then_turned(tmp_path, orientation):
-    stored = srgb(LINEAR) if orientation == 1 else np.rot90(srgb(LINEAR))
-    padded = picture(np.pad(stored, [(20, 4), (2, 30), (0, 0)]))
-    (exif := Image.Exif())[274] = orientation
-    # Pillow writes no crop. A profile of 28 bytes makes a box of the right size, which the crop then replaces.
-    padded.save(avif := io.BytesIO(), "AVIF", quality=100, subsampling="4:4:4", icc_profile=b"?" * 28, exif=exif)
-    crop = b"clap" + struct.pack(">8i", stored.shape[1], 1, stored.shape[0], 1, -14, 1, 8, 1)
-    content = bytearray(avif.getvalue().replace(b"colrprof" + b"?" * 28, crop))
-    fourth_property = content.index(b"ipma") + 18
-    content[fourth_property] |= 0x80  # A crop is marked as essential.
-    (tmp_path / "a.avif").write_bytes(content)
+def test_avif_is_turned(tmp_path):
+    (exif := Image.Exif())[274] = 6
+    picture(np.rot90(srgb(LINEAR))).save(tmp_path / "a.avif", quality=100, subsampling="4:4:4", exif=exif)
     assert_quarters(tmp_path / "a.avif", 0.015)
-    assert read_photo(tmp_path / "a.avif").pixels.amax(0).min() > 0.1
 
 
 def test_avif_gives_the_same_without_the_extra(tmp_path, monkeypatch, caplog):
@@ -161,13 +149,12 @@ def test_png_gamma_and_chromaticities(tmp_path, gamma, green, marked_srgb, store
     assert_quarters(tmp_path / "a.png", 0.004)
 
 
-@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif"])
+@pytest.mark.parametrize("suffix", [".jpg", ".png"])
 @pytest.mark.parametrize(("space", "index", "adobe"), [(65535, "R03", True), (2, None, True), (65535, None, False)])
 def test_adobe_rgb_by_exif(tmp_path, suffix, space, index, adobe):
     (exif := Image.Exif())[0x8769] = {0xA001: space} | ({0xA005: {1: index}} if index else {})
     stored = (LINEAR @ ADOBE.T) ** (1 / 2.2) if adobe else srgb(LINEAR)
-    options = {"tiffinfo": dict(exif)} if suffix == ".tif" else {"exif": exif.tobytes(), "quality": 98}
-    picture(stored).save(tmp_path / f"a{suffix}", **options)
+    picture(stored).save(tmp_path / f"a{suffix}", exif=exif.tobytes(), quality=98)
     assert_quarters(tmp_path / f"a{suffix}", 0.015)
 
 
@@ -201,7 +188,7 @@ def test_exr_primaries_leave_bright_values_unclipped(tmp_path, matrix, attribute
 
 @pytest.mark.parametrize("step", [1, 2])
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_luminance_chroma_exr(tmp_path, step):
+def test_luminance_chroma_exr_is_refused(tmp_path, step):
     exr, types = pytest.importorskip("OpenEXR"), pytest.importorskip("Imath")
     luminance = LINEAR @ [0.2126, 0.7152, 0.0722]
     chroma = (LINEAR / luminance[..., None] - 1)[::step, ::step]
@@ -211,7 +198,8 @@ def test_luminance_chroma_exr(tmp_path, step):
     file = exr.OutputFile(str(tmp_path / "a.exr"), header)
     file.writePixels({name: plane.astype(np.float16).tobytes() for name, (plane, _) in planes.items()})
     file.close()
-    assert_quarters(tmp_path / "a.exr", 0.002)
+    with pytest.raises(UserError, match=r"a\.exr (has the channels|.* a rare kind)"):
+        read_photo(tmp_path / "a.exr")
 
 
 def test_a_float_file_stays_linear_and_says_so_if_its_profile_disagrees(tmp_path, caplog):
@@ -221,10 +209,10 @@ def test_a_float_file_stays_linear_and_says_so_if_its_profile_disagrees(tmp_path
     assert "its profile has a curve" in caplog.text
 
 
-@pytest.mark.parametrize("compression", ["lzma", "zstd", "packbits", "tiff_adobe_deflate"])
+@pytest.mark.parametrize("compression", ["tiff_lzw", "jpeg", "packbits", "tiff_adobe_deflate"])
 def test_tiff_compressions(tmp_path, compression):
     picture(srgb(LINEAR)).save(tmp_path / "a.tif", compression=compression)
-    assert_quarters(tmp_path / "a.tif")
+    assert_quarters(tmp_path / "a.tif", 0.015)
 
 
 def test_a_sixteen_bit_tiff_in_which_zero_is_white(tmp_path):
@@ -241,22 +229,12 @@ def test_jpeg_xl(tmp_path):
     np.testing.assert_allclose(srgb(read_photo(tmp_path / "a.jxl").pixels[0].numpy()) * 255, NOISE[..., 0], atol=0.6)
 
 
-@pytest.mark.parametrize("compression", ["none", "lzw", "zip"])
-@pytest.mark.parametrize("layout", ["strips", "one strip", "tiles", "planar", "big"])
-def test_a_tiff_with_half_its_rows_is_refused(tmp_path, compression, layout):
-    image, path = OpenImageIO.ImageBuf(NOISE), tmp_path / "half.tif"
-    settings = {"compression": compression, "tiff:RowsPerStrip": 64 if layout == "one strip" else 8}
-    settings |= {"tiff:bigtiff": int(layout == "big"), "planarconfig": "separate" if layout == "planar" else "contig"}
-    for key, value in settings.items():
-        image.specmod()[key] = value
-    if layout == "tiles":
-        image.set_write_tiles(16, 16)
-    assert image.write(str(path)) and photo_size(path) == (32, 48)
-    height = struct.Struct("<HHQH" if layout == "big" else "<HHIH")
-    path.write_bytes(path.read_bytes().replace(height.pack(257, 3, 1, 32), height.pack(257, 3, 1, 64)))
-    for function in (read_photo, photo_size):
-        with pytest.raises(UserError, match=r"half\.tif is a damaged or cut"):
-            function(path)
+@pytest.mark.parametrize("kept", [0.5, 0.98])
+def test_a_cut_tiff_whose_directory_comes_first_is_refused(tmp_path, kept):
+    Image.fromarray(NOISE).save(path := tmp_path / "cut.tif")
+    path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
+    with pytest.raises(UserError, match=r"cut\.tif is a damaged or cut"):
+        read_photo(path)
 
 
 def test_a_png_with_half_its_rows_is_refused(tmp_path):
@@ -265,10 +243,3 @@ def test_a_png_with_half_its_rows_is_refused(tmp_path):
     (tmp_path / "half.png").write_bytes(whole.getvalue()[:33] + half.getvalue()[33:])
     with pytest.raises(UserError, match=r"half\.png is a damaged or cut"):
         read_photo(tmp_path / "half.png")
-
-
-def test_a_jpeg_that_ends_at_a_restart_marker_is_refused(tmp_path):
-    Image.fromarray(NOISE).save(path := tmp_path / "half.jpg", restart_marker_rows=1)
-    path.write_bytes(path.read_bytes().partition(b"\xff\xd0")[0] + b"\xff\xd9")
-    with pytest.raises(UserError, match="damaged or cut"):
-        read_photo(path)

@@ -6,7 +6,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.material.maps import Material, unit
+from svbrdf.material.maps import DARK, Material, unit
 from svbrdf.material.resampling import blur, resize
 
 MARGIN = 0.2
@@ -73,18 +73,31 @@ def maps_wrap(material: Material, *, expected: bool = False) -> bool:
     return normals_wrap(material.normal, expected=True) and all(others)
 
 
-def close_borders(material: Material) -> Material:
-    """In place, bring opposite borders to one broad level. Their detail, and the middle, stay as they are."""
-    for image in material.maps:
+def close_borders(material: Material, photo: Float[Tensor, "3 h w"] | None = None) -> Material:
+    """In place, bring opposite borders to one broad level. Their detail, and the middle, stay as they are.
+
+    A `photo` that tiles shows which steps are real, such as a joint on the border. The maps keep as large a step as
+    it has, and their normals stay, since those turn over in a joint even where the photo has no step.
+    """
+    for image in material.maps if photo is None else material.maps[1:]:
         low, high = image.amin((1, 2), keepdim=True), image.amax((1, 2), keepdim=True)
-        for view in (image, image.mT):
+        for turned, view in enumerate((image, image.mT)):
             if (rows := int(MARGIN * view.shape[1])) < 2:
                 continue
-            top, bottom = view[:, :rows], view[:, -rows:]
-            slope = (top[:, 1:2] - top[:, :1] + bottom[:, -1:] - bottom[:, -2:-1]) / 2
-            gap = blur(bottom[:, -1:] + slope - top[:, :1], max(2, view.shape[2] / 32))
+            gap, level = _border_step(view)
+            if photo is not None:
+                shown, brightness = _border_step(photo.mT if turned else photo)
+                real = level * (shown.abs() / (brightness + DARK)).amax(0)
+                gap -= gap.clamp(-real, real)
             share = (1 + torch.cos(torch.arange(rows)[:, None] * (math.pi / rows))) / 4
-            for end, change in ((top, share), (bottom, -share.flip(0))):
+            for end, change in ((view[:, :rows], share), (view[:, -rows:], -share.flip(0))):
                 end.addcmul_(gap, change)
                 end.copy_(unit(end) if image is material.normal else end.clamp(low, high))
     return material
+
+
+def _border_step(image: Float[Tensor, "c h w"]) -> tuple[Float[Tensor, "c 1 w"], Float[Tensor, "c 1 w"]]:
+    """How much higher the last row would go on than the first begins, and their level; both smoothed along them."""
+    first, second, before_last, last = image[:, [0, 1, -2, -1]].split(1, dim=1)
+    slope, sigma = (second - first + last - before_last) / 2, max(2, image.shape[2] / 32)
+    return blur(last + slope - first, sigma), blur((first + last) / 2, sigma)

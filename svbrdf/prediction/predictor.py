@@ -169,7 +169,7 @@ class Predictor:
             copy, whole = (each[0] if len(each) == 1 else each.mean(0) for each in (small, photos))
             material = enlarged(material, copy, whole)
             return_freed_memory()
-        return close_borders(material) if wraps else material
+        return close_borders(material, photos.mean(0)) if wraps else material
 
     @torch.no_grad()
     def locate(self, photos: Float[Tensor, "n 3 h w"]) -> Float[Tensor, "n 3"] | None:

@@ -14,8 +14,9 @@ from svbrdf.errors import UserError
 from svbrdf.io.images import write_image
 from svbrdf.io.materials import find_material
 from svbrdf.io.photos import read_photo
-from svbrdf.material import Material, resize
+from svbrdf.material import Material, normal_from_tilt, resize
 from svbrdf.material.resampling import blur
+from svbrdf.material.seams import both_ways_neighbours
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.render import standard
 
@@ -354,3 +355,17 @@ def test_a_wrong_option_gives_one_message(predict, shots, arguments, message):
 
 def test_an_unwritable_out_is_named(predict, shots):
     assert "cannot write to" in predict(shots[0], "--out", shots[1] / "maps").stderr
+
+
+@pytest.mark.parametrize("light", ["flash", "daylight"])
+def test_a_joint_on_the_border_of_a_tile_does_not_bend_the_planks_beside_it(light):
+    rows = torch.arange(128)[:, None].expand(128, 128) % 32
+    grain = blur(torch.randn(1, 128, 128, generator=torch.Generator().manual_seed(0)), 1.2, wraps=True)
+    tilt = torch.stack([torch.zeros(128, 128), 0.7 * ((rows < 3).float() - (rows > 28).float())])
+    planks = Material.uniform((128, 128), 0.3, 0.5)
+    planks = replace(planks, normal=normal_from_tilt(tilt), diffuse=planks.diffuse * (1 + grain))
+    photo = standard.capture_photos(planks, 1) if light == "flash" else standard.daylight_photo(planks, 90)
+    assert both_ways_neighbours(photo[0])
+    maps = predict_material(Predictor.load(), photo, PredictOptions(light=light)).finished.material
+    for plank in maps.normal[1].split(32):
+        assert plank[6:-6].mean().abs() < 0.04

@@ -39,6 +39,7 @@ def export_material(
     device = choose_device(device)
     source = find_material(material, channel_order=channel_order)
     name = name or source.name
+    source.name_unused()
     output = Output(
         out,
         file_names(format, name, specular=specular) if target.ending else material_files(Path()),

@@ -8,7 +8,7 @@ from pathlib import Path
 from svbrdf.errors import UserError
 from svbrdf.io.files import File
 
-MAPS = ("Color", "NormalGL", "Roughness", "Metalness", "Displacement", "ARM")
+MAPS = ("Color", "NormalGL", "Roughness", "Metalness", "Displacement", "Opacity", "ARM")
 """How the files' names end, whatever the provider calls them. ARM packs occlusion, roughness and metalness."""
 
 

@@ -18,7 +18,13 @@ from svbrdf.progress import progress_bar
 
 NAME = "MatSynth"
 REPOSITORY = "gvecchio/MatSynth"
-_COLUMNS = {"Color": "basecolor", "NormalGL": "normal", "Roughness": "roughness", "Metalness": "metallic"}
+_COLUMNS = {
+    "Color": "basecolor",
+    "NormalGL": "normal",
+    "Roughness": "roughness",
+    "Metalness": "metallic",
+    "Opacity": "opacity",
+}
 
 
 def assets(names: Sequence[str], split: str) -> Iterator[Asset]:
@@ -71,7 +77,7 @@ class _Hub:
             with self._open(shard) as table:
                 self._groups[shard, group] = _read(table, group, list(_COLUMNS.values()))
         (cells,) = self._groups[shard, group].slice(row, 1).to_pylist()
-        contents = {name: (cells[column] or {}).get("bytes") for name, column in _COLUMNS.items()}
+        contents = {name: (cells.get(column) or {}).get("bytes") for name, column in _COLUMNS.items()}
         return {name: File(Path(shard), f"{name}.png", content) for name, content in contents.items() if content}
 
     @contextmanager

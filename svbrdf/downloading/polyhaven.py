@@ -18,7 +18,13 @@ from svbrdf.io.files import File
 logger = logging.getLogger(__name__)
 
 NAME = "Poly Haven"
-_KEYS = {"NormalGL": "nor_gl", "Roughness": "rough", "Metalness": "metal", "Displacement": "displacement"}
+_KEYS = {
+    "NormalGL": "nor_gl",
+    "Roughness": "rough",
+    "Metalness": "metal",
+    "Displacement": "displacement",
+    "Opacity": "alpha",
+}
 
 
 class _Entry(BaseModel):

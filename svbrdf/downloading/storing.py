@@ -27,6 +27,7 @@ _JPEG: dict[str, dict[str, Any]] = {
     "NormalGL": {"quality": 88, "subsampling": "4:4:4"},
     "Roughness": {"quality": 80},
     "Metalness": {"quality": 80},
+    "Opacity": {"quality": 95},
 }
 """As in the files that the packaged weights were trained and tested on."""
 
@@ -55,6 +56,8 @@ def store_square(folder: Path, name: str, material: Material, side: int) -> None
     images = {"Color": linear_to_srgb(color), "NormalGL": (square.normal + 1) / 2, "Roughness": square.roughness}
     if torch.any(metalness >= 0.5 / 255):
         images["Metalness"] = metalness
+    if "opacity" in square.extras:
+        images["Opacity"] = square.extras["opacity"]
     for kind, image in images.items():
         pixels = to_pixels(image, 8)
         Image.fromarray(pixels if len(image) == 3 else pixels[..., 0]).save(

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from jaxtyping import Float
@@ -38,6 +38,8 @@ class Target:
     """Follows the material's name in that of the file to open. Empty where the folder is what one opens."""
     has_height: bool = True
     has_metalness: bool = True
+    extras: tuple[str, ...] | None = ("opacity",)
+    """Those that it keeps besides the height; None for all."""
     shown_with_specular: Callable[[Material], Material] | None = None
     """What the target's program shows with `--specular`; None where the format has no slot for that map."""
 
@@ -48,7 +50,6 @@ class Asset:
     name: str
     folder: Path
     """Where the files will lie, and an earlier export may."""
-    given_height: Float[Tensor, "1 h w"] | None = None
     specular: bool = False
     """Keep the specular map, in place of metalness."""
     source: dict[str, Any] | None = None
@@ -67,9 +68,17 @@ class Asset:
     @cached_property
     def height(self) -> Float[Tensor, "1 h w"]:
         """In surface units."""
-        if self.given_height is not None:
-            return self.given_height
+        if "height" in self.material.extras:
+            return self.material.extras["height"]
         return surface_height(self.material.normal, periodic=normals_wrap(self.material.normal))
+
+    @cached_property
+    def transparency(self) -> Literal["cut-out", "blended"] | None:
+        """A cut-out is partly clear only along its edges. Engines draw it by a threshold, and need not sort it."""
+        if (opacity := self.material.extras.get("opacity")) is None:
+            return None
+        clear, solid = (opacity < 0.1).sum(), (opacity > 0.9).sum()
+        return "cut-out" if opacity.numel() - clear - solid < min(clear, solid) else "blended"
 
     @cached_property
     def occlusion(self) -> Float[Tensor, "1 h w"]:
@@ -106,7 +115,8 @@ class Asset:
         return f"{self.stem}_{texture}.png"
 
     def textures(self, *names: str) -> Files:
-        return {self.file(name): self.texture(name) for name in names}
+        """Without "opacity" where the material is solid."""
+        return {self.file(name): self.texture(name) for name in names if name != "opacity" or self.transparency}
 
     def texture(self, name: str) -> bytes:
         """The PNG of "height" or of one of the keys of _TEXTURES."""
@@ -160,6 +170,11 @@ class Band:
     def occlusion(self) -> Tensor:
         return self.asset.occlusion[:, self.rows]
 
+    def with_alpha(self, color: Tensor) -> Tensor:
+        """As sRGB, with the opacity as a fourth channel if there is one."""
+        alpha = [self.material.extras["opacity"]] if self.asset.transparency else []
+        return torch.cat([linear_to_srgb(color), *alpha])
+
 
 def _unity_mask(band: Band) -> Tensor:
     smoothness = 1 - band.material.roughness
@@ -173,7 +188,7 @@ def _normal_y_down(band: Band) -> Tensor:
 
 # Targets can share a folder, because one name always means one content.
 _TEXTURES: dict[str, Callable[[Band], Tensor]] = {
-    "basecolor": lambda band: linear_to_srgb(band.base_color),
+    "basecolor": lambda band: band.with_alpha(band.base_color),
     "metallic": lambda band: band.metalness,
     "diffuse": lambda band: linear_to_srgb(band.material.diffuse),
     "specular": lambda band: linear_to_srgb(band.material.specular),
@@ -181,6 +196,7 @@ _TEXTURES: dict[str, Callable[[Band], Tensor]] = {
     "normal": lambda band: (band.material.normal + 1) / 2,
     "normal_dx": _normal_y_down,
     "occlusion": lambda band: band.occlusion,
+    "opacity": lambda band: band.material.extras["opacity"],
     "orm": lambda band: torch.cat([band.occlusion, band.material.roughness, band.metalness]),
     "maskmap": _unity_mask,
 }

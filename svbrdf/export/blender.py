@@ -7,7 +7,7 @@ from svbrdf.export.templates import fill
 def files(asset: Asset) -> Files:
     return {
         asset.stem + TARGET.ending: fill("blender.py.j2", asset),
-        **asset.textures("basecolor", "metallic", "roughness", "normal", "height", "occlusion"),
+        **asset.textures("basecolor", "metallic", "roughness", "normal", "height", "occlusion", "opacity"),
         **asset.height_note(),
     }
 

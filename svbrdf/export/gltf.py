@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from svbrdf import __version__
-from svbrdf.color import linear_to_srgb
 from svbrdf.export.asset import Asset, Files, Target
 from svbrdf.material import DIELECTRIC_SPECULAR, Material
 
@@ -57,8 +56,10 @@ def _material(glb: "_Glb", asset: Asset) -> dict[str, Any]:
         "name": asset.name,
         "normalTexture": glb.texture("normal", asset.png(lambda band: (band.material.normal + 1) / 2)),
     }
+    if asset.transparency:
+        material |= {"alphaMode": "MASK" if asset.transparency == "cut-out" else "BLEND", "doubleSided": True}
     if asset.specular:
-        base_color = asset.png(lambda band: linear_to_srgb(_specular_base_color(band.material)))
+        base_color = asset.png(lambda band: band.with_alpha(_specular_base_color(band.material)))
         orm = asset.png(lambda band: torch.cat([band.occlusion, band.material.roughness, 0 * band.occlusion]))
         # The extension multiplies its colour by the 0.04 of the default index of refraction.
         extension = {

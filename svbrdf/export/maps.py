@@ -8,4 +8,4 @@ def files(asset: Asset) -> Files:
     return encode_material(asset.material, height=asset.height, source=asset.source, width=asset.width)
 
 
-TARGET = Target(files, "", has_metalness=False, shown_with_specular=unchanged)
+TARGET = Target(files, "", has_metalness=False, extras=None, shown_with_specular=unchanged)

@@ -47,6 +47,8 @@ def files(asset: Asset) -> Files:
     wire_from_graph(surface, "base_metalness", image("metallic", "float"))
     wire_from_graph(surface, "specular_roughness", image("roughness", "float"))
     wire_from_graph(surface, "geometry_normal", normal)
+    if asset.transparency:
+        wire_from_graph(surface, "geometry_opacity", image("opacity", "float"))
     displacement = SubElement(root, "displacement", name=f"DS_{word}", type="displacementshader")
     wire_from_graph(displacement, "displacement", height)
     SubElement(displacement, "input", name="scale", type="float", value=number(asset.metres_per_unit))
@@ -59,7 +61,7 @@ def files(asset: Asset) -> Files:
     return {
         asset.stem + TARGET.ending: ElementTree.tostring(root, "utf-8", xml_declaration=True) + b"\n",
         # OpenPBR has no input for the occlusion.
-        **asset.textures("basecolor", "metallic", "roughness", "normal", "height", "occlusion"),
+        **asset.textures("basecolor", "metallic", "roughness", "normal", "height", "occlusion", "opacity"),
     }
 
 

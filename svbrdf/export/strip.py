@@ -9,4 +9,4 @@ def files(asset: Asset) -> Files:
     return {asset.stem + TARGET.ending: encode_strip(asset.material, bits=16)}
 
 
-TARGET = Target(files, ".png", has_height=False, has_metalness=False, shown_with_specular=unchanged)
+TARGET = Target(files, ".png", has_height=False, has_metalness=False, extras=(), shown_with_specular=unchanged)

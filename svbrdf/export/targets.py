@@ -1,6 +1,7 @@
 """Writing a material in any of FORMATS."""
 
 import importlib
+import logging
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -21,6 +22,8 @@ from svbrdf.io.outputs import Inputs
 from svbrdf.material import Material, fit_size
 from svbrdf.material.metalness import through_metalness
 from svbrdf.render import standard
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ def write_export(
 ) -> ExportResult:
     """Write `material` into `folder`, in files named after `name`.
 
-    `height` is in surface units; without it, the normals are integrated where the format has a slot for it.
+    `height` is in surface units; without it or the material's own, the normals are integrated.
     `specular` keeps the specular map in glTF and USD, in place of metalness. Nothing is written if that
     would replace one of `inputs`. `source` goes into the material.json of "maps". `width` is the real
     size across the columns, in metres. `authored` keeps the dark metals of maps that came from a metalness map.
@@ -76,11 +79,12 @@ def write_export(
     target = check_format(format, specular=specular)
     folder, protected = Path(folder), Inputs(list(inputs))
     check_writable(folder)
+    if target.extras is not None and (lost := material.extras.keys() - {"height", *target.extras}):
+        logger.warning("%s: %s has no slot for %s, so it is not kept", name, format, " or ".join(sorted(lost)))
     asset = Asset(
-        material=material.to(torch.float32),
+        material=(material if height is None else material.with_extras(height=height)).to(torch.float32),
         name=printable(name),
         folder=Path(destination or folder),
-        given_height=height,
         specular=specular,
         source=source,
         width=width,

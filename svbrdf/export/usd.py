@@ -22,7 +22,7 @@ def files(asset: Asset) -> Files:
         asset.stem + TARGET.ending: fill(
             "usd.usda.j2", asset, root=identifier(asset.name), not_for_blender=_NOT_FOR_BLENDER
         ),
-        **asset.textures(*colors, "roughness", "normal", "height", "occlusion"),
+        **asset.textures(*colors, "roughness", "normal", "height", "occlusion", "opacity"),
     }
 
 

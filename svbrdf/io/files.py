@@ -46,6 +46,11 @@ class File:
     def suffix(self) -> str:
         return self.name[len(self.stem) :].lower()
 
+    def beside(self, name: str) -> "File":
+        if self.member is None:
+            return File(self.path.with_name(name))
+        return File(self.path, self.member.removesuffix(self.name) + name)
+
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """A stream of its own for each call, so that threads can share the File."""

@@ -30,5 +30,18 @@ def dome():
 
 
 @pytest.fixture(scope="session")
+def leaf(dome):
+    """The dome, with a hole of 16 × 16 pixels at the bottom left."""
+    opacity = torch.ones(1, *dome.size)
+    opacity[:, -20:-4, 4:20] = 0
+    return dome.with_extras(opacity=opacity)
+
+
+@pytest.fixture(scope="session")
+def veil(dome):
+    return dome.with_extras(opacity=torch.full((1, *dome.size), 0.4))
+
+
+@pytest.fixture(scope="session")
 def awkward_name():
     return "3 chênes; <a> & \"b\" 'c' @d@ \\ {{e}} 木"

@@ -24,13 +24,13 @@ GOLD = (..., slice(-10, -2), slice(-10, -2))
 
 
 @pytest.fixture(scope="module")
-def folder(dome, awkward_name, tmp_path_factory):
+def folder(dome, leaf, awkward_name, tmp_path_factory):
     """After one run of in_blender.py on the dome, as a material of 0.6 × 0.4 m."""
     folder = tmp_path_factory.mktemp("blender")
-    write_export(dome, "blender", folder / "real", name=awkward_name, width=0.6)
+    write_export(leaf, "blender", folder / "real", name=awkward_name, width=0.6)
     write_export(dome, "blender", folder / "unsized", name="dome")
-    write_export(dome, "gltf", folder / "gltf", name="dome", width=0.6)
-    write_export(dome, "usd", folder / "usd", name=awkward_name, width=0.6)
+    write_export(leaf, "gltf", folder / "gltf", name="dome", width=0.6)
+    write_export(leaf, "usd", folder / "usd", name=awkward_name, width=0.6)
     write_export(dome, "usd", folder / "usd-specular", name="dome", width=0.6, specular=True)
     environment = os.environ | {"PYTHONPATH": str(BLENDER), "BLENDER_USER_RESOURCES": str(folder / "user")}
     command = [sys.executable, "-S", Path(__file__).with_name("in_blender.py")]
@@ -47,10 +47,10 @@ def found(folder):
 
 
 @pytest.fixture(scope="module")
-def expected(dome):
+def expected(leaf):
     light, camera = torch.tensor([[0.0, 1, 1]]), torch.tensor([0.0, 0, 1])
     scene = Scene(light=light, camera=camera, intensity=torch.tensor([2.0]), directional=True, orthographic=True)
-    return linear_to_srgb(render(dome, scene)[0].clamp(0, 1))
+    return linear_to_srgb(render(leaf, scene)[0].clamp(0, 1)) * leaf.extras["opacity"]
 
 
 def picture(folder, name):
@@ -61,6 +61,7 @@ def picture(folder, name):
 def test_cycles_shows_what_our_renderer_shows_at_the_real_size(folder, expected, name):
     difference = (picture(folder, name) - expected).abs()
     assert difference.mean() < 0.015 and difference[GOLD].max() < 0.03
+    assert picture(folder, name)[:, -19:-5, 5:19].max() < 0.01  # the hole
 
 
 @pytest.mark.parametrize("name", ["selection", "no UVs"])
@@ -74,7 +75,7 @@ def test_with_nothing_selected_a_plane_is_added_and_one_mapping_node_places_ever
     assert plane["material"] == awkward_name and plane["size"] == pytest.approx([0.6, 0.4])
     assert plane["repeats"] == [pytest.approx([1, 1])]
     assert plane["relief"] == [pytest.approx(0.1875 * 0.3, rel=0.03)]
-    textures = ("basecolor", "metallic", "roughness", "normal", "height", "occlusion")
+    textures = ("basecolor", "metallic", "roughness", "normal", "height", "occlusion", "opacity")
     assert plane["coordinates"] == {name: ["ShaderNodeMapping"] for name in textures}
 
 

@@ -73,6 +73,26 @@ def test_a_groove_is_occluded(dome, tmp_path, format, texture, channel):
     assert occlusion[20:22].max() < 0.5 and occlusion[30:].min() == 1
 
 
+@pytest.mark.parametrize(
+    ("engine", "cut_out", "blended"),
+    [
+        ("godot", "transparency = 2", "transparency = 1"),
+        ("unity", "- _AlphaClip: 1", "- _Surface: 1"),
+        ("unreal", "BLEND_MASKED", "BLEND_TRANSLUCENT"),
+    ],
+)
+def test_opacity_is_the_colours_alpha(dome, leaf, veil, tmp_path, engine, cut_out, blended):
+    for material, settings in [(dome, []), (leaf, [cut_out]), (veil, [blended])]:
+        text = write_export(material, engine, tmp_path, name="a").files[0].read_text()
+        assert [setting for setting in (cut_out, blended) if setting in text] == settings
+        alpha = read(tmp_path / "a_basecolor.png")[..., 3:]
+        if settings:
+            np.testing.assert_allclose(alpha[..., 0], material.extras["opacity"][0], atol=0.003)
+        assert bool(alpha.size) == bool(settings)
+        assert engine != "unreal" or ast.parse(text)
+        assert engine != "unity" or yaml.safe_load(text.split("\n", 3)[3])
+
+
 def test_the_note_gives_the_real_size(dome, tmp_path):
     write_export(dome, "godot", tmp_path, name="dome", width=0.6)
     note = json.loads((tmp_path / "dome_height.json").read_text())

@@ -47,12 +47,17 @@ def unpack(path):
 
 
 @pytest.mark.parametrize("specular", [False, True])
-def test_the_khronos_validator_has_no_complaint(dome, awkward_name, node_modules, tmp_path, specular):
-    (path,) = write_export(dome, "gltf", tmp_path, name=awkward_name, specular=specular).files
+def test_the_khronos_validator_has_no_complaint(leaf, awkward_name, node_modules, tmp_path, specular):
+    (path,) = write_export(leaf, "gltf", tmp_path, name=awkward_name, specular=specular).files
     run = subprocess.run(["node", "-e", VALIDATE, path], cwd=node_modules.parent, capture_output=True, check=True)
     issues = json.loads(run.stdout)
     assert issues["numErrors"] == issues["numWarnings"] == 0, issues["messages"]
     assert unpack(path)[0]["materials"][0]["name"] == awkward_name
+
+
+def test_the_alpha_mode_follows_the_opacity(dome, leaf, veil, tmp_path):
+    documents = [unpack(write_export(each, "gltf", tmp_path, name="a").files[0])[0] for each in (dome, leaf, veil)]
+    assert [document["materials"][0].get("alphaMode") for document in documents] == [None, "MASK", "BLEND"]
 
 
 def test_occlusion_is_red_roughness_green_and_metalness_blue(dome, tmp_path):
@@ -79,8 +84,8 @@ def test_the_extension_keeps_what_metalness_loses(tmp_path):
 
 
 @pytest.mark.parametrize("specular", [False, True])
-def test_three_js_shows_what_our_renderer_shows(dome, node_modules, browser, tmp_path, specular):  # noqa: F811
-    (model,) = write_export(dome, "gltf", tmp_path, name="dome", specular=specular).files
+def test_three_js_shows_what_our_renderer_shows(leaf, node_modules, browser, tmp_path, specular):  # noqa: F811
+    (model,) = write_export(leaf, "gltf", tmp_path, name="dome", specular=specular).files
 
     def serve(route):
         path = route.request.url.removeprefix("http://localhost/")
@@ -107,5 +112,5 @@ def test_three_js_shows_what_our_renderer_shows(dome, node_modules, browser, tmp
         directional=True,
         orthographic=True,
     )
-    difference = (pictures - linear_to_srgb(render(dome, scene))).abs()
+    difference = (pictures - linear_to_srgb(render(leaf, scene)) * leaf.extras["opacity"]).abs()
     assert difference.mean() < 0.005 and difference.max() < 0.04

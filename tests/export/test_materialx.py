@@ -12,9 +12,9 @@ def width(request):
 
 
 @pytest.fixture
-def document(dome, awkward_name, tmp_path, width):
-    height = height_from_normals(dome.normal)
-    path = write_export(dome, "materialx", tmp_path, name=awkward_name, height=height, width=width).files[0]
+def document(leaf, awkward_name, tmp_path, width):
+    height = height_from_normals(leaf.normal)
+    path = write_export(leaf, "materialx", tmp_path, name=awkward_name, height=height, width=width).files[0]
     library, document = mx.createDocument(), mx.createDocument()
     mx.loadLibraries(mx.getDefaultDataLibraryFolders(), mx.getDefaultDataSearchPath(), library)
     mx.readFromXmlString(document, path.read_text("utf-8"))
@@ -26,7 +26,7 @@ def test_the_document_is_valid_and_every_node_is_a_standard_one(document, awkwar
     valid, message = document.validate()
     assert valid, message
     nodes = [element for element in document.traverseTree() if element.isA(mx.Node)]
-    assert len(nodes) == 10
+    assert len(nodes) == 11
     for node in nodes:
         definition = node.getNodeDef()
         assert definition is not None, node.getName()
@@ -37,7 +37,7 @@ def test_the_document_is_valid_and_every_node_is_a_standard_one(document, awkwar
 def test_the_real_size_scales_the_displacement_and_is_given_to_each_image(document, width):
     assert document.getNodes("displacement")[0].getInputValue("scale") == pytest.approx(0.3 if width else 1)
     images = [element for element in document.traverseTree() if element.getCategory() == "tiledimage"]
-    assert len(images) == (5 if width else 0)
+    assert len(images) == (6 if width else 0)
     for image in images:
         size = image.getInput("realworldimagesize").getInterfaceInput()
         assert size.getUnit() == "meter" and tuple(size.getValue()) == pytest.approx((0.6, 0.4))
@@ -54,6 +54,7 @@ def test_each_input_leads_to_its_file(document, dome, tmp_path):
         "basecolor": surface.getConnectedNode("base_color"),
         "metallic": surface.getConnectedNode("base_metalness"),
         "roughness": surface.getConnectedNode("specular_roughness"),
+        "opacity": surface.getConnectedNode("geometry_opacity"),
         "normal": normal.getConnectedNode("in"),
         "height": height.getConnectedNode("in"),
     }

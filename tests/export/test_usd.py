@@ -12,8 +12,8 @@ def specular(request):
 
 
 @pytest.fixture
-def stage(dome, awkward_name, tmp_path, specular):
-    return Usd.Stage.Open(str(write_export(dome, "usd", tmp_path, name=awkward_name, specular=specular).files[0]))
+def stage(leaf, awkward_name, tmp_path, specular):
+    return Usd.Stage.Open(str(write_export(leaf, "usd", tmp_path, name=awkward_name, specular=specular).files[0]))
 
 
 def test_usd_validators_have_no_complaint(stage, awkward_name):
@@ -39,6 +39,8 @@ def test_the_plane_is_upright_and_its_material_is_wired(stage, specular):
     surface = UsdShade.MaterialBindingAPI(plane).ComputeBoundMaterial()[0].ComputeSurfaceSource()[0]
     assert surface.GetInput("useSpecularWorkflow").Get() == specular
     slots = {"roughness": "roughness", "normal": "normal", "displacement": "height", "occlusion": "occlusion"}
+    slots["opacity"] = "opacity"
+    assert surface.GetInput("opacityThreshold").Get() == 0.5
     slots |= (
         {"diffuseColor": "diffuse", "specularColor": "specular"}
         if specular

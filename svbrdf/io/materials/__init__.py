@@ -54,6 +54,7 @@ def read_material(
     photo_encoding: Encoding | None = None,
     channel_order: str | None = None,
 ) -> Material:
-    """The one material in a material folder, a library download (folder or zip) or a strip."""
+    """The one material in a material folder, a library download (folder or zip) or a strip, with all its extras."""
     source = find_material(path, channel_order=channel_order)
-    return source.read(normal_convention=normal_convention, photo_encoding=photo_encoding).material
+    stored = source.read(normal_convention=normal_convention, photo_encoding=photo_encoding)
+    return stored.material.with_extras(height=stored.scaled_height(source.name))

@@ -1,7 +1,9 @@
 """Writing our material folder."""
 
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +22,14 @@ DOCUMENT = "material.json"
 WIDTH_KEY = "width_metres"
 DOCUMENT_DEPTH = 24
 """Version 0.1.0 nested each edit in the next, and its last one could pass the usual limit for JSON."""
+OUR_MAPS = (*MAP_NAMES, "height", "opacity")
+EXTRA_NAME = re.compile(r"\w[\w-]{0,99}")
+"""Of any other map, which is stored as NAME.png."""
 
 
 def material_files(folder: str | Path) -> list[Path]:
-    """Every file that `write_material` may write or remove. The first is one without which no material is read."""
-    return [Path(folder) / f"{name}.png" for name in (*MAP_NAMES, "height")] + [Path(folder) / DOCUMENT]
+    """Every file that `write_material` may write or remove, but for own extras. The first is a needed one."""
+    return [Path(folder) / f"{name}.png" for name in OUR_MAPS] + [Path(folder) / DOCUMENT]
 
 
 def write_material(
@@ -36,7 +41,7 @@ def write_material(
 ) -> None:
     """Write the maps as PNG files, all at once and in place of any that are there. Other files stay.
 
-    `height` is in surface units; `source` says where the maps came from.
+    `height` is in surface units, and stands in for the material's own; `source` says where the maps came from.
     """
     folder = Path(folder)
     check_writable(folder)
@@ -46,10 +51,10 @@ def write_material(
             place(stage, folder, written, [file.name for file in material_files(folder)])
 
 
-def write_maps(stage: Path, material: Material, **extras: Any) -> list[str]:
+def write_maps(stage: Path, material: Material, **details: Any) -> list[str]:
     """The files of `encode_material`, one by one, into a folder that is not yet in place. Returns their names."""
     try:
-        contents = encode_material(material, **extras)
+        contents = encode_material(material, **details)
     except UserError as error:
         raise UserError(f"cannot write {stage}: {error}") from error
     for name, content in contents.items():
@@ -65,8 +70,9 @@ def encode_material(
     width: float | None = None,
 ) -> dict[str, bytes]:
     """The content of each file of the folder, by its name. `width` is in metres."""
-    for name, image in zip((*MAP_NAMES, "height"), (*material.maps, height), strict=True):
-        if image is not None and not image.float().sum().isfinite():
+    extras = dict(material.extras) | ({} if height is None else {"height": height})
+    for name, image in zip((*MAP_NAMES, *extras), (*material.maps, *extras.values()), strict=True):
+        if not image.float().sum().isfinite():
             raise UserError(f"the {name} map has NaN or infinite values")
     images: dict[str, tuple[Tensor, int, Curve | None]] = {
         "normal.png": (material.normal, 16, lambda normal: (normal + 1) / 2),
@@ -75,10 +81,17 @@ def encode_material(
         "specular.png": (material.specular, 8, linear_to_srgb),
     }
     document: dict[str, Any] = {"version": VERSION} | ({} if width is None else {WIDTH_KEY: width})
-    if height is not None:
-        lowest = height.min().item()
-        document["height_range"] = span = height.max().item() - lowest
-        images["height.png"] = height, 16, lambda band: (band - lowest) / (span or 1)
+    for name, image in extras.items():
+        if not EXTRA_NAME.fullmatch(name) or f"{name}.png".lower() in map(str.lower, images):
+            raise UserError(f"the extra map '{name}' needs a name of its own, of letters, digits, _ and -")
+        lowest, highest = (0.0, 1.0) if name == "opacity" else (image.min().item(), image.max().item())
+        if name == "height":
+            document["height_range"] = highest - lowest
+        elif name != "opacity":
+            document.setdefault("extras", {})[name] = {"channels": len(image), "black": lowest, "white": highest}
+        # Any other number of channels than three is stored as grey, one below the other.
+        stacked = image if len(image) == 3 else image.flatten(0, 1)[None]
+        images[f"{name}.png"] = stacked, 8 if name == "opacity" else 16, partial(_levels, lowest, highest)
     if source is not None:
         document["source"] = source
     # Only the compression runs on the other threads: one that ran a torch kernel would get its own OpenMP team.
@@ -86,3 +99,7 @@ def encode_material(
         files = {name: pool.submit(encode_pixels, to_pixels(*how), ".png") for name, how in images.items()}
     contents = {name: file.result() for name, file in files.items()}
     return contents | {DOCUMENT: (json.dumps(document, indent=2, default=str) + "\n").encode()}
+
+
+def _levels(black: float, white: float, image: Tensor) -> Tensor:
+    return (image - black) / (white - black or 1)

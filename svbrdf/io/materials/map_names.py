@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from svbrdf.io.files import File
-from svbrdf.io.materials.map_tags import CONVENTIONS, TAGS, Tag
+from svbrdf.io.materials.map_tags import CONVENTIONS, SPARE, TAGS, Tag
 
 _LONGEST_TAG = 4
 """In words."""
@@ -86,7 +86,7 @@ def _by_spelling(names: list[MapName]) -> list[list[MapName]]:
         return [names]
     sets: list[list[MapName]] = []
     for group in sorted(spellings.values(), key=lambda group: (-len(group), group[0].spelling)):
-        roles = {name.role for name in group} - {"unused"}
+        roles = {name.role for name in group} - SPARE
         if home := next((other for other in sets if roles.isdisjoint(name.role for name in other)), None):
             home += group
         else:

@@ -1,6 +1,5 @@
 """Decoding the files of a set into a material."""
 
-import json
 import logging
 import math
 from typing import Literal
@@ -9,14 +8,13 @@ from torch import Tensor
 
 from svbrdf.color import Encoding, luminance
 from svbrdf.errors import UserError
-from svbrdf.io.documents import read_document
 from svbrdf.io.files import File
 from svbrdf.io.images.decoding import read_header, read_raster
 from svbrdf.io.images.rasters import Raster
-from svbrdf.io.materials.folders import DOCUMENT_DEPTH, VERSION
 from svbrdf.io.materials.map_sets import Holder, MapSet
 from svbrdf.io.materials.map_tags import ALPHA
 from svbrdf.io.materials.normals import CLEAR_EVIDENCE, FAINT_EVIDENCE, Y_UP_NOTE, decode_normals, y_up_evidence
+from svbrdf.io.materials.notes import Extra, Notes, notes_in
 from svbrdf.io.materials.sources import NormalConvention, StoredMaterial
 from svbrdf.material import DIELECTRIC_SPECULAR, Material, resize, unit
 
@@ -25,19 +23,26 @@ logger = logging.getLogger(__name__)
 _COLORS = ("base colour", "diffuse", "specular")
 _DIELECTRIC_RANGE = 0.01, 0.17
 """Reflectance at normal incidence, from below ice to diamond."""
+_SOLID = 0.98
+"""An opacity that is above this everywhere is white, to within JPEG's noise."""
 
 
 def read_set(
     chosen: MapSet, convention: NormalConvention, photo_encoding: Encoding | None = None, *, y_up: bool = False
 ) -> StoredMaterial:
     """`y_up` is for a format that fixes the normals' convention, as our own `document` does."""
-    height_range = _height_range(chosen.document) if chosen.document else None
+    notes = notes_in(chosen.document) if chosen.document else Notes()
     images, origins = _decode(chosen)
+    if "opacity" in images and images["opacity"].min() > _SOLID:
+        del images["opacity"], origins["opacity"]
     stored_as, reason = _convention(chosen, images["normal"], convention, y_up or chosen.document is not None)
     if stored_as == "dx":
         images["normal"][1].neg_()
 
-    size = max(((image.shape[1], image.shape[2]) for role, image in images.items() if role != "height"), key=math.prod)
+    size = max(
+        ((image.shape[1], image.shape[2]) for role, image in images.items() if role not in ("height", "opacity")),
+        key=math.prod,
+    )
     for role, image in images.items():
         if image.shape[1:] != size:
             images[role] = unit(resize(image, size)) if role == "normal" else resize(image, size)
@@ -55,19 +60,23 @@ def read_set(
         )
     for doubt in doubts:
         logger.warning("%s", doubt)
-    height = images.get("height")
-    height_range = None if height is None else height_range
-    return StoredMaterial(_material(images), None, height, height_range, stored_as, reason, origins)
+    extras = {"opacity": images.get("opacity")}
+    for name, extra in notes.extras.items():
+        file = chosen.maps["normal"].name.file.beside(f"{name}.png")
+        extras[name], origins[name] = resize(_own_extra(file, extra), size), file.name
+    height, material = images.get("height"), _material(images).with_extras(**extras)
+    return StoredMaterial(
+        material, None, height, None if height is None else notes.height_range, stored_as, reason, origins
+    )
 
 
-def is_our_document(file: File) -> bool:
-    """Other programs write a material.json too. One that cannot be parsed counts as ours, to be reported."""
-    try:
-        with file.open() as stream:
-            document = json.load(stream)
-    except (ValueError, RecursionError):
-        return True
-    return isinstance(document, dict) and (type(document.get("version")) is int or "height_range" in document)
+def _own_extra(file: File, extra: Extra) -> Tensor:
+    """See `encode_material`."""
+    raster = read_raster(file, color=False)
+    if extra.channels != 3 and raster.size[0] % extra.channels:
+        raise UserError(f"{file} should hold {extra.channels} channels of one height, one below the other")
+    levels = raster.data() if extra.channels == 3 else raster.data([0]).view(extra.channels, -1, raster.size[1])
+    return extra.black + (extra.white - extra.black) * levels
 
 
 def _material(images: dict[str, Tensor]) -> Material:
@@ -98,6 +107,10 @@ def _decode(chosen: MapSet) -> tuple[dict[str, Tensor], dict[str, str]]:
             if role == "gloss":
                 role, image, origin = "roughness", 1 - image, f"{origin}, inverted"
             images[role], origins[role] = image, origin
+            # An alpha that is black everywhere is a channel that nobody filled.
+            has_alpha = raster.values.shape[2] in (2, 4) and raster.values[..., -1].any()
+            if has_alpha and role in ("base colour", "diffuse") and "opacity" not in chosen.maps:
+                images["opacity"], origins["opacity"] = raster.data([-1]).clamp_(0, 1), f"{file.name}, channel A"
     return images, origins
 
 
@@ -150,10 +163,3 @@ def _convention(chosen: MapSet, normal: Tensor, asked: NormalConvention, y_up: b
         return "gl", "the format"
     logger.warning("%s is read with +Y down, as its curl says; --normal-convention gl keeps it as it is", name.file)
     return "dx", "its curl"
-
-
-def _height_range(document: File) -> float | None:
-    value = read_document(document, VERSION, DOCUMENT_DEPTH).get("height_range")
-    if value is not None and not (isinstance(value, int | float) and 0 <= value < 1e30):
-        raise UserError(f"{document}: 'height_range' must be a number from 0 up, not {value!r}")
-    return None if value is None else float(value)

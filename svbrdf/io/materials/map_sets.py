@@ -9,7 +9,7 @@ from svbrdf.io.files import File
 from svbrdf.io.images.headers import CAMERA_SUFFIXES, IMAGE_SUFFIXES
 from svbrdf.io.materials.folders import DOCUMENT
 from svbrdf.io.materials.map_names import MapName, likely_keys, name_maps
-from svbrdf.io.materials.map_tags import Tag
+from svbrdf.io.materials.map_tags import SPARE, Tag
 from svbrdf.material import MAP_NAMES
 
 MAP_SUFFIXES = IMAGE_SUFFIXES - CAMERA_SUFFIXES
@@ -36,12 +36,14 @@ class MapSet:
     """Names that could mean two things, with what was taken and how to say otherwise."""
     unplaced: list[File] = field(default_factory=list)
     """For a set without roughness: the files that share its name, and whose tag does not tell what they hold."""
+    unused: list[File] = field(default_factory=list)
+    """Maps of a kind that a material does not hold, such as emission."""
 
     @staticmethod
     def choose(names: Sequence[MapName], document: File | None = None) -> "MapSet":
         """The best file for each map among the `names` of one set. See `missing` before reading it."""
         held = _holders(names)
-        maps: dict[str, Holder] = {role: held[role] for role in ("normal", "height") if role in held}
+        maps: dict[str, Holder] = {role: held[role] for role in ("normal", "height", "opacity") if role in held}
         maps |= next(({role: held[role]} for role in ("roughness", "gloss") if role in held), {})
         color, diffuse, specular = held.get("base colour"), held.get("diffuse"), held.get("specular")
         doubts = []
@@ -70,7 +72,8 @@ class MapSet:
             is_diffuse = "specular" in maps and (spelled_out or "gloss" in held)
             maps["diffuse" if is_diffuse else "base colour"] = surface
         stems = {name.file.stem.lower() for name in names}
-        return MapSet(maps, stems >= set(MAP_NAMES), document if "diffuse" in stems else None, doubts)
+        unused = [name.file for name in names if name.role == "unused"]
+        return MapSet(maps, stems >= set(MAP_NAMES), document if "diffuse" in stems else None, doubts, unused=unused)
 
     @property
     def missing(self) -> list[str]:
@@ -94,7 +97,7 @@ def sets_among(
     groups, loose = name_maps([file for file in files if file.suffix in MAP_SUFFIXES])
     candidates = []
     for names in groups:
-        if len({name.role for name in names} - {"unused"}) >= 2:
+        if len({name.role for name in names} - {"opacity", *SPARE}) >= 2:
             candidates.append(names)
         else:
             loose += [name.file for name in names]
@@ -114,6 +117,8 @@ def sets_among(
                 chosen = MapSet.choose(names, document)
             else:
                 chosen = replace(chosen, unplaced=unplaced)
+        else:
+            chosen = replace(chosen, unused=chosen.unused + strays[names[0].set_key])
         sets.append((names, chosen))
     placed = {name.file for names, _ in sets for name in names}
     return sets, [file for file in loose if file not in placed]

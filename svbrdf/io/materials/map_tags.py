@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 from svbrdf.errors import UserError
 
 ALPHA = 3
+SPARE = {"unused", "preview"}
+"""The roles of files that lie beside a set, and are not read."""
 
 
 @dataclass(frozen=True)
 class Tag:
     role: str
-    """The map that the file holds; "packed" for several, "ambiguous" for an unknown packing, or "unused"."""
+    """The map that the file holds; "packed" for several, "ambiguous" for an unknown packing, or a role in SPARE."""
     channels: tuple[tuple[str, int], ...] = ()
     """Of a packed file: each map that it holds, and in which channel."""
     convention: str | None = None
@@ -29,9 +31,10 @@ _WORDS = {
     "gloss": "gloss glossiness glossy smoothness",
     "metalness": "metalness metallness metallic metalic metal met mtl",
     "height": "height displacement displace disp",
-    "unused": "ao occ occlusion ambientocclusion roughao opacity alpha mask emission emissive bump normalbump"
-    " bentnormal cavity curvature fuzz translucency transmission sss subsurface anisotropy specularlevel"
-    " preview thumb thumbnail",
+    "opacity": "opacity opacitymask alpha alphamask cutout",
+    "preview": "preview thumb thumbnail",
+    "unused": "ao occ occlusion ambientocclusion roughao mask emission emissive bump normalbump"
+    " bentnormal cavity curvature fuzz translucency transmission sss subsurface anisotropy specularlevel",
 }
 _SHORT_WORDS = {
     "base colour": "bc c alb clr base basemap a b",

@@ -1,30 +1,60 @@
-"""What material.json says of a material besides its maps: its real width, and where it came from."""
+"""Reading our material.json: what it says of a material besides the four maps."""
 
 import json
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, field_validator
 
 from svbrdf.errors import UserError
 from svbrdf.io.documents import read_document
 from svbrdf.io.files import File
-from svbrdf.io.materials.folders import DOCUMENT, DOCUMENT_DEPTH, VERSION, WIDTH_KEY
+from svbrdf.io.materials.folders import DOCUMENT, DOCUMENT_DEPTH, EXTRA_NAME, VERSION
 from svbrdf.io.materials.sources import MaterialSource
 
+_Level = Annotated[float, Field(gt=-1e30, lt=1e30)]
 
-@dataclass(frozen=True)
-class Notes:
-    width_metres: float | None = None
+
+class Extra(BaseModel):
+    channels: int = Field(ge=1)
+    black: _Level
+    white: _Level
+
+
+class Notes(BaseModel):
+    model_config = ConfigDict(strict=True, frozen=True)
+
+    width_metres: float | None = Field(None, gt=1e-30, lt=1e30)
     """Across the image's columns."""
-    source: dict[str, Any] = field(default_factory=dict)
+    height_range: float | None = Field(None, ge=0, lt=1e30)
+    extras: dict[Annotated[str, StringConstraints(pattern=f"^{EXTRA_NAME.pattern}$")], Extra] = {}
+    source: dict[str, Any] = {}
+
+    @field_validator("source", mode="before")
+    @classmethod
+    def _ignore_other_sources(cls, source: Any) -> Any:
+        return source if isinstance(source, dict) else {}
+
+
+def is_our_document(file: File) -> bool:
+    """Other programs write a material.json too. One that cannot be parsed counts as ours, to be reported."""
+    try:
+        with file.open() as stream:
+            document = json.load(stream)
+    except (ValueError, RecursionError):
+        return True
+    return isinstance(document, dict) and (type(document.get("version")) is int or "height_range" in document)
+
+
+def notes_in(document: File) -> Notes:
+    try:
+        return Notes.model_validate(read_document(document, VERSION, DOCUMENT_DEPTH))
+    except ValidationError as error:
+        first = error.errors()[0]
+        reason = first["msg"].replace("Input should", "must")
+        raise UserError(f"{document}: '{'.'.join(map(str, first['loc']))}' {reason}") from None
 
 
 def read_notes(material: MaterialSource) -> Notes:
     """Empty for a material with no material.json of ours."""
     path = next((file for file in material.files if file.name == DOCUMENT), None)
-    if path is None:
-        return Notes()
-    document = read_document(File(path), VERSION, DOCUMENT_DEPTH)
-    width, source = document.get(WIDTH_KEY), document.get("source")
-    if width is not None and not (type(width) in (int, float) and 1e-30 < width < 1e30):
-        raise UserError(f"{path}: '{WIDTH_KEY}' must be a length in metres above 0, not {json.dumps(width)[:40]}")
-    return Notes(width and float(width), source if isinstance(source, dict) else {})
+    return Notes() if path is None else notes_in(File(path))

@@ -15,7 +15,7 @@ from svbrdf.io.materials.map_reading import read_set
 from svbrdf.io.materials.map_sets import MapSet
 from svbrdf.io.materials.sources import MaterialSource, NormalConvention, StoredMaterial
 
-_COLUMNS = ("basecolor", "diffuse", "normal", "roughness", "metallic", "specular", "height")
+_COLUMNS = ("basecolor", "diffuse", "normal", "roughness", "metallic", "specular", "height", "opacity")
 
 
 def shard_sources(path: Path) -> list[MaterialSource]:

@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -13,19 +14,18 @@ from svbrdf.io.files import File, is_hidden, member_parts, natural_order, real_p
 from svbrdf.io.images.decoding import read_header
 from svbrdf.io.images.headers import CAMERA_SUFFIXES
 from svbrdf.io.materials import strips
-from svbrdf.io.materials.folders import DOCUMENT
+from svbrdf.io.materials.folders import DOCUMENT, OUR_MAPS
 from svbrdf.io.materials.map_names import MapName, name_maps
-from svbrdf.io.materials.map_reading import is_our_document, read_set
+from svbrdf.io.materials.map_reading import read_set
 from svbrdf.io.materials.map_sets import MapSet, sets_among
-from svbrdf.io.materials.map_tags import Tag, packing
+from svbrdf.io.materials.map_tags import SPARE, Tag, packing
+from svbrdf.io.materials.notes import is_our_document, notes_in
 from svbrdf.io.materials.parquet import shard_sources
 from svbrdf.io.materials.sources import MaterialSource
 from svbrdf.io.paths import Paths, as_paths
-from svbrdf.material import MAP_NAMES
 
 EXPORT_FOLDERS = ("maps", "strip", "gltf", "materialx", "usd", "blender", "unity", "unreal", "godot")
 """The subfolders of a material folder that `--export` fills."""
-_OUR_MAPS = (*MAP_NAMES, "height")
 _GENERIC_FOLDER = re.compile(r"textures?|maps|images|downloads|\d+k|", re.IGNORECASE)
 
 _Set = tuple[list[MapName], MapSet]
@@ -196,6 +196,10 @@ def _search_folder(folder_name: str, files: list[File], found: _Search, near_map
 
 
 def _sets_among(files: list[File], packing: Tag | None) -> tuple[list[_Set], list[File]]:
+    for document in [file for file in files if file.name == DOCUMENT]:
+        with suppress(UserError):  # It is reported when the material is read.
+            extras = [f"{name}.png" for name in notes_in(document).extras]
+            files = [file for file in files if file.name not in extras]
     candidates, loose = sets_among(files, packing)
     sets = []
     for names, chosen in candidates:
@@ -228,7 +232,7 @@ def _add_set(names: list[MapName], chosen: MapSet, name: str, found: Found) -> N
     ours = chosen.document is not None and is_our_document(chosen.document)
     if ours:
         # Whatever else lies in our folder has no say.
-        chosen = MapSet.choose([name for name in names if name.file.stem.lower() in _OUR_MAPS], chosen.document)
+        chosen = MapSet.choose([name for name in names if name.file.stem.lower() in OUR_MAPS], chosen.document)
     if missing := chosen.missing + ["specular"] * (ours and "specular" not in chosen.maps):
         first, has = names[0].file, ", ".join(name.file.name for name in names)
         folder = str(first).removesuffix(first.name) or "./"
@@ -237,7 +241,7 @@ def _add_set(names: list[MapName], chosen: MapSet, name: str, found: Found) -> N
     used = chosen.files
     for other in names:
         if other.file not in used:
-            why = "not a map that svbrdf uses" if other.role == "unused" else "the other maps serve"
+            why = "not a map that svbrdf uses" if other.role in SPARE else "the other maps serve"
             found.skipped.append(f"{other.file}: {why}")
     files = used + ([chosen.document] if chosen.document and ours else [])
     normal = chosen.maps["normal"].name.file
@@ -247,6 +251,7 @@ def _add_set(names: list[MapName], chosen: MapSet, name: str, found: Found) -> N
             kind="folder" if ours or chosen.plain else "download",
             files=tuple(dict.fromkeys(file.path for file in files)),
             key=normal.member or normal.name,
+            unused=tuple(file.name for file in chosen.unused),
             reader=partial(read_set, chosen if ours else replace(chosen, document=None)),
         )
     )

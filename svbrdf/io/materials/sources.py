@@ -1,5 +1,6 @@
 """A material that has been found, and what reading it gives."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,13 +12,19 @@ from torch import Tensor
 from svbrdf.color import Encoding
 from svbrdf.errors import UserError
 from svbrdf.material import Material
+from svbrdf.material.height import fit_relief
+
+logger = logging.getLogger(__name__)
 
 NormalConvention = Literal["auto", "gl", "dx"]
+DEFAULT_RELIEF = 0.02
+"""In surface units, for a height map whose scale neither a file nor the normals tell."""
 
 
 @dataclass(frozen=True)
 class StoredMaterial:
     material: Material
+    """With its opacity and other extras. The height is apart, as finding its scale takes time."""
     photos: Float[Tensor, "n 3 h w"] | None = None
     """Linear."""
     height: Float[Tensor, "1 h w"] | None = None
@@ -30,6 +37,19 @@ class StoredMaterial:
     origins: dict[str, str] = field(default_factory=dict)
     """For each map that was read, where it came from."""
 
+    def scaled_height(self, name: str) -> Float[Tensor, "1 h w"] | None:
+        """The height map in surface units about its mean. Where no file records its range, the normals tell it."""
+        if self.height is None:
+            return None
+        relief = fit_relief(self.height, self.material.normal) if self.height_range is None else self.height_range
+        if relief is None:
+            relief = DEFAULT_RELIEF
+            logger.warning(
+                f"{name}: the normals do not tell the scale of the height map; "
+                f"taking black to white as {relief / 2:.0%} of the longer side"
+            )
+        return relief * (self.height - self.height.mean())
+
 
 @dataclass(frozen=True, kw_only=True)
 class MaterialSource:
@@ -40,6 +60,8 @@ class MaterialSource:
     key: str
     """Tells apart the materials that share `files`."""
     photo_count: int = 0
+    unused: tuple[str, ...] = ()
+    """The names of the maps beside it that a material does not hold, such as emission."""
     reader: Callable[[NormalConvention, Encoding | None], StoredMaterial] = field(repr=False, compare=False)
 
     def read(
@@ -53,3 +75,8 @@ class MaterialSource:
         if normal_convention not in ("auto", "gl", "dx"):
             raise UserError(f"unknown normal convention '{normal_convention}': use auto, gl or dx")
         return self.reader(normal_convention, photo_encoding)
+
+    def name_unused(self) -> None:
+        """For a command whose result may take this material's place."""
+        if self.unused:
+            logger.warning("%s: these maps are not kept: %s", self.name, ", ".join(self.unused))

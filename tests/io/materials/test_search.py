@@ -70,7 +70,9 @@ def names(path):
 def test_our_folder_reads_back(tmp_path, make_material):
     material, height = make_material((20, 30)), torch.linspace(-0.02, 0.03, 600).reshape(1, 20, 30)
     write_material(tmp_path / "m", material, height=height, source={"photo": tmp_path})
-    assert sorted((tmp_path / "m").iterdir()) == sorted(material_files(tmp_path / "m"))
+    assert sorted((tmp_path / "m").iterdir()) == sorted(
+        {*material_files(tmp_path / "m")} - {tmp_path / "m/opacity.png"}
+    )
     assert json.loads((tmp_path / "m/material.json").read_text())["source"] == {"photo": str(tmp_path)}
     write_image(tmp_path / "m/preview.png", torch.zeros(3, 8, 40))
 

@@ -109,8 +109,9 @@ def read_frames(path: Path) -> Iterator[Frame]:
         refuse_placeholder(path, stream.read(64))
         stream.seek(0)
         try:
-            options = {"format_whitelist": _CONTAINERS}
-            with av.open(stream, "r", container_options=options, metadata_errors="replace") as container:
+            # Before version 19, PyAV must be told not to fail on a title that is not UTF-8.
+            lenient: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+            with av.open(stream, "r", container_options={"format_whitelist": _CONTAINERS}, **lenient) as container:
                 video = container.streams.best("video")
                 if not isinstance(video, av.VideoStream):
                     raise UserError(f"{path} holds no pictures")

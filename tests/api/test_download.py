@@ -9,7 +9,7 @@ import torch
 from filelock import FileLock
 
 from svbrdf.api.download import WORK, download
-from svbrdf.downloading import sets, transfer
+from svbrdf.downloading import sets
 from svbrdf.errors import UserError
 from svbrdf.io.materials import find_materials, read_material
 from tests.downloading.libraries import COLOR, NORMAL, ROUGHNESS, Libraries, image, zipped
@@ -29,7 +29,7 @@ def server(monkeypatch):
         monkeypatch.setenv(variable, libraries.url)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     libraries.waits = []
-    monkeypatch.setattr(transfer, "time", SimpleNamespace(sleep=libraries.waits.append))
+    monkeypatch.setattr("urllib3.util.retry.time", SimpleNamespace(sleep=libraries.waits.append))
     for name in ("Wood001", "Wood002", "Wood003"):
         libraries.add_ambientcg(name)
     libraries.add_ambientcg("PavingStones001", "Paving Stones")
@@ -99,6 +99,15 @@ def test_by_list_and_a_failure_stops_no_other(server, tmp_path, cli):
         assert message in result.stderr
 
 
+@pytest.mark.parametrize("size", [None, 16])
+def test_opacity_is_kept(server, tmp_path, size):
+    server.add_ambientcg("Fence001", Opacity=image(102))
+    server.add_polyhaven("net", Alpha=image(102))
+    for source, name in [("ambientcg", "Fence001"), ("polyhaven", "net")]:
+        (folder,) = download(source, tmp_path, assets=name, size=size).folders
+        assert read_material(folder).extras["opacity"].mean().item() == pytest.approx(0.4, abs=0.01)
+
+
 def test_by_category_with_a_limit_or_a_dry_run(server, tmp_path):
     result = download("ambientcg", tmp_path / "o", categories=["pavingstones", "metal"], dry_run=True)
     assert [folder.name for folder in result.folders] == ["PavingStones001", "Metal033"]
@@ -122,7 +131,7 @@ def test_poly_haven_with_its_other_names_for_maps(server, tmp_path, cli):
 
 @pytest.mark.parametrize(
     ("faults", "waits", "resumed"),
-    [([429, 503], [7, 4], False), (["cut"], [1], True), (["cut", "no ranges"], [1], True), (["garbled"], [1], False)],
+    [([429, 503], [7, 4], False), (["cut"], [], True), (["cut", "no ranges"], [], True), (["garbled"], [], False)],
 )
 def test_it_waits_and_tries_again(server, tmp_path, faults, waits, resumed):
     server.faults = {"Diffuse": faults}

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from svbrdf.config.networks import CompactConfig
 from svbrdf.io.weights import read_weights, write_weights
 from svbrdf.models import build_network, kind_of
 
@@ -27,9 +28,10 @@ def main(run: Path, normals: Path | None, mean_with: Path | None, out: Path | No
         weights = dataclasses.replace(weights, tensors=means)
     if normals is not None:
         other = read_weights(normals)
-        if other.network.normals != "paired":
+        if not isinstance(other.network, CompactConfig) or other.network.normals != "paired":
             raise click.UsageError(f"{normals} has no second U-Net")
         second = {name: tensor for name, tensor in other.tensors.items() if name.startswith("relief.")}
+        assert isinstance(weights.network, CompactConfig)
         network = dataclasses.replace(weights.network, normals="paired", relief_widths=other.network.relief_widths)
         weights = dataclasses.replace(weights, network=network, tensors=weights.tensors | second)
         build_network(network).load_state_dict(weights.tensors)

@@ -14,11 +14,12 @@ from examples.own_network import TinyNetwork
 from examples.own_scene import ring_of_lamps
 from svbrdf import own_code
 from svbrdf.color import linear_to_srgb
-from svbrdf.config import NetworkConfig, load_config
+from svbrdf.config import load_config
 from svbrdf.errors import UserError
 from svbrdf.io.images import write_image
 from svbrdf.io.weights import read_tensors, read_weights, write_weights
 from svbrdf.models import OwnNetwork
+from tests.settings import network_config
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 QUICK = {"data.val_count": 0, "data.procedural_count": 2, "optimizer.schedule": "constant"}
@@ -34,7 +35,7 @@ def run(tmp_path_factory):
 def stranger(run, tmp_path, monkeypatch):
     """Weights of the kind mine:TinyNetwork, beside a mine.py that has not been imported."""
     (tmp_path / "mine.py").write_text((EXAMPLES / "own_network.py").read_text())
-    weights = dataclasses.replace(read_weights(run), network=NetworkConfig(kind="mine:TinyNetwork"))
+    weights = dataclasses.replace(read_weights(run), network=network_config(kind="mine:TinyNetwork"))
     write_weights(tmp_path / "mine.safetensors", weights)
     write_image(tmp_path / "photo.png", linear_to_srgb(torch.rand(3, 40, 56)))
     monkeypatch.chdir(tmp_path)
@@ -104,7 +105,7 @@ def test_code_that_moved_is_named_with_its_class(cli, stranger):
 
 
 def test_a_header_can_call_nothing_but_a_network(run, tmp_path):
-    weights = dataclasses.replace(read_weights(run), network=NetworkConfig(kind="builtins:print"))
+    weights = dataclasses.replace(read_weights(run), network=network_config(kind="builtins:print"))
     write_weights(tmp_path / "print.safetensors", weights)
     with pytest.raises(UserError, match="must be a subclass"):
         svbrdf.Predictor.load(tmp_path / "print.safetensors")

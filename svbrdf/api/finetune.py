@@ -10,8 +10,7 @@ from svbrdf.api.batches import check_size
 from svbrdf.api.predict import predict
 from svbrdf.api.train import Overrides, config_files, resolve_config
 from svbrdf.color import Encoding
-from svbrdf.config import Config
-from svbrdf.config.given import is_packaged
+from svbrdf.config import Config, packaged_configs
 from svbrdf.config.loading import read_values
 from svbrdf.data.library import find_data
 from svbrdf.errors import UserError
@@ -61,7 +60,7 @@ def resolve_finetuning(
     flash, config = flash or (bool(captures) and not lamps), config or (REAL_RECIPE if captures else "finetune")
     model = model or (PACKAGED_DAYLIGHT if lamps else None)
     spelt = list(read_values(config))
-    if is_packaged(config) and (passed_over := [key for key in spelt if key.startswith("network.")]):
+    if config in packaged_configs() and (passed_over := [key for key in spelt if key.startswith("network.")]):
         if config != REAL_RECIPE:
             log.info("Keeping the model's %s, whatever the config %s has", ", ".join(passed_over), config)
         spelt = [key for key in spelt if key not in passed_over]

@@ -13,7 +13,6 @@ from svbrdf import __version__
 from svbrdf.api.test_files import Destination
 from svbrdf.capture.lamp_shots import FEWEST_LAMPS
 from svbrdf.color import Encoding
-from svbrdf.config import Config, parse_overrides
 from svbrdf.data.shoot import Shoot
 from svbrdf.errors import UserError
 from svbrdf.evaluation.comparison import Comparison
@@ -37,7 +36,6 @@ from svbrdf.progress import progress_bar
 from svbrdf.render import standard
 from svbrdf.report.evaluation import INDEX
 from svbrdf.report.figures import cautions
-from svbrdf.training.idle_settings import report_idle
 
 logger = logging.getLogger(__name__)
 
@@ -102,8 +100,6 @@ def test(
     lamp_sets = list(filter(is_lamp_file, captures))
     _check_settings(settings, overrides, bool(lamp_sets))
     drawn = None if scene is None else scene_settings(scene, overrides)
-    if drawn is not None:
-        report_idle(Config(scene=replace(drawn, photos=(1, counts[-1]))), parse_overrides(overrides))
     photography = Photography(daylight=light == "daylight", scene=drawn, seed=seed or 0)
 
     if lamp_sets and len(lamp_sets) < len(captures):

@@ -1,25 +1,28 @@
 """`svbrdf train`"""
 
 import dataclasses
+import logging
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from torch import nn
 
 from svbrdf import own_code
-from svbrdf.config import Config, load_config, parse_overrides
-from svbrdf.config.given import is_packaged, keys_changed_in
+from svbrdf.config import Config, load_config, packaged_configs, parse_overrides
+from svbrdf.config.loading import read_values, report_unused
+from svbrdf.config.networks import OwnNetworkConfig
 from svbrdf.config.references import split_term
 from svbrdf.errors import UserError
 from svbrdf.io.paths import Paths, as_paths
-from svbrdf.io.weights import COMPACT, MODEL_FILE
-from svbrdf.models.kinds import check_trainable
-from svbrdf.training.checkpoints import CONFIG_FILE, LOG_FOLDER, STATE_FILE
+from svbrdf.io.weights import COMPACT
+from svbrdf.models import kind_of
+from svbrdf.models.own import OwnNetwork, own_class
 from svbrdf.training.distributed import quiet_unless_leading
-from svbrdf.training.idle_settings import report_idle
 from svbrdf.training.loop import PACKAGED_INIT, TrainResult, run_training
+
+log = logging.getLogger(__name__)
 
 Overrides = Sequence[str] | Mapping[str, Any]
 Code = str | Callable[..., Any]
@@ -46,8 +49,8 @@ def resolve_config(
 ) -> Config:
     """The settings that `train` would run with. Paths become absolute, so that a run resumes from anywhere.
 
-    The code that they name is imported, and those that do nothing are reported. Neither holds for those that
-    are `inherited`, which are a model's own and come between `config` and `overrides`.
+    The code that they name is imported, and those of another network or scene are reported. Neither holds for those
+    that are `inherited`, which are a model's own and come between `config` and `overrides`.
     """
     objects = {"network.kind": network, "scene.name": scene, "loss.extra": losses}
     given = _by_reference(parse_overrides(overrides) | {key: value for key, value in objects.items() if value})
@@ -66,9 +69,7 @@ def resolve_config(
     named = [value for key, value in references.items() if key in given or key not in inherited]
     for reference in filter(own_code.is_reference, [*named, *(split_term(term)[0] for term in loaded.loss.extra)]):
         own_code.require(reference)
-    check_trainable(loaded)
-    changed = [] if _is_record(config) else keys_changed_in(config)
-    report_idle(loaded, dict.fromkeys([*changed, *given, *(key for key, value in flags.items() if value is not None)]))
+    _report_settings(loaded, dict.fromkeys([*read_values(config, typed=True), *given]))
     paths, val = (tuple(map(_absolute, each)) for each in (loaded.data.paths, loaded.data.val))
     return dataclasses.replace(
         loaded,
@@ -98,7 +99,7 @@ def train(
 
 
 def config_files(config: str | Path) -> list[Path]:
-    return [] if is_packaged(config) else [Path(os.path.expanduser(config))]  # noqa: PTH111
+    return [] if config in packaged_configs() else [Path(os.path.expanduser(config))]  # noqa: PTH111
 
 
 def _starting_model(config: Config) -> str | None:
@@ -109,12 +110,13 @@ def _starting_model(config: Config) -> str | None:
     return _absolute(start)
 
 
-def _is_record(config: str | Path) -> bool:
-    """A run's own config lists every setting, and was checked when the run began."""
-    return any(
-        file.name == CONFIG_FILE and any((file.parent / name).exists() for name in (STATE_FILE, MODEL_FILE, LOG_FOLDER))
-        for file in config_files(config)
-    )
+def _report_settings(config: Config, given: Collection[str]) -> None:
+    network = config.network
+    if network.is_own and issubclass(own_class(network), OwnNetwork):  # It is handed only its arguments.
+        config = dataclasses.replace(config, network=OwnNetworkConfig(kind=network.kind))
+    report_unused(config, given)
+    if (scene := kind_of(network).scene) and "network.kind" in given and config.scene.name != scene:
+        log.warning("network.kind=%s is made for scene.name=%s, not %s", network.kind, scene, config.scene.name)
 
 
 def _by_reference(settings: dict[str, Any]) -> dict[str, Any]:

@@ -1,25 +1,9 @@
 """Typed, validated settings. Nothing here imports torch."""
 
-from svbrdf.config.loading import (
-    differences,
-    from_dict,
-    load_config,
-    packaged_configs,
-    parse_overrides,
-    to_dict,
-    to_yaml,
-)
-from svbrdf.config.settings import (
-    AugmentConfig,
-    Config,
-    DataConfig,
-    LossConfig,
-    NetworkConfig,
-    OptimizerConfig,
-    SceneConfig,
-    SpeedConfig,
-    TrainConfig,
-)
+from svbrdf.config.loading import differences, from_dict, load_config, packaged_configs, parse_overrides, to_yaml
+from svbrdf.config.networks import NetworkConfig
+from svbrdf.config.scenes import SceneConfig
+from svbrdf.config.settings import AugmentConfig, Config, DataConfig, LossConfig, OptimizerConfig
 
 __all__ = [
     "AugmentConfig",
@@ -29,13 +13,10 @@ __all__ = [
     "NetworkConfig",
     "OptimizerConfig",
     "SceneConfig",
-    "SpeedConfig",
-    "TrainConfig",
     "differences",
     "from_dict",
     "load_config",
     "packaged_configs",
     "parse_overrides",
-    "to_dict",
     "to_yaml",
 ]

@@ -7,6 +7,7 @@ import logging
 import os
 import reprlib
 from collections.abc import Iterable, Mapping, Sequence
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar, cast, get_type_hints
 
@@ -14,10 +15,11 @@ import yaml
 from pydantic import TypeAdapter, ValidationError
 
 from svbrdf.config import arguments
-from svbrdf.config.settings import CONFIG_VERSION, LIMITS, Config
-from svbrdf.config.values import OutOfBounds, is_null
+from svbrdf.config.settings import CHOICES, CONFIG_VERSION, LIMITS, Config
+from svbrdf.config.values import OWN, OutOfBounds, is_null
 from svbrdf.config.yaml_text import MAX_BYTES, MAX_DEPTH, parse_yaml
 from svbrdf.errors import UserError
+from svbrdf.own_code import is_reference
 
 logger = logging.getLogger(__name__)
 
@@ -73,8 +75,35 @@ def parse_overrides(overrides: Sequence[str] | Mapping[str, Any]) -> Flat:
 
 
 def from_dict(kind: type[Section], values: Mapping[str, Any], section: str) -> Section:
-    """One section of the settings, with each value read as its field's type."""
+    """One section of the settings. That of a network, scene or optimiser keeps only what the chosen one declares."""
     _check_keys((f"{section}.{key}" for key in values), "")
+    common = _validated(kind, values, section)
+    for key, table in CHOICES.items():
+        if key.startswith(f"{section}."):
+            name = getattr(common, key.partition(".")[2])
+            if (chosen := table.get(OWN if is_reference(name) else name)) is None:
+                *others, last = table
+                raise UserError(f"{key} must be one of {', '.join(others)}, or {last}; got {_shown(name)}")
+            return _validated(chosen, values, section)
+    return common
+
+
+def report_unused(config: Config, keys: Iterable[str]) -> None:
+    """Warn of those `keys` that belong to another network, scene or optimiser than the chosen one."""
+    for choice, table in CHOICES.items():
+        section = choice.partition(".")[0]
+        unused = _declared(section, *table.values()) - _declared(section, type(getattr(config, section)))
+        # An argument of the network has a third part.
+        for key in (key for key in keys if ".".join(key.split(".")[:2]) in unused):
+            logger.warning("%s has no effect with %s=%s", key, choice, attrgetter(choice)(config))
+
+
+def _declared(section: str, *kinds: type) -> set[str]:
+    own = {f"{section}.{field.name}" for kind in kinds for field in dataclasses.fields(kind)}
+    return own.union(*(getattr(kind, "also_reads", ()) for kind in kinds))
+
+
+def _validated(kind: type[Section], values: Mapping[str, Any], section: str) -> Section:
     try:
         return _validator(cast(type, kind)).validate_python(values)
     except ValidationError as failure:
@@ -103,11 +132,11 @@ def to_yaml(config: Config) -> str:
 
 def differences(before: Config, after: Config) -> dict[str, tuple[Any, Any]]:
     old, new = _flatten(dataclasses.asdict(before)), _flatten(dataclasses.asdict(after))
-    return {key: (old[key], new[key]) for key in old if old[key] != new[key]}
+    return {key: (old[key], new[key]) for key in old if key in new and old[key] != new[key]}
 
 
-def read_values(source: str | Path, beside: Path = Path(), chain: tuple[Path, ...] = ()) -> Flat:
-    """What a config and its bases spell out."""
+def read_values(source: str | Path, typed: bool = False, beside: Path = Path(), chain: tuple[Path, ...] = ()) -> Flat:
+    """What a config and its bases spell out. `typed` leaves out packaged configs, and those that a run wrote."""
     named = packaged_configs()
     path = named.get(source) if isinstance(source, str) else None
     # Unlike pathlib's, these two take any text: ~name stays as it is where there is no such user.
@@ -128,11 +157,13 @@ def read_values(source: str | Path, beside: Path = Path(), chain: tuple[Path, ..
         raise UserError(f"{path} is not valid YAML: {reason}") from None
     if not isinstance(document, dict):
         raise UserError(f"{path} holds no settings: write them as in 'train: {{batch: 8}}'")
+    if typed and (source in named or "version" in document):
+        return {}
     version = str(document.pop("version", CONFIG_VERSION))
     if version not in (str(CONFIG_VERSION), f"{CONFIG_VERSION}.0"):
         raise UserError(f"{path} has format version {version}, and this svbrdf reads {CONFIG_VERSION}: upgrade it")
     base = document.pop("base", None)
-    values = read_values(str(base), path.parent, (*chain, path.resolve())) if base is not None else {}
+    values = read_values(str(base), typed, path.parent, (*chain, path.resolve())) if base is not None else {}
     own = _flatten(document)
     for key in own.keys() & document.keys():
         name, _, rest = key.partition(".")
@@ -177,12 +208,13 @@ def _validator(kind: type) -> TypeAdapter[Any]:
 
 
 @functools.cache
-def _known_keys() -> tuple[str, ...]:
-    return tuple(_flatten(dataclasses.asdict(Config())))
+def known_keys() -> tuple[str, ...]:
+    chosen = (_declared(choice.partition(".")[0], *table.values()) for choice, table in CHOICES.items())
+    return tuple(sorted(set(_flatten(dataclasses.asdict(Config()))).union(*chosen)))
 
 
 def _check_keys(keys: Iterable[str], where: str) -> None:
-    known = _known_keys()
+    known = known_keys()
     for key in keys:
         if key not in known:
             key = key[:100]

@@ -1,30 +1,13 @@
-"""The types of the settings that may name the user's own code. Reading them imports nothing."""
+"""`loss.extra`: the user's own terms, with their weights. Reading them imports nothing."""
 
 import math
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic import BeforeValidator
 
 from svbrdf.config.values import is_null
 from svbrdf.errors import UserError
 from svbrdf.own_code import is_reference
-
-
-def or_own(key: str) -> WrapValidator:
-    """Lets `package.module:name` stand beside a setting's own words."""
-
-    def validate(value: Any, words: ValidatorFunctionWrapHandler) -> Any:
-        if is_reference(value):
-            return value
-        try:
-            return words(value)
-        except ValidationError as failure:
-            known = failure.errors()[0]["ctx"]["expected"].replace("'", "").replace(" or ", ", ")
-            raise UserError(
-                f"{key} must be one of {known}, or your own as package.module:name; got {value!r:.80}"
-            ) from None
-
-    return WrapValidator(validate)
 
 
 def split_term(term: str) -> tuple[str, float]:

@@ -1,23 +1,32 @@
-"""Every setting, with its default and its allowed range. docs/settings.md says what each one does."""
+"""The settings of a run, with their defaults and allowed ranges. docs/settings.md says what each one does."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from operator import attrgetter
 from typing import Annotated, Literal
 
-from svbrdf.config.arguments import Arguments
-from svbrdf.config.references import Terms, or_own, split_term
+from svbrdf.config.networks import (
+    NETWORKS,
+    CompactConfig,
+    NetworkConfig,
+    PaperNetworkConfig,
+    TwoScaleConfig,
+    UNetConfig,
+)
+from svbrdf.config.references import Terms, split_term
+from svbrdf.config.scenes import SCENES, FlashScene, SceneConfig
 from svbrdf.config.values import (
     Amount,
     Count,
     Flag,
     Maybe,
+    Name,
     Number,
     Pair,
     Paths,
+    Photos,
     Positive,
     Share,
     Text,
-    Triple,
     Whole,
     Word,
     between,
@@ -29,8 +38,7 @@ CONFIG_VERSION = 1
 
 
 Decay = Number[Annotated[float, between(0, 0.999999)]]
-Width = Number[Annotated[int, between(4, 4096)]]
-Photos = Number[Annotated[int, between(1, 16)]]
+Batch = Number[Annotated[int, between(1, 65536)]]
 Renders = Number[Annotated[int, between(0, 64)]]
 
 
@@ -51,7 +59,7 @@ class DataConfig:
     max_side: Number[Annotated[int, between(32, 8192)]] = 1024
     memory_gib: Positive = 2.0
     procedural: Share = 0.2
-    procedural_count: Count = 128
+    procedural_count: Batch = 128
     refresh_steps: Count = 500
     real_share: Maybe[Number[Annotated[float, between(0.001, 1)]]] = None
     real_views: Photos = 4
@@ -67,7 +75,7 @@ class AugmentConfig:
     enabled: Flag = True
     flip: Flag = True
     rotate: Share = 0.35
-    scale: Pair[Positive] = (0.7, 4.0)
+    scale: Pair[Number[Annotated[float, between(0.001, 1024)]]] = (0.7, 4.0)
     stretch: Number[Annotated[float, between(1, 8)]] = 1.0
     repeats: Number[Annotated[float, between(1)]] = 1.0
     blend: Share = 0.08
@@ -90,58 +98,6 @@ class AugmentConfig:
             raise UserError(f"augment.scale is [least, most]; got {list(self.scale)}")
         if self.blend + self.mask > 1:
             raise UserError("augment.blend and augment.mask are shares of the samples: their sum is at most 1")
-
-
-@dataclass(frozen=True, kw_only=True)
-class SceneConfig:
-    name: Annotated[Word[Literal[
-        "flash", "phone", "ambient", "daylight", "any-light", "lamps", "paper-2019", "paper-2020",
-        "plane", "plane-cone", "hemisphere", "plane-then-hemisphere", "fixed-angles",
-    ]], or_own("scene.name")] = "flash"  # fmt: skip
-    photos: Pair[Photos] = (1, 5)
-    fewest_share: Share = 0.5
-    phone: Share = 0.45
-    no_flash: Share = 0.04
-    lamp: Share = 0.0
-    even: Share = 0.0
-    light_jitter: Amount = 0.03
-    camera_jitter: Amount = 0.03
-    ambient: Flag = True
-    augment: Flag = True
-    misalign: Amount = 0.3
-
-    def __post_init__(self) -> None:
-        if self.photos[0] > self.photos[1]:
-            raise UserError(f"scene.photos is [fewest, most]; got {list(self.photos)}")
-        if self.phone + self.no_flash > 1 and self.name not in ("daylight", "any-light"):
-            raise UserError("scene.phone and scene.no_flash are shares of the samples: their sum is at most 1")
-
-
-@dataclass(frozen=True, kw_only=True)
-class NetworkConfig:
-    kind: Annotated[
-        Word[Literal["two-scale", "unet", "daylight", "lamps", "compact", "paper-2018", "paper-2019", "paper-2020"]],
-        or_own("network.kind"),
-    ] = "two-scale"
-    widths: Triple[Width] = (32, 64, 96)
-    context_widths: Triple[Width] = (96, 128, 256)
-    normals: Word[Literal["direct", "guided", "paired"]] = "paired"
-    relief_widths: Triple[Width] = (48, 64, 64)
-    width: Width = 32
-    depth: Number[Annotated[int, between(3, 5)]] = 3
-    blocks: Number[Annotated[int, between(1, 16)]] = 1
-    encoder: Maybe[Text] = None
-    log_input: Flag = True
-    log_albedos: Flag = False
-    coordinates: Flag = True
-    pooling: Word[Literal["max", "mean", "none", "concat"]] = "max"
-    photos: Photos = 5
-    guide: Flag = False
-    arguments: Arguments = field(default_factory=dict, hash=False)
-
-    @property
-    def is_own(self) -> bool:
-        return is_reference(self.kind)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -186,11 +142,10 @@ class LossConfig:
 
 @dataclass(frozen=True, kw_only=True)
 class OptimizerConfig:
-    kind: Word[Literal["muon", "adam"]] = "muon"
+    kind: Name = "muon"
     rate: Positive = 2e-3
-    muon_rate: Positive = 5e-3
     betas: Pair[Decay] = (0.9, 0.99)
-    weight_decay: Amount = 0.01
+    weight_decay: Number[Annotated[float, between(0, 1000)]] = 0.01
     schedule: Word[Literal["linear", "cosine", "constant"]] = "linear"
     warmup_steps: Whole = 50
     clip: Amount = 1.0
@@ -198,10 +153,23 @@ class OptimizerConfig:
 
 
 @dataclass(frozen=True, kw_only=True)
+class MuonConfig(OptimizerConfig):
+    muon_rate: Positive = 5e-3
+
+
+CHOICES: dict[str, Mapping[str, type]] = {
+    "network.kind": NETWORKS,
+    "scene.name": SCENES,
+    "optimizer.kind": {"muon": MuonConfig, "adam": OptimizerConfig},
+}
+"""The keys that choose which settings their section has."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class TrainConfig:
-    batch: Count = 32
+    batch: Batch = 32
     steps: Maybe[Count] = None
-    epochs: Maybe[Positive] = None
+    epochs: Maybe[Number[Annotated[float, between(1e-9, 1e9)]]] = None
     minutes: Maybe[Positive] = None
     seed: Number[Annotated[int, between(0, 2**32 - 1)]] = 0
     init: Maybe[Text] = None
@@ -233,10 +201,10 @@ class SpeedConfig:
 class Config:
     data: DataConfig = field(default_factory=DataConfig)
     augment: AugmentConfig = field(default_factory=AugmentConfig)
-    scene: SceneConfig = field(default_factory=SceneConfig)
-    network: NetworkConfig = field(default_factory=NetworkConfig)
+    scene: SceneConfig = field(default_factory=FlashScene)
+    network: NetworkConfig = field(default_factory=TwoScaleConfig)
     loss: LossConfig = field(default_factory=LossConfig)
-    optimizer: OptimizerConfig = field(default_factory=OptimizerConfig)
+    optimizer: OptimizerConfig = field(default_factory=MuonConfig)
     train: TrainConfig = field(default_factory=TrainConfig)
     speed: SpeedConfig = field(default_factory=SpeedConfig)
 
@@ -247,35 +215,20 @@ class Config:
         return list(filter(is_reference, named))
 
     def __post_init__(self) -> None:
-        _check_magnitudes(self)
-        if self.data.size % 16:
-            raise UserError(f"data.size must be a multiple of 16; got {self.data.size}")
+        network, photos = self.network, self.scene.photos[1]
+        stride = max(16, 2**network.depth) if isinstance(network, UNetConfig) else 16
+        if self.data.size % stride:
+            raise UserError(f"data.size must be a multiple of {stride}; got {self.data.size}")
         if self.data.window % 16:
             raise UserError(f"data.window must be a multiple of 16; got {self.data.window}")
-        if self.network.pooling == "none" and self.scene.photos[1] > 1:
+        if self.train.part == "normals" and not (type(network) is CompactConfig and network.normals == "paired"):
+            raise UserError("train.part=normals needs network.kind=compact and network.normals=paired")
+        if network.pooling == "none" and photos > 1:
             raise UserError("network.pooling=none takes one photo: set scene.photos=1, or pool with max or mean")
-        if self.network.pooling == "concat" and self.scene.photos[1] > self.network.photos:
+        if network.pooling == "concat" and not isinstance(network, PaperNetworkConfig):
+            raise UserError("network.pooling=concat is an option of the papers' networks: set network.kind too")
+        if network.pooling == "concat" and isinstance(network, PaperNetworkConfig) and photos > network.photos:
             raise UserError(
-                f"network.pooling=concat joins network.photos={self.network.photos} photos, "
-                f"and scene.photos asks for {self.scene.photos[1]}: make them agree"
+                f"network.pooling=concat joins network.photos={network.photos} photos, "
+                f"and scene.photos asks for {photos}: make them agree"
             )
-
-
-_LARGEST = {
-    "data.procedural_count": 65536,
-    "augment.scale": 1024,
-    "scene.light_jitter": 100,
-    "scene.camera_jitter": 100,
-    "scene.misalign": 2048,
-    "train.batch": 65536,
-    "train.epochs": 1e9,
-    "optimizer.weight_decay": 1e3,
-}
-"""Beyond these a run would only hang or overflow."""
-
-
-def _check_magnitudes(config: Config) -> None:
-    for key, most in _LARGEST.items():
-        value = attrgetter(key)(config)
-        if (number := max(value) if isinstance(value, tuple) else value or 0) > most:
-            raise UserError(f"{key} must be at most {most:g}; got {number:g}")

@@ -5,7 +5,11 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator, Field
 
+from svbrdf.own_code import is_reference
+
 Value = TypeVar("Value")
+OWN = "your own as package.module:name"
+"""Stands for the user's code in a table of choices."""
 
 SMALLEST, LARGEST = 1e-37, 1e15
 """Of any number but 0. Within them a float32 is neither 0 nor infinite, and a whole number is read exactly."""
@@ -58,6 +62,7 @@ Pair = Annotated[tuple[Value, Value], BeforeValidator(lambda value: _several(2, 
 Triple = Annotated[tuple[Value, Value, Value], BeforeValidator(lambda value: _several(3, value))]
 Maybe = Annotated[Value | None, BeforeValidator(lambda value: None if is_null(value) else value)]
 Text = Annotated[str, BeforeValidator(_text)]
+Name = Annotated[str, BeforeValidator(lambda value: value if is_reference(value) else _word(value))]
 Paths = Annotated[tuple[Text, ...], BeforeValidator(_list)]
 Flag = Word[bool]
 Share = Number[Annotated[float, between(0, 1)]]
@@ -65,3 +70,4 @@ Amount = Number[Annotated[float, between(0)]]
 Positive = Number[Annotated[float, Field(gt=0, allow_inf_nan=False)]]
 Count = Number[Annotated[int, between(1)]]
 Whole = Number[Annotated[int, between(0)]]
+Photos = Number[Annotated[int, between(1, 16)]]

@@ -7,14 +7,14 @@ import torch
 from jaxtyping import Bool
 from torch import Tensor
 
-from svbrdf.config import SceneConfig
+from svbrdf.config.scenes import AnyLightScene
 from svbrdf.data.daylight import daylight_shoot
 from svbrdf.data.draws import Draws
 from svbrdf.data.phone import phone_shoot
 from svbrdf.data.shoot import Shoot, where
 
 
-def any_light_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Shoot:
+def any_light_shoot(draws: Draws, config: AnyLightScene, photos: int, size: int) -> Shoot:
     """`scene.no_flash` is the share of the samples in daylight."""
     in_daylight = draws.chance(config.no_flash)
     flash = phone_shoot(draws, dataclasses.replace(config, no_flash=0), photos, size)

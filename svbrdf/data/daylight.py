@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.config import SceneConfig
+from svbrdf.config.scenes import DaylightScene
 from svbrdf.data.draws import Draws
 from svbrdf.data.phone import draw_look, with_flaws
 from svbrdf.data.shoot import AutoExposure, Shadows, Shoot, where
@@ -20,7 +20,7 @@ _TOLD, _GUESSED = 0.38, 0.24
 """The shares of the samples whose light's direction is given exactly, and with the doubt of an estimate."""
 
 
-def daylight_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Shoot:
+def daylight_shoot(draws: Draws, config: DaylightScene, photos: int, size: int) -> Shoot:
     """All photos of a sample share one light. A white surface shows as about 1 before the camera meters it."""
     phone = draws.chance(config.phone)
     azimuth = draws.uniform(0, 2 * math.pi)

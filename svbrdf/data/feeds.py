@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import torch
 from jaxtyping import Float, Int
@@ -12,6 +12,7 @@ from torch import Tensor
 from svbrdf import own_code
 from svbrdf.compiling import compilable, compiling, may_choose
 from svbrdf.config import Config, SceneConfig
+from svbrdf.config.scenes import PAPER_SCENES
 from svbrdf.data.any_light import any_light_shoot
 from svbrdf.data.atlas import Atlas, Crop
 from svbrdf.data.augment import PLAIN_CROPS, draw_changes, draw_crop, draw_mix, vary
@@ -22,15 +23,15 @@ from svbrdf.data.finishes import draw_foil, draw_plainness, foiled, metal_hint, 
 from svbrdf.data.forms import draw_form, formed
 from svbrdf.data.inlays import draw_inlay, inlaid
 from svbrdf.data.lamps import lamps_shoot, mirrors_a_light
-from svbrdf.data.paper_scenes import PAPER_SCENES, paper_shoot
-from svbrdf.data.phone import phone_shoot
-from svbrdf.data.scenes import ambient_shoot, flash_shoot
+from svbrdf.data.paper_scenes import paper_shoot
+from svbrdf.data.phone import flash_shoot, phone_shoot
+from svbrdf.data.scenes import ambient_shoot
 from svbrdf.data.shoot import Shoot, TrueLighting, frame_points, photograph
 from svbrdf.errors import UserError
 from svbrdf.material import Material
 from svbrdf.render import surface_points
 
-SCENES: dict[str, Callable[[Draws, SceneConfig, int, int], Shoot]] = {
+SCENES: dict[str, Callable[[Draws, Any, int, int], Shoot]] = {
     "flash": flash_shoot,
     "phone": phone_shoot,
     "daylight": daylight_shoot,
@@ -75,8 +76,6 @@ def photo_count(config: SceneConfig, seed: int, step: int) -> int:
 def draw_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Shoot:
     if own_code.is_reference(config.name):
         return _own_shoot(draws, config, photos, size)
-    if config.name not in SCENES:
-        raise UserError(f"unknown scene.name '{config.name}': use one of {', '.join(SCENES)}")
     return SCENES[config.name](draws, config, photos, size)
 
 

@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from jaxtyping import Bool, Float
 from torch import Tensor
 
-from svbrdf.config import SceneConfig
+from svbrdf.config.scenes import LampScene
 from svbrdf.data.augment import perlin
 from svbrdf.data.draws import Draws
 from svbrdf.data.scenes import draw_shift
@@ -27,7 +27,7 @@ _MIRRORED = math.cos(math.radians(13))
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 
 
-def lamps_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Shoot:
+def lamps_shoot(draws: Draws, config: LampScene, photos: int, size: int) -> Shoot:
     phone = draws.chance(config.phone)
     # The crop is a small part of the frame, so even a near lamp is many of its widths away.
     distance = draws.log_uniform(12, 300, 1, 1)

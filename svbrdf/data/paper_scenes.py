@@ -5,19 +5,18 @@ import math
 import torch
 from torch import Tensor
 
-from svbrdf.config import SceneConfig
+from svbrdf.config.scenes import PaperScene
 from svbrdf.data.draws import Draws
 from svbrdf.data.scenes import draw_shift
 from svbrdf.data.shoot import Shoot
 from svbrdf.render import Scene
 from svbrdf.render.sensor import Sensor
 
-PAPER_SCENES = "paper-2019", "paper-2020", "plane", "plane-cone", "hemisphere", "plane-then-hemisphere", "fixed-angles"
 LIGHT_DISTANCE = 2.197
 CAMERA_DISTANCE = 2.75
 
 
-def paper_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Shoot:
+def paper_shoot(draws: Draws, config: PaperScene, photos: int, size: int) -> Shoot:
     light, camera = _positions(draws, config.name, photos)
     light = light + draws.normal(0, config.light_jitter, photos, 3)
     camera = camera + draws.normal(0, config.camera_jitter, photos, 3)

@@ -1,4 +1,4 @@
-"""The `phone` scene: flash photos as people take and crop them, among some like the standard capture."""
+"""The simulator of flash photos: as people take and crop them, among some like the standard capture."""
 
 import dataclasses
 import math
@@ -6,7 +6,7 @@ import math
 import torch
 from torch import Tensor
 
-from svbrdf.config import SceneConfig
+from svbrdf.config.scenes import FlashScene, PhoneScene
 from svbrdf.data.draws import Draws
 from svbrdf.data.scenes import daylight, draw_shift
 from svbrdf.data.shoot import AutoExposure, SecondLobe, Shoot, where
@@ -21,7 +21,21 @@ _WHOLE_FRAME = 1.3, 2.4
 _CROPPED = 2.4, 10.0
 
 
-def phone_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Shoot:
+def flash_shoot(draws: Draws, config: FlashScene, photos: int, size: int) -> Shoot:
+    """The preset in which the standard photos have no flaws, and the camera and its flash jitter."""
+    shoot, flat = phone_shoot(draws, config, photos, size, clean=True), draws.constant(1, 1, 0)
+    moved = draws.normal(0, config.camera_jitter, 1, 3) * draws.chance(0.7, 1, 1) * flat
+    beside = draws.normal(0, config.light_jitter, 1, 3) * draws.chance(0.3, 1, 1) * flat
+    light, camera = shoot.scene.light + moved + beside, shoot.scene.camera + moved
+    if config.phone or config.no_flash:
+        return dataclasses.replace(shoot, scene=dataclasses.replace(shoot.scene, light=light, camera=camera))
+    # With no phone in the batch, none of its effects has to be computed.
+    scene = Scene(light=light, camera=camera, intensity=shoot.scene.intensity)
+    return Shoot(scene=scene, sensor=Sensor(), shift=draw_shift(draws, config, photos))
+
+
+def phone_shoot(draws: Draws, config: PhoneScene, photos: int, size: int, clean: bool = False) -> Shoot:
+    """With `clean`, only the phone's photos have a sensor's flaws."""
     kind = draws.uniform()
     phone, no_flash = kind < config.phone + config.no_flash, kind < config.no_flash
     whole = phone & draws.chance(0.25)
@@ -46,7 +60,7 @@ def phone_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Sh
             cone_power=where(beam, draws.uniform(-1, 8, 1, 1).clamp_min(0), 0),
             ambient=where(no_flash, surroundings, where(phone, room * draws.log_normal(1, 0.15, 1, 3), 0)),
         ),
-        sensor=with_flaws(draws, look, photos, size),
+        sensor=with_flaws(draws, look, photos, size, phone if clean else True),
         look=look,
         extent=_extent(draws, whole | (phone & draws.chance(0.1))),
         vignette=where(beam, draws.uniform(-0.15, 0.65, *_ONE) * draws.uniform(0.2, 1, *_ONE), 0),
@@ -94,9 +108,9 @@ def draw_look(draws: Draws, phone: Tensor) -> Sensor:
     )
 
 
-def with_flaws(draws: Draws, look: Sensor, photos: int, size: int) -> Sensor:
+def with_flaws(draws: Draws, look: Sensor, photos: int, size: int, among: Tensor | bool = True) -> Sensor:
     """Blur, noise and JPEG, in phone and standard photos alike: shrinking hides them, so they must be no cue."""
-    flawed = draws.chance(0.6)
+    flawed = draws.chance(0.6) & among
     return dataclasses.replace(
         look,
         blur=where(flawed, draws.uniform(-0.7, 0.9, *_ONE), 0),

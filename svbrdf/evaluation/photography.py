@@ -12,9 +12,10 @@ from torch import Tensor
 
 from svbrdf import own_code
 from svbrdf.config import SceneConfig, load_config, parse_overrides
+from svbrdf.config.loading import report_unused
+from svbrdf.config.scenes import PAPER_SCENES, PhoneScene
 from svbrdf.data.draws import Draws, generator_for, noise_bank
 from svbrdf.data.feeds import draw_shoot
-from svbrdf.data.paper_scenes import PAPER_SCENES
 from svbrdf.data.shoot import Shoot, photograph
 from svbrdf.errors import UserError
 from svbrdf.material import Material
@@ -23,6 +24,12 @@ from svbrdf.render import Scene, standard
 MAX_SCENE_PHOTOS = 200
 """They are rendered together, in about 15 MB each."""
 _COUNT_SETTINGS = ("scene.photos", "scene.fewest_share")
+_PRESETS: dict[str, dict[str, float]] = {
+    "phone": {"scene.phone": 0, "scene.no_flash": 0},
+    "daylight": {"scene.phone": 1},
+    "any-light": {"scene.phone": 1, "scene.no_flash": 0.5},
+    "lamps": {"scene.phone": 0},
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,14 +109,11 @@ def scene_settings(chosen: str | Callable[..., Shoot], overrides: Sequence[str] 
         if not key.startswith("scene.") or key == "scene.name" or key in _COUNT_SETTINGS:
             raise UserError(f"--set {key} has no effect on a test, which takes --scene, --photos and the scene's keys")
     base = "paper-2020" if name == "paper-2020" else "paper-2019" if name in PAPER_SCENES else "compact"
-    if name == "any-light":
-        return load_config(base, {"scene.name": name, "scene.phone": 1, "scene.no_flash": 0.5, **own}).scene
-    if name == "lamps":
-        return load_config("packaged-lamps", {"scene.phone": 0, **own}).scene
-    if name not in ("phone", "daylight"):
-        return load_config(base, {"scene.name": name, **own}).scene
-    scene = load_config(base, {"scene.name": name, "scene.phone": 0, "scene.no_flash": 0, **own}).scene
-    return scene if "scene.phone" in own else replace(scene, phone=1 - scene.no_flash)
+    config = load_config(base, {"scene.name": name, **_PRESETS.get(name, {}), **own})
+    report_unused(config, own)
+    if type(config.scene) is PhoneScene and "scene.phone" not in own:
+        return replace(config.scene, phone=1 - config.scene.no_flash)
+    return config.scene
 
 
 def _is_used(key: str) -> bool:

@@ -16,7 +16,7 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from svbrdf.config import NetworkConfig
+from svbrdf.config.networks import LampNetworkConfig
 from svbrdf.data.shoot import TrueLighting
 from svbrdf.errors import UserError
 from svbrdf.material import Material, unit
@@ -72,7 +72,7 @@ class Surroundings(nn.Module):
 class LampNetwork(Network):
     tile, stride, margin, overlap, levels = 304, 8, 16, 16, ()
 
-    def __init__(self, config: NetworkConfig) -> None:
+    def __init__(self, config: LampNetworkConfig) -> None:
         super().__init__()
         self.config, width = config, config.width
         self.each_lamp = nn.Sequential(linear(_CUES, width, 1.4), nn.ReLU(), linear(width, width, 1.4), nn.ReLU())

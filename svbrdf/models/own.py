@@ -9,7 +9,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from svbrdf import own_code
-from svbrdf.config import NetworkConfig
+from svbrdf.config.networks import NetworkConfig, OwnNetworkConfig
 from svbrdf.data.shoot import TrueLighting
 from svbrdf.errors import UserError
 from svbrdf.material import MAP_CHANNELS, MAP_NAMES, Material, normal_from_tilt, unit
@@ -40,7 +40,7 @@ class AdaptedNetwork(Network):
     margin = 0
     levels = 1, 6
 
-    def __init__(self, own: OwnNetwork, config: NetworkConfig) -> None:
+    def __init__(self, own: OwnNetwork, config: OwnNetworkConfig) -> None:
         super().__init__()
         self.own, self.config, self.stride = own, config, own.stride
         self.overlap = max(128, own.stride)
@@ -106,7 +106,7 @@ def own_class(config: NetworkConfig) -> type[OwnNetwork | Network]:
     return found
 
 
-def build_own(config: NetworkConfig) -> Network:
+def build_own(config: OwnNetworkConfig) -> Network:
     first = () if issubclass(found := own_class(config), OwnNetwork) else (config,)
     try:
         network = found(*first, **copy.deepcopy(config.arguments))

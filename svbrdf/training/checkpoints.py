@@ -13,8 +13,8 @@ from filelock import FileLock, Timeout
 from torch import Tensor
 
 from svbrdf import own_code
-from svbrdf.config import Config, differences, load_config, to_dict, to_yaml
-from svbrdf.config.loading import from_values
+from svbrdf.config import Config, differences, load_config, to_yaml
+from svbrdf.config.loading import from_values, to_dict
 from svbrdf.data.fingerprints import Fingerprints, changes
 from svbrdf.errors import UserError
 from svbrdf.io.atomic import PARTIAL_PREFIX, check_writable, write_text
@@ -56,6 +56,8 @@ class RunFolder:
         self._data: dict[str, Fingerprints] = {}
         self._code = own_code.source_digests(config.own_code)
         self.trained_on: set[str] = set()
+        self.scene = config.scene.name
+        """What the weights say that they have learnt from."""
         self._best = math.inf
         self.saved_step: int | None = None
         self._lock = FileLock(path / ".lock", timeout=0)
@@ -146,16 +148,15 @@ class RunFolder:
             saving.result()
 
     def _weights(self, tensors: dict[str, Tensor], step: int, score: float | None = None) -> Weights:
-        network, frame, scene = self.config.network, self.config.data.size, self.config.scene.name
         return Weights(
             tensors=tensors,
-            network=network,
-            frame=frame,
-            scene=scene,
+            network=self.config.network,
+            frame=self.config.data.size,
+            scene=self.scene,
             steps=step,
             score=score,
             trained_on=frozenset(self.trained_on),
-            code=self._code if network.is_own else {},
+            code=self._code if self.config.network.is_own else {},
         )
 
     def _write(self, checkpoint: Checkpoint) -> None:

@@ -15,15 +15,16 @@ import torch
 from torch import Tensor
 
 from svbrdf.config import Config
+from svbrdf.config.networks import encoder_of
 from svbrdf.data.library import Library, Unread, open_library
 from svbrdf.errors import UserError, is_out_of_memory
+from svbrdf.io.capture_search import is_lamp_set
 from svbrdf.io.weights import MODEL_FILE, read_weights
 from svbrdf.models import kind_of, parameter_count
 from svbrdf.training.checkpoints import LOG_FOLDER, STATE_FILE, Checkpoint, RunFolder, initialise
 from svbrdf.training.clock import Clock
 from svbrdf.training.distributed import World, join_world, quiet_unless_leading
 from svbrdf.training.divergence import why_diverged
-from svbrdf.training.idle_settings import report_idle_beside
 from svbrdf.training.monitor import Monitor
 from svbrdf.training.optimizer import rate_factor
 from svbrdf.training.real.reading import RealPhotos, read_real_photos
@@ -79,13 +80,17 @@ def run_training(
         captures = _real_photos(library, config, every_material)
         checkpoint, network = folder.resume(library.fingerprints()), new_network(config, world.device)
         config_output = folder.claim() if world.leads else None
-        if checkpoint is None and (train.init is None or read_weights(init).network.encoder != config.network.encoder):
+        if checkpoint is None and (
+            train.init is None or encoder_of(read_weights(init).network) != encoder_of(config.network)
+        ):
             network.fetch_pretrained()
         if checkpoint is None and train.init is not None:
             folder.trained_on |= initialise(network, init).trained_on
 
         compiled = config.speed.compile is True
         trainer = Trainer(config, network, library.training, world, compiled, train.quick_start, captures)
+        if trainer.real_steps.share == 1 and all(map(is_lamp_set, library.real)):
+            folder.scene = "daylight"  # Or prediction would expect a flash.
         steps = train.steps if train.epochs is None else trainer.steps_for(train.epochs)
         if config.speed.compile == "auto" and wants_compiling(config, world.device, steps):
             trainer.compile_soon()
@@ -119,7 +124,10 @@ def _real_photos(library: Library, config: Config, every_one: bool) -> list[Real
     captures = read_real_photos(library.real, config.data, library.problems)
     if library.problems and (every_one or (library.real and not captures and not library.training)):
         raise UserError("; ".join(library.problems))
-    report_idle_beside(library, config)
+    if config.data.real_share is not None and not library.real:
+        log.warning("data.real_share has no effect without real captures in --data")
+    if config.train.validate_steps and config.data.paths and not library.validation and not library.captures:
+        log.warning("nothing is held out, so train.validate_steps scores nothing: give --val, or more data")
     return captures
 
 

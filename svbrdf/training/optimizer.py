@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from svbrdf.config import OptimizerConfig
+from svbrdf.config.settings import MuonConfig, OptimizerConfig
 from svbrdf.devices import has_fast_bfloat16
 
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
@@ -116,7 +116,8 @@ class Optimizers:
             own = matrices if hidden and config.kind == "muon" else others
             (pretrained if name.startswith("timm_encoder.") else own).append(parameter)
         # Rates are tensors on the device, so that a captured step follows the schedule.
-        self._peaks = [config.rate, config.muon_rate, config.rate * _PRETRAINED_SHARE]
+        muon_rate = config.muon_rate if isinstance(config, MuonConfig) else 0.0
+        self._peaks = [config.rate, muon_rate, config.rate * _PRETRAINED_SHARE]
         self._rates = [torch.tensor(peak, device=device) for peak in self._peaks]
 
         def adam(parameters: list[nn.Parameter], rate: Tensor) -> torch.optim.Optimizer:

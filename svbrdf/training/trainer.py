@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from svbrdf.color import srgb_to_linear
 from svbrdf.compiling import compiling
 from svbrdf.config import Config
+from svbrdf.config.networks import encoder_of
 from svbrdf.data.cache import Cached
 from svbrdf.data.draws import Draws, draw_table, noise_bank, seed_for
 from svbrdf.data.feeds import Batch, make_feed, photo_count
@@ -20,8 +21,7 @@ from svbrdf.data.pool import Pool
 from svbrdf.data.windows import Windows, draw_windows
 from svbrdf.devices import made_current
 from svbrdf.errors import UserError
-from svbrdf.models import Network, build_network, kind_of
-from svbrdf.models.kinds import check_trainable
+from svbrdf.models import Network, build_network
 from svbrdf.models.trying_out import try_out
 from svbrdf.training.distributed import World
 from svbrdf.training.graphs import Graphs, Terms
@@ -41,7 +41,6 @@ _CPU = torch.device("cpu")
 
 def new_network(config: Config, device: torch.device = _CPU) -> Network:
     """An own network is tried out on `device`, and stays there."""
-    check_trainable(config)
     with made_current(device), torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.default_generator.manual_seed(seed_for(config.train.seed))
         network = build_network(config.network)
@@ -105,7 +104,7 @@ class Trainer:
         self.settles_at = self.real_steps.steps_for(self.pool.settles_at)
         """The step from which the pool's tensors keep their shapes."""
         self._table = draw_table(0, 0, config.train.batch)[self._rows].contiguous().to(device)
-        self._has_windows = "data.window" in kind_of(config.network).keys
+        self._has_windows = "data.window" in config.network.also_reads
         self._bank = noise_bank(config.train.seed, config.data.size).to(device)
         self._averaging = torch.zeros((), device=device)
         self._own_terms = OwnTerms(config.loss, only_real=self.real_steps.share == 1)
@@ -135,7 +134,7 @@ class Trainer:
         self._model: nn.Module = _Caller(network)
         if self.world.size > 1:
             # Some encoders keep stages beyond the last whose features are used.
-            unused = self.config.network.is_own or bool(self.config.network.encoder) or self.real_feed is not None
+            unused = self.config.network.is_own or bool(encoder_of(self.config.network)) or self.real_feed is not None
             self._model = nn.parallel.DistributedDataParallel(
                 self._model, gradient_as_bucket_view=True, find_unused_parameters=unused
             )

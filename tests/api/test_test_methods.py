@@ -118,7 +118,7 @@ def test_another_method_gets_a_scenes_photos_and_where_they_were_taken(truths):
 def test_a_setting_that_the_scene_ignores_is_named(cli, truths, tiny_model):
     scene = "--scene", "phone", "--set", "scene.light_jitter=0.2"
     result = cli("test", "--data", "data/oak", "--out", "out", "--model", tiny_model, *scene)
-    assert "scene.light_jitter has no effect in the scene phone" in result.stderr
+    assert "scene.light_jitter has no effect with scene.name=phone" in result.stderr
 
 
 def test_a_scene_of_the_users_own(cli, truths, tiny_model, tmp_path):

@@ -1,13 +1,13 @@
-import dataclasses
 import random
 from pathlib import Path
 
 import pytest
 
 from svbrdf.config import Config, differences, load_config, packaged_configs, to_yaml
+from svbrdf.config.loading import known_keys
 from svbrdf.errors import UserError
 
-KEYS = [f"{name}.{key}" for name, section in dataclasses.asdict(Config()).items() for key in section]
+KEYS = known_keys()
 ALIAS_BOMB = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12))
 
 
@@ -54,7 +54,7 @@ def test_a_new_limit_replaces_the_old_one():
     [
         ("train.bacth=4", "did you mean train.batch"),
         ("batch=4", "did you mean train.batch"),
-        ("train.batch=0", "train.batch must be a whole number of at least 1"),
+        ("train.batch=0", "train.batch must be a whole number from 1 to 65536"),
         ("train.batch=2.5", "whole number"),
         ("optimizer.rate=nan", "a number above 0"),
         ("network.pooling=sum", "one of max, mean, none"),

@@ -2,17 +2,17 @@ import dataclasses
 
 import torch
 
-from svbrdf.config import SceneConfig
 from svbrdf.data.daylight import daylight_shoot
 from svbrdf.data.draws import Draws, draw_table, noise_bank
 from svbrdf.data.feeds import draw_shoot
 from svbrdf.data.phone import phone_shoot
 from svbrdf.data.shoot import photograph, where
 from svbrdf.material import Material
+from tests.settings import scene_config
 
 
 def test_each_sample_is_photographed_as_in_its_own_scene(make_material):
-    config = SceneConfig(name="any-light", phone=0.8, no_flash=0.5, lamp=0.4)
+    config = scene_config(name="any-light", phone=0.8, no_flash=0.5, lamp=0.4)
     draws, again = (Draws(draw_table(0, 0, 16), noise_bank(0, 32)) for _ in range(2))
     materials = Material.stack([make_material()] * 16)
     photos, lighting = photograph(materials, draw_shoot(draws, config, 2, 32))

@@ -3,17 +3,17 @@ import math
 
 import torch
 
-from svbrdf.config import SceneConfig
 from svbrdf.data.draws import Draws, draw_table, noise_bank
 from svbrdf.data.feeds import draw_shoot
 from svbrdf.data.shoot import photograph
 from svbrdf.material import Material, normal_from_tilt
 from svbrdf.render import standard, surface_points
+from tests.settings import scene_config
 
 
 def shoot_of(batch, phone):
     draws = Draws(draw_table(0, 0, batch), noise_bank(0, 32))
-    return draw_shoot(draws, SceneConfig(name="daylight", phone=phone), 1, 32)
+    return draw_shoot(draws, scene_config(name="daylight", phone=phone), 1, 32)
 
 
 def test_without_phones_the_photos_are_like_the_standard_daylight_photo(make_material):

@@ -1,20 +1,20 @@
 import math
-from typing import get_args, get_type_hints
 
 import pytest
 import torch
 
 from svbrdf import compiling
-from svbrdf.config import SceneConfig, load_config
+from svbrdf.config import load_config
 from svbrdf.data import atlas, feeds
 from svbrdf.data.draws import Draws, draw_table, noise_bank
-from svbrdf.data.feeds import draw_shoot, make_feed, photo_count
+from svbrdf.data.feeds import SCENES, draw_shoot, make_feed, photo_count
 from svbrdf.data.library import open_library
 from svbrdf.data.pool import Pool
-from svbrdf.data.shoot import photograph
+from svbrdf.data.shoot import photograph, where
 from svbrdf.io.materials.strips import write_strip
 from svbrdf.material import Material, resize
 from svbrdf.render import standard
+from tests.settings import scene_config
 
 CPU = torch.device("cpu")
 BANK = noise_bank(0, 32)
@@ -27,10 +27,10 @@ def batch_of(config, rows=slice(None), step=0, photos=2):
 
 
 def shoot_of(batch=500, photos=3, **settings):
-    return draw_shoot(Draws(draw_table(0, 0, batch), BANK), SceneConfig(**settings), photos, 32)
+    return draw_shoot(Draws(draw_table(0, 0, batch), BANK), scene_config(**settings), photos, 32)
 
 
-@pytest.mark.parametrize("scene", get_args(get_type_hints(SceneConfig)["name"]))
+@pytest.mark.parametrize("scene", SCENES)
 def test_every_scene_gives_photos_in_range_for_up_to_sixteen(scene):
     batch = batch_of(load_config("smoke", [f"scene.name={scene}"]), photos=16)
     assert batch.photos.shape == (6, 16, 3, 32, 32)
@@ -63,12 +63,10 @@ def test_the_shading_label_is_the_photo_of_a_matte_surface():
     assert (ratio - 1).abs().quantile(0.99) < 0.02
 
 
-def test_phones_cover_the_stated_fields_of_view_and_both_orientations():
-    shoot = shoot_of(phone=1, no_flash=0)
-    degrees = 2 * torch.atan(1 / shoot.scene.camera[:, 0, 2]) * 180 / math.pi
-    assert 20 <= degrees.min() < 22 and 68 < degrees.max() <= 70
-    assert (shoot.extent[:, :2].amax(1) == 1).all() and (shoot.extent[:, :2].amin(0) < 0.55).all()
-    assert (shoot.scene.light - shoot.scene.camera).norm(dim=-1).min() > 0
+def test_flash_is_the_phone_scene_with_clean_standard_photos():
+    flash, phone = (shoot_of(name=name, light_jitter=0, camera_jitter=0) for name in ("flash", "phone"))
+    assert torch.equal(flash.scene.light, phone.scene.light) and phone.sensor.noise[phone.standard].any()
+    assert torch.equal(flash.sensor.noise, where(~phone.standard, phone.sensor.noise, 0))
 
 
 def test_the_2019_scene_keeps_its_camera_at_the_intended_distance():
@@ -92,7 +90,7 @@ def test_only_later_photos_are_misaligned():
 
 def test_photo_counts_are_uniform_or_favour_the_fewest():
     def shares(**settings):
-        counts = [photo_count(SceneConfig(**settings), 0, step) for step in range(1000)]
+        counts = [photo_count(scene_config(**settings), 0, step) for step in range(1000)]
         return [counts.count(number) / 1000 for number in range(1, 6)]
 
     assert shares(fewest_share=0) == pytest.approx([0.2] * 5, abs=0.04)

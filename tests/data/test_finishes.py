@@ -3,11 +3,11 @@ from dataclasses import replace
 import pytest
 import torch
 
-from svbrdf.config import SceneConfig
 from svbrdf.data.draws import Draws, draw_table, noise_bank
 from svbrdf.data.feeds import draw_shoot
 from svbrdf.data.finishes import draw_foil, foiled, is_metal, metal_hint, no_darker_than, plain
 from svbrdf.material import Material
+from tests.settings import scene_config
 
 
 def draws(batch):
@@ -49,5 +49,5 @@ def test_a_plain_surface_keeps_its_mean_colour_and_its_relief(make_material):
 
 
 def test_a_lamp_leaves_little_light_in_the_shade():
-    lamp, sky = (draw_shoot(draws(50), SceneConfig(name="daylight", phone=1, lamp=s), 1, 32) for s in (1, 0))
+    lamp, sky = (draw_shoot(draws(50), scene_config(name="daylight", phone=1, lamp=s), 1, 32) for s in (1, 0))
     assert lamp.scene.ambient.max() < 0.25 < sky.scene.ambient.mean()

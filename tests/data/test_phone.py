@@ -1,8 +1,8 @@
 import pytest
 import torch
-from pydantic import TypeAdapter
 
-from svbrdf.config import SceneConfig
+from svbrdf.config import scenes
+from svbrdf.config.values import OWN
 from svbrdf.data.coats import coated, draw_coat
 from svbrdf.data.draws import Draws, draw_table, noise_bank
 from svbrdf.data.feeds import SCENES, draw_shoot
@@ -10,6 +10,7 @@ from svbrdf.data.shoot import SecondLobe, photograph, reflect
 from svbrdf.errors import UserError
 from svbrdf.material import Material
 from svbrdf.render import Scene, render, standard, surface_points
+from tests.settings import scene_config
 
 
 def draws(batch, size=32):
@@ -17,13 +18,13 @@ def draws(batch, size=32):
 
 
 def test_the_table_of_scenes_is_that_of_the_settings():
-    assert set(SCENES) == set(TypeAdapter(SceneConfig).json_schema()["properties"]["name"]["enum"])
-    with pytest.raises(UserError, match=r"unknown scene\.name 'studio'"):
-        draw_shoot(draws(1), SceneConfig(name="studio"), 1, 32)
+    assert {*SCENES, OWN} == set(scenes.SCENES)
+    with pytest.raises(UserError, match=r"scene\.name must be one of .*'studio'"):
+        scene_config(name="studio")
 
 
 def test_phones_are_near_and_far_and_only_near_ones_fill_an_oblong_frame():
-    shoot = draw_shoot(draws(400), SceneConfig(name="phone", phone=1, no_flash=0), 1, 32)
+    shoot = draw_shoot(draws(400), scene_config(name="phone", phone=1, no_flash=0), 1, 32)
     distance, oblong = shoot.scene.light[:, 0, 2], shoot.extent.amin(1) < 1
     assert distance.min() < 1.4 and distance.max() > 9
     assert distance[oblong].median() < 2.4 < 4 < distance[~oblong].median()
@@ -31,7 +32,7 @@ def test_phones_are_near_and_far_and_only_near_ones_fill_an_oblong_frame():
 
 def test_without_phones_first_photos_are_often_exactly_the_standard_one(make_material):
     material = make_material()
-    shoot = draw_shoot(draws(40), SceneConfig(name="phone", phone=0, no_flash=0), 1, 32)
+    shoot = draw_shoot(draws(40), scene_config(name="phone", phone=0, no_flash=0), 1, 32)
     photos, _ = photograph(Material.stack([material] * 40), shoot)
     errors = (photos - standard.capture_photos(material, 1)).abs().mean((1, 2, 3, 4))
     assert (errors < 1e-3).sum() >= 8 and errors.median() < 0.01

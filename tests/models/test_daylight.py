@@ -1,23 +1,23 @@
 import pytest
 import torch
 
-from svbrdf.config import NetworkConfig, SceneConfig
 from svbrdf.data.draws import Draws, draw_table, noise_bank
 from svbrdf.data.feeds import draw_shoot
 from svbrdf.data.shoot import frame_points, photograph
 from svbrdf.material import Material
 from svbrdf.models import build_network
 from svbrdf.prediction.predictor import Predictor
+from tests.settings import network_config, scene_config
 
 
 @pytest.fixture
 def network():
     torch.manual_seed(0)
-    return build_network(NetworkConfig(kind="daylight", context_widths=(8, 8, 8), relief_widths=(12, 12, 12)))
+    return build_network(network_config(kind="daylight", context_widths=(8, 8, 8), relief_widths=(12, 12, 12)))
 
 
 def test_every_parameter_learns_from_the_maps_or_the_lighting(network, make_material):
-    shoot = draw_shoot(Draws(draw_table(0, 0, 8), noise_bank(0, 32)), SceneConfig(name="daylight"), 1, 32)
+    shoot = draw_shoot(Draws(draw_table(0, 0, 8), noise_bank(0, 32)), scene_config(name="daylight"), 1, 32)
     photos, lighting = photograph(Material.stack([make_material(seed=seed) for seed in range(8)]), shoot)
     prediction = network(photos, frame_points(shoot, 32), lighting)
     maps = prediction.material.normal[:, :2], *prediction.material.maps[1:]

@@ -2,15 +2,16 @@ import dataclasses
 
 import pytest
 import torch
-from pydantic import TypeAdapter
 
 from svbrdf import metrics
-from svbrdf.config import NetworkConfig, load_config
-from svbrdf.errors import UserError
+from svbrdf.config import load_config
+from svbrdf.config.networks import NETWORKS
+from svbrdf.config.values import OWN
 from svbrdf.models import KINDS, Hints, build_network, parameter_count
 from svbrdf.models.paper import network as paper
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.render import standard, surface_points
+from tests.settings import network_config
 
 OTHER_NETWORKS = [
     {"kind": "two-scale", "context_widths": (16, 16, 32), "relief_widths": (12, 12, 12)},
@@ -34,7 +35,7 @@ def network(request, tiny_compact, monkeypatch):
         return Predictor.load(tiny_compact, "cpu").network
     monkeypatch.setattr(paper, "WIDTHS", (8,) * 8)
     torch.manual_seed(0)
-    return build_network(NetworkConfig(**request.param)).eval()
+    return build_network(network_config(**request.param)).eval()
 
 
 def inputs(make_material, photos=3, size=64):
@@ -53,13 +54,11 @@ def test_the_papers_networks_have_their_published_size(name, millions):
 
 
 def test_the_table_of_kinds_is_that_of_the_settings():
-    assert set(KINDS) == set(TypeAdapter(NetworkConfig).json_schema()["properties"]["kind"]["enum"])
-    with pytest.raises(UserError, match=r"unknown network\.kind 'resnet'"):
-        build_network(NetworkConfig(kind="resnet"))
+    assert {*KINDS, OWN} == set(NETWORKS)
 
 
 def test_the_compact_network_has_a_few_million_parameters():
-    assert 2e6 < parameter_count(build_network(NetworkConfig(kind="compact"))) < 4e6
+    assert 2e6 < parameter_count(build_network(network_config(kind="compact"))) < 4e6
 
 
 def test_maps_are_valid_and_every_parameter_learns(network, make_material):
@@ -88,7 +87,7 @@ def test_a_survey_and_one_tile_are_the_training_pass(network, make_material):
 def test_only_a_guided_network_tells_the_first_photo_apart(make_material, monkeypatch):
     monkeypatch.setattr(paper, "WIDTHS", (8,) * 8)
     network, (photos, points) = (
-        build_network(NetworkConfig(kind="paper-2019", guide=True)).eval(),
+        build_network(network_config(kind="paper-2019", guide=True)).eval(),
         inputs(make_material),
     )
     first = network(photos, points).material
@@ -99,7 +98,7 @@ def test_only_a_guided_network_tells_the_first_photo_apart(make_material, monkey
 def test_an_untrained_network_starts_at_the_flat_baseline(make_material):
     photos, points = inputs(make_material, photos=1)
     torch.manual_seed(0)
-    start = build_network(NetworkConfig(kind="compact"))(photos * 0.7, points).material[0]
+    start = build_network(network_config(kind="compact"))(photos * 0.7, points).material[0]
     assert metrics.compare(start, metrics.flat_baseline(photos[0, 0] * 0.7))["relight_rmse"] < 0.015
 
 
@@ -108,7 +107,7 @@ def test_five_photos_give_normals_before_any_training(make_material):
         torch.randn(3, 64, 64) * 0.15 + torch.tensor([0, 0, 1.0])[:, None, None], dim=0
     )
     material = dataclasses.replace(make_material((64, 64)), normal=bumps)
-    network = build_network(NetworkConfig(kind="compact"))
+    network = build_network(network_config(kind="compact"))
     photos, points = standard.capture_photos(material, 5)[None], surface_points((64, 64))[None]
     survey = network.survey(photos, points, Hints())
     flash = torch.tensor([[x / z, y / z, 1 / z] for x, y, z in standard.FLASH_POSITIONS])[None]

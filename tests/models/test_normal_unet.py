@@ -3,7 +3,7 @@ import dataclasses
 import pytest
 import torch
 
-from svbrdf.config import NetworkConfig, load_config
+from svbrdf.config import load_config
 from svbrdf.errors import UserError
 from svbrdf.material import Material, normal_from_tilt
 from svbrdf.models.shared.cues import read_cues
@@ -14,6 +14,7 @@ from svbrdf.models.shared.texture import block_statistics, summarise
 from svbrdf.render import standard, surface_points
 from svbrdf.training.distributed import World
 from svbrdf.training.trainer import Trainer, new_network
+from tests.settings import network_config
 
 POINTS = surface_points((64, 64))[None]
 MIRRORS = {
@@ -31,7 +32,7 @@ def cues_of(photos, flash):
 @pytest.mark.parametrize("mirror", MIRRORS)
 def test_mirrored_photos_give_mirrored_normals_also_after_learning(mirror):
     torch.manual_seed(0)
-    network = NormalUNet(NetworkConfig(relief_widths=(32, 12, 16)))
+    network = NormalUNet(network_config(relief_widths=(32, 12, 16)))
     photos, flash = torch.rand(1, 2, 3, 64, 64), torch.tensor([[[0.1, 0.2, 0.4], [-0.2, 0.05, 0.3]]])
 
     def normals(photos, flash):

@@ -7,7 +7,7 @@ import torch
 import torch.distributed as dist
 
 import svbrdf
-from svbrdf.config import NetworkConfig, OptimizerConfig, load_config
+from svbrdf.config import OptimizerConfig, load_config
 from svbrdf.errors import UserError
 from svbrdf.export.onnx import onnx_model
 from svbrdf.models import Hints, build_network, parameter_count
@@ -16,8 +16,9 @@ from svbrdf.render import standard, surface_points
 from svbrdf.training.distributed import World
 from svbrdf.training.optimizer import Optimizers
 from svbrdf.training.trainer import Trainer, new_network
+from tests.settings import network_config
 
-SMALL = NetworkConfig(kind="unet", width=8)
+SMALL = network_config(kind="unet", width=8)
 SETTINGS = {"network.kind": "unet", "network.width": 8, "data.procedural_count": 2, "data.val_count": 0}
 
 

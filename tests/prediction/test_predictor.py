@@ -1,7 +1,6 @@
 import pytest
 import torch
 
-from svbrdf.config import NetworkConfig
 from svbrdf.errors import UserError
 from svbrdf.io import weights
 from svbrdf.material import Material
@@ -10,6 +9,7 @@ from svbrdf.models.paper import network as paper
 from svbrdf.prediction import tiles as tiling
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.render import standard
+from tests.settings import network_config
 
 
 @pytest.fixture(params=["tiny_model", "tiny_compact"])
@@ -36,7 +36,7 @@ def test_tiles_give_what_one_pass_gives(predictor, make_material):
 @pytest.mark.parametrize("length", [1, 255, 768, 769, 1500, 4032])
 def test_tile_weights_sum_to_one(predictor, length):
     with torch.device("meta"):
-        large = build_network(NetworkConfig(kind="paper-2020"))
+        large = build_network(network_config(kind="paper-2020"))
     for network, tile in ((predictor.network, 1024), (predictor.network, 512), (large, 768), (large, 512)):
         total = torch.zeros(length)
         for (start, end), weight in tiling._spans(network, length, tile):
@@ -47,7 +47,7 @@ def test_tile_weights_sum_to_one(predictor, length):
 
 def test_a_papers_network_predicts_any_size_the_same_twice(make_material, monkeypatch):
     monkeypatch.setattr(paper, "WIDTHS", (8,) * 8)
-    predictor = Predictor(build_network(NetworkConfig(kind="paper-2020", pooling="none")).train(), 256)
+    predictor = Predictor(build_network(network_config(kind="paper-2020", pooling="none")).train(), 256)
     photos = standard.capture_photos(make_material((70, 800)), 2)
     assert torch.equal(predictor(photos[:1]).diffuse, predictor(photos[:1]).diffuse)
     with pytest.raises(UserError, match="one photo at a time"):

@@ -15,7 +15,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from svbrdf.compiling import compilable
-from svbrdf.config import NetworkConfig
+from svbrdf.config.networks import CompactConfig
 from svbrdf.data.shoot import TrueLighting
 from svbrdf.material import Material, unit
 from svbrdf.models.compact.guesses import GUESSES, height_guesses, height_tilt
@@ -78,7 +78,7 @@ class CompactNetwork(Network):
     levels = 2, 8
     always_patched = True
 
-    def __init__(self, config: NetworkConfig) -> None:
+    def __init__(self, config: CompactConfig) -> None:
         super().__init__()
         self.config = config
         half, quarter, eighth = config.widths
@@ -188,7 +188,7 @@ def _with_second_normal(material: Material, normal: Tensor | None) -> Material:
     return material if normal is None else replace(material, normal=unit(0.4 * material.normal + 0.6 * normal))
 
 
-def without_flash(config: NetworkConfig) -> NetworkConfig:
+def without_flash(config: CompactConfig) -> CompactConfig:
     """The normal U-Net reads the flash's shading. Without a flash it adds little, and halves the speed."""
     return replace(config, normals="guided") if config.normals == "paired" else config
 

@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from svbrdf.config import NetworkConfig
+from svbrdf.config.networks import SurveyConfig
 from svbrdf.data.shoot import SHADING_GRID, TrueLighting
 from svbrdf.material import DIELECTRIC_SPECULAR, Material, tilt_from_normal
 from svbrdf.models.network import Hints, Network, Photos, Points, Prediction
@@ -53,7 +53,7 @@ class DaylightNetwork(Network):
     levels = 4, 16
     enlargeable = finds_sun = True
 
-    def __init__(self, config: NetworkConfig) -> None:
+    def __init__(self, config: SurveyConfig) -> None:
         super().__init__()
         self.config = config
         half, _, eighth = map(hidden_channels, config.relief_widths)

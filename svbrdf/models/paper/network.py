@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from svbrdf.config import NetworkConfig
+from svbrdf.config.networks import PaperNetworkConfig
 from svbrdf.data.shoot import TrueLighting
 from svbrdf.material import Material, normal_from_tilt
 from svbrdf.material.resampling import as_tensor
@@ -91,10 +91,11 @@ class Exchange(nn.Module):
 
 
 class PaperNetwork(Network):
+    config: PaperNetworkConfig
     tile, stride, margin, overlap = 768, 256, 0, 256
     levels = 1, 6
 
-    def __init__(self, config: NetworkConfig) -> None:
+    def __init__(self, config: PaperNetworkConfig) -> None:
         super().__init__()
         self.config = config
         many, reflect = config.kind == "paper-2019", config.kind == "paper-2020"

@@ -11,7 +11,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from svbrdf.compiling import compilable
-from svbrdf.config import NetworkConfig
+from svbrdf.config.networks import SurveyConfig
 from svbrdf.material import normal_from_tilt
 from svbrdf.models.network import pooled_features
 from svbrdf.models.shared.cues import JOINT, PHOTO, Cues, direct_tilt
@@ -39,7 +39,7 @@ class Gated(nn.Module):
 
 
 class NormalUNet(nn.Module):
-    def __init__(self, config: NetworkConfig) -> None:
+    def __init__(self, config: SurveyConfig) -> None:
         super().__init__()
         self.pooling = config.pooling
         half, quarter, eighth = map(hidden_channels, config.relief_widths)

@@ -14,7 +14,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from svbrdf.config import NetworkConfig
+from svbrdf.config.networks import TwoScaleConfig
 from svbrdf.data.shoot import SHADING_GRID, TrueLighting
 from svbrdf.data.windows import Windows, first_samples
 from svbrdf.material import Material
@@ -40,7 +40,7 @@ class TwoScaleNetwork(Network):
     levels = 2, 8
     enlargeable = True
 
-    def __init__(self, config: NetworkConfig) -> None:
+    def __init__(self, config: TwoScaleConfig) -> None:
         super().__init__()
         self.config = config
         half, _, eighth = map(hidden_channels, config.relief_widths)

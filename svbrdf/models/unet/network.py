@@ -13,7 +13,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from svbrdf.compiling import compilable
-from svbrdf.config import NetworkConfig
+from svbrdf.config.networks import UNetConfig
 from svbrdf.data.shoot import TrueLighting
 from svbrdf.material import DIELECTRIC_SPECULAR, Material, normal_from_tilt
 from svbrdf.models.network import Hints, Network, Photos, Points, Prediction, pool_photos
@@ -77,7 +77,7 @@ class UNet(Network):
     levels = 1, 4
     enlargeable = True
 
-    def __init__(self, config: NetworkConfig) -> None:
+    def __init__(self, config: UNetConfig) -> None:
         super().__init__()
         self.config, self.stride = config, 2**config.depth
         self.margin = min(128, self.stride * (2 * config.blocks + 4))

@@ -18,20 +18,19 @@ def measure(side: int, predict: bool) -> tuple[float, float]:
     """CPU seconds over all threads, and the peak GiB of the process."""
     from svbrdf.data.procedural import held_out_materials
     from svbrdf.material.healing import heal
-    from svbrdf.material.surface import Surface
     from svbrdf.prediction.predictor import Predictor
     from svbrdf.render import standard, surface_points
 
     small = held_out_materials(1, 512)[0]
-    surface = Surface(small).resized((side, side), wraps=True)
+    material = small.resized((side, side), grow="cubic", wraps=True)
     hole = (surface_points((512, 512)).norm(dim=0, keepdim=True) < math.sqrt(0.4 / math.pi)).float()
     if predict:
-        predictor, photos = Predictor.load(None, "cpu"), standard.capture_photos(surface.material, 1)
+        predictor, photos = Predictor.load(None, "cpu"), standard.capture_photos(material, 1)
         start = time.process_time()
         predictor(photos, patch_highlight=False)
     else:
         start = time.process_time()
-        heal(surface, hole)
+        heal(material, hole)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**30 if sys.platform == "darwin" else 2**20)
     return time.process_time() - start, peak
 

@@ -19,6 +19,7 @@ from svbrdf.io.capture_search import capture_name, split_captures
 from svbrdf.io.captures import read_capture
 from svbrdf.io.materials import find_materials
 from svbrdf.material import MAP_NAMES, Material
+from svbrdf.material.finishing import finish
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.render import Scene, render, standard
 from svbrdf.render.sensor import Sensor, develop
@@ -145,7 +146,7 @@ def phone(captures: Path, model: Path | None, folds: int, overrides: tuple[str, 
 def example(material: Path, out: Path, model: Path | None) -> None:
     """The README's picture: the first standard photo of a material, its predicted maps, and a relit render."""
     photos = standard.capture_photos(svbrdf.read_material(material).resized((256, 256)), 1)
-    write_preview(out, photos[0], Predictor.load(model)(photos))
+    write_preview(out, photos[0], finish(Predictor.load(model)(photos)).material)
 
 
 @main.command()

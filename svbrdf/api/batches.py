@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,16 +10,16 @@ from typing import Any, TypeVar
 from jaxtyping import Float
 from torch import Tensor
 
+from svbrdf.edits import Edits
 from svbrdf.errors import UserError, as_user_errors, is_out_of_memory
 from svbrdf.export.targets import ExportResult, check_format
 from svbrdf.io.atomic import write_bytes
 from svbrdf.io.files import unique_names
 from svbrdf.io.masks import read_mask
-from svbrdf.io.outputs import Inputs, Output, OutputFile
+from svbrdf.io.outputs import Inputs, Output, OutputFile, Overwrite
 from svbrdf.io.paths import Paths, as_paths
 from svbrdf.material import Material
-from svbrdf.material.edits import Edits
-from svbrdf.material.finishing import Finished, finish
+from svbrdf.material.finishing import Finished, apply_pixel_edits, lay_out, mask_array
 from svbrdf.material.plausibility import check_base_color
 from svbrdf.memory import return_freed_memory
 from svbrdf.progress import progress_bar
@@ -37,17 +37,27 @@ Job = TypeVar("Job")
 class Finishing:
     """The last steps of a command. Call `output` before the long work, then `finish` and `write`."""
 
+    corners: Sequence[float] | None = None
+    """In the pixels of a stored material. Photos are framed before they are mapped."""
     size: int | None = None
     square: bool = False
     tileable: bool = False
     edits: Edits = field(default_factory=Edits)
     formats: Sequence[str] = ()
     """To export, as `export_formats` gives them."""
-    overwrite: bool = False
+    overwrite: Overwrite = False
+    guid_seed: str | None = None
+    """For `write_export`."""
 
     def __post_init__(self) -> None:
         check_size(self.size)
-        self._masks  # noqa: B018 (a bad mask is refused before any work)
+        self._edits_in_memory  # noqa: B018 (a bad mask is refused before any work)
+
+    @staticmethod
+    def of(export: str | Iterable[str] | None = None, **options: Any) -> "Finishing":
+        """From the keywords of a command: the fields above, and those of `Edits`."""
+        own = {each.name: options.pop(each.name) for each in fields(Finishing) if each.name in options}
+        return Finishing(edits=Edits(**options), formats=export_formats(export), **own)
 
     @property
     def tiles(self) -> bool:
@@ -55,15 +65,14 @@ class Finishing:
 
     @property
     def mask_files(self) -> list[Path]:
-        return [as_paths(mask)[0] for mask in (self.edits.heal, self.edits.mask) if isinstance(mask, str | Path)]
+        masks = self.edits.heal, self.edits.mask, *(region.mask for region in self.edits.regions)
+        return [as_paths(mask)[0] for mask in masks if isinstance(mask, str | Path)]
 
     @cached_property
-    def _masks(self) -> dict[str, Tensor]:
-        given = {name: mask for name in ("heal", "mask") if (mask := getattr(self.edits, name)) is not None}
-        return {
-            name: read_mask(as_paths(mask)[0]) if isinstance(mask, str | Path) else self.edits.mask_array(name)
-            for name, mask in given.items()
-        }
+    def _edits_in_memory(self) -> Edits:
+        return self.edits.with_masks(
+            lambda mask, name: read_mask(as_paths(mask)[0]) if isinstance(mask, str | Path) else mask_array(mask, name)
+        )
 
     def output(
         self, folder: Path, *, command: str, subject: Paths, inputs: Paths | Inputs, extra_files: Iterable[str] = ()
@@ -78,38 +87,25 @@ class Finishing:
             folder, files, command=command, subject=subject, inputs=inputs, overwrite=self.overwrite, whole=True
         )
 
-    def finish(
-        self,
-        material: Material,
-        *,
-        height: Float[Tensor, "1 h w"] | None = None,
-        width_metres: float | None = None,
-        expect_tiling: bool = False,
-        measured_form: bool = False,
-        frame_mask: Callable[[Tensor], Tensor] | None = None,
-    ) -> Finished:
-        """In memory. A crop or a size that the maps have already is left as it is.
+    def framed_edits(self, frame_mask: Callable[[Tensor], Tensor] | None) -> Edits:
+        """With masks, which are drawn over the source, as arrays over the maps.
 
-        Masks are drawn over the source. Where the maps show only a part of it, `frame_mask` takes a 1 × h × w image of
-        the whole source, of any size, to that part.
+        Where those show only a part of it, `frame_mask` takes an image of the whole, of any size, to that part.
         """
-        masks: dict[str, Any] = {
-            name: frame_mask(mask).clamp(0, 1) if frame_mask else mask for name, mask in self._masks.items()
-        }
-        # Keep no reference here, so that `finish` can free the maps as soon as it has made new ones.
-        maps = [material]
-        del material
-        finished = finish(
-            maps.pop(),
-            height=height,
-            width_metres=width_metres,
-            expect_tiling=expect_tiling,
-            measured_form=measured_form,
-            square=self.square,
-            size=self.size,
-            tileable=self.tileable,
-            edits=replace(self.edits, **masks),
-        )
+        edits = self._edits_in_memory
+        return edits.with_masks(lambda mask, _: frame_mask(mask).clamp(0, 1)) if frame_mask else edits
+
+    def lay_out(
+        self, material: Material, frame_mask: Callable[[Tensor], Tensor] | None = None, **facts: Any
+    ) -> Finished:
+        """`finishing.lay_out`, which explains the `facts`. A crop or a size that the maps have is left as it is."""
+        options = {name: getattr(self, name) for name in ("corners", "square", "size", "tileable")}
+        return lay_out(material, edits=self.framed_edits(frame_mask), **options, **facts)
+
+    def finish(self, material: Material, width_share: float = 1.0, **facts: Any) -> Finished:
+        """In memory. `width_share` is how much of the source's width the maps show, if they are a square of it."""
+        edits = replace(self.edits, source_width=self.edits.source_width and self.edits.source_width * width_share)
+        finished = apply_pixel_edits(self.lay_out(material, **facts), edits)
         return_freed_memory()
         return finished
 
@@ -121,16 +117,13 @@ class Finishing:
         source: Mapping[str, Any],
         *,
         label: str = "photo",
-        authored: bool = False,
         extra_files: Mapping[str, bytes] | None = None,
     ) -> list[ExportResult]:
         """Write the maps, their preview, the exports and `extra_files`, all or none.
 
         The preview shows the linear `picture` under `label`. `source` says where the maps came from, and its keys
-        win over those that are added here. `authored` says that they were made from a metalness map.
+        win over those that are added here.
         """
-        if self.edits.metal != "auto" and self.edits.mask is None:
-            authored = self.edits.metal == "yes"
         record = {
             "size": self.size,
             "square": self.square,
@@ -138,15 +131,15 @@ class Finishing:
             "kept": [round(part, 4) for part in finished.kept],
             "edits": self.edits.changes(),
             **({"healed": finished.healed} if finished.healed else {}),
-            "authored": authored,
-            "base_color": check_base_color(finished.material, output.folder, authored=authored),
+            "authored": finished.authored,
+            "base_color": check_base_color(finished.material, output.folder, authored=finished.authored),
         }
         source = {**source, **record, **source}
         with output.writing() as stage:
             write_result(stage, finished, picture, source, label)
             for name, content in (extra_files or {}).items():
                 write_bytes(stage / name, content)
-            return write_exports(stage, output.folder, finished, self.formats, authored=authored)
+            return write_exports(stage, output.folder, finished, self.formats, guid_seed=self.guid_seed)
 
 
 def check_size(size: int | None) -> None:

@@ -1,10 +1,10 @@
 """`svbrdf edit`"""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
-from svbrdf.api.batches import Finishing, export_formats, folder_names, run_batch, write_overview
+from svbrdf.api.batches import Finishing, folder_names, run_batch, write_overview
 from svbrdf.devices import check_memory
 from svbrdf.errors import UserError
 from svbrdf.export.heights import LIBRARIES, stored_height
@@ -13,12 +13,11 @@ from svbrdf.export.targets import ExportResult
 from svbrdf.io.atomic import check_writable
 from svbrdf.io.files import unique_names
 from svbrdf.io.history import earlier_steps
-from svbrdf.io.materials import MaterialSource, NormalConvention, find_materials
+from svbrdf.io.materials import MaterialSource, NormalConvention, StoredMaterial, find_materials
 from svbrdf.io.materials.notes import read_notes
 from svbrdf.io.outputs import Inputs, written_by
 from svbrdf.io.paths import Paths, as_paths
 from svbrdf.material import fit_size
-from svbrdf.material.edits import Edits, Mask, Metal
 from svbrdf.material.tileable import check_tileable
 from svbrdf.report.preview import relit
 
@@ -39,38 +38,16 @@ def edit(
     out: str | Path,
     *,
     name: str | None = None,
-    square: bool = False,
-    size: int | None = None,
-    tileable: bool = False,
-    relief: float = 1.0,
-    roughness: float = 0.0,
-    brightness: float = 1.0,
-    metal: Metal = "auto",
-    even: bool = False,
-    width: float | None = None,
-    fine_relief: float = 1.0,
-    coarse_relief: float = 1.0,
-    roughness_contrast: float = 1.0,
-    saturation: float = 1.0,
-    warmth: float = 0.0,
-    rotate: float = 0.0,
-    heal: Mask | str | Path | None = None,
-    mask: Mask | str | Path | None = None,
-    extend: float = 1.0,
-    export: str | Iterable[str] | None = None,
     normal_convention: NormalConvention = "auto",
-    overwrite: bool = False,
     channel_order: str | None = None,
+    **options: Any,
 ) -> Edited:
     """Write an edited copy of each material into a folder of its name in `out`. Folders are searched.
 
     A material that cannot be edited is logged and listed in the result, and the rest go on. When it is the only
-    one, its fault is raised instead. Each argument is the option of docs/edit.md.
+    one, its fault is raised instead. The `options` are those of docs/edit.md, such as `tileable=True` or `relief=2`.
     """
-    edits = Edits.among(locals())
-    finishing = Finishing(
-        size=size, square=square, tileable=tileable, edits=edits, formats=export_formats(export), overwrite=overwrite
-    )
+    finishing = Finishing.of(**options)
     (out,) = as_paths(out)
     sources, unread = _find(as_paths(materials), out, channel_order)
     folders = [out / stem for stem in folder_names([source.name for source in sources], name)]
@@ -122,23 +99,27 @@ def _edit_one(
     source: MaterialSource, folder: Path, finishing: Finishing, inputs: Inputs, normal_convention: NormalConvention
 ) -> list[ExportResult]:
     output = finishing.output(folder, command="edit", subject=source.files[0], inputs=inputs)
-    notes, stored = read_notes(source), source.read(normal_convention=normal_convention)
+    source.name_unused()
+    stored = source.read(normal_convention=normal_convention)
     given = stored.material.size
     cropped = (min(given), min(given)) if finishing.square else given
     rows, columns = fit_size(cropped, finishing.size or max(cropped))
     check_memory(4 * 14 * rows * columns, f"{source.name} at {columns} × {rows}")
     if finishing.tiles:
         check_tileable(min(cropped, (rows, columns), key=min), source.name)
-    # A height that only follows from the normals is better worked out from the new ones.
-    anew = stored.height is None and (finishing.tiles or finishing.edits.even or finishing.edits.heal is not None)
-    finished = finishing.finish(
-        stored.material,
-        height=None if anew else stored_height(stored, source),
-        width_metres=notes.width_metres,
-        expect_tiling=source.kind in LIBRARIES,
-    )
-    before, authored = relit(stored.material), is_authored(stored, notes)
     record = {"command": "edit", "material": source.name, "metalness_map": "metalness" in stored.origins}
-    del stored
-    record |= earlier_steps(notes.source)
-    return finishing.write(output, finished, before, record, label="before", authored=authored)
+    record |= {"corners": finishing.corners and list(map(float, finishing.corners))}
+    record |= earlier_steps(read_notes(source).source)
+    finished = finishing.finish(**for_editing(stored, source))
+    return finishing.write(output, finished, relit(stored.material), record, label="before")
+
+
+def for_editing(stored: StoredMaterial, source: MaterialSource) -> dict[str, Any]:
+    """The keywords for `finish` or `lay_out`: the material with its height, and what its files say about it."""
+    notes = read_notes(source)
+    return {
+        "material": stored.material.with_extras(height=stored_height(stored, source)),
+        "width_metres": notes.width_metres,
+        "expect_tiling": source.kind in LIBRARIES,
+        "authored": is_authored(stored, notes),
+    }

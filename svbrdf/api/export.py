@@ -51,10 +51,11 @@ def export_material(
     )
     notes, stored = read_notes(source), source.read(normal_convention=normal_convention)
     maps, width = stored.material, notes.width_metres
-    anew = tileable and stored.height is None
-    height = stored_height(stored, source) if target.has_height and not anew else None
+    height = stored_height(stored, source) if target.has_height else None
     if tileable:
-        tile = finish(maps, height=height, width_metres=width, expect_tiling=source.kind in LIBRARIES, tileable=True)
+        tile = finish(
+            maps.with_extras(height=height), width_metres=width, expect_tiling=source.kind in LIBRARIES, tileable=True
+        )
         maps, height, width = tile.material, tile.height, tile.width_metres
     authored = is_authored(stored, notes)
     record = {"command": "export", "material": source.name, "metalness_map": "metalness" in stored.origins}

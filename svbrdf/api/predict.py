@@ -10,18 +10,17 @@ from typing import Any, Literal
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.api.batches import Finishing, export_formats, folder_names, run_batch, write_overview
+from svbrdf.api.batches import Finishing, folder_names, run_batch, write_overview
 from svbrdf.capture.align.setups import warn_unless_aligned_flash
 from svbrdf.color import Encoding
 from svbrdf.errors import UserError
 from svbrdf.export.targets import ExportResult
 from svbrdf.io.atomic import check_writable
 from svbrdf.io.files import real_path
-from svbrdf.io.outputs import Inputs
+from svbrdf.io.outputs import Inputs, Overwrite
 from svbrdf.io.paths import Paths, as_paths
 from svbrdf.io.photos import Photo, common_size, is_video, read_photo, search_folder, source_names
 from svbrdf.material import Material, fit_size
-from svbrdf.material.edits import Edits, Mask, Metal
 from svbrdf.material.finishing import Finished
 from svbrdf.material.healing import locate
 from svbrdf.material.resampling import resize
@@ -107,32 +106,19 @@ def predict(
     light_from: float | None = None,
     patch_highlight: bool | None = None,
     every_pixel: bool = False,
-    relief: float = 1.0,
-    roughness: float = 0.0,
-    brightness: float = 1.0,
-    metal: Metal = "auto",
-    even: bool = False,
-    width: float | None = None,
-    fine_relief: float = 1.0,
-    coarse_relief: float = 1.0,
-    roughness_contrast: float = 1.0,
-    saturation: float = 1.0,
-    warmth: float = 0.0,
-    rotate: float = 0.0,
-    heal: Mask | str | Path | None = None,
-    mask: Mask | str | Path | None = None,
-    extend: float = 1.0,
     export: str | Iterable[str] | None = None,
     intensity: float | None = None,
     fov: float | None = None,
     photo_encoding: Encoding | None = None,
     device: str = "auto",
-    overwrite: bool = False,
+    overwrite: Overwrite = False,
+    **edits: Any,
 ) -> Predictions:
     """Write a material folder into `out` for each photo, or one for all of them with `together`.
 
     A photo that gives no material is logged and listed in the result, and the rest go on. When there is only one
-    material to make, its fault is raised instead. Arguments are the command's options: see docs/predict.md.
+    material to make, its fault is raised instead. Arguments are the command's options: see docs/predict.md,
+    and docs/edit.md for the `edits`.
     """
     options = PredictOptions(
         corners=corners,
@@ -143,10 +129,7 @@ def predict(
         intensity=intensity,
         fov=fov,
     )
-    edits = Edits.among(locals())
-    finishing = Finishing(
-        size=size, square=square, tileable=tileable, edits=edits, formats=export_formats(export), overwrite=overwrite
-    )
+    finishing = Finishing.of(size=size, square=square, tileable=tileable, export=export, overwrite=overwrite, **edits)
     (out,) = as_paths(out)
     files, passed_over, problems = _find(as_paths(photos), finishing.mask_files)
     if together and problems:
@@ -188,11 +171,11 @@ def predict_material(
     warn_unless_aligned_flash(read.photos, read.files, predictor.tell_light)
     light = _tell_light(predictor, read, options)
     source = _describe(predictor, read, light, options)
-    maps = [_predict_maps(predictor, read, light, options, finishing, source)]
-    thumbnail, frame_mask = _thumbnail(read), read.framing.apply_to_mask if read.framing else None
-    # Drop the photos and pop the maps, so that `finish` can free them.
-    del read
-    return Predicted(finishing.finish(maps.pop(), frame_mask=frame_mask), thumbnail, source)
+    material = _predict_maps(predictor, read, light, options, finishing, source)
+    thumbnail, framing = _thumbnail(read), read.framing
+    del read  # Finishing needs the photos' memory.
+    facts: dict[str, Any] = {"frame_mask": framing.apply_to_mask, "width_share": framing.width_share} if framing else {}
+    return Predicted(finishing.finish(material, **facts), thumbnail, source)
 
 
 def _find(paths: list[Path], masks: list[Path]) -> tuple[list[Path], list[Path], list[str]]:
@@ -261,7 +244,7 @@ def _predict_maps(
     source: dict[str, Any],
 ) -> Material:
     """Adds to `source` where the highlight was healed."""
-    edits = finishing.edits
+    edits = finishing.framed_edits(read.framing.apply_to_mask if read.framing else None)
     return predictor(
         read.photos,
         metal=None if edits.metal == "auto" or edits.mask is not None else edits.metal == "yes",
@@ -270,6 +253,7 @@ def _predict_maps(
         every_pixel=options.every_pixel,
         progress=True,
         wraps=all(_tiles(photo, surely=finishing.tiles) for photo in read.photos),
+        flaws=edits.heal,
         on_healed=lambda region: source.update(healed_highlight=locate(region)),
         **asdict(light),
     )

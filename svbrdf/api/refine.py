@@ -11,6 +11,7 @@ from svbrdf.api.batches import Finishing, export_formats, folder_names
 from svbrdf.capture.align.setups import warn_unless_aligned_flash
 from svbrdf.capture.shots import Shots, load_shots
 from svbrdf.devices import check_memory
+from svbrdf.edits import Edits
 from svbrdf.errors import UserError, as_user_errors
 from svbrdf.export.targets import ExportResult
 from svbrdf.io.capture_search import CAPTURE_FILE, is_lamp_file
@@ -21,7 +22,6 @@ from svbrdf.io.paths import Paths, as_paths
 from svbrdf.io.photo_sets import photos_in_order
 from svbrdf.io.photos import is_video, photo_size
 from svbrdf.material import Material, fit_size
-from svbrdf.material.edits import Edits
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.refinement.camera_fit import held_out_errors
 from svbrdf.refinement.fitting import STEPS

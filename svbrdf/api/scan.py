@@ -14,13 +14,13 @@ from svbrdf.capture.request import Arrangement, Request
 from svbrdf.capture.shots import Shots
 from svbrdf.capture.steps import arrange
 from svbrdf.color import Encoding
+from svbrdf.edits import Edits
 from svbrdf.errors import UserError, as_user_errors
 from svbrdf.export.targets import ExportResult
 from svbrdf.io.files import unique_names
 from svbrdf.io.paths import Paths, as_paths
 from svbrdf.io.photo_sets import find_photo_set, set_name, split_sets
 from svbrdf.material import fit_size
-from svbrdf.material.edits import Edits
 from svbrdf.material.resampling import resize
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.refinement.measuring import Measurement, measure
@@ -156,10 +156,11 @@ def _scan_one(paths: list[Path], folder: Path, request: Request, finishing: Fini
         _placed(arranged, measured)
     )
     thumbnail = resize(arranged.shots.photos[0].float().nan_to_num(), fit_size(arranged.framing.size, TILE))
-    framing, width, maps = arranged.framing, arranged.width_metres, [measured.material]
-    # Drop the photos and pop the maps, so that `finish` can free them.
-    del arranged, measured
-    finished = finishing.finish(maps.pop(), width_metres=width, measured_form=lamp, frame_mask=framing.apply_to_mask)
+    framing, width, material = arranged.framing, arranged.width_metres, measured.material
+    del arranged, measured  # Finishing needs the photos' memory.
+    finished = finishing.finish(
+        material, framing.width_share, width_metres=width, measured_form=lamp, frame_mask=framing.apply_to_mask
+    )
     return replace(result, exports=finishing.write(output, finished, thumbnail, source, extra_files=pictures))
 
 

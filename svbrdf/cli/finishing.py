@@ -7,40 +7,40 @@ import click
 
 from svbrdf.cli import options
 from svbrdf.cli.problems import fail_if_left_out
+from svbrdf.edits import SPECS, Spec, read_region
+from svbrdf.errors import Option
 from svbrdf.export import FORMATS
 
 if TYPE_CHECKING:
     from svbrdf.api.edit import Edited
     from svbrdf.api.predict import Predictions
 
+
+def _edit_option(name: str, spec: Spec) -> Callable[..., Any]:
+    if spec.kind == "regions":
+        return click.option(
+            "--region",
+            name,
+            type=(options.PATH, str),
+            multiple=True,
+            metavar="MASK EDITS",
+            help=spec.help,
+            callback=lambda _, __, regions: [read_region(*words) for words in regions],
+        )
+    pair = options.Numbers("LOW,HIGH", 2)
+    types = {"number": float, "choice": click.Choice(spec.choices), "range": pair, "mask": options.PATH}
+    form: dict[str, Any] = (
+        {"type": types[spec.kind], "metavar": spec.metavar} if spec.kind in types else {"is_flag": True}
+    )
+    return click.option(str(Option(name)), default=spec.default, help=spec.help, **form)
+
+
 _OPTIONS = [
     click.option("--name", help="What to call the material's folder and its exports."),
     click.option("--square", is_flag=True, help="Crop to the central square; with --size 2048, as engines want."),
     click.option("--size", type=int, help="The longer side of the maps, in pixels.  [default: the input's]"),
-    click.option("--tileable", is_flag=True, help="Make the maps tile: even them out, and mend the seams."),
-    click.option("--relief", type=float, default=1.0, metavar="FACTOR", help="Multiply the slopes and the height."),
-    click.option("--roughness", type=float, default=0.0, metavar="OFFSET", help="Add to the roughness, from -1 to 1."),
-    click.option("--brightness", type=float, default=1.0, metavar="FACTOR", help="Multiply the linear base colour."),
-    click.option(
-        "--metal", type=click.Choice(["auto", "no", "yes"]), default="auto", help="Make it all metal, or none."
-    ),
-    click.option("--even", is_flag=True, help="Take out broad changes of colour, roughness and slope."),
-    click.option("--fine-relief", type=float, default=1.0, metavar="FACTOR", help="Multiply the grain's slopes only."),
-    click.option("--coarse-relief", type=float, default=1.0, metavar="FACTOR", help="Multiply the other slopes only."),
-    click.option(
-        "--roughness-contrast",
-        type=float,
-        default=1.0,
-        metavar="FACTOR",
-        help="Above 1, a plain roughness borrows detail from hollows and colour.",
-    ),
-    click.option("--saturation", type=float, default=1.0, metavar="FACTOR", help="Of the base colour; 0 is grey."),
-    click.option("--warmth", type=float, default=0.0, metavar="AMOUNT", help="From -1, bluer, to 1, redder."),
-    click.option("--rotate", type=float, default=0.0, metavar="DEGREES", help="Turn anticlockwise, normals included."),
-    click.option("--heal", type=options.PATH, metavar="MASK", help="Replace what is white with the surface around it."),
-    click.option("--mask", type=options.PATH, metavar="MASK", help="Confine the edits to what is white."),
-    click.option("--extend", type=float, default=1.0, metavar="FACTOR", help="Grow a larger tile at the same scale."),
-    click.option("--width", type=float, metavar="METRES", help="The result's real width, for the exports."),
+    click.option("--tileable", is_flag=True, help="Make the maps tile: cut along joints, or mend the seams."),
+    *(_edit_option(name, spec) for name, spec in SPECS.items()),
     click.option(
         "--export",
         type=click.Choice(FORMATS, case_sensitive=False),

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import torch
 from jaxtyping import Float
@@ -13,7 +14,6 @@ from svbrdf.material.maps import DIELECTRIC_SPECULAR, Material, normal_from_tilt
 from svbrdf.material.metalness import shift_base_color, to_metalness
 from svbrdf.material.pattern import Pattern, find_pattern
 from svbrdf.material.resampling import blur, resize
-from svbrdf.material.surface import Surface
 
 Field = Float[Tensor, "1 h w"]
 
@@ -32,24 +32,20 @@ _TINT = 0.25
 """The most that a channel's log gain departs from the others'. Light tints no more; patches of paint do."""
 
 
-@torch.no_grad()
-def even_for_tiling(surface: Surface, pattern: Pattern) -> Surface:
+def even_for_tiling(material: Material, pattern: Pattern) -> Material:
     """A tiling repeats every blotch and every calm patch, so this evens out more than `even_out` does."""
-    sigma = broad_sigma(surface.material, pattern, for_tiling=True)
-    height = None if surface.height is None else level(surface.height.clone(), sigma, wraps=False)
-    material = even_out(surface.material, sigma=sigma)
-    even_contrast(material, height, max(sigma, 0.07))
+    sigma = broad_sigma(material, pattern, for_tiling=True)
+    material = even_out(material, sigma=sigma)
+    even_contrast(material, max(sigma, 0.07))
     _even_reflectance(material, sigma)
-    return Surface(material, height, surface.mask)
+    return material
 
 
-@torch.no_grad()
 def even_out(material: Material, *, wraps: bool = False, sigma: float | None = None) -> Material:
     """The material with the same mean colour, roughness and slope everywhere. Its detail and its pattern stay.
 
     One that `wraps` goes on doing so, and keeps its overall lean, as lapped tiles must. Any other is made level.
     """
-    device, material = material.device, material.to("cpu").to(torch.float32)
     size = material.size
     small = material.map(lambda image: resize(image, grid_size(size)))
     base_color, sigma = to_metalness(small)[0], sigma or broad_sigma(small, find_pattern(material))
@@ -62,36 +58,33 @@ def even_out(material: Material, *, wraps: bool = False, sigma: float | None = N
     broad[:3] = grey.clamp(-_GAIN, _GAIN) + _TINT * ((broad[:3] - grey) / _TINT).tanh()
     broad[:3] += (((base_color * (-broad[:3]).exp()).mean((1, 2), keepdim=True) + 1e-9) / share).log()
 
-    result = material.map(torch.empty_like)
+    result = replace(replace(material, extras={}).map(torch.empty_like), extras=material.extras)
     for rows, part in enlarged(broad, size, wraps=wraps):
         log_color, roughness, tilt = part.split([3, 1, 2])
         band = scale_base_color(material[:, rows], (-log_color).exp())
         result.normal[:, rows] = normal_from_tilt(tilt_from_normal(band.normal) - tilt)
         result.roughness[:, rows] = (band.roughness - roughness).clamp_(0, 1)
         result.diffuse[:, rows], result.specular[:, rows] = band.diffuse, band.specular
-    return result.to(device)
+    if "height" in material.extras:
+        return result.with_extras(height=level(material.extras["height"].clone(), sigma, wraps=wraps))
+    return result
 
 
-@torch.no_grad()
-def even_contrast(material: Material, height: Field | None, sigma: float) -> None:
+def even_contrast(material: Material, sigma: float) -> None:
     """Make the grain about the same everywhere, in place. Tiled, a calm patch shows as much as a dark one."""
     lightness = luminance(material.diffuse).add_(luminance(material.specular)).add_(_DARK).log_()
     log_gain = -lightness
     _even_shading(lightness, tilt_from_normal(material.normal), sigma)
-    lightness += _evened_detail(lightness, sigma)[0]
+    lightness += _evened_detail(lightness, sigma)
     _even_tones(lightness, sigma)
     log_gain += lightness
     for rows in row_bands(material.size):
         band = scale_base_color(material[:, rows], log_gain[:, rows].exp())
         material.diffuse[:, rows], material.specular[:, rows] = band.diffuse, band.specular
     del lightness, log_gain
-    material.roughness.add_(_evened_detail(material.roughness, sigma)[0]).clamp_(0, 1)
+    material.roughness.add_(_evened_detail(material.roughness, sigma)).clamp_(0, 1)
     tilt = tilt_from_normal(material.normal)
-    change, gain = _evened_detail(tilt, sigma)
-    for rows, part in enlarged(gain, material.size, wraps=False):
-        material.normal[:, rows] = normal_from_tilt(tilt[:, rows] + change[:, rows])
-        if height is not None:
-            height[:, rows] *= part
+    material.normal.copy_(normal_from_tilt(tilt.add_(_evened_detail(tilt, sigma))))
 
 
 def _even_reflectance(material: Material, sigma: float) -> None:
@@ -104,7 +97,6 @@ def _even_reflectance(material: Material, sigma: float) -> None:
         material.specular[:, rows].mul_(1 + nonmetal * (gain - 1)).clamp_(0, 1)
 
 
-@torch.no_grad()
 def remove_bands(tile: Material, period: float | None) -> None:
     """In place. A faint streak along a whole row or column runs on through every tile, as a band.
 
@@ -161,10 +153,8 @@ def _even_tones(lightness: Field, sigma: float) -> None:
         lightness[:, rows] += shift[0] + passed.mul_(shift.diff(dim=0)).sum(0)
 
 
-def _evened_detail(
-    image: Float[Tensor, "c h w"], sigma: float
-) -> tuple[Float[Tensor, "c h w"], Float[Tensor, "1 n m"]]:
-    """What to add to `image`, and the gain of its coarsest grain.
+def _evened_detail(image: Float[Tensor, "c h w"], sigma: float) -> Float[Tensor, "c h w"]:
+    """What to add to `image`.
 
     The gain is a c × c matrix, which gives the channels the same covariance everywhere. Slopes need that: a flash
     shows those that face it, so their direction in the maps turns around the highlight.
@@ -187,7 +177,7 @@ def _evened_detail(
         )
         for rows, band in enlarged(gain - identity.flatten(0, 1), size, wraps=False):
             change[:, rows] += (band.unflatten(0, (count, count)) * detail[:, rows]).sum(1)
-    return change, gain[:: count + 1].mean(0, keepdim=True)
+    return change
 
 
 def _matrix_function(cells: Float[Tensor, "cc n m"], function: Callable[[Tensor], Tensor]) -> Float[Tensor, "cc n m"]:

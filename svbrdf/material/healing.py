@@ -9,9 +9,9 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.errors import UserError
-from svbrdf.material.maps import fit_size
-from svbrdf.material.resampling import resize
-from svbrdf.material.surface import Surface
+from svbrdf.material.height import height_from_normals
+from svbrdf.material.maps import Material, fit_size
+from svbrdf.material.resampling import blur, resize
 from svbrdf.material.synthesis import MIN_SIDE, Task, synthesise
 
 MARGIN = 0.015
@@ -24,7 +24,7 @@ Mask = Float[Tensor, "1 h w"]
 
 
 def heal(
-    surface: Surface,
+    material: Material,
     hole: Mask,
     *,
     wraps: bool = False,
@@ -32,32 +32,46 @@ def heal(
     unusable: Mask | None = None,
     trust: float = 0.0,
     quick: bool = False,
-) -> Surface:
+) -> Material:
     """A copy in which `hole` continues its surroundings. Nothing is copied from it, nor from what is `unusable`.
 
-    Both are 1 or 0, and of any size over the surface. `Task` explains `trust` and `quick`.
+    Both are 1 or 0, and of any size over the material. `Task` explains `trust` and `quick`.
     """
-    result = surface.map(torch.clone)
+    result = material.map(torch.clone)
     if not hole.any():
         return result
-    if min(surface.size) < MIN_SIDE:
-        rows, columns = surface.size
+    if min(material.size) < MIN_SIDE:
+        rows, columns = material.size
         raise UserError(f"{columns} × {rows} is too small to heal: each side needs {MIN_SIDE} pixels")
-    grid = fit_size(surface.size, min(_GRID, max(surface.size)))
+    grid = fit_size(material.size, min(_GRID, max(material.size)))
     inside, side = resize(hole, grid)[0].numpy() > 0, math.sqrt(math.prod(grid))
     radius = np.clip((1.7 * float(distance_to(~inside).max()) + 2 * margin * max(grid)) / side, *_RADII)
+    changeable = torch.from_numpy(distance_to(inside, wraps=wraps) <= margin * max(grid)).float()[None]
     task = Task(
         replace=hole,
-        radius=radius * math.sqrt(math.prod(surface.size)),
-        changeable=torch.from_numpy(distance_to(inside, wraps=wraps) <= margin * max(grid)).float()[None],
+        radius=radius * math.sqrt(math.prod(material.size)),
+        changeable=changeable,
         unusable=hole if unusable is None else torch.maximum(resize(unusable, grid), resize(hole, grid)),
         trust=trust,
         quick=quick,
         wraps=wraps,
         source_wraps=wraps,
     )
-    synthesise(result, surface, task)
+    synthesise(result, material, task)
+    if "height" in material.extras:
+        return result.with_extras(height=_mended_height(material.extras["height"], result.normal, changeable, wraps))
     return result
+
+
+def _mended_height(height: Mask, normal: Float[Tensor, "3 h w"], changed: Mask, wraps: bool) -> Mask:
+    """Where the maps have `changed`, the integral of their normals, bent to meet the `height` around it."""
+    integral, size = height_from_normals(normal, periodic=wraps), (height.shape[1], height.shape[2])
+    gap = resize(height - integral, (changed.shape[1], changed.shape[2]))
+    bend = gap * (1 - changed)
+    for sigma in max(changed.shape) / np.geomspace(4, 256, 40):
+        bend = gap.lerp(blur(bend, sigma, wraps=wraps), changed)
+    share = resize(blur(changed, 1, wraps=wraps).mul_(2).clamp_max_(1), size)
+    return height.lerp(integral + resize(bend, size), share)
 
 
 def distance_to(region: np.ndarray, *, wraps: bool = False) -> Float[np.ndarray, "h w"]:

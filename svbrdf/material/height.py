@@ -1,12 +1,10 @@
 """Height from normals: the surface whose slopes fit them best, in the least-squares sense.
 
 That surface solves Poisson's equation, ∇²z = div(slopes). A cosine transform diagonalises ∇² when the edges
-are free, and a Hartley transform when they wrap. Both are real, so the solver works in place on one array.
+are free, and a Fourier transform when they wrap.
 """
 
-import math
-from collections.abc import Callable
-
+import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor
@@ -25,6 +23,8 @@ def height_from_normals(normal: Float[Tensor, "3 h w"], *, periodic: bool = Fals
     By default the edges are free, so nothing bends to meet the opposite edge. With `periodic` the height
     wraps, and the mean slope, which no wrapping surface has, is left out.
     """
+    from scipy import fft
+
     device, normal = normal.device, normal.cpu()
     rows, columns = normal.shape[-2:]
     field = torch.zeros(rows, columns, dtype=torch.promote_types(normal.dtype, torch.float32))
@@ -32,13 +32,13 @@ def height_from_normals(normal: Float[Tensor, "3 h w"], *, periodic: bool = Fals
     _add_divergence(field, normal[0], normal[2], -1, periodic)
     _add_divergence(field.T, normal[1].T, normal[2].T, 1, periodic)
 
-    forward, inverse = (_hartley, _hartley) if periodic else (_cosine, _inverse_cosine)
-    _transform(field, forward)
-    across, down = _eigenvalues(columns, periodic), _eigenvalues(rows, periodic)
-    for block in row_bands(field.shape):
-        field[block] /= (down[block, None] + across).to(field.dtype)
-    field[0, 0] = 0
-    _transform(field, inverse)
+    # The lowest frequencies are divided by 1e-6 and less, which would magnify float32's rounding.
+    spectrum = (fft.rfft2 if periodic else fft.dctn)(field.double().numpy(), overwrite_x=True)
+    across, down = _eigenvalues(columns, periodic)[: spectrum.shape[1]], _eigenvalues(rows, periodic)
+    for block in row_bands(spectrum.shape):
+        spectrum[block] /= np.minimum(down[block, None] + across, -1e-30)
+    spectrum[0, 0] = 0
+    field[:] = torch.from_numpy((fft.irfft2 if periodic else fft.idctn)(spectrum, s=field.shape, overwrite_x=True))
     return field.mul_(2 / max(rows, columns))[None].to(device)
 
 
@@ -90,42 +90,6 @@ def _add_divergence(field: Tensor, lean: Tensor, normal_z: Tensor, sign: int, pe
         field[block] += rise - rise.roll(1, 1)
 
 
-def _eigenvalues(count: int, periodic: bool) -> Tensor:
+def _eigenvalues(count: int, periodic: bool) -> np.ndarray:
     """Of the second difference. As 2 cos - 2, the lowest would cancel to nothing."""
-    half_angle = torch.arange(count, dtype=torch.float64) * (math.pi / count / (1 if periodic else 2))
-    return -4 * half_angle.sin() ** 2
-
-
-def _transform(field: Tensor, along_rows: Callable[[Tensor], Tensor]) -> None:
-    for view in (field, field.T):
-        for block in row_bands(view.shape):
-            # The lowest frequencies are divided by 1e-6 and less, which would magnify float32's rounding.
-            view[block] = along_rows(view[block].to(torch.float64, memory_format=torch.contiguous_format))
-
-
-def _hartley(rows: Tensor) -> Tensor:
-    """Its own inverse."""
-    half = torch.fft.rfft(rows, norm="ortho")
-    mirrored = (half.real + half.imag)[:, 1 : (rows.shape[1] + 1) // 2].flip(1)
-    return torch.cat([half.real - half.imag, mirrored], dim=1)
-
-
-def _cosine(rows: Tensor) -> Tensor:
-    """DCT-II by one real FFT of the same length: even samples, then odd ones backwards (Makhoul 1980)."""
-    count = rows.shape[1]
-    half = torch.fft.rfft(torch.cat([rows[:, ::2], rows[:, 1::2].flip(1)], dim=1)) * _twiddle(count)
-    return torch.cat([half.real, -half.imag[:, 1 : (count + 1) // 2].flip(1)], dim=1)
-
-
-def _inverse_cosine(spectrum: Tensor) -> Tensor:
-    count = spectrum.shape[1]
-    upper = torch.cat([torch.zeros_like(spectrum[:, :1]), spectrum[:, (count + 1) // 2 :].flip(1)], dim=1)
-    half = torch.complex(spectrum[:, : count // 2 + 1], -upper) * _twiddle(count).conj()
-    even, odd = torch.fft.irfft(half, count).split([(count + 1) // 2, count // 2], dim=1)
-    rows = torch.empty_like(spectrum)
-    rows[:, ::2], rows[:, 1::2] = even, odd.flip(1)
-    return rows
-
-
-def _twiddle(count: int) -> Tensor:
-    return torch.exp(-0.5j * math.pi / count * torch.arange(count // 2 + 1, dtype=torch.float64))
+    return -4 * np.sin(np.arange(count) * (np.pi / count / (1 if periodic else 2))) ** 2

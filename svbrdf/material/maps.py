@@ -15,6 +15,8 @@ DARK = 0.01
 """Added to a linear colour before a logarithm or a ratio, which would blow up at black."""
 MAP_NAMES = ("normal", "diffuse", "roughness", "specular")
 MAP_CHANNELS = (3, 3, 1, 3)
+MASK = "mask of edit "
+"""Begins the names of the extras in which the masks of edits move along with the maps."""
 
 
 def unit(vector: Float[Tensor, "*batch 3 h w"]) -> Float[Tensor, "*batch 3 h w"]:

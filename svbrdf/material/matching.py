@@ -10,9 +10,9 @@ from jaxtyping import Bool, Float
 from torch import Tensor
 
 from svbrdf.material.height import height_from_normals
-from svbrdf.material.maps import Material, unit
+from svbrdf.material.maps import Material
 from svbrdf.material.pattern import appearance
-from svbrdf.material.resampling import Size, blur, resize
+from svbrdf.material.resampling import Size, blur
 
 CORE = 3
 """In working pixels: every patch covers at least this much around its centre."""
@@ -25,12 +25,12 @@ _FAINT = 1e-5
 
 def describe(material: Material, size: Size, known: Bool[np.ndarray, "h w"], radius: int) -> Float[np.ndarray, "6 h w"]:
     """The features at the working `size`: `appearance`, less a faint broad level, and the depth of crevices."""
-    normal, *others = (resize(image, size) for image in material.maps)
-    fields, weight = appearance(Material(unit(normal), *others), max(size)), torch.from_numpy(known).float()[None]
+    material = material.resized(size)
+    fields, weight = appearance(material, max(size)), torch.from_numpy(known).float()[None]
     mean = (fields * weight).sum((1, 2), keepdim=True) / weight.sum().clamp_min(1)
     level = (blur((fields - mean) * weight, radius / 2)) / (blur(weight, radius / 2) + 1e-3)
     fields = torch.lerp(level, fields - mean, weight)
-    height = height_from_normals(unit(normal)) * (max(size) / 2)  # in pixels
+    height = height_from_normals(material.normal) * (max(size) / 2)  # in pixels
     depth = np.zeros(size, np.float32)
     # A narrow joint counts in full, and the wide ground between stones by half.
     for width in (2 * max(2, radius // 6) + 1, 2 * max(3, radius // 2) + 1):

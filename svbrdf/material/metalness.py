@@ -1,16 +1,18 @@
 """From diffuse and specular to base colour and metalness, which most programs take."""
 
+from dataclasses import replace
+
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.color import luminance
-from svbrdf.material.maps import DIELECTRIC_SPECULAR, Material
+from svbrdf.material.maps import DARK, DIELECTRIC_SPECULAR, Material
 
 # Reflectances at normal incidence: glass and plastic reach the first, and diamond (n = 2.42) the second.
 _COMMON_DIELECTRIC, _BRIGHTEST_DIELECTRIC = 0.05, 0.17
 # Just past 0.08, where the engines' sliders for dielectrics end. Libraries' dark steels lie at 0.09 to 0.16.
-_DARKEST_METAL = 0.085
+DARKEST_METAL = 0.085
 # Less than the first level of 8-bit sRGB.
 _BLACK = 2e-4
 # More than 8-bit storage moves 0.04.
@@ -39,7 +41,7 @@ def to_metalness(
         limit = (excess > _ROUNDING).to(root.dtype)
     else:
         tinted = (strongest > 2 * weakest) & (strongest > _COMMON_DIELECTRIC)  # No dielectric's highlight is.
-        unlike_dielectric = tinted | (strongest > _DARKEST_METAL)
+        unlike_dielectric = tinted | (strongest > DARKEST_METAL)
         # Squared, so that 0.08 allows a metalness of only 0.06.
         limit = ((strongest - _COMMON_DIELECTRIC) / (_BRIGHTEST_DIELECTRIC - _COMMON_DIELECTRIC)).clamp(0, 1) ** 2
     is_metal = (diffuse.amax(-3, keepdim=True) < _BLACK) & unlike_dielectric
@@ -49,13 +51,22 @@ def to_metalness(
     return base_color.clamp_(0, 1), m
 
 
+def metal_color(color: Float[Tensor, "3 h w"]) -> Float[Tensor, "3 h w"]:
+    """The nearest base colour that a bare metal could have: of this hue, with a luminance from 0.5, as iron's."""
+    color, wanted = color + DARK, torch.maximum(luminance(color), 0.5 + 0.3 * luminance(color))
+    color *= torch.minimum(wanted / luminance(color), 1 / color.amax(0))
+    # A deep red or blue cannot get so bright without paling.
+    return color.lerp(torch.ones(()), ((wanted - luminance(color)) / (1 - luminance(color) + 1e-6)).clamp(0, 1))
+
+
 def shift_base_color(material: Material, change: Tensor, metalness: Tensor) -> Material:
     """What base colour and metalness cannot express, such as a dielectric's own reflectance, stays as it is."""
     diffuse = (material.diffuse + change * (1 - metalness)).clamp_(0, 1)
-    return Material(material.normal, diffuse, material.roughness, (material.specular + change * metalness).clamp_(0, 1))
+    return replace(material, diffuse=diffuse, specular=(material.specular + change * metalness).clamp_(0, 1))
 
 
 def through_metalness(material: Material, *, authored: bool = False) -> Material:
     """What a program that is given base colour and metalness shows."""
     base_color, metalness = to_metalness(material, authored=authored)
-    return Material.from_metalness(material.normal, base_color, material.roughness, metalness)
+    shown = Material.from_metalness(material.normal, base_color, material.roughness, metalness)
+    return replace(shown, extras=material.extras)

@@ -16,12 +16,15 @@ _SLICES = (0, 1), (1, 1), (1, 0), (1, -1)
 """(down, across) of each line through a pixel. It is followed both ways."""
 _GROWTH = 1.6
 """From each distance that is looked at to the next."""
+_HOLLOWS, _DEEPENING = 0.6, 50
+"""The light that should reach the deepest fiftieth of a surface, and the highest power that is taken to get there."""
 
 
 @torch.no_grad()
 def ambient_occlusion(height: Float[Tensor, "1 h w"], *, periodic: bool | None = None) -> Float[Tensor, "1 h w"]:
     """The part of an even sky's light that reaches each pixel: 1 on a plane, however it leans, and less in hollows.
 
+    Normals miss a joint's steep walls, so their height is too shallow to shade it. The result is therefore deepened.
     `height` is in surface units. With `periodic` the result wraps; by default it does if the height does.
     """
     periodic = image_wraps(height, expected=True) if periodic is None else periodic
@@ -52,4 +55,7 @@ def ambient_occlusion(height: Float[Tensor, "1 h w"], *, periodic: bool | None =
             # Cosine-weighted, a horizon of θ all round leaves cos² θ = (1 + cos 2θ) / 2. Here 2θ is both sides' sum.
             closed = horizon(band, down, across).add_(horizon(band, -down, -across)).clamp_min_(0)
             result[0, band] += closed.cos_().add_(1)
-    return result.div_(2 * len(_SLICES)).to(height.device)
+    result /= 2 * len(_SLICES)
+    hollows = result.flatten()[:: 1 + result.numel() // 100_003].quantile(0.02).clamp(1e-3, 1 - 1e-6).item()
+    deepened = result.pow(min(math.log(_HOLLOWS, hollows), _DEEPENING)).clamp_min_(_HOLLOWS**1.5)
+    return torch.minimum(result, deepened).to(height.device)

@@ -11,9 +11,10 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.material.maps import DARK, Material, unit
+from svbrdf.material.maps import DARK, MAP_CHANNELS, MAP_NAMES, Material, unit
 from svbrdf.material.resampling import Size, blur, resize
-from svbrdf.material.surface import Surface
+
+_COLORS = "diffuse", "specular"
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Patch:
     """The part of the difference in level along it that is evened out."""
 
 
-def paste(target: Surface, source: Surface, patch: Patch, scale: tuple[float, float]) -> None:
+def paste(target: Material, source: Material, patch: Patch, scale: tuple[float, float]) -> None:
     """In place. `scale` is the pixels to a working pixel."""
     start, origin, size = [], [], []
     for axis, side in enumerate(patch.alpha.shape[1:]):
@@ -42,10 +43,10 @@ def paste(target: Surface, source: Surface, patch: Patch, scale: tuple[float, fl
         origin.append(round(there + here) - end if patch.turned else round(there - here) + first)
     old = target.map(lambda image: _taken(image, start, size))
     if max(scale) > 1:
-        origin = _aligned(old.material, source.material, origin, patch, math.ceil(max(scale)))
+        origin = _aligned(old, source, origin, patch, math.ceil(max(scale)))
     new = source.map(lambda image: _taken(image, origin, size, turned=patch.turned))
     if patch.turned:
-        new.material.normal[:2].neg_()
+        new.normal[:2].neg_()
     if patch.levelling > 0.05:
         _match_levels(new, old, patch.seam, patch.levelling)
 
@@ -54,7 +55,7 @@ def paste(target: Surface, source: Surface, patch: Patch, scale: tuple[float, fl
     alpha = alpha.sub_(0.5).mul_(1.5 if max(scale) < 2 else 2).add_(0.5).clamp_(0, 1)
     for image, before, after in zip(target.images, old.images, new.images, strict=True):
         mixed = torch.lerp(before, after, alpha, out=after)
-        mixed = torch.where(alpha > 0, unit(mixed), before) if image is target.material.normal else mixed
+        mixed = torch.where(alpha > 0, unit(mixed), before) if image is target.normal else mixed
         for in_image, in_piece in _parts(image, start, size):
             image[in_image] = mixed[in_piece]
 
@@ -100,21 +101,19 @@ def _aligned(old: Material, source: Material, origin: list[int], patch: Patch, r
     return [at + (reach - by if patch.turned else by - reach) for at, by in zip(origin, shift, strict=True)]
 
 
-def _match_levels(new: Surface, old: Surface, seam: Float[Tensor, "1 n m"], part: float) -> None:
+def _match_levels(new: Material, old: Material, seam: Float[Tensor, "1 n m"], part: float) -> None:
     """Bring `new` to the level of `old` along the seam, in place. Colours are scaled, and the rest is shifted."""
     size: Size = seam.shape[1], seam.shape[2]
-    pairs = [pair for pair in zip(old.images, new.images, strict=True) if pair[1] is not new.mask]
-    colors = [after is new.material.diffuse or after is new.material.specular for _, after in pairs]
     gaps = []
-    for pair, is_color in zip(pairs, colors, strict=True):
-        one, other = (resize(image, size) for image in pair)
-        gaps.append(((one + DARK) / (other + DARK)).clamp_min(1e-3).log() if is_color else one - other)
-    changes = (part * _spread(torch.cat(gaps), seam)).split([len(gap) for gap in gaps])
-    for (_, after), change, is_color in zip(pairs, changes, colors, strict=True):
-        for plane, small in zip(after, change.clamp(-1, 1).expm1() if is_color else change, strict=True):
+    for name, before, after in zip(MAP_NAMES, old.maps, new.maps, strict=True):
+        one, other = resize(before, size), resize(after, size)
+        gaps.append(((one + DARK) / (other + DARK)).clamp_min(1e-3).log() if name in _COLORS else one - other)
+    changes = (part * _spread(torch.cat(gaps), seam)).split(MAP_CHANNELS)
+    for name, after, change in zip(MAP_NAMES, new.maps, changes, strict=True):
+        for plane, small in zip(after, change.clamp(-1, 1).expm1() if name in _COLORS else change, strict=True):
             large = torch.from_numpy(cv2.resize(small.numpy(), new.size[::-1]))
-            plane += large.mul_(plane + DARK) if is_color else large
-        if after is not new.height and after is not new.material.normal:
+            plane += large.mul_(plane + DARK) if name in _COLORS else large
+        if name != "normal":
             after.clamp_(0, 1)
 
 

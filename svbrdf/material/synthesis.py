@@ -18,10 +18,10 @@ from torch import Tensor
 
 from svbrdf.errors import UserError
 from svbrdf.material.cutting import cheapest_cuts
+from svbrdf.material.maps import Material
 from svbrdf.material.matching import CORE, Exemplar, Match, describe, square
 from svbrdf.material.pasting import Patch, paste
 from svbrdf.material.resampling import Size, resize
-from svbrdf.material.surface import Surface
 
 MIN_SIDE = 16
 _RADIUS = 40
@@ -59,7 +59,7 @@ class Task:
 
 
 @torch.no_grad()
-def synthesise(target: Surface, source: Surface, task: Task) -> None:
+def synthesise(target: Material, source: Material, task: Task) -> None:
     """Change `target` in place. `source` has the same scale, and shares no memory with it."""
     side = math.sqrt(math.prod(source.size))
     scale = min(max(task.radius / _RADIUS, side / _WORKING_SIDES[1]), side / _WORKING_SIDES[0])
@@ -76,7 +76,7 @@ def synthesise(target: Surface, source: Surface, task: Task) -> None:
 class _Plan:
     """The target at the working size. Its arrays wrap; one that should not has a margin that cannot change."""
 
-    def __init__(self, target: Surface, source: Surface, task: Task, scale: float) -> None:
+    def __init__(self, target: Material, source: Material, task: Task, scale: float) -> None:
         self.task, self.patches = task, list[Patch]()
         self.size, self.source_size = ((round(h / scale), round(w / scale)) for h, w in (target.size, source.size))
         widest = (min(*self.size, *self.source_size) - 1) // 2
@@ -88,7 +88,7 @@ class _Plan:
             valid[[0, -1]] = valid[:, [0, -1]] = False
         if not valid.any():
             raise _nothing_to_copy()
-        features = describe(source.material, self.source_size, valid, radius)
+        features = describe(source, self.source_size, valid, radius)
         self.exemplar = Exemplar(
             self._padded(features, task.source_wraps), self._padded(valid, task.source_wraps), radius
         )
@@ -98,7 +98,7 @@ class _Plan:
         todo = _region(task.replace, self.size)
         todo = _grown(todo, 1, task.wraps) if scale > 1 else todo
         free = _region(task.changeable, self.size, default=True) | _grown(todo, 1, task.wraps)
-        features = describe(target.material, self.size, ~todo | (task.trust > 0), radius)
+        features = describe(target, self.size, ~todo | (task.trust > 0), radius)
         self.features, self.todo = self._padded(features, task.wraps), self._padded(todo, task.wraps)
         self.present = self._padded(np.ones(self.size, np.float32), task.wraps)
         self.free = self._padded(np.maximum(cv2.blur(free.astype(np.float32), (3, 3)) * free, todo), task.wraps)

@@ -3,18 +3,21 @@
 import logging
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from svbrdf.devices import check_memory
 from svbrdf.errors import UserError
-from svbrdf.material.maps import Material, row_bands
+from svbrdf.material.evening import even_for_tiling, even_out, remove_bands
+from svbrdf.material.maps import Material, fit_size
 from svbrdf.material.pattern import Pattern, appearance, find_pattern
 from svbrdf.material.resampling import Size, blur
-from svbrdf.material.seams import MARGIN, both_ways_neighbours, close_borders, maps_wrap
-from svbrdf.material.surface import Surface
+from svbrdf.material.seams import both_ways_neighbours, image_wraps, maps_wrap
 from svbrdf.material.synthesis import MIN_SIDE, Task, synthesise
 from svbrdf.material.turning import slant, turn
-from svbrdf.material.window import Window, choose_window
+from svbrdf.material.warping import rectangle, sides, warped
+from svbrdf.material.window import choose_window
 
 logger = logging.getLogger(__name__)
 
@@ -40,66 +43,70 @@ def check_tileable(size: Size, name: object = "the material") -> None:
         raise UserError(f"{name}: a tile may be {_LONGEST_SIDE} pixels long, not {max(size)}: give --size or --square")
 
 
-def make_tileable(material: Material) -> Material:
-    """A material of the same size that wraps. Its middle stays as it is; `finish` may crop, and does more."""
+def make_tile(material: Material, size: Size, *, extend: float, straighten: bool, whole: bool) -> tuple[Material, Kept]:
+    """A tile of `size`, which shows `extend` times as much as the material. Of a `whole` one nothing is cut off.
+
+    The height stays only if the material tiled already. Any other is to be integrated from the new normals.
+    """
+    single = fit_size(size, round(max(size) / extend))
     check_tileable(material.size)
-    source = Surface(material.map(lambda image: image.detach().to("cpu", torch.float32, copy=True)))
-    pattern = find_pattern(source.material)
-    if pattern.period is not None:
-        # Cut off what is more than whole periods, and stretch the margins to make up for it.
-        rows, columns = pattern.size
-        supports = pattern.support.sum(0)[:, columns], pattern.support.sum(0)[rows]
-        for axis, support in enumerate(supports):
-            parts = torch.linspace(0, MARGIN / 2, 41)
-            places = ((2 - parts) * pattern.size[axis]).round().long()
-            excess = parts[(support[places] - 3 * parts).argmax()].item() * source.size[axis]
-            source = _with_margins_moved(source, axis, excess / 2, -excess / 2)
-    tile = _mended(Surface(close_borders(source.material)), MARGIN - 0.02)
-    for axis in (0, 1):
-        shift = _calmest_border(tile.material, axis, max(1, tile.size[axis] // (80 if pattern.period else 10)))
-        tile = _with_margins_moved(tile, axis, shift, shift)
-    return tile.material.to(material.device)
+    check_tileable(size)
+    check_tileable(single, f"the tile that would be extended {extend:g} times to this size")
+    check_memory(4 * 2 * 12 * math.prod(size), f"a tile of {size[1]} × {size[0]}")
+    pattern = find_pattern(material)
+    tiles = _tiles_already(material, pattern)
+    if not (tiles and extend == 1 and image_wraps(material.extras.get("height", material.roughness), expected=True)):
+        material = material.with_extras(height=None)
+    if tiles:
+        tile, kept = even_out(material, wraps=True).resized(single, grow="cubic", wraps=True), (1.0, 1.0)
+    else:
+        material = even_for_tiling(material, pattern)
+        tile, kept = (
+            (_mended(material, single), (1.0, 1.0))
+            if whole
+            else _cut(material, pattern, single, straighten, extend == 1)
+        )
+        remove_bands(tile, pattern.period)
+    if extend == 1:
+        return tile, kept
+    return _extended(tile, size, regular=pattern.period is not None), (extend, extend)
 
 
-def tiles_already(material: Material, pattern: Pattern) -> bool:
+def _tiles_already(material: Material, pattern: Pattern) -> bool:
     """A border that merely shows no step is not enough: it may lie within a brick of the wrong length."""
     return both_ways_neighbours(material.normal[:2], material.diffuse, material.specular, material.roughness) or (
         maps_wrap(material) and pattern.fits_whole
     )
 
 
-def make_tile(surface: Surface, pattern: Pattern, size: Size, *, straighten: bool, fill: bool) -> tuple[Surface, Kept]:
-    """A tile of a surface that does not wrap, at the scale at which all of it would have `size`.
-
-    With `fill`, a tile that shows only a part is enlarged to `size`.
-    """
+def _cut(material: Material, pattern: Pattern, size: Size, straighten: bool, fill: bool) -> tuple[Material, Kept]:
+    """A tile at the scale at which all of the material would have `size`; or with `fill`, enlarged to `size`."""
     # A sliver has too few pixels at the pattern's size for a window to be chosen.
-    whole = min(pattern.size) < MIN_SIDE or (pattern.period is None and _is_plain(surface.material))
-    window = None if whole else choose_window(surface.material, pattern)
-    if straighten and window and not window.fits and abs(degrees := slant(surface.material)) > _SLANT:
-        logger.info("turned by %.1f° to straighten its lines; --rotate chooses another angle", -degrees)
-        surface = turn(surface, -degrees, wraps=False)
-        return make_tile(surface, find_pattern(surface.material), size, straighten=False, fill=fill)
-    if window is None:
-        return _mended(surface.resized(size, wraps=False)), (1.0, 1.0)
+    if min(pattern.size) < MIN_SIDE or (pattern.period is None and _is_plain(material)):
+        return _mended(material, size), (1.0, 1.0)
+    window = choose_window(material, pattern)
+    if straighten and not window.fits and abs(degrees := slant(material)) > _SLANT:
+        logger.info("turned by %.1f° to straighten its lines", -degrees)
+        material = turn(material, -degrees, wraps=False)
+        return _cut(material, find_pattern(material), size, False, fill)
 
-    sides = torch.tensor(surface.size[::-1])
-    across, down = (torch.stack([window.across, window.down]).mul(sides).norm(dim=1) / sides).tolist()
+    corners = window.corners(material.size)
+    across, down = (np.linalg.norm(sides(corners), axis=1) / material.size[::-1]).tolist()
     if not fill:
         size = max(MIN_SIDE, round(down * size[0])), max(MIN_SIDE, round(across * size[1]))
     elif (stretch := max(across / down, down / across) - 1) > _STRETCH:
         logger.warning("whole periods fit only with a stretch of %.0f%%: frame more of the pattern", 100 * stretch)
-    surface = _cut_out(surface, window, size)
-    surface = _mended(surface, size=size)
-    return _with_calm_border(surface), (across, down)
+    columns, rows = ((1 + window.spare) * torch.tensor(size[::-1])).long().tolist()
+    source = warped(material, corners, (rows, columns), onto=rectangle(0, 0, size[1], size[0]))
+    return _with_calm_border(_mended(source, size, crop=True)), (across, down)
 
 
-def extend(tile: Surface, size: Size, *, regular: bool = False) -> Surface:
+def _extended(tile: Material, size: Size, *, regular: bool) -> Material:
     """A larger tile of `size` at the same scale. A pattern is stretched a little, to whole periods.
 
     `regular` says that the tile was cut from a pattern, of which it may hold just one period.
     """
-    pattern = find_pattern(tile.material)
+    pattern = find_pattern(tile)
     single = regular and pattern.period is None
     grown = [
         old * round(new / old) if single else _whole_periods(pattern, axis, old, new)
@@ -118,12 +125,12 @@ def extend(tile: Surface, size: Size, *, regular: bool = False) -> Surface:
     )
     if not single:
         synthesise(result, tile, task)
-    return _with_calm_border(result.resized(size, wraps=True).with_height_times(max(tile.size) / max(grown)))
+    return _with_calm_border(result.resized(size, grow="cubic", wraps=True))
 
 
-def _mended(source: Surface, margin: float = _RADIUS + 0.05, size: Size | None = None) -> Surface:
-    """`source`, or its top left `size`, with patches of it laid over the seam that the borders make."""
-    size = size or source.size
+def _mended(source: Material, size: Size, *, crop: bool = False) -> Material:
+    """`source` resized to `size`, or its top left with `crop`, with patches of it laid over the borders' seam."""
+    source, margin = source if crop else source.resized(size, grow="cubic"), _RADIUS + 0.05
     tile = source.map(lambda image: image[:, : size[0], : size[1]].clone(memory_format=torch.contiguous_format))
     task = Task(
         replace=_frame(size, 1, 1),
@@ -133,7 +140,7 @@ def _mended(source: Surface, margin: float = _RADIUS + 0.05, size: Size | None =
         wraps=True,
     )
     synthesise(tile, source, task)
-    return tile.with_height_times(max(source.size) / max(size))
+    return tile
 
 
 def _frame(size: Size, rows: int, columns: int) -> Tensor:
@@ -142,27 +149,9 @@ def _frame(size: Size, rows: int, columns: int) -> Tensor:
     return frame
 
 
-def _cut_out(surface: Surface, window: Window, size: Size) -> Surface:
-    """The window resampled to `size`, followed by its spare margin."""
-    spare_columns, spare_rows = (window.spare * torch.tensor(size[::-1])).long().tolist()
-    # Interpolation alone would alias where the tile has fewer pixels than the window.
-    shrink = max(size[0] / window.down[1].item() / surface.size[0], size[1] / window.across[0].item() / surface.size[1])
-    if shrink < 1:
-        surface = surface.resized((round(shrink * surface.size[0]), round(shrink * surface.size[1])), wraps=False)
-    sides = torch.tensor(surface.size[::-1])
-    s, t = (
-        (torch.arange(side + spare) + 0.5) / side for side, spare in ((size[1], spare_columns), (size[0], spare_rows))
-    )
-    places = torch.empty(len(t), len(s), 2)
-    for band in row_bands(places.shape):
-        places[band] = window.points(s, t[band, None]) * sides - 0.5
-    jacobian = torch.stack([window.across / size[1], window.down / size[0]], 1) * sides[:, None]
-    return surface.warped(places, jacobian, wraps=False)
-
-
-def _with_calm_border(tile: Surface) -> Surface:
+def _with_calm_border(tile: Material) -> Material:
     """Rolled a little, in place."""
-    shifts = [-_calmest_border(tile.material, axis, max(1, tile.size[axis] // 12)) for axis in (0, 1)]
+    shifts = [-_calmest_border(tile, axis, max(1, tile.size[axis] // 12)) for axis in (0, 1)]
     for image in tile.images:
         image.copy_(image.roll(shifts, (1, 2)))
     return tile
@@ -178,20 +167,6 @@ def _calmest_border(tile: Material, axis: int, reach: int) -> int:
     jumps = torch.stack([each / (each.mean() + 1e-4) for each in steps]).amax(0)
     near = torch.arange(-reach, reach + 1)
     return int(near[(jumps[near].clamp_min(1) + 0.015 * near.abs()).argmin()])
-
-
-def _with_margins_moved(surface: Surface, axis: int, first: float, last: float) -> Surface:
-    """The two ends show what lay so many pixels further on. The margins stretch, and the middle stays."""
-    if not first:
-        return surface
-    side, margin = surface.size[axis], int(MARGIN * surface.size[axis])
-    lines = [torch.arange(length, dtype=torch.float32) for length in surface.size]
-    from_end = (1 - torch.stack([lines[axis], side - 1 - lines[axis]]) / margin).clamp_min(0)
-    lines[axis] += first * from_end[0] + last * from_end[1]
-    moved = surface.warped(torch.stack(torch.meshgrid(*lines[::-1], indexing="xy"), -1), torch.eye(2), wraps=True)
-    for old, new in zip(surface.images, moved.images, strict=True):
-        new.narrow(1 + axis, margin, side - 2 * margin).copy_(old.narrow(1 + axis, margin, side - 2 * margin))
-    return moved
 
 
 def _whole_periods(pattern: Pattern, axis: int, side: int, wanted: int) -> int:

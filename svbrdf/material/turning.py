@@ -1,6 +1,5 @@
 """Turning a material with its normals, and finding the angle at which its lines run."""
 
-import math
 from contextlib import suppress
 
 import cv2
@@ -12,37 +11,39 @@ from svbrdf.material.healing import heal
 from svbrdf.material.maps import Material
 from svbrdf.material.pattern import SIZE, appearance, equalised
 from svbrdf.material.resampling import blur
-from svbrdf.material.surface import Surface
+from svbrdf.material.warping import rectangle, warped
 
 _STRAIGHT = 7.0
 """How many times the power at one angle exceeds that at the angles around, for lines that run straight."""
 
 
 @torch.no_grad()
-def turn(surface: Surface, degrees: float, *, wraps: bool) -> Surface:
+def turn(material: Material, degrees: float, *, wraps: bool) -> Material:
     """Anticlockwise, at the same scale. Quarter turns are exact, and swap the sides.
 
-    The corners that any other angle leaves empty come from the next tile if the surface `wraps`, and else are healed.
+    The corners that any other angle leaves empty come from the next tile if the material `wraps`, and else are healed.
     """
     quarters = round(degrees / 90)
     if quarters % 4:
-        surface = surface.map(lambda image: image.rot90(quarters, (1, 2)).clone(memory_format=torch.contiguous_format))
-        lean = surface.material.normal[:2]
+        material = material.map(
+            lambda image: image.rot90(quarters, (1, 2)).clone(memory_format=torch.contiguous_format)
+        )
         for _ in range(quarters % 4):
-            lean.copy_(torch.stack([-lean[1], lean[0]]))
-    angle = math.radians(degrees - 90 * quarters)
-    if not angle:
-        return surface
-    jacobian = torch.tensor([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
-    middle = (torch.tensor(surface.size[::-1]) - 1) / 2
-    x, y = (torch.arange(side) - at for side, at in zip(surface.size[::-1], middle, strict=True))
-    places = x[:, None] * jacobian[:, 0] + (y[:, None, None] * jacobian[:, 1] + middle)
-    surface = surface.warped(places, jacobian, wraps=wraps)
+            material.normal[:2] = torch.stack([-material.normal[1], material.normal[0]])
+    if degrees == 90 * quarters:
+        return material
+    rows, columns = material.size
+    rotation = cv2.getRotationMatrix2D((columns / 2, rows / 2), 90 * quarters - degrees, 1)
+    quad = cv2.transform(rectangle(0, 0, columns, rows)[None], rotation)[0]
+    material = warped(material, quad, material.size, wraps=wraps)
     if not wraps:
+        shown = cv2.warpAffine(
+            np.ones(material.size, np.float32), rotation, (columns, rows), flags=cv2.WARP_INVERSE_MAP
+        )
         # A sliver has too little to copy from, and keeps the mirror images that the warp put there.
         with suppress(UserError):
-            return heal(surface, (places.sub_(middle).abs_() > middle + 0.5).any(-1)[None].float(), margin=0.04)
-    return surface
+            return heal(material, 1 - torch.from_numpy(shown)[None], margin=0.04)
+    return material
 
 
 def slant(material: Material) -> float:

@@ -11,6 +11,7 @@ from torch import Tensor
 from svbrdf.material.maps import Material
 from svbrdf.material.pattern import REGULAR, TRUSTED, Pattern, appearance, equalised, overlap
 from svbrdf.material.resampling import blur
+from svbrdf.material.warping import Quad, rectangle
 
 _SHORTEST = 0.4
 """Of a side. One period of a pattern that shows just under two is half of it."""
@@ -38,6 +39,10 @@ class Window:
     spare: Float[Tensor, "2"]
     fits: bool = False
     """Whether both sides are whole periods of a pattern, with hardly a change of its shape."""
+
+    def corners(self, size: tuple[int, int]) -> Quad:
+        """In a material of this size."""
+        return self.points(*torch.from_numpy(rectangle(0, 0, 1, 1)).T).numpy() * size[::-1]
 
     def points(self, s: Tensor, t: Tensor) -> Float[Tensor, "... 2"]:
         """The window is centred on the material."""
@@ -112,7 +117,7 @@ def _sides(match: Float[Tensor, "2 h w"]) -> tuple[Float[Tensor, "n 2"], Float[T
 
 
 def _spare(across: Float[Tensor, "*batch 2"], down: Float[Tensor, "*batch 2"]) -> Float[Tensor, "*batch 2"]:
-    """The most that fits into the material, when each side leaves the other's lean its due."""
+    """The spare of the largest skewed window that fits into the material."""
     room = torch.stack(
         torch.broadcast_tensors(
             (1 - down[..., 0].abs() * (1 + _SPARE[2])) / across[..., 0],

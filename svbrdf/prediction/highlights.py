@@ -4,6 +4,8 @@ Under a highlight the network finds the colour, but little grain. So the place i
 as much of the healed grain is added as the prediction lacks. What the photo did show, such as print, stays.
 """
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import torch
@@ -14,7 +16,6 @@ from svbrdf.errors import UserError
 from svbrdf.material import Material, fit_size, unit
 from svbrdf.material.healing import distance_to, heal
 from svbrdf.material.resampling import blur, resize, spread
-from svbrdf.material.surface import Surface
 
 Field = Float[Tensor, "1 h w"]
 
@@ -52,14 +53,19 @@ def hidden_region(photos: Float[Tensor, "n 3 h w"], shine: Field, *, whole: bool
     return region
 
 
-def heal_highlight(material: Material, region: Field, shine: Field) -> Field:
-    """In place. Returns the part of `region` that was healed, which leaves out a one-off design."""
+def heal_highlight(material: Material, region: Field, shine: Field, flaws: Field | None = None) -> Field:
+    """In place. Returns the part of `region` that was healed, which leaves out a one-off design.
+
+    `flaws` are what the user wants healed. A copy of one would outlast that.
+    """
     if not region.any() or not all(image.sum().isfinite() for image in material.maps):
         return torch.zeros_like(region)
     shine = spread(shine.float().cpu(), (region.shape[1], region.shape[2]))
     hole, glaring = (region > 0).float(), (blur(shine, 3) > _least_shine(shine)).float()
+    if flaws is not None:
+        glaring = torch.maximum(glaring, resize((flaws > 0.25).float(), (hole.shape[1], hole.shape[2])))
     try:
-        healed = heal(Surface(material), hole, unusable=glaring, trust=_GUIDE, quick=True).material
+        healed = heal(replace(material, extras={}), hole, unusable=glaring, trust=_GUIDE, quick=True)
     except UserError:
         return torch.zeros_like(region)
     miss = _miss(material, healed, hole)

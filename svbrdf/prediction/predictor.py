@@ -131,12 +131,14 @@ class Predictor:
         every_pixel: bool = False,
         progress: bool = False,
         wraps: bool = False,
+        flaws: Float[Tensor, "1 rows columns"] | None = None,
         on_healed: Callable[[Float[Tensor, "1 rows columns"]], object] | None = None,
     ) -> Material:
         """The material in aligned, linear `photos`, on the CPU. `Hints` explains what it can be told.
 
         What the flash clipped is healed; `patch_highlight` True heals the whole highlight, and False nothing.
-        `on_healed` is told where. `every_pixel` has the network map a photo of over 4 megapixels at its own size,
+        `on_healed` is told where. Nothing is copied from where the mask `flaws` is white.
+        `every_pixel` has the network map a photo of over 4 megapixels at its own size,
         which takes up to three times as long. `wraps` says that the photos tile, and the maps should.
         """
         if light == "daylight" and self.daylight is not None:
@@ -161,7 +163,8 @@ class Predictor:
             heals = flash and patch_highlight is not False and not self.network.always_patched
             shine = self.network.highlight_mask(survey_frame(self.network, self.frame, small, hints)) if heals else None
         if shine is not None:
-            healed = heal_highlight(material, hidden_region(small, shine[0], whole=bool(patch_highlight)), shine[0])
+            hidden = hidden_region(small, shine[0], whole=bool(patch_highlight))
+            healed = heal_highlight(material, hidden, shine[0], flaws)
             if on_healed and healed.any():
                 on_healed(healed)
         if small is not photos:

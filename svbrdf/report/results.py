@@ -33,7 +33,7 @@ def write_result(
     folder: Path, finished: Finished, photo: Float[Tensor, "3 h w"], source: dict[str, Any], label: str = "photo"
 ) -> None:
     """Write into the folder that `Output.writing` gives. `source` says where the maps came from."""
-    write_maps(folder, finished.material, height=finished.height, source=source, width=finished.width_metres)
+    write_maps(folder, finished.material, source=source, width=finished.width_metres)
     write_preview(folder / PREVIEW_FILE, photo, finished.material, label)
 
 
@@ -43,7 +43,6 @@ def write_exports(
     finished: Finished,
     formats: Sequence[str],
     *,
-    authored: bool,
     guid_seed: str | None = None,
 ) -> list[ExportResult]:
     """Write each format into a subfolder of `stage`, which will become `folder`. See `write_export` for the rest."""
@@ -54,9 +53,8 @@ def write_exports(
             format,
             stage / format,
             name=folder.name,
-            height=finished.height,
             width=finished.width_metres,
-            authored=authored,
+            authored=finished.authored,
             destination=folder / format,
             guid_seed=guid_seed,
         )

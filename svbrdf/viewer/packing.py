@@ -9,10 +9,11 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.color import linear_to_srgb
+from svbrdf.edits import MAX_FACTOR, WIDTHS, Edits
 from svbrdf.io.atomic import write_text
 from svbrdf.io.images import encode_image
 from svbrdf.material import Material, resize, unit
-from svbrdf.material.edits import MAX_FACTOR, WIDTHS, Edits, shape
+from svbrdf.material.edits import edit_pixels
 from svbrdf.material.finishing import finish
 from svbrdf.material.height import surface_height
 from svbrdf.material.seams import normals_wrap
@@ -61,8 +62,8 @@ def pack_for_shaping(
     Two hold the coarse normals, and how fast a contrast above 1 changes the roughness. The last is the mask.
     """
     weight, step = torch.ones_like(height) if mask is None else mask, 0.05
-    coarse = shape(material, Edits(fine_relief=0, extend=extend), wraps=wraps).normal
-    contrasted = shape(material, Edits(roughness_contrast=1 + step, extend=extend), mask, wraps=wraps).roughness
+    coarse = edit_pixels(material, Edits(fine_relief=0), None, wraps=wraps, extended=extend).normal
+    contrasted = edit_pixels(material, Edits(roughness_contrast=1 + step), mask, wraps=wraps, extended=extend).roughness
     rate = (contrasted - material.roughness) / (step * weight.clamp_min(1e-3))
     packed = pack(material, height, authored=authored)
     packed["layers"] += map(_encoded, (*_two_bytes(coarse, (rate + 1) / 2), weight))
@@ -102,9 +103,7 @@ def write_viewer(
     """
     shown = material.resized(size or material.size).to("cpu").to(torch.float32)
     height = finish(shown).height if height is None else resize(height, shown.size)
-    evened = finish(
-        shown, height=height if has_height_map else None, expect_tiling=expect_tiling, edits=Edits(even=True)
-    )
+    evened = finish(shown.with_extras(height=height), expect_tiling=expect_tiling, edits=Edits(even=True))
     page = fill_template(
         "svbrdf.viewer",
         "viewer.html",

@@ -8,6 +8,7 @@ from PIL import Image
 import svbrdf
 from svbrdf.api.edit import edit
 from svbrdf.color import linear_to_srgb
+from svbrdf.edits import Edits
 from svbrdf.errors import UserError
 from svbrdf.io.images import write_image
 from svbrdf.io.materials import find_material
@@ -144,3 +145,35 @@ def test_a_wrong_width_in_the_file_is_named(wall, tmp_path, width):
 def test_a_folder_without_materials_is_named(tmp_path):
     with pytest.raises(UserError, match="holds no material"):
         edit(tmp_path, tmp_path / "out")
+
+
+def test_the_words_of_edits_make_the_command_do_what_the_call_does(cli, wall, tmp_path):
+    write_image(mask := tmp_path / "my foil.png", (torch.arange(48) < 12).expand(1, 32, 48).float())
+    regions = [{"mask": mask, "metal": "yes", "roughness_range": (0.1, 0.25)}, {"mask": mask, "fine_relief": -2.0}]
+    options = {"warmth": -0.5, "even": True, "roughness_range": (0.3, 0.9), "source_width": 3.0, "regions": regions}
+    (called,) = edit(wall, tmp_path / "call", square=True, **options).folders
+    assert cli("edit", wall, "--out", tmp_path / "line", "--square", *Edits(**options).words()).exit_code == 0
+    for name in ("normal.png", "diffuse.png", "roughness.png", "specular.png", "height.png", "material.json"):
+        assert (called / name).read_bytes() == (tmp_path / "line/wall" / name).read_bytes()
+    assert document(called)["width_metres"] == pytest.approx(2)
+    assert document(called)["source"]["edits"]["regions"][1] == {"mask": "my foil.png", "fine_relief": -2}
+
+
+@pytest.mark.parametrize(
+    ("edits", "message"), [("rotate=3", "no edit rotate"), ("relief", "metal=yes relief=2"), ("metal=gold", "--metal")]
+)
+def test_a_wrong_region_is_explained(cli, wall, tmp_path, edits, message):
+    result = cli("edit", wall, "--out", tmp_path / "out", "--region", wall / "height.png", edits)
+    assert result.exit_code == 1 and message in result.stderr
+
+
+def test_corners_crop_a_material_with_its_height_and_opacity(cli, make_material, tmp_path):
+    opacity, height = (torch.arange(48) % 8 < 4).expand(1, 32, 48).float(), 0.05 * make_material((32, 48)).roughness
+    svbrdf.write_material(tmp_path / "net", make_material((32, 48)).with_extras(opacity=opacity, height=height))
+    assert cli("edit", tmp_path / "net", "--out", tmp_path / "out", "--corners", "6,4,30,4,30,20,6,20").exit_code == 0
+    whole, part = svbrdf.read_material(tmp_path / "net"), svbrdf.read_material(tmp_path / "out/net")
+    wanted = whole.cropped((..., slice(4, 20), slice(6, 30)))
+    torch.testing.assert_close(part.maps, wanted.maps, atol=1e-3, rtol=0)
+    assert torch.equal(part.extras["opacity"], wanted.extras["opacity"])
+    assert (part.extras["height"] - wanted.extras["height"]).std() < 1e-5
+    assert "go round" in cli("edit", tmp_path / "net", "--out", tmp_path / "b", "--corners", "0,0,9,9,9,0,0,9").stderr

@@ -1,9 +1,9 @@
 import pytest
 import torch
 
+from svbrdf.edits import Edits
 from svbrdf.errors import UserError
 from svbrdf.material import Material
-from svbrdf.material.edits import Edits
 from svbrdf.material.finishing import finish
 from tests.material.test_finishing import SIZE, X, Y, bricks, grain, material_of
 
@@ -24,7 +24,7 @@ def test_joints_carry_on_in_every_map_and_the_rest_stays(degrees):
     pattern = bricks(4.5, 3.4, bond=0.5, degrees=degrees)
     truth, height = material_of(pattern), pattern[None] / 48
     given = spoilt(truth, HOLE)
-    finished = finish(given, height=height.where(~HOLE, 1), edits=Edits(heal=HOLE))
+    finished = finish(given.with_extras(height=height.where(~HOLE, 1)), edits=Edits(heal=HOLE))
     for ours, theirs in zip((*finished.material.maps[:3], finished.height), (*truth.maps[:3], height), strict=True):
         assert correlation(ours[:1][HOLE], theirs[:1][HOLE]) > 0.9
     for ours, theirs in zip(finished.material.maps, given.maps, strict=True):

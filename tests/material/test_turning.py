@@ -3,8 +3,8 @@ import math
 import pytest
 import torch
 
+from svbrdf.edits import Edits
 from svbrdf.material import tilt_from_normal
-from svbrdf.material.edits import Edits
 from svbrdf.material.finishing import finish
 from svbrdf.material.turning import slant
 from svbrdf.render import Scene, render

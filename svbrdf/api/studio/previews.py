@@ -23,6 +23,7 @@ from svbrdf.api.studio.sources import first_picture, jpeg
 from svbrdf.api.studio.wording import plain
 from svbrdf.capture.frame.framing import Framing, frame_photo
 from svbrdf.capture.geometry import focal_from_fov
+from svbrdf.edits import Edits
 from svbrdf.export.heights import LIBRARIES, stored_height
 from svbrdf.export.origin import is_authored
 from svbrdf.io.atomic import write_text
@@ -32,9 +33,8 @@ from svbrdf.io.materials import find_material
 from svbrdf.io.materials.notes import read_notes
 from svbrdf.io.photos import Photo
 from svbrdf.material import fit_size
-from svbrdf.material.edits import Edits, shape
-from svbrdf.material.seams import maps_wrap
-from svbrdf.material.surface import Surface
+from svbrdf.material.finishing import Finished, apply_pixel_edits
+from svbrdf.material.maps import MASK, Material
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.report.coverage import COVERAGE_FILE
 from svbrdf.report.preview import TILE, relit
@@ -66,13 +66,12 @@ class Recent(Generic[Value]):
 
 @dataclass(frozen=True)
 class _Unedited:
-    surface: Surface
+    material: Material
     facts: dict[str, Any] = field(default_factory=dict)
     """For the page: the light that was found, or how a scan went."""
     frame_mask: Callable[[Tensor], Tensor] | None = None
     authored: bool = False
     expect_tiling: bool = False
-    has_height_map: bool = False
 
 
 def _framing(item: Item, settings: Settings, side: int) -> dict[str, Any]:
@@ -84,7 +83,7 @@ class Previews:
         self._shelf, self._predictor = shelf, predictor
         self.pictures: Recent[Photo] = Recent(1)
         self._unedited: dict[Kind, Recent[_Unedited]] = {kind: Recent(3) for kind in FRAMING}
-        self._small: Recent[Surface] = Recent(8)
+        self._small: Recent[Finished] = Recent(8)
 
     def picture(self, item: Item) -> Photo:
         return self.pictures.get(item.id, lambda: first_picture(item.kind, self._shelf.inputs(item)[0]))
@@ -95,19 +94,11 @@ class Previews:
         chosen |= {key: self._shelf.mask(item.id, chosen[key]) for key in ("heal", "mask") if chosen[key]}
         finishing = Finishing(square=settings.square, tileable=chosen.pop("tileable"), edits=Edits(**chosen))
         start = self._start(item, settings, side, finishing.tiles)
-        if settings.extend * max(start.surface.size) > side:
+        if settings.extend * max(start.material.size) > side:
             finishing = replace(finishing, size=side)
-        # As in `edit`: a height that only follows from the normals is worked out from the new ones.
-        anew = not start.has_height_map and (finishing.tiles or settings.even or settings.heal)
-        finished = finishing.finish(
-            start.surface.material,
-            height=None if anew else start.surface.height,
-            expect_tiling=start.expect_tiling,
-            frame_mask=start.frame_mask,
-        )
-        material, mask = finished.material, finished.mask
-        wraps = finishing.tiles or maps_wrap(material, expected=start.expect_tiling)
-        small = Surface(material, None, mask).resized(fit_size(material.size, TILE), wraps=wraps)
+        finished = finishing.lay_out(start.material, start.frame_mask, expect_tiling=start.expect_tiling)
+        material, mask, wraps = finished.material, finished.material.extras.get(f"{MASK}0"), finished.wraps
+        small = finished.resized(fit_size(material.size, TILE))
         self._small.get(self._key(item, settings), lambda: small)
         self.renew_thumbnail(self._shelf.read(item.id))
         maps = pack_for_shaping(
@@ -121,7 +112,7 @@ class Previews:
     def renew_thumbnail(self, item: Item) -> None:
         """If a recent preview is that of the item's saved settings."""
         if small := self._small.peek(self._key(item, item.settings)):
-            shaped = shape(small.material, item.settings.edits, small.mask)
+            shaped = apply_pixel_edits(small, item.settings.edits).material
             self._shelf.write_thumbnail(item.id, jpeg(relit(shaped), TILE))
 
     def _key(self, item: Item, settings: Settings) -> str:
@@ -147,7 +138,7 @@ class Previews:
             view = result.source["field_of_view"]
             frame = frame_photo(item.size, view and focal_from_fov(view, item.size), corners=options.corners, **crop)
         facts = {"light": result.source["light"], "corners": frame and frame.corners}
-        return _Unedited(Surface(result.finished.material), facts, frame.apply_to_mask if frame else None)
+        return _Unedited(result.finished.material, facts, frame.apply_to_mask if frame else None)
 
     def _scan_folder(self, item: Item, framing: dict[str, Any]) -> Path:
         """A scan takes long, so it is also kept on the shelf."""
@@ -170,7 +161,7 @@ class Previews:
         facts["coverage"] = base64.b64encode((folder / COVERAGE_FILE).read_bytes()).decode()
         corners = np.reshape(facts["corners"], (4, 2)).clip(0, item.size[::-1]).ravel().tolist()
         frame = frame_photo(item.size, None, corners=corners, square=False, size=framing["size"])
-        return _Unedited(Surface(source.read().material), facts, frame.apply_to_mask)
+        return _Unedited(source.read().material, facts, frame.apply_to_mask)
 
     def _scan_into(self, folder: Path, item: Item, framing: dict[str, Any]) -> None:
         scratch = self._shelf.new_scratch()
@@ -195,9 +186,10 @@ class Previews:
         stored, library = source.read(normal_convention=framing["normal_convention"]), source.kind in LIBRARIES
         size = fit_size(stored.material.size, framing["size"] or max(stored.material.size))
         return _Unedited(
-            Surface(stored.material, stored_height(stored, source)).resized(size, wraps=library),
+            stored.material.with_extras(height=stored_height(stored, source)).resized(
+                size, grow="cubic", wraps=library
+            ),
             {"normal_convention": stored.normal_convention},
             authored=is_authored(stored, read_notes(source)),
             expect_tiling=library,
-            has_height_map=stored.height is not None,
         )

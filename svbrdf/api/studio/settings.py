@@ -7,9 +7,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from svbrdf.api.batches import check_size, export_formats
 from svbrdf.api.predict import PredictOptions
+from svbrdf.edits import SPECS, Edits
 from svbrdf.errors import UserError
 from svbrdf.io.materials import NormalConvention
-from svbrdf.material.edits import Edits, Metal
 
 Kind = Literal["photo", "scan", "material"]
 MaskName = Annotated[str, Field(pattern=r"^[0-9a-f]{16}\.png$")]
@@ -46,7 +46,7 @@ class Settings(BaseModel):
     brightness: float = 1.0
     saturation: float = 1.0
     warmth: float = 0.0
-    metal: Metal = "auto"
+    metal: Literal["auto", "no", "yes"] = "auto"
     even: bool = False
     rotate: float = 0.0
     tileable: bool = False
@@ -60,7 +60,7 @@ class Settings(BaseModel):
 
     @property
     def edits(self) -> Edits:
-        return Edits.among(self.model_dump())
+        return Edits(**self.model_dump(include=set(SPECS)))
 
     def options(self, kind: Kind) -> dict[str, Any]:
         """Those that differ from their defaults, and that the command for `kind` takes."""
@@ -71,7 +71,7 @@ def read_settings(values: Any) -> Settings:
     """Refuses what the commands would refuse."""
     settings = validated(Settings, values)
     PredictOptions(corners=settings.corners, light_from=settings.light_from)
-    Edits.among(settings.model_dump())
+    Edits(**settings.model_dump(include=set(SPECS)))
     check_size(settings.size)
     export_formats(settings.export)
     return settings

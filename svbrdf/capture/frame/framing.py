@@ -31,6 +31,8 @@ class Framing:
     straightens: bool
     """Otherwise it is the whole photo, or its central square."""
     square: bool
+    width_share: float = 1.0
+    """The part of the framed width that is left by the square."""
 
     def apply(self, photo: Float[Tensor, "3 H W"]) -> Float[Tensor, "3 h w"]:
         if self.straightens:
@@ -83,4 +85,13 @@ def frame_photo(
     shape = (longer, longer) if square else fit_size((half_height, half_width), longer)
     homography = sighting.homography * [scale, scale, 1]
     frontal = -pose.axis[2] > _FRONTAL
-    return Framing(photo_size, shape, homography, pose.position / scale, frontal, corners is not None, square)
+    return Framing(
+        photo_size,
+        shape,
+        homography,
+        pose.position / scale,
+        frontal,
+        corners is not None,
+        square,
+        float(scale / half_width) if square else 1.0,
+    )

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from svbrdf.api.batches import Finishing, folder_names, run_batch, write_overview
 from svbrdf.capture.align.setups import warn_unless_aligned_flash
+from svbrdf.capture.frame.framing import Framing
 from svbrdf.color import Encoding
 from svbrdf.errors import UserError
 from svbrdf.export.targets import ExportResult
@@ -164,6 +165,19 @@ def predict_material(
 ) -> Predicted:
     """The finished material of aligned photos: linear arrays, `Photo`s, or files in `encoding`. Nothing is written."""
     options, finishing = options or PredictOptions(), finishing or Finishing()
+    material, framing, thumbnail, source = map_photos(predictor, photos, options, finishing, encoding)
+    facts: dict[str, Any] = {"frame_mask": framing.apply_to_mask, "width_share": framing.width_share} if framing else {}
+    return Predicted(finishing.finish(material, **facts), thumbnail, source)
+
+
+def map_photos(
+    predictor: Predictor,
+    photos: Tensor | Sequence[Photo | Path],
+    options: PredictOptions,
+    finishing: Finishing,
+    encoding: Encoding | None = None,
+) -> tuple[Material, Framing | None, Tensor, dict[str, Any]]:
+    """The maps before they are finished, where they lie in the photos, and the last two fields of `Predicted`."""
     if finishing.tiles and options.patch_highlight is None:
         # A tiling would repeat even the faint flanks of a highlight.
         options = replace(options, patch_highlight=True)
@@ -172,10 +186,7 @@ def predict_material(
     light = _tell_light(predictor, read, options)
     source = _describe(predictor, read, light, options)
     material = _predict_maps(predictor, read, light, options, finishing, source)
-    thumbnail, framing = _thumbnail(read), read.framing
-    del read  # Finishing needs the photos' memory.
-    facts: dict[str, Any] = {"frame_mask": framing.apply_to_mask, "width_share": framing.width_share} if framing else {}
-    return Predicted(finishing.finish(material, **facts), thumbnail, source)
+    return material, read.framing, _thumbnail(read), source
 
 
 def _find(paths: list[Path], masks: list[Path]) -> tuple[list[Path], list[Path], list[str]]:

@@ -18,11 +18,11 @@ from svbrdf.io.materials.folders import DOCUMENT
 from svbrdf.io.materials.normals import CLEAR_EVIDENCE, y_up_evidence
 from svbrdf.io.outputs import OutputFile
 from svbrdf.io.paths import as_paths
-from svbrdf.io.photos import photo_size
+from svbrdf.io.photos import common_size
 from svbrdf.material import MAP_NAMES
 from svbrdf.progress import progress_bar
 from svbrdf.render import MIN_ROUGHNESS
-from svbrdf.report.contact_sheet import make_card, panel_side, write_contact_sheet
+from svbrdf.report.contact_sheet import make_card, write_contact_sheet
 
 OFF_CENTRE_DEGREES = 15
 """A flat surface's normals average to +Z. Saved with the sRGB curve, they lean by 34°."""
@@ -131,8 +131,9 @@ def inspect(
                 stored = item.read(normal_convention=normal_convention, photo_encoding=photo_encoding)
                 result.materials.append(facts := _material_facts(item, stored))
                 if contact_sheet is not None:
-                    side = panel_side(len(found.sources))
-                    cards.append(make_card(item.name, stored.material, side, flagged=bool(facts.suspects)))
+                    cards.append(
+                        make_card(item.name, stored.material, len(found.sources), flagged=bool(facts.suspects))
+                    )
             elif item in captures:
                 result.captures.append(_capture_facts(item))
             else:
@@ -225,16 +226,9 @@ def _photo_facts(path: Path, encoding: Encoding | None) -> PhotoFacts:
 
 def _capture_facts(path: Path) -> CaptureFacts:
     capture = read_capture(path)
-    first, *others = [photo_size(file) for file in capture.files]
-    for file, size in zip(capture.files[1:], others, strict=True):
-        if size != first:
-            raise UserError(
-                f"{path}: {file.name} is {size[1]} × {size[0]} and {capture.files[0].name} is"
-                f" {first[1]} × {first[0]}; the photos must be aligned and of one size"
-            )
     return CaptureFacts(
         path=path,
-        size=first,
+        size=common_size(capture.files),
         files=capture.files,
         lights=capture.lights.double().round(decimals=6).tolist(),
         cameras=capture.cameras.double().round(decimals=6).tolist(),

@@ -2,14 +2,17 @@
 
 import logging
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 import torch
+from torch import Tensor
 
 from svbrdf import __version__
+from svbrdf.api.predict import PredictOptions, predict_material
 from svbrdf.api.test_files import Destination
 from svbrdf.capture.lamp_shots import FEWEST_LAMPS
 from svbrdf.color import Encoding
@@ -20,26 +23,31 @@ from svbrdf.evaluation.images import ImageFigures
 from svbrdf.evaluation.methods import (
     PACKAGED,
     Direction,
+    Fitted,
     LeastSquares,
     Method,
+    Model,
     Models,
-    Predictions,
     listed,
     load_models,
 )
 from svbrdf.evaluation.photography import Photography, scene_settings
+from svbrdf.evaluation.predictions import Predictions
 from svbrdf.evaluation.subjects import Feed, capture_subjects, find_subjects
 from svbrdf.io.capture_search import is_lamp_file, split_captures
 from svbrdf.io.materials import NormalConvention
 from svbrdf.io.paths import Paths
+from svbrdf.material import Material
+from svbrdf.prediction.predictor import Predictor
 from svbrdf.progress import progress_bar
 from svbrdf.render import standard
 from svbrdf.report.evaluation import INDEX
-from svbrdf.report.figures import cautions
+from svbrdf.report.figures import LABELS, cautions
 
 logger = logging.getLogger(__name__)
 
 METRICS_VERSION = 1
+SIZES = 32, 4096
 
 
 @dataclass(frozen=True)
@@ -58,6 +66,10 @@ def test(
     model: Models = None,
     predictions: Mapping[str, str | Path | Sequence[str | Path]] | None = None,
     photos: int | Sequence[int] = 1,
+    size: int | None = None,
+    fit: bool = False,
+    metrics: str | Sequence[str] = (),
+    figure: str | Sequence[str] = (),
     feed: Feed = "auto",
     light: Literal["flash", "daylight"] = "flash",
     direction: Direction = "unknown",
@@ -78,14 +90,19 @@ def test(
 
     `data` holds folders, strips, or the text "procedural[:COUNT]"; or else real captures or lamp sets. One that cannot
     be read is logged and listed in the outcome, and the rest go on. `model` is a path or a `Predictor`, a list of them,
-    which may be empty, or a dict of them by name. `predictions` holds other methods' folders of maps, by name.
-    A list under one name holds runs of one method, whose figures are pooled. See docs/testing.md.
+    which may be empty, or a dict of them by name. `predictions` holds other methods' folders of maps, by name;
+    "DIR:linear,alpha" says how they are stored. A list under one name holds runs of one method, whose figures are
+    pooled. See docs/testing.md.
     """
     entries = [data] if isinstance(data, str | Path) else list(data)
     counts = sorted({photos} if isinstance(photos, int) else set(photos))
-    settings = {
+    settings: dict[str, Any] = {
         "data": [str(entry) for entry in entries],
         "photos": counts,
+        "size": (side := standard.SIZE if size is None else size),
+        "fit": fit,
+        "metrics": _words(metrics),
+        "figure": _words(figure),
         "feed": feed,
         "intensity": intensity,
         "photo_encoding": photo_encoding,
@@ -106,11 +123,12 @@ def test(
         raise UserError(f"--data holds captures and lamp sets, such as {lamp_sets[0]}: test them apart")
     if captures:
         _check_for_captures(others, settings, save_strips is not None, bool(predictions))
-        subjects, problems = capture_subjects(captures, counts[-1])
+        subjects, problems = capture_subjects(captures, counts[-1], side)
     else:
         subjects, problems = find_subjects(
             entries,
             photos=counts[-1],
+            side=side,
             feed=feed,
             photography=photography,
             photo_encoding=photo_encoding,
@@ -128,21 +146,27 @@ def test(
     if not subjects:
         raise nothing_tested()
     names = [subject.name for subject in subjects]
+    if unknown := [name for name in settings["figure"] if name not in names]:
+        raise UserError(f"--figure {unknown[0]}: no {noun} has that name; some are {', '.join(names[:8])}")
     scanned, told = bool(lamp_sets) and counts[0] >= FEWEST_LAMPS, drawn is not None and drawn.name == "lamps"
-    methods: list[Method] = [
-        replace(each, under_lamps=scanned or (told and each.predictor.name == PACKAGED))
-        for each in load_models(model, counts, intensity, direction, device)
-    ]
+    methods: list[Method] = []
+    for name, predictor in load_models(model, device):
+        under_lamps = scanned or (told and predictor.name == PACKAGED)
+        methods += _methods_of(name, predictor, settings, under_lamps, bool(lamp_sets))
     for name, folders in (predictions or {}).items():
         methods += [
-            Predictions(name, Path(each), names, counts, normal_convention, channel_order) for each in listed(folders)
+            Predictions(name, each, names, counts, normal_convention, channel_order) for each in listed(folders)
         ]
+    if not methods:
+        raise UserError("there is nothing to test: give a --model or --predictions")
     if lamp_sets and counts[-1] >= FEWEST_LAMPS:
-        methods.append(LeastSquares())
+        methods.append(LeastSquares("robust least squares", [count for count in counts if count >= FEWEST_LAMPS]))
+    if lacking := [count for count in counts if not any(count in method.counts for method in methods)]:
+        raise UserError(f"--photos {lacking[0]}: no method has maps from that number, or each takes one photo")
     destination = Destination(Path(out), save_strips, save_photos, entries, subjects, methods, overwrite)
     comparison = Comparison(methods, counts, ImageFigures(lpips, device), intensity)
 
-    with destination.writing() as writer:
+    with destination.writing(settings["figure"]) as writer:
         for subject in progress_bar(subjects, desc="Testing", unit=noun):
             try:
                 trial = comparison.add(subject)
@@ -156,23 +180,64 @@ def test(
         feeds = {facts["feed"] for facts in comparison.materials.values()}
         if intensity not in (None, standard.INTENSITY) and "render" in feeds:
             logger.warning("--intensity is %g, but rendered photos have %g", intensity, standard.INTENSITY)
-        metrics = {
+        results = {
             "version": METRICS_VERSION,
             "software": {"svbrdf": __version__, "torch": str(torch.__version__)},
             "settings": settings | photography.settings(),
             **comparison.figures(),
             "problems": problems,
         }
-        for caution in cautions(metrics):
+        for caution in cautions(results):
             logger.warning("%s", caution)
-        writer.write_summary(metrics)
-    return Outcome(Path(out) / INDEX, metrics, problems)
+        writer.write_summary(results)
+    return Outcome(Path(out) / INDEX, results, problems)
+
+
+def _methods_of(
+    name: str, predictor: Predictor, settings: Mapping[str, Any], under_lamps: bool, lamp_sets: bool
+) -> Iterator[Model]:
+    """The model, then the model told the light's direction or with a fit, as asked."""
+    counts, direction = settings["photos"], settings["direction"]
+    if predictor.network.config.pooling == "none" and not lamp_sets:
+        predictor.check_count(counts[0])
+        counts = counts[:1]
+    predict = partial(_predict, intensity=settings["intensity"])
+    yield Model(name, counts, predictor, predict, direction == "told", under_lamps)
+    if direction == "both":
+        yield Model(f"{name}, direction told", counts, predictor, predict, True, under_lamps)
+    if settings["fit"] and counts[-1] > 1:
+        yield Fitted(f"{name}, fitted", [count for count in counts if count > 1], predictor, predict)
+
+
+def _predict(
+    predictor: Predictor, photos: Tensor, light_from: float | None, intensity: float | None
+) -> tuple[Material, str]:
+    """Exactly what `predict` gives, without its remarks on each photo."""
+    product = logging.getLogger("svbrdf")
+    level = product.level
+    product.setLevel(logging.ERROR)
+    try:
+        result = predict_material(predictor, photos, PredictOptions(light_from=light_from, intensity=intensity))
+    finally:
+        product.setLevel(level)
+    return result.finished.material, result.source["light"]
+
+
+def _words(given: str | Sequence[str]) -> list[str]:
+    """From a list, or a text with commas."""
+    return list(dict.fromkeys(word.strip() for word in (given.split(",") if isinstance(given, str) else given) if word))
 
 
 def _check_settings(settings: Mapping[str, Any], overrides: Sequence[str] | Mapping[str, Any], lamps: bool) -> None:
     counts, intensity, seed = settings["photos"], settings["intensity"], settings["seed"]
     if not counts or counts[0] < 1:
         raise UserError("--photos: give numbers of 1 or more, such as 1,3,5")
+    if not SIZES[0] <= settings["size"] <= SIZES[1]:
+        raise UserError(f"--size {settings['size']}: give a side from {SIZES[0]} to {SIZES[1]} pixels")
+    if unknown := [key for key in settings["metrics"] if key not in LABELS]:
+        raise UserError(f"--metrics {unknown[0]}: choose among {', '.join(LABELS)}")
+    if settings["fit"] and (counts[-1] < 2 or lamps or settings["light"] == "daylight"):
+        raise UserError("--fit needs several flash photos, as in --photos 1,5. Lamp sets are fitted without it")
     choices = {"feed": get_args(Feed), "light": ("flash", "daylight"), "direction": get_args(Direction)}
     for key, (*some, last) in choices.items():
         if settings[key] not in (*some, last):

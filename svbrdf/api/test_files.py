@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from PIL import Image
+
 from svbrdf.color import linear_to_srgb
 from svbrdf.errors import UserError
 from svbrdf.evaluation.captures import RealCase
 from svbrdf.evaluation.comparison import Trial
 from svbrdf.evaluation.materials import Case
-from svbrdf.evaluation.methods import Method, Model
-from svbrdf.evaluation.runs import runs_by_name
+from svbrdf.evaluation.methods import Method, Model, runs_by_name
 from svbrdf.evaluation.subjects import Subject
 from svbrdf.io.atomic import write_text
 from svbrdf.io.capture_search import CAPTURE_FILE
@@ -23,6 +24,8 @@ from svbrdf.io.materials import write_material
 from svbrdf.io.materials.strips import write_strip
 from svbrdf.io.outputs import Inputs, Output
 from svbrdf.report import evaluation as report
+from svbrdf.report.paper_figure import FIGURE_FILE, material_grid, stacked
+from svbrdf.report.pictures import write_sheet
 from svbrdf.report.tables import latex_table, results_csv
 
 METRICS_FILE, CSV_FILE, LATEX_FILE = "metrics.json", "results.csv", "table.tex"
@@ -34,17 +37,21 @@ class Writer:
     out: Path
     strips: Path | None
     photos: Path | None
+    grids: dict[str, Image.Image | None]
+    """For the materials of the figure."""
 
     def write_trial(self, name: str, trial: Trial) -> None:
         folders = report.map_folders([method.name for method in self.methods])
         noun = "capture" if isinstance(trial.case, RealCase) else "material"
-        for method, folder, estimates in zip(self.methods, folders, trial.estimates, strict=True):
+        for method, folder, estimates in zip(self.methods, folders, trial.estimates.values(), strict=True):
             if not isinstance(method, Model):
                 continue
             for count, estimate in estimates.items():
                 source = {"command": "test", "model": method.predictor.name, noun: name, "photos": count}
                 write_material(self.out / folder / str(count) / name, estimate.material, source=source)
         report.write_assets(self.out, name, trial)
+        if name in self.grids:
+            self.grids[name] = material_grid(name, trial)
         if self.strips is not None:
             assert isinstance(trial.case, Case)
             # Gamma 2.2 is what a reader assumes; at 16 bits the change of curve loses nothing of the photos.
@@ -56,6 +63,8 @@ class Writer:
         write_text(self.out / METRICS_FILE, json.dumps(metrics, indent=2, ensure_ascii=False) + "\n")
         write_text(self.out / CSV_FILE, results_csv(metrics))
         write_text(self.out / LATEX_FILE, latex_table(metrics))
+        if grids := [grid for grid in self.grids.values() if grid]:
+            write_sheet(self.out / FIGURE_FILE, stacked(grids))
         report.write_index(self.out, metrics)
 
 
@@ -89,18 +98,18 @@ class Destination:
             )
 
         self.methods = [runs[0] for runs in runs_by_name(methods).values()]
-        self.out = output("--out", out, [report.INDEX, METRICS_FILE, CSV_FILE, LATEX_FILE], report.FOLDERS)
+        self.out = output("--out", out, [report.INDEX, METRICS_FILE, CSV_FILE, LATEX_FILE, FIGURE_FILE], report.FOLDERS)
         self.strips = None if strips is None else output("--save-strips", strips, [f"{name}.png" for name in names])
         self.photos = None if photos is None else output("--save-photos", photos, [], names)
 
     @contextmanager
-    def writing(self) -> Iterator[Writer]:
+    def writing(self, figure: Sequence[str]) -> Iterator[Writer]:
         with ExitStack() as stack:
             out = stack.enter_context(self.out.writing())
             strips, photos = (
                 stack.enter_context(saved.writing()) if saved else None for saved in (self.strips, self.photos)
             )
-            yield Writer(self.methods, out, strips, photos)
+            yield Writer(self.methods, out, strips, photos, dict.fromkeys(figure))
 
 
 def _keep_out_of_data(data: Sequence[str | Path], option: str, folder: Path) -> None:

@@ -14,18 +14,19 @@ def _counts(ctx: click.Context, param: click.Parameter, text: str) -> list[int]:
         raise click.BadParameter(f"'{text}' is not a list of whole numbers, such as 1,3,5") from None
 
 
-def _folders(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> dict[str, list[Path]]:
-    folders: dict[str, list[Path]] = {}
+def _folders(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> dict[str, list[str]]:
+    folders: dict[str, list[str]] = {}
     for text in texts:
         name, _, folder = text.partition("=")
         # A name may hold "=" too, as in "N=5".
-        while "=" in folder and not Path(folder).expanduser().exists():
+        while "=" in folder and not any(
+            Path(each).expanduser().exists() for each in (folder, folder.rpartition(":")[0] or folder)
+        ):
             more, _, folder = folder.partition("=")
             name += f"={more}"
         if not (name and folder):
             raise click.BadParameter(f"'{text}' is not of the form NAME=DIR")
-        # Not every shell expands ~ after "=".
-        folders.setdefault(name, []).append(Path(folder).expanduser())
+        folders.setdefault(name, []).append(folder)
     return folders
 
 
@@ -48,9 +49,9 @@ def _folders(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...])
 @click.option(
     "--predictions",
     multiple=True,
-    metavar="NAME=DIR",
+    metavar="NAME=DIR[:HOW]",
     callback=_folders,
-    help="Another method's maps, in DIR/<material's name>/. May be repeated.",
+    help="Another method's maps, in DIR/<material's name>/. HOW: linear or gamma22 albedo, alpha for roughness.",
 )
 @click.option("--no-model", is_flag=True, help="Score only the --predictions.")
 @click.option(
@@ -61,6 +62,10 @@ def _folders(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...])
     callback=_counts,
     help="The numbers of photos to predict from.",
 )
+@click.option("--size", type=int, help="The side at which maps and photos are scored.  [default: 256]")
+@click.option("--fit", is_flag=True, help="After each model, add what scan makes of the same photos.")
+@click.option("--metrics", default="", metavar="KEY,...", help="The columns of the tables.  [default: all]")
+@click.option("--figure", default="", metavar="NAME,...", help="Draw these materials' results into figure.png.")
 @click.option(
     "--feed",
     type=click.Choice(["auto", "files", "render"]),

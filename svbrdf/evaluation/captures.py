@@ -1,7 +1,7 @@
 """Scoring a predictor on real captures, which have no true maps: by how its maps render the photos."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from svbrdf.color import linear_to_srgb
 from svbrdf.errors import UserError
 from svbrdf.evaluation.images import ImageFigures
 from svbrdf.evaluation.matching import agreement, gaussian, matched_scores, photo_errors
-from svbrdf.evaluation.materials import Predict, Relit, check_finite, resized_to
+from svbrdf.evaluation.materials import Relit, check_finite, resized_to
 from svbrdf.evaluation.photography import Light
 from svbrdf.evaluation.summaries import Scores, means
 from svbrdf.io.captures import read_capture
@@ -33,21 +33,24 @@ _RELIEF_BLUR = 16
 @dataclass(frozen=True)
 class RealCase:
     shots: Shots
-    """At the standard size. The photo whose light is nearest the axis is first; the others keep their order."""
+    """The photo whose light is nearest the axis is first; the others keep their order."""
     reference: Float[Tensor, "3 h w"] | None
     """Normals that were fitted to all the photos."""
+    files: Sequence[Path]
+    """Of the photos, in their order here."""
 
     @staticmethod
-    def load(path: Path) -> "RealCase":
+    def load(path: Path, side: int | None = None) -> "RealCase":
         capture = read_capture(path)
         first = int(capture.lights[:, :2].norm(dim=1).argmin())
         order = [first, *(index for index in range(len(capture.files)) if index != first)]
-        shots = load_shots(capture, standard.SIZE, order)
+        shots = load_shots(capture, side or standard.SIZE, order)
         shots = Shots(shots.photos.float().clamp(0, 1), shots.lights, shots.cameras)
+        files = [capture.files[index] for index in order]
         if not (path.parent / REFERENCE_NORMAL).exists():
-            return RealCase(shots, None)
+            return RealCase(shots, None, files)
         stored = read_photo(path.parent / REFERENCE_NORMAL, "linear").pixels
-        return RealCase(shots, 2 * resize(stored, (shots.photos.shape[-2], shots.photos.shape[-1])) - 1)
+        return RealCase(shots, 2 * resize(stored, shots.size) - 1, files)
 
     @property
     def photos(self) -> Float[Tensor, "n 3 h w"]:
@@ -103,7 +106,7 @@ def relight(material: Material, case: RealCase, seen: int) -> Relit:
     return Relit(material, scores, renders)
 
 
-def predict_and_relight(predict: Predict, case: RealCase, count: int) -> Relit:
+def predict_and_relight(predict: Callable[[Tensor], Material], case: RealCase, count: int) -> Relit:
     check_count(count, len(case.shots))
     return relight(check_finite(predict(case.photos[:count]), "the prediction"), case, count)
 

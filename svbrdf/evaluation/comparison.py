@@ -13,11 +13,11 @@ from svbrdf.evaluation.captures import RealCase
 from svbrdf.evaluation.images import ImageFigures
 from svbrdf.evaluation.lamp_sets import LampCase
 from svbrdf.evaluation.materials import Case, Relit, check_finite
-from svbrdf.evaluation.methods import BASELINE, Method, Model
-from svbrdf.evaluation.runs import pooled, runs_by_name
+from svbrdf.evaluation.methods import BASELINE, Method, Model, runs_by_name
 from svbrdf.evaluation.subjects import Subject
 from svbrdf.evaluation.summaries import Scores, Table, carried_means, describe, differences
 from svbrdf.material import Material
+from svbrdf.metrics import average
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,8 @@ class Trial:
 
     case: Case | RealCase
     baselines: dict[int, Relit]
-    estimates: list[dict[int, Relit]]
-    """For each method's first run, by the number of photos shown."""
+    estimates: dict[str, dict[int, Relit]]
+    """Of each method's first run, by its name and the number of photos shown."""
 
 
 class Comparison:
@@ -61,17 +61,18 @@ class Comparison:
         estimates = {
             (name, count): [self._estimate(run, subject.name, case, count) for run in runs]
             for name, runs in self.runs.items()
-            for count in self.counts
+            for count in runs[0].counts
         }
         for key, each in (estimates | {(BASELINE, count): [flat] for count, flat in baselines.items()}).items():
             self._scores[key][subject.name] = [estimate.scores for estimate in each]
         for name, runs in self.runs.items():
-            learnt = [run.trained_on(case.light.flash) for run in runs if isinstance(run, Model)]
+            learnt = [run.working(case.light.flash).trained_on for run in runs if isinstance(run, Model)]
             if any(digests and not digests.isdisjoint(subject.fingerprint().values()) for digests in learnt):
                 self._trained_on[name].append(subject.name)
         self.materials[subject.name] = case.facts() | {"files": [str(file) for file in subject.files]}
         self.any_flash |= case.light.flash
-        return Trial(case, baselines, [{n: estimates[name, n][0] for n in self.counts} for name in self.runs])
+        firsts = {name: {n: estimates[name, n][0] for n in runs[0].counts} for name, runs in self.runs.items()}
+        return Trial(case, baselines, firsts)
 
     def figures(self) -> dict[str, Any]:
         groups: dict[str, list[str]] = {}
@@ -79,19 +80,19 @@ class Comparison:
             if "kind" in facts:
                 groups.setdefault(facts["kind"], []).append(name)
         real = any(facts["feed"] == "capture" for facts in self.materials.values())
-        tables = {key: {name: pooled(runs) for name, runs in scores.items()} for key, scores in self._scores.items()}
+        tables = {key: {name: average(runs) for name, runs in scores.items()} for key, scores in self._scores.items()}
         flat = {count: describe(tables[BASELINE, count], groups) for count in self.counts[: None if real else 1]}
 
         methods = {}
         for name in self.runs:
             blocks, paired, carried = {}, {}, {}
-            for count in self.counts:
+            for count in self.runs[name][0].counts:
                 own, runs = tables[name, count], self._each_run(name, count)
                 blocks[str(count)] = describe(own, groups, runs) | ({"baseline": flat[count]} if real else {})
                 paired[str(count)] = {
                     other: differences(own, tables[other, count], (runs, self._each_run(other, count)))
                     for other in self.names
-                    if other != name
+                    if other != name and (other, count) in tables
                 }
                 carried[str(count)] = carried_means(own, tables[BASELINE, count])
             methods[name] = self._facts(name) | {"photos": blocks, "differences": paired, "carried": carried}
@@ -110,9 +111,12 @@ class Comparison:
     def _facts(self, name: str) -> dict[str, Any]:
         runs = [run.facts(self.any_flash) for run in self.runs[name]]
         facts = runs[0] | ({"runs": runs} if len(runs) > 1 else {})
-        if isinstance(self.runs[name][0], Model):
+        facts["cautions"] = {
+            text: list(dict.fromkeys(names)) for run in self.runs[name] for text, names in run.cautions.items()
+        }
+        if isinstance(first := self.runs[name][0], Model):
             # The median leaves out the first, slow call.
-            facts["seconds"] = {str(count): statistics.median(self._seconds[name, count]) for count in self.counts}
+            facts["seconds"] = {str(count): statistics.median(self._seconds[name, count]) for count in first.counts}
             facts["trained_on"] = self._trained_on[name]
         return facts
 

@@ -39,14 +39,14 @@ class LampCase(RealCase):
     path: Path
 
     @staticmethod
-    def load(path: Path) -> "LampCase":
-        lamps = tested_lamps(path)
+    def load(path: Path, side: int | None = None) -> "LampCase":
+        lamps, side = tested_lamps(path), side or standard.SIZE
         common_size(lamps.files)
-        photos = torch.stack([_square(file).clamp(0, 1) for file in lamps.files])
+        photos = torch.stack([_square(file, side).clamp(0, 1) for file in lamps.files])
         cameras = torch.tensor([0, 0, FAR]).expand(len(photos), 3)
         reference = path.parent / REFERENCE_NORMAL
-        normal = 2 * _square(reference, "linear") - 1 if reference.exists() else None
-        return LampCase(Shots(photos, FAR * lamps.directions, cameras, lamp=True), normal, path)
+        normal = 2 * _square(reference, side, "linear") - 1 if reference.exists() else None
+        return LampCase(Shots(photos, FAR * lamps.directions, cameras, lamp=True), normal, lamps.files, path)
 
     @property
     def light(self) -> Light:
@@ -69,7 +69,7 @@ class LampCase(RealCase):
         )
 
     def framed(self, material: Material) -> Material:
-        return material.centre_square(standard.SIZE)
+        return material.centre_square(self.size[0])
 
     def normal_scores(self, material: Material | None) -> Scores:
         """The mean angle to the reference, at its own size and within its mask. None stands for flat maps.
@@ -113,6 +113,6 @@ def tested_lamps(path: Path) -> LampPositions:
     return LampPositions([lamps.files[index] for index in order], lamps.directions[order])
 
 
-def _square(file: Path, encoding: Encoding | None = None) -> Float[Tensor, "3 side side"]:
+def _square(file: Path, side: int, encoding: Encoding | None = None) -> Float[Tensor, "3 side side"]:
     image = read_photo(file, encoding).pixels
-    return resize(image[centre_window(image.shape[1:], min(image.shape[1:]))].contiguous(), (standard.SIZE,) * 2)
+    return resize(image[centre_window(image.shape[1:], min(image.shape[1:]))].contiguous(), (side, side))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 from jaxtyping import Float
 from torch import Tensor
@@ -11,29 +11,17 @@ from torch import Tensor
 from svbrdf.errors import UserError
 from svbrdf.evaluation.images import ImageFigures
 from svbrdf.evaluation.photography import Light, Photography
-from svbrdf.evaluation.summaries import Scores, Table
+from svbrdf.evaluation.summaries import Scores
 from svbrdf.material import Material, centre_window, fit_size
 from svbrdf.material.metalness import to_metalness
-from svbrdf.metrics import average, compare, compare_maps, flat_baseline, rmse
+from svbrdf.metrics import compare_maps, flat_baseline, rmse
 from svbrdf.render import Scene, standard
 
-_STANDARD = Photography()
-
-
-class Predict(Protocol):
-    """Linear photos of one surface in, its material out, on the CPU."""
-
-    def __call__(self, photos: Float[Tensor, "n 3 h w"], *, intensity: float | None = None) -> Material: ...
-
 
 @dataclass(frozen=True)
-class Estimate:
+class Relit:
     material: Material
     scores: Scores
-
-
-@dataclass(frozen=True)
-class Relit(Estimate):
     renders: Float[Tensor, "n 3 h w"]
     """Clipped sRGB, one for each light that it was scored under."""
 
@@ -50,17 +38,15 @@ class Case:
     """The size of the stored material that `truth` was taken from."""
 
     @staticmethod
-    def from_photos(material: Material, photos: Float[Tensor, "n 3 h w"], flash: bool = True) -> "Case":
-        """Photos and maps as they are, cut to their centre where they exceed the standard size."""
-        window = centre_window(material.size, standard.SIZE)
+    def from_photos(material: Material, photos: Float[Tensor, "n 3 h w"], side: int, flash: bool = True) -> "Case":
+        """Photos and maps as they are, cut to their centre where they exceed `side`."""
+        window = centre_window(material.size, side)
         return Case(material[window], photos[window], "files", Light(flash=flash), material.size)
 
     @staticmethod
-    def rendered(
-        material: Material, photos: int, photography: Photography = _STANDARD, name: str = "", place: int = 0
-    ) -> "Case":
+    def rendered(material: Material, photos: int, side: int, photography: Photography, name: str, place: int) -> "Case":
         """Photos of the centre square."""
-        truth = material.centre_square(standard.SIZE)
+        truth = material.centre_square(side)
         pictures, light = photography.take(truth, photos, name, place)
         return Case(truth, pictures, "render", light, material.size)
 
@@ -79,7 +65,7 @@ class Case:
         if self.feed == "render":
             return material.centre_square(size[0]) if same_shape(material.size, whole) else resized_to(material, size)
         if material.size == whole:
-            return material[centre_window(whole, standard.SIZE)]
+            return material[centre_window(whole, max(size))]
         if whole != size and material.size != size:
             raise UserError(
                 f"its maps are {_sides(material.size)}: give {_sides(whole)} for the whole strip,"
@@ -106,30 +92,6 @@ class Case:
     def baselines(self, counts: Sequence[int], figures: ImageFigures, intensity: float | None) -> dict[int, Relit]:
         """A known `intensity` goes to the baseline as it does to the models, so that neither is favoured."""
         return dict.fromkeys(counts, self.scored(check_finite(self.flat(intensity), "the first photo"), 1, figures))
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    case: Case
-    baseline: Estimate
-    predictions: dict[int, Estimate]
-    """By the number of photos shown."""
-
-
-def evaluate(predict: Predict, case: Case, counts: Sequence[int], intensity: float | None = None) -> Evaluation:
-    """For scripts: one model's METRICS from the first N flash photos, for each N of `counts`, with nothing written."""
-    assert 1 <= min(counts) <= max(counts) <= len(case.photos)
-
-    def scored(material: Material, what: str) -> Estimate:
-        return Estimate(material, compare(check_finite(material, what), case.truth))
-
-    baseline = scored(case.flat(intensity), "the first photo")
-    predictions = {n: scored(predict(case.photos[:n], intensity=intensity), "the prediction") for n in counts}
-    return Evaluation(case, baseline, predictions)
-
-
-def summarise(scores: Table) -> dict[str, Any]:
-    return {"mean": average(list(scores.values())), "materials": dict(scores)}
 
 
 def check_finite(material: Material, what: str) -> Material:

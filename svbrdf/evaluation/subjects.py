@@ -22,14 +22,13 @@ from svbrdf.io.captures import read_capture
 from svbrdf.io.files import unique_names
 from svbrdf.io.materials import MaterialSource, NormalConvention, find_materials
 from svbrdf.material import Material
-from svbrdf.render import standard
 
 logger = logging.getLogger(__name__)
 
 Feed = Literal["auto", "files", "render"]
 PROCEDURAL_COUNT = 32
-MAX_PROCEDURAL_COUNT = 1000
-"""They are held together, at 2.6 MB each."""
+MAX_PROCEDURAL_PIXELS = 1000 * 256**2
+"""They are held together, at 40 bytes a pixel."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +45,7 @@ def find_subjects(
     data: Sequence[str | Path],
     *,
     photos: int,
+    side: int,
     feed: Feed,
     photography: Photography,
     photo_encoding: Encoding | None,
@@ -53,7 +53,7 @@ def find_subjects(
     channel_order: str | None = None,
 ) -> tuple[list[Subject], list[str]]:
     """The subjects, and a message for each file that is no material. All can give `photos` photos."""
-    counts = [_procedural_count(entry) for entry in data]
+    counts = [_procedural_count(entry, MAX_PROCEDURAL_PIXELS // max(side, 256) ** 2) for entry in data]
     paths = [Path(entry) for entry, count in zip(data, counts, strict=True) if count is None]
     found = find_materials(paths, channel_order=channel_order)
     procedural = max((count or 0 for count in counts), default=0)
@@ -67,26 +67,26 @@ def find_subjects(
     places = {name: place for place, name in enumerate(sorted(names))}
 
     def rendered(material: Material, name: str) -> Case:
-        return Case.rendered(material, photos, photography, name, places[name])
+        return Case.rendered(material, photos, side, photography, name, places[name])
 
     def load(source: MaterialSource, feed: Feed, name: str) -> Case:
         stored = source.read(normal_convention=normal_convention, photo_encoding=photo_encoding)
         if feed == "render":
             return rendered(stored.material, name)
         assert stored.photos is not None
-        return Case.from_photos(stored.material, stored.photos[:photos], flash=not photography.daylight)
+        return Case.from_photos(stored.material, stored.photos[:photos], side, flash=not photography.daylight)
 
     subjects = [
         Subject(name, source.files, partial(load, source, chosen, name), partial(fingerprints, [source]))
         for name, source, chosen in zip(names, found.sources, feeds, strict=False)
     ]
     if procedural:
-        made = held_out_materials(procedural, standard.SIZE)
+        made = held_out_materials(procedural, side)
         subjects += [Subject(name, (), partial(rendered, made[i], name)) for i, name in enumerate(names[-procedural:])]
     return subjects, found.problems
 
 
-def capture_subjects(paths: Sequence[Path], photos: int) -> tuple[list[Subject], list[str]]:
+def capture_subjects(paths: Sequence[Path], photos: int, side: int) -> tuple[list[Subject], list[str]]:
     """The captures or lamp sets that have `photos` photos, and a message for each other one."""
     subjects, problems = [], []
     for name, path in zip(unique_names(map(capture_name, paths)), paths, strict=True):
@@ -99,7 +99,7 @@ def capture_subjects(paths: Sequence[Path], photos: int) -> tuple[list[Subject],
             continue
         names = (lamp_sets.REFERENCE_NORMAL, lamp_sets.REFERENCE_MASK) if lamps else (REFERENCE_NORMAL,)
         reference = [path.parent / each for each in names if (path.parent / each).exists()]
-        load = partial((LampCase if lamps else RealCase).load, path)
+        load = partial((LampCase if lamps else RealCase).load, path, side)
         subjects.append(Subject(name, (path, *files, *reference), load, partial(fingerprints, [], [path])))
     return subjects, problems
 
@@ -115,7 +115,7 @@ def _choose_feed(name: str, stored: int, feed: Feed, photos: int, photography: P
     return "render"
 
 
-def _procedural_count(entry: str | Path) -> int | None:
+def _procedural_count(entry: str | Path, most: int) -> int | None:
     """COUNT of the text "procedural[:COUNT]". A Path, or "./procedural", is always a place on disk."""
     match = re.fullmatch(r"procedural(?::(.*))?", entry) if isinstance(entry, str) else None
     if match is None:
@@ -123,7 +123,7 @@ def _procedural_count(entry: str | Path) -> int | None:
     if match[1] is None:
         if Path(entry).exists():
             logger.warning("testing on generated materials; write --data ./procedural for that folder")
-        return PROCEDURAL_COUNT
-    if not (match[1].isdecimal() and 1 <= int(match[1]) <= MAX_PROCEDURAL_COUNT):
-        raise UserError(f"--data {entry}: the count must be a whole number from 1 to {MAX_PROCEDURAL_COUNT}")
+        return min(PROCEDURAL_COUNT, most)
+    if not (match[1].isdecimal() and 1 <= int(match[1]) <= most):
+        raise UserError(f"--data {entry}: the count must be a whole number from 1 to {most}")
     return int(match[1])

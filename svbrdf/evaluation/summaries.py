@@ -1,6 +1,5 @@
 """From each material's figures to those of a set: means, medians, intervals, and differences between methods."""
 
-import itertools
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
@@ -74,15 +73,18 @@ def interval(
     A percentile bootstrap is too narrow for a few materials: with 6 it misses 15% of the time.
     Each of `runs` holds the means of a method's runs. Their variance adds to a mean's, as in Welch's test.
     """
+    from scipy import stats  # Importing it takes most of a second.
+
     if statistic is np.median:
-        return _median_interval(values)
+        bounds = np.array(stats.quantile_test(values).confidence_interval(CONFIDENCE))
+        return bounds.tolist() if np.isfinite(bounds).all() else None
     if len(values) < 2:
         return None
     samples = [np.asarray(sample) for sample in (values, *runs) if len(sample) > 1]
     variances = np.array([sample.var(ddof=1) / len(sample) for sample in samples])
     shares = variances / variances.sum() if variances.any() else np.ones(1)
     freedom = 1 / sum(share**2 / (len(sample) - 1) for share, sample in zip(shares, samples, strict=False))
-    reach = _student_t(freedom) * math.sqrt(variances.sum())
+    reach = stats.t.ppf((1 + CONFIDENCE) / 2, freedom) * math.sqrt(variances.sum())
     return [float(values.mean() - reach), float(values.mean() + reach)]
 
 
@@ -137,21 +139,6 @@ def carried_means(ours: Table, flat: Table) -> dict[str, dict[str, Any]]:
                 most = max(factors)
                 found[key] = {"materials": [names[index] for index in few], "mean": mean, "ratio": share}
     return found
-
-
-def _student_t(freedom: float) -> float:
-    """The two-sided critical value. With t = √freedom · tan θ, the density of θ is cos(θ)^(freedom - 1)."""
-    angles = np.linspace(0, math.pi / 2, 10_001)
-    mass = np.cumsum(np.cos((angles[:-1] + angles[1:]) / 2) ** (freedom - 1))
-    return math.sqrt(freedom) * math.tan(np.interp(CONFIDENCE * mass[-1], mass, angles[1:]))
-
-
-def _median_interval(values: np.ndarray) -> list[float] | None:
-    """From the k-th smallest to the k-th largest. The number of values below the true median is binomial."""
-    count = len(values)
-    tails = itertools.accumulate(math.comb(count, below) / 2**count for below in range(count))
-    k = sum(2 * tail <= 1 - CONFIDENCE for tail in tails)
-    return np.sort(values)[[k - 1, -k]].tolist() if k else None
 
 
 def _possible(key: str, bounds: list[float] | None) -> list[float] | None:

@@ -11,19 +11,19 @@ def earlier_steps(source: dict[str, Any]) -> dict[str, Any]:
 
     "from" is the step before it, and "before" lists the older ones, newest first. A long list keeps its first step.
     """
-    steps = _steps(source)
+    steps = all_steps(source)
     if len(steps) > MAX_STEPS:
         steps = [*steps[: MAX_STEPS - 1], steps[-1]]
     return {key: value for key, value in (("from", steps and steps[0]), ("before", steps[1:])) if value}
 
 
-def _steps(source: Any) -> list[Any]:
+def all_steps(source: Any) -> list[Any]:
     """Newest first. Version 0.1.0 nested each step in the "from" of the next."""
     if not source or not isinstance(source, dict):
         return []
     own = {key: value for key, value in source.items() if key not in ("from", "before")}
     older = source["before"] if isinstance(source.get("before"), list) else []
-    return [_pruned(own), *_steps(source.get("from")), *map(_pruned, older)]
+    return [_pruned(own), *all_steps(source.get("from")), *(_pruned(step) for step in older if isinstance(step, dict))]
 
 
 def _pruned(value: Any, depth: int = _MAX_DEPTH) -> Any:

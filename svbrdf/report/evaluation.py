@@ -19,15 +19,13 @@ from svbrdf.io.images import write_image
 from svbrdf.material import MAP_NAMES, Material
 from svbrdf.render import standard
 from svbrdf.report import error_maps, figures
-from svbrdf.report.pictures import map_pictures, mosaic, photo_picture
+from svbrdf.report.pictures import SHOWN_LIGHTS, map_pictures, mosaic, photo_picture
 from svbrdf.report.plot import Plot, error_plot
 from svbrdf.viewer.packing import pack
 from svbrdf.viewer.pages import fill_template
 
 INDEX = "index.html"
 ASSETS, PREDICTIONS, METHODS = FOLDERS = "report-files", "predictions", "methods"
-SHOWN_LIGHTS = [1, 4, 6]
-"""Indices into standard.RELIGHT_ANGLES: one high light and two low ones from opposite sides."""
 SHOWN_PHOTOS = 12
 """Of a real capture: more would be too small to see."""
 
@@ -106,7 +104,7 @@ def _shown_photos(count: int) -> list[int]:
 
 
 def _rows(trial: Trial) -> Iterator[tuple[str, int, Relit]]:
-    for method, estimates in enumerate(trial.estimates):
+    for method, estimates in enumerate(trial.estimates.values()):
         yield from ((row_name(method, count), count, relit) for count, relit in estimates.items())
 
 
@@ -116,9 +114,9 @@ def _write_row(stem: Path, tiles: Iterable[Tensor]) -> None:
 
 def _plots(metrics: figures.Metrics) -> dict[str, Plot]:
     """For each error that is known from two or more numbers of photos. The first line is the flat baseline."""
-    methods = list(zip(*(figures.columns(metrics, count) for count in metrics["photos"]), strict=True))
+    methods = list(zip(*(figures.rows_for(metrics, count) for count in figures.counts(metrics)), strict=True))
     plots = {}
-    for key in filter(summaries.is_error, metrics["baseline"]["mean"]):
+    for key in filter(summaries.is_error, figures.chosen_keys(metrics)):
         lines = [{int(c.count): c.block["mean"][key] for c in method if key in c.block["mean"]} for method in methods]
         if len(lines[0]) > 1:
             plots[key] = error_plot(lines)
@@ -128,8 +126,8 @@ def _plots(metrics: figures.Metrics) -> dict[str, Plot]:
 def _figure_counts(metrics: figures.Metrics) -> dict[str, list[str]]:
     """For each figure, the numbers of photos that have it. A method that sees all photos has no unseen ones."""
     counts: dict[str, list[str]] = {}
-    for count in metrics["photos"]:
-        for key in figures.keys(figures.columns(metrics, count)):
+    for count in figures.counts(metrics):
+        for key in figures.keys(figures.rows_for(metrics, count)):
             counts.setdefault(key, []).append(count)
     return counts
 

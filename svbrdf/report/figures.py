@@ -39,8 +39,8 @@ _WORSE = 1.1
 
 
 @dataclass(frozen=True)
-class Column:
-    """One method's figures from one number of photos."""
+class Row:
+    """One method's figures from one number of photos. It has none where it lacks that number."""
 
     method: str
     count: str
@@ -59,38 +59,41 @@ class Column:
         return ratio(self.block["mean"][key], self.flat["mean"][key])
 
 
-def columns(metrics: Metrics, count: str) -> list[Column]:
+def counts(metrics: Metrics) -> list[str]:
+    return [str(count) for count in metrics["settings"]["photos"]]
+
+
+def rows_for(metrics: Metrics, count: str) -> list[Row]:
     """The flat baseline, then each method."""
-    flat = metrics["photos"][count].get("baseline", metrics["baseline"])
+    lacking: dict[str, Any] = {"mean": {}, "groups": {}, "materials": {name: {} for name in metrics["materials"]}}
+    blocks = {name: method["photos"].get(count, lacking) for name, method in metrics["methods"].items()}
+    flat = next((block["baseline"] for block in blocks.values() if "baseline" in block), metrics["baseline"])
+    carried = {name: method["carried"].get(count, {}) for name, method in metrics["methods"].items()}
     return [
-        Column(BASELINE, count, flat, flat, {}),
-        *(
-            Column(name, count, method["photos"][count], flat, method["carried"][count])
-            for name, method in metrics["methods"].items()
-        ),
+        Row(BASELINE, count, flat, flat, {}),
+        *(Row(name, count, blocks[name], flat, carried[name]) for name in blocks),
     ]
 
 
-def keys(some: Iterable[Column]) -> list[str]:
-    """The figures that any of the columns has."""
-    return all_keys(column.block["mean"] for column in some)
+def table(metrics: Metrics) -> list[Row]:
+    """All rows. On materials the baseline is the same for every number of photos, and comes once."""
+    first, *others = (row for count in counts(metrics) for row in rows_for(metrics, count))
+    return [first, *(row for row in others if is_real(metrics) or not row.is_baseline)]
 
 
-def lead(column: Column) -> str:
+def chosen_keys(metrics: Metrics) -> list[str]:
+    """The columns of the tables."""
+    return metrics["settings"].get("metrics") or keys(table(metrics))
+
+
+def keys(some: Iterable[Row]) -> list[str]:
+    """The figures that any of the rows has."""
+    return all_keys(row.block["mean"] for row in some)
+
+
+def lead(row: Row) -> str:
     """The error that warnings and ratios are about: the first one."""
-    return next(filter(is_error, column.flat["mean"]))
-
-
-def summaries(metrics: Metrics) -> list[tuple[str | None, dict[str, Column]]]:
-    """The tables of means, each with its number of photos and its columns by title.
-
-    One method under one baseline needs only one table, with a column for each number.
-    """
-    by_count = {count: columns(metrics, count) for count in metrics["photos"]}
-    if len(metrics["methods"]) > 1 or is_real(metrics):
-        return [(count, {column.method: column for column in some}) for count, some in by_count.items()]
-    flat = next(iter(by_count.values()))[0]
-    return [(None, {BASELINE: flat} | {photos_label(count): some[1] for count, some in by_count.items()})]
+    return next(filter(is_error, row.flat["mean"]))
 
 
 def is_real(metrics: Metrics) -> bool:
@@ -129,6 +132,15 @@ def is_best(key: str, value: float, among: Sequence[float]) -> bool:
     return own == max(all_) > min(all_)
 
 
+def leads(metrics: Metrics, row: Row, key: str, kind: str | None = None) -> bool:
+    """Whether the row has the best mean for its number of photos, over all materials or those of one `kind`."""
+    own, *rivals = (
+        (each.block["groups"].get(kind, {}) if kind else each.block).get("mean", {})
+        for each in (row, *rows_for(metrics, row.count))
+    )
+    return is_best(key, own[key], [mean[key] for mean in rivals if key in mean])
+
+
 def photos_label(count: int | str) -> str:
     return f"{count} photo" if int(count) == 1 else f"{count} photos"
 
@@ -159,22 +171,24 @@ def hints(metrics: Metrics) -> list[str]:
 
 
 def cautions(metrics: Metrics) -> list[str]:
+    """What makes a comparison unfair, or explains a poor figure."""
     said = []
     for name, method in metrics["methods"].items():
-        if seen := method.get("trained_on"):
+        found = {"was trained on {}, which flatters it": method.get("trained_on")} | method.get("cautions", {})
+        for text, some in found.items():
+            said += [f"{name} {text.format(f'{len(some)} of the {tested(metrics)} ({_some(some)})')}."] if some else []
+        for what, encoding in method.get("suspected", {}).items():
+            declaration = "no :alpha" if encoding == "r" else f":{encoding}"
             said.append(
-                f"{name} was trained on {len(seen)} of the {tested(metrics)} ({_some(seen)}), which flatters it."
+                f"The {what} of {name} fits the truth far better as {encoding}."
+                f" If it is stored so, put {declaration} after its folder in --predictions."
             )
     return said
 
 
 def provenance(metrics: Metrics) -> list[str]:
     """What made the figures: the software, and each model's weights and device."""
-    lines = (
-        [", ".join(f"{name} {version}" for name, version in metrics["software"].items())]
-        if "software" in metrics
-        else []
-    )
+    lines = [", ".join(f"{name} {version}" for name, version in metrics["software"].items())]
     for name, method in metrics["methods"].items():
         for run in method.get("runs", [method]):
             if run.get("sha256"):
@@ -182,35 +196,35 @@ def provenance(metrics: Metrics) -> list[str]:
     return lines
 
 
-def run_means(column: Column, key: str) -> str:
+def run_means(row: Row, key: str) -> str:
     """Of a method that pools several runs."""
-    each = column.block["runs"][key]
+    each = row.block["runs"][key]
     spread = f"; deviation {digits(key, statistics.stdev(each))}" if len(each) > 1 else ""
-    return f"{key} of each run of {column.method}: {', '.join(digits(key, mean) for mean in each)}{spread}"
+    return f"{key} of each run of {row.method}: {', '.join(digits(key, mean) for mean in each)}{spread}"
 
 
 def _some(names: Sequence[str]) -> str:
     return ", ".join(names[:4]) + f" and {len(names) - 4} more" * (len(names) > 4)
 
 
-def carried_warning(column: Column, key: str) -> str:
-    without = column.carried[key]
+def carried_warning(row: Row, key: str) -> str:
+    without = row.carried[key]
 
     def said(mean: float, share: float | None) -> str:
         return figure(key, mean) + ("" if share is None else f" ({share:.2f} of flat)")
 
     return (
-        f"{LABELS[key]} of {column.method} from {photos_label(column.count)} is"
-        f" {said(column.block['mean'][key], column.share(key))}, but {said(without['mean'], without['ratio'])}"
+        f"{LABELS[key]} of {row.method} from {photos_label(row.count)} is"
+        f" {said(row.block['mean'][key], row.share(key))}, but {said(without['mean'], without['ratio'])}"
         f" without {_some(without['materials'])}."
     )
 
 
-def worse_than_flat(column: Column) -> list[str]:
+def worse_than_flat(row: Row) -> list[str]:
     """The captures whose unseen photos the maps miss by over a tenth more than the flat baseline does."""
-    flat, key = column.flat["materials"], lead(column)
+    flat, key = row.flat["materials"], lead(row)
     return [
         name
-        for name, own in column.block["materials"].items()
+        for name, own in row.block["materials"].items()
         if "unseen_rmse" in own and key in own and own[key] > _WORSE * flat[name][key]
     ]

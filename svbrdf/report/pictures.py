@@ -1,13 +1,21 @@
 """Materials and photos as pictures to look at: RGB in 0..1, encoded for display."""
 
 import math
+import unicodedata
+from pathlib import Path
 
+import numpy as np
 import torch
 from jaxtyping import Float
+from PIL import Image, ImageDraw, ImageFont
 from torch import Tensor
 
 from svbrdf.color import linear_to_srgb
+from svbrdf.io.images import to_pixels, write_image
 from svbrdf.material import Material, resize
+
+SHOWN_LIGHTS = [1, 4, 6]
+"""Indices into standard.RELIGHT_ANGLES: one high light and two low ones from opposite sides."""
 
 
 def photo_picture(photo: Float[Tensor, "*batch 3 h w"]) -> Float[Tensor, "*batch 3 h w"]:
@@ -34,3 +42,22 @@ def mosaic(photos: Float[Tensor, "n 3 h w"]) -> Float[Tensor, "3 h w"]:
     cell = max(1, height // side), max(1, width // side)
     cells = torch.cat([photo_picture(resize(photos, cell)), torch.full((side**2 - len(photos), 3, *cell), 0.15)])
     return resize(make_grid(cells, side, padding=0), (height, width))
+
+
+def as_image(picture: Float[Tensor, "3 h w"]) -> Image.Image:
+    return Image.fromarray(to_pixels(picture, 8))
+
+
+def write_sheet(path: str | Path, sheet: Image.Image) -> None:
+    write_image(path, torch.from_numpy(np.array(sheet)).permute(2, 0, 1), curve=lambda levels: levels / 255)
+
+
+def caption(text: str, size: tuple[int, int], color: str = "black", background: str = "white") -> Image.Image:
+    """One centred line in a box of (width, height), in smaller letters if it is too long."""
+    # Pillow's built-in font has no accented letters, so they lose their accents.
+    plain = " ".join("".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c)).split())
+    letters = 0.7 * size[1]
+    letters *= min(1, 0.96 * size[0] / (ImageFont.load_default(letters).getlength(plain) or 1))
+    image, font = Image.new("RGB", size, background), ImageFont.load_default(max(letters, 1))
+    ImageDraw.Draw(image).text((size[0] / 2, size[1] / 2), plain, color, font, anchor="mm")
+    return image

@@ -3,31 +3,15 @@
 import csv
 import io
 import re
+from collections.abc import Iterator
 
 import numpy as np
 
 from svbrdf.evaluation.summaries import BY_MEDIAN, better_sign, verdict
-from svbrdf.report.figures import (
-    LABELS,
-    Column,
-    Metrics,
-    carried_warning,
-    cautions,
-    columns,
-    digits,
-    hints,
-    is_best,
-    keys,
-    lead,
-    photos_label,
-    photos_source,
-    provenance,
-    run_means,
-    summaries,
-    tested,
-    worse_than_flat,
-)
+from svbrdf.report import figures
+from svbrdf.report.figures import Metrics, Row, digits
 
+_TERMINAL_COLUMNS = 5
 _LATEX = {
     **{special: f"\\{special}" for special in "&%$#_{}"},
     # In braces, these can neither be an argument of the line break before them nor join a ligature.
@@ -45,112 +29,92 @@ _LATEX_ARROWS = {-1: r" $\downarrow$", 0: "", 1: r" $\uparrow$"}
 
 
 def terminal_summary(metrics: Metrics) -> str:
-    lines = [f"Means on {tested(metrics)} (and ratios to the flat baseline), from {photos_source(metrics)}"]
-    for count, titled in summaries(metrics):
-        flat, *methods = titled.values()
-        rows = [["" if count is None else photos_label(count), *map(_one_line, titled)]]
-        for key in keys(titled.values()):
-            rows.append([key, _terminal_cell(flat, key).rstrip(), *(_terminal_cell(column, key) for column in methods)])
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines += [""] * (len(lines) > 1)
-        lines += ["  ".join([r[0].ljust(widths[0]), *map(str.rjust, r[1:], widths[1:])]).rstrip() for r in rows]
-
-        error = lead(flat)
-        for column in methods[1:] if count is not None else ():
-            for key, paired in metrics["methods"][column.method]["differences"][count][methods[0].method].items():
-                if key not in (error, "detail_correlation"):
-                    continue
-                reach = "" if paired["interval"] is None else f" {_bracketed(key, paired['interval'], '+')}"
-                lines.append(
-                    f"{column.method} minus {methods[0].method}, {key}: {digits(key, paired['mean'], '+')}{reach},"
-                    f" better on {paired['wins']} and worse on {paired['losses']}. Overall: {verdict(key, paired)}"
-                )
-        for column in methods:
-            if "unseen_rmse" in column.block["mean"]:
-                worse = ", ".join(worse_than_flat(column)) or "none"
-                lines.append(f"Over 10% worse than the flat baseline, for {column.method}: {worse}")
-            if error in column.block.get("runs", ()):
-                lines.append(run_means(column, error))
-            if error in column.carried:
-                lines.append(f"Warning: {carried_warning(column, error)}")
-    if any(carried for method in metrics["methods"].values() for carried in method["carried"].values()):
-        lines.append("* A few materials carry this mean or its ratio. The report names them.")
-    return "\n".join([*lines, *hints(metrics)])
+    rows, keys = figures.table(metrics), figures.chosen_keys(metrics)
+    lines = [
+        f"Means on {figures.tested(metrics)} (and ratios to the flat baseline), from {figures.photos_source(metrics)}"
+    ]
+    for start in range(0, len(keys), _TERMINAL_COLUMNS):
+        some = keys[start : start + _TERMINAL_COLUMNS]
+        cells = [["", "photos", *some]]
+        cells += [[_one_line(row.method), row.count, *(_terminal_cell(row, key) for key in some)] for row in rows]
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        lines += ["", *("  ".join(map(str.ljust, line, widths)).rstrip() for line in cells)]
+    notes = [note for row in rows if not row.is_baseline for note in _terminal_notes(metrics, row)]
+    if any(key in row.carried for row in rows for key in keys):
+        notes.append("* A few materials carry this mean or its ratio. The report names them.")
+    return "\n".join([*lines, "", *notes, *figures.hints(metrics)])
 
 
 def results_csv(metrics: Metrics) -> str:
     """One row a method, number of photos and material. The flat baseline's figures are further columns."""
-    every = keys(column for count in metrics["photos"] for column in columns(metrics, count))
-    text = io.StringIO()
+    rows = figures.table(metrics)
+    every, text = figures.keys(rows), io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     text.write(",".join(["method", "photos", "material", "kind", *every, *(f"flat_{key}" for key in every)]) + "\n")
-    for method in zip(*(columns(metrics, count)[1:] for count in metrics["photos"]), strict=True):
-        for column in method:
-            for name, material in metrics["materials"].items():
-                figures = [block["materials"][name].get(key) for block in (column.block, column.flat) for key in every]
-                names = _spreadsheet_text(column.method), int(column.count), _spreadsheet_text(name)
-                writer.writerow([*names, material.get("kind"), *figures])
+    for row in (row for method in metrics["methods"] for row in rows if row.method == method and row.block["mean"]):
+        for name, material in metrics["materials"].items():
+            values = [block["materials"][name].get(key) for block in (row.block, row.flat) for key in every]
+            names = _spreadsheet_text(row.method), int(row.count), _spreadsheet_text(name)
+            writer.writerow([*names, material.get("kind"), *values])
     return text.getvalue()
 
 
 def latex_table(metrics: Metrics) -> str:
-    """A tabular with a column a method, to put in a table of one's own."""
-    names = [column.method for column in columns(metrics, next(iter(metrics["photos"])))]
-    about = f"Means on {tested(metrics)}, from {photos_source(metrics)}, with 95% confidence intervals."
-    lines = [
-        *(
-            f"% {_one_line(comment)}"
-            for comment in (
-                about,
-                *hints(metrics),
-                *cautions(metrics),
-                *provenance(metrics),
-                r"Needs \usepackage{booktabs}.",
-            )
-        ),
-        rf"\begin{{tabular}}{{l{'c' * len(names)}}}",
-        r"\toprule",
-        " & ".join(["", *map(_latex_text, names)]) + r" \\",
-    ]
-    facts = [metrics["methods"].get(name, {}) for name in names]
+    """A tabular with a row a method, to put in a table of one's own."""
+    rows = figures.table(metrics)
+    facts = [metrics["methods"].get(row.method, {}) for row in rows]
+    columns: dict[str, list[str | None]] = {"Photos": [row.count for row in rows]}
+    for key in figures.chosen_keys(metrics):
+        label = figures.LABELS[key] + _LATEX_UNITS.get(key.rpartition("_")[2], "") + _LATEX_ARROWS[better_sign(key)]
+        columns[label + " (median)" * (key in BY_MEDIAN)] = [_latex_cell(metrics, row, key) for row in rows]
+    seconds = [method.get("seconds", {}).get(row.count) for method, row in zip(facts, rows, strict=True)]
+    columns["Parameters (M)"] = [m.get("parameters") and _three_digits(m["parameters"] / 1e6) for m in facts]
+    columns["Time (s)"] = [each and _three_digits(each) for each in seconds]
+    columns["Runs"] = [str(len(method["runs"])) if "runs" in method else None for method in facts]
+    columns = {title: cells for title, cells in columns.items() if any(cells)}
 
-    def row(label: str, cells: list[str | None]) -> list[str]:
-        return [" & ".join([label, *(cell or "--" for cell in cells)]) + r" \\"] if any(cells) else []
-
-    pools = any("runs" in method for method in facts)
-    about_methods = [
-        *row(
-            "Parameters (M)",
-            [f"${_three_digits(m['parameters'] / 1e6)}$" if "parameters" in m else None for m in facts],
-        ),
-        *row("Runs", [f"${len(m.get('runs', [m]))}$" if m and pools else None for m in facts]),
-    ]
-    lines += [r"\midrule", *about_methods] if about_methods else []
-    for count in metrics["photos"]:
-        some = columns(metrics, count)
-        lines += [r"\midrule", rf"\multicolumn{{{len(names) + 1}}}{{l}}{{\emph{{{photos_label(count)}}}}} \\"]
-        for key in keys(some):
-            label = LABELS[key] + _LATEX_UNITS.get(key.rpartition("_")[2], "") + _LATEX_ARROWS[better_sign(key)]
-            label += " (median)" * (key in BY_MEDIAN)
-            means = [column.block["mean"][key] for column in some if key in column.block["mean"]]
-            lines.append(" & ".join([label, *(_latex_cell(column, key, means) for column in some)]) + r" \\")
-        lines += row("Time (s)", [f"${_three_digits(m['seconds'][count])}$" if "seconds" in m else None for m in facts])
+    about = f"Means on {figures.tested(metrics)}, from {figures.photos_source(metrics)}, with 95% confidence intervals."
+    comments = about, *figures.hints(metrics), *figures.cautions(metrics), *figures.provenance(metrics)
+    lines = [f"% {_one_line(comment)}" for comment in (*comments, r"Needs \usepackage{booktabs}.")]
+    lines += [rf"\begin{{tabular}}{{l{'c' * len(columns)}}}", r"\toprule", " & ".join(["", *columns]) + r" \\"]
+    for index, row in enumerate(rows):
+        lines += [r"\midrule"] * (index == 0 or row.count != rows[index - 1].count)
+        lines.append(
+            " & ".join([_latex_text(row.method), *(cells[index] or "--" for cells in columns.values())]) + r" \\"
+        )
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
 
 
-def _terminal_cell(column: Column, key: str) -> str:
-    if key not in column.block["mean"]:
-        return "-" + " " * 9
-    share = column.share(key)
-    beside = " " * 7 if share is None else f"({share:.2f}x)"
-    return f"{column.block['mean'][key]:.4f} {beside}{'*' if key in column.carried else ' '}"
+def _terminal_cell(row: Row, key: str) -> str:
+    if key not in row.block["mean"]:
+        return "-"
+    beside = "" if (share := row.share(key)) is None else f" ({share:.2f}x)"
+    return f"{row.block['mean'][key]:.4f}{beside}{'*' * (key in row.carried)}"
 
 
-def _latex_cell(column: Column, key: str, among: list[float]) -> str:
-    if key not in column.block["mean"]:
-        return "--"
-    mean, reach = column.block["mean"][key], column.block["interval"][key]
-    cell = rf"$\mathbf{{{digits(key, mean)}}}$" if is_best(key, mean, among) else f"${digits(key, mean)}$"
+def _terminal_notes(metrics: Metrics, row: Row) -> Iterator[str]:
+    """How it differs from the first method, and what its main error hides."""
+    error, first, photos = figures.lead(row), next(iter(metrics["methods"])), figures.photos_label(row.count)
+    for key, paired in metrics["methods"][row.method]["differences"].get(row.count, {}).get(first, {}).items():
+        if key in (error, "detail_correlation") and row.method != first:
+            reach = "" if paired["interval"] is None else f" {_bracketed(key, paired['interval'], '+')}"
+            yield (
+                f"{row.method} minus {first}, {photos}, {key}: {digits(key, paired['mean'], '+')}{reach},"
+                f" better on {paired['wins']} and worse on {paired['losses']}. Overall: {verdict(key, paired)}"
+            )
+    if worse := figures.worse_than_flat(row):
+        yield f"Over 10% worse than the flat baseline from {photos}, for {row.method}: {', '.join(worse)}"
+    if error in row.block.get("runs", ()):
+        yield figures.run_means(row, error)
+    if error in row.carried:
+        yield f"Warning: {figures.carried_warning(row, error)}"
+
+
+def _latex_cell(metrics: Metrics, row: Row, key: str) -> str | None:
+    if key not in row.block["mean"]:
+        return None
+    mean, reach = digits(key, row.block["mean"][key]), row.block["interval"][key]
+    cell = rf"$\mathbf{{{mean}}}$" if figures.leads(metrics, row, key) else f"${mean}$"
     return cell if reach is None else rf"{cell} {{\scriptsize ${_bracketed(key, reach)}$}}"
 
 

@@ -88,7 +88,7 @@ def test_a_capture(cli, tmp_path):
     output = cli("inspect", tmp_path / "capture.json").stdout
     assert "capture, 2 photos of 10 × 8" in output and "light [0.1, 0.0, 2.0]" in output
     write_image(files[1], torch.zeros(3, 8, 9))
-    assert "1.png is 9 × 8 and 0.png is 10 × 8" in svbrdf.inspect(tmp_path / "capture.json").problems[0]
+    assert "1.png is 9 × 8 but" in svbrdf.inspect(tmp_path / "capture.json").problems[0]
 
 
 def test_nothing_there(cli, tmp_path):

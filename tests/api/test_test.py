@@ -1,33 +1,25 @@
 import json
+from dataclasses import replace
 
 import pytest
 import torch
 
 import svbrdf
+from svbrdf.color import linear_to_srgb
 from svbrdf.errors import UserError
 from svbrdf.io.materials import find_material, write_material
 from svbrdf.io.materials.strips import write_strip
+from svbrdf.io.photos import read_photo
 from svbrdf.metrics import METRICS, compare, flat_baseline
 from svbrdf.render import standard
+from tests.stand_ins import StandIn
 
 KEYS = {*METRICS, "relight_psnr", "relight_ssim"}
 
 
-class Flat:
+def Flat(pooling="max"):
     """A predictor whose figures are known: it is the flat baseline of the last photo."""
-
-    name, parameter_count = "flat", 0
-
-    def __init__(self, most=10):
-        self.shown, self.most = [], most
-
-    def check_count(self, photos):
-        if photos > self.most:
-            raise UserError("takes one photo")
-
-    def __call__(self, photos, *, intensity=None):
-        self.shown.append(photos)
-        return flat_baseline(photos[-1])
+    return StandIn("flat", lambda photos: flat_baseline(photos[-1]), pooling)
 
 
 @pytest.fixture
@@ -152,13 +144,10 @@ def test_a_test_replaces_its_own_results_whole_and_one_that_fails_leaves_them(st
     svbrdf.test(strips / "a.png", out, model=Flat(), save_strips=out / "set")
     assert not list(out.glob("predictions/2/*/*")) and (out / "predictions/1/a/normal.png").exists()
 
-    class Broken(Flat):
-        def __call__(self, photos, *, intensity=None):
-            return flat_baseline(photos[0] * torch.nan)
-
+    broken = StandIn("flat", lambda photos: replace(flat_baseline(photos[0]), specular=photos[0] * torch.nan))
     before = {file: file.is_file() and file.read_bytes() for file in out.rglob("*")}
     with pytest.raises(UserError, match=r"could be tested: a: flat: .* not finite"):
-        svbrdf.test(strips / "a.png", out, model=Broken())
+        svbrdf.test(strips / "a.png", out, model=broken)
     assert before == {file: file.is_file() and file.read_bytes() for file in out.rglob("*")}
 
 
@@ -186,6 +175,10 @@ def test_a_test_replaces_its_own_results_whole_and_one_that_fails_leaves_them(st
         ("strips", {"predictions": {"x": "nowhere"}}, "nowhere does not exist"),
         ("strips", {"predictions": {"x": "maps"}}, "none of the tested materials: there is no maps.a"),
         ("strips", {"predictions": {"flat": "strips"}}, "two methods are called 'flat'"),
+        ("strips", {"size": 8}, "--size 8"),
+        ("strips", {"fit": True}, "--fit needs several"),
+        ("strips", {"figure": "a,c"}, "--figure c: no material has that name"),
+        ("strips", {"metrics": "psnr"}, "--metrics psnr: choose among"),
         ("strips", {"model": []}, "nothing to test"),
         ("missing", {}, "missing"),
         ("procedural:none", {}, "whole number"),
@@ -199,10 +192,46 @@ def test_mistakes_fail_before_any_work(strips, maps, tmp_path, monkeypatch, data
     assert not model.shown and not (tmp_path / "out").exists()
 
 
-def test_a_model_for_one_photo_refuses_more_before_any_work(strips, tmp_path):
-    with pytest.raises(UserError, match="takes one photo"):
-        svbrdf.test(strips, tmp_path / "out", model=Flat(most=1), photos=[1, 2])
-    assert not (tmp_path / "out").exists()
+def test_a_method_that_lacks_a_number_of_photos_gets_a_dash(strips, tmp_path):
+    with pytest.raises(UserError, match="--photos 2: no method"):
+        svbrdf.test(strips, tmp_path / "out", model=Flat("none"), photos=[1, 2])
+    svbrdf.test(strips, tmp_path / "theirs", model=Flat(), photos=2)
+    settings = {"predictions": {"theirs": tmp_path / "theirs/predictions"}, "metrics": "normal_degrees,relight_rmse"}
+    outcome = svbrdf.test(strips, tmp_path / "out", model=Flat("none"), photos=[1, 2], **settings)
+    assert {name: list(each["photos"]) for name, each in outcome.metrics["methods"].items()} == {
+        "flat": ["1"],
+        "theirs": ["2"],
+    }
+    table = [line.split(" & ") for line in (tmp_path / "out/table.tex").read_text().splitlines() if " & " in line]
+    assert [title.split(" (")[0].split(" $")[0] for title in table[0][:4]] == [
+        "",
+        "Photos",
+        "Normal angle",
+        "Relit RMSE",
+    ]
+    dashes = {(row[0], row[1]): row[2:4] == ["--", "--"] for row in table[2:]}
+    assert dashes == {("flat", "1"): False, ("theirs", "1"): True, ("flat", "2"): True, ("theirs", "2"): False}
+    assert len((tmp_path / "out/results.csv").read_text().splitlines()) == 1 + 2 * 2
+
+
+@pytest.mark.parametrize("light", ["flash", "daylight"])
+def test_the_scored_maps_are_those_of_plain_predict(maps, tmp_path, light):
+    svbrdf.test(maps, tmp_path / "out", size=64, light=light, save_photos=tmp_path / "photos")
+    (folder,) = svbrdf.predict(tmp_path / "photos/oak/00.png", tmp_path / "plain").folders
+    scored, plain = (svbrdf.read_material(each) for each in (tmp_path / "out/predictions/1/oak", folder))
+    assert scored.size == (64, 64)
+    torch.testing.assert_close(scored.images, plain.images, atol=0.01, rtol=0)
+
+
+def test_the_fit_follows_its_model_and_the_figure_shows_both(maps, tmp_path):
+    metrics = svbrdf.test(maps, tmp_path / "out", size=48, photos=[1, 5], fit=True, figure="oak").metrics
+    model, fitted = (method["photos"] for method in metrics["methods"].values())
+    assert list(metrics["methods"]) == ["packaged", "packaged, fitted"] and list(fitted) == ["5"]
+    assert fitted["5"]["mean"]["relight_rmse"] < model["5"]["mean"]["relight_rmse"]
+    figure = read_photo(tmp_path / "out/figure.png").pixels
+    assert [side // 256 for side in figure.shape[1:]] == [4, 8]
+    roughness = linear_to_srgb(figure[0, 42 : 42 + 256, 84 + 3 * 262 :][:, :256]).mean()
+    assert roughness == pytest.approx(svbrdf.read_material(maps).centre_square(48).roughness.mean().item(), abs=0.005)
 
 
 def test_the_inria_strips_are_read_as_they_are(shared, tmp_path):

@@ -6,9 +6,11 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import svbrdf
+from svbrdf.evaluation.captures import RealCase
 from svbrdf.io.captures import read_capture
 from svbrdf.io.weights import read_weights
 from svbrdf.render import standard
+from svbrdf.report.figures import cautions
 
 NAME = "<b>oak & ash"
 
@@ -50,6 +52,22 @@ def test_methods_are_compared_on_captures_and_get_the_photos_that_a_model_saw(
     assert paired["unseen_psnr"]["wins"] == 1 and "relief_strength" not in paired
     assert len((tmp_path / "out/results.csv").read_text().splitlines()) == 3
     assert read_capture(tmp_path / "shown/_b_oak & ash").lights[:, 0].tolist() == pytest.approx([0.1, -0.7])
+
+
+def test_a_result_of_ours_that_saw_too_much_gets_a_warning(data, tiny_model, tmp_path):
+    files = RealCase.load(data / NAME / "capture.json").files
+    seen = {"fair": files[:2], "more": files[:3], "others": files[:1] + files[3:4]}
+    for method, photos in seen.items():
+        svbrdf.predict(photos, tmp_path / method, model=tiny_model, together=True, name="_b_oak & ash")
+    methods = {method: tmp_path / method for method in seen}
+    said = cautions(
+        svbrdf.test(data, tmp_path / "out", model=[], predictions=methods, photos=2, figure=["_b_oak & ash"]).metrics
+    )
+    assert [text.partition(", in")[0] for text in said] == [
+        "more was made from more photos than the 2 that it is listed under",
+        "more was made from photos that it is scored on as unseen",
+        "others was made from photos that it is scored on as unseen",
+    ]
 
 
 @pytest.mark.parametrize(

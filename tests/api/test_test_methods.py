@@ -3,33 +3,26 @@
 import csv
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
 
 import svbrdf
+from svbrdf.color import encode
 from svbrdf.io.captures import read_capture
+from svbrdf.io.images import write_image
 from svbrdf.io.materials.strips import write_strip
 from svbrdf.io.photos import read_photo
 from svbrdf.material import Material
 from svbrdf.render import Scene, render, standard
+from tests.stand_ins import StandIn
 
 SIZE = 32
 
 
-class Recorder:
-    name, parameter_count = "recorder", 0
-
-    def __init__(self):
-        self.photos, self.told = [], []
-
-    def check_count(self, photos):
-        pass
-
-    def __call__(self, photos, **told):
-        self.photos.append(photos)
-        self.told.append(told)
-        return Material.uniform((SIZE, SIZE))
+def Recorder():
+    return StandIn("recorder", lambda photos: Material.uniform((SIZE, SIZE)))
 
 
 @pytest.fixture
@@ -81,20 +74,45 @@ def test_maps_are_read_in_any_form_and_a_material_that_one_method_lacks_counts_f
         assert list(block["materials"]) == ["ash"] and block["mean"]["relight_rmse"] < 1e-3
 
 
+@pytest.mark.parametrize(
+    ("albedo", "alpha", "declared"),
+    [("linear", True, ":linear,alpha"), ("gamma22", False, ":gamma22"), ("srgb", False, "")],
+)
+def test_the_truth_in_another_encoding_gets_a_warning_and_no_error_once_declared(cli, truths, albedo, alpha, declared):
+    for name, truth in truths.items():
+        images = (
+            (truth.normal + 1) / 2,
+            encode(truth.diffuse, albedo),
+            truth.roughness ** (1 + alpha),
+            encode(truth.specular, albedo),
+        )
+        for file, image in zip(("normal_gl", "diffuse", "roughness", "specular"), images, strict=True):
+            write_image(f"theirs/{name}/{file}.png", image, 16)
+    methods = "--no-model", "--predictions", "plain=theirs", "--predictions", f"declared=theirs{declared}"
+    result = cli("test", "--data", "data", "--out", "out", *methods)
+    assert (f"albedo of plain fits the truth far better as {albedo}" in result.stderr) == (albedo != "srgb")
+    assert ("put :alpha after its folder" in result.stderr) == alpha and "of declared fits" not in result.stderr
+    assert (
+        json.loads(Path("out/metrics.json").read_text())["methods"]["declared"]["photos"]["1"]["mean"]["relight_rmse"]
+        < 1e-3
+    )
+
+
 def test_maps_of_a_whole_strip_are_cut_as_its_truth_is(truths):
     write_strip("strips/oak.png", truths["oak"], truths["oak"].diffuse[None], bits=16)
     outcome = svbrdf.test("strips", "out", model=[], predictions={"true": "data"})
     assert outcome.metrics["photos"]["1"]["mean"]["relight_rmse"] < 1e-3
 
 
-def test_daylight_is_scored_with_its_direction_unknown_and_told(truths):
+def test_daylight_is_scored_with_its_direction_unknown_and_told(truths, caplog):
     model = Recorder()
     metrics = svbrdf.test("data", "out", model=model, light="daylight", direction="both").metrics
     assert list(metrics["methods"]) == ["recorder", "recorder, direction told"]
     suns = {name: facts["light_from"] for name, facts in metrics["materials"].items()}
     assert suns == {"Steel": 0, "ash": 137.5, "oak": 275}
-    assert model.told == [{"light": "daylight", "light_from": told} for sun in suns.values() for told in (None, sun)]
-    for photos, (name, sun) in zip(model.photos[::2], suns.items(), strict=True):
+    assert [told["light_from"] for told in model.told] == [each for sun in suns.values() for each in (None, sun)]
+    assert "recorder took the light for flash in 3 of the 3 materials" in caplog.text
+    for photos, (name, sun) in zip(model.shown[::2], suns.items(), strict=True):
         assert torch.equal(photos, standard.daylight_photo(truths[name].resized((SIZE, SIZE)), sun))
 
 
@@ -110,7 +128,7 @@ def test_another_method_gets_a_scenes_photos_and_where_they_were_taken(truths):
     svbrdf.test("data/oak", "out", model=model, photos=7, save_photos="photos", **settings)
     capture = read_capture("photos/oak")
     saved = torch.stack([read_photo(file).pixels for file in capture.files])
-    torch.testing.assert_close(saved, model.photos[0], atol=1e-4, rtol=0)
+    torch.testing.assert_close(saved, model.shown[0], atol=1e-4, rtol=0)
     scene = Scene(light=capture.lights, camera=capture.cameras, intensity=torch.tensor([13 * torch.pi]))
     assert (render(truths["oak"].resized((SIZE, SIZE)), scene).clamp(0, 1) - saved).abs().mean() < 0.01
 

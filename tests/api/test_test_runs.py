@@ -45,10 +45,9 @@ def test_seeds_are_pooled_and_the_report_says_what_made_it(cli, runs, tmp_path):
     assert [run["sha256"] for run in facts["runs"]] == hashes and metrics["software"]["svbrdf"] == svbrdf.__version__
     table, page = ((tmp_path / name).read_text("utf-8") for name in ("table.tex", "index.html"))
     assert all(text in file for text in (*hashes, f"svbrdf {svbrdf.__version__}") for file in (table, page))
-    rows = {line.split(" & ")[0]: line.split(" & ")[1:] for line in table.replace("$", "").splitlines()}
-    assert rows["Runs"][:3] == ["--", "2", "1"]
-    assert float(rows["Parameters (M)"][1]) == pytest.approx(facts["parameters"] / 1e6, rel=0.01)
-    assert float(rows["Time (s)"][1]) == pytest.approx(facts["seconds"]["1"], rel=0.01)
+    rows = {line.split(" & ")[0]: line.removesuffix(r" \\").split(" & ")[-3:] for line in table.splitlines()}
+    assert rows[""] == ["Parameters (M)", "Time (s)", "Runs"]
+    assert list(map(float, rows["ours"])) == pytest.approx([facts["parameters"] / 1e6, facts["seconds"]["1"], 2], 0.01)
 
     theirs = {"theirs": [tmp_path / "methods" / name for name in ("first", "second")]}
     again = svbrdf.test("data", tmp_path / "again", model=[], predictions=theirs).metrics

@@ -15,6 +15,7 @@ from svbrdf.color import linear_to_srgb
 from svbrdf.io.materials.strips import write_strip
 from svbrdf.render import standard
 from tests.browser import browser  # noqa: F401
+from tests.stand_ins import StandIn
 from tests.viewer.canvas import (
     assert_levels,
     opened,
@@ -37,16 +38,8 @@ def report(tmp_path_factory, make_material):
     (folder / "data" / "<broken>.png").write_bytes((folder / "data" / "m00.png").read_bytes()[:200])
     guess = with_8_bit_colours(make_material((32, 32), 99))
 
-    class Model:
-        name, parameter_count = "a <model>", 1234
-
-        def check_count(self, photos):
-            pass
-
-        def __call__(self, photos, *, intensity=None):
-            return replace(guess, roughness=guess.roughness / len(photos))
-
-    outcome = svbrdf.test(folder / "data", folder / "out #1", model=Model(), photos=[1, 2], intensity=24)
+    model = StandIn("a <model>", lambda photos: replace(guess, roughness=guess.roughness / len(photos)))
+    outcome = svbrdf.test(folder / "data", folder / "out #1", model=model, photos=[1, 2], intensity=24)
     return SimpleNamespace(path=outcome.report, metrics=outcome.metrics, truths=truths, guess=guess)
 
 
@@ -66,7 +59,10 @@ def test_names_stay_text_every_link_leads_somewhere_and_figures_are_right(page, 
     model, flat = (
         block["mean"]["relight_rmse"] for block in (report.metrics["photos"]["2"], report.metrics["baseline"])
     )
-    assert page.inner_text(".summary tbody tr td:last-child").split()[:2] == [f"{model:.4f}", f"{model / flat:.2f}×"]
+    assert page.inner_text(".summary tbody tr:last-child td:nth-child(3)").split()[:2] == [
+        f"{model:.4f}",
+        f"{model / flat:.2f}×",
+    ]
     assert page.locator(".plots svg circle").count() == 6 * 2
     page.locator(".scores:visible a").first.click()
     page.wait_for_function("document.querySelector('.card:target img').naturalWidth === 7 * 32")
@@ -164,13 +160,13 @@ def test_captures_show_the_figures_that_exist_and_keep_their_labels_on_a_phone(
             assert 0 <= page.locator(f"{label}:visible").first.bounding_box()["x"] < 195
 
 
-def test_a_comparison_has_a_column_a_method_and_its_buttons_choose_what_is_shown(browser, report, tmp_path):  # noqa: F811
+def test_a_comparison_has_a_row_a_method_and_its_buttons_choose_what_is_shown(browser, report, tmp_path):  # noqa: F811
     data, ours = report.path.parent.parent / "data", report.path.parent / "predictions"
     settings = {"model": [], "predictions": {"<i>ours": ours, "truth": data}, "photos": [1, 2]}
     outcome = svbrdf.test([data / "m00.png", data / "m01.png"], tmp_path, **settings)
     with opened(browser, outcome.report) as page:
-        assert page.locator(".summary:visible thead th").all_inner_texts()[1:] == ["flat baseline", "<i>ours", "truth"]
-        assert page.locator(".summary:visible tbody tr").first.locator(".best").all_inner_texts() == ["0.0000"]
+        assert page.locator(".summary tbody th").all_inner_texts() == ["flat baseline", *2 * ["<i>ours", "truth"]]
+        assert page.locator(".summary td:nth-child(3) .best").all_inner_texts() == 2 * ["0.0000"]
         assert "2 better, 0 worse" in page.inner_text(".paired:visible td")
         page.check("#against [value='1']")
         assert "0 better, 2 worse" in page.inner_text(".paired:visible td")

@@ -28,7 +28,15 @@ def metrics():
         for name, own in zip(METHODS, tables, strict=True)
     }
     return {
-        "settings": {"scene": None, "light": "flash", "intensity": None, "direction": "unknown"},
+        "software": {},
+        "settings": {
+            "photos": [1],
+            "size": 8,
+            "scene": None,
+            "light": "flash",
+            "intensity": None,
+            "direction": "unknown",
+        },
         "photos": methods[METHODS[0]]["photos"],
         "baseline": describe(flat, {}),
         "methods": methods,
@@ -44,12 +52,12 @@ def test_no_name_is_a_formula_in_the_csv(metrics):
 
 def test_no_name_is_markup_in_latex_and_the_best_is_bold(metrics):
     lines = latex_table(metrics).splitlines()
-    assert lines[lines.index(r"\toprule") + 1].endswith(
-        r" & a\_b \& 100\% \{\$\#\textasciitilde{}\textasciicircum{}\} \textbackslash{}input\{x\}"
-        r" \textless{}\textbar{}\textgreater{} -{}- {[}é{]} \\"
+    rows = lines[lines.index(r"\midrule") + 1 : lines.index(r"\bottomrule")]
+    assert rows[2].startswith(
+        r"a\_b \& 100\% \{\$\#\textasciitilde{}\textasciicircum{}\} \textbackslash{}input\{x\}"
+        r" \textless{}\textbar{}\textgreater{} -{}- {[}é{]} & 1 & "
     )
-    for row in (line for line in lines if line.startswith("Relit")):
-        assert ["mathbf" in cell for cell in row.split(" & ")] == [False, False, False, True]
+    assert [row.count("mathbf") for row in rows] == [0, 0, 2]
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on PATH")
@@ -89,7 +97,16 @@ def real_metrics(names, **facts):
         for name in names
     }
     return {
-        "settings": {"data": ["real"], "scene": None, "light": "flash", "intensity": None, "direction": "unknown"},
+        "software": {},
+        "settings": {
+            "photos": [1],
+            "size": 8,
+            "data": ["real"],
+            "scene": None,
+            "light": "flash",
+            "intensity": None,
+            "direction": "unknown",
+        },
         "photos": methods[names[0]]["photos"],
         "baseline": flat,
         "methods": methods,
@@ -103,9 +120,8 @@ def test_a_figure_that_only_some_have_is_shown_where_it_exists(names, tmp_path):
     metrics = real_metrics(names)
     summary = terminal_summary(metrics)
     assert "for ours: a, b, c, d" in summary
-    row = next(line for line in summary.splitlines() if line.startswith("highlight_pattern"))
-    assert row.split()[1:] == ["-"] * len(names) + ["2.0000"]
-    assert f"Highlight pattern (median){' & --' * len(names)} & $2.00$" in latex_table(metrics)
+    assert [line.split()[-1] for line in summary.splitlines()[3 : 4 + len(names)]] == ["-"] * len(names) + ["2.0000"]
+    assert latex_table(metrics).count("& -- \\\\") == len(names) and "& $2.00$" in latex_table(metrics)
     rows = list(csv.DictReader(io.StringIO(results_csv(metrics))))
     assert [row["highlight_pattern"] for row in rows[-4:]] == ["", "1", "2", "9"]
     write_index(tmp_path, metrics)

@@ -15,7 +15,7 @@ from svbrdf.io.materials.map_sets import Holder, MapSet
 from svbrdf.io.materials.map_tags import ALPHA
 from svbrdf.io.materials.normals import CLEAR_EVIDENCE, FAINT_EVIDENCE, Y_UP_NOTE, decode_normals, y_up_evidence
 from svbrdf.io.materials.notes import Extra, Notes, notes_in
-from svbrdf.io.materials.sources import NormalConvention, StoredMaterial
+from svbrdf.io.materials.sources import NormalConvention, Reading, StoredMaterial
 from svbrdf.material import DIELECTRIC_SPECULAR, Material, resize, unit
 
 logger = logging.getLogger(__name__)
@@ -27,15 +27,15 @@ _SOLID = 0.98
 """An opacity that is above this everywhere is white, to within JPEG's noise."""
 
 
-def read_set(
-    chosen: MapSet, convention: NormalConvention, photo_encoding: Encoding | None = None, *, y_up: bool = False
-) -> StoredMaterial:
+def read_set(chosen: MapSet, reading: Reading, *, y_up: bool = False) -> StoredMaterial:
     """`y_up` is for a format that fixes the normals' convention, as our own `document` does."""
     notes = notes_in(chosen.document) if chosen.document else Notes()
-    images, origins = _decode(chosen)
+    images, origins = _decode(chosen, reading.albedo_encoding)
     if "opacity" in images and images["opacity"].min() > _SOLID:
         del images["opacity"], origins["opacity"]
-    stored_as, reason = _convention(chosen, images["normal"], convention, y_up or chosen.document is not None)
+    stored_as, reason = _convention(
+        chosen, images["normal"], reading.normal_convention, y_up or chosen.document is not None
+    )
     if stored_as == "dx":
         images["normal"][1].neg_()
 
@@ -88,7 +88,7 @@ def _material(images: dict[str, Tensor]) -> Material:
     return Material(normal, color, roughness, specular)
 
 
-def _decode(chosen: MapSet) -> tuple[dict[str, Tensor], dict[str, str]]:
+def _decode(chosen: MapSet, albedo: Encoding | None) -> tuple[dict[str, Tensor], dict[str, str]]:
     images, origins = {}, {}
     for file in chosen.files:
         holders = {role: holder for role, holder in chosen.maps.items() if holder.name.file == file}
@@ -103,7 +103,7 @@ def _decode(chosen: MapSet) -> tuple[dict[str, Tensor], dict[str, str]]:
             origin = f"{file.name}, {raster.size[1]} × {raster.size[0]}, {raster.header.bits} bits"
             if holder.name.role == "packed" and role not in _COLORS:
                 origin += f", channel {'RGBA'[holder.channel]}"
-            image = _map(role, holder, raster)
+            image = raster.color(albedo).clamp_max_(1) if role in _COLORS else _map(role, holder, raster)
             if role == "gloss":
                 role, image, origin = "roughness", 1 - image, f"{origin}, inverted"
             images[role], origins[role] = image, origin
@@ -116,8 +116,6 @@ def _decode(chosen: MapSet) -> tuple[dict[str, Tensor], dict[str, str]]:
 
 def _map(role: str, holder: Holder, raster: Raster) -> Tensor:
     file, channels = holder.name.file, raster.values.shape[2]
-    if role in _COLORS:
-        return raster.color().clamp_max_(1)
     if role == "normal":
         if channels < 3:
             raise UserError(f"{file} is grey, so it is no normal map; is it a bump or height map?")

@@ -6,14 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from svbrdf.color import Encoding
 from svbrdf.errors import UserError, import_extra
 from svbrdf.io.files import File, refuse_placeholder
 from svbrdf.io.images.headers import decoder_errors
 from svbrdf.io.materials.map_names import name_maps
 from svbrdf.io.materials.map_reading import read_set
 from svbrdf.io.materials.map_sets import MapSet
-from svbrdf.io.materials.sources import MaterialSource, NormalConvention, StoredMaterial
+from svbrdf.io.materials.sources import MaterialSource, Reading, StoredMaterial
 
 _COLUMNS = ("basecolor", "diffuse", "normal", "roughness", "metallic", "specular", "height", "opacity")
 
@@ -38,15 +37,7 @@ def shard_sources(path: Path) -> list[MaterialSource]:
     ]
 
 
-def _read_row(
-    path: Path,
-    columns: list[str],
-    group: int,
-    row: int,
-    label: str,
-    convention: NormalConvention,
-    photo_encoding: Encoding | None,
-) -> StoredMaterial:
+def _read_row(path: Path, columns: list[str], group: int, row: int, label: str, reading: Reading) -> StoredMaterial:
     with _open(path) as shard:
         # A row at a time, because a row group of 4K maps runs to gigabytes.
         batches = shard.iter_batches(batch_size=1, row_groups=[group], columns=columns, use_threads=False)
@@ -57,7 +48,7 @@ def _read_row(
         for column, content in contents.items()
         if isinstance(content, bytes)
     ]
-    return read_set(_map_set(f"{path}, {label},", files), convention, y_up=True)
+    return read_set(_map_set(f"{path}, {label},", files), reading, y_up=True)
 
 
 def _map_set(where: Path | str, files: list[File]) -> MapSet:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from jaxtyping import Float
 from torch import Tensor
@@ -19,6 +19,14 @@ logger = logging.getLogger(__name__)
 NormalConvention = Literal["auto", "gl", "dx"]
 DEFAULT_RELIEF = 0.02
 """In surface units, for a height map whose scale neither a file nor the normals tell."""
+
+
+class Reading(NamedTuple):
+    """What the user has said of the files. See `MaterialSource.read`."""
+
+    normal_convention: NormalConvention
+    photo_encoding: Encoding | None
+    albedo_encoding: Encoding | None
 
 
 @dataclass(frozen=True)
@@ -62,19 +70,23 @@ class MaterialSource:
     photo_count: int = 0
     unused: tuple[str, ...] = ()
     """The names of the maps beside it that a material does not hold, such as emission."""
-    reader: Callable[[NormalConvention, Encoding | None], StoredMaterial] = field(repr=False, compare=False)
+    reader: Callable[[Reading], StoredMaterial] = field(repr=False, compare=False)
 
     def read(
-        self, *, normal_convention: NormalConvention = "auto", photo_encoding: Encoding | None = None
+        self,
+        *,
+        normal_convention: NormalConvention = "auto",
+        photo_encoding: Encoding | None = None,
+        albedo_encoding: Encoding | None = None,
     ) -> StoredMaterial:
         """Decode the maps. Threads may call this at the same time.
 
-        `normal_convention` applies to a download whose normal map's name does not give one, and
-        `photo_encoding` to the photos of a strip.
+        `normal_convention` applies to a download whose normal map's name does not give one,
+        `photo_encoding` to the photos of a strip, and `albedo_encoding` to the colour and specular maps.
         """
         if normal_convention not in ("auto", "gl", "dx"):
             raise UserError(f"unknown normal convention '{normal_convention}': use auto, gl or dx")
-        return self.reader(normal_convention, photo_encoding)
+        return self.reader(Reading(normal_convention, photo_encoding, albedo_encoding))
 
     def name_unused(self) -> None:
         """For a command whose result may take this material's place."""

@@ -21,7 +21,7 @@ from svbrdf.io.images.headers import MAX_PIXELS, Header
 from svbrdf.io.images.rasters import Raster
 from svbrdf.io.images.writing import check_format, encode_pixels, to_pixels
 from svbrdf.io.materials.normals import decode_normals
-from svbrdf.io.materials.sources import NormalConvention, StoredMaterial
+from svbrdf.io.materials.sources import Reading, StoredMaterial
 from svbrdf.material import MAP_NAMES, Material
 
 VERSION = 1
@@ -112,10 +112,8 @@ def why_no_strip(file: File, size: tuple[int, int]) -> str:
     )
 
 
-def read_strip(
-    file: File, layout: Layout, row: int, convention: NormalConvention, photo_encoding: Encoding | None
-) -> StoredMaterial:
-    """One row. Strips always have +Y up, whatever `convention` says."""
+def read_strip(file: File, layout: Layout, row: int, reading: Reading) -> StoredMaterial:
+    """One row. Strips always have +Y up, whatever `reading` says."""
     raster = read_raster(file, color=False)
     size = layout.rows * layout.tile[0], (layout.photos + _MAPS) * layout.tile[1]
     if raster.size != size or (layout.encoding is None and not layout.fits_row(raster, row)):
@@ -126,8 +124,9 @@ def read_strip(
     *shots, normal, diffuse, roughness, specular = (
         layout.cut(raster, row, column) for column in range(layout.photos + _MAPS)
     )
-    others = (image.clamp_(0, 1) for image in (diffuse.data(), roughness.data([0]), specular.data()))
-    encoding = photo_encoding or layout.encoding or ("linear" if raster.values.dtype.kind == "f" else "gamma22")
+    albedo = reading.albedo_encoding or "linear"
+    others = (image.clamp_(0, 1) for image in (diffuse.color(albedo), roughness.data([0]), specular.color(albedo)))
+    encoding = reading.photo_encoding or layout.encoding or ("linear" if raster.is_linear else "gamma22")
     photos = torch.stack([shot.color(encoding) for shot in shots]) if shots else None
     origins = {"photos": f"{len(shots)}, read as {encoding}"} if shots else {}
     origins["maps"] = f"{file.name}, row {row + 1} of {layout.rows}, {raster.header.bits} bits"

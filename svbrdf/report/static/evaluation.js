@@ -8,7 +8,8 @@ let latestRequest = 0;
 
 function followCount() {
   const count = document.querySelector("#count :checked").value;
-  rowChoice.value = rowChoice.value.replace(/^photos-\d+/, `photos-${count}`);
+  const wanted = rowChoice.value.replace(/^photos-\d+/, `photos-${count}`);
+  if ([...rowChoice.options].some((option) => option.value === wanted)) rowChoice.value = wanted;
 }
 
 // Each script hangs its maps on its own element, so they are freed when the viewer moves on.

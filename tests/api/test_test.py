@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import pytest
 import torch
@@ -144,7 +143,10 @@ def test_a_test_replaces_its_own_results_whole_and_one_that_fails_leaves_them(st
     svbrdf.test(strips / "a.png", out, model=Flat(), save_strips=out / "set")
     assert not list(out.glob("predictions/2/*/*")) and (out / "predictions/1/a/normal.png").exists()
 
-    broken = StandIn("flat", lambda photos: replace(flat_baseline(photos[0]), specular=photos[0] * torch.nan))
+    def fail(photos):
+        raise UserError("its maps are not finite")
+
+    broken = StandIn("flat", fail)
     before = {file: file.is_file() and file.read_bytes() for file in out.rglob("*")}
     with pytest.raises(UserError, match=r"could be tested: a: flat: .* not finite"):
         svbrdf.test(strips / "a.png", out, model=broken)

@@ -70,11 +70,11 @@ def find(reference: str) -> Any:
     return found
 
 
-def call(reference: str, signature: str, *arguments: Any, **keywords: Any) -> Any:
+def call(reference: str, function: Any, signature: str, *arguments: Any, **keywords: Any) -> Any:
     """Call what `reference` names. An error inside it keeps its traceback, which its author needs."""
-    function = find(reference)
+    checked = function if isinstance(function, type) else getattr(function, "forward", function)
     try:
-        inspect.signature(function).bind(*arguments, **keywords)
+        inspect.signature(checked).bind(*arguments, **keywords)
     except TypeError:
         raise UserError(f"{reference} must be a function of {signature}: see docs/extending.md") from None
     return function(*arguments, **keywords)

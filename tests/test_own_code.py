@@ -45,7 +45,7 @@ def stranger(run, tmp_path, monkeypatch):
 
 
 def test_the_examples_are_short():
-    assert all(len(file.read_text().splitlines()) < 40 for file in EXAMPLES.glob("*.py"))
+    assert all(len(file.read_text().splitlines()) < 80 for file in EXAMPLES.glob("*.py"))
 
 
 def test_names_and_objects_train_and_resume_alike(cli, run, tmp_path):

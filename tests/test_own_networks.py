@@ -55,17 +55,17 @@ def trainer_with(term, settings=(), captures=()):
 
 
 def test_arguments_are_typed_merged_and_written_back(tmp_path):
-    (tmp_path / "a.yaml").write_text("network:\n  arguments: {width: 8, rate: 1e-3, sizes: [1, .5], norm: group}\n")
+    (tmp_path / "a.yaml").write_text("network: {kind: a:B, arguments: {width: 8, rate: 1e-3, sizes: [1, .5], norm: x}}")
     config = load_config(
         tmp_path / "a.yaml", ["network.arguments.width=16", "network.arguments={bias: False, x: null}"]
     )
-    expected = {"width": 16, "rate": 0.001, "sizes": [1, 0.5], "norm": "group", "bias": False, "x": None}
+    expected = {"width": 16, "rate": 0.001, "sizes": [1, 0.5], "norm": "x", "bias": False, "x": None}
     assert repr(config.network.arguments) == repr(expected)
     (tmp_path / "b.yaml").write_text(to_yaml(config))
     assert load_config(tmp_path / "b.yaml") == config
     for bad in ({"network.arguments": "8"}, {"network.arguments.act": nn.ReLU}, {"network.arguments.a.b": 1}):
         with pytest.raises(UserError, match=r"network\.arguments"):
-            load_config("smoke", bad)
+            load_config(tmp_path / "a.yaml", bad)
 
 
 def test_arguments_reach_the_network_in_every_command(tmp_path, make_material, caplog):

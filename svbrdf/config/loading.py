@@ -246,7 +246,7 @@ def _describe(schema: Mapping[str, Any]) -> str:
         return schema.get("const") or f"one of {', '.join(schema['enum'])}"
     if schema["type"] == "array":
         items = schema.get("prefixItems")
-        return f"{len(items)} values, each {_describe(items[0])}" if items else "a list of paths"
+        return f"{len(items)} values, each {_describe(items[0])}" if items else "a list of names"
     noun = {"integer": "a whole number", "number": "a number", "boolean": "true or false", "string": "text"}
     bounds = " from {minimum} to {maximum}" if "maximum" in schema else " of at least {minimum}" * ("minimum" in schema)
     return noun.get(schema["type"], "null") + bounds.format(**schema) + " above 0" * ("exclusiveMinimum" in schema)

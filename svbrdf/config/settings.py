@@ -18,6 +18,7 @@ from svbrdf.config.values import (
     Amount,
     Count,
     Flag,
+    MapNames,
     Maybe,
     Name,
     Number,
@@ -35,6 +36,9 @@ from svbrdf.errors import UserError
 from svbrdf.own_code import is_reference
 
 CONFIG_VERSION = 1
+USUAL_EXTRAS = "height", "opacity"
+ExtraMaps = tuple[tuple[str, int], ...]
+"""Each one's name, and its number of channels."""
 
 
 Decay = Number[Annotated[float, between(0, 0.999999)]]
@@ -64,6 +68,7 @@ class DataConfig:
     real_share: Maybe[Number[Annotated[float, between(0.001, 1)]]] = None
     real_views: Photos = 4
     scans: Word[Literal["photos", "maps"]] = "photos"
+    extras: Maybe[MapNames] = None
 
     @property
     def validates_on_files(self) -> bool:
@@ -131,6 +136,7 @@ class LossConfig:
     real_detail: Amount = 0.1
     real_strength: Amount = 0.005
     real_exposure: Amount = 0.01
+    extra_maps: Amount = 0.5
     extra: Terms = ()
 
     def __post_init__(self) -> None:
@@ -213,6 +219,18 @@ class Config:
         """The user's network, scene and losses, as package.module:name."""
         named = [self.network.kind, self.scene.name, *(split_term(term)[0] for term in self.loss.extra)]
         return list(filter(is_reference, named))
+
+    @property
+    def stored_photos(self) -> int:
+        """How many photos of each strip training reads."""
+        return self.scene.photos[1] if self.data.feed == "files" else 0
+
+    @property
+    def extra_maps(self) -> ExtraMaps:
+        """What the targets have beside the four maps. Only the user's code reads any."""
+        usual = USUAL_EXTRAS if self.network.is_own or self.loss.extra else ()
+        listed = (text.partition(":") for text in (usual if self.data.extras is None else self.data.extras))
+        return tuple({name: int(channels or 1) for name, _, channels in listed}.items())
 
     def __post_init__(self) -> None:
         network, photos = self.network, self.scene.photos[1]

@@ -64,6 +64,10 @@ Maybe = Annotated[Value | None, BeforeValidator(lambda value: None if is_null(va
 Text = Annotated[str, BeforeValidator(_text)]
 Name = Annotated[str, BeforeValidator(lambda value: value if is_reference(value) else _word(value))]
 Paths = Annotated[tuple[Text, ...], BeforeValidator(_list)]
+MapNames = Annotated[
+    tuple[Annotated[str, Field(pattern=r"^[\w-]+(:[1-9]\d?)?$")], ...],
+    BeforeValidator(lambda value: value.replace(",", " ").split() if isinstance(value, str) else value),
+]
 Flag = Word[bool]
 Share = Number[Annotated[float, between(0, 1)]]
 Amount = Number[Annotated[float, between(0)]]

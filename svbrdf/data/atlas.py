@@ -9,6 +9,7 @@ from torch import Tensor
 
 from svbrdf.color import linear_to_srgb, srgb_to_linear
 from svbrdf.compiling import compilable, may_choose
+from svbrdf.config.settings import ExtraMaps
 from svbrdf.material import MAP_CHANNELS, Material, unit
 
 LEVELS = 6
@@ -21,8 +22,15 @@ def level_sizes(size: Sequence[int]) -> list[tuple[int, int]]:
     return [(max(1, size[0] >> level), max(1, size[1] >> level)) for level in range(LEVELS)]
 
 
+def texel_bytes(photos: int, extras: ExtraMaps) -> int:
+    return MATERIAL_CHANNELS + 3 * photos + 2 * sum(channels for _, channels in extras)
+
+
 def pack(material: Material, photos: Float[Tensor, "n 3 h w"] | None = None) -> UInt8[Tensor, "*batch texels channels"]:
-    """All mip levels, one after another. Colours take the sRGB curve, which keeps dark albedos apart."""
+    """All mip levels, one after another. Colours take the sRGB curve, which keeps dark albedos apart.
+
+    Extras may have any range, and come last as the bytes of half floats.
+    """
     levels = []
     for size in level_sizes(material.size):
         material = material.resized(size)
@@ -35,7 +43,10 @@ def pack(material: Material, photos: Float[Tensor, "n 3 h w"] | None = None) -> 
         ]
         if photos is not None:
             planes.append(linear_to_srgb(photos).flatten(0, 1))
-        levels.append((torch.cat(planes, -3).clamp(0, 1) * 255).round().byte().flatten(-2).transpose(-1, -2))
+        stored = [(torch.cat(planes, -3).clamp(0, 1) * 255).round().byte().flatten(-2).mT]
+        for image in material.extras.values():
+            stored.append(image.half().flatten(-2).mT[..., None].contiguous().view(torch.uint8).flatten(-2))
+        levels.append(torch.cat(stored, dim=-1))
         if photos is not None:
             break  # A photo is only ever cropped: its noise and clipping belong to its own resolution.
     return torch.cat(levels, dim=-2)
@@ -63,19 +74,34 @@ class Atlas:
     texels: UInt8[Tensor, "texels channels"]
     layout: Int[Tensor, "materials levels 3"]
     """First texel, width and height of each level."""
+    extras: ExtraMaps = ()
 
     def crop(self, crop: Crop, size: int) -> tuple[Material, Float[Tensor, "batch n 3 size size"]]:
         """The crops' maps and stored photos. Past its edge a material is mirrored, so it need not tile."""
-        if not may_choose(self.texels):
-            return _decoded(self._interpolated(crop, size), crop.axes)
+        values = self._chosen(crop, size) if may_choose(self.texels) else self._interpolated(crop, size)
+        plain, *images = values.split([self._plain_bytes, *(channels for _, channels in self.extras)], dim=1)
+        material, photos = _decoded(plain, crop.axes)
+        if not self.extras:
+            return material, photos
+        zoom = self.layout[crop.index, crop.level, 1:].amax(1) / (size * crop.spacing)
+        material = material.with_extras(**dict(zip(dict(self.extras), images, strict=True)))
+        return material.with_height_times(zoom[:, None, None, None]), photos
+
+    @property
+    def _plain_bytes(self) -> int:
+        """Of a texel, before its extras."""
+        return self.texels.shape[1] - 2 * sum(channels for _, channels in self.extras)
+
+    def _chosen(self, crop: Crop, size: int) -> Float[Tensor, "batch channels size size"]:
+        """Each crop in the fastest way that is right for it."""
         steps = crop.axes * crop.spacing[:, None, None]
         on_texels = (steps == steps.round()).all(-1).all(-1) & (steps.abs().sum((1, 2)) == 2)
         on_texels &= ((crop.centre + size / 2) % 1 == 0).all(-1)
-        values = torch.empty(len(steps), self.texels.shape[1], size, size)
+        values = torch.empty(len(steps), (self.texels.shape[1] + self._plain_bytes) // 2, size, size)
         for chosen, read in ((on_texels, self._copied), (~on_texels, self._interpolated)):
             if chosen.any():
                 values.index_copy_(0, chosen.nonzero()[:, 0], read(crop[chosen], size))
-        return _decoded(values, crop.axes)
+        return values
 
     def _interpolated(self, crop: Crop, size: int) -> Float[Tensor, "batch channels size size"]:
         start, width, height = self.layout[crop.index, crop.level][..., None, None].unbind(1)
@@ -107,6 +133,9 @@ class Atlas:
 
     def _fetch(self, index: Int[Tensor, "batch h w"]) -> Float[Tensor, "batch channels h w"]:
         rows = self.texels.index_select(0, index.flatten()).unflatten(0, index.shape)
+        if self.extras:
+            halves = rows[..., self._plain_bytes :].contiguous().view(torch.float16)
+            rows = torch.cat([rows[..., : self._plain_bytes].half(), halves], dim=-1)
         return rows.permute(0, 3, 1, 2).to(torch.float32, memory_format=torch.contiguous_format)
 
 

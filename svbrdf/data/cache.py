@@ -13,8 +13,9 @@ from jaxtyping import UInt8
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from svbrdf.config import DataConfig
-from svbrdf.data.atlas import MATERIAL_CHANNELS, level_sizes, pack
+from svbrdf.config import Config
+from svbrdf.data.atlas import level_sizes, pack, texel_bytes
+from svbrdf.data.extras import completed, read_target
 from svbrdf.errors import UserError
 from svbrdf.io.atomic import write_bytes
 from svbrdf.io.materials import MaterialSource
@@ -48,24 +49,22 @@ def cache_folder() -> Path:
     return Path(os.environ.get("SVBRDF_CACHE") or home / "svbrdf")
 
 
-def cache_materials(
-    sources: Sequence[MaterialSource], config: DataConfig, photos: int, progress: bool = True
-) -> list[Cached | str]:
-    """Each material with `photos` of its photos, or why it could not be read."""
+def cache_materials(sources: Sequence[MaterialSource], config: Config, progress: bool = True) -> list[Cached | str]:
+    """Each material, or why it could not be read."""
 
     def attempt(source: MaterialSource) -> Cached | str:
         try:
-            path, stamp = _identify(source, config, photos)
-            if cached := _open(source.name, path, stamp, photos):
+            path, stamp = _identify(source, config)
+            if cached := _open(source.name, path, stamp, config):
                 return cached
-            content = _decode(source, config, photos, stamp)
+            content = _decode(source, config, stamp)
         except (UserError, OSError) as error:
             return str(error)
         try:
             write_bytes(path, content)
         except UserError as error:
             raise UserError(f"{error}; set SVBRDF_CACHE to a folder with room") from error
-        return _open(source.name, path, stamp, photos) or f"{source.name} changed while it was read"
+        return _open(source.name, path, stamp, config) or f"{source.name} changed while it was read"
 
     # The decoders and torch release the interpreter's lock, so threads run side by side.
     with ThreadPoolExecutor(min(_MOST_WORKERS, os.cpu_count() or 1)) as workers:
@@ -80,24 +79,26 @@ def cache_materials(
             workers.shutdown(cancel_futures=True)
 
 
-def _identify(source: MaterialSource, config: DataConfig, photos: int) -> tuple[Path, str]:
+def _identify(source: MaterialSource, config: Config) -> tuple[Path, str]:
     """A name from what is read and how, and a stamp of the files' state: a changed file replaces its entry."""
-    settings = [photos, config.photo_encoding, config.size] if photos else [config.max_side]
+    data, photos = config.data, config.stored_photos
+    settings = [photos, data.photo_encoding, data.size] if photos else [data.max_side]
     identity = [
         CACHE_VERSION,
         [str(file.resolve()) for file in source.files],
         source.key,
-        config.normal_convention,
+        data.normal_convention,
         settings,
     ]
-    identity += [config.channel_order] if config.channel_order else []
+    identity += [data.channel_order] if data.channel_order else []
+    identity += config.extra_maps
     name = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32]
     states = [file.stat() for file in source.files]
     stamp = json.dumps([(state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in states])
     return cache_folder() / f"{name}.safetensors", stamp
 
 
-def _open(name: str, path: Path, stamp: str, photos: int) -> Cached | None:
+def _open(name: str, path: Path, stamp: str, config: Config) -> Cached | None:
     """None for an entry that is absent, stale, or not what its header says."""
     try:
         with safe_open(path, "pt") as file:
@@ -106,23 +107,24 @@ def _open(name: str, path: Path, stamp: str, photos: int) -> Cached | None:
         size = int(header["height"]), int(header["width"])
     except (OSError, SafetensorError, KeyError, ValueError):
         return None
-    count = sum(height * width for height, width in level_sizes(size)[: 1 if photos else None])
-    whole = min(size) > 0 and stored == ("U8", [count, MATERIAL_CHANNELS + 3 * photos])
+    count = sum(height * width for height, width in level_sizes(size)[: 1 if config.stored_photos else None])
+    whole = min(size) > 0 and stored == ("U8", [count, texel_bytes(config.stored_photos, config.extra_maps)])
     return Cached(name, path, size, count) if whole and header.get("stamp") == stamp else None
 
 
-def _decode(source: MaterialSource, config: DataConfig, photos: int, stamp: str) -> bytes:
+def _decode(source: MaterialSource, config: Config, stamp: str) -> bytes:
+    data, photos, extras = config.data, config.stored_photos, config.extra_maps
     if source.photo_count < photos:
         raise UserError(f"{source.name} holds {source.photo_count} photos, and scene.photos asks for {photos}")
-    stored = source.read(normal_convention=config.normal_convention, photo_encoding=config.photo_encoding)
-    material = stored.material
+    stored = source.read(normal_convention=data.normal_convention, photo_encoding=data.photo_encoding)
+    material = read_target(stored, source.name, extras)
     if photos:
         assert stored.photos is not None
-        if min(material.size) < config.size:
-            raise UserError(f"{source.name} has {min(material.size)} pixels a side, fewer than data.size={config.size}")
-        texels = pack(material, stored.photos[:photos])
+        if min(material.size) < data.size:
+            raise UserError(f"{source.name} has {min(material.size)} pixels a side, fewer than data.size={data.size}")
+        texels = pack(completed(material, extras), stored.photos[:photos])
     else:
-        material = material.resized(fit_size(material.size, min(config.max_side, max(material.size))))
-        texels = pack(material)
+        material = material.resized(fit_size(material.size, min(data.max_side, max(material.size))))
+        texels = pack(completed(material, extras))
     header = {"stamp": stamp, "height": str(material.size[0]), "width": str(material.size[1])}
     return safetensors.torch.save({"texels": texels.contiguous()}, header)

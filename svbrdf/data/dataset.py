@@ -13,8 +13,10 @@ from torch.utils.data._utils.collate import default_collate, default_collate_fn_
 
 from svbrdf import own_code
 from svbrdf.config import load_config
+from svbrdf.config.settings import USUAL_EXTRAS, ExtraMaps
 from svbrdf.data.atlas import Atlas, layout_of, pack
 from svbrdf.data.draws import Draws, draw_table, generator_for, noise_bank
+from svbrdf.data.extras import completed
 from svbrdf.data.feeds import make_feed
 from svbrdf.data.library import open_library
 from svbrdf.data.pool import procedural_size
@@ -48,7 +50,9 @@ class MaterialDataset(Dataset[Any]):
     ) -> None:
         flags = {"data.paths": as_paths(data) or None, "scene.photos": photos}
         loaded = load_config(config, overrides, **flags)
-        self.config = dataclasses.replace(loaded, data=dataclasses.replace(loaded.data, val=(), val_count=0))
+        extras = USUAL_EXTRAS if loaded.data.extras is None else loaded.data.extras
+        settings = dataclasses.replace(loaded.data, val=(), val_count=0, extras=extras)
+        self.config = dataclasses.replace(loaded, data=settings)
         if lights and loaded.data.feed == "files":
             raise UserError("strips do not say where their lights were: leave out lights, or set data.feed=render")
         self.seed, self.lights = seed, lights
@@ -83,7 +87,7 @@ class MaterialDataset(Dataset[Any]):
         augment, indices = self.config.augment, [index]
         if self.config.data.feed == "render" and augment.enabled and augment.blend + augment.mask:
             indices.append(int(torch.randint(len(self), (), generator=generator_for(_PARTNER, seed, index, 0))))
-        feed = make_feed(_Pair([self._packed(i, seed) for i in indices]), self.config)
+        feed = make_feed(_Pair([self._packed(i, seed) for i in indices], self.config.extra_maps), self.config)
         with torch.no_grad():
             batch = feed(Draws(draw_table(seed, index, 1), self._bank), self.config.scene.photos[1])
         if not self.lights:
@@ -96,7 +100,8 @@ class MaterialDataset(Dataset[Any]):
         if self._library:
             return self._library[index].load(), self._library[index].size
         size = procedural_size(self.config.data.size)
-        return pack(next(generate(1, size, generator_for(_PROCEDURAL, seed, index, 0))))[0], (size, size)
+        material = next(generate(1, size, generator_for(_PROCEDURAL, seed, index, 0)))
+        return pack(completed(material, self.config.extra_maps))[0], (size, size)
 
     def _require_scene(self) -> None:
         if own_code.is_reference(self.config.scene.name):
@@ -106,16 +111,12 @@ class MaterialDataset(Dataset[Any]):
 class _Pair:
     """A sample's material, and the one that it may be mixed with."""
 
-    def __init__(self, packed: list[tuple[Tensor, tuple[int, int]]]) -> None:
+    def __init__(self, packed: list[tuple[Tensor, tuple[int, int]]], extras: ExtraMaps) -> None:
         texels, sizes = zip(*packed, strict=True)
-        self.atlas = Atlas(torch.cat(texels), layout_of(sizes, [0, len(texels[0])][: len(sizes)]))
+        self.atlas = Atlas(torch.cat(texels), layout_of(sizes, [0, len(texels[0])][: len(sizes)]), extras)
 
     def pick(self, draws: Draws, first: bool = True) -> Int[Tensor, " batch"]:
         return torch.tensor([0 if first else 1])
-
-
-def _collate(materials: Sequence[Material], **_: Any) -> Material:
-    return Material(*default_collate([material.maps for material in materials]))
 
 
 def _joined(scenes: Sequence[Scene], join: Callable[[list[Tensor]], Any]) -> Scene:
@@ -125,5 +126,7 @@ def _joined(scenes: Sequence[Scene], join: Callable[[list[Tensor]], Any]) -> Sce
 
 
 # The way that PyTorch documents to teach its default collation a type.
-default_collate_fn_map[Material] = _collate
+default_collate_fn_map[Material] = lambda materials, **_: Material.joined(
+    materials, lambda maps: default_collate(list(maps))
+)
 default_collate_fn_map[Scene] = lambda scenes, **_: _joined(scenes, default_collate)

@@ -19,6 +19,7 @@ from svbrdf.data.augment import PLAIN_CROPS, draw_changes, draw_crop, draw_mix, 
 from svbrdf.data.coats import Coat, coated, draw_coat
 from svbrdf.data.daylight import daylight_shoot
 from svbrdf.data.draws import Draws, generator_for
+from svbrdf.data.extras import carried_over
 from svbrdf.data.finishes import draw_foil, draw_plainness, foiled, metal_hint, no_darker_than, plain
 from svbrdf.data.forms import draw_form, formed
 from svbrdf.data.inlays import draw_inlay, inlaid
@@ -80,7 +81,9 @@ def draw_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Sho
 
 
 def _own_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Shoot:
-    shoot = own_code.call(config.name, "(draws, config, photos, size)", draws, config, photos, size)
+    shoot = own_code.call(
+        config.name, own_code.find(config.name), "(draws, config, photos, size)", draws, config, photos, size
+    )
     wanted = draws.batch, photos, 3
     if not isinstance(shoot, Shoot) or not shoot.scene.light.shape == shoot.scene.camera.shape == wanted:
         raise UserError(f"{config.name} must return a Shoot whose lights and cameras are [batch, photos, 3]")
@@ -104,7 +107,8 @@ class RenderFeed:
         # Standard photos stand for library materials. And where no gloss shows, a network should guess a matte surface.
         plainer = shoot.standard if shoot.lamps is None else ~mirrors_a_light(shoot.scene)
         coat = draw_coat(draws, self.augment.coat, self.size, plainer) if self.augment.coat else None
-        material = _changed(*_mixed(atlas, crops, mix, coat, self.size), changes, coat, self.augment.roughness_floor)
+        cut, other_normal = _mixed(atlas, crops, mix, coat, self.size)
+        material = _changed(cut, other_normal, changes, coat, self.augment.roughness_floor)
         if self.augment.plain:
             material = plain(material, draw_plainness(draws, self.augment.plain))
         foil = draw_foil(draws, self.augment.foil) if self.augment.foil else None
@@ -119,7 +123,8 @@ class RenderFeed:
         pictures, lighting = photograph(material, shoot)
         if foil:
             lighting = dataclasses.replace(lighting, metal_hint=metal_hint(material, foil))
-        return Batch(pictures, material, frame_points(shoot, self.size).contiguous(), lighting, shoot)
+        points = frame_points(shoot, self.size).contiguous()
+        return Batch(pictures, carried_over(cut, material), points, lighting, shoot)
 
 
 @compilable(only_on="cuda")
@@ -141,7 +146,7 @@ def _mixed(
     with compiling(mix.device, enabled=False):
         other = atlas.crop(crops[1][rows], size)[0]
     borrowed = material.normal if coat is None else material.normal.index_copy(0, rows, other.normal)
-    for image, part in zip(material.maps, material[rows].blended(other, mix[rows]).maps, strict=True):
+    for image, part in zip(material.images, material[rows].blended(other, mix[rows]).images, strict=True):
         image.index_copy_(0, rows, part)
     return material, borrowed
 

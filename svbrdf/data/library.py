@@ -27,8 +27,7 @@ class Unread:
     """Materials that are decoded when they are first asked for. What fails is added to `problems`."""
 
     def __init__(self, sources: list[MaterialSource], config: Config, problems: list[str]) -> None:
-        self._sources, self._data, self._problems = sources, config.data, problems
-        self._photos = config.scene.photos[1] if config.data.feed == "files" else 0
+        self._sources, self._config, self._problems = sources, config, problems
         self._read: dict[int, Cached | None] = {}
 
     def __len__(self) -> int:
@@ -50,11 +49,11 @@ class Unread:
             self._decode([index := (start + step) % len(self)], progress=False)
             if material := self._read[index]:
                 return material
-        raise UserError(_nothing_to_train_on(self._data.paths, self._problems))
+        raise UserError(_nothing_to_train_on(self._config.data.paths, self._problems))
 
     def _decode(self, indices: Sequence[int], progress: bool) -> None:
         if new := [index for index in dict.fromkeys(indices) if index not in self._read]:
-            results = cache_materials([self._sources[index] for index in new], self._data, self._photos, progress)
+            results = cache_materials([self._sources[index] for index in new], self._config, progress)
             for index, result in zip(new, results, strict=True):
                 self._read[index] = None if isinstance(result, str) else result
                 if isinstance(result, str):

@@ -19,9 +19,10 @@ from jaxtyping import Int
 from torch import Tensor
 
 from svbrdf.config import Config
-from svbrdf.data.atlas import LEVELS, MATERIAL_CHANNELS, Atlas, layout_of, level_sizes, pack
+from svbrdf.data.atlas import LEVELS, Atlas, layout_of, level_sizes, pack, texel_bytes
 from svbrdf.data.cache import Cached
 from svbrdf.data.draws import Draws, generator_for
+from svbrdf.data.extras import completed
 from svbrdf.data.library import Unread
 from svbrdf.data.procedural import training_materials
 from svbrdf.data.turns import PROCEDURAL, Turns
@@ -49,7 +50,7 @@ class Pool:
         self.procedural_share = 0 if data.feed == "files" else data.procedural if library else 1
         self.procedural_count = data.procedural_count if self.procedural_share else 0
         self.procedural_size = procedural_size(data.size)
-        self.channels = MATERIAL_CHANNELS + (3 * config.scene.photos[1] if data.feed == "files" else 0)
+        self.extras, self.channels = config.extra_maps, texel_bytes(config.stored_photos, config.extra_maps)
         self._budget = int(data.memory_gib * 2**30) // self.channels
 
         self._source, self._batch = library, train.batch
@@ -134,6 +135,7 @@ class Pool:
         return Atlas(
             torch.empty(texels, self.channels, dtype=torch.uint8, device=self.device),
             torch.ones(resident + self.procedural_count, LEVELS, 3, dtype=torch.long, device=self.device),
+            self.extras,
         )
 
     def _make_room(self, resident: int, texels: int) -> None:
@@ -187,7 +189,7 @@ class Pool:
             self._procedural_period, self._procedural_held = period, 0
         wanted = self._first_procedural * (step + 1) ** 2 if step < self._growing_steps else self.procedural_count
         while self._procedural_held < wanted:
-            texels = pack(next(self._unmade))
+            texels = pack(completed(next(self._unmade), self.extras))
             start = self.library_texels + self._procedural_held * self._procedural_texels
             self.atlas.texels[start : start + len(texels) * self._procedural_texels] = texels.flatten(0, 1)
             self._procedural_held += len(texels)

@@ -2,10 +2,11 @@
 
 import copy
 import itertools
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from torch import Tensor, nn
 
 from svbrdf import own_code
@@ -14,10 +15,25 @@ from svbrdf.data.shoot import TrueLighting
 from svbrdf.errors import UserError
 from svbrdf.material import MAP_CHANNELS, MAP_NAMES, Material, normal_from_tilt, unit
 from svbrdf.models.network import Hints, Network, Photos, Points, Prediction
+from svbrdf.render import Scene
+
+
+@dataclass(frozen=True)
+class TrainingBatch:
+    """What the user's `training_step`, `validation_step` and loss terms are given."""
+
+    photos: Photos
+    material: Material | None
+    """The target. None for real photos."""
+    lights: Scene | None
+    """None for photos from strips."""
+    points: Points
+    step: Int[Tensor, ""]
+    """A tensor, since a CUDA graph would keep a number at its first value."""
 
 
 class OwnNetwork(nn.Module):
-    """Subclass it with a `forward`. Its constructor gets `network.arguments`. See docs/extending.md."""
+    """Subclass it with a `forward`, and perhaps a `training_step` and a `validation_step`. See docs/extending.md."""
 
     stride = 16
     """The photos' sides are multiples of this."""
@@ -64,20 +80,25 @@ class AdaptedNetwork(Network):
         photos = photos[..., rows[:, None], columns]
         fade = torch.hann_window(side + 2, periodic=False, device=photos.device)[1:-1]
         weights = fade[:, None] * fade
-        sums = photos.new_zeros(len(photos), sum(MAP_CHANNELS) + 1, len(rows), len(columns))
+        sums, total = None, photos.new_zeros(len(rows), len(columns))
         for top, left in itertools.product(_starts(len(rows), side), _starts(len(columns), side)):
             square = ..., slice(top, top + side), slice(left, left + side)
-            maps = self._checked(photos[square].contiguous()).maps
-            sums[square] += weights * torch.cat([*maps, torch.ones_like(maps[0][:, :1])], dim=1)
-        normal, *others = (sums[:, :-1] / sums[:, -1:])[..., :height, :width].split(list(MAP_CHANNELS), dim=1)
-        return Material(unit(normal), *others)
+            part = self._checked(photos[square].contiguous())
+            sums = sums or part.map(lambda image: image.new_zeros(*image.shape[:2], *total.shape))
+            for whole, image in zip((total, *sums.images), (1, *part.images), strict=True):
+                whole[square] += weights * image
+        assert isinstance(sums, Material)
+        means = sums.map(lambda image: (image / total)[..., :height, :width])
+        return replace(means, normal=unit(means.normal))
 
     def _checked(self, photos: Photos) -> Material:
         material = self.own(photos)
         if not isinstance(material, Material):
             raise UserError(f"{self.config.kind} must return a svbrdf.Material; got {type(material).__name__}")
-        for name, channels, image in zip(MAP_NAMES, MAP_CHANNELS, material.maps, strict=True):
-            wanted = [len(photos), channels, *photos.shape[-2:]]
+        for name, channels, image in itertools.zip_longest(
+            (*MAP_NAMES, *material.extras), MAP_CHANNELS, material.images
+        ):
+            wanted = [len(photos), channels or image.shape[1], *photos.shape[-2:]]
             if not torch.compiler.is_exporting() and list(image.shape) != wanted:
                 raise UserError(f"{self.config.kind} gave a {name} map of {list(image.shape)}, and not of {wanted}")
         return material.to(torch.float32)
@@ -85,6 +106,11 @@ class AdaptedNetwork(Network):
     def to(self, *args: Any, memory_format: Any = None, **kwargs: Any) -> Any:
         """Keeps the layout that its author chose: channels-last breaks `view` and 3D convolutions."""
         return super().to(*args, **kwargs)
+
+
+def users_module(network: Network) -> nn.Module:
+    """Where to look for a `training_step` or a `validation_step`."""
+    return network.own if isinstance(network, AdaptedNetwork) else network
 
 
 def _starts(length: int, side: int) -> list[int]:

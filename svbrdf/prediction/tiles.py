@@ -16,7 +16,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.material import MAP_CHANNELS, Material, unit
+from svbrdf.material import Material, unit
 from svbrdf.material.maps import DARK
 from svbrdf.material.resampling import Size, as_tensor, resize, spread
 from svbrdf.models import Hints, Network
@@ -55,9 +55,14 @@ def predict_maps(
     if network.finds_sun and hints.light_from is None:
         views = [_cut(network, resize(photos, size), *_whole(network, size)) for size in sizes[:2]]
         context = network.with_sun(context, views)
-    material = map_level(photos, context)
+
+    def mapped(level: Photos) -> Material:
+        """A network's height is in the units of a surface of `frame` pixels."""
+        return map_level(level, context).with_height_times(frame / torch.sym_max(*level.shape[-2:]))
+
+    material = mapped(photos)
     for size in reversed(sizes[:-1]):
-        material = merge(map_level(resize(photos, size), context), material)
+        material = merge(mapped(resize(photos, size)), material)
     mask = network.highlight_mask(context) if network.always_patched else None
     return material if mask is None else patch(material, mask[0])
 
@@ -95,6 +100,7 @@ def merge(coarse: Material, fine: Material) -> Material:
         scaled(coarse.diffuse, fine.diffuse),
         added(coarse.roughness, fine.roughness).clamp_(0, 1),
         scaled(coarse.specular, fine.specular),
+        {name: added(coarse.extras[name], image) for name, image in fine.extras.items()},
     )
 
 
@@ -110,11 +116,14 @@ def map_tiled(
     network: Network, photos: Photos, context: Any, done: Callable[[int], object], wraps: bool = False
 ) -> Material:
     """The photos in tiles that fade into each other. The maps stay where the photos are, and `done` counts pixels."""
-    total = photos.new_zeros(sum(MAP_CHANNELS), *photos.shape[-2:])
-    result = Material(*total.split(MAP_CHANNELS))
+    total = None
     for tile, points, add in tiles_of(network, photos, wraps):
-        done(add(total, torch.cat(network.detail(tile, points, context)[0].maps)))
-    return Material(unit(result.normal), *(image.clamp_(0, 1) for image in result.maps[1:]))
+        part = network.detail(tile, points, context)[0]
+        total = total or part.map(lambda image: photos.new_zeros(len(image), *photos.shape[-2:]))
+        done(max(map(add, total.images, part.images)))
+    assert isinstance(total, Material)
+    diffuse, roughness, specular = (image.clamp_(0, 1) for image in total.maps[1:])
+    return Material(unit(total.normal), diffuse, roughness, specular, total.extras)
 
 
 def tiles_of(

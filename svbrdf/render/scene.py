@@ -37,6 +37,9 @@ class Scene:
         parts: dict[str, Any] = {name: function(part) for name, part in vars(self).items() if isinstance(part, Tensor)}
         return replace(self, **parts)
 
+    def to(self, device: torch.device) -> "Scene":
+        return self._map(lambda part: part.to(device))
+
     def for_each_light(self) -> "Scene":
         """With all of the lights' batch axes in every tensor, where a scene may leave one to broadcasting."""
         return self._map(lambda part: part.expand(*self.light.shape[:-1], -1))

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
@@ -47,6 +47,20 @@ class World:
         if self.size > 1:
             dist.all_reduce(values)
         return values / self.size
+
+    def broadcast(self, tensors: Iterable[Tensor]) -> None:
+        """Give each the leader's values."""
+        for tensor in tensors if self.size > 1 else ():
+            dist.broadcast(tensor, 0)
+
+    def average_gradients(self, parameters: Iterable[Tensor], share: float = 1) -> list[Tensor]:
+        """In place, for weights that DistributedDataParallel does not hold. `share` weighs this process's."""
+        gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
+        if self.size > 1 and gradients:
+            means = self.mean(share * torch.cat([gradient.flatten() for gradient in gradients]))
+            for gradient, mean in zip(gradients, means.split([each.numel() for each in gradients]), strict=True):
+                gradient.copy_(mean.view(gradient.shape))
+        return gradients
 
     @contextmanager
     def one_first(self) -> Iterator[None]:

@@ -1,6 +1,10 @@
 """Telling that a run has diverged, before its weights replace good ones."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
+from torch import nn
 
 from svbrdf.data.draws import generator_for
 from svbrdf.models import Network
@@ -24,9 +28,19 @@ def why_diverged(trainer: Trainer) -> str | None:
 
 
 def _maps_a_photo(network: Network, size: int) -> bool:
-    modes = {module: module.training for module in network.modules()}
     photo = torch.rand(1, 3, size, size, generator=generator_for(0))
-    material = Predictor(network, size)(photo, lamps=standard.capture_scene(1), patch_highlight=False)
-    for module, training in modes.items():
-        module.training = training
-    return all(bool(image.isfinite().all()) for image in material.maps)
+    with evaluating(network):
+        material = Predictor(network, size)(photo, lamps=standard.capture_scene(1), patch_highlight=False)
+    return all(bool(image.isfinite().all()) for image in material.images)
+
+
+@contextmanager
+def evaluating(whole: nn.Module) -> Iterator[None]:
+    """Afterwards each part has its own mode again: a frozen one may have been left in `eval`."""
+    modes = {module: module.training for module in whole.modules()}
+    whole.eval()
+    try:
+        yield
+    finally:
+        for module, training in modes.items():
+            module.training = training

@@ -80,12 +80,11 @@ def run_training(
         captures = _real_photos(library, config, every_material)
         checkpoint, network = folder.resume(library.fingerprints()), new_network(config, world.device)
         config_output = folder.claim() if world.leads else None
-        if checkpoint is None and (
-            train.init is None or encoder_of(read_weights(init).network) != encoder_of(config.network)
-        ):
-            network.fetch_pretrained()
-        if checkpoint is None and train.init is not None:
-            folder.trained_on |= initialise(network, init).trained_on
+        if checkpoint is None:
+            if train.init is None or encoder_of(read_weights(init).network) != encoder_of(config.network):
+                network.fetch_pretrained()
+            if train.init is not None:
+                folder.trained_on |= initialise(network, init).trained_on
 
         compiled = config.speed.compile is True
         trainer = Trainer(config, network, library.training, world, compiled, train.quick_start, captures)
@@ -214,7 +213,8 @@ def _means(recent: list[dict[str, Tensor]], world: World) -> dict[str, float]:
     values = world.mean(torch.stack([value for terms in recent for value in terms.values()])).cpu()
     kept: dict[str, list[float]] = {name: [] for terms in recent for name in terms}
     for terms, row in zip(recent, values.split([len(terms) for terms in recent]), strict=True):
-        for name, value in zip(terms, row.tolist(), strict=True) if row.isfinite().all() else ():
+        named = dict(zip(terms, row.tolist(), strict=True))
+        for name, value in named.items() if math.isfinite(named["total"] + named["gradient_norm"]) else ():
             kept[name].append(value)
     if skipped := len(recent) - len(kept["total"]):
         log.warning("skipped %d of the last %d steps: the loss or its gradient was not finite", skipped, len(recent))

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import logging
 import time
 from pathlib import Path
@@ -9,16 +10,21 @@ from typing import Any
 
 import torch
 
+from svbrdf import metrics
 from svbrdf.config import Config, to_yaml
 from svbrdf.data.library import Library
+from svbrdf.errors import UserError
 from svbrdf.evaluation.captures import RealCase, capture_baseline, relight, summary
 from svbrdf.losses import draw_probes
+from svbrdf.material import Material
+from svbrdf.models.own import users_module
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.progress import progress_bar
 from svbrdf.training import pictures
+from svbrdf.training.divergence import evaluating
 from svbrdf.training.events import Events
 from svbrdf.training.real.loss import match
-from svbrdf.training.trainer import Trainer
+from svbrdf.training.trainer import Trainer, seeded
 from svbrdf.training.validation import Example, baseline_score, real_cases, score, validation_set
 
 log = logging.getLogger(__name__)
@@ -31,7 +37,6 @@ class Monitor:
         self.config, self.library = config, library
         self.events = Events(folder, step, _flat(dataclasses.asdict(config)))
         self.events.text("config", "".join(f"    {line}\n" for line in to_yaml(config).splitlines()), step)
-        self.events.text("pictures", pictures.KEY, step)
         layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
         self.bar = progress_bar(
             desc="Training", total=1, initial=progress, bar_format=layout, mininterval=1, smoothing=0
@@ -57,9 +62,10 @@ class Monitor:
     def validate(self, trainer: Trainer, seconds: float) -> dict[str, float]:
         """Score and picture the averaged weights. Returns the figures for one photo."""
         real, started = self.validate_captures(trainer), time.monotonic()
-        if trainer.real_steps.share < 1:
-            self._picture_training(trainer)
-        figures = self._validate_materials(self._predictor(trainer), trainer.step) if self._examples else {}
+        with seeded(0, trainer.world.device):  # A network that samples gets the same noise each time.
+            if trainer.real_steps.share < 1:
+                self._picture_training(trainer)
+            figures = self._validate_materials(trainer) if self._examples else {}
         self.events.scalars("train", {"minutes": seconds / 60}, trainer.step)
         self._leave_out_of_speed(started)
         return figures | real
@@ -104,10 +110,11 @@ class Monitor:
     def _capture_baseline(self) -> dict[str, float]:
         return summary([relight(capture_baseline(case), case, 1).scores for case in self._captures])
 
-    def _validate_materials(self, predictor: Predictor, step: int) -> dict[str, float]:
-        examples = self._examples
+    def _validate_materials(self, trainer: Trainer) -> dict[str, float]:
+        examples, predictor, step = self._examples, self._predictor(trainer), trainer.step
         fewest = 1 if examples[0].lamps is None else self.config.scene.photos[0]
         figures, predictions = score(predictor, examples, fewest)
+        figures |= self._validate_own(trainer, predictions, fewest)
         line = ", ".join(
             f"{key} {figures[key]:.4g} ({figures[key] / max(self._baseline[key], 1e-9):.2f} of flat)"
             for key in ("relight_rmse", "roughness_rmse", "normal_degrees")
@@ -119,10 +126,28 @@ class Monitor:
             line += f"; from {most} photos, normal_degrees {several['normal_degrees']:.4g}"
             self.events.scalars(f"validation_{most}_photos", several, step)
         for index, (example, ours) in enumerate(zip(examples[:_PICTURES], predictions, strict=False)):
-            picture = pictures.comparison(example.photos, example.material, ours)
+            picture = pictures.comparison(example.photos[:fewest], example.material, ours)
             self.events.image(f"validation_pictures/{index}", picture, step)
         log.info("Step %d, validation: %s", step, line)
         return figures
+
+    def _validate_own(self, trainer: Trainer, predictions: list[Material], photos: int) -> dict[str, float]:
+        """Show the pictures from each `validation_step` of the user's network and losses, and return the figures."""
+        owners = [users_module(trainer.average), *(term.function for term in trainer.own_terms.terms)]
+        hooks = [hook for owner in owners if (hook := getattr(owner, "validation_step", None))]
+        figures: list[dict[str, float]] = [{} for _ in predictions]
+        step, device = trainer.step, trainer.world.device
+        for hook, (index, ours) in itertools.product(hooks, enumerate(predictions)):
+            with evaluating(trainer.own_terms):
+                results = hook(ours[None].to(device), self._examples[index].for_own_code(photos, step, device))
+            for name, value in results.items():
+                if (value := torch.as_tensor(value)).numel() == 1:
+                    figures[index][name] = value.item()
+                elif (picture := torch.atleast_3d(value.squeeze()[None]).flatten(0, -3)).shape[0] not in (1, 3):
+                    raise UserError(f"{hook.__qualname__} gave '{name}' of {list(value.shape)}: no number or picture")
+                elif index < _PICTURES:
+                    self.events.image(f"validation_pictures/{index}/{name}", picture.cpu(), step)
+        return metrics.average(figures)
 
     def _score_captures(self, predictor: Predictor, step: int) -> dict[str, float]:
         results = [relight(predictor(case.photos[:1], patch_highlight=False), case, 1) for case in self._captures]

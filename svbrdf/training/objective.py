@@ -26,6 +26,7 @@ from svbrdf.render import Scene, render
 from svbrdf.render.sensor import Sensor, develop
 
 _NEW_VIEWS = 3
+_FAINT_HEIGHT = 0.005
 _COARSE_WEIGHTS = {"relit": 3.0, "highlight": 3.0, "diffuse": 0.5, "roughness": 0.4, "specular": 0.12}
 
 
@@ -70,6 +71,9 @@ def objective(
         sparse = ours.map(_thinned), truth.map(_thinned), _thinned(points)
         more["relit"] = relit_error(*sparse, gain[:count], first_samples(views, count))
     terms = _with_weighted(terms, more, config)
+    for name in (name for name in ours.extras if name in truth.extras and config.extra_maps):
+        terms[f"extra_{name}"] = error = extra_error(name, ours.extras[name], truth.extras[name])
+        terms["total"] = terms["total"] + config.extra_maps * error
     if windows is not None and windows.weight != 1:
         terms = {name: value * windows.weight for name, value in terms.items()}
 
@@ -86,6 +90,14 @@ def _with_weighted(terms: dict[str, Tensor], more: dict[str, Tensor], config: Lo
     """With `more`, each added to the total at the weight of its name."""
     total = sum((getattr(config, name) * value for name, value in more.items()), terms["total"])
     return {**terms, **more, "total": total}
+
+
+def extra_error(name: str, ours: Float[Tensor, "batch c h w"], theirs: Float[Tensor, "batch c h w"]) -> Tensor:
+    """The mean absolute error. A height has no zero, and its error is a share of each sample's own relief."""
+    if name != "height":
+        return (ours - theirs).abs().mean()
+    ours, theirs = (height - height.mean((2, 3), keepdim=True) for height in (ours, theirs))
+    return ((ours - theirs).abs() / (theirs.abs().mean((2, 3), keepdim=True) + _FAINT_HEIGHT)).mean()
 
 
 def _coarse_losses(coarse: Coarse, batch: Batch, gain: Tensor, views: Views | None) -> dict[str, Tensor]:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from svbrdf.config.settings import MuonConfig, OptimizerConfig
 from svbrdf.devices import has_fast_bfloat16
+from svbrdf.training.own_losses import OwnTerms, parameters_of
 
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 _MOMENTUM = 0.95
@@ -103,9 +104,12 @@ class Muon(torch.optim.Optimizer):
 
 
 class Optimizers:
-    """Muon for the hidden weight matrices and AdamW for the rest, or AdamW for all."""
+    """Muon for the hidden weight matrices and AdamW for the rest, or AdamW for all.
 
-    def __init__(self, network: nn.Module, config: OptimizerConfig, device: torch.device) -> None:
+    The user's `losses` may have weights too. The state includes that of their own optimisers, which they step.
+    """
+
+    def __init__(self, network: nn.Module, losses: OwnTerms, config: OptimizerConfig, device: torch.device) -> None:
         matrices: list[nn.Parameter] = []
         others: list[nn.Parameter] = []
         pretrained: list[nn.Parameter] = []
@@ -120,8 +124,10 @@ class Optimizers:
         self._peaks = [config.rate, muon_rate, config.rate * _PRETRAINED_SHARE]
         self._rates = [torch.tensor(peak, device=device) for peak in self._peaks]
 
-        def adam(parameters: list[nn.Parameter], rate: Tensor) -> torch.optim.Optimizer:
-            decay, capturable = config.weight_decay, device.type == "cuda"
+        def adam(
+            parameters: list[nn.Parameter], rate: Tensor, decay: float = config.weight_decay
+        ) -> torch.optim.Optimizer:
+            capturable = device.type == "cuda"
             return torch.optim.AdamW(
                 [{"params": parameters}], rate, config.betas, weight_decay=decay, fused=True, capturable=capturable
             )
@@ -131,6 +137,9 @@ class Optimizers:
             self.parts.append(Muon(matrices, self._rates[1], config.weight_decay, padded=device.type != "cpu"))
         if pretrained:
             self.parts.append(adam(pretrained, self._rates[2]))
+        if of_losses := losses.learning_with_network():
+            self.parts.append(adam(of_losses, self._rates[0], decay=0))
+        self._stored = [*self.parts, *losses.optimizers]
 
     def set_rate(self, factor: float) -> None:
         for rate, peak in zip(self._rates, self._peaks, strict=True):
@@ -145,18 +154,21 @@ class Optimizers:
     def state_dict(self) -> dict[str, Tensor]:
         return {
             f"{number}.{index}.{key}": value
-            for number, part in enumerate(self.parts)
+            for number, part in enumerate(self._stored)
             for index, state in part.state_dict()["state"].items()
             for key, value in state.items()
+            if isinstance(value, Tensor)
         }
 
     def load_state_dict(self, tensors: dict[str, Tensor]) -> None:
-        for number, part in enumerate(self.parts):
-            (group,) = part.param_groups
+        for number, part in enumerate(self._stored):
+            parameters = parameters_of(part)
             for name, value in tensors.items():
                 owner, index, key = name.split(".")
                 if int(owner) == number:
-                    parameter = group["params"][int(index)]
+                    parameter = parameters[int(index)]
                     # The fused kernels walk a parameter and its moments as flat memory, so layouts must agree.
-                    blank = parameter.new_zeros(()) if key == "step" else torch.empty_like(parameter)
+                    blank = torch.empty_like(
+                        parameter if value.shape == parameter.shape else value.to(parameter.device)
+                    )
                     part.state[parameter].setdefault(key, blank).copy_(value)

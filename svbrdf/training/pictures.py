@@ -1,65 +1,98 @@
-"""The pictures that a run shows in TensorBoard. Each is one grid of tiles, as sRGB."""
+"""The pictures that a run shows in TensorBoard. Each is one grid of labelled tiles, as sRGB."""
 
 import math
 
 import torch
 from jaxtyping import Float
+from PIL import Image, ImageDraw
 from torch import Tensor
 
 from svbrdf.color import linear_to_srgb
 from svbrdf.config import LossConfig
 from svbrdf.data.feeds import Batch
 from svbrdf.losses import Probes, log_renders
-from svbrdf.material import Material
+from svbrdf.material import MAP_NAMES, Material
 from svbrdf.render import standard
 
 Picture = Float[Tensor, "3 h w"]
-KEY = (
-    "Validation, top row: the first photo, then the true normal, diffuse, roughness and specular maps, and two "
-    "renderings. Bottom row: the last photo, then the same from the prediction with one photo.\n\n"
-    "Real captures: the first photo and its render, the predicted maps, then the last photo and its render.\n\n"
-    "Training batch: a row for each sample, with its photos, its true maps and the predicted ones.\n\n"
-    "Real and rendered: a row for each crop of a capture, with its predicted maps, then pairs of a real photo and its "
-    "render. The network saw only the first photo.\n\n"
-    "Loss renderings: the log renders of one sample that the loss compares, the true above the predicted."
-)
+Tiles = dict[str, Tensor]
+"""By their labels."""
+_SMALLEST_TILE, _LABEL_HEIGHT = 128, 18
 
 
-def comparison(photos: Float[Tensor, "n 3 h w"], truth: Material, prediction: Material) -> Picture:
-    def row(photo: Tensor, material: Material) -> list[Tensor]:
-        return [linear_to_srgb(photo), *_maps(material), *standard.relit_srgb(material)[torch.tensor([0, 5])]]
+def comparison(seen: Float[Tensor, "n 3 h w"], truth: Material, prediction: Material) -> Picture:
+    def row(whose: str, material: Material) -> Tiles:
+        high, low = standard.relit_srgb(material)[torch.tensor([0, 5])]
+        relit = {f"{whose}, lit from 70°": high, f"{whose}, lit from 45°": low}
+        return _photos(seen) | _maps(whose, material, prediction) | relit
 
-    return _grid([row(photos[0], truth), row(photos[-1], prediction)])
+    return _grid([row("true", truth), row("predicted", prediction)])
 
 
 def capture(photos: Float[Tensor, "n 3 h w"], prediction: Material, renders_srgb: Tensor) -> Picture:
-    first, last = linear_to_srgb(photos[0]), linear_to_srgb(photos[-1])
-    return _grid([[first, renders_srgb[0], *_maps(prediction), last, renders_srgb[-1]]])
+    return _grid([_maps("predicted", prediction) | _pairs(linear_to_srgb(photos[[0, -1]]), renders_srgb[[0, -1]])])
 
 
 def training_batch(batch: Batch, prediction: Material) -> Picture:
-    photos = linear_to_srgb(batch.photos)
-    return _grid([[*photos[i], *_maps(batch.material[i]), *_maps(prediction[i])] for i in range(len(photos))])
+    return _grid(
+        [
+            _photos(photos) | _maps("true", batch.material[i], prediction[i]) | _maps("predicted", prediction[i])
+            for i, photos in enumerate(batch.photos)
+        ]
+    )
 
 
 def real_batch(photos_srgb: Float[Tensor, "batch m 3 h w"], renders_srgb: Tensor, prediction: Material) -> Picture:
-    pairs = torch.stack([photos_srgb, renders_srgb], dim=2).flatten(1, 2)
-    return _grid([[*_maps(prediction[i]), *pairs[i]] for i in range(len(pairs))])
+    rows = range(len(photos_srgb))
+    return _grid([_maps("predicted", prediction[i]) | _pairs(photos_srgb[i], renders_srgb[i]) for i in rows])
 
 
 def loss_renderings(batch: Batch, prediction: Material, probes: Probes, config: LossConfig) -> Picture:
-    """Black is R = 0, and white R = 1."""
+    """The log renders of one sample. Black is R = 0, and white R = 1."""
     black, white = math.log(config.epsilon), math.log(1 + config.epsilon)
-    renders = [log_renders(material, batch.points, probes.scene, config) for material in (batch.material, prediction)]
-    return _grid([list((images[0] - black) / (white - black)) for images in renders])
+
+    def row(whose: str, material: Material) -> Tiles:
+        renders = (log_renders(material, batch.points, probes.scene, config)[0] - black) / (white - black)
+        return {f"{whose}, light {number}": image for number, image in enumerate(renders, 1)}
+
+    return _grid([row("true", batch.material), row("predicted", prediction)])
 
 
-def _maps(material: Material) -> list[Tensor]:
-    roughness = material.roughness.expand(3, -1, -1)
-    return [(material.normal + 1) / 2, linear_to_srgb(material.diffuse), roughness, linear_to_srgb(material.specular)]
+def _photos(seen: Tensor) -> Tiles:
+    return {f"seen photo {number}": photo for number, photo in enumerate(linear_to_srgb(seen), 1)}
 
 
-def _grid(rows: list[list[Tensor]]) -> Picture:
-    from torchvision.utils import make_grid  # The first step should not wait for this import.
+def _pairs(photos_srgb: Tensor, renders_srgb: Tensor) -> Tiles:
+    """The network saw only the first photo."""
+    tiles = {}
+    for number, (photo, render) in enumerate(zip(photos_srgb, renders_srgb, strict=True), 1):
+        tiles |= {f"{'seen' if number == 1 else 'unseen'} photo {number}": photo, f"render {number}": render}
+    return tiles
 
-    return make_grid([tile.cpu() for row in rows for tile in row], len(rows[0]))
+
+def _maps(whose: str, material: Material, like: Material | None = None) -> Tiles:
+    """With the extras that `like` has. Each but opacity goes from black at its least to white at its most."""
+    normal, diffuse, roughness, specular = material.maps
+    shown = [(normal + 1) / 2, linear_to_srgb(diffuse), roughness, linear_to_srgb(specular)]
+    tiles = dict(zip(MAP_NAMES, shown, strict=True))
+    for name in (like or material).extras:
+        image = material.extras.get(name, 0 * roughness)
+        image = image if len(image) == 3 else image[:1]
+        tiles[name] = image if name == "opacity" else (image - image.min()) / (image.max() - image.min() + 1e-9)
+    return {f"{whose} {name}": image for name, image in tiles.items()}
+
+
+def _grid(rows: list[Tiles]) -> Picture:
+    # The first step should not wait for these imports.
+    from torchvision.transforms.functional import to_pil_image, to_tensor
+    from torchvision.utils import make_grid
+
+    def labelled(label: str, tile: Tensor) -> Tensor:
+        image = to_pil_image(tile.float().nan_to_num().clamp(0, 1).cpu())
+        zoom = math.ceil(_SMALLEST_TILE / image.width)
+        page = Image.new("RGB", (zoom * image.width, zoom * image.height + _LABEL_HEIGHT))
+        page.paste(image.resize((page.width, zoom * image.height), Image.Resampling.NEAREST), (0, _LABEL_HEIGHT))
+        ImageDraw.Draw(page).text((2, 2), label, font_size=12)
+        return to_tensor(page)
+
+    return make_grid([labelled(*tile) for row in rows for tile in row.items()], len(rows[0]))

@@ -3,8 +3,9 @@
 import copy
 import logging
 import math
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -18,16 +19,17 @@ from svbrdf.data.draws import Draws, draw_table, noise_bank, seed_for
 from svbrdf.data.feeds import Batch, make_feed, photo_count
 from svbrdf.data.library import Unread
 from svbrdf.data.pool import Pool
-from svbrdf.data.windows import Windows, draw_windows
+from svbrdf.data.windows import Windows, draw_windows, first_samples
 from svbrdf.devices import made_current
 from svbrdf.errors import UserError
-from svbrdf.models import Network, build_network
+from svbrdf.models import Network, TrainingBatch, build_network
+from svbrdf.models.own import users_module
 from svbrdf.models.trying_out import try_out
 from svbrdf.training.distributed import World
 from svbrdf.training.graphs import Graphs, Terms
 from svbrdf.training.objective import objective
 from svbrdf.training.optimizer import Optimizers, rate_factor
-from svbrdf.training.own_losses import OwnTerms, Sample
+from svbrdf.training.own_losses import OwnTerms, named_losses
 from svbrdf.training.real.feed import RealBatch, RealFeed, RealSteps
 from svbrdf.training.real.loss import match, photos_without_gaps, real_losses
 from svbrdf.training.real.reading import RealPhotos
@@ -37,28 +39,33 @@ log = logging.getLogger(__name__)
 
 _PLAIN_STEPS = 10
 _CPU = torch.device("cpu")
+Module = TypeVar("Module", bound=nn.Module)
 
 
 def new_network(config: Config, device: torch.device = _CPU) -> Network:
     """An own network is tried out on `device`, and stays there."""
-    with made_current(device), torch.random.fork_rng([device] if device.type == "cuda" else []):
-        torch.default_generator.manual_seed(seed_for(config.train.seed))
+    with seeded(seed_for(config.train.seed), _CPU):
         network = build_network(config.network)
-        if config.network.is_own:
-            _seed(seed_for(config.train.seed, 0, 0), device)  # For lazy layers.
+    if config.network.is_own:
+        with seeded(seed_for(config.train.seed, 0, 0), device):  # For lazy layers.
             try_out(network, config.data.size, device, config.scene.photos[1])
-        return network
+    return network
 
 
-def _copied(network: Network) -> Network:
+def _copied(network: Module) -> Module:
     """Weight norm keeps a computed tensor on its layer, which `deepcopy` alone would refuse."""
     kept = (value for module in network.modules() for value in vars(module).values() if isinstance(value, Tensor))
     return copy.deepcopy(network, {id(value): value.detach().clone() for value in kept if not value.is_leaf})
 
 
-def _seed(seed: int, device: torch.device) -> None:
-    """`torch.manual_seed` would seed every GPU, and only this one's state is put back."""
-    (torch.default_generator.manual_seed if device.type == "cpu" else torch.get_device_module(device).manual_seed)(seed)
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """The block draws from `seed`. `torch.manual_seed` would seed every GPU, and only this one's state is put back."""
+    with made_current(device), torch.random.fork_rng([device] if device.type == "cuda" else []):
+        torch.default_generator.manual_seed(seed)
+        if device.type != "cpu":
+            torch.get_device_module(device).manual_seed(seed)
+        yield
 
 
 class _Caller(nn.Module):
@@ -107,7 +114,13 @@ class Trainer:
         self._has_windows = "data.window" in config.network.also_reads
         self._bank = noise_bank(config.train.seed, config.data.size).to(device)
         self._averaging = torch.zeros((), device=device)
-        self._own_terms = OwnTerms(config.loss, only_real=self.real_steps.share == 1)
+        self._share = len(self._table) * world.size / config.train.batch
+        """Of this process in a mean over all: they may hold unequal parts of the batch."""
+        with seeded(seed_for(config.train.seed, 0, 0, 0), _CPU):
+            self.own_terms = OwnTerms(config.loss, world, self._share)
+        for term in self.own_terms.terms:
+            if self.real_steps.share == 1 and term.needs_target:
+                log.warning("%s has no effect: real photos have no target. Give it `target=None`", term.reference)
         self._drawn_step = torch.zeros((), dtype=torch.long, device=device)
 
         self.bfloat16 = uses_bfloat16(config, device)
@@ -127,7 +140,7 @@ class Trainer:
 
     def _adopt(self, network: Network) -> None:
         self.network, self._graphs = network, Graphs()
-        self.optimizers = Optimizers(network, self.config.optimizer, self.world.device)
+        self.optimizers = Optimizers(network, self.own_terms, self.config.optimizer, self.world.device)
         self.failures = torch.zeros((), device=self.world.device)
         """How many steps in a row have had a loss or gradient that is not finite."""
         self._stored_buffers = sorted(dict(network.named_buffers()).keys() & network.state_dict().keys())
@@ -146,9 +159,10 @@ class Trainer:
         return self.real_steps.steps_for(self.pool.steps_for(epochs))
 
     def twin(self) -> "Trainer":
-        """On the same pool, with copies of the networks and a new optimiser."""
+        """On the same pool, with copies of the networks and losses, and a new optimiser."""
         twin = copy.copy(self)
         twin.average, twin.step = _copied(self.average), max(self.step, self.settles_at)
+        twin.own_terms = _copied(self.own_terms)
         twin._adopt(_copied(self.network))
         return twin
 
@@ -228,12 +242,10 @@ class Trainer:
         device = self.world.device
         self._draw(step)
         with (
-            made_current(device),
-            torch.random.fork_rng([device] if device.type == "cuda" else []),
+            seeded(seed_for(self.config.train.seed, step, self.world.rank), device),  # For dropout.
             compiling(device, self.compiled, most_compiled),
             tuned_convolutions(),
         ):
-            _seed(seed_for(self.config.train.seed, step, self.world.rank), device)  # For dropout.
             # In a mixed run, the trial of the fast paths rehearses only the steps on materials.
             untried = real and self.real_steps.share < 1 and self.config.speed.cuda_graph is not True
             if self.graphed and self.step >= self.settles_at and not untried:
@@ -243,49 +255,67 @@ class Trainer:
     def _learn(self, photos: int, real: bool) -> Terms:
         """All on the device: nothing here waits for a value, so a graph can capture it."""
         self.network.zero_grad()
-        draws = self.draws()
+        self.own_terms.zero_grad()
+        draws, share = self.draws(), self._share
         terms = self.real_loss(draws, photos) if real else self.loss(draws, photos)
-        # Processes may hold unequal shares of the batch. A loss that is not finite makes its gradient NaN, which
-        # every process then sees.
-        share = draws.batch * self.world.size / self.config.train.batch
+        # A loss that is not finite makes its gradient NaN, which every process then sees.
         (terms["total"] * (share + 0 * terms["total"].detach())).backward()
         return {name: value.detach() * share for name, value in terms.items()} | {"gradient_norm": self._update()}
 
     def loss(self, draws: Draws, photos: int) -> Terms:
-        config = self.config
         with torch.no_grad():
             batch = self.feed(draws, photos)
-        windows = self._windows(draws)
+        windows, own_terms = self._windows(draws), bool(self.own_terms.terms)
         inputs = batch.photos, batch.points, batch.lighting, *([windows] if windows else [])
-        with torch.autocast(self.world.device.type, torch.bfloat16, self.bfloat16, cache_enabled=False):
-            prediction = self._model(lambda network: network(*inputs))
-        terms = objective(config.loss, prediction, batch, windows, draws)
-        if not self._own_terms:
+        if own_step := getattr(users_module(self.network), "training_step", None):
+            given = self._for_own_code(batch, windows)
+            returned, prediction = self._forward(lambda network: (own_step(given), own_terms and network(*inputs)))
+            terms = named_losses(returned, f"{self.config.network.kind}.training_step", self.world.device)
+            if not terms["total"].requires_grad:
+                raise UserError(f"{self.config.network.kind}.training_step returned no loss with a gradient")
+        else:
+            prediction = self._forward(lambda network: network(*inputs))
+            terms = objective(self.config.loss, prediction, batch, windows, draws)
+        if not own_terms:
             return terms
-        sample = Sample.of(batch, windows, self._drawn_step)
-        return self._own_terms.added(terms, prediction.material, sample, windows.weight if windows else 1)
+        given = self._for_own_code(batch, windows)
+        return self.own_terms(terms, prediction.material, given, windows.weight if windows else 1)
 
     def real_loss(self, draws: Draws, photos: int) -> Terms:
         assert self.real_feed is not None
         batch = self.real_feed(draws, photos)
-        with torch.autocast(self.world.device.type, torch.bfloat16, self.bfloat16, cache_enabled=False):
-            material = self._model(batch.predicted_by)
+        material = self._forward(batch.predicted_by)
         matched = match(material, batch)
         terms = real_losses(self.config.loss, matched, batch)
-        if self._own_terms:
-            targets = srgb_to_linear(photos_without_gaps(matched, batch))
-            sample = Sample(None, targets, matched.scene, batch.points, self._drawn_step)
-            terms = self._own_terms.added(terms, material, sample)
-        return terms
+        if not self.own_terms.terms:
+            return terms
+        targets = srgb_to_linear(photos_without_gaps(matched, batch))
+        return self.own_terms(
+            terms, material, TrainingBatch(targets, None, matched.scene, batch.points, self._drawn_step)
+        )
+
+    def _forward(self, use: Callable[[Network], Any]) -> Any:
+        with torch.autocast(self.world.device.type, torch.bfloat16, self.bfloat16, cache_enabled=False):
+            return self._model(use)
+
+    def _for_own_code(self, batch: Batch, windows: Windows | None) -> TrainingBatch:
+        lights = None if batch.shoot is None else batch.shoot.scene.for_each_light()
+        if windows is None:
+            return TrainingBatch(batch.photos, batch.material, lights, batch.points, self._drawn_step)
+        cut, lights = windows.cut, first_samples(lights, windows.count)
+        return TrainingBatch(cut(batch.photos), batch.material.map(cut), lights, cut(batch.points), self._drawn_step)
 
     @torch.no_grad()
     def _update(self) -> Tensor:
         """Apply the gradient, and return its norm. One that is not finite changes nothing."""
         parameters: list[Tensor] = list(self.network.parameters())
-        norm = nn.utils.get_total_norm([parameter.grad for parameter in parameters if parameter.grad is not None])
+        of_losses = self.own_terms.learning_with_network()
+        gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
+        norm = nn.utils.get_total_norm(gradients + self.world.average_gradients(of_losses))
+        self.world.broadcast(self.own_terms.buffers())
         failed = ~norm.isfinite()
         if self.config.optimizer.clip:
-            nn.utils.clip_grads_with_norm_(parameters, self.config.optimizer.clip, norm)
+            nn.utils.clip_grads_with_norm_([*parameters, *of_losses], self.config.optimizer.clip, norm)
         self.optimizers.step(failed.float())
         self.failures.add_(1).mul_(failed)
 
@@ -308,6 +338,7 @@ class Trainer:
         parts: dict[str, nn.Module | Optimizers] = {
             "network": self.network,
             "average": self.average,
+            "losses": self.own_terms,
             "optimizer": self.optimizers,
         }
         return {
@@ -319,6 +350,8 @@ class Trainer:
     def load_state_dict(self, tensors: dict[str, Tensor], step: int) -> None:
         self.network.load_state_dict(section(tensors, "network"))
         self.average.load_state_dict(section(tensors, "average"))
+        if of_losses := section(tensors, "losses"):  # Runs from before 0.3.0 stored none.
+            self.own_terms.load_state_dict(of_losses)
         self.optimizers.load_state_dict(section(tensors, "optimizer"))
         self.step = step
 

@@ -45,7 +45,7 @@ def open_paths(trainer: Trainer, steps: int | None) -> list[str]:
     left_open = {
         "bfloat16": config.speed.precision == "auto" and uses_bfloat16(config, world.device),
         "compiled": config.speed.compile == "auto" and is_worth_compiling(config, steps),
-        "graphed": config.speed.cuda_graph == "auto",
+        "graphed": config.speed.cuda_graph == "auto" and not trainer.own_terms.optimizers,
     }
     return [path for path, is_open in left_open.items() if is_open]
 

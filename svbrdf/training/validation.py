@@ -11,6 +11,7 @@ from torch import Tensor
 from svbrdf import metrics
 from svbrdf.config import Config
 from svbrdf.data.draws import Draws, draw_table, noise_bank
+from svbrdf.data.extras import completed, read_target
 from svbrdf.data.feeds import draw_shoot
 from svbrdf.data.library import Library
 from svbrdf.data.procedural import FAMILIES, held_out_materials
@@ -20,8 +21,10 @@ from svbrdf.evaluation.captures import RealCase
 from svbrdf.evaluation.lamp_sets import LampCase
 from svbrdf.io.capture_search import is_lamp_file
 from svbrdf.material import Material, centre_window
+from svbrdf.models import TrainingBatch
 from svbrdf.prediction.predictor import Predictor
-from svbrdf.render import Scene, standard
+from svbrdf.render import Scene, standard, surface_points
+from svbrdf.training.objective import extra_error
 
 log = logging.getLogger(__name__)
 
@@ -32,11 +35,21 @@ _PROCEDURAL_COUNT = len(FAMILIES)
 class Example:
     photos: Float[Tensor, "n 3 h w"]
     material: Material
+    lights: Scene | None = None
+    """None for a strip's own photos."""
     lamps: Scene | None = None
     """What a network is told of each photo's light, in a scene that tells it."""
 
     def predicted_by(self, predictor: Predictor, photos: int) -> Material:
         return predictor(self.photos[:photos], lamps=self.lamps and self.lamps[:photos], patch_highlight=False)
+
+    def for_own_code(self, photos: int, step: int, device: torch.device) -> TrainingBatch:
+        """As a batch of one."""
+        lights = self.lights and self.lights[None, :photos].to(device)
+        points, number = surface_points(self.material.size, device)[None], torch.tensor(step, device=device)
+        return TrainingBatch(
+            self.photos[None, :photos].to(device), self.material[None].to(device), lights, points, number
+        )
 
 
 def validation_count(library: Library, config: Config) -> int:
@@ -50,14 +63,15 @@ def validation_set(library: Library, config: Config) -> list[Example]:
     flash, count, size = config.scene.name in ("flash", "phone", "any-light"), config.scene.photos[1], standard.SIZE
     examples = []
     for index, (material, photos) in enumerate(_materials(library, config, size)):
-        lamps = None
+        material, lights, lamps = completed(material, config.extra_maps), None, None
         if photos is None and flash:
-            photos = standard.capture_photos(material, min(count, len(standard.FLASH_POSITIONS)))
+            lights = standard.capture_scene(min(count, len(standard.FLASH_POSITIONS))).for_each_light()
+            photos = standard.capture_photos(material, len(lights.light))
         elif photos is None:
             draws = Draws(draw_table(0, index, 1), noise_bank(0, size))
-            batch, lighting = photograph(material[None], draw_shoot(draws, config.scene, count, size))
-            photos, lamps = batch[0], lighting.lamps and lighting.lamps[0]
-        examples.append(Example(photos, material, lamps))
+            batch, lighting = photograph(material[None], shoot := draw_shoot(draws, config.scene, count, size))
+            photos, lights, lamps = batch[0], shoot.scene.for_each_light()[0], lighting.lamps and lighting.lamps[0]
+        examples.append(Example(photos, material, lights, lamps))
     return examples
 
 
@@ -74,8 +88,14 @@ def real_cases(library: Library) -> list[RealCase]:
 
 def score(predictor: Predictor, examples: list[Example], photos: int) -> tuple[dict[str, float], list[Material]]:
     predictions = [example.predicted_by(predictor, photos) for example in examples]
-    scores = [metrics.compare(ours, example.material) for ours, example in zip(predictions, examples, strict=True)]
+    scores = [_compare(ours, example.material) for ours, example in zip(predictions, examples, strict=True)]
     return metrics.average(scores), predictions
+
+
+def _compare(ours: Material, truth: Material) -> dict[str, float]:
+    shared = [name for name in ours.extras if name in truth.extras]
+    errors = {f"{name}_error": extra_error(name, ours.extras[name][None], truth.extras[name][None]) for name in shared}
+    return metrics.compare(ours, truth) | {key: error.item() for key, error in errors.items()}
 
 
 def baseline_score(examples: list[Example]) -> dict[str, float]:
@@ -92,13 +112,14 @@ def _materials(library: Library, config: Config, size: int) -> Iterator[tuple[Ma
             if data.validates_on_files and not source.photo_count:
                 raise UserError(f"{source.name} holds no photos to validate on: set data.val_feed=render")
             stored = source.read(normal_convention=data.normal_convention, photo_encoding=data.photo_encoding)
+            material = read_target(stored, source.name, config.extra_maps)
         except UserError as error:
             log.warning("left out: %s", error)
             library.problems.append(str(error))
             continue
         if data.validates_on_files and stored.photos is not None:
-            window = centre_window(stored.material.size, min(max(size, data.size), *stored.material.size))
+            window = centre_window(material.size, min(max(size, data.size), *material.size))
             # Copied, so that the whole material is not kept for the sake of its centre.
-            yield stored.material[window].map(torch.clone), stored.photos[: config.scene.photos[1]][window].clone()
+            yield material.cropped(window).map(torch.clone), stored.photos[: config.scene.photos[1]][window].clone()
         else:
-            yield stored.material.centre_square(size).map(torch.clone), None
+            yield material.centre_square(size).map(torch.clone), None

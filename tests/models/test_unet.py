@@ -8,6 +8,7 @@ import torch.distributed as dist
 
 import svbrdf
 from svbrdf.config import OptimizerConfig, load_config
+from svbrdf.config.settings import LossConfig, MuonConfig
 from svbrdf.errors import UserError
 from svbrdf.export.onnx import onnx_model
 from svbrdf.models import Hints, build_network, parameter_count
@@ -15,9 +16,11 @@ from svbrdf.prediction.predictor import Predictor
 from svbrdf.render import standard, surface_points
 from svbrdf.training.distributed import World
 from svbrdf.training.optimizer import Optimizers
+from svbrdf.training.own_losses import OwnTerms
 from svbrdf.training.trainer import Trainer, new_network
 from tests.settings import network_config
 
+CPU = torch.device("cpu")
 SMALL = network_config(kind="unet", width=8)
 SETTINGS = {"network.kind": "unet", "network.width": 8, "data.procedural_count": 2, "data.val_count": 0}
 
@@ -110,7 +113,7 @@ def test_an_encoder_with_unused_stages_trains_in_several_processes():
 
 def test_the_encoder_learns_more_slowly():
     network = build_network(replace(SMALL, encoder="test_resnet"))
-    (group,) = Optimizers(network, OptimizerConfig(), torch.device("cpu")).parts[-1].param_groups
+    (group,) = Optimizers(network, OwnTerms(LossConfig(), World(CPU), 1), MuonConfig(), CPU).parts[-1].param_groups
     assert set(group["params"]) == set(network.timm_encoder.parameters()) and group["lr"] < 0.2 * OptimizerConfig().rate
 
 

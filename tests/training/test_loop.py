@@ -66,7 +66,7 @@ def test_tensorboard_gets_curves_and_pictures(finished):
     assert [event.step for event in events.Scalars("loss/total")] == [5, 10]
     assert events.Images("validation_pictures/0")[0].width > 7 * 256
     batch, renderings = (events.Images(f"training_pictures/{tag}")[0] for tag in ("batch", "loss_renderings"))
-    assert batch.height // 32 == 4 and (renderings.height // 32, renderings.width // 32) == (2, 9)
+    assert batch.height // 146 == 4 and (renderings.height // 146, renderings.width // 128) == (2, 9)
     settings = hyperparameters(finished)
     assert settings["train.batch"].number_value == 4 and settings["network.kind"].string_value == "two-scale"
 

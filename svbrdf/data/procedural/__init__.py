@@ -35,4 +35,4 @@ def training_materials(count: int, size: int, seed: int, period: int, device: to
 def held_out_materials(count: int, size: int, *, validation: bool = False) -> Material:
     """A fixed batch, on the CPU, from seeds that training never uses: one for testing, one for validation."""
     batches = generate(count, size, generator_for(_VALIDATION if validation else _TEST))
-    return Material(*(torch.cat(maps) for maps in zip(*(batch.maps for batch in batches), strict=True)))
+    return Material.joined(list(batches), lambda maps: torch.cat(tuple(maps)))

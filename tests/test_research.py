@@ -189,12 +189,13 @@ class Copying(OwnNetwork):
         return self.to_material(self.head(photo)).with_extras(**extras)
 
 
-@pytest.mark.parametrize(("side", "size"), [(None, (40, 900)), (32, (40, 70))])
+@pytest.mark.parametrize(("side", "size"), [(None, (64, 1024)), (32, (64, 64))])
 def test_predicted_extras_pass_through_tiles_into_the_files(tmp_path, side, size):
     svbrdf.train(tmp_path / "run", "smoke", QUICK | {"network.arguments.side": side}, network=Copying, steps=1)
     photo = 0.1 + 0.7 * torch.rand(3, *size)
+    photo[0] = 0.2 + 0.5 * (torch.arange(size[0]) % 2)[:, None]  # Ridges that only the finest pass can see.
     write_image(tmp_path / "photo.png", linear_to_srgb(photo))
-    (folder,) = svbrdf.predict(tmp_path / "photo.png", tmp_path / "maps", model=tmp_path / "run").folders
+    (folder,) = svbrdf.predict(tmp_path / "photo.png", tmp_path / "maps", model=tmp_path / "run", light="flash").folders
     # The network's height is for a surface of 32 pixels.
     height = 0.1 * (photo[:1] - photo[0].mean()) * 32 / size[1]
     extras = svbrdf.read_material(folder).extras

@@ -189,7 +189,7 @@ class Copying(OwnNetwork):
         return self.to_material(self.head(photo)).with_extras(**extras)
 
 
-@pytest.mark.parametrize(("side", "size"), [(None, (64, 1024)), (32, (64, 64))])
+@pytest.mark.parametrize(("side", "size"), [(None, (96, 1536)), (32, (64, 64))])
 def test_predicted_extras_pass_through_tiles_into_the_files(tmp_path, side, size):
     svbrdf.train(tmp_path / "run", "smoke", QUICK | {"network.arguments.side": side}, network=Copying, steps=1)
     photo = 0.1 + 0.7 * torch.rand(3, *size)

@@ -14,6 +14,7 @@ from svbrdf.config import Config, load_config, packaged_configs, parse_overrides
 from svbrdf.config.loading import read_values, report_unused
 from svbrdf.config.networks import OwnNetworkConfig
 from svbrdf.config.references import split_term
+from svbrdf.config.scenes import EnvironmentScene
 from svbrdf.errors import UserError
 from svbrdf.io.paths import Paths, as_paths
 from svbrdf.io.weights import COMPACT
@@ -71,6 +72,9 @@ def resolve_config(
         own_code.require(reference)
     _report_settings(loaded, dict.fromkeys([*read_values(config, typed=True), *given]))
     paths, val = (tuple(map(_absolute, each)) for each in (loaded.data.paths, loaded.data.val))
+    if isinstance(loaded.scene, EnvironmentScene):
+        panoramas = tuple(map(_absolute, loaded.scene.environments))
+        loaded = dataclasses.replace(loaded, scene=dataclasses.replace(loaded.scene, environments=panoramas))
     return dataclasses.replace(
         loaded,
         data=dataclasses.replace(loaded.data, paths=paths, val=val),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from svbrdf.config.values import OWN, Flag, Name, Number, Pair, Photos, Share, between
+from svbrdf.config.values import OWN, Flag, Name, Number, Pair, Paths, Photos, Share, between
 from svbrdf.errors import UserError
 
 Jitter = Number[Annotated[float, between(0, 100)]]
@@ -67,6 +67,13 @@ class AnyLightScene(DaylightScene, PhoneScene):
 
 
 @dataclass(frozen=True, kw_only=True)
+class EnvironmentScene(SceneConfig):
+    environments: Paths = ()
+    lights: Number[Annotated[int, between(1, 1024)]] = 32
+    phone: Share = 0.45
+
+
+@dataclass(frozen=True, kw_only=True)
 class AmbientScene(Jittering):
     augment: Flag = True
 
@@ -77,7 +84,7 @@ class PaperScene(AmbientScene):
 
 
 @dataclass(frozen=True, kw_only=True)
-class OwnScene(PaperScene, AnyLightScene):
+class OwnScene(PaperScene, AnyLightScene, EnvironmentScene):
     """A scene of the user's may build on any of ours."""
 
 
@@ -88,6 +95,7 @@ SCENES: dict[str, type[SceneConfig]] = {
     "daylight": DaylightScene,
     "any-light": AnyLightScene,
     "lamps": LampScene,
+    "environment": EnvironmentScene,
     "ambient": AmbientScene,
     **dict.fromkeys(PAPER_SCENES, PaperScene),
     OWN: OwnScene,

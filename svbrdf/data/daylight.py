@@ -66,11 +66,11 @@ def daylight_shoot(draws: Draws, config: DaylightScene, photos: int, size: int) 
         standard=~phone,
         unlit=unlit,
         sun=shading,
-        sun_hint=_hint(draws, shading),
+        sun_hint=draw_hint(draws, shading),
     )
 
 
-def _hint(draws: Draws, sun: Float[Tensor, "batch 2"]) -> Float[Tensor, "batch 2"]:
+def draw_hint(draws: Draws, sun: Float[Tensor, "batch 2"]) -> Float[Tensor, "batch 2"]:
     """The direction that the network is told. Its length is its confidence: shorter ones are more often wrong."""
     kind, sure = draws.uniform(0, 1, 1), draws.uniform(0.2, 1, 1)
     turn = draws.normal(0, 0.15 + 0.6 * (1 - sure), 1) + math.pi * (draws.uniform(0, 1, 1) < 0.5 * (1 - sure))

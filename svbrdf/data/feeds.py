@@ -19,6 +19,7 @@ from svbrdf.data.augment import PLAIN_CROPS, draw_changes, draw_crop, draw_mix, 
 from svbrdf.data.coats import Coat, coated, draw_coat
 from svbrdf.data.daylight import daylight_shoot
 from svbrdf.data.draws import Draws, generator_for
+from svbrdf.data.environments import environment_shoot
 from svbrdf.data.extras import carried_over
 from svbrdf.data.finishes import draw_foil, draw_plainness, foiled, metal_hint, no_darker_than, plain
 from svbrdf.data.forms import draw_form, formed
@@ -38,6 +39,7 @@ SCENES: dict[str, Callable[[Draws, Any, int, int], Shoot]] = {
     "daylight": daylight_shoot,
     "any-light": any_light_shoot,
     "ambient": ambient_shoot,
+    "environment": environment_shoot,
     "lamps": lamps_shoot,
     **dict.fromkeys(PAPER_SCENES, paper_shoot),
 }
@@ -85,8 +87,13 @@ def _own_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Sho
         config.name, own_code.find(config.name), "(draws, config, photos, size)", draws, config, photos, size
     )
     wanted = draws.batch, photos, 3
-    if not isinstance(shoot, Shoot) or not shoot.scene.light.shape == shoot.scene.camera.shape == wanted:
-        raise UserError(f"{config.name} must return a Shoot whose lights and cameras are [batch, photos, 3]")
+    if not isinstance(shoot, Shoot) or not shoot.scene.main_light.shape == shoot.scene.camera.shape == wanted:
+        raise UserError(
+            f"{config.name} must return a Shoot whose lights and cameras are [batch, photos, 3]. "
+            "With together=True, the lights are [batch, photos, count, 3]"
+        )
+    if shoot.scene.together and (shoot.shadows or shoot.transport):
+        raise UserError(f"{config.name}: shadows and transport need one light in a photo")
     return shoot
 
 

@@ -88,7 +88,7 @@ def lamps_shoot(draws: Draws, config: LampScene, photos: int, size: int) -> Shoo
 
 def mirrors_a_light(scene: Scene) -> Bool[Tensor, " batch"]:
     """Whether a flat surface would show a highlight in any photo."""
-    half = F.normalize(F.normalize(scene.light, dim=2) + F.normalize(scene.camera, dim=2), dim=2)
+    half = F.normalize(F.normalize(scene.main_light, dim=2) + F.normalize(scene.camera, dim=2), dim=2)
     return half[..., 2].amax(1) > _MIRRORED
 
 

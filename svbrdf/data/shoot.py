@@ -19,6 +19,7 @@ from svbrdf.render.shading import albedo
 from svbrdf.render.shadows import relief, sky_visibility, sun_visibility
 
 SHADING_GRID = 16
+_FAR = 100.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -166,7 +167,7 @@ def photograph(material: Material, shoot: Shoot) -> tuple[Float[Tensor, "batch n
         growth = (1 + shoot.shot_noise**2 * radiance.clamp_max(1)).sqrt()
         sensor = dataclasses.replace(sensor, noise=sensor.noise * growth)
 
-    light = shoot.scene.light
+    light = shoot.scene.main_light * (_FAR if shoot.scene.directional else 1)
     none = torch.zeros_like(light[:, 0, 0])
     lighting = TrueLighting(
         flash=torch.cat([light[..., :2], torch.ones_like(light[..., :1])], dim=-1) / light[..., 2:],
@@ -188,7 +189,7 @@ def reflect(
     """`render`, with a share of the specular reflection moved to a second lobe."""
     if second is None:
         return render(material, scene, points)
-    from_flash = points[:, :, :2] - scene.light[..., :2, None, None]
+    from_flash = points[:, :, :2] - scene.main_light[..., :2, None, None]
     along = (from_flash * second.stretch).sum(2, keepdim=True)
     nearer = points - F.pad(along * second.stretch, (0, 0, 0, 0, 0, 1))
     kept = material.specular * (1 - second.share)

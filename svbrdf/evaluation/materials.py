@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
+import torch
 from jaxtyping import Float
 from torch import Tensor
 
@@ -14,8 +15,8 @@ from svbrdf.evaluation.photography import Light, Photography
 from svbrdf.evaluation.summaries import Scores
 from svbrdf.material import Material, centre_window, fit_size
 from svbrdf.material.metalness import to_metalness
-from svbrdf.metrics import compare_maps, flat_baseline, rmse
-from svbrdf.render import Scene, standard
+from svbrdf.metrics import compare_maps, flat_baseline, rmse, shown
+from svbrdf.render import Scene, render, standard
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Case:
     light: Light = field(default_factory=Light)
     whole: tuple[int, int] | None = None
     """The size of the stored material that `truth` was taken from."""
+    environments: Sequence[Scene] = ()
+    """Further lightings to score under."""
 
     @staticmethod
     def from_photos(material: Material, photos: Float[Tensor, "n 3 h w"], side: int, flash: bool = True) -> "Case":
@@ -51,8 +54,20 @@ class Case:
         return Case(truth, pictures, "render", light, material.size)
 
     @cached_property
-    def relit(self) -> Float[Tensor, "8 3 h w"]:
-        return standard.relit_srgb(self.truth)
+    def _true_renders(self) -> dict[str, Tensor]:
+        return self._renders(self.truth)
+
+    @property
+    def relit(self) -> Float[Tensor, "n 3 h w"]:
+        """What a report shows: the renders in the environments if there are any."""
+        return [*self._true_renders.values()][-1]
+
+    def _renders(self, material: Material) -> dict[str, Tensor]:
+        """As clipped sRGB, by the first word of their figures."""
+        surrounded = [shown(render(material, scene)) for scene in self.environments]
+        return {"relight": standard.relit_srgb(material)} | (
+            {"environment": torch.stack(surrounded)} if surrounded else {}
+        )
 
     def facts(self) -> dict[str, Any]:
         kind = "metal" if to_metalness(self.truth)[1].mean() > 0.5 else "dielectric"
@@ -85,9 +100,11 @@ class Case:
 
     def scored(self, material: Material, seen: int, figures: ImageFigures) -> Relit:
         """The figures do not depend on how many photos were `seen`, as those of a real capture do."""
-        renders = standard.relit_srgb(material)
-        relit = {"relight_rmse": rmse(renders, self.relit), **figures("relight", renders, self.relit)}
-        return Relit(material, relit | compare_maps(material, self.truth), renders)
+        scores = {}
+        for prefix, renders in self._renders(material).items():
+            true = self._true_renders[prefix]
+            scores |= {f"{prefix}_rmse": rmse(renders, true), **figures(prefix, renders, true)}
+        return Relit(material, scores | compare_maps(material, self.truth), renders)
 
     def baselines(self, counts: Sequence[int], figures: ImageFigures, intensity: float | None) -> dict[int, Relit]:
         """A known `intensity` goes to the baseline as it does to the models, so that neither is favoured."""

@@ -28,6 +28,7 @@ _PRESETS: dict[str, dict[str, float]] = {
     "phone": {"scene.phone": 0, "scene.no_flash": 0},
     "daylight": {"scene.phone": 1},
     "any-light": {"scene.phone": 1, "scene.no_flash": 0.5},
+    "environment": {"scene.phone": 1},
     "lamps": {"scene.phone": 0},
 }
 
@@ -93,7 +94,7 @@ class Photography:
         shoot = replace(draw_shoot(draws, self.scene, taken, side), extent=None)
         pictures, lighting = photograph(truth[None], shoot)
         flash, scene = not lighting.no_flash.item(), shoot.scene
-        lights, cameras = (points.expand(1, taken, 3)[0, :photos] for points in (scene.light, scene.camera))
+        lights, cameras = (points.expand(1, taken, 3)[0, :photos] for points in (scene.main_light, scene.camera))
         placed = flash and not (scene.directional or scene.orthographic)
         sun = None if flash or shoot.sun is None else math.degrees(math.atan2(shoot.sun[0, 1], shoot.sun[0, 0])) % 360
         positions, lamps = (lights, cameras) if placed else None, lighting.lamps and lighting.lamps[0, :photos]

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -22,6 +22,7 @@ from svbrdf.io.captures import read_capture
 from svbrdf.io.files import unique_names
 from svbrdf.io.materials import MaterialSource, NormalConvention, find_materials
 from svbrdf.material import Material
+from svbrdf.render import Scene
 
 logger = logging.getLogger(__name__)
 
@@ -51,6 +52,7 @@ def find_subjects(
     photo_encoding: Encoding | None,
     normal_convention: NormalConvention,
     channel_order: str | None = None,
+    environments: Sequence[Scene] = (),
 ) -> tuple[list[Subject], list[str]]:
     """The subjects, and a message for each file that is no material. All can give `photos` photos."""
     counts = [_procedural_count(entry, MAX_PROCEDURAL_PIXELS // max(side, 256) ** 2) for entry in data]
@@ -67,14 +69,17 @@ def find_subjects(
     places = {name: place for place, name in enumerate(sorted(names))}
 
     def rendered(material: Material, name: str) -> Case:
-        return Case.rendered(material, photos, side, photography, name, places[name])
+        return replace(
+            Case.rendered(material, photos, side, photography, name, places[name]), environments=environments
+        )
 
     def load(source: MaterialSource, feed: Feed, name: str) -> Case:
         stored = source.read(normal_convention=normal_convention, photo_encoding=photo_encoding)
         if feed == "render":
             return rendered(stored.material, name)
         assert stored.photos is not None
-        return Case.from_photos(stored.material, stored.photos[:photos], side, flash=not photography.daylight)
+        case = Case.from_photos(stored.material, stored.photos[:photos], side, flash=not photography.daylight)
+        return replace(case, environments=environments)
 
     subjects = [
         Subject(name, source.files, partial(load, source, chosen, name), partial(fingerprints, [source]))

@@ -15,7 +15,7 @@ from svbrdf import own_code
 from svbrdf.devices import choose_device
 from svbrdf.errors import UserError
 from svbrdf.io.weights import PACKAGED_DAYLIGHT, PACKAGED_LAMPS, find_weights, read_weights
-from svbrdf.material import Material
+from svbrdf.material import Material, resize
 from svbrdf.material.seams import close_borders
 from svbrdf.memory import return_freed_memory
 from svbrdf.models import KINDS, Hints, Network, build_network, parameter_count
@@ -69,7 +69,7 @@ class Predictor:
 
     @property
     def expects_flash(self) -> bool:
-        return self.scene not in ("ambient", "daylight", "lamps", "paper-2020")
+        return self.scene not in ("ambient", "daylight", "environment", "lamps", "paper-2020")
 
     @property
     def knows_daylight(self) -> bool:
@@ -170,7 +170,8 @@ class Predictor:
         if small is not photos:
             return_freed_memory()
             copy, whole = (each[0] if len(each) == 1 else each.mean(0) for each in (small, photos))
-            material = enlarged(material, copy, whole)
+            extras = {name: resize(image, size) for name, image in material.extras.items()}
+            material = enlarged(material, copy, whole).with_extras(**extras)
             return_freed_memory()
         return close_borders(material, photos.mean(0)) if wraps else material
 

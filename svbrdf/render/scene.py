@@ -13,7 +13,7 @@ Points = Tensor | Sequence[float | Tensor] | Sequence[Sequence[float | Tensor]]
 
 @dataclass(frozen=True, kw_only=True)
 class Scene:
-    """One light and one camera for each entry of a batch. Batch axes broadcast against a material's."""
+    """A camera and its light for each entry of a batch. Batch axes broadcast against a material's."""
 
     light: Float[Tensor, "*#batch 3"]
     camera: Float[Tensor, "*#batch 3"]
@@ -28,13 +28,22 @@ class Scene:
     """...to this power."""
     ambient: Float[Tensor, "*#batch #3"] | None = None
     """Radiance of an even light from all directions."""
+    spread: Float[Tensor, "*#batch 1"] | None = None
+    """The size of the light, as the root mean square angle of its rays in radians. It widens highlights."""
+    together: bool = False
+    """Each photo has any number of lights: all but `camera` and `ambient` have one more batch axis, the last."""
 
     def __getitem__(self, index: Any) -> "Scene":
         """Index the batch axes of a scene in which every tensor has them all, or add one with None."""
         return self._map(lambda part: part[index])
 
-    def _map(self, function: Callable[[Tensor], Tensor]) -> "Scene":
-        parts: dict[str, Any] = {name: function(part) for name, part in vars(self).items() if isinstance(part, Tensor)}
+    def _map(self, function: Callable[..., Tensor], of_photo: Callable[..., Tensor] | None = None) -> "Scene":
+        """`of_photo` stands in for `function` on what the lights of a photo share."""
+        parts: dict[str, Any] = {
+            name: (of_photo if of_photo and name in ("camera", "ambient") else function)(part)
+            for name, part in vars(self).items()
+            if isinstance(part, Tensor)
+        }
         return replace(self, **parts)
 
     def to(self, device: torch.device) -> "Scene":
@@ -42,12 +51,23 @@ class Scene:
 
     def for_each_light(self) -> "Scene":
         """With all of the lights' batch axes in every tensor, where a scene may leave one to broadcasting."""
-        return self._map(lambda part: part.expand(*self.light.shape[:-1], -1))
+        lights, photos = self.light.shape[:-1], self.main_light.shape[:-1]
+        return self._map(lambda part: part.expand(*lights, -1), lambda part: part.expand(*photos, -1))
+
+    def apart(self, most: int) -> list["Scene"]:
+        """The lights that shine `together`, as batches of at most so many photos of one each, without the ambient."""
+        whole = replace(self.for_each_light(), together=False, ambient=None)
+        groups = [(..., slice(start, start + most), slice(None)) for start in range(0, self.light.shape[-2], most)]
+        return [whole._map(lambda part, group=group: part[group], lambda part: part[..., None, :]) for group in groups]
+
+    @property
+    def main_light(self) -> Float[Tensor, "*#batch 3"]:
+        """Of those that shine together, the first."""
+        return self.light[..., 0, :] if self.together else self.light
 
     def brighter(self, gain: Float[Tensor, "*#batch #3"]) -> "Scene":
-        return replace(
-            self, intensity=self.intensity * gain, ambient=None if self.ambient is None else self.ambient * gain
-        )
+        intensity = self.intensity * (gain[..., None, :] if self.together else gain)
+        return replace(self, intensity=intensity, ambient=None if self.ambient is None else self.ambient * gain)
 
     @staticmethod
     def point(

@@ -1,6 +1,8 @@
 """Radiance from a material under a scene."""
 
+import functools
 import math
+from dataclasses import replace
 
 import torch
 from jaxtyping import Float
@@ -9,6 +11,11 @@ from torch import Tensor
 from svbrdf.material import Material, unit
 from svbrdf.render.brdf import brdf, dot
 from svbrdf.render.scene import Scene, surface_points
+
+_AT_ONCE = 8
+"""Lights of one photo, which bounds the memory."""
+_ALPHA_PER_SPREAD = 0.7
+"""The half vector turns by half as much as the light. A little more lets neighbouring lights run together."""
 
 
 def render(
@@ -27,14 +34,27 @@ def render(
     material = material.to(torch.promote_types(material.normal.dtype, torch.float32))
     if points is None:
         points = surface_points(material.size, material.device, material.normal.dtype)
-    to_light, arriving = incident_light(scene, points)
-    camera = _per_pixel(scene.camera)
-    to_viewer = unit(camera if scene.orthographic else camera - points)
-    cosine = dot(material.normal, to_light).clamp_min(0)
-    radiance = brdf(material, to_light, to_viewer, diffuse_term=diffuse_term) * (cosine * arriving)
+    if scene.together:
+        each, places = material[..., None, :, :, :], points[..., None, :, :, :]
+        parts = (_reflected(each, some, places, diffuse_term).sum(-4) for some in scene.apart(_AT_ONCE))
+        radiance = functools.reduce(torch.add, parts)
+    else:
+        radiance = _reflected(material, scene, points, diffuse_term)
     if scene.ambient is not None:
         radiance = radiance + albedo(material) * _per_pixel(scene.ambient)
     return radiance
+
+
+def _reflected(material: Material, scene: Scene, points: Tensor, diffuse_term: bool) -> Tensor:
+    to_light, arriving = incident_light(scene, points)
+    camera = _per_pixel(scene.camera)
+    to_viewer = unit(camera if scene.orthographic else camera - points)
+    if scene.spread is not None:
+        # A light's size blurs its highlight as roughness does, and the squares of such widths add up.
+        alpha2 = material.roughness.square().square() + (_ALPHA_PER_SPREAD * _per_pixel(scene.spread)).square()
+        material = replace(material, roughness=alpha2.clamp_min(1e-12).sqrt().sqrt())
+    cosine = dot(material.normal, to_light).clamp_min(0)
+    return brdf(material, to_light, to_viewer, diffuse_term=diffuse_term) * (cosine * arriving)
 
 
 def albedo(material: Material) -> Float[Tensor, "*batch 3 h w"]:
@@ -44,10 +64,12 @@ def albedo(material: Material) -> Float[Tensor, "*batch 3 h w"]:
 
 def irradiance(scene: Scene, points: Float[Tensor, "*#batch 3 h w"]) -> Float[Tensor, "*batch #3 h w"]:
     """Light that falls on the flat surface. A white diffuse surface has 1/π of it as its radiance."""
-    to_light, arriving = incident_light(scene, points)
-    direct = to_light[..., 2:, :, :].clamp_min(0) * arriving
-    if scene.directional:
-        direct = direct * torch.ones_like(points[..., :1, :, :])
+    if scene.together:
+        parts = (irradiance(some, points[..., None, :, :, :]).sum(-4) for some in scene.apart(_AT_ONCE))
+        direct = functools.reduce(torch.add, parts)
+    else:
+        to_light, arriving = incident_light(scene, points)
+        direct = to_light[..., 2:, :, :].clamp_min(0) * arriving * torch.ones_like(points[..., :1, :, :])
     return direct if scene.ambient is None else direct + math.pi * _per_pixel(scene.ambient)
 
 

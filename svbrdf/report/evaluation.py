@@ -17,9 +17,8 @@ from svbrdf.io.atomic import write_text
 from svbrdf.io.files import unique_names
 from svbrdf.io.images import write_image
 from svbrdf.material import MAP_NAMES, Material
-from svbrdf.render import standard
 from svbrdf.report import error_maps, figures
-from svbrdf.report.pictures import SHOWN_LIGHTS, map_pictures, mosaic, photo_picture
+from svbrdf.report.pictures import SHOWN_LIGHTS, map_pictures, mosaic, photo_picture, relit_labels
 from svbrdf.report.plot import Plot, error_plot
 from svbrdf.viewer.packing import pack
 from svbrdf.viewer.pages import fill_template
@@ -59,7 +58,7 @@ def write_index(out: Path, metrics: figures.Metrics) -> None:
         figure_counts=_figure_counts(metrics),
         legend=error_maps.legend(),
         map_names=MAP_NAMES,
-        lights=[standard.RELIGHT_ANGLES[index] for index in SHOWN_LIGHTS],
+        lights=relit_labels(bool(metrics["settings"].get("relight"))),
         shown_photos=_shown_photos,
         row_name=row_name,
         assets=lambda name: _link(Path(ASSETS, name)),

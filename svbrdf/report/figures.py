@@ -16,6 +16,7 @@ LABELS = {
     "relight_psnr": "Relit PSNR",
     "relight_ssim": "Relit SSIM",
     "relight_lpips": "Relit LPIPS",
+    **{f"environment_{key}": f"Environment {key.upper()}" for key in ("rmse", "psnr", "ssim", "lpips")},
     "normal_degrees": "Normal angle",
     "normal_rmse": "Normal RMSE",
     "diffuse_rmse": "Diffuse RMSE",

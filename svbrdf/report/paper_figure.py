@@ -9,9 +9,8 @@ from torch import Tensor
 from svbrdf.evaluation.captures import RealCase
 from svbrdf.evaluation.comparison import Trial
 from svbrdf.material import MAP_NAMES
-from svbrdf.render import standard
 from svbrdf.report.figures import photos_label
-from svbrdf.report.pictures import SHOWN_LIGHTS, as_image, caption, map_pictures, mosaic, photo_picture
+from svbrdf.report.pictures import SHOWN_LIGHTS, as_image, caption, map_pictures, mosaic, photo_picture, relit_labels
 
 FIGURE_FILE = "figure.png"
 _SMALLEST_TILE = 256
@@ -29,7 +28,7 @@ def material_grid(name: str, trial: Trial) -> Image.Image:
         rows = {"Reference": [None, reference, None, None, None, *photo_picture(case.photos[shown])]}
     else:
         shown = SHOWN_LIGHTS
-        lights = ["Relit {}°, {}°".format(*standard.RELIGHT_ANGLES[index]) for index in shown]
+        lights = relit_labels(bool(case.environments))
         rows = {"Truth": [None, *map_pictures(case.truth), *case.relit[shown]]}
     for method, estimates in trial.estimates.items():
         for count, relit in estimates.items():

@@ -13,9 +13,17 @@ from torch import Tensor
 from svbrdf.color import linear_to_srgb
 from svbrdf.io.images import to_pixels, write_image
 from svbrdf.material import Material, resize
+from svbrdf.render import standard
 
 SHOWN_LIGHTS = [1, 4, 6]
 """Indices into standard.RELIGHT_ANGLES: one high light and two low ones from opposite sides."""
+
+
+def relit_labels(in_environments: bool) -> list[str]:
+    """Of the renders that are shown. A light is named by its elevation and azimuth."""
+    if in_environments:
+        return [f"Environment {index + 1}" for index in SHOWN_LIGHTS]
+    return ["Relit {}°, {}°".format(*standard.RELIGHT_ANGLES[index]) for index in SHOWN_LIGHTS]
 
 
 def photo_picture(photo: Float[Tensor, "*batch 3 h w"]) -> Float[Tensor, "*batch 3 h w"]:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from svbrdf.color import linear_to_srgb
 from svbrdf.material import Material
-from svbrdf.render import Scene, irradiance, standard, surface_points
+from svbrdf.render import Scene, irradiance, render, standard, surface_points
 
 METRICS = (
     "relight_rmse",
@@ -70,18 +70,56 @@ def exposed_like(radiance: Float[Tensor, "n 3 h w"], photos: Float[Tensor, "n 3 
     return shown(radiance * matching_gain(radiance, photos))
 
 
-def matching_gain(radiance: Float[Tensor, "*n 3 h w"], photos: Float[Tensor, "*#n 3 h w"]) -> Float[Tensor, "*n 1 1 1"]:
-    """The gain of `exposed_like`, by Gauss-Newton in its log."""
+def matching_gain(
+    radiance: Float[Tensor, "*n c h w"], photos: Float[Tensor, "*#n c h w"], *, shared: bool = False
+) -> Float[Tensor, "*#n 1 1 1"]:
+    """The gain that brings each clipped render nearest to its sRGB photo, by Gauss-Newton in its log.
 
-    def mean(images: Tensor) -> Tensor:
-        return images.mean((-3, -2, -1), keepdim=True)
+    A `shared` gain is one for all, with the least mean RMSE. What is NaN in a photo does not count.
+    """
+    radiance, photos = radiance * photos.isfinite(), photos.nan_to_num()
+
+    def mean(images: Tensor, weights: Tensor | float = 1.0) -> Tensor:
+        means = images.mean((-3, -2, -1), keepdim=True) * weights
+        return means.mean(0, keepdim=True) if shared else means
 
     gain = (mean(photos).clamp_min(1e-4) / mean(radiance.clamp_min(1e-30) ** (1 / 2.2))) ** 2.2
     for _ in range(4):
         renders = shown(radiance * gain)
         slope = torch.where(renders < 0.999, torch.minimum(renders, (renders + 0.055) / 2.4), 0)
-        gain = gain * (mean(slope * (photos - renders)) / (mean(slope * slope) + 1e-9)).clamp(-1, 1).exp()
+        left = photos - renders
+        weights = (left.square().mean((-3, -2, -1), keepdim=True) + 1e-8).rsqrt() if shared else 1.0
+        gain = gain * (mean(slope * left, weights) / (mean(slope * slope, weights) + 1e-9)).clamp(-1, 1).exp()
     return gain
+
+
+@torch.no_grad()
+def matching_shift(
+    material: Material,
+    points: Float[Tensor, "batch 3 h w"],
+    photos: Float[Tensor, "batch n 3 h w"],
+    lights: Float[Tensor, "batch n 3"],
+    cameras: Float[Tensor, "batch n 3"],
+    steps: Sequence[float],
+    reluctance: float = 1e-6,
+) -> Float[Tensor, "batch 3"]:
+    """The one shift of up to 1, of all lights and cameras, with which the renders best match the sRGB photos.
+
+    A highlight that is missed altogether gives no gradient, so this searches grids of ever finer `steps`. On a matte
+    surface all shifts are about as good: then `reluctance` favours the least.
+    """
+    best, photos = torch.zeros_like(lights[:, 0]), photos[:, None]
+    for index, step in enumerate(steps):
+        reach = 1 if index else 2
+        line = step * torch.arange(-reach, reach + 1, device=best.device)
+        shifts = (best[:, None] + torch.cartesian_prod(line, line, line.new_zeros(1))).clamp(-1, 1)
+        moved, eyes = (places[:, None] + shifts[:, :, None] for places in (lights, cameras))
+        scene = Scene(light=moved, camera=eyes, intensity=moved.square().sum(-1, keepdim=True))
+        renders = exposed_like(render(material[:, None, None], scene, points[:, None, None]), photos)
+        errors = (renders - photos).nan_to_num().square().mean((2, 3, 4, 5))
+        choice = (errors * (1 + reluctance * shifts.square().sum(-1))).argmin(1)
+        best = shifts.gather(1, choice[:, None, None].expand(-1, 1, 3))[:, 0]
+    return best
 
 
 def angle_between(a: Float[Tensor, "*batch 3 h w"], b: Float[Tensor, "*batch 3 h w"]) -> Float[Tensor, "*batch h w"]:

@@ -13,6 +13,7 @@ from torch import Tensor
 from svbrdf.api.batches import Finishing, folder_names, run_batch, write_overview
 from svbrdf.capture.align.setups import warn_unless_aligned_flash
 from svbrdf.capture.frame.framing import Framing
+from svbrdf.capture.lights.color import check_grey
 from svbrdf.color import Encoding
 from svbrdf.errors import UserError
 from svbrdf.export.targets import ExportResult
@@ -29,7 +30,7 @@ from svbrdf.material.seams import both_ways_neighbours, image_wraps
 from svbrdf.material.tileable import check_tileable
 from svbrdf.prediction.lighting import LightChoice, choose_light
 from svbrdf.prediction.predictor import Light, Predictor
-from svbrdf.prediction.reading import PhotoSet, frame_photos
+from svbrdf.prediction.reading import PhotoSet, frame_photos, with_true_brightness
 from svbrdf.report.preview import TILE
 
 log = logging.getLogger(__name__)
@@ -70,8 +71,10 @@ class PredictOptions:
     every_pixel: bool = False
     intensity: float | None = None
     fov: float | None = None
+    grey: Sequence[float] | None = None
 
     def __post_init__(self) -> None:
+        check_grey(self.grey)
         if self.corners is not None and len(self.corners) != 8:
             raise UserError(f"--corners takes 8 numbers, x and y of four corners, not {len(self.corners)}")
         if self.light not in ("auto", "flash", "daylight"):
@@ -110,6 +113,7 @@ def predict(
     export: str | Iterable[str] | None = None,
     intensity: float | None = None,
     fov: float | None = None,
+    grey: Sequence[float] | None = None,
     photo_encoding: Encoding | None = None,
     device: str = "auto",
     overwrite: Overwrite = False,
@@ -129,6 +133,7 @@ def predict(
         every_pixel=every_pixel,
         intensity=intensity,
         fov=fov,
+        grey=grey,
     )
     finishing = Finishing.of(size=size, square=square, tileable=tileable, export=export, overwrite=overwrite, **edits)
     (out,) = as_paths(out)
@@ -186,6 +191,7 @@ def map_photos(
     light = _tell_light(predictor, read, options)
     source = _describe(predictor, read, light, options)
     material = _predict_maps(predictor, read, light, options, finishing, source)
+    material = with_true_brightness(material, read, flash=light.light == "flash")
     return material, read.framing, _thumbnail(read), source
 
 
@@ -227,6 +233,7 @@ def _read(
         corners=options.corners,
         square=finishing.square,
         fov=options.fov,
+        grey=options.grey,
     )
     if finishing.tiles:
         check_tileable(read.size, read.files[0])

@@ -4,27 +4,33 @@ import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
-from svbrdf.api.batches import Finishing, export_formats, folder_names, run_batch
+from torch.nn.functional import normalize
+
+from svbrdf.api.batches import Finishing, folder_names, run_batch
 from svbrdf.capture.align.setups import Setup
 from svbrdf.capture.coverage import GLOSS_SEEN, Coverage, find_coverage
 from svbrdf.capture.keeping import KEPT_FILES, kept_capture
+from svbrdf.capture.lights.backlight import cut_out
+from svbrdf.capture.lights.ball import ball_mask
 from svbrdf.capture.request import Arrangement, Request
-from svbrdf.capture.shots import Shots
 from svbrdf.capture.steps import arrange
 from svbrdf.color import Encoding
-from svbrdf.edits import Edits
 from svbrdf.errors import UserError, as_user_errors
 from svbrdf.export.targets import ExportResult
+from svbrdf.io.capture_search import SCAN_LAMPS
 from svbrdf.io.files import unique_names
+from svbrdf.io.lamp_positions import lamp_text
 from svbrdf.io.paths import Paths, as_paths
 from svbrdf.io.photo_sets import find_photo_set, set_name, split_sets
-from svbrdf.material import fit_size
+from svbrdf.io.roles import Role
+from svbrdf.material import Material, fit_size
+from svbrdf.material.healing import heal
 from svbrdf.material.resampling import resize
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.refinement.measuring import Measurement, measure
-from svbrdf.refinement.starts import locate_flashes
+from svbrdf.refinement.starts import with_located_flashes
 from svbrdf.report.coverage import COVERAGE_FILE, coverage_picture
 from svbrdf.report.preview import TILE
 
@@ -35,7 +41,7 @@ _WORSE, _NOISE = 1.1, 0.003
 
 
 @dataclass(frozen=True)
-class Trust:
+class FitReport:
     """How far to trust a scan. Errors are RMSE as sRGB, and None where no photo could be spared."""
 
     error: float | None
@@ -58,12 +64,20 @@ class Scanned:
     used: list[str]
     left_out: dict[str, str]
     """By name, why a photo was not fitted."""
-    trust: Trust
+    trust: FitReport
     exports: list[ExportResult] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     """One message for each file that could not be read, and for each material that failed."""
     more: list["Scanned"] = field(default_factory=list)
     """The further materials, of several folders."""
+    roles: dict[str, Role] = field(default_factory=dict)
+    """Of every photo, by name."""
+    balls: list[tuple[float, float, float]] = field(default_factory=list)
+    """Each mirror ball in the frame, as `--ball` takes it."""
+    lights_from: str = ""
+    """What told the lights' places."""
+    lamps: Path | None = None
+    """The `.lp` file of a lamp scan."""
 
 
 @as_user_errors()
@@ -72,43 +86,45 @@ def scan(
     out: str | Path,
     *,
     setup: Setup | Literal["auto"] = "auto",
+    role: str | Iterable[str] | None = None,
+    backlit: str | None = None,
+    crossed: str | None = None,
     light_from: float | Sequence[float] | None = None,
+    lamps: str | Path | None = None,
+    lamp_elevation: float | None = None,
+    ball: Sequence[float] | str | Path | None = None,
+    grey: Sequence[float] | None = None,
     name: str | None = None,
     corners: Sequence[float] | None = None,
-    square: bool = False,
-    size: int | None = None,
-    tileable: bool = False,
-    export: str | Iterable[str] | None = None,
     fov: float | None = None,
     photo_encoding: Encoding | None = None,
     model: str | Path | Predictor | None = None,
     device: str = "auto",
-    overwrite: bool = False,
-    **edits: Any,
+    **finishing_options: Any,
 ) -> Scanned:
     """Measure a material from photos, a folder of them, a video or an `.lp` file, and write it into `out/NAME`.
 
     Several folders are several materials: the result is the first one's, and holds the others.
-    Each argument is the option of docs/capture.md, and `edits` are those of docs/edit.md.
+    Each argument is the option of docs/capture.md, and the `finishing_options` are those of docs/edit.md.
     """
-    finishing = Finishing(
-        size=size,
-        square=square,
-        tileable=tileable,
-        edits=Edits(**edits),
-        formats=export_formats(export),
-        overwrite=overwrite,
-    )
+    finishing = Finishing.of(**finishing_options)
+    pairs = [f"{backlit}=backlit"] * bool(backlit) + [f"{crossed}=crossed"] * bool(crossed)
+    pairs += [role] if isinstance(role, str) else role or ()
     request = Request(
         setup=None if setup == "auto" else setup,
+        role={pattern: cast(Role, told) for pattern, _, told in (pair.rpartition("=") for pair in pairs)},
         light_from=[light_from] if isinstance(light_from, int | float) else list(light_from or ()),
+        lamps=None if lamps is None else as_paths(lamps)[0],
+        lamp_elevation=lamp_elevation,
+        ball=as_paths(ball)[0] if isinstance(ball, str | Path) else ball,
+        grey=grey,
         corners=corners,
-        square=square,
-        size=size,
+        square=finishing.square,
+        size=finishing.size,
         fov=fov,
         photo_encoding=photo_encoding,
     )
-    sets = split_sets(as_paths(photos), finishing.mask_files)
+    sets = split_sets(as_paths(photos), finishing.mask_files, request.role)
     folders = [as_paths(out)[0] / each for each in folder_names(unique_names(map(set_name, sets)), name)]
     predictor = model if isinstance(model, Predictor) else Predictor.load(model, device)
     results = []
@@ -125,53 +141,66 @@ def scan(
 
 
 def _scan_one(paths: list[Path], folder: Path, request: Request, finishing: Finishing, predictor: Predictor) -> Scanned:
-    given = find_photo_set(paths, finishing.mask_files)
-    inputs = [*given.files, *filter(None, [given.description])]
-    extras = COVERAGE_FILE, *KEPT_FILES
+    given = find_photo_set(paths, finishing.mask_files, request.role)
+    if isinstance(request.ball, Path):
+        given = given.with_ball(request.ball)
+    inputs = [*given.files, *filter(None, [given.description, request.lamps])]
+    extras = COVERAGE_FILE, SCAN_LAMPS, *KEPT_FILES
     output = finishing.output(folder, command="scan", subject=paths[0], inputs=inputs, extra_files=extras)
 
     arranged = arrange(given, request)
-    apart = {f"{each.name}/": "a subfolder may show another surface; scan it apart" for each in given.subfolders}
-    arranged = replace(arranged, left_out=arranged.left_out | apart)
-    for photo, why in arranged.left_out.items():
+    for photo, why in arranged.series.left_out.items():
         logger.warning("left out %s: %s", photo, why)
-    if arranged.lights_from is None:
-        places = locate_flashes(predictor, arranged.shots.photos)
-        arranged = replace(arranged, shots=replace(arranged.shots, lights=places, cameras=places))
-    measured = measure(
-        arranged.shots,
-        predictor,
-        measured=arranged.measured,
-        hand_held=arranged.hand_held,
+    shots = arranged.shots if arranged.lights_from else with_located_flashes(predictor, arranged.shots)
+    measured = measure(shots, predictor)
+    shots = measured.fit.placed(shots)
+    coverage = find_coverage(shots)
+    result = _result(folder, arranged, _report(arranged, measured, coverage))
+    model = (predictor.for_lamps if shots.lamp else predictor).name
+    source = _describe(result, arranged, measured) | {"model": model, "input": paths[0].name}
+    material, framing = _completed(measured, arranged), arranged.framing
+    files = {COVERAGE_FILE: coverage_picture(coverage, material)} | kept_capture(shots)
+    if shots.lamp:
+        files[SCAN_LAMPS] = lamp_text(result.used, framing.turned(normalize(shots.lights), back=True)).encode(
+            errors="replace"
+        )
+    thumbnail = resize(shots.photos[0].float().nan_to_num(), fit_size(framing.size, TILE))
+    facts = {"width_metres": arranged.width_metres, "measured_form": shots.lamp, "frame_mask": framing.apply_to_mask}
+    del arranged, measured, shots  # Finishing needs the photos' memory.
+    finished = finishing.finish(material, framing.width_share, **facts)
+    return replace(result, exports=finishing.write(output, finished, thumbnail, source, extra_files=files))
+
+
+def _completed(measured: Measurement, arranged: Arrangement) -> Material:
+    """With the calibrated brightness, without the mirror balls, and cut out."""
+    material, rig = measured.material, measured.fit.rig
+    if arranged.calibration is not None:
+        shots, device = slice(None if arranged.setup == "lamp" else 1), rig.lights.device
+        material = arranged.calibration.brightened(
+            material, arranged.framing, lambda maps, points: rig.photograph(maps.to(device), points.to(device), shots)
+        )
+    if arranged.balls:
+        material = heal(material, ball_mask(arranged.balls, arranged.framing))
+    return material if arranged.opacity is None else cut_out(material, arranged.opacity)
+
+
+def _result(folder: Path, arranged: Arrangement, trust: FitReport) -> Scanned:
+    series, lamp = arranged.series, arranged.shots.lamp
+    return Scanned(
+        folder,
+        arranged.setup,
+        [view.name for view in series.lit],
+        series.left_out,
+        trust,
+        problems=[*series.unreadable.values()] + ([f"{folder}: {trust.failure}"] if trust.failure else []),
+        roles={view.name: series.roles.get(view, "lamp" if lamp else "flash") for view in series.views},
+        balls=[(ball.x, ball.y, ball.radius) for ball in arranged.balls],
+        lights_from=arranged.lights_from or "the network",
+        lamps=folder / SCAN_LAMPS if lamp else None,
     )
-    coverage = find_coverage(replace(arranged.shots, lights=measured.fit.lights))
-    trust = _trust(arranged, measured, coverage)
-
-    problems = arranged.unreadable + ([f"{folder}: {trust.failure}"] if trust.failure else [])
-    result = Scanned(folder, arranged.verdict.setup, arranged.names, arranged.left_out, trust, [], problems)
-    lamp = arranged.shots.lamp
-    model = (predictor.for_lamps if lamp else predictor).name
-    source = _describe(arranged, measured, trust) | {"model": model, "input": paths[0].name}
-    pictures = {COVERAGE_FILE: coverage_picture(coverage, measured.material)} | kept_capture(
-        _placed(arranged, measured)
-    )
-    thumbnail = resize(arranged.shots.photos[0].float().nan_to_num(), fit_size(arranged.framing.size, TILE))
-    framing, width, material = arranged.framing, arranged.width_metres, measured.material
-    del arranged, measured  # Finishing needs the photos' memory.
-    finished = finishing.finish(
-        material, framing.width_share, width_metres=width, measured_form=lamp, frame_mask=framing.apply_to_mask
-    )
-    return replace(result, exports=finishing.write(output, finished, thumbnail, source, extra_files=pictures))
 
 
-def _placed(arranged: Arrangement, measured: Measurement) -> Shots:
-    """With the lights and the cameras where the fit put them. A phone's lens goes with its flash."""
-    shots, lights = arranged.shots, measured.fit.lights
-    cameras = measured.fit.camera.scene().camera.cpu() if shots.lamp else shots.cameras + lights - shots.lights
-    return replace(shots, lights=lights, cameras=cameras)
-
-
-def _trust(arranged: Arrangement, measured: Measurement, coverage: Coverage) -> Trust:
+def _report(arranged: Arrangement, measured: Measurement, coverage: Coverage) -> FitReport:
     trial, doubts = measured.trial, list(arranged.doubts)
     if coverage.share < GLOSS_SEEN:
         cause = "lamps stood near the camera" if arranged.shots.lamp else "places have been under the highlight"
@@ -180,27 +209,25 @@ def _trust(arranged: Arrangement, measured: Measurement, coverage: Coverage) -> 
         doubts.append("The fit predicted other photos poorly, so the maps are mostly the network's guess.")
     failure = arranged.failure
     if trial is None:
-        return Trust(None, None, coverage.share, doubts, None if failure else coverage.advice, failure)
+        return FitReport(None, None, coverage.share, doubts, None if failure else coverage.advice, failure)
     if not failure and trial.error > _WORSE * trial.flat_error + _NOISE:
         failure = (
             f"the fit predicts photos that it did not see worse than flat maps do ({trial.error:.3f} against"
             f" {trial.flat_error:.3f}): check that all show one surface, with only the light changed"
         )
     before = trial.flat_error if arranged.shots.lamp else trial.start_error
-    return Trust(trial.error, before, coverage.share, doubts, None if failure else coverage.advice, failure)
+    return FitReport(trial.error, before, coverage.share, doubts, None if failure else coverage.advice, failure)
 
 
-def _describe(arranged: Arrangement, measured: Measurement, trust: Trust) -> dict[str, Any]:
+def _describe(result: Scanned, arranged: Arrangement, measured: Measurement) -> dict[str, Any]:
     """For the "source" of material.json."""
     return {
         "command": "scan",
-        "setup": arranged.verdict.setup,
-        "photos": arranged.names,
-        "left_out": arranged.left_out,
+        "photos": result.used,
+        **{key: getattr(result, key) for key in ("setup", "roles", "left_out", "balls", "lights_from")},
         "corners": arranged.framing.corners,
         "lights": [[round(value, 3) for value in light] for light in measured.fit.lights.tolist()],
-        "lights_from": arranged.lights_from or "the network",
         "fit_kept": measured.kept,
-        "held_out_rmse": trust.error,
-        "highlight_share": round(trust.highlight_share, 3),
-    } | ({"failure": trust.failure} if trust.failure else {})
+        "held_out_rmse": result.trust.error,
+        "highlight_share": round(result.trust.highlight_share, 3),
+    } | ({"failure": result.trust.failure} if result.trust.failure else {})

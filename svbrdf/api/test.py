@@ -14,7 +14,7 @@ from torch import Tensor
 from svbrdf import __version__
 from svbrdf.api.predict import PredictOptions, predict_material
 from svbrdf.api.test_files import Destination
-from svbrdf.capture.lamp_shots import FEWEST_LAMPS
+from svbrdf.capture.read.looks import FEWEST_LAMPS
 from svbrdf.color import Encoding
 from svbrdf.data.shoot import Shoot
 from svbrdf.errors import UserError

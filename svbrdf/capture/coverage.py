@@ -9,7 +9,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.capture.shots import Shots
-from svbrdf.material import fit_size, unit
+from svbrdf.material import fit_size, resize, unit
 from svbrdf.render import surface_points
 
 GLOSS_SEEN = 0.3
@@ -40,7 +40,7 @@ class Coverage:
 def find_coverage(shots: Shots) -> Coverage:
     size = fit_size(shots.photos.shape[-2:], _SIDE)
     points = surface_points(size)
-    covered = F.adaptive_avg_pool2d(shots.photos[:, 0, ::4, ::4].isfinite().float(), size) > 0.5
+    covered = resize(shots.photos[:, 0, ::4, ::4].isfinite().float(), size) > 0.5
     seen = (_nearness(shots.lights, shots.cameras, points) * covered).amax(0)
     mirrored = shots.lights[:, 2:] / (shots.lights[:, 2:] + shots.cameras[:, 2:])
     highlights = torch.lerp(shots.lights[:, :2], shots.cameras[:, :2], mirrored)

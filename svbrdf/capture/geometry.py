@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from svbrdf.errors import UserError
+from svbrdf.material import fit_size
 from svbrdf.material.resampling import Size
 
 FILM_DIAGONAL = 43.27
@@ -23,6 +24,11 @@ FOCAL_RANGE = (10.0, 250.0)
 Array = NDArray[np.floating]
 SQUARE = np.array([[-1.0, 1], [1, 1], [1, -1], [-1, -1]])
 """Corners, clockwise from the top left, which is also ArUco's order."""
+
+
+def size_within(size: Sequence[int], side: int) -> Size:
+    """`size`, shrunk where its longer side is more than `side`."""
+    return fit_size(size, min(side, max(size)))
 
 
 def transform(homography: Array, points: Array) -> Array:
@@ -128,29 +134,6 @@ def find_pose(sighting: Sighting, focal: float) -> Pose:
     rotation = cv2.Rodrigues(turn)[0].astype(float)
     error = float(np.square(projected - sighting.pixels).sum())
     return Pose(-rotation.T @ offset.ravel(), rotation[2], error, rotation[0])
-
-
-def estimate_focal(sightings: Sequence[Sighting]) -> tuple[float, float]:
-    """The one focal length that explains the photos best, and its relative standard error.
-
-    Only foreshortening tells it: photos that all face the surface squarely give a huge or infinite error.
-    """
-
-    def error(log_focal: float) -> float:
-        return sum(find_pose(sighting, math.exp(log_focal)).squared_error for sighting in sightings)
-
-    low, high = np.log(FOCAL_RANGE)
-    for _ in range(4):
-        candidates = np.linspace(low, high, 11)
-        best = float(min(candidates, key=error))
-        low, high = best - (high - low) / 10, best + (high - low) / 10
-    least, step = error(best), 0.05
-    curvature = (error(best - step) + error(best + step) - 2 * least) / step**2
-    # A marker's corners err together, so each marker counts as one observation.
-    variance = least / sum(len(sighting.points) / 2 for sighting in sightings)
-    focal = math.exp(best)
-    determined = curvature > 0 and FOCAL_RANGE[0] < focal < FOCAL_RANGE[1]
-    return focal, math.sqrt(2 * variance / curvature) if determined else math.inf
 
 
 def sight_rectangle(corners: Array, size: Size, focal: float | None) -> tuple[Sighting, float]:

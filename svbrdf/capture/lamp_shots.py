@@ -1,83 +1,125 @@
-"""Aligned photos under a moved lamp to shots: which photos serve, and where each one's lamp was."""
+"""Photos under a moved lamp, or a flatbed's scans, to shots."""
 
 import logging
-import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.capture.align.setups import Verdict, is_blank
-from svbrdf.capture.align.tripod import steadied, still_photos, tripod_shifts
+from svbrdf.capture.align.flatbed import turn_of
+from svbrdf.capture.align.placing import Placement
+from svbrdf.capture.align.plane import covered_corners
+from svbrdf.capture.align.setups import is_blank
+from svbrdf.capture.align.tripod import still_photos, tripod_shifts
 from svbrdf.capture.frame.framing import Framing
-from svbrdf.capture.lights import directions as lamps
-from svbrdf.capture.lights.checking import contradiction, seem_reversed
-from svbrdf.capture.read.names import azimuths_in_names, named_off
-from svbrdf.capture.read.views import View
-from svbrdf.capture.request import Arrangement, Request, frame_fixed, read_framed
-from svbrdf.capture.shots import FAR, Shots
+from svbrdf.capture.geometry import SQUARE, is_inside, size_within, to_surface, transform, translation
+from svbrdf.capture.lights import choosing
+from svbrdf.capture.lights.backlight import Mask, opacity_from, shadow_sides, wholly_solid
+from svbrdf.capture.lights.ball import ball_mask
+from svbrdf.capture.lights.color import calibrate
+from svbrdf.capture.lights.directions import estimate_directions
+from svbrdf.capture.read import looks
+from svbrdf.capture.read.looks import FEWEST_LAMPS
+from svbrdf.capture.read.series import Series
+from svbrdf.capture.read.views import View, read_again, thumbnails
+from svbrdf.capture.request import Arrangement, Request
+from svbrdf.capture.shots import CLIPPED, FAR, Shots, without_gaps
 from svbrdf.errors import UserError
 from svbrdf.io.photo_sets import PhotoFiles
-from svbrdf.material import fit_size, resize
+from svbrdf.material import resize
+from svbrdf.metrics import shown
 
 logger = logging.getLogger(__name__)
 
-FEWEST_LAMPS = 3
-_LOWEST = 4.0
-"""Degrees of elevation. A lamp below them leaves nearly everything in shadow."""
-_DARK = 0.08
-"""Of the usual brightness: below it, the lamp was off."""
 _SIDE = 320
 _USUAL_CAMERA = 0.0, 0.0, 6.0
 """Where nothing tells it."""
 
 
-def arrange_lamps(given: PhotoFiles, request: Request, verdict: Verdict, views: list[View]) -> Arrangement:
-    if len(request.light_from) > len(views):
-        raise UserError(f"--light-from has {len(request.light_from)} directions, for {len(views)} photos")
-    framing, shifts = frame_fixed(views, request), tripod_shifts(views)
-    photos = read_framed(
-        views, framing.size, request, lambda index, photo: framing.apply(steadied(photo, shifts[index]))
+def arrange_lamps(given: PhotoFiles, request: Request, series: Series) -> Arrangement:
+    framing = request.framing(series.lit + series.having("off") + series.having("backlit") + series.having("crossed"))
+    if thumbnails(series.lit).mean() < 1e-4:
+        raise UserError(f"{series.lit[0].path} and the other photos are too dark to show anything; expose them longer")
+    if given.directions is None:
+        looks.tell_backlit(series)
+        looks.tell_crossed(series)
+        _leave_out_strays(series)
+    if given.directions is None or series.having("off"):
+        looks.tell_lamp_off(series)
+    partners = _crossed_partners(series)
+    listed = choosing.listed_directions(series, given, request.lamps, request.ball, request.focal(framing.photo_size))
+    if len(views := series.lit) < FEWEST_LAMPS:
+        why = "".join(f"; {name}: {reason}" for name, reason in series.left_out.items())
+        raise UserError(f"a moved lamp needs {FEWEST_LAMPS} photos with the lamp on, and there are {len(views)}{why}")
+
+    shifts = tripod_shifts(views, estimate_directions(thumbnails(views), [None] * len(views)).towards)
+    placed = {view: translation(shift) for view, shift in zip(views, shifts, strict=True)}
+    photos = framing.apply_all(placed, request.photo_encoding)
+    crossed = (
+        framing.apply_all({partners[view]: placed[view] for view in views}, request.photo_encoding)
+        if partners
+        else None
     )
-    small = _small(photos)
-    if small.mean() < 1e-4:
-        raise UserError(f"{views[0].path} and the other photos are too dark to show anything; expose them longer")
+    stacks = [photos] if crossed is None else [photos, crossed]
+    colors = sum(partners.get(view, view).small.float() for view in views) / torch.tensor(len(views))
+    for off in series.having("off"):
+        room, colors = _framed([off], framing, request), (colors - off.small).clamp_min(0)
+        for photo in (photo for stack in stacks for photo in stack):
+            # A clipped value stays as it is: dimmed, it would pass for a measurement.
+            photo.copy_(photo.where(photo >= CLIPPED, (photo - room).clamp_min(0)))
 
-    listed = None if given.directions is None else given.directions[[given.files.index(view.path) for view in views]]
-    left_out = _strays(views) | _take_out_room_light(photos, small, views) if listed is None else _unlit(small, listed)
-    used = [index for index in range(len(views)) if index not in left_out]
-    reasons = {views[index].name: why for index, why in left_out.items()}
-    if len(used) < FEWEST_LAMPS:
-        why = "".join(f"; {name}: {reason}" for name, reason in reasons.items())
-        raise UserError(f"a moved lamp needs {FEWEST_LAMPS} photos with the lamp on, and there are {len(used)}{why}")
-    for slot, index in enumerate(used):
-        photos[slot] = photos[index]
-    photos = photos[: len(used)]
-
-    small, names = _small(photos), [views[index].name for index in used]
-    if listed is not None:
-        towards, source, doubts = _turned(listed[used], framing), "the .lp file", []
-        against = contradiction(small, towards[:, :2], names)
-        if seem_reversed(small, towards[:, :2]):
-            doubts = ["The surface comes out as a dish. If it is none, the .lp file's directions are all reversed."]
-    else:
-        azimuths, source = _given_azimuths(views, used, request.light_from, framing)
-        if source == "the photos" and not lamps.light_moves(small):
-            raise UserError(f"{views[0].path}: neither the camera nor the light seems to move; use `svbrdf predict`")
-        found = lamps.estimate_directions(small, azimuths)
-        towards, doubts, against = found.towards, _doubts(found), _against_azimuths(small, azimuths, names)
+    calibration = calibrate(series, colors, views[0].to_texture, request.grey)
+    opacity, translucent = _opacity(series, framing, request)
+    shadows = None if opacity is None else shadow_sides(_small(photos), opacity)
+    # The fit takes what is black for a flat backdrop.
+    kept = (1 - ball_mask(listed.balls, framing)) * (1 if opacity is None else wholly_solid(opacity))
+    for stack in stacks:
+        if calibration is not None:
+            calibration.recolor(stack)
+        stack *= kept
+    lamps = choosing.choose(
+        series, _small(stacks[-1]), listed, framing, request.light_from, request.lamp_elevation, shadows
+    )
+    shots = lamp_shots(
+        photos, lamps.towards, framing.camera.tolist() if request.fov or views[0].focal else _USUAL_CAMERA
+    )
+    shots = replace(shots, positions_known=lamps.known, crossed=crossed, translucent=translucent)
     return Arrangement(
-        verdict,
-        lamp_shots(photos, towards, framing.camera.tolist() if request.fov or views[0].focal else _USUAL_CAMERA),
-        names,
+        "lamp",
+        series,
+        shots,
         framing,
-        source,
-        reasons,
-        doubts=doubts,
-        measured=listed is not None,
-        failure=against and f"the photos contradict the lamps' directions from {source}: {against}",
+        lamps.source,
+        lamps.doubts,
+        lamps.failure,
+        calibration,
+        None,
+        listed.balls,
+        opacity,
+    )
+
+
+def arrange_scans(request: Request, series: Series, scans: Placement) -> Arrangement:
+    """In the first scan's frame, as far as all the others cover it."""
+    first, inner = series.lit[0], np.array(scans.size[::-1]) * (0.5 + 0.49 * SQUARE)
+    if request.corners is None and not all(
+        is_inside(transform(to, inner), view.size).all() for view, to in scans.homographies.items()
+    ):
+        corners = covered_corners(scans, np.linalg.inv(to_surface(scans.size)), len(series.lit))
+        request = replace(request, corners=corners)
+    framing = request.framing([first])
+    photos = without_gaps(framing.apply_all(scans.homographies, request.photo_encoding, gaps=True))
+    calibration = calibrate(series, first.small.float(), first.to_texture, request.grey)
+    if calibration is not None:
+        calibration.recolor(photos)
+    turns = [turn_of(to) for to in scans.homographies.values()]
+    lamps = choosing.for_scans(_small(photos), turns, framing, request.light_from, request.lamp_elevation)
+    shots, opacity = lamp_shots(photos, lamps.towards, (0, 0, FAR)), _opacity(series, framing, request)[0]
+    return Arrangement(
+        "flatbed", series, shots, framing, lamps.source, lamps.doubts, None, calibration, opacity=opacity
     )
 
 
@@ -89,79 +131,45 @@ def lamp_shots(
 
 
 def _small(photos: Float[Tensor, "n 3 h w"]) -> Float[Tensor, "n 3 h2 w2"]:
-    size = fit_size(photos.shape[-2:], min(_SIDE, max(photos.shape[-2:])))
-    return torch.stack([resize(photo.float(), size) for photo in photos])
+    return torch.stack([resize(photo.float(), size_within(photos.shape[-2:], _SIDE)) for photo in photos])
 
 
-def _strays(views: list[View]) -> dict[int, str]:
+def _leave_out_strays(series: Series) -> None:
     """Photos that have texture enough to match the others, and do not."""
+    views = series.lit
     still, contrasts = still_photos(views), np.array([view.texture.contrast for view in views])
-    if still.sum() < max(FEWEST_LAMPS, 0.6 * len(views)):
-        if not still.any() and not is_blank(views):
-            logger.warning("the photos do not seem to be in line; with a moved lamp, the camera must stand still")
-        return {}
-    strays = np.flatnonzero(~still & (contrasts > 0.5 * np.median(contrasts)))
-    return dict.fromkeys(strays.tolist(), "it is not in line with the others")
+    if still.sum() >= max(FEWEST_LAMPS, 0.6 * len(views)):
+        for index in np.flatnonzero(~still & (contrasts > 0.5 * np.median(contrasts))):
+            if views[index] not in series.roles:
+                series.leave_out(views[index], "it is not in line with the others")
+    elif not still.any() and not is_blank(views):
+        logger.warning("the photos do not seem to be in line; with a moved lamp, the camera must stand still")
 
 
-def _take_out_room_light(photos: lamps.Photos, small: Float[Tensor, "n 3 h2 w2"], views: list[View]) -> dict[int, str]:
-    """Subtract the photo with the lamp off from the others, in place. Returns it, and any like it.
-
-    `small` are copies of the photos to judge by, and stay as they are.
-    """
-    off = named_off([view.path for view in views])
-    if off is None and len(photos) > FEWEST_LAMPS:
-        off = lamps.find_lamp_off(small)
-    if off is None:
-        return {}
-    if not lamps.is_darkest(small, off):
-        return {off: "the lamp was off, but it was exposed longer than the others, so it cannot be subtracted"}
-    lamps.subtract_room_light(photos, off)
-    left = (small - small[off]).clamp_min(0).mean((1, 2, 3))
-    further = dict.fromkeys((left < _DARK * left.quantile(0.75)).nonzero().flatten().tolist(), "the lamp was off")
-    return further | {off: "the lamp was off, so its light is subtracted from the others"}
+def _crossed_partners(series: Series) -> dict[View, View]:
+    """By their order, each parallel photo's crossed one."""
+    crossed = series.having("crossed")
+    if len(crossed) == len(series.lit):
+        return dict(zip(series.lit, crossed, strict=True))
+    for view in crossed:
+        series.leave_out(view, f"{len(crossed)} crossed photos do not pair with {len(series.lit)} parallel ones")
+    return {}
 
 
-def _unlit(photos: Float[Tensor, "n 3 h w"], towards: Float[Tensor, "n 3"]) -> dict[int, str]:
-    """Of photos whose lamps are known."""
-    brightness = photos.mean((1, 2, 3)) / towards[:, 2].clamp_min(0.05)
-    dark, low = brightness < _DARK * brightness.median(), towards[:, 2] < math.sin(math.radians(_LOWEST))
-    unlit = dict.fromkeys(dark.nonzero().flatten().tolist(), "it is dark, as if the lamp was off")
-    return unlit | dict.fromkeys(low.nonzero().flatten().tolist(), f"its lamp is under {_LOWEST:g}° above the surface")
+def _framed(views: list[View], framing: Framing, request: Request) -> Float[Tensor, "3 h w"]:
+    """The mean of photos that are in line with the first."""
+    photos = (framing.apply_all({view: np.eye(3)}, request.photo_encoding)[0].float() for view in views)
+    return sum(photos, torch.zeros(3, *framing.size)) / len(views)
 
 
-def _turned(towards: Float[Tensor, "n 3"], framing: Framing) -> Float[Tensor, "n 3"]:
-    """From the axes of the whole photo to those of the crop."""
-    azimuths = torch.atan2(towards[:, 1], towards[:, 0]).rad2deg().tolist()
-    turned, sideways = torch.tensor([framing.azimuth(each) for each in azimuths]).deg2rad(), towards[:, :2].norm(dim=1)
-    return torch.stack([sideways * turned.cos(), sideways * turned.sin(), towards[:, 2]], dim=1)
-
-
-def _given_azimuths(
-    views: list[View], used: list[int], light_from: Sequence[float], framing: Framing
-) -> tuple[list[float | None], str]:
-    """For each of the `used` views, its lamp's side in the crop or None; and what tells the sides."""
-    named = azimuths_in_names([view.path for view in views])
-    # A list that is not as long as the set passes over the photos that were left out.
-    told = dict(zip(range(len(views)) if len(light_from) == len(views) else used, light_from, strict=False))
-    azimuths = [None if (given := told.get(index, named[index])) is None else framing.azimuth(given) for index in used]
-    source = "--light-from" if told else "the photos" if azimuths.count(None) == len(used) else "the photos' names"
-    return azimuths, source
-
-
-def _against_azimuths(photos: lamps.Photos, azimuths: Sequence[float | None], names: Sequence[str]) -> str | None:
-    known = {index: math.radians(azimuth) for index, azimuth in enumerate(azimuths) if azimuth is not None}
-    if len(known) < FEWEST_LAMPS:
-        return None
-    angles, slant = torch.tensor([*known.values()]), math.cos(math.radians(lamps.USUAL_ELEVATION))
-    sideways = slant * torch.stack([angles.cos(), angles.sin()], dim=1)
-    if seem_reversed(photos[[*known]], sideways):
-        return "each photo is darker on its lamp's side, as if the shadows' sides were given"
-    return contradiction(photos[[*known]], sideways, [names[index] for index in known])
-
-
-def _doubts(found: lamps.Directions) -> list[str]:
-    doubts = [f"The lamps were taken to be {lamps.USUAL_ELEVATION:g}° up. If they were lower, give a --relief below 1."]
-    if not found.sure:
-        doubts.append("The photos hardly tell the lamps' sides, so bumps may be dents: give --light-from.")
-    return doubts
+def _opacity(series: Series, framing: Framing, request: Request) -> tuple[Mask | None, Mask | None]:
+    """And where light shines through the sample."""
+    if views := series.having("mask"):
+        opacity, translucent = framing.apply_to_mask(shown(next(read_again(views[:1], None))[:1])), None
+    elif views := series.having("backlit"):
+        opacity, translucent = opacity_from(_framed(views, framing, request))
+    if views and 0.001 < opacity.mean() < 0.9999:
+        return opacity, translucent
+    for view in views:
+        series.leave_out(view, f"it was taken for {series.roles[view]}, but shows no outline")
+    return None, None

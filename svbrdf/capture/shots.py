@@ -1,12 +1,13 @@
 """A capture in memory."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from svbrdf.capture.geometry import size_within
 from svbrdf.io.captures import Capture
 from svbrdf.io.photos import common_size, read_photo
 from svbrdf.material import fit_size, resize
@@ -15,6 +16,8 @@ CLIPPED = 0.96
 """Linear value from which a pixel says only "at least this bright". JPEG rings a little below white."""
 FAR = 200.0
 """The distance, in surface units, that stands for a far lamp or camera."""
+NEAREST = 2.5
+"""The least distance of a lamp."""
 
 
 @dataclass(frozen=True)
@@ -28,23 +31,38 @@ class Shots:
     lights: Float[Tensor, "n 3"]
     cameras: Float[Tensor, "n 3"]
     axes: Float[Tensor, "n 3 3"] | None = None
-    """Each phone's right, up and forward, where they are known."""
+    """Each phone's right, up and forward, where the photos were taken by hand and aligned here."""
     lamp: bool = False
     """Whether a lamp moved under a fixed camera. Otherwise the light is a flash beside the lens."""
+    positions_known: bool = True
+    """Otherwise the lights are only a first guess, which the fit may move."""
+    crossed: Float[Tensor, "n 3 h w"] | None = None
+    """Each photo again through a crossed polariser, which shuts out the gloss."""
+    translucent: Float[Tensor, "1 h2 w2"] | None = None
+    """At any size, where a backlight shines through the surface."""
 
     def __len__(self) -> int:
         return len(self.photos)
 
     def __getitem__(self, chosen: slice | list[int]) -> "Shots":
         axes = None if self.axes is None else self.axes[chosen]
-        return Shots(self.photos[chosen], self.lights[chosen], self.cameras[chosen], axes, self.lamp)
+        chosen_shots = self._with_photos(lambda photos: photos[chosen])
+        return replace(chosen_shots, lights=self.lights[chosen], cameras=self.cameras[chosen], axes=axes)
 
     @property
     def size(self) -> tuple[int, int]:
         return self.photos.shape[-2], self.photos.shape[-1]
 
     def resized(self, size: tuple[int, int], dtype: torch.dtype = torch.float32) -> "Shots":
-        return replace(self, photos=torch.stack([resize(photo.float(), size).to(dtype) for photo in self.photos]))
+        return self._with_photos(lambda photos: torch.stack([resize(each.float(), size).to(dtype) for each in photos]))
+
+    def within(self, side: int) -> "Shots":
+        """A copy whose longer side is at most `side`."""
+        return self.resized(size_within(self.size, side))
+
+    def _with_photos(self, change: Callable[[Tensor], Tensor]) -> "Shots":
+        crossed = None if self.crossed is None else change(self.crossed)
+        return replace(self, photos=change(self.photos), crossed=crossed)
 
 
 def load_shots(capture: Capture, size: int | None = None, order: Sequence[int] | None = None) -> Shots:
@@ -57,3 +75,14 @@ def load_shots(capture: Capture, size: int | None = None, order: Sequence[int] |
         pixels = read_photo(capture.files[index], capture.encoding).pixels
         photos[slot] = resize(pixels, shape).clamp(0, torch.finfo(photos.dtype).max)
     return Shots(photos, capture.lights[chosen], capture.cameras[chosen])
+
+
+def evenly(count: int, most: int) -> list[int]:
+    """At most so many indices, spread from the first to the last."""
+    return torch.linspace(0, count - 1, min(count, most)).round().long().tolist()
+
+
+def without_gaps(photos: Float[Tensor, "n 3 h w"]) -> Float[Tensor, "n 3 h w"]:
+    """Where a photo does not show the surface, the others' mean stands in."""
+    gaps = photos.isnan()
+    return photos.where(~gaps, photos.nanmean(0).nan_to_num(photos.nanmean().item())) if gaps.any() else photos

@@ -1,122 +1,178 @@
-"""From the files of one surface to shots: read them, tell the set-up, and hand them to that set-up's steps."""
+"""From the files of one surface to shots: read them, tell the roles and the set-up, and go on by that set-up."""
 
 import logging
-from collections.abc import Sequence
+from collections import Counter
 from dataclasses import replace
 
+import numpy as np
+import torch
+
+from svbrdf.capture.align.flatbed import place_scans
 from svbrdf.capture.align.placing import Placement, place_photos
 from svbrdf.capture.align.setups import Setup, Verdict, camera_is_still, is_move, tell_setup
 from svbrdf.capture.align.tracking import even_frames, place_video
+from svbrdf.capture.align.tripod import shading_reverses
 from svbrdf.capture.flash_shots import WHAT_HELPS, arrange_aligned, arrange_hand_held
-from svbrdf.capture.lamp_shots import arrange_lamps
-from svbrdf.capture.read.views import View
+from svbrdf.capture.frame.straightening import rectify_photo
+from svbrdf.capture.geometry import to_surface
+from svbrdf.capture.lamp_shots import arrange_lamps, arrange_scans
+from svbrdf.capture.lights.directions import light_moves
+from svbrdf.capture.read import looks
+from svbrdf.capture.read.series import Series, read_series
+from svbrdf.capture.read.views import View, thumbnails
 from svbrdf.capture.request import Arrangement, Request
-from svbrdf.color import Encoding
-from svbrdf.errors import UserError
+from svbrdf.errors import Advice, Message, Option, UserError
+from svbrdf.io.files import File
+from svbrdf.io.images.decoding import read_header
 from svbrdf.io.photo_sets import PhotoFiles
-from svbrdf.io.photos import read_photo
-from svbrdf.io.videos import MAX_ASPECT
-from svbrdf.progress import progress_bar
+from svbrdf.io.roles import Role, given_role, named_roles
+from svbrdf.metrics import shown
 
 logger = logging.getLogger(__name__)
 
-PHOTOS = {"phone": (2, 30), "lamp": (3, 100)}
-"""The fewest and the most of each set-up."""
-_SMALLEST_SIDE = 16
+PHOTOS = {"phone": (2, 30), "lamp": (3, 100), "flatbed": (3, 8)}
+"""The fewest and the most of each set-up, of one role."""
+_ROLES_OF_RIGS: tuple[Role, ...] = "lamp", "backlit", "crossed", "ball"
 
 
 def arrange(given: PhotoFiles, request: Request) -> Arrangement:
-    if given.capture is not None:
-        request = replace(request, photo_encoding=request.photo_encoding or given.capture.encoding)
     if given.is_video:
         return _arrange_video(given, request)
-    _check_count(len(given.files), request.setup)
-    views, unreadable = _look_at(given, request.photo_encoding)
-    if len({view.orientation for view in views}) > 1:
+    if given.capture is not None:
+        request = replace(request, photo_encoding=request.photo_encoding or given.capture.encoding)
+    series = _read(given, request)
+    if len({view.orientation for view in series.lit}) > 1:
         # A camera that faces down guesses which way is up, anew for each photo.
-        as_stored, _ = _look_at(given, request.photo_encoding, views[0].orientation)
-        views = as_stored if camera_is_still(as_stored) else views
-    verdict = _tell(given, request, views)
-    _check_count(len(views), verdict.setup, verdict.reason, unreadable)
-    if _announced(verdict).setup == "lamp":
-        arranged = arrange_lamps(given, request, verdict, views)
-    elif given.capture is not None or camera_is_still(views):
-        arranged = arrange_aligned(given, request, verdict, views)
-    else:
-        arranged = arrange_hand_held(request, verdict, views, _place(views, request))
-    return replace(arranged, unreadable=unreadable)
+        as_stored = _read(given, request, series.lit[0].orientation)
+        series = as_stored if camera_is_still(as_stored.lit) else series
+    scans = _scans(given, request, series.lit)
+    verdict = _tell(given, request, series, scans is not None)
+    _check_count(len(series.lit), verdict.setup, verdict.reason, series)
+    _announce(verdict)
+    if verdict.setup == "phone":
+        if given.capture is not None or camera_is_still(series.lit):
+            return arrange_aligned(given, request, series)
+        return arrange_hand_held(request, series, _place(series.lit, request))
+    if request.photo_encoding is None and scans is None and _are_linear(series.lit):
+        request = replace(request, photo_encoding="linear")
+        series = _read(given, request, series.lit[0].orientation)
+    return arrange_lamps(given, request, series) if scans is None else arrange_scans(request, series, scans)
 
 
-def _check_count(count: int, setup: Setup | None, reason: str = "", unreadable: Sequence[str] = ()) -> None:
-    fewest, most = PHOTOS[setup] if setup else (PHOTOS["phone"][0], PHOTOS["lamp"][1])
+def _read(given: PhotoFiles, request: Request, orientation: int | None = None) -> Series:
+    """With the roles that options and names give. A photo that a file lists is an ordinary one, whatever its name."""
+    for pattern, role in request.role.items():
+        if not any(given_role(file, {pattern: role}) for file in given.files):
+            raise UserError(
+                f"no photo is named like {pattern!r}, which was to be {role}; the first is {given.files[0]}"
+            )
+    files = [file for file in given.files if file not in given.ball_files]
+    roles = dict(zip(files, named_roles(files, request.role), strict=True)) | dict.fromkeys(given.ball_files, "ball")
+    roles |= {
+        file: given_role(file, request.role) for file in (given.files if given.capture else given.directions or ())
+    }
+    _check_count(max(Counter(roles.values()).values()), None)
+    series = read_series(given.files, request.photo_encoding, orientation)
+    if given.files[0] in series.unreadable:
+        raise UserError(series.unreadable[given.files[0]])
+    series.left_out |= given.unused
+    series.roles = {view: role for view in series.views if (role := roles[view.path])}
+    for view in series.having("left out"):
+        series.leave_out(view, "that is the role that it was given")
+    if given.description is None:
+        looks.leave_out_copies(series)
+        looks.leave_out_other_sizes(series)
+    _check_count(len(series.lit), request.setup, series=series)
+    return series
+
+
+def _check_count(count: int, setup: Setup | None, reason: str = "", series: Series | None = None) -> None:
+    fewest, most = PHOTOS[setup] if setup else (PHOTOS["phone"][0] if series else 1, PHOTOS["lamp"][1])
     if not fewest <= count <= most:
         what = f"the {setup} set-up{f' (chosen since {reason})' * bool(reason)}" if setup else "scan"
         advice = "; for one photo, use `svbrdf predict`" if count == 1 else "; give fewer" * (count > most)
-        raise UserError("\n  ".join([f"{what} takes {fewest} to {most} photos, and has {count}{advice}", *unreadable]))
+        lost = series.losses.values() if series else []
+        raise UserError(
+            "\n  ".join([f"{what} takes {max(fewest, 2)} to {most} photos, and has {count}{advice}", *lost])
+        )
 
 
-def _look_at(
-    given: PhotoFiles, encoding: Encoding | None, orientation: int | None = None
-) -> tuple[list[View], list[str]]:
-    """The photos that can be read, and why the others cannot. The first is the reference, so its fault is raised."""
-    views, unreadable = [], []
-    for file in progress_bar(given.files, "Reading", unit="photo", leave=False, delay=1):
-        try:
-            photo = read_photo(file, encoding, orientation)
-            if min(photo.pixels.shape[1:]) < _SMALLEST_SIDE:
-                raise UserError(f"{file} is too small: a photo needs {_SMALLEST_SIDE} pixels a side")
-            if max(photo.pixels.shape[1:]) > MAX_ASPECT * min(photo.pixels.shape[1:]):
-                raise UserError(f"{file} is too narrow: one side may be {MAX_ASPECT} times the other")
-            views.append(View.of(photo))
-        except UserError as error:
-            if not views:
-                raise
-            unreadable.append(str(error))
-    return views, unreadable
+def _scans(given: PhotoFiles, request: Request, views: list[View]) -> Placement | None:
+    """Where the photos are a flatbed's. That has no lens to state."""
+    fewest, most = PHOTOS["flatbed"]
+    asked, told = request.setup == "flatbed", request.setup or request.lamps or request.ball or given.description
+    if not fewest <= len(views) <= most or (not asked and (told or views[0].focal or shading_reverses(views))):
+        return None
+    if (scans := place_scans(views)) is None:
+        if asked:
+            raise UserError("the scans could not be placed on each other: turn the sample by about a quarter each time")
+        return None
+    # A round boss under a moved lamp also seems to turn. But turned back, its photos are all the same.
+    middle = np.linalg.inv(to_surface(scans.size)) * (*[0.7 * min(scans.size) / max(scans.size)] * 2, 1)
+    turned = [
+        rectify_photo(view.small, view.to_texture @ to @ middle, (96, 96)) for view, to in scans.homographies.items()
+    ]
+    return scans if asked or light_moves(torch.stack(turned)) else None
 
 
-def _tell(given: PhotoFiles, request: Request, views: list[View]) -> Verdict:
+def _tell(given: PhotoFiles, request: Request, series: Series, are_scans: bool) -> Verdict:
     if request.setup == "phone" and given.directions is not None:
-        raise UserError(f"--setup phone: {given.description} gives the directions of lamps; drop the option")
+        raise UserError(Option("setup", "phone"), f": {given.description} gives the directions of lamps")
     if request.setup:
-        return Verdict(request.setup, "--setup says so")
-    if given.directions is not None:
-        return Verdict("lamp", "an .lp file gives the directions")
-    if request.light_from:
-        return Verdict("lamp", "--light-from is given")
+        return Verdict(request.setup, "it was asked for")
+    if are_scans:
+        return Verdict("flatbed", "the sample turns, and its perspective stays")
+    if given.directions is not None or request.lamp_option:
+        return Verdict("lamp", "the lamps' directions are given")
     if given.capture is not None:
         return Verdict("phone", "a capture file lists the photos")
-    return tell_setup(views)
+    if series.having("flash"):
+        return Verdict("phone", "a photo has the role flash")
+    if role := next(filter(series.having, _ROLES_OF_RIGS), None):
+        return Verdict("lamp", f"a photo has the role {role}")
+    return tell_setup(series.lit)
+
+
+def _are_linear(views: list[View]) -> bool:
+    """Rigs and RAW converters write linear light into 16-bit TIFF files, often without saying so."""
+    if views[0].path.suffix.lower() not in (".tif", ".tiff") or len({view.size for view in views}) > 1:
+        return False
+    if (header := read_header(File(views[0].path))).bits != 16 or header.color_name:
+        return False
+    linear = looks.look_linear(shown(thumbnails(views)).mean(1))
+    taken, other = ("linear, as their shading shows", "srgb") if linear else ("sRGB", "linear")
+    advice = Advice("; if that is wrong, use ", Option("photo_encoding", other))
+    logger.warning(Message(f"{views[0].name} and the others state no encoding, and are taken as {taken}", advice))
+    return linear
 
 
 def _place(views: list[View], request: Request) -> Placement:
-    """Where the first photo matches no other and no corners are given in it, the next is tried as the reference."""
-    for first in range(min(len(views) - 1, 2 if request.corners is None else 1)):
+    """Where the first photo matches no other and nothing is marked in it, the next is tried as the reference."""
+    for first in range(min(len(views) - 1, 2 if request.corners is None and request.grey is None else 1)):
         if len((placement := place_photos(views[first:])).homographies) > 1:
             return placement
     names = ", ".join(view.name for view in views[1:])
-    raise UserError(f"none of {names} could be placed on {views[0].name}. {WHAT_HELPS}")
+    raise UserError(f"none of {names} could be placed on {views[0].name}. ", WHAT_HELPS)
 
 
 def _arrange_video(given: PhotoFiles, request: Request) -> Arrangement:
     path = given.files[0]
-    if request.setup == "lamp" or request.light_from:
-        verdict = Verdict("lamp", "the options say so")
-    else:
+    if request.setup in (None, "phone") and not request.lamp_option:
         placement = place_video(path, request.fov)
         views = list(placement.homographies)
         if len(views) < 2:
-            raise UserError(f"no frame of {path} could be placed on its first: move slowly, in focus. {WHAT_HELPS}")
+            raise UserError(f"no frame of {path} could be placed on its first: move slowly, in focus. ", WHAT_HELPS)
         moves = sum(is_move(homography, placement.size) for homography in placement.homographies.values())
-        if request.setup == "phone" or moves > len(views) / 2 or not camera_is_still(views):
-            verdict = _announced(Verdict("phone", "--setup says so" if request.setup else "the camera moves"))
-            return arrange_hand_held(request, verdict, views, placement)
-        verdict = Verdict("lamp", "the camera stands still")
-    views = even_frames(path, request.photo_encoding)
-    _check_count(len(views), "lamp")
-    return arrange_lamps(given, request, _announced(verdict), views)
+        if request.setup or moves > len(views) / 2 or not camera_is_still(views):
+            _announce(Verdict("phone", "it was asked for" if request.setup else "the camera moves"))
+            return arrange_hand_held(request, Series(views), placement)
+    series = Series(even_frames(path, request.photo_encoding))
+    _check_count(len(series.views), "lamp")
+    _announce(Verdict("lamp", "the camera stands still"))
+    return arrange_lamps(given, request, series)
 
 
-def _announced(verdict: Verdict) -> Verdict:
-    logger.info("Set-up: %s, since %s (--setup overrides this)", verdict.setup, verdict.reason)
-    return verdict
+def _announce(verdict: Verdict) -> None:
+    logger.info(
+        Message(f"Set-up: {verdict.setup}, since {verdict.reason}", Advice(" (", Option("setup"), " overrides this)"))
+    )

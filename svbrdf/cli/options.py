@@ -57,6 +57,11 @@ photo_encoding = click.option(
     type=click.Choice(["srgb", "gamma22", "linear"]),
     help="How the photos' values are stored.  [default: sRGB for photos, gamma22 for strips]",
 )
+grey = click.option(
+    "--grey",
+    type=Numbers("X,Y[,REFLECTANCE]", 2, 3),
+    help="A neutral patch in the first photo's pixels, which sets white balance and brightness.  [reflectance: 0.18]",
+)
 normal_convention = click.option(
     "--normal-convention",
     type=click.Choice(["auto", "gl", "dx"]),

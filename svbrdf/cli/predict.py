@@ -27,6 +27,7 @@ from svbrdf.cli.finishing import finishing_options, print_results
     type=options.Numbers("X1,Y1,...,X4,Y4", 8),
     help="Crop and straighten a rectangle: its corners in pixels, clockwise from its top left.",
 )
+@options.grey
 @finishing_options
 @click.option(
     "--patch-highlight/--no-patch-highlight",

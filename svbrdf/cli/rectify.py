@@ -1,15 +1,12 @@
 """`svbrdf rectify`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
 from svbrdf.cli import options
 from svbrdf.cli.problems import fail_if_left_out
-
-if TYPE_CHECKING:
-    from svbrdf.color import Encoding
 
 
 @click.command("rectify")
@@ -25,28 +22,10 @@ if TYPE_CHECKING:
 @click.option("--keep-exposure", is_flag=True, help="Do not even out exposure, white balance and dark corners.")
 @options.photo_encoding
 @options.overwrite
-def command(
-    photos: tuple[Path, ...],
-    out: Path,
-    size: int | None,
-    fov: float | None,
-    corners: tuple[float, ...] | None,
-    keep_exposure: bool,
-    photo_encoding: "Encoding | None",
-    overwrite: bool,
-) -> None:
+def command(photos: tuple[Path, ...], out: Path, **settings: Any) -> None:
     """Align photos of the marker frame into a capture, for `refine`."""
     from svbrdf.api.rectify import rectify
 
-    result = rectify(
-        photos,
-        out,
-        size=size,
-        fov=fov,
-        corners=corners,
-        keep_exposure=keep_exposure,
-        photo_encoding=photo_encoding,
-        overwrite=overwrite,
-    )
+    result = rectify(photos, out, **settings)
     click.echo(result.capture)
     fail_if_left_out(result.left_out.values())

@@ -13,16 +13,33 @@ if TYPE_CHECKING:
     from svbrdf.api.scan import Scanned
 
 
+def _ball(context: click.Context, parameter: click.Parameter, text: str | None) -> Path | tuple[float, ...] | None:
+    if text is None or Path(text).exists():
+        return None if text is None else Path(text)
+    return options.Numbers("X,Y,RADIUS, and is no folder", 3).convert(text, parameter, context)
+
+
 @click.command(short_help="Measure a material from several photos or a video.")
 @click.argument("photos", nargs=-1, required=True, type=options.PATH, metavar="PHOTO...|DIR...|VIDEO|FILE.lp")
 @click.option("--out", required=True, type=options.PATH, help="The maps go to OUT/<name>/.")
 @click.option(
     "--setup",
-    type=click.Choice(["auto", "phone", "lamp"]),
+    type=click.Choice(["auto", "phone", "lamp", "flatbed"]),
     default="auto",
     show_default=True,
-    help="A hand-held phone with its flash on, or a fixed camera and a moved lamp.",
+    help="A hand-held phone with its flash on, a fixed camera and a moved lamp, or a sample turned on a scanner.",
 )
+@click.option(
+    "--role", multiple=True, metavar="PATTERN=ROLE", help="lamp, off, ball, chart, mask, 'left out' and so on."
+)
+@click.option("--backlit", metavar="PATTERN", help="The photos lit from behind.  [default: by name or look]")
+@click.option("--crossed", metavar="PATTERN", help="The photos through crossed polarisers.  [default: by name or look]")
+@click.option("--lamps", type=options.PATH, metavar="FILE.lp", help="The lamps' directions, in the photos' order.")
+@click.option("--lamp-elevation", type=float, metavar="DEGREES", help="Their height.  [default: 45; flatbed: 55]")
+@click.option(
+    "--ball", callback=_ball, metavar="X,Y,RADIUS|DIR", help="A mirror ball in the first photo, or its own shots."
+)
+@options.grey
 @click.option(
     "--light-from",
     type=options.Numbers("DEGREES[,DEGREES]...", *range(1, 101)),
@@ -60,8 +77,11 @@ def command(photos: tuple[Path, ...], out: Path, **settings: Any) -> None:
 def _summary(result: "Scanned") -> list[str]:
     from svbrdf.report.coverage import COVERAGE_FILE
 
-    trust, start = result.trust, "flat maps" if result.setup == "lamp" else "the network alone"
-    lines = [f"Fitted {len(result.used)} photos, with the {result.setup} set-up."]
+    trust, start = result.trust, "the network alone" if result.setup == "phone" else "flat maps"
+    lines = [f"Fitted {len(result.used)} photos, with the {result.setup} set-up, and lights from {result.lights_from}."]
+    for role in dict.fromkeys(result.roles.values()):
+        lines.append(f"  {role}: " + ", ".join(name for name, own in result.roles.items() if own == role))
+    lines += [f"  mirror ball: at {x:.0f}, {y:.0f}, of radius {radius:.0f}" for x, y, radius in result.balls]
     if trust.failure:
         return [*lines, "The scan failed, so do not use its maps."]
     if trust.error is None:

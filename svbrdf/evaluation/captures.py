@@ -21,7 +21,7 @@ from svbrdf.evaluation.summaries import Scores, means
 from svbrdf.io.captures import read_capture
 from svbrdf.io.photos import read_photo
 from svbrdf.material import Material, resize
-from svbrdf.metrics import flat_baseline, shown
+from svbrdf.metrics import flat_baseline, matching_gain, shown
 from svbrdf.render import Scene, render, standard
 
 REFERENCE_NORMAL = "reference_normal.jpg"
@@ -94,7 +94,7 @@ def relight(material: Material, case: RealCase, seen: int) -> Relit:
     shots = case.shots
     radiance = render(material, Scene(light=shots.lights, camera=shots.cameras, intensity=torch.ones(1)))
     photos = linear_to_srgb(shots.photos)
-    renders = shown(radiance * _best_intensity(radiance[:seen], photos[:seen]))
+    renders = shown(radiance * matching_gain(radiance[:seen], photos[:seen], shared=True))
     errors = photo_errors(renders, photos)
     scores = matched_scores(material, shots, seen)
     if seen < len(shots):
@@ -125,15 +125,6 @@ def capture_baseline(case: RealCase) -> Material:
 def summary(scores: Sequence[Scores]) -> Scores:
     """Over the captures that have each figure."""
     return means(scores)
-
-
-def _best_intensity(radiance: Tensor, photos: Tensor) -> float:
-    """Clipping leaves flat stretches where a gradient would stall, so this searches ever finer grids."""
-    best = (photos.mean() ** 2.2 + 1e-6).item() / (radiance.mean().item() + 1e-12)
-    for reach in (3, 1, 1 / 3, 1 / 9, 1 / 27, 1 / 81):
-        candidates = [best * math.exp(reach * step / 3) for step in range(-3, 4)]
-        best = min(candidates, key=lambda intensity: photo_errors(shown(radiance * intensity), photos).mean().item())
-    return best
 
 
 def relief_scores(normal: Float[Tensor, "3 h w"], reference: Float[Tensor, "3 h w"]) -> Scores:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeGuard
 
-from svbrdf.capture.lamp_shots import FEWEST_LAMPS
+from svbrdf.capture.read.looks import FEWEST_LAMPS
 from svbrdf.errors import UserError
 from svbrdf.evaluation.captures import RealCase
 from svbrdf.evaluation.images import ImageFigures

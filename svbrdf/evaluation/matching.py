@@ -1,6 +1,5 @@
 """Figures on real photos that forgive the camera: each photo's own exposure, and an error in where the flash was."""
 
-import itertools
 import math
 
 import cv2
@@ -12,10 +11,11 @@ from svbrdf.capture.shots import Shots
 from svbrdf.color import linear_to_srgb
 from svbrdf.evaluation.summaries import Scores
 from svbrdf.material import Material
-from svbrdf.metrics import exposed_like
-from svbrdf.refinement.camera_fit import sample_grid
+from svbrdf.metrics import exposed_like, matching_shift
+from svbrdf.refinement.comparing import sample_grid
 from svbrdf.render import Scene, render
 
+_SHIFT_STEPS = 1 / 3, 1 / 6, 1 / 12, 1 / 24, 1 / 24
 _WHITE, _FEWEST_CLIPPED = 0.94, 150
 """An sRGB value from which a photo counts as clipped, and how many such pixels make a highlight."""
 
@@ -34,24 +34,10 @@ def matched_scores(material: Material, shots: Shots, seen: int) -> Scores:
 def matched_renders(material: Material, shots: Shots) -> Float[Tensor, "n 3 h w"]:
     """Clipped sRGB, with the grey intensity for each photo, and the one shift of all positions, that fit best."""
     sparse, photos, points = sample_grid(material, shots)
-    photos = linear_to_srgb(photos)
-
-    def scene(shift: tuple[float, float]) -> Scene:
-        step = torch.tensor([*shift, 0.0])
-        return Scene(light=shots.lights + step, camera=shots.cameras + step, intensity=torch.ones(1))
-
-    def error(shift: tuple[float, float]) -> float:
-        return (exposed_like(render(sparse, scene(shift), points), photos) - photos).square().mean().item()
-
-    # A highlight that is missed altogether gives no gradient, so this searches ever finer grids.
-    best, errors = (0.0, 0.0), {}
-    for step, reach in ((1 / 3, 2), (1 / 6, 1), (1 / 12, 1), (1 / 24, 1), (1 / 24, 1)):
-        for across, up in itertools.product(range(-reach, reach + 1), repeat=2):
-            shift = round(best[0] + across * step, 4), round(best[1] + up * step, 4)
-            if shift not in errors and max(map(abs, shift)) <= 1:
-                errors[shift] = error(shift)
-        best = min(errors, key=lambda shift: (round(errors[shift], 9), math.hypot(*shift)))
-    return exposed_like(render(material, scene(best)), linear_to_srgb(shots.photos))
+    places = shots.lights[None], shots.cameras[None]
+    shift = matching_shift(sparse[None], points[None], linear_to_srgb(photos)[None], *places, _SHIFT_STEPS)
+    scene = Scene(light=shots.lights + shift, camera=shots.cameras + shift, intensity=torch.ones(1))
+    return exposed_like(render(material, scene), linear_to_srgb(shots.photos))
 
 
 def agreement(name: str, ours: Tensor, theirs: Tensor) -> Scores:

@@ -6,20 +6,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+import torch
 from torch import Tensor
 
-from svbrdf.capture.lamp_shots import FEWEST_LAMPS, lamp_shots
+from svbrdf.capture.lamp_shots import lamp_shots
+from svbrdf.capture.read.looks import FEWEST_LAMPS
 from svbrdf.capture.shots import Shots
 from svbrdf.devices import describe_device
 from svbrdf.errors import UserError
 from svbrdf.evaluation.captures import RealCase
 from svbrdf.evaluation.lamp_sets import LampCase
-from svbrdf.evaluation.least_squares import robust_least_squares
 from svbrdf.evaluation.materials import Case
 from svbrdf.material import Material
+from svbrdf.prediction.least_squares import robust_least_squares
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.refinement.measuring import measure
-from svbrdf.refinement.starts import locate_flashes
+from svbrdf.refinement.starts import with_located_flashes
 
 BASELINE = "flat baseline"
 PACKAGED = "packaged"
@@ -115,8 +117,8 @@ class Fitted(Model):
     def maps(self, name: str, case: Case | RealCase, count: int) -> Material:
         if not case.light.flash or case.light.lamps is not None:
             raise UserError("--fit is for flash photos")
-        places = locate_flashes(self.predictor, case.photos[:count])
-        return measure(Shots(case.photos[:count], places, places), self.predictor, measured=False).material
+        unplaced = Shots(case.photos[:count], torch.empty(0), torch.empty(0), positions_known=False)
+        return measure(with_located_flashes(self.predictor, unplaced), self.predictor).material
 
 
 class LeastSquares(Method):

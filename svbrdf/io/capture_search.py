@@ -17,6 +17,8 @@ logger = logging.getLogger(__name__)
 CAPTURE_FILE = "capture.json"
 SCAN_CAPTURE = "capture"
 """The subfolder of a result of `scan` that holds its aligned photos."""
+SCAN_LAMPS = "lamps.lp"
+"""The file of such a result that holds the directions of its lamps."""
 Entry = TypeVar("Entry", bound=str | Path)
 
 
@@ -43,9 +45,13 @@ def find_captures(path: Path) -> list[Path]:
     """The capture files and `.lp` files in a folder and its subfolders, or `path` itself if it is one."""
     if path.is_dir():
         files = (file for _, files in walk(path, []) for file in files)
-        return [file for file in files if file.name == CAPTURE_FILE or is_lamp_file(file)]
+        return [file for file in files if file.name == CAPTURE_FILE or (is_lamp_file(file) and not _is_scans(file))]
     named = (path.suffix.lower() == ".json" and path.name != DOCUMENT) or is_lamp_file(path)
     return [path] if named and path.is_file() else []
+
+
+def _is_scans(lamp_file: Path) -> bool:
+    return lamp_file.name == SCAN_LAMPS and (lamp_file.parent / DOCUMENT).is_file()
 
 
 def scan_folder(capture: Path) -> Path | None:

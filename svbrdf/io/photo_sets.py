@@ -2,8 +2,8 @@
 
 import logging
 from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from jaxtyping import Float
@@ -18,6 +18,7 @@ from svbrdf.io.lamp_positions import read_lamp_positions
 from svbrdf.io.materials.map_names import name_maps
 from svbrdf.io.outputs import written_by
 from svbrdf.io.photos import MAKERS_OF_PHOTOS, find_photos, is_video
+from svbrdf.io.roles import Patterns, folder_role, given_role, named_roles
 
 logger = logging.getLogger(__name__)
 
@@ -29,41 +30,53 @@ class PhotoFiles:
     """The photos, or the one video."""
     description: Path | None = None
     """The file that gave `directions` or `capture`."""
-    directions: Float[Tensor, "n 3"] | None = None
+    directions: dict[Path, Float[Tensor, "3"]] | None = None
     capture: Capture | None = None
-    subfolders: tuple[Path, ...] = ()
-    """Those with photos, which may show anything and so are not used."""
+    unused: dict[str, str] = field(default_factory=dict)
+    """By name, why a photo or a subfolder is none of `files`."""
+    ball_files: Sequence[Path] = ()
+    """Those of `files` that were given as shots of a mirror ball."""
+
+    def with_ball(self, folder: Path) -> "PhotoFiles":
+        shots = _photos_in_order([folder], ())
+        others = [file for file in self.files if real_path(file) not in map(real_path, shots)]
+        unused = {name: why for name, why in self.unused.items() if name != f"{folder.name}/"}
+        return replace(self, files=others + shots, ball_files=shots, unused=unused)
 
     @property
     def is_video(self) -> bool:
         return is_video(self.files[0])
 
 
-def split_sets(paths: list[Path], masks: Collection[Path] = ()) -> list[list[Path]]:
+def split_sets(paths: list[Path], masks: Collection[Path] = (), patterns: Patterns | None = None) -> list[list[Path]]:
     """The paths of each surface: every folder, video and `.lp` or capture file is one.
 
     Loose photos join the only one, or else are one more. A folder with nothing of its own stands for its subfolders,
-    unless each of them holds a single photo.
+    unless each of them holds a single photo. Folders that are named by a role are parts of the one beside them.
     """
-    paths = list({real_path(path): path for path in paths}.values())
+    paths = [path for path in {real_path(path): path for path in paths}.values() if not is_live_clip(path)] or paths
     loose = [path for path in paths if not path.is_dir() and not _is_whole_set(path)]
-    sets = [[each] for path in paths if path not in loose for each in _surfaces_in(path, masks)]
-    if not sets or (len(sets) == 1 and loose):
-        return [paths]
+    sets = [[each] for path in paths if path not in loose for each in _surfaces_in(path, masks, patterns)]
+    wholes = [each for each in sets if not _is_part(each[0], patterns)]
+    if not sets or (len(wholes) <= 1 and (loose or len(wholes) < len(sets))):
+        return [sorted(paths, key=lambda path: _is_part(path, patterns))]
     return [*sets, loose] if loose else sets
 
 
-def _surfaces_in(path: Path, masks: Collection[Path]) -> list[Path]:
-    if not path.is_dir() or _standing_for(path):
+def _surfaces_in(path: Path, masks: Collection[Path], patterns: Patterns | None) -> list[Path]:
+    if not path.is_dir() or _standing_for(path) or len(_own_photos(path, masks)) > 1:
         return [path]
-    files = [file for _, files in walk(path, []) for file in files if written_by(file) in MAKERS_OF_PHOTOS]
-    files = [file for file in files if real_path(file) not in map(real_path, masks)]
-    counts = Counter(file.parent for file in files if file.suffix.lower() in IMAGE_SUFFIXES)
-    wholes = {file.parent for file in files if is_video(file) or is_lamp_file(file) or file.name == CAPTURE_FILE}
-    if counts[path] > 1:
-        return [path]
-    folders = wholes | {folder for folder, count in counts.items() if count > 1}
-    return sorted((folder for folder in folders if folders.isdisjoint(folder.parents)), key=natural_order) or [path]
+    folders = (folder for folder, files in walk(path, []) if not files or written_by(files[0]) in MAKERS_OF_PHOTOS)
+    found = [folder for folder in folders if _standing_for(folder) or len(_own_photos(folder, masks)) > 1]
+    wholes = Counter(folder.parent for folder in found if not _is_part(folder, patterns))
+    homes = {each.parent if _is_part(each, patterns) and wholes[each.parent] <= 1 else each for each in found}
+    return sorted((folder for folder in homes if homes.isdisjoint(folder.parents)), key=natural_order) or [path]
+
+
+def is_live_clip(path: Path) -> bool:
+    """Whether it is the few seconds of video that a phone saves beside a still of the same name."""
+    stills = (suffix for each in (".jpg", ".jpeg", ".heic") for suffix in (each, each.upper()))
+    return is_video(path) and any(path.with_suffix(suffix).is_file() for suffix in stills)
 
 
 def set_name(paths: list[Path]) -> str:
@@ -74,34 +87,41 @@ def set_name(paths: list[Path]) -> str:
     return (_is_whole_set(first) and not is_video(first) and real_path(first).parent.name) or first.stem
 
 
-def find_photo_set(paths: list[Path], masks: Collection[Path] = ()) -> PhotoFiles:
+def find_photo_set(paths: list[Path], masks: Collection[Path] = (), patterns: Patterns | None = None) -> PhotoFiles:
     """A folder stands for its capture file, else for its `.lp` file, else for its photos, else for its video."""
     if not paths:
         raise UserError("give photos, a folder of them, a video or an .lp file")
     for path in paths:
         if not path.exists():
             raise UserError(f"{path} does not exist")
-    first = paths[0]
-    name = set_name(paths)
-    whole = _standing_for(first) if len(paths) == 1 and first.is_dir() else list(filter(_is_whole_set, paths))
+    name, folder = set_name(paths), paths[0] if len(paths) == 1 and paths[0].is_dir() else None
+    whole = _standing_for(folder) if folder else list(filter(_is_whole_set, paths))
     if not whole:
-        photos = photos_in_order(paths, masks)
+        photos = _photos_in_order(paths, masks)
         own = [photo for photo in photos if photo.parent in paths or photo in paths]
-        if len(own) < 2:
-            return PhotoFiles(name, photos)
-        return PhotoFiles(name, own, subfolders=tuple(dict.fromkeys(each.parent for each in photos if each not in own)))
+        others = [each for each in photos if each not in own and not _is_part(each.parent, patterns) and len(own) > 1]
+        apart = {f"{each.parent.name}/": "a subfolder may show another surface; scan it apart" for each in others}
+        return PhotoFiles(name, [photo for photo in photos if photo not in others], unused=apart)
     if len(paths) > 1 or len(whole) > 1:
         raise UserError(f"{whole[0]} is a whole set of photos: give it alone")
     if is_video(whole[0]):
         return PhotoFiles(name, whole)
-    if is_lamp_file(whole[0]):
-        lamps = read_lamp_positions(whole[0])
-        return PhotoFiles(name, lamps.files, whole[0], directions=lamps.directions)
-    capture = read_capture(whole[0], need_positions=False)
-    return PhotoFiles(name, capture.files, whole[0], capture=capture)
+    if not is_lamp_file(whole[0]):
+        capture = read_capture(whole[0], need_positions=False)
+        return PhotoFiles(name, capture.files, whole[0], capture=capture)
+
+    beside = _without_maps(_own_photos(folder or whole[0].parent, masks))
+    lamps = read_lamp_positions(whole[0], beside)
+    listed = set(map(real_path, lamps.files))
+    roles = zip(beside, named_roles(beside, patterns), strict=True)
+    more = {file: role for file, role in roles if real_path(file) not in listed and folder}
+    helpers = [file for file, role in more.items() if role not in (None, "lamp", "mask")]
+    unused = {file.name: f"{whole[0].name} does not list it" for file in more if file not in helpers}
+    directions = dict(zip(lamps.files, lamps.directions, strict=True))
+    return PhotoFiles(name, lamps.files + helpers, whole[0], directions, unused=unused)
 
 
-def photos_in_order(paths: list[Path], masks: Collection[Path] = ()) -> list[Path]:
+def _photos_in_order(paths: list[Path], masks: Collection[Path]) -> list[Path]:
     """Files as they are given. Those of a folder come with 2 before 10, without `masks` and any named as a map."""
     photos = []
     for path in paths:
@@ -114,13 +134,36 @@ def _is_whole_set(path: Path) -> bool:
     return not path.is_dir() and (is_video(path) or is_lamp_file(path) or path.suffix.lower() == ".json")
 
 
+def _is_part(path: Path, patterns: Patterns | None) -> bool:
+    """Whether it is a folder with the photos of one role."""
+    if not path.is_dir():
+        return False
+    return bool(folder_role(path)) or bool(
+        patterns and all(given_role(file, patterns) for file in _own_photos(path, ()) or [path])
+    )
+
+
+def _own_files(folder: Path) -> list[Path]:
+    """Without its subfolders' files, and our own results."""
+    files = (file for file in folder.iterdir() if file.is_file() and not is_hidden(file.name))
+    return sorted((file for file in files if written_by(file) in MAKERS_OF_PHOTOS), key=natural_order)
+
+
+def _own_photos(folder: Path, masks: Collection[Path]) -> list[Path]:
+    images = (file for file in _own_files(folder) if file.suffix.lower() in IMAGE_SUFFIXES)
+    return [file for file in images if real_path(file) not in map(real_path, masks)]
+
+
 def _standing_for(folder: Path) -> list[Path]:
-    files = sorted(file for file in folder.iterdir() if file.is_file() and not is_hidden(file.name))
-    videos = list(filter(is_video, files))
-    described = [file for file in files if file.name == CAPTURE_FILE]
-    described = described or list(filter(is_lamp_file, files))
-    if described or sum(file.suffix.lower() in IMAGE_SUFFIXES for file in files) < 2:
-        return described or videos
+    """RelightLab writes an `.lp` file for each ball, and RTIBuilder keeps its own in a subfolder."""
+    if (folder / CAPTURE_FILE).is_file():
+        return [folder / CAPTURE_FILE]
+    files = _own_files(folder)
+    if lamps := [*filter(is_lamp_file, files), *sorted(folder.glob("assembly-files/*.lp"))]:
+        return [min(lamps, key=lambda file: len(file.name))]
+    videos = [file for file in files if is_video(file) and not is_live_clip(file)]
+    if len(_own_photos(folder, ())) < 2:
+        return videos
     if videos:
         logger.info("%s: using its photos, and passing over %s", folder, ", ".join(video.name for video in videos))
     return []
@@ -131,6 +174,7 @@ def _without_maps(photos: list[Path]) -> list[Path]:
     named = [name for names in name_maps([File(photo) for photo in photos])[0] for name in names]
     words = Counter(name.word for name in named)
     maps = {name.file.path for name in named if words[name.word] == 1 and not name.tag.short and len(photos) > 1}
+    maps -= {photo for photo, role in zip(photos, named_roles(photos), strict=True) if role}
     for file in sorted(maps):
         logger.info("passing over %s: it is named as a map", file)
     return [photo for photo in photos if photo not in maps]

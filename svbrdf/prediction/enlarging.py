@@ -15,6 +15,7 @@ from torch import Tensor
 from svbrdf.material import MAP_CHANNELS, Material, unit
 from svbrdf.material.maps import row_bands
 from svbrdf.material.resampling import Size
+from svbrdf.models.lamps import solve_lambert
 from svbrdf.models.shared.layers import box_mean
 from svbrdf.render.sensor import binomial_blur
 
@@ -49,13 +50,14 @@ def enlarged_under_lamps(
     gains: Float[Tensor, " n"],
 ) -> Material:
     """The colour follows the photos' mean, and the normals follow those of Lambert's law."""
-    inverse = torch.linalg.pinv(F.normalize(lights, dim=1)) / gains
+    to_light, gains = F.normalize(lights, dim=1)[None, ..., None, None], gains.view(1, -1, 1, 1, 1)
 
     def guides(photos: Tensor) -> tuple[Tensor, Tensor]:
         mean, lean = torch.empty(3, *photos.shape[2:]), torch.empty(2, *photos.shape[2:])
         for rows in row_bands(photos.shape[2:], 2**15):
             band = photos[:, :, rows].float()
-            mean[:, rows], scaled = band.mean(0), torch.tensordot(inverse, band.mean(1), dims=1)
+            scaled = solve_lambert(band.mean(1, keepdim=True) / gains, to_light, torch.ones_like(gains))[0, 0]
+            mean[:, rows] = band.mean(0)
             lean[:, rows] = scaled[:2] * ((scaled * scaled).sum(0) + _FAINT**2).rsqrt()
         return mean, lean
 

@@ -1,4 +1,4 @@
-"""The first stage of the fit: the camera, and all that is broad in the maps, from a sparse grid of pixels."""
+"""The first stage of the fit: the rig, and all that is broad in the maps, from a sparse grid of pixels."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -13,12 +13,11 @@ from svbrdf.capture.coverage import GLOSS_SEEN, find_coverage
 from svbrdf.capture.shots import Shots
 from svbrdf.material import Material
 from svbrdf.material.resampling import blur
+from svbrdf.metrics import matching_gain, shown
 from svbrdf.progress import progress_bar
-from svbrdf.refinement.camera_fit import (
+from svbrdf.refinement.comparing import (
     LEAST_TOLERANCE,
     NOISE_FLOOR,
-    CameraFit,
-    best_intensity,
     outside_shadow,
     photo_difference,
     photo_loss,
@@ -26,11 +25,13 @@ from svbrdf.refinement.camera_fit import (
     tolerance_for,
 )
 from svbrdf.refinement.map_change import GLOSS, MapChange, from_channels, same_metal, to_channels
+from svbrdf.refinement.rigs import FlashRig, Rig
+from svbrdf.render import Scene, render
 
 _REAL_TOLERANCE = 0.1
 """About what a fit to real photos ends with."""
 _LEAST_NOISE = 0.003
-_CAMERA_STEPS = 40
+_RIG_STEPS = 40
 _BROAD = 0.05
 """The deviation of the Gaussian that parts broad from fine, as a share of the surface's side."""
 _HALF_VARIED = 0.08
@@ -39,7 +40,7 @@ _HALF_VARIED = 0.08
 
 @dataclass(frozen=True)
 class BroadFit:
-    camera: CameraFit
+    rig: Rig
     change: MapChange
     field: Float[Tensor, "9 rows columns"]
     """The part of the change that depends only on the place."""
@@ -53,7 +54,7 @@ class BroadFit:
         """Any part of the starting maps, with the broad change."""
         channels = to_channels(start)
         changed = from_channels(channels + self._at(self.field, points) + self.change.gloss_by_color(channels))
-        return same_metal(changed, start) if self.camera.lamp else changed
+        return same_metal(changed, start) if self.rig.lamp else changed
 
     def gain_at(self, points: Float[Tensor, "3 h w"]) -> Float[Tensor, "n 3 h w"]:
         return self._at(self.gain.flatten(0, 1), points).unflatten(0, (-1, 3))
@@ -72,28 +73,27 @@ def fit_broad(
     intensity: Sequence[float] | None,
     steps: int,
     grid: int,
-    measured: bool,
     device: torch.device | str,
-    rig: CameraFit | None = None,
+    rig: Rig | None = None,
 ) -> BroadFit:
     """On about `grid` × `grid` pixels. Without `intensity`, the mean albedo stays that of `start`."""
     sparse, photos, points = sample_grid(start, shots, grid)
     sparse, photos, points = sparse.to(device), photos.to(device), points.to(device)
     free_gloss = not shots.lamp or find_coverage(shots).share >= GLOSS_SEEN
     change = MapChange(sparse, free_gloss=free_gloss, lamp=shots.lamp)
-    if (camera := rig) is None:
+    if rig is None:
         # Unless told, the light is white. A tinted one would take up the start's errors of colour, and spread them.
-        light = torch.tensor(intensity).float() if intensity else best_intensity(start, shots).log().mean().exp()[None]
-        camera = CameraFit(shots, light.to(device), measured=measured)
-        camera.log_intensity.requires_grad_(intensity is None)
-        change.offset(fit_camera(sparse, photos, points, camera, free_gloss, steps))
-    _fit_maps(change, camera, photos, points, steps, keep_albedo=camera.log_intensity.requires_grad)
-    camera.requires_grad_(False)
+        light = photos.new_tensor(intensity) if intensity else _white_light(sparse, shots, photos, points)
+        rig = FlashRig(shots, light)
+        rig.log_intensity.requires_grad_(intensity is None)
+        change.offset(fit_rig(sparse, photos, points, rig, free_gloss, steps))
+    _fit_maps(change, rig, photos, points, steps, keep_albedo=rig.log_intensity.requires_grad)
+    rig.requires_grad_(False)
     change.requires_grad_(False)
 
     change.scale(_variety(shots))
     values = change()
-    rendered = camera.photograph(change.material(values), points)
+    rendered = rig.photograph(change.material(values), points)
     difference, sigma = photo_difference(rendered, photos), _BROAD * math.sqrt(points[0].numel())
     root_gain = 1 - _smooth(difference, sigma) / _smooth((rendered + NOISE_FLOOR).sqrt(), sigma)
     if shots.lamp:
@@ -102,7 +102,12 @@ def fit_broad(
     field = _smooth(values - change.gloss_by_color(change.start), sigma)
     weights = photos.isfinite() * (outside_shadow(rendered, photos) if shots.lamp else 1)
     noise = ((weights * difference.square()).sum() / weights.sum()).sqrt().item()
-    return BroadFit(camera, change, field, root_gain.square(), max(noise, _LEAST_NOISE), start.size)
+    return BroadFit(rig, change, field, root_gain.square(), max(noise, _LEAST_NOISE), start.size)
+
+
+def _white_light(start: Material, shots: Shots, photos: Tensor, points: Tensor) -> Float[Tensor, "1"]:
+    scene = Scene(light=shots.lights.to(points), camera=shots.cameras.to(points), intensity=points.new_ones(1))
+    return matching_gain(render(start, scene, points), shown(photos), shared=True).flatten()
 
 
 def _variety(shots: Shots) -> float:
@@ -115,10 +120,10 @@ def _variety(shots: Shots) -> float:
 
 
 @torch.enable_grad()
-def fit_camera(
-    start: Material, photos: Tensor, points: Tensor, camera: CameraFit, free_gloss: bool, steps: int
+def fit_rig(
+    start: Material, photos: Tensor, points: Tensor, rig: Rig, free_gloss: bool, steps: int
 ) -> Float[Tensor, "9"]:
-    """Fit the camera while the maps are still, so that its errors do not go into them.
+    """Fit the rig while the maps are still, so that its errors do not go into them.
 
     A wrong overall gloss would pass for fall-off, so that alone moves too. Returns how far.
     """
@@ -128,36 +133,34 @@ def fit_camera(
     def offset() -> Tensor:
         return F.pad(torch.cat([gloss[:1] * free_gloss, gloss[1:].expand(3)]), (GLOSS.start, 0))
 
-    optimizer = _optimizer([gloss], camera)
-    for _ in _descend(optimizer, min(steps, _CAMERA_STEPS), 0.06, "Placing the lights"):
+    optimizer = _optimizer([gloss], rig)
+    for _ in _descend(optimizer, min(steps, _RIG_STEPS), 0.06, "Placing the lights"):
         material = from_channels(channels + offset()[:, None, None])
-        loss, _ = _photo_cost(camera.photograph(material, points), photos, camera.lamp)
-        stay = (0.1 if camera.lamp else 1) * (1e-4 * gloss[0].square() + 1e-3 * gloss[1].square())
-        (loss + camera.penalty() + stay).backward()
+        loss, _ = _photo_cost(rig.photograph(material, points), photos, rig.lamp)
+        stay = (0.1 if rig.lamp else 1) * (1e-4 * gloss[0].square() + 1e-3 * gloss[1].square())
+        (loss + rig.penalty() + stay).backward()
         optimizer.step()
-        camera.project()
+        rig.project()
     return offset().detach().cpu()
 
 
-def _fit_maps(
-    change: MapChange, camera: CameraFit, photos: Tensor, points: Tensor, steps: int, *, keep_albedo: bool
-) -> None:
-    """Minimise the photos' loss plus the prior, over the change and the camera together."""
-    optimizer = _optimizer([*change.parameters()], camera)
+def _fit_maps(change: MapChange, rig: Rig, photos: Tensor, points: Tensor, steps: int, *, keep_albedo: bool) -> None:
+    """Minimise the photos' loss plus the prior, over the change and the rig together."""
+    optimizer = _optimizer([*change.parameters()], rig)
     albedo = _log_albedo(from_channels(change.start))
     for step in _descend(optimizer, steps, 0.03, "Fitting the broad shapes"):
         values = change()
         material = change.material(values)
-        loss, misfit = _photo_cost(camera.photograph(material, points), photos, camera.lamp)
+        loss, misfit = _photo_cost(rig.photograph(material, points), photos, rig.lamp)
         # The prior's weights suit seven photos. Fewer are less evidence.
         loss = loss + change.prior(values, misfit) * 7 / len(photos)
         # Early on, the misfit is that of the starting maps, and says nothing of how well GGX can do.
-        loss = loss + camera.penalty(misfit * (step > steps / 3))
+        loss = loss + rig.penalty(misfit * (step > steps / 3))
         if keep_albedo:
             loss = loss + 0.3 * (_log_albedo(material) - albedo).square()
         loss.backward()
         optimizer.step()
-        camera.project()
+        rig.project()
 
 
 def _photo_cost(rendered: Tensor, photos: Tensor, shadows: bool) -> tuple[Tensor, Tensor]:
@@ -171,10 +174,11 @@ def _photo_cost(rendered: Tensor, photos: Tensor, shadows: bool) -> tuple[Tensor
     )
 
 
-def _optimizer(maps: list[Tensor], camera: CameraFit) -> torch.optim.Optimizer:
+def _optimizer(maps: list[Tensor], rig: Rig) -> torch.optim.Optimizer:
     # The shoulder has furthest to go, and only the few brightest pixels to lead it.
-    others = [parameter for parameter in camera.parameters() if parameter is not camera.shoulder]
-    groups = [{"params": [*maps, *others], "pace": 1}, {"params": [camera.shoulder], "pace": 5}]
+    others = dict(rig.named_parameters())
+    shoulder = [others.pop("shoulder")] if "shoulder" in others else []
+    groups = [{"params": [*maps, *others.values()], "pace": 1}, {"params": shoulder, "pace": 5}]
     # A pixel's gradient shrinks with the pixel count, and must stay above Adam's epsilon.
     return torch.optim.Adam(groups, betas=(0.8, 0.95), eps=1e-10)
 

@@ -1,9 +1,9 @@
-"""The one fit of a material to photos, through the renderer: first the camera and what is broad, then each pixel."""
+"""The one fit of a material to photos, through the renderer: first the rig and what is broad, then each pixel."""
 
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from jaxtyping import Float
@@ -13,9 +13,9 @@ from svbrdf.capture.shots import Shots
 from svbrdf.material import Material, resize
 from svbrdf.progress import progress_bar
 from svbrdf.refinement.broad_fit import BroadFit, fit_broad
-from svbrdf.refinement.camera_fit import CameraFit
 from svbrdf.refinement.map_change import TILT, from_channels, to_channels
-from svbrdf.refinement.pixel_fit import Doubt, fit_pixels
+from svbrdf.refinement.pixel_fit import PriorSigmas, fit_pixels
+from svbrdf.refinement.rigs import Rig
 from svbrdf.render import surface_points
 
 STEPS = 50
@@ -30,12 +30,17 @@ _LARGE = 2**21
 @dataclass(frozen=True)
 class Refinement:
     material: Material
-    intensity: Float[Tensor, "3"]
-    exposures: Float[Tensor, "n 3"]
-    """How much brighter each photo is than `intensity` would make it."""
-    lights: Float[Tensor, "n 3"]
-    """Where the fit put them."""
-    camera: CameraFit
+    rig: Rig
+
+    @property
+    def lights(self) -> Float[Tensor, "n 3"]:
+        """Where the fit put them."""
+        return self.rig.scene().light.cpu()
+
+    def placed(self, shots: Shots) -> Shots:
+        """The fitted shots, with the lights and the cameras where the fit put them. A lens goes with its flash."""
+        cameras = self.rig.scene().camera.cpu() if shots.lamp else shots.cameras + self.lights - shots.lights
+        return replace(shots, lights=self.lights, cameras=cameras)
 
 
 def refine_material(
@@ -46,21 +51,18 @@ def refine_material(
     steps: int = STEPS,
     device: torch.device | str = "cpu",
     tile: int = TILE,
-    measured: bool = True,
     grid: int = GRID,
-    rig: CameraFit | None = None,
+    rig: Rig | None = None,
 ) -> Refinement:
     """Fit `start` to the shots. Both are on the CPU and of one size, and so is the result.
 
     Without `intensity` the light is fitted too, and the mean albedo stays that of `start`. The first stage takes
     `steps` on about `grid` × `grid` pixels. The second goes tile by tile, so its memory does not grow with the photos.
-    Positions that were not `measured` are only a first guess. A `rig` has been fitted to `start` already.
+    A `rig` has been fitted to `start` already.
     """
     assert start.size == shots.photos.shape[-2:]
     start = start.map(torch.Tensor.detach)
-    broad = fit_broad(
-        start, shots, intensity=intensity, steps=steps, grid=grid, measured=measured, device=device, rig=rig
-    )
+    broad = fit_broad(start, shots, intensity=intensity, steps=steps, grid=grid, device=device, rig=rig)
     material = start.map(lambda image: image.new_empty(image.shape))
     fit_tile = _fit_large_tile if math.prod(start.size) > _LARGE else _fit_tile
     for rows, columns in progress_bar(list(_tiles(start.size, tile)), "Fitting", unit="tile", leave=False, delay=1):
@@ -72,12 +74,11 @@ def refine_material(
         inner = fitted[..., _within(rows, wide_rows), _within(columns, wide_columns)]
         for target, part in zip(material.maps, inner.maps, strict=True):
             target[..., rows, columns] = part.cpu()
-    camera = broad.camera
-    return Refinement(material, camera.intensity.cpu(), camera.exposures.cpu(), camera.scene().light.cpu(), camera)
+    return Refinement(material, broad.rig)
 
 
 def _fit_tile(prior: Material, photos: Tensor, points: Tensor, broad: BroadFit) -> Material:
-    return fit_pixels(prior, prior, photos, points, broad.camera, broad.gain_at(points), broad.noise, _doubt(broad), 2)
+    return fit_pixels(prior, prior, photos, points, broad.rig, broad.gain_at(points), broad.noise, _sigmas(broad), 2)
 
 
 def _fit_large_tile(prior: Material, photos: Tensor, points: Tensor, broad: BroadFit) -> Material:
@@ -86,15 +87,15 @@ def _fit_large_tile(prior: Material, photos: Tensor, points: Tensor, broad: Broa
     small = prior.resized(size)
     change = to_channels(_fit_tile(small, resize(photos, size), resize(points, size), broad)) - to_channels(small)
     guess = from_channels(to_channels(prior) + resize(change, prior.size))
-    return fit_pixels(prior, guess, photos, points, broad.camera, broad.gain_at(points), broad.noise, _doubt(broad), 1)
+    return fit_pixels(prior, guess, photos, points, broad.rig, broad.gain_at(points), broad.noise, _sigmas(broad), 1)
 
 
-def _doubt(broad: BroadFit) -> Doubt:
-    if broad.camera.lamp:
-        return Doubt(tilt=0.04, curl=0.05, albedo=0.05, gloss=0.3 if broad.change.free_gloss else 0.03)
+def _sigmas(broad: BroadFit) -> PriorSigmas:
+    if broad.rig.lamp:
+        return PriorSigmas(tilt=0.04, curl=0.05, albedo=0.05, gloss=0.3 if broad.change.free_gloss else 0.03)
     # The deeper the network finds the relief, the more it may be wrong by.
     tilt = min(max(1.5 * broad.change.start[TILT].std().item(), 0.05), 0.3)
-    return Doubt(tilt=tilt, curl=0.35 * tilt, albedo=0.04, gloss=0.3)
+    return PriorSigmas(tilt=tilt, curl=0.35 * tilt, albedo=0.04, gloss=0.3)
 
 
 def _tiles(size: tuple[int, int], tile: int) -> Iterator[tuple[slice, slice]]:

@@ -13,15 +13,16 @@ from torch import Tensor
 
 from svbrdf.capture.shots import Shots
 from svbrdf.color import luminance
-from svbrdf.material import Material, fit_size, unit
+from svbrdf.material import Material, resize, unit
 from svbrdf.models.lamps import solve_lambert
 from svbrdf.prediction.lamps import LampMaps, predict_under_lamps
+from svbrdf.prediction.least_squares import robust_least_squares
 from svbrdf.prediction.predictor import Predictor
-from svbrdf.refinement.broad_fit import fit_camera
-from svbrdf.refinement.camera_fit import sample_grid
-from svbrdf.refinement.lamp_fit import LampFit
+from svbrdf.refinement.broad_fit import fit_rig
+from svbrdf.refinement.comparing import sample_grid
 from svbrdf.refinement.levelling import levelled, without_gentle_slopes
-from svbrdf.render import surface_points
+from svbrdf.refinement.rigs import LampRig
+from svbrdf.render import irradiance, surface_points
 
 _SIDE, _TURNS, _CELLS = 192, 2, 24
 _WHITEST, _USUAL_METAL, _DARKEST_METAL = 0.9, 0.45, 0.2
@@ -29,13 +30,11 @@ _WHITEST, _USUAL_METAL, _DARKEST_METAL = 0.9, 0.45, 0.2
 
 
 @torch.no_grad()
-def lamp_start(
-    predictor: Predictor, shots: Shots, *, measured: bool, grid: int, steps: int
-) -> tuple[Material, LampFit]:
-    """Lamps whose directions were not `measured` are held by hand, so they and the exposure may vary freely."""
-    device, small = predictor.device, shots.resized(fit_size(shots.size, min(_SIDE, max(shots.size))))
-    rig = LampFit(shots, device, measured=measured)
-    if not measured:
+def lamp_start(predictor: Predictor, shots: Shots, *, grid: int, steps: int) -> tuple[Material, LampRig]:
+    """Lamps whose directions are not known are held by hand, so they and the exposure may vary freely."""
+    device, small = predictor.device, shots.within(_SIDE)
+    rig = LampRig(shots, device)
+    if not shots.positions_known:
         rig.log_exposure.add_(_log_gains(small).to(device)[:, None])
     levelled(_lambert_normals(small, rig), small.photos.mean(0), rig)  # For the lamps' distance.
     for _ in range(_TURNS):
@@ -43,7 +42,7 @@ def lamp_start(
         sparse, photos, points = sample_grid(
             replace(material, normal=without_gentle_slopes(material.normal)), small, grid
         )
-        fit_camera(sparse.to(device), photos.to(device), points.to(device), rig, True, steps)
+        fit_rig(sparse.to(device), photos.to(device), points.to(device), rig, True, steps)
         rig.log_intensity.fill_(math.log(math.pi))
     # From here on the colour is free, and it would trade against these.
     rig.log_intensity.requires_grad_(False)
@@ -57,14 +56,21 @@ def lamp_start(
     return maps._replace(base_color=color).material(), rig
 
 
-def _maps_under(predictor: Predictor, shots: Shots, rig: LampFit, most_groups: int) -> LampMaps:
+def _maps_under(predictor: Predictor, shots: Shots, rig: LampRig, most_groups: int) -> LampMaps:
     """Levelled, which moves the lamps of `rig` to the distance that goes with that."""
     beams = rig.beams(surface_points(shots.size, predictor.device)).cpu()
     maps = predict_under_lamps(predictor, shots.photos, rig.scene(), beams, most_groups)
+    if shots.translucent is not None and (share := resize(shots.translucent, shots.size)).any():
+        # What light shines through is no metal, and scatters it within, which the network's surfaces do not.
+        towards = F.normalize(rig.scene().light.cpu(), dim=1)
+        flat = irradiance(rig.scene(), surface_points(shots.size, predictor.device)).cpu() * beams / math.pi
+        matte = robust_least_squares(shots.photos * (towards[:, 2, None, None, None] / flat), towards)
+        normal, color = unit(maps.normal.lerp(matte.normal, share)), maps.base_color.lerp(matte.diffuse, share)
+        maps = LampMaps(normal, color, maps.roughness, maps.metalness * (1 - share))
     return maps._replace(normal=levelled(maps.normal, maps.base_color, rig))
 
 
-def _lambert_normals(shots: Shots, rig: LampFit) -> Float[Tensor, "3 h w"]:
+def _lambert_normals(shots: Shots, rig: LampRig) -> Float[Tensor, "3 h w"]:
     """Under far lamps. On a smooth surface, the network would put part of a near lamp's fall-off down to gloss."""
     grey = (shots.photos / rig.exposures.cpu()[..., None, None]).mean(1, keepdim=True)[None]
     towards = F.normalize(shots.lights, dim=1)[None, ..., None, None]
@@ -73,7 +79,7 @@ def _lambert_normals(shots: Shots, rig: LampFit) -> Float[Tensor, "3 h w"]:
 
 def _log_gains(shots: Shots) -> Float[Tensor, " n"]:
     """Of each photo, if most of the surface is flat and matte."""
-    grey = F.adaptive_avg_pool2d(shots.photos.mean(1), _CELLS).flatten(1)
+    grey = resize(shots.photos.mean(1), (_CELLS, _CELLS)).flatten(1)
     logs = (grey + 1e-4).log() - F.normalize(shots.lights, dim=1)[:, 2:].log()
     lit = grey.mean(0) >= grey.mean() / 2
     return (logs - logs.mean(0))[:, lit].median(1).values

@@ -8,12 +8,12 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.capture.lights.directions import NEAREST
+from svbrdf.capture.shots import NEAREST
 from svbrdf.color import luminance
 from svbrdf.material import fit_size, normal_from_tilt, tilt_from_normal
 from svbrdf.material.maps import DARK
 from svbrdf.material.resampling import blur, resize
-from svbrdf.refinement.lamp_fit import LampFit
+from svbrdf.refinement.rigs import LampRig
 from svbrdf.render import surface_points
 
 _CELLS, _FEWEST_CELLS = 24, 8
@@ -24,7 +24,7 @@ held by hand is likelier to be near and uneven than a rig's."""
 _GENTLE = 0.15
 
 
-def levelled(normal: Float[Tensor, "3 h w"], color: Float[Tensor, "3 h w"], rig: LampFit) -> Float[Tensor, "3 h w"]:
+def levelled(normal: Float[Tensor, "3 h w"], color: Float[Tensor, "3 h w"], rig: LampRig) -> Float[Tensor, "3 h w"]:
     """The normals without the lean and the dome that leave most of them level, as around a boss.
 
     The lamps of `rig` move to the distance that explains that dome. A carving or a figure keeps its form.
@@ -44,7 +44,7 @@ def levelled(normal: Float[Tensor, "3 h w"], color: Float[Tensor, "3 h w"], rig:
     left = broad - domes[:, None, None] * resize(points, cells)[:, kept]
     leans = left.median(2, keepdim=True).values
     uneven, best = (left - leans).norm(dim=1).quantile(_LEVEL_SHARE, dim=1).min(0)
-    share = 1 / (1 + (uneven / (_CARVED if rig.measured else _CARVED_BY_HAND)) ** 6)
+    share = 1 / (1 + (uneven / (_CARVED if rig.positions_known else _CARVED_BY_HAND)) ** 6)
     rig.move_lamps((share * domes[best]).item() / outwards)
     return normal_from_tilt(tilt_from_normal(normal) - share * shown * (leans[best, ..., None] + domes[best] * points))
 

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from svbrdf.material import Material, normal_from_tilt, tilt_from_normal
+from svbrdf.material import Material, normal_from_tilt, resize, tilt_from_normal
 
 TILT, DIFFUSE, GLOSS = slice(0, 2), slice(2, 5), slice(5, 9)
 """GLOSS is roughness and specular: what a photo shows only near its highlight."""
@@ -22,7 +22,7 @@ NO_BOWL, NO_DARK_CORNERS = 0.3, 0.01
 STAY_LEVEL = 10.0
 """In place of NO_BOWL under lamps, whose start has been levelled."""
 NO_BLOTCHES, BLOTCH_CELLS = 0.75, 12
-_GLOSSIEST_DIELECTRIC, _METAL = 0.06, 0.1
+GLOSSIEST_DIELECTRIC, METAL = 0.06, 0.1
 """Reflectances. Above the first, `to_metalness` finds some metal."""
 _DULLEST_METAL = 0.8
 """As a share of its reflectance at the start."""
@@ -44,12 +44,12 @@ def same_metal(fitted: Material, start: Material) -> Material:
 
     A metal keeps its colour: between its glints the fit would darken it, and tint what diffuse light there is.
     """
-    is_metal, hue = start.specular.amax(0) > _METAL, start.specular / (start.specular.mean(0) + 1e-6)
+    is_metal, hue = start.specular.amax(0) > METAL, start.specular / (start.specular.mean(0) + 1e-6)
     metal = fitted.specular.maximum(_DULLEST_METAL * start.specular)
     return replace(
         fitted,
         diffuse=torch.where(is_metal, (fitted.diffuse.mean(0) * hue).clamp_max(1), fitted.diffuse),
-        specular=torch.where(is_metal, metal, fitted.specular.clamp_max(_GLOSSIEST_DIELECTRIC)),
+        specular=torch.where(is_metal, metal, fitted.specular.clamp_max(GLOSSIEST_DIELECTRIC)),
     )
 
 
@@ -67,7 +67,7 @@ class MapChange(nn.Module):
         `lamp`, the start has decided what is metal.
         """
         super().__init__()
-        self.start, self.free_gloss, self.metal_of = to_channels(start), free_gloss, start if lamp else None
+        self.start_maps, self.start, self.free_gloss, self.lamp = start, to_channels(start), free_gloss, lamp
         sizes = [start.size]
         while max(sizes[-1]) > 1:
             sizes.append(((sizes[-1][0] + 1) // 2, (sizes[-1][1] + 1) // 2))
@@ -113,7 +113,7 @@ class MapChange(nn.Module):
 
     def material(self, change: Float[Tensor, "9 h w"]) -> Material:
         changed = from_channels(self.start + change)
-        return changed if self.metal_of is None else same_metal(changed, self.metal_of)
+        return same_metal(changed, self.start_maps) if self.lamp else changed
 
     def prior(self, change: Float[Tensor, "9 h w"], misfit: Tensor) -> Tensor:
         """The cost of a change. `misfit` is 0 for photos that GGX explains, and about 1 for a typical real capture."""
@@ -123,14 +123,14 @@ class MapChange(nn.Module):
         uneven_gloss = gloss - 0.9 * gloss.mean((1, 2), keepdim=True)
         # Real highlights are not quite GGX. Blotches of gloss would mimic each, and be wrong under any other light.
         cells = min(gloss.shape[1], BLOTCH_CELLS), min(gloss.shape[2], BLOTCH_CELLS)
-        blotches = F.adaptive_avg_pool2d(gloss - self.gloss_by_color(self.start)[GLOSS], cells)
+        blotches = resize(gloss - self.gloss_by_color(self.start)[GLOSS], cells)
         blotches = blotches - blotches.mean((1, 2), keepdim=True)
         # A bowl in the normals, dark corners in the colour and the flash's fall-off look much alike.
         broad = _broad_waves(change[: GLOSS.start])
         return (
             STAY_TILT * tilt.square().mean()
             + STAY_DIFFUSE * diffuse.square().mean()
-            + (NO_BOWL if self.metal_of is None else STAY_LEVEL) * broad[TILT].square().sum(1).mean()
+            + (STAY_LEVEL if self.lamp else NO_BOWL) * broad[TILT].square().sum(1).mean()
             + STAY_GLOSS * uneven_gloss.square().mean()
             + STAY_SPECULAR * specular.square().mean()
             + STAY_UNTINTED * (specular - specular.mean(0)).square().mean()

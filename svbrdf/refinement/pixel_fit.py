@@ -1,4 +1,4 @@
-"""Each pixel's maps, by Gauss-Newton steps, once the camera is known.
+"""Each pixel's maps, by Gauss-Newton steps, once the rig is known.
 
 A photo is linear in the albedos: radiance = a A + s B, with a = d (1 - s). A and B depend on the pixel's two tilts and
 its roughness, and the renderer gives them and their derivatives. The albedo a is solved for exactly. That leaves four
@@ -15,8 +15,9 @@ from torch import Tensor
 
 from svbrdf.material import Material, normal_from_tilt, tilt_from_normal
 from svbrdf.material.maps import row_bands
-from svbrdf.refinement.camera_fit import NOISE_FLOOR, CameraFit, outside_shadow, photo_difference
+from svbrdf.refinement.comparing import NOISE_FLOOR, outside_shadow, photo_difference
 from svbrdf.refinement.map_change import same_metal
+from svbrdf.refinement.rigs import Rig
 from svbrdf.render import render
 
 _NUDGE = 0.01
@@ -26,7 +27,7 @@ _SOLVER_STEPS = 8
 
 
 @dataclass(frozen=True, kw_only=True)
-class Doubt:
+class PriorSigmas:
     """How far the maps are expected to lie from the prior's, as standard deviations."""
 
     tilt: float
@@ -57,32 +58,32 @@ def fit_pixels(
     guess: Material,
     photos: Float[Tensor, "n 3 h w"],
     points: Float[Tensor, "3 h w"],
-    camera: CameraFit,
+    rig: Rig,
     gain: Float[Tensor, "n 3 h w"],
     noise: float,
-    doubt: Doubt,
+    sigmas: PriorSigmas,
     steps: int,
 ) -> Material:
     """From `guess` to the maps that best explain the photos while they stay near `prior`.
 
-    `gain` is a smooth factor on each photo's render, for what the camera's model misses. `noise` is the deviation
+    `gain` is a smooth factor on each photo's render, for what the rig's model misses. `noise` is the deviation
     that `photo_difference` is expected to keep.
     """
     usual, usual_albedo = _unknowns(prior, prior), prior.diffuse * (1 - prior.specular)
     unknowns, albedo = _unknowns(guess, prior), guess.diffuse * (1 - guess.specular)
-    gain = gain * camera.beams(points)
+    gain = gain * rig.beams(points)
     largest = points.new_tensor(_LARGEST_STEP)[:, None, None]
     for _ in range(steps):
         pixels = _Pixels(unknowns, albedo, usual_albedo, prior.specular, photos, points, gain)
         bands = row_bands(prior.size, _VALUES_AT_ONCE // len(photos))
-        parts = [_normal_equations(pixels.band(rows), camera, noise, doubt) for rows in bands]
+        parts = [_normal_equations(pixels.band(rows), rig, noise, sigmas) for rows in bands]
         matrix, wanted, albedo, albedo_slopes = (torch.cat(part, dim=-2) for part in zip(*parts, strict=True))
-        step = _solve(matrix, wanted, unknowns, usual, doubt).clamp(-largest, largest)
+        step = _solve(matrix, wanted, unknowns, usual, sigmas).clamp(-largest, largest)
         unknowns, albedo = unknowns + step, (albedo - (albedo_slopes * step[:, None]).sum(0)).clamp(0, 1)
     specular = _specular(unknowns, prior.specular)
     diffuse = (albedo / (1 - specular)).clamp_max(1)
     fitted = Material(normal_from_tilt(unknowns[:2]), diffuse, unknowns[2:3].sigmoid(), specular)
-    return same_metal(fitted, prior) if camera.lamp else fitted
+    return same_metal(fitted, prior) if rig.lamp else fitted
 
 
 def _unknowns(material: Material, prior: Material) -> Float[Tensor, "4 h w"]:
@@ -95,11 +96,11 @@ def _specular(unknowns: Float[Tensor, "4 h w"], usual: Float[Tensor, "3 h w"]) -
 
 
 def _normal_equations(
-    pixels: _Pixels, camera: CameraFit, noise: float, doubt: Doubt
+    pixels: _Pixels, rig: Rig, noise: float, sigmas: PriorSigmas
 ) -> tuple[Float[Tensor, "4 4 h w"], Float[Tensor, "4 h w"], Float[Tensor, "3 h w"], Float[Tensor, "4 3 h w"]]:
     """The matrix and right side for a step of the unknowns; the best albedo without it; and what a step takes off."""
     unknowns, albedo, usual_albedo, usual_specular, photos, points, gain = pixels
-    scene, specular = camera.scene(), _specular(unknowns, usual_specular)
+    scene, specular = rig.scene(), _specular(unknowns, usual_specular)
     assert scene.ambient is not None
     # The pixel as it is, and with each tilt and the roughness nudged in turn.
     nudged = (unknowns[:3] + _NUDGE * torch.eye(4, 3, device=points.device).roll(1, 0)[..., None, None])[:, None]
@@ -113,14 +114,13 @@ def _normal_equations(
     matte, lobe, gain = matte + room, lobe + room, gain * scene.intensity[..., None, None]
 
     radiance = gain * (albedo * matte + specular * lobe)
-    rendered = camera.toned(radiance)
+    rendered = rig.toned(radiance)
     difference = photo_difference(rendered, photos)
     # The derivative of the difference by the radiance, taken halfway to the photo so that long steps land well.
-    curve = camera.contrast.exp() * (1 - camera.shoulder * rendered * rendered) * (rendered + 1e-4) / (radiance + 1e-4)
-    slope = gain * curve / (2 * (rendered + NOISE_FLOOR).sqrt() - difference)
+    slope = gain * rig.tone_slope(radiance, rendered) / (2 * (rendered + NOISE_FLOOR).sqrt() - difference)
     misfit = difference.square().mean(1, keepdim=True) / (2 * noise) ** 2
     weight = (1 + misfit).rsqrt()
-    if camera.lamp:
+    if rig.lamp:
         weight = weight * outside_shadow(rendered, photos)
     scale = (weight / 3).sqrt() / noise
     slope = (slope * scale).masked_fill_(difference == 0, 0)
@@ -130,7 +130,7 @@ def _normal_equations(
     on_albedo = slope * albedo
     columns = [torch.addcmul(on_albedo * a, by_lobe, b) for a, b in zip(matte_slopes, lobe_slopes, strict=True)]
     columns += [by_lobe * lobe, difference * -scale]
-    stay = 1 / (3 * doubt.albedo**2 * 4 * (usual_albedo + NOISE_FLOOR))
+    stay = 1 / (3 * sigmas.albedo**2 * 4 * (usual_albedo + NOISE_FLOOR))
     pivot = (by_albedo * by_albedo).sum(0) + stay
     shared = torch.stack([(column * by_albedo).sum(0) for column in columns])
     shared[4] += stay * (usual_albedo - albedo)
@@ -144,10 +144,12 @@ def _normal_equations(
     return system[:, :4], system[:, 4], albedo + follows[4], follows[:4]
 
 
-def _solve(matrix: Tensor, wanted: Tensor, unknowns: Tensor, usual: Tensor, doubt: Doubt) -> Float[Tensor, "4 h w"]:
+def _solve(
+    matrix: Tensor, wanted: Tensor, unknowns: Tensor, usual: Tensor, sigmas: PriorSigmas
+) -> Float[Tensor, "4 h w"]:
     """The step that suits the photos' equations and the prior, by conjugate gradients."""
-    stay = wanted.new_tensor([doubt.tilt, doubt.tilt, doubt.gloss, doubt.gloss])[:, None, None] ** -2
-    curl, even = doubt.curl**-2, doubt.gloss**-2
+    stay = wanted.new_tensor([sigmas.tilt, sigmas.tilt, sigmas.gloss, sigmas.gloss])[:, None, None] ** -2
+    curl, even = sigmas.curl**-2, sigmas.gloss**-2
 
     def neighbours(tilt: Tensor, gloss: Tensor) -> Tensor:
         return torch.cat([curl * _curl_gradient(tilt), even * _unevenness_gradient(gloss)])

@@ -14,7 +14,7 @@ from svbrdf.capture.align.matching import PATCH, patch_shifts
 from svbrdf.capture.geometry import Array
 from svbrdf.capture.read.texture import Texture
 from svbrdf.capture.shots import Shots
-from svbrdf.material import Material, fit_size
+from svbrdf.material import Material
 from svbrdf.metrics import shown
 from svbrdf.refinement.fitting import refine_material
 from svbrdf.render import surface_points
@@ -25,12 +25,12 @@ _SIDE, _REACH, _NODES = 640, 4, 24
 @torch.no_grad()
 def realign(shots: Shots, start: Material, device: torch.device | str) -> None:
     """Moves the photos in place. The first one stays."""
-    size = fit_size(start.size, min(_SIDE, max(start.size)))
-    small = shots.resized(size)
-    fit = refine_material(start.resized(size), small, steps=25, grid=32, measured=False, device=device)
+    small = shots.within(_SIDE)
+    size = small.size
+    fit = refine_material(start.resized(size), small, steps=25, grid=32, device=device)
     material, points, fields = fit.material.to(device), surface_points(size, device), []
     for index, photo in enumerate(small.photos):
-        rendered = fit.camera.photograph(material, points, slice(index, index + 1))[0].cpu()
+        rendered = fit.rig.photograph(material, points, slice(index, index + 1))[0].cpu()
         covered = photo[0].isfinite()
         fixed, moving = (
             Texture(255 * shown(image).mean(0).numpy()) for image in (rendered, photo.where(covered, rendered))
@@ -49,9 +49,9 @@ def _smooth_field(points: Array, shifts: Array, scores: Array, size: tuple[int, 
         near = weights * np.exp(-np.square(places[..., None, :] - points).sum(-1) / (2 * PATCH**2))
         return near @ shifts / (near.sum(-1, keepdims=True) + 0.02)
 
-    weights = trust = np.square(scores.clip(0))
+    weights = match_weights = np.square(scores.clip(0))
     for _ in range(3):
-        weights = trust / (1 + 4 * np.square(shifts - mean_at(points, weights)).sum(-1))
+        weights = match_weights / (1 + 4 * np.square(shifts - mean_at(points, weights)).sum(-1))
     return mean_at(nodes, weights)
 
 

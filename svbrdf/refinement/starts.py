@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
-from jaxtyping import Float
-from torch import Tensor
 
-from svbrdf.capture.shots import Shots
-from svbrdf.material import Material, fit_size, resize
+from svbrdf.capture.shots import Shots, evenly, without_gaps
+from svbrdf.material import Material, fit_size
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.render import standard
 
@@ -26,11 +25,9 @@ def network_start(predictor: Predictor, shots: Shots, intensity: Sequence[float]
     order = sorted(range(len(shots)), key=lambda index: (gaps[index], slants[index]))
     order = order[:1] + [index for index in order[1:] if gaps[index] < 0.3]
     most = 1 if predictor.network.config.pooling == "none" else _MOST_PHOTOS
-    shown = [order[round(place)] for place in torch.linspace(0, len(order) - 1, min(most, len(order))).tolist()]
+    shown = [order[place] for place in evenly(len(order), most)]
     small = fit_size(size, round(max(size) * min(1, math.sqrt(_MOST_PIXELS / len(shown) / math.prod(size)))))
-    photos = torch.cat([shots[index : index + 1].resized(small).photos for index in shown])
-    if any(photo.isnan().any() for photo in photos):
-        photos = torch.where(photos.isnan(), photos.nanmean(0).nan_to_num(photos.nanmean().item()), photos)
+    photos = without_gaps(torch.cat([shots[index : index + 1].resized(small).photos for index in shown]))
 
     distance = shots.lights[shown[0]].norm().item()
     if intensity is not None:
@@ -42,12 +39,10 @@ def network_start(predictor: Predictor, shots: Shots, intensity: Sequence[float]
     return predictor(photos, intensity=equivalent, distance=distance, patch_highlight=False).resized(size)
 
 
-def locate_flashes(predictor: Predictor, photos: Float[Tensor, "n 3 h w"]) -> Float[Tensor, "n 3"]:
-    """Where the flash of each aligned photo was, by the packaged network where `predictor` does not estimate it."""
-    size = fit_size(photos.shape[-2:], standard.SIZE)
-    small = torch.stack([resize(photo.float(), size) for photo in photos])
-    if (places := predictor.locate(small)) is None:
-        return locate_flashes(Predictor.load(None, predictor.device), small)
+def with_located_flashes(predictor: Predictor, shots: Shots) -> Shots:
+    """Each where the network sees it; the packaged one, where `predictor` does not estimate that."""
+    if (places := predictor.locate(shots.resized(fit_size(shots.size, standard.SIZE)).photos)) is None:
+        return with_located_flashes(Predictor.load(None, predictor.device), shots)
     # A photo taken from further off looks much like a darker one, so all start at one distance.
     places[:, 2] = places[:, 2].mean()
-    return places
+    return replace(shots, lights=places, cameras=places)

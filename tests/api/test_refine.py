@@ -51,7 +51,7 @@ def test_held_out_photos_have_no_influence(capture, tmp_path, tiny_model):
         return svbrdf.refine(str(capture), str(tmp_path / "out"), model=tiny_model, hold_out=[0], steps=3, device="cpu")
 
     first = run()
-    write_image(tmp_path / "0.png", torch.zeros(3, 24, 32))
+    write_image(tmp_path / "0.png", torch.rand(3, 24, 32, generator=torch.Generator().manual_seed(0)))
     second = run()
     assert all(torch.equal(a, b) for a, b in zip(first.material.maps, second.material.maps, strict=True))
     assert second.held_out.refined > first.held_out.refined + 0.1

@@ -67,7 +67,7 @@ def test_without_corners_the_maps_show_what_enough_photos_cover(shots):
 def test_a_first_photo_that_matches_nothing_is_left_out(shots, tmp_path):
     stray = phone_views.save(tmp_path / "a.jpg", phone_photo(stony(288, seed=1), PLACES[0], SIZE))
     arranged = arrange(find_photo_set([stray, shots / "IMG_0.jpg", shots / "IMG_1.jpg"]), Request())
-    assert list(arranged.left_out) == ["a.jpg"] and arranged.names == ["IMG_0.jpg", "IMG_1.jpg"]
+    assert list(arranged.series.left_out) == ["a.jpg"] and len(arranged.shots) == 2
 
 
 def test_photos_that_cannot_be_placed_get_advice_and_no_material(tmp_path, cli, tiny_model):
@@ -108,7 +108,7 @@ def test_aligned_flash_photos_are_told_from_lamps(tmp_path, write_capture, descr
     if not described:
         capture.unlink()
     arranged = arrange(find_photo_set([tmp_path / "set"]), Request())
-    assert (arranged.verdict.setup, len(arranged.shots)) == ("phone", 5)
+    assert (arranged.setup, len(arranged.shots)) == ("phone", 5)
     assert arranged.lights_from == ("the capture file" if described else None)
     assert not described or torch.allclose(arranged.shots.lights[0], torch.tensor([-0.7, 0.6, 4]), atol=1e-4)
 

@@ -5,7 +5,6 @@ import pytest
 from scripts.simulated_scans import phone_photo, stony, view
 from svbrdf.capture.align.matching import confirm, match_by_keypoints, match_by_search
 from svbrdf.capture.geometry import SQUARE, transform, translation
-from svbrdf.capture.read.names import azimuths_in_names, named_off
 from svbrdf.capture.read.texture import Texture
 
 SIZE = 192, 224
@@ -28,12 +27,3 @@ def test_a_pattern_is_placed_by_its_flaws_and_not_on_the_wrong_repeat():
     first, second = Texture(flawed[:224, :224]), Texture(flawed[5:229, 7:231])
     match = confirm(first, second, translation((24 - 7, -5)))
     assert transform(match.homography, np.full(2, 100.0)) == pytest.approx([93, 95], abs=0.3)
-
-
-def test_names_give_sides_unless_all_share_them(tmp_path):
-    def files(*names):
-        return [tmp_path / f"{name}.jpg" for name in names]
-
-    assert azimuths_in_names(files("IMG_Left", "topright", "lampBottom2", "bright")) == [180, 45, 270, None]
-    assert azimuths_in_names(files("table top 1", "table top left")) == [None, 180]
-    assert named_off(files("dark wood 1", "dark wood off")) == 1 and named_off(files("dark 1", "dark 2")) is None

@@ -64,7 +64,7 @@ def test_plain_surfaces_under_named_lamps_have_no_phone_no_slip_and_no_fault(tmp
     write_series(tmp_path, PLAIN[name], names=["right", "top", "left", "bottom"])
     files = [tmp_path / f"{side}.png" for side in ("right", "top", "left", "bottom")]
     arranged = arrange(find_photo_set(files), Request())
-    assert arranged.verdict.setup == "lamp" and arranged.failure is None
+    assert arranged.setup == "lamp" and arranged.failure is None
     assert (arranged.shots.photos - PLAIN[name]).abs().max() < 0.01
 
 
@@ -75,7 +75,7 @@ def test_two_photos_with_the_lamp_off_are_both_left_out(tmp_path, offs):
         tmp_path, torch.cat([PLAIN["dark hollows"] + room[0], room]), names=["right", "top", "left", "bottom", *offs]
     )
     arranged = arrange(find_photo_set([tmp_path]), Request())
-    assert sorted(arranged.left_out) == [f"{name}.png" for name in offs] and len(arranged.shots) == 4
+    assert sorted(arranged.series.left_out) == [f"{name}.png" for name in offs] and len(arranged.shots) == 4
 
 
 def test_sides_that_are_all_reversed_show_in_the_fall_off(tmp_path):

@@ -35,7 +35,7 @@ def test_an_lp_file_is_read_as_programs_write_it(tmp_path, encoding, name):
         ("1\nb.jpg 0 0 1", "b.jpg was not found"),
         ("1\n" + "b" * 5000 + " 0 0 1", "was not found"),
         ("1\n" + "a/" * 100_000 + "b.jpg 0 0 1", "b.jpg was not found"),
-        ("2\na.jpg 0 0 1\nC:\\other\\a.jpg 0 1 1", "line 3: .*a.jpg is listed twice"),
+        ("2\na.jpg 0 0 1\nC:\\other\\a.jpg 0 1 1", "a.jpg is listed twice"),
         ("1\na\0.jpg 0 0 1", "was not found"),
         ("1" + " " * 2**20, "the limit"),
     ],

@@ -9,12 +9,10 @@ from svbrdf.capture.shots import Shots
 from svbrdf.color import srgb_to_linear
 from svbrdf.material import Material, normal_from_tilt, tilt_from_normal
 from svbrdf.material.maps import row_bands
-from svbrdf.refinement import camera_fit as lighting
 from svbrdf.refinement import fitting as refine
-from svbrdf.refinement import pixel_fit, trust
-from svbrdf.refinement.camera_fit import best_intensity, held_out_error, relight_error
+from svbrdf.refinement import pixel_fit, trials
 from svbrdf.refinement.fitting import refine_material
-from svbrdf.refinement.trust import cross_validate, keep_share
+from svbrdf.refinement.trials import cross_validate, keep_share, relight_errors
 from svbrdf.render import Scene, render, surface_points
 from svbrdf.render.sensor import Sensor, develop
 
@@ -44,8 +42,10 @@ def truth(make_material):
 def test_unseen_lights_and_the_maps_improve(truth):
     shots, start = shoot(truth), guess(truth)
     result = refine_material(start, shots[:7], intensity=[24], steps=60)
-    assert result.intensity.tolist() == pytest.approx([24] * 3)
-    assert held_out_error(result.material, shots[:7], shots[7:]) < 0.5 * held_out_error(start, shots[:7], shots[7:])
+    assert result.rig.intensity.tolist() == pytest.approx([24] * 3)
+    assert (
+        relight_errors(result.material, result.rig, shots[7:]) < 0.5 * relight_errors(start, result.rig, shots[7:])
+    ).all()
     before, after = metrics.compare(start, truth), metrics.compare(result.material, truth)
     for key in ("relight_rmse", "normal_degrees", "roughness_rmse"):
         assert after[key] < 0.7 * before[key]
@@ -53,7 +53,7 @@ def test_unseen_lights_and_the_maps_improve(truth):
 
 def test_a_fitted_intensity_keeps_the_albedo_scale(truth):
     result = refine_material(guess(truth), shoot(truth, (12.0,)), steps=40)
-    assert result.intensity.tolist() == pytest.approx([12, 12, 12], rel=0.08)
+    assert result.rig.intensity.tolist() == pytest.approx([12, 12, 12], rel=0.08)
     assert result.material.diffuse.mean().item() == pytest.approx(truth.diffuse.mean().item(), rel=0.05)
 
 
@@ -62,7 +62,7 @@ def test_exposure_and_the_flash_cone_stay_out_of_the_maps():
     gains = torch.tensor([1.15, 0.9, 1, 0.85, 1.1, 1, 0.95, 1.05, 1])[:, None]
     shots = shoot(truth, 24 * gains, cone_target=torch.zeros(3), cone_power=torch.tensor([5.0]))
     result = refine_material(guess(truth), shots, steps=40)
-    assert (result.exposures - gains).abs().max() < 0.03
+    assert (result.rig.exposures - gains).abs().max() < 0.03
     assert (result.material.diffuse - 0.3).abs().max() < 0.03
     assert metrics.compare(result.material, truth)["normal_degrees"] < 1
 
@@ -137,29 +137,12 @@ def test_degenerate_photos_give_finite_maps(size, value):
     assert all(image.isfinite().all() for image in result.material.maps)
 
 
-def test_relight_error_fits_one_intensity(truth, monkeypatch):
-    shots = shoot(truth, (70.0, 50.0, 30.0))
-    assert best_intensity(truth, shots).tolist() == pytest.approx([70, 50, 30], rel=0.01)
-    assert relight_error(truth, shots) < 0.005
-    whole = relight_error(guess(truth), shots)
-    assert whole > 0.01
-    monkeypatch.setattr(lighting, "row_bands", lambda size: row_bands(size, 5 * 32))
-    assert relight_error(guess(truth), shots) == pytest.approx(whole)
-
-
-def test_held_out_error_fits_nothing_to_the_held_out_photos(truth):
-    shots = shoot(truth)
-    assert held_out_error(truth, shots[:7], shots[7:]) < 0.007
-    assert held_out_error(truth, shots[:7], shoot(truth, (12.0,))[7:]) > 0.1
-
-
-def test_a_tone_curve_is_fitted_and_serves_the_held_out_photos():
+def test_a_tone_curve_is_fitted():
     truth = Material.uniform((24, 24), 0.15, 0.35)
     radiance = render(truth, Scene(light=LIGHTS, camera=LIGHTS, intensity=torch.tensor([24.0])))
     shots = Shots(srgb_to_linear(develop(radiance, Sensor(shoulder=torch.tensor(1.0)))), LIGHTS, LIGHTS)
-    assert held_out_error(truth, shots[:7], shots[7:]) < 0.6 * relight_error(truth, shots[7:])
     result = refine_material(truth, shots)
-    assert result.camera.shoulder > 0.7 and (result.material.roughness - 0.35).abs().mean() < 0.03
+    assert result.rig.shoulder > 0.7 and (result.material.roughness - 0.35).abs().mean() < 0.03
 
 
 def trial_from(start, shots):
@@ -183,12 +166,12 @@ def test_a_fit_is_trusted_as_far_as_it_predicts_other_photos(truth):
 def test_a_photo_has_no_say_in_the_share_that_it_is_scored_at(truth, monkeypatch):
     # Each of the two trial fits is best at the share that is worst for the other. The last error is of flat maps.
     errors = iter([0.1, 0.2, 0.3, 0.4, 0.5, 0.9, 0.6, 0.4, 0.3, 0.2, 0.1, 0.9])
-    monkeypatch.setattr(trust, "_errors", lambda *_: torch.tensor([next(errors)]))
+    monkeypatch.setattr(trials, "relight_errors", lambda *_: torch.tensor([next(errors)]))
     assert trial_from(truth, shoot(truth)[:3]).error == pytest.approx((0.5 + 0.6) / 2)
 
 
 def test_a_share_of_a_fit_lies_between_it_and_the_start(truth, monkeypatch):
-    monkeypatch.setattr(trust, "row_bands", lambda size: row_bands(size, 5 * 32))
+    monkeypatch.setattr(trials, "row_bands", lambda size: row_bands(size, 5 * 32))
     start = replace(guess(truth), roughness=torch.full_like(truth.roughness, 0.7))
     half = keep_share(replace(truth, roughness=1 - start.roughness).map(torch.clone), start, 0.5)
     assert torch.allclose(half.roughness, torch.tensor(0.5), atol=1e-5)

@@ -13,7 +13,6 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.api.studio.settings import Kind
-from svbrdf.capture.read.names import azimuths_in_names
 from svbrdf.capture.steps import PHOTOS
 from svbrdf.color import linear_to_srgb
 from svbrdf.devices import check_memory
@@ -25,6 +24,7 @@ from svbrdf.io.materials import find_material, find_materials
 from svbrdf.io.materials.map_names import name_maps
 from svbrdf.io.photo_sets import find_photo_set
 from svbrdf.io.photos import Photo, is_video, photo_size, read_photo
+from svbrdf.io.roles import azimuths_in_names
 from svbrdf.io.videos import read_frames
 from svbrdf.material import fit_size
 from svbrdf.material.metalness import to_metalness

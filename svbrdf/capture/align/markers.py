@@ -69,8 +69,10 @@ def find_frame(grey: NDArray[np.uint8]) -> Sighting:
             f"only {len(ids)} of the frame's {len(MARKER_CENTERS)} markers were found; "
             f"at least {MIN_MARKERS} must show, spread over two or more sides"
         )
-    points, pixels = _without_outliers(points, _sharpen(grey, corners))
-    homography = _homography(points, pixels)
+    # The least median passes over the corners that glare or a finger has moved.
+    pixels = _sharpen(grey, corners)
+    found, kept = cv2.findHomography(points, pixels, cv2.LMEDS)
+    homography, points, pixels = found.astype(float), points[kept.ravel() > 0], pixels[kept.ravel() > 0]
     height, width = grey.shape
     window = transform(homography, SQUARE)
     if (window < -0.5).any() or (window > (width - 0.5, height - 0.5)).any():
@@ -104,27 +106,13 @@ def _detect(grey: NDArray[np.uint8], longer_side: int) -> tuple[NDArray[np.int_]
 
 def _consistent(ids: NDArray[np.int_], corners: Array) -> tuple[NDArray[np.int_], Array]:
     """The most markers that one plane explains, each place once. A patterned surface can pass for a marker."""
-    best, places = np.arange(min(1, len(ids))), _PLACES[ids]
-    tolerance = 0.25 * np.linalg.norm(corners[:, 0] - corners[:, 2], axis=-1)
-    for pair in zip(*np.triu_indices(len(ids), 1), strict=True):
-        chosen = np.array(pair)
-        # A pair predicts only its neighbours well, so the set grows over a few rounds.
-        for _ in range(3):
-            homography, _ = cv2.findHomography(
-                MARKER_CORNERS[places[chosen]].reshape(-1, 2), corners[chosen].reshape(-1, 2)
-            )
-            if homography is None:
-                break
-            error = np.linalg.norm(transform(homography.astype(float), MARKER_CORNERS[places]) - corners, axis=-1)
-            chosen = np.flatnonzero(error.max(-1) < tolerance)
-            if len(chosen) < 2:
-                break
-        else:
-            chosen = chosen[np.unique(places[chosen], return_index=True)[1]]
-            best = max(best, chosen, key=len)
-        if len(best) == len(set(places)):
-            break
-    return ids[best], corners[best]
+    if len(ids) < 2:
+        return ids, corners
+    points, tolerance = MARKER_CORNERS[_PLACES[ids]], 0.25 * np.linalg.norm(corners[:, 0] - corners[:, 2], axis=-1)
+    agree = cv2.findHomography(points.reshape(-1, 2), corners.reshape(-1, 2), cv2.RANSAC, np.median(tolerance))[1]
+    chosen = np.flatnonzero(agree.reshape(-1, 4).all(1))
+    chosen = chosen[np.unique(_PLACES[ids[chosen]], return_index=True)[1]]
+    return ids[chosen], corners[chosen]
 
 
 def _sharpen(grey: NDArray[np.uint8], corners: Array) -> Array:
@@ -135,16 +123,3 @@ def _sharpen(grey: NDArray[np.uint8], corners: Array) -> Array:
     pixels = np.clip(corners.reshape(-1, 1, 2), 0, np.array(grey.shape[::-1]) - 1).astype(np.float32)
     stop = (cv2.TERM_CRITERIA_EPS + cv2.TERM_CRITERIA_MAX_ITER, 40, 0.005)
     return cv2.cornerSubPix(grey, pixels, (reach, reach), (-1, -1), stop).reshape(-1, 2).astype(float)
-
-
-def _without_outliers(points: Array, pixels: Array) -> tuple[Array, Array]:
-    """Drop the corners that glare or a finger has moved."""
-    keep = np.ones(len(points), bool)
-    for _ in range(3):
-        error = np.linalg.norm(transform(_homography(points[keep], pixels[keep]), points) - pixels, axis=-1)
-        keep = error <= max(0.5, 3 * float(np.median(error)))
-    return points[keep], pixels[keep]
-
-
-def _homography(points: Array, pixels: Array) -> Array:
-    return cv2.findHomography(points, pixels)[0].astype(float)

@@ -23,6 +23,9 @@ _USUAL_STEP = 8
 """Pixels by which a good guess may be off."""
 
 
+Spectrum = NDArray[np.complex64]
+
+
 @dataclass(frozen=True)
 class Match:
     homography: Array
@@ -42,7 +45,7 @@ def match_by_keypoints(first: Texture, second: Texture) -> Match | None:
     if len(pairs) < _FEWEST_MATCHES:
         return None
     source, target = points[[pair.queryIdx for pair in pairs]], others[[pair.trainIdx for pair in pairs]]
-    for guess in (cv2.findHomography(source, target, cv2.USAC_MAGSAC, 3)[0], _similarity(source, target, 8)):
+    for guess in (cv2.findHomography(source, target, cv2.USAC_MAGSAC, 3)[0], similarity(source, target, 8)):
         if guess is not None and (match := confirm(first, second, guess.astype(float))):
             return match
     return None
@@ -145,7 +148,7 @@ def is_plausible(homography: Array, size: tuple[int, int]) -> bool:
     return bool(even and 0.1 < np.linalg.det(steps) < 10)
 
 
-def _similarity(source: Array, target: Array, tolerance: float) -> Array | None:
+def similarity(source: Array, target: Array, tolerance: float) -> Array | None:
     found = cv2.estimateAffinePartial2D(source, target, ransacReprojThreshold=tolerance)[0]
     return None if found is None else np.vstack([found, [0, 0, 1]])
 
@@ -155,7 +158,7 @@ def subpixel_peak(three: Image) -> float:
     return float((three[0] - three[2]) / min(2 * (three[0] - 2 * three[1] + three[2]), -1e-6))
 
 
-def whitened(image: Image, shape: tuple[int, int]) -> NDArray[np.complex64]:
+def whitened(image: Image, shape: tuple[int, int]) -> Spectrum:
     """The spectrum with every frequency about as strong as the others, so that lines and repeats count little."""
     padded = np.zeros(shape, np.float32)
     padded[: image.shape[0], : image.shape[1]] = image

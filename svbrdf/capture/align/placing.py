@@ -8,7 +8,7 @@ import numpy as np
 
 from svbrdf.capture.align.markers import find_frame
 from svbrdf.capture.align.matching import Match, confirm, match_by_keypoints, match_by_search
-from svbrdf.capture.geometry import Array, Sighting, rescaling
+from svbrdf.capture.geometry import Array, Sighting, rescaling, transform
 from svbrdf.capture.read.texture import Texture
 from svbrdf.capture.read.views import View
 from svbrdf.errors import UserError
@@ -68,11 +68,21 @@ def place_photos(views: list[View]) -> Placement:
     return Placement(reference.size, {view: placed[view] for view in views if view in placed}, frame, window)
 
 
+def place_by_frames(sightings: dict[View, Sighting]) -> Placement:
+    reference, first = next(iter(sightings.items()))
+    placed = {view: each.homography @ np.linalg.inv(first.homography) for view, each in sightings.items()}
+    return Placement(reference.size, placed, first.homography)
+
+
+def sight_frame(view: View) -> Sighting:
+    """The printed frame, in the pixels of the whole photo. A UserError says why it was not found."""
+    seen, enlarge = find_frame(view.grey), rescaling(view.grey.shape, view.size)
+    return replace(seen, pixels=transform(enlarge, seen.pixels), homography=enlarge @ seen.homography, size=view.size)
+
+
 def find_marker_frame(view: View) -> Sighting | None:
-    """With a homography to the pixels of the whole photo."""
     with suppress(UserError):
-        sighting = find_frame(view.grey)
-        return replace(sighting, homography=rescaling(view.grey.shape, view.size) @ sighting.homography)
+        return sight_frame(view)
     return None
 
 

@@ -4,7 +4,6 @@ Only under the right tilt of the reference camera, and the right focal length, i
 plane (Triggs 1998). Where the photos cannot tell them, the camera faces the surface and has a phone's usual lens.
 """
 
-import itertools
 import math
 import statistics
 from dataclasses import dataclass
@@ -26,8 +25,9 @@ from svbrdf.capture.geometry import (
     transform,
 )
 from svbrdf.capture.read.texture import SIDE
+from svbrdf.errors import Advice, Option, UserError
 
-_TILT_DOUBT, _FOCAL_DOUBT = 0.15, 0.3
+_TILT_SIGMA, _FOCAL_SIGMA = 0.15, 0.3
 """Standard deviations, in radians and of the log."""
 _LEAST_ERROR = 0.4
 """Pixels, at the size at which photos are matched."""
@@ -37,7 +37,7 @@ _CELLS = 96
 
 @dataclass(frozen=True)
 class Plane:
-    """Its unit is the reference camera's distance from it."""
+    """Its unit is the printed frame's, or else the reference camera's distance from it."""
 
     homography: Array
     """From the plane to the reference's pixels."""
@@ -51,6 +51,8 @@ class Plane:
 
 def find_plane(placement: Placement, focal: float | None) -> Plane:
     """`focal` overrides what the photos state."""
+    from scipy.optimize import minimize
+
     views, size = list(placement.homographies), placement.size
     stated = [view.focal for view in views if view.focal]
     known = focal or (statistics.median(stated) if stated else None)
@@ -59,9 +61,10 @@ def find_plane(placement: Placement, focal: float | None) -> Plane:
     pixels = {view: grid[seen] if seen.sum() >= 9 else grid for view, seen in inside.items()}
 
     def plane(values: Array, stride: int = 1) -> Plane:
-        lens = (known or USUAL_FOCAL) * math.exp(values[2])
+        lens = known or USUAL_FOCAL * math.exp(values[2])
         rotation = cv2.Rodrigues(np.array([values[0], values[1], 0.0]))[0] * [1, -1, -1]
-        homography = camera_matrix(lens, size) @ np.column_stack([rotation[:, :2], [0, 0, 1]])
+        tilted = camera_matrix(lens, size) @ np.column_stack([rotation[:, :2], [0, 0, 1]])
+        homography = tilted if placement.marker_frame is None else placement.marker_frame
         poses = []
         for view in views[::stride]:
             to, points = placement.homographies[view], transform(np.linalg.inv(homography), pixels[view])
@@ -75,26 +78,21 @@ def find_plane(placement: Placement, focal: float | None) -> Plane:
         errors = [pose.squared_error / len(pixels[view]) * min(1, SIDE / max(view.size)) ** 2 for pose, view in pairs]
         # A homography has two numbers more than a pose, and they are the evidence.
         misfit = sum(math.log(error + _LEAST_ERROR**2) for error in errors)
-        return 1.5 * misfit + float(np.square(values / [_TILT_DOUBT, _TILT_DOUBT, _FOCAL_DOUBT]).sum()) / 2
+        return 1.5 * misfit + float(np.square(values / [_TILT_SIGMA, _TILT_SIGMA, _FOCAL_SIGMA]).sum()) / 2
 
-    best, least = np.zeros(3), cost(np.zeros(3))
-    for step in np.repeat(0.16 / 2 ** np.arange(6), 3):
-        for direction, sign in itertools.product(np.eye(3)[: 2 if known else 3], (1, -1)):
-            if (tried := cost(best + sign * step * direction)) < least:
-                best, least = best + sign * step * direction, tried
-    return plane(best)
+    first_steps = {"initial_simplex": 0.16 * np.eye(4, 3, -1), "xatol": 0.004, "fatol": 0.02}
+    return plane(minimize(cost, np.zeros(3), method="Nelder-Mead", options=first_steps).x)
 
 
-def covered_corners(placement: Placement, plane: Plane) -> Array | None:
-    """In the reference's pixels, the largest rectangle on the plane that it and at least half of the photos show."""
+def covered_corners(placement: Placement, from_plane: Array, enough: int) -> list[float]:
+    """As `--corners`, the largest rectangle on the plane that the reference and `enough` of the photos show."""
     rows, columns = placement.size
     outline = np.array([[0, 0], [columns, 0], [columns, rows], [0, rows]]) - 0.5
-    outline = transform(np.linalg.inv(plane.homography), outline)
+    outline = transform(np.linalg.inv(from_plane), outline)
     low, high = outline.min(0).clip(-3, 3), outline.max(0).clip(-3, 3)
     across, down = np.linspace(low[0], high[0], _CELLS), np.linspace(high[1], low[1], _CELLS)
-    pixels = transform(plane.homography, np.stack(np.meshgrid(across, down), axis=-1))
+    pixels = transform(from_plane, np.stack(np.meshgrid(across, down), axis=-1))
     counts = sum(is_inside(transform(to, pixels), view.size) for view, to in placement.homographies.items())
-    enough = max(min(3, len(plane.poses)), math.ceil(len(plane.poses) / 2))
     good = is_inside(pixels, placement.size) & (counts >= enough)
 
     best, area = None, (_CELLS // 8) ** 2
@@ -108,9 +106,12 @@ def covered_corners(placement: Placement, plane: Plane) -> Array | None:
             height, right = divmod(int(areas.argmax()), _CELLS)
             best, area = (top, top + height, right - int(runs[height, right]), right), areas.max()
     if best is None:
-        return None
+        raise UserError(
+            "the photos overlap too little: aim each at the same spot", Advice(", or use ", Option("corners"))
+        )
     top, bottom, left, right = best
-    return pixels[[top, top, bottom, bottom], [left, right, right, left]]
+    corners = pixels[[top, top, bottom, bottom], [left, right, right, left]]
+    return (corners + 0.5).clip(0, (columns, rows)).ravel().tolist()
 
 
 def poses_over(plane: Plane, framing: Array) -> tuple[Array, Array]:

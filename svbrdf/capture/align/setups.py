@@ -9,24 +9,23 @@ from typing import Literal
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.capture.align.matching import follow, match_by_keypoints
 from svbrdf.capture.align.tripod import shading_reverses, still_photos
-from svbrdf.capture.geometry import SQUARE, Array, transform
-from svbrdf.capture.read.names import azimuths_in_names
+from svbrdf.capture.geometry import SQUARE, Array, size_within, transform
 from svbrdf.capture.read.texture import SIDE
 from svbrdf.capture.read.views import View, thumbnails
 from svbrdf.io.photos import Photo
-from svbrdf.material import fit_size, resize
+from svbrdf.io.roles import azimuths_in_names
+from svbrdf.material import resize
 from svbrdf.material.resampling import blur
 from svbrdf.render import surface_points
 
 logger = logging.getLogger(__name__)
 
-Setup = Literal["phone", "lamp"]
+Setup = Literal["phone", "lamp", "flatbed"]
 
 _HIGHLIGHT, _SHADOWS = 0.12, -0.4
 """Limits of `_patchiness`. Flash photos of a matte surface lie between them, as most lamp sets do."""
@@ -62,7 +61,7 @@ def warn_unless_aligned_flash(
     photos: Float[Tensor, "n 3 h w"], files: Sequence[Path], tell_light: Callable[[Tensor], str], placed: bool = False
 ) -> None:
     """For commands that take photos as they are. Those that a capture file has `placed` were lit as it says."""
-    size = fit_size(photos.shape[-2:], min(SIDE, max(photos.shape[-2:])))
+    size = size_within(photos.shape[-2:], SIDE)
     if len(photos) < 2 or min(size) < _FEWEST_PIXELS:
         return
     views = [View.of(Photo(resize(photo.float(), size), files[0])) for photo in photos[:_MOST_CHECKED]]
@@ -143,7 +142,7 @@ def _patchiness(photos: Float[Tensor, "n 3 h w"]) -> float:
 
     Patches are in the log of the photo over the others, less the plane that a lamp's fall-off would give.
     """
-    logs = blur(F.adaptive_avg_pool2d(photos.mean(1), 32).add(0.003).log(), 1.5).flatten(1)
+    logs = blur(resize(photos.mean(1), (32, 32)).add(0.003).log(), 1.5).flatten(1)
     logs = logs - logs.median(1, keepdim=True).values
     logs = logs - logs.median(0).values
     plane = (surface_points((32, 32)) + torch.tensor([0, 0, 1])[:, None, None]).flatten(1)

@@ -85,7 +85,7 @@ def even_frames(path: Path, encoding: Encoding | None) -> list[View]:
     count = sum(1 for _ in read_frames(path))
     chosen = set(np.linspace(0, count - 1, MOST_FRAMES).round().astype(int).tolist())
     frames = (frame for frame in read_frames(path) if frame.index in chosen)
-    return [replace(View.of(frame.photo(encoding)), frame=frame.index) for frame in frames]
+    return [replace(View.of(frame.photo(encoding), f"frame {frame.index}"), frame=frame.index) for frame in frames]
 
 
 def _looks(path: Path) -> Iterator[_Look]:
@@ -97,7 +97,7 @@ def _looks(path: Path) -> Iterator[_Look]:
         broad = cv2.GaussianBlur(fine, (0, 0), 2)
         # Motion blurs along one direction only. In a product, that counts whichever it is.
         sharpness = np.prod([np.diff(fine, 2, axis).std() / (np.diff(broad, 2, axis).std() + 1e-3) for axis in (0, 1)])
-        return _Look(View(path, frame.size, grey, frame=frame.index), float(sharpness))
+        return _Look(View(path, f"frame {frame.index}", frame.size, grey, frame=frame.index), float(sharpness))
 
     for _, frames in itertools.groupby(read_frames(path), lambda frame: int(frame.seconds * _LOOKS_A_SECOND + 1e-3)):
         best = None

@@ -9,20 +9,19 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-import torch
 from jaxtyping import Float
 from numpy.typing import NDArray
 from torch import Tensor
 
-from svbrdf.capture.align.matching import subpixel_peak, whitened
+from svbrdf.capture.align.matching import Spectrum, subpixel_peak, whitened
 from svbrdf.capture.geometry import Array, translation
-from svbrdf.capture.lights.directions import estimate_directions
 from svbrdf.capture.read.texture import Image, Texture, detail_between
-from svbrdf.capture.read.views import View, thumbnails
+from svbrdf.capture.read.views import View
+from svbrdf.material.resampling import Size
 
 _REACH = 24
 """Pixels of the photo."""
-_AGREE = 6.0
+AGREE = 6.0
 """In deviations of the phase correlation."""
 _PARTNERS = 4
 _REVERSED = -0.4
@@ -30,20 +29,24 @@ _REVERSED = -0.4
 
 
 def still_photos(views: list[View]) -> NDArray[np.bool_]:
-    """Which photos show the same place as another one, within a fiftieth of their width."""
-    still = np.zeros(len(views), bool)
+    """The largest group of photos that show the same place, within a fiftieth of their width."""
+    groups = np.arange(len(views))
     if len({view.size for view in views}) == 1:
-        for first, second, height, _ in _pairs([view.texture.fine for view in views], max(views[0].texture.size) // 50):
-            still[[first, second]] |= height > _AGREE
-    return still
+        for first, second, *_ in _pairs([view.texture.fine for view in views], max(views[0].texture.size) // 50):
+            groups[groups == groups[second]] = groups[first]
+    sizes = np.bincount(groups)
+    return (groups == sizes.argmax()) & (sizes.max() > 1)
 
 
-def tripod_shifts(views: list[View]) -> Array:
-    """For each photo, x and y from a pixel of the first to the same place in it. All 0 unless they clearly help."""
-    textures = [Texture(view.centre) for view in views if view.centre is not None]
+def tripod_shifts(views: list[View], towards: Float[Tensor, "n 3"]) -> Array:
+    """For each photo, x and y from a pixel of the first to the same place in it. All 0 unless they clearly help.
+
+    `towards` are the rough directions of the lamps, whatever their sign.
+    """
+    textures = [Texture(view.centre) for view in views]
     images = [texture.fine for texture in textures]
     shifts = np.zeros((len(views), 2))
-    pairs = [pair for pair in _pairs(images, min(_REACH, min(images[0].shape) // 8)) if pair[2] > _AGREE]
+    pairs = _pairs(images, min(_REACH, min(images[0].shape) // 8))
     if not pairs:
         return shifts
     firsts, seconds, heights, moves = map(np.array, zip(*pairs, strict=True))
@@ -52,7 +55,7 @@ def tripod_shifts(views: list[View]) -> Array:
     for _ in range(4):
         shifts[1:] = np.linalg.lstsq(graph * weights[:, None], moves * weights[:, None], rcond=None)[0]
         weights = heights / (1 + 4 * np.square(graph @ shifts[1:] - moves).sum(1))
-    if _follow_the_lamps(shifts, views):
+    if _follow_the_lamps(shifts, towards):
         return np.zeros_like(shifts)
     # Cast shadows move with the lamp, and can pass for a slip.
     candidates = [np.zeros_like(shifts), shifts.round(), shifts]
@@ -69,40 +72,29 @@ def shading_reverses(views: list[View]) -> bool:
     return bool(np.median((detail @ detail.T).min(1)) < _REVERSED)
 
 
-def steadied(photo: Float[Tensor, "3 h w"], shift: Array) -> Float[Tensor, "3 h w"]:
-    """The photo in line with the first, by its row of `tripod_shifts`. Its edge goes on into the gap."""
-    if not shift.any():
-        return photo
-    flags, size = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP, (photo.shape[2], photo.shape[1])
-    planes = (
-        cv2.warpAffine(plane, translation(shift)[:2], size, None, flags, cv2.BORDER_REPLICATE)
-        for plane in photo.numpy()
-    )
-    return torch.stack([torch.from_numpy(plane) for plane in planes])
+def best_shift(first: Spectrum, second: Spectrum, shape: Size, reach: int) -> tuple[float, Array]:
+    """Of two `whitened` images: their best agreement within `reach`, and that shift from the first to the second."""
+    scores = np.fft.irfft2(second * first.conj(), shape)
+    window = np.arange(-reach - 1, reach + 2)
+    near = scores[np.ix_(window % shape[0], window % shape[1])] / (scores.std() + 1e-12)
+    energy = cv2.GaussianBlur(near * near, (0, 0), 1)
+    _, _, _, (x, y) = cv2.minMaxLoc(energy[1:-1, 1:-1])
+    move = x - reach + subpixel_peak(energy[y + 1, x : x + 3]), y - reach + subpixel_peak(energy[y : y + 3, x + 1])
+    return float(np.abs(near[y : y + 3, x : x + 3]).max()), np.array(move)
 
 
 def _pairs(images: list[Image], reach: int) -> list[tuple[int, int, float, Array]]:
-    """For some pairs of images: their indices, how well they agree, and at which shift from the first to the second."""
+    """For some pairs of images that agree: their indices, and their `best_shift`."""
     shape, count = images[0].shape, len(images)
-    if reach < 1:
-        return []
-    spectra, found = [whitened(image, shape) for image in images], []
-    steps = np.unique(np.geomspace(1, max(1, count // 2), _PARTNERS).round().astype(int))
-    for first, second in {tuple(sorted((a, (a + step) % count))) for a, step in itertools.product(range(count), steps)}:
-        scores = np.fft.irfft2(spectra[second] * spectra[first].conj(), shape)
-        near = np.roll(scores / (scores.std() + 1e-12), (reach + 1, reach + 1), (0, 1))[
-            : 2 * reach + 3, : 2 * reach + 3
-        ]
-        energy = cv2.GaussianBlur(near * near, (0, 0), 1)
-        _, _, _, (x, y) = cv2.minMaxLoc(energy[1:-1, 1:-1])
-        move = x - reach + subpixel_peak(energy[y + 1, x : x + 3]), y - reach + subpixel_peak(energy[y : y + 3, x + 1])
-        found.append((first, second, float(np.abs(near[y : y + 3, x : x + 3]).max()), np.array(move)))
-    return sorted(found, key=lambda pair: pair[:2])
+    spectra = [whitened(image, shape) for image in images]
+    steps = np.geomspace(1, max(1, count // 2), _PARTNERS).round().astype(int) if reach else []
+    pairs = {tuple(sorted((first, (first + step) % count))) for first, step in itertools.product(range(count), steps)}
+    found = [(a, b, *best_shift(spectra[a], spectra[b], shape, reach)) for a, b in sorted(pairs)]
+    return [pair for pair in found if pair[2] > AGREE]
 
 
-def _follow_the_lamps(shifts: Array, views: list[View]) -> bool:
+def _follow_the_lamps(shifts: Array, towards: Float[Tensor, "n 3"]) -> bool:
     """Where hollows are dark, shading looks like the colour moved along the light. A slip knows nothing of the lamp."""
-    towards = estimate_directions(thumbnails(views), [None] * len(views)).towards
     along, moves = (each - each.mean(0) for each in (towards[:, :2].numpy() * [1, -1], shifts))
     return bool((along * moves).sum() ** 2 > 0.45 * np.square(along).sum() * np.square(moves).sum())
 

@@ -5,14 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.capture.frame.straightening import rectify_photo
+from svbrdf.capture.frame.straightening import rectify_photo, shown_part
 from svbrdf.capture.geometry import SQUARE, Array, find_pose, rescaling, side_lengths, sight_rectangle, transform
-from svbrdf.errors import UserError
+from svbrdf.capture.read.views import View, read_again
+from svbrdf.color import Encoding
+from svbrdf.devices import check_memory
+from svbrdf.errors import Option, UserError
 from svbrdf.material import centre_window, fit_size
 from svbrdf.material.resampling import Size, resize
+from svbrdf.progress import progress_bar
 
 _FRONTAL = math.cos(math.radians(15))
 
@@ -41,6 +46,26 @@ class Framing:
             photo = photo[centre_window(self.photo_size, min(self.photo_size))].contiguous()
         return resize(photo, self.size, grow="cubic")
 
+    def apply_all(
+        self, placed: dict[View, Array], encoding: Encoding | None, *, gaps: bool = False, brightest: float = 1
+    ) -> Float[Tensor, "n 3 h w"]:
+        """Read photos again, given the homography to each from the first photo's pixels, and keep the maps' part.
+
+        Where one does not reach, its edge goes on; or with `gaps`, it is NaN.
+        """
+        rows, columns = self.size
+        # Half-precision photos, and the ten channels of the material before and after.
+        check_memory(rows * columns * (6 * len(placed) + 80), f"fitting {len(placed)} photos at {columns} × {rows}")
+        result = torch.empty(len(placed), 3, rows, columns, dtype=torch.float16)
+        photos = progress_bar(read_again([*placed], encoding), "Framing", total=len(placed), leave=False, delay=1)
+        for framed, photo, (view, to) in zip(result, photos, placed.items(), strict=True):
+            photo, homography = photo.clamp_(0, brightest), to @ self.homography
+            in_line = not gaps and (to == np.eye(3)).all()
+            framed[:] = self.apply(photo) if in_line else rectify_photo(photo, homography, self.size, sharp=True)
+            if gaps:
+                framed.masked_fill_(torch.from_numpy(~shown_part(homography, view.size, self.size)), math.nan)
+        return result.clamp_(0, brightest)
+
     def apply_to_mask(self, mask: Float[Tensor, "1 H W"]) -> Float[Tensor, "1 h w"]:
         """For an image of any size that lies over the whole photo."""
         return rectify_photo(mask, rescaling(self.photo_size, mask.shape[1:]) @ self.homography, self.size)
@@ -56,6 +81,12 @@ class Framing:
         step = math.cos(math.radians(degrees)), -math.sin(math.radians(degrees))
         x, y = transform(np.linalg.inv(self.homography), transform(self.homography, np.zeros(2)) + step)
         return math.degrees(math.atan2(y, x)) % 360
+
+    def turned(self, towards: Float[Tensor, "n 3"], *, back: bool = False) -> Float[Tensor, "n 3"]:
+        """Directions on the axes of the whole photo, on those of the crop; or `back`."""
+        angle = math.radians(self.azimuth(0)) * (-1 if back else 1)
+        cos, sin = math.cos(angle), math.sin(angle)
+        return towards @ torch.tensor([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
 
     def from_whole(self, place: Sequence[float]) -> Array:
         """A point in the units of the whole photo, taken for a frontal view, in those of the crop."""
@@ -76,7 +107,9 @@ def frame_photo(
     rows, columns = photo_size
     given = np.array([0, 0, columns, 0, columns, rows, 0, rows] if corners is None else corners, float).reshape(4, 2)
     if not ((given >= 0) & (given <= (columns, rows))).all():
-        raise UserError(f"--corners must lie within the photo, which is {columns} pixels wide and {rows} high")
+        raise UserError(
+            Option("corners"), f" must lie within the photo, which is {columns} pixels wide and {rows} high"
+        )
     sighting, focal = sight_rectangle(given - 0.5, photo_size, focal)
     half_width, half_height = sighting.points[1]
     pose = find_pose(sighting, focal)

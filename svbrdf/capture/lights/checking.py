@@ -8,7 +8,8 @@ import torch.nn.functional as F
 from jaxtyping import Bool, Float
 from torch import Tensor
 
-from svbrdf.capture.lights.directions import CLEAR_FALL_OFF, Photos, curl_after, fall_off, shading_of, turning
+from svbrdf.capture.lights.directions import CLEAR_FALL_OFF, curl_after, fall_off, turning
+from svbrdf.capture.read.shading import Photos, shading_of
 
 _OPPOSED, _MANY_OPPOSED = -0.4, -0.22
 """Correlations of a photo's shading with what the others predict. Noise alone reaches -0.17, among four photos."""
@@ -24,7 +25,9 @@ def contradiction(photos: Photos, sideways: Float[Tensor, "n 2"], names: Sequenc
         shading.flatten(1) / (sizes.clamp_min(sizes.median()) + 1e-9),
         F.pad(sideways, (0, 1), value=1),
     )
-    if wrong := _opposed(patterns, lamps, sizes[:, 0] > 0.5 * sizes.quantile(0.6)):
+    # Ridged metal glints alike under opposite lamps, and four photos cannot tell that from a swap.
+    alike = F.cosine_similarity(patterns[:, None], patterns, dim=2).triu(1).max() > 0.7 if len(lamps) == 4 else False
+    if not alike and (wrong := _opposed(patterns, lamps, sizes[:, 0] > 0.5 * sizes.quantile(0.6))):
         some = ", ".join(names[index] for index in wrong[:_MOST_NAMED]) + " and others" * (len(wrong) > _MOST_NAMED)
         return f"the shading of {some} does not fit the others', as if their directions were swapped or shuffled"
 

@@ -14,21 +14,17 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.capture.shots import CLIPPED, FAR
-from svbrdf.material.resampling import blur
+from svbrdf.capture.read.shading import BLACK, Photos, main_patterns, regress, shading_of
+from svbrdf.capture.shots import FAR, NEAREST
+from svbrdf.material.resampling import blur, resize
 from svbrdf.render import surface_points
 
 USUAL_ELEVATION = 45.0
 """In degrees. Photos alone cannot tell a low lamp from steep relief."""
-NEAREST = 2.5
-"""In surface units."""
 CLEAR_FALL_OFF = 0.08
 """In the log of the light, for each surface unit: that of a lamp 25 units away."""
 
-_DARK = 0.003
 _CONVINCING = 0.45
-
-Photos = Float[Tensor, "n 3 h w"]
 
 
 @dataclass(frozen=True)
@@ -39,59 +35,38 @@ class Directions:
     """False where little tells these from their opposites, which turn bumps into dents."""
 
 
-def find_lamp_off(photos: Photos) -> int | None:
-    """The photo that shows only the room's light: the darkest nearly everywhere, and black or without side light."""
-    levels = photos.mean((1, 2, 3))
-    darkest = int(levels.argmin())
-    share = (levels[darkest] / levels.quantile(0.5).clamp_min(1e-9)).item()
-    if share > 0.6 or not is_darkest(photos, darkest):
-        return None
-    # A lamp that is merely weak still shades the surface as much as the others do.
-    loadings = _components(shading_of(photos))[0].norm(dim=1)
-    return darkest if share < 0.08 or loadings[darkest] < 0.5 * loadings.median() else None
-
-
-def is_darkest(photos: Photos, index: int) -> bool:
-    """Whether that photo is lighter than the others almost nowhere."""
-    grey = photos.mean(1)
-    return bool((grey[index] > 1.1 * grey + _DARK).float().mean() < 0.03)
-
-
-def subtract_room_light(photos: Photos, off: int) -> None:
-    """In place. A clipped value stays as it is: dimmed, it would pass for a measurement."""
-    for index, photo in enumerate(photos):
-        if index != off:
-            photo.copy_(torch.where(photo >= CLIPPED, photo, (photo - photos[off]).clamp_min(0)))
-
-
-def estimate_directions(photos: Photos, azimuths: Sequence[float | None]) -> Directions:
+def estimate_directions(
+    photos: Photos, azimuths: Sequence[float | None], elevation: float = USUAL_ELEVATION
+) -> Directions:
     """`azimuths` holds, for each photo, the degrees that the user gave or None."""
     known = torch.tensor([azimuth is not None for azimuth in azimuths])
     angles = torch.tensor([math.radians(azimuth or 0) for azimuth in azimuths])
     given = torch.stack([angles.cos(), angles.sin()], dim=1) * known[:, None]
     spread = known.sum() >= 3 and torch.linalg.svdvals(given[known] - given[known].mean(0))[1] > 0.5
     if known.all() and not spread:
-        return Directions(_raised(given, given))
+        return Directions(_raised(given, given, elevation))
     if spread:
         # Names are rough. The photos correct them, unless the surface is too flat to agree with them at all.
         shading, mean = shading_of(photos, known), given[known].mean(0)
-        loadings, components = _components(shading[known])
-        sideways = _regress(shading, components) @ torch.linalg.pinv(loadings) @ (given[known] - mean) + mean
+        loadings, components = main_patterns(shading[known])
+        sideways = regress(shading, components) @ torch.linalg.pinv(loadings) @ (given[known] - mean) + mean
         if (sideways - given)[known].norm(dim=1).max() > 0.6:
             sideways[known] = given[known]
-        return Directions(_raised(sideways, sideways[known]))
+        return Directions(_raised(sideways, sideways[known], elevation))
 
-    loadings, components = _components(shading_of(photos))
+    loadings, components = main_patterns(shading_of(photos))
     sideways = _without_curl(loadings, components)
     gradients, tilt = fall_off(photos), torch.tensordot(torch.linalg.pinv(sideways) @ loadings, components, dims=1)
     if _fall_off_knows_better(gradients, sideways, tilt):
         sideways = gradients if (gradients * given).sum() >= 0 else -gradients
-        return Directions(_raised(sideways, sideways))
+        return Directions(_raised(sideways, sideways, elevation))
     if known.any():
         evidence = 10 * (F.normalize(sideways, dim=1) * given).sum().item()
     else:
         evidence = _evidence_for(sideways, tilt, gradients, photos)
-    return Directions(_raised(sideways if evidence >= 0 else -sideways, sideways), abs(evidence) > _CONVINCING)
+    return Directions(
+        _raised(sideways if evidence >= 0 else -sideways, sideways, elevation), abs(evidence) > _CONVINCING
+    )
 
 
 def _fall_off_knows_better(gradients: Float[Tensor, "n 2"], sideways: Float[Tensor, "n 2"], tilt: Tensor) -> bool:
@@ -118,7 +93,7 @@ def _evidence_for(
     """
     own_side = (sideways * gradients).sum() / (sideways.norm() * (gradients.norm() + 0.1 * len(photos) ** 0.5))
     hollows = torch.gradient(tilt[1], dim=0)[0] - torch.gradient(tilt[0], dim=1)[0]
-    colour = photos.mean((0, 1)).add(_DARK).log()
+    colour = photos.mean((0, 1)).add(BLACK).log()
     hollows, colour = (image.flatten() for image in _detail(torch.stack([hollows, colour])))
     return (own_side - 0.5 * F.cosine_similarity(hollows, colour, dim=0)).item()
 
@@ -132,9 +107,9 @@ def lamp_distance(photos: Photos, towards: Float[Tensor, "n 3"]) -> float:
 
 def fall_off(photos: Photos) -> Float[Tensor, "n 2"]:
     """The gradient over the surface of each photo's log, less that of the mean log."""
-    logs = F.adaptive_avg_pool2d(photos.mean(1), 12).add(_DARK).log()
+    logs = resize(photos.mean(1), (12, 12)).add(BLACK).log()
     logs = logs - logs.quantile(0.5, dim=0)
-    x, y, _ = F.adaptive_avg_pool2d(surface_points(photos.shape[-2:]), 12)
+    x, y, _ = resize(surface_points(photos.shape[-2:]), (12, 12))
     # Medians of differences between cells half the surface apart, since a cast shadow would sway a mean.
     across = (logs[..., 6:] - logs[..., :6]) / (x[:, 6:] - x[:, :6])
     up = (logs[:, 6:] - logs[:, :6]) / (y[6:] - y[:6])
@@ -142,39 +117,8 @@ def fall_off(photos: Photos) -> Float[Tensor, "n 2"]:
     return gradients - gradients.mean(0)
 
 
-def _regress(images: Float[Tensor, "n h w"], on: Float[Tensor, "k h w"]) -> Float[Tensor, "n k"]:
-    on = on.flatten(1) - on.flatten(1).mean(1, keepdim=True)
-    return images.flatten(1) @ on.T @ torch.linalg.pinv(on @ on.T, rtol=1e-4)
-
-
 def _detail(images: Float[Tensor, "n h w"]) -> Float[Tensor, "n h w"]:
     return blur(images, 1) - blur(images, 8)
-
-
-def shading_of(photos: Photos, usual: Tensor | slice = slice(None)) -> Float[Tensor, "n h w"]:
-    """Each photo without its exposure, its fall-off and the colour, which the `usual` photos tell. 0 is flat."""
-    grey = photos.mean(1)
-    even = grey / blur(grey, max(grey.shape[1:]) / 16).clamp_min(_DARK)
-    mean = even[usual].mean(0)
-    # The floor quiets the noise of dark paint, and the limit quiets glints.
-    shading = blur(((even - mean) / (mean + 0.1)).clamp(-1, 1), 0.8)
-    shading = shading - blur(shading, 4)
-    # A sheen adds the same light to dark and to light paint, and differs from paint to paint. That is no shading.
-    logs = photos[usual].mean(0).add(_DARK).log()
-    colours = blur(torch.cat([1 / (mean[None] + 0.1), logs - logs.mean(0)]), 0.8)
-    colours = colours - blur(colours, 4)
-    return shading - torch.tensordot(_regress(shading, colours), colours, dims=1)
-
-
-def _components(shading: Float[Tensor, "n h w"]) -> tuple[Float[Tensor, "n 2"], Float[Tensor, "2 h w"]]:
-    """The two strongest patterns, and each photo's amount of them. The amounts are orthonormal."""
-    # A photo full of glints gets no more say than a typical one.
-    sizes = shading.flatten(1).norm(dim=1) + 1e-9
-    say = (sizes.median() / sizes).clamp_max(1).square()[:, None]
-    weighted = shading.flatten(1) * say
-    patterns = torch.linalg.eigh(weighted @ weighted.T)[1][:, -2:].T @ weighted
-    loadings, mixing = torch.linalg.qr(_regress(shading, patterns[:, None]))
-    return loadings, (mixing @ patterns).view(2, *shading.shape[1:])
 
 
 def _without_curl(loadings: Float[Tensor, "n 2"], components: Float[Tensor, "2 h w"]) -> Float[Tensor, "n 2"]:
@@ -211,9 +155,9 @@ def curl_after(matrices: Float[Tensor, "m 2 2"], tilt: Float[Tensor, "2 h w"]) -
     return (flat @ gram * flat).sum(1) / (flat.square() @ gram.diagonal() + 1e-12)
 
 
-def _raised(sideways: Float[Tensor, "n 2"], usual: Float[Tensor, "m 2"]) -> Float[Tensor, "n 3"]:
-    """Unit directions, with the median of the `usual` lamps at `USUAL_ELEVATION`. Those by the camera do not count."""
+def _raised(sideways: Float[Tensor, "n 2"], usual: Float[Tensor, "m 2"], elevation: float) -> Float[Tensor, "n 3"]:
+    """Unit directions, with the median of the `usual` lamps at `elevation`. Those by the camera do not count."""
     slants = usual.norm(dim=1)
     slant = slants[slants >= slants.quantile(0.8) / 2].median()
-    scale = slant.clamp_min(1e-6) * math.tan(math.radians(USUAL_ELEVATION))
+    scale = slant.clamp_min(1e-6) * math.tan(math.radians(elevation))
     return F.normalize(F.pad(sideways / scale, (0, 1), value=1), dim=1)

@@ -1,89 +1,76 @@
-"""Undoing a phone's automatic exposure, white balance and dark corners, from the frame's paper.
+"""Undoing a phone's automatic exposure, white balance and dark corners, from the paper of the printed frame.
 
-The paper is taken as matte and evenly white. What a photo shows of it is then a point light's irradiance,
-times the shot's exposure, times the cosine of the angle from the camera's axis to one shared power.
+The paper is taken as matte and evenly white. What a photo shows of it is then its flash's light, within a cone that
+all photos share, times its exposure.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 import torch
-from jaxtyping import Float
+import torch.nn.functional as F
+from jaxtyping import Bool, Float
 from torch import Tensor
 
 from svbrdf.capture.align.markers import PAPER_CENTERS
-from svbrdf.capture.geometry import Array, Pose, Sighting, transform
-from svbrdf.capture.shots import CLIPPED
+from svbrdf.capture.geometry import Sighting, is_inside, transform
+from svbrdf.capture.read.views import View
+from svbrdf.capture.shots import CLIPPED, Shots
+from svbrdf.metrics import matching_gain, shown
 from svbrdf.render import Scene, irradiance, surface_points
 
-PATCH_REACH = 0.08
-MIN_PATCHES = 3
-MAX_BRIGHTENING = 1.5
+_FEWEST_PATCHES = 3
+_MOST_BRIGHTENING = 1.5
 """How far the typical photo may be brightened, and so lose highlights, to match an overexposed one."""
 
 
-@dataclass(frozen=True)
-class Correction:
-    gain: Float[Tensor, "3"]
-    cone_power: float
-    measured: bool
-    """False where too little paper could be read, and the gain is a typical photo's."""
+def even_by_paper(shots: Shots, sightings: dict[View, Sighting]) -> Bool[Tensor, " n"]:
+    """Make the photos look taken with one exposure and a bare point light, in place. Returns whose paper was read."""
+    from scipy.optimize import minimize_scalar
 
+    assert shots.axes is not None
+    paper = torch.stack([_read_paper(*pair) for pair in sightings.items()])[:, :, None, None]
+    read = paper[:, 0].isfinite().flatten(1).sum(1) >= _FEWEST_PATCHES
+    if not read.any():
+        return read
+    bare = Scene.point(shots.lights, shots.cameras, 1)
+    points, target = F.pad(torch.tensor(PAPER_CENTERS).float(), (0, 1)).T[:, None], shots.cameras + shots.axes[:, 2]
 
-def read_paper(photo: Float[Tensor, "3 h w"], sighting: Sighting) -> Array:
-    """Linear RGB [patches, 3] of the paper; NaN where it is clipped, out of view or likely covered."""
-    offsets = np.stack(np.meshgrid(*[np.linspace(-PATCH_REACH, PATCH_REACH, 15)] * 2), axis=-1).reshape(-1, 2)
-    pixels = transform(sighting.homography, PAPER_CENTERS[:, None] + offsets).round().astype(int)
-    inside = pixels.clip(0, np.array(sighting.size[::-1]) - 1)
-    values = photo.numpy()[:, inside[..., 1], inside[..., 0]]
-    colors = np.median(values, axis=-1).T.astype(float)
-    beside_marker = np.linalg.norm(PAPER_CENTERS[:, None] - sighting.points, axis=-1).min(-1) < 0.3
-    usable = beside_marker & (pixels == inside).all((1, 2)) & (colors.max(-1) < CLIPPED) & (colors.min(-1) > 1e-4)
-    return np.where(usable[:, None], colors, np.nan)
+    def flash(power: float) -> Scene:
+        return replace(bare, cone_target=target, cone_power=torch.tensor([power]).float()).for_each_light()
 
+    def fit(power: float) -> tuple[Float[Tensor, "n 3 1 1"], float]:
+        light = irradiance(flash(power), points)[:, None].expand_as(paper)
+        # A patch in a shadow or under the highlight is far from what the others give.
+        apart = (paper / light / (paper / light).nanmedian(-1, keepdim=True).values).log().abs()
+        return matching_gain(light, shown(paper).where(apart < 0.1, torch.nan))[..., 0], apart[read].nanmean().item()
 
-def fit_corrections(papers: Sequence[Array], poses: Sequence[Pose]) -> list[Correction]:
-    """For each photo, what makes it look taken with one exposure and a bare point light."""
-    points = torch.tensor(np.pad(PAPER_CENTERS, ((0, 0), (0, 1))).T[:, None], dtype=torch.float32)
-    logs, log_cosines = {}, {}
-    for index, (paper, pose) in enumerate(zip(papers, poses, strict=True)):
-        usable = np.isfinite(paper[:, 0])
-        if usable.sum() >= MIN_PATCHES:
-            position = pose.position.tolist()
-            light = irradiance(Scene.point(position, position, 1), points).reshape(-1, 1).numpy()
-            logs[index] = np.log(paper / light)[usable]
-            log_cosines[index] = _cosine(pose, points).log().reshape(-1, 1).numpy()[usable]
-    if not logs:
-        return [Correction(torch.ones(3), 0.0, False) for _ in papers]
-
-    def fit(power: float) -> tuple[dict[int, Array], float]:
-        """Log exposures and their misfit. Medians ignore a patch in a shadow or under the highlight."""
-        even = {index: logs[index] - power * log_cosines[index] for index in logs}
-        levels = {index: np.median(even[index], axis=0) for index in logs}
-        return levels, sum(np.abs(even[index] - levels[index]).sum() for index in logs)
-
-    power = float(min(np.linspace(0, 12, 121), key=lambda power: fit(power)[1]))
-    levels = fit(power)[0]
-    measured = np.array(list(levels.values()))
-    typical = np.median(measured, axis=0)
+    power = minimize_scalar(lambda power: fit(power)[1], bounds=(0, 12), options={"xatol": 0.02}).x
+    exposures = fit(power)[0]
+    typical = exposures[read].quantile(0.5, dim=0)
+    exposures[~read] = typical
     # Matching the most exposed photo keeps gains above 1, so that clipped pixels stay clipped.
-    lift = min((measured - typical).max(), np.log(MAX_BRIGHTENING))
-    return [
-        Correction(torch.tensor(np.exp(typical + lift - levels.get(index, typical))).float(), power, index in levels)
-        for index in range(len(papers))
-    ]
+    gains, points = (
+        typical * (exposures / typical).max().clamp_max(_MOST_BRIGHTENING) / exposures,
+        surface_points(shots.size),
+    )
+    for index, photo in enumerate(shots.photos):
+        evened = (
+            photo
+            * gains[index]
+            * irradiance(bare.for_each_light()[index], points)
+            / irradiance(flash(power)[index], points)
+        )
+        photo.copy_(evened.where(photo < CLIPPED, evened.maximum(photo)).clamp(0, 1))
+    return read
 
 
-def correct(photo: Float[Tensor, "3 h w"], correction: Correction, pose: Pose) -> Float[Tensor, "3 h w"]:
-    """Apply a correction to a rectified photo."""
-    cone = _cosine(pose, surface_points(photo.shape[-2:])) ** correction.cone_power
-    corrected = photo * correction.gain[:, None, None] / cone
-    # A clipped value that was dimmed would pass for a measurement.
-    return torch.where(photo >= CLIPPED, torch.maximum(corrected, photo), corrected).clamp(0, 1)
-
-
-def _cosine(pose: Pose, points: Float[Tensor, "3 h w"]) -> Float[Tensor, "h w"]:
-    position, axis = (torch.tensor(vector).float()[:, None, None] for vector in (pose.position, pose.axis))
-    rays = points - position
-    return ((rays * axis).sum(0) / rays.square().sum(0).sqrt()).clamp_min(0.1)
+def _read_paper(view: View, sighting: Sighting) -> Float[Tensor, "3 patches"]:
+    """NaN where it is clipped, out of view or likely covered."""
+    offsets = np.stack(np.meshgrid(*[np.linspace(-0.08, 0.08, 15)] * 2), axis=-1).reshape(-1, 2)
+    pixels = transform(view.to_texture @ sighting.homography, PAPER_CENTERS[:, None] + offsets)
+    x, y = pixels.round().astype(int).clip(0, np.array(view.small.shape[:0:-1]) - 1).transpose(2, 0, 1)
+    colors = view.small[:, y, x].float().median(-1).values
+    beside_marker = np.linalg.norm(PAPER_CENTERS[:, None] - sighting.points, axis=-1).min(-1) < 0.3
+    in_view = torch.from_numpy(beside_marker & is_inside(pixels, view.texture.size).all(1))
+    return colors.where(in_view & (colors.amax(0) < CLIPPED) & (colors.amin(0) > 1e-4), torch.nan)

@@ -1,7 +1,8 @@
 """A first look at each photo of a set: all that placing it needs, and small enough to keep for a hundred."""
 
 import functools
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import cv2
@@ -11,11 +12,12 @@ from jaxtyping import Float
 from numpy.typing import NDArray
 from torch import Tensor
 
-from svbrdf.capture.geometry import Array, rescaling
+from svbrdf.capture.geometry import Array, rescaling, size_within
 from svbrdf.capture.read.texture import SIDE, Texture
-from svbrdf.color import linear_to_srgb
-from svbrdf.io.photos import Photo
-from svbrdf.material import centre_window, fit_size
+from svbrdf.color import Encoding, linear_to_srgb
+from svbrdf.io.photos import Photo, read_photo
+from svbrdf.io.videos import read_frames
+from svbrdf.material import centre_window
 from svbrdf.material.resampling import Size, resize
 
 GREY_SIDE, THUMBNAIL_SIDE, CENTRE_SIDE = 1600, 256, 384
@@ -24,13 +26,14 @@ GREY_SIDE, THUMBNAIL_SIDE, CENTRE_SIDE = 1600, 256, 384
 @dataclass(frozen=True, eq=False)
 class View:
     path: Path
+    name: str
     size: Size
     grey: NDArray[np.uint8]
     """The whole photo, at no more than `GREY_SIDE`."""
-    centre: NDArray[np.uint8] | None = None
+    small: Float[Tensor, "3 h w"] = field(default_factory=lambda: torch.empty(0))
+    """Linear and in half precision, at the size of `texture`. Empty, as `centre` is, for a frame that is tracked."""
+    centre: NDArray[np.uint8] = field(default_factory=lambda: np.empty(0, np.uint8))
     """The middle of the photo, pixel for pixel."""
-    thumbnail: Float[Tensor, "3 h w"] | None = None
-    """Linear."""
     focal: float | None = None
     flash_fired: bool | None = None
     frame: int | None = None
@@ -38,32 +41,34 @@ class View:
     orientation: int = 1
 
     @staticmethod
-    def of(photo: Photo) -> "View":
+    def of(photo: Photo, name: str = "") -> "View":
         size = photo.pixels.shape[1], photo.pixels.shape[2]
-        small = resize(photo.pixels, fit_size(size, min(GREY_SIDE, max(size))))
-        thumbnail = resize(small, fit_size(size, min(THUMBNAIL_SIDE, max(size)))).clamp(0, 1)
-        centre = grey_levels(photo.pixels[centre_window(size, CENTRE_SIDE)])
-        tags = photo.focal_35mm, photo.flash_fired
-        return View(photo.path, size, grey_levels(small), centre, thumbnail, *tags, orientation=photo.orientation)
-
-    @property
-    def name(self) -> str:
-        return self.path.name if self.frame is None else f"frame {self.frame}"
+        reduced = resize(photo.pixels, size_within(size, GREY_SIDE))
+        small = resize(reduced, size_within(size, SIDE)).clamp(0, 1).half()
+        looks = grey_levels(reduced), small, grey_levels(photo.pixels[centre_window(size, CENTRE_SIDE)])
+        return View(photo.path, name, size, *looks, photo.focal_35mm, photo.flash_fired, None, photo.orientation)
 
     @functools.cached_property
     def texture(self) -> Texture:
-        rows, columns = fit_size(self.size, min(SIDE, max(self.size)))
-        return Texture(cv2.resize(self.grey, (columns, rows), interpolation=cv2.INTER_AREA))
+        return Texture(cv2.resize(self.grey, size_within(self.size, SIDE)[::-1], interpolation=cv2.INTER_AREA))
 
     @property
     def to_texture(self) -> Array:
-        """From the photo's pixels to those of `texture`."""
-        return rescaling(self.size, fit_size(self.size, min(SIDE, max(self.size))))
+        """From the photo's pixels to those of `texture` and `small`."""
+        return rescaling(self.size, size_within(self.size, SIDE))
 
 
 def thumbnails(views: list[View]) -> Float[Tensor, "n 3 h w"]:
     """Of photos of one size."""
-    return torch.stack([view.thumbnail for view in views if view.thumbnail is not None])
+    return torch.stack([resize(view.small.float(), size_within(view.size, THUMBNAIL_SIDE)) for view in views])
+
+
+def read_again(views: list[View], encoding: Encoding | None) -> Iterator[Float[Tensor, "3 h w"]]:
+    """At their whole size, one at a time."""
+    if views[0].frame is None:
+        return (read_photo(view.path, encoding, view.orientation).pixels for view in views)
+    wanted = {view.frame for view in views}
+    return (frame.photo(encoding).pixels for frame in read_frames(views[0].path) if frame.index in wanted)
 
 
 def grey_levels(photo: Float[Tensor, "3 h w"]) -> np.ndarray:

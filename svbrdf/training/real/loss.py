@@ -9,13 +9,11 @@ from torch import Tensor
 
 from svbrdf.config import LossConfig
 from svbrdf.material import Material
-from svbrdf.metrics import matching_gain, shown
+from svbrdf.metrics import matching_gain, matching_shift, shown
 from svbrdf.render import Scene, render
 from svbrdf.training.real.feed import RealBatch
 
-_SEARCH = ((1 / 3, 2), (1 / 6, 1), (1 / 12, 1))
-"""Ever finer grids for the flash's shift: their step in surface units, and their reach in steps."""
-_SEARCH_SIDE = 16
+_SHIFT_STEPS, _SEARCH_SIDE = (1 / 3, 1 / 6, 1 / 12), 16
 _DETAIL_BLURS = 0.8, 6
 _FAINTEST_DETAIL = 0.002
 _EXPOSURES = 0.3, 6.0
@@ -55,41 +53,19 @@ def photos_without_gaps(matched: Matched, batch: RealBatch) -> Float[Tensor, "ba
 
 def match(material: Material, batch: RealBatch) -> Matched:
     """Render every target, at its own best exposure and with the one shift of a sample's lights that fits best."""
-    shift = _best_shift(material, batch)[:, None]
+    photos = batch.targets_srgb.masked_fill(~batch.covered, torch.nan)
+    sparse = material.map(_sparse), _sparse(batch.points), _sparse(photos)
+    shift = matching_shift(*sparse, batch.lights, batch.cameras, _SHIFT_STEPS, reluctance=0.02)[:, None]
     lights, cameras = batch.lights + shift, batch.cameras + shift
     # Under this intensity a white surface that faces the light is white.
     white = math.pi * lights.square().sum(-1, keepdim=True)
     radiance = render(material[:, None], Scene(light=lights, camera=cameras, intensity=white), batch.points[:, None])
     with torch.no_grad():
-        gain = _gain(*(_sparse(images, 4 * _SEARCH_SIDE) for images in (radiance, batch.targets_srgb, batch.covered)))
+        # Bounded, since a crop may miss a photo altogether, and maps may be black.
+        gain = matching_gain(*(_sparse(images, 4 * _SEARCH_SIDE) for images in (radiance, photos))).clamp(1e-3, 1e3)
     level = (radiance[:, 0].mean((1, 2, 3)) + 1e-6).log()
     scene = Scene(light=lights, camera=cameras, intensity=white * gain[..., 0, 0])
     return Matched(shown(radiance * gain), scene, gain[:, 0].flatten().log() + level.detach() - level)
-
-
-@torch.no_grad()
-def _best_shift(material: Material, batch: RealBatch) -> Float[Tensor, "batch 3"]:
-    """The flash sits beside the lens. A highlight that is missed altogether gives no gradient, so this searches."""
-    sparse = material.map(_sparse)[:, None, None]
-    points, photos, covered = (_sparse(each)[:, None] for each in (batch.points, batch.targets_srgb, batch.covered))
-    best = torch.zeros_like(batch.lights[:, 0])
-    for step, reach in _SEARCH:
-        line = step * torch.arange(-reach, reach + 1, device=best.device)
-        shifts = best[:, None] + torch.cartesian_prod(line, line, line.new_zeros(1))
-        moved = shifts[:, :, None]
-        lights, cameras = batch.lights[:, None] + moved, batch.cameras[:, None] + moved
-        scene = Scene(light=lights, camera=cameras, intensity=lights.square().sum(-1, keepdim=True))
-        radiance = render(sparse, scene, points[:, None])
-        errors = ((shown(radiance * _gain(radiance, photos, covered)) - photos) * covered).square().mean((2, 3, 4, 5))
-        # On a matte surface, or under a far lamp, all shifts are about as good: then the least is taken.
-        choice = (errors * (1 + 0.02 * shifts.square().sum(-1))).argmin(1)
-        best = shifts.gather(1, choice[:, None, None].expand(-1, 1, 3))[:, 0]
-    return best
-
-
-def _gain(radiance: Tensor, photos_srgb: Tensor, covered: Tensor) -> Tensor:
-    """Bounded, since a crop may miss a photo altogether, and maps may be black."""
-    return matching_gain(radiance * covered, photos_srgb * covered).clamp(1e-3, 1e3)
 
 
 def _sparse(images: Tensor, side: int = _SEARCH_SIDE) -> Tensor:

@@ -10,19 +10,19 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.capture.shots import Shots
-from svbrdf.color import linear_to_srgb
-from svbrdf.material import Material, fit_size
+from svbrdf.capture.shots import Shots, evenly
+from svbrdf.material import Material
 from svbrdf.material.maps import row_bands
-from svbrdf.metrics import exposed_like
+from svbrdf.metrics import exposed_like, shown
 from svbrdf.progress import progress_bar
-from svbrdf.refinement.camera_fit import CameraFit
+from svbrdf.refinement.comparing import sample_grid
 from svbrdf.refinement.fitting import Refinement
 from svbrdf.refinement.map_change import from_channels, to_channels
+from svbrdf.refinement.rigs import Rig
 from svbrdf.render import irradiance, render, surface_points
 
 SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)
-FEWEST_PHOTOS = 3
+FEWEST_PHOTOS, _ERROR_GRID = 3, 256
 _FOLDS, _MOST_PHOTOS, _SIDE, _GRID, _STEPS = 3, 19, 128, 32, 30
 
 
@@ -48,36 +48,41 @@ def cross_validate(
     # A lamp's fit needs three photos, and a flash's two.
     if len(shots) < FEWEST_PHOTOS + shots.lamp:
         return None
-    shots = shots[torch.linspace(0, len(shots) - 1, min(len(shots), _MOST_PHOTOS)).round().long().tolist()]
-    shots = shots.resized(fit_size(shots.size, min(_SIDE, max(shots.size))))
+    shots = replace(shots, crossed=None).within(_SIDE)[evenly(len(shots), _MOST_PHOTOS)]
+    # Under lamps the fit stays near its start in any case.
+    shares = (0.0, 1.0) if shots.lamp else SHARES
     folds, every = [], max(_FOLDS, min(6, len(shots) - 1))
     for first in progress_bar(range(1, min(_FOLDS + 1, len(shots))), "Checking the fit", leave=False, delay=1):
         left_out = list(range(first, len(shots), every))
         seen, unseen = shots[[index for index in range(len(shots)) if index not in left_out]], shots[left_out]
         start, fit = fit_to(seen, min(steps, _STEPS), _GRID)
-        materials = [keep_share(fit.material.map(torch.clone), start, share) for share in SHARES]
-        folds.append(torch.stack([_errors(maps, fit.camera, unseen) for maps in (*materials, _flat(seen, fit.camera))]))
+        materials = [keep_share(fit.material.map(torch.clone), start, share) for share in shares]
+        folds.append(
+            torch.stack([relight_errors(maps, fit.rig, unseen) for maps in (*materials, _flat(seen, fit.rig))])
+        )
 
     def best(some: list[Tensor]) -> int:
-        # Under lamps the fit stays near its start in any case.
-        return len(SHARES) - 1 if shots.lamp else int(torch.cat(some, dim=1)[:-1].nanmean(1).argmin())
+        return 1 if shots.lamp else int(torch.cat(some, dim=1)[:-1].nanmean(1).argmin())
 
     fair = torch.cat([fold[best(folds[:index] + folds[index + 1 :])] for index, fold in enumerate(folds)])
     start_error, *_, flat_error = torch.cat(folds, dim=1).nanmean(1).tolist()
-    return Trial(SHARES[best(folds)], fair.nanmean().item(), start_error, flat_error)
+    return Trial(shares[best(folds)], fair.nanmean().item(), start_error, flat_error)
 
 
-def _errors(material: Material, camera: CameraFit, unseen: Shots) -> Float[Tensor, " n"]:
-    device = camera.lights.device
-    axes = None if unseen.axes is None else unseen.axes.to(device)
-    scene = camera.scene_at(unseen.lights.to(device), unseen.cameras.to(device), axes)
-    photos = linear_to_srgb(unseen.photos.clamp(0, 1)).to(device)
-    rendered = exposed_like(camera.toned(render(material.to(device), scene)) * photos.isfinite(), photos.nan_to_num())
+@torch.no_grad()
+def relight_errors(material: Material, rig: Rig, shots: Shots) -> Float[Tensor, " n"]:
+    """The RMSE of each photo, as clipped sRGB, against its render at the exposure that suits it best."""
+    sparse, photos, points = sample_grid(material, shots, _ERROR_GRID)
+    device = rig.lights.device
+    axes = None if shots.axes is None else shots.axes.to(device)
+    scene = rig.scene_at(shots.lights.to(device), shots.cameras.to(device), axes)
+    photos = shown(photos.to(device))
+    rendered = exposed_like(rig.toned(render(sparse.to(device), scene, points.to(device))), photos)
     return (rendered - photos).square().nanmean((1, 2, 3)).sqrt().cpu()
 
 
-def _flat(seen: Shots, camera: CameraFit) -> Material:
-    white = irradiance(camera.scene(), surface_points(seen.size, camera.lights.device)).cpu() / torch.pi
+def _flat(seen: Shots, rig: Rig) -> Material:
+    white = irradiance(rig.scene(), surface_points(seen.size, rig.lights.device)).cpu() / torch.pi
     color = seen.photos.nansum(0) / ((white * seen.photos.isfinite()).sum(0) + 1e-9)
     return replace(Material.uniform(seen.size), diffuse=color.clamp(0, 1))
 

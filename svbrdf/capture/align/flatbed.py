@@ -1,0 +1,76 @@
+"""Placing the scans of a sample that was turned by hand on a flatbed, about a quarter turn at a time."""
+
+import itertools
+import math
+
+import cv2
+import numpy as np
+
+from svbrdf.capture.align.matching import similarity, warp, whitened
+from svbrdf.capture.align.placing import Placement
+from svbrdf.capture.align.tripod import AGREE, best_shift
+from svbrdf.capture.geometry import Array, rescaling, size_within, translation
+from svbrdf.capture.read.texture import Image, band
+from svbrdf.capture.read.views import GREY_SIDE, View
+
+_SEARCH_SIDE, _PATCHES = 192, 5
+_TURNS = [quarter + askew for quarter in (0, 90, 180, 270) for askew in np.arange(-15, 15.1, 1.25).tolist()]
+
+
+def place_scans(views: list[View]) -> Placement | None:
+    """None unless each lies on an earlier one, turned."""
+    placed: dict[View, Array] = {views[0]: np.eye(3)}
+    for view in views[1:]:
+        links = (found @ to for other, to in reversed(placed.items()) if (found := _link(other, view)) is not None)
+        if (homography := next(links, None)) is None or (len(placed) == 1 and abs(turn_of(homography)) < 45):
+            return None
+        placed[view] = homography
+    return Placement(views[0].size, placed)
+
+
+def turn_of(homography: Array) -> float:
+    """In degrees, clockwise. As the sample sees it, the lamp has turned as far anticlockwise."""
+    return math.degrees(math.atan2(homography[1, 0], homography[0, 0]))
+
+
+def _link(first: View, second: View) -> Array | None:
+    """From the first's pixels to the second's: the best of all turns on small copies, refined on ever larger ones."""
+    homography = None
+    for side in sorted({min(side, max(first.size)) for side in (_SEARCH_SIDE, 512, GREY_SIDE)}):
+        (fixed, to_fixed), (moving, to_moving) = (_detail(view, side / max(first.size)) for view in (first, second))
+        guess = _search(fixed, moving) if homography is None else to_moving @ homography @ np.linalg.inv(to_fixed)
+        if guess is None or (refined := _refined(fixed, moving, guess)) is None:
+            return homography
+        homography = np.linalg.solve(to_moving, refined @ to_fixed)
+    return homography
+
+
+def _detail(view: View, scale: float) -> tuple[Image, Array]:
+    size = size_within(view.size, round(scale * max(view.size)))
+    grey = cv2.resize(view.grey, size[::-1], interpolation=cv2.INTER_AREA)
+    return band(np.log(grey.astype(np.float32) + 13), 0.6, 2.5), rescaling(view.size, size)
+
+
+def _search(fixed: Image, moving: Image) -> Array | None:
+    shape = (max(*fixed.shape, *moving.shape),) * 2
+    spectrum, middle, found = whitened(fixed, shape), np.array(shape) / 2, []
+    for degrees in _TURNS:
+        turning = np.vstack([cv2.getRotationMatrix2D((0, 0), degrees, 1), [0, 0, 1]])
+        turned = translation(np.array(moving.shape[::-1]) / 2) @ turning @ translation(-middle)
+        height, shift = best_shift(spectrum, whitened(warp(moving, turned, shape)[0], shape), shape, shape[0] // 2 - 2)
+        found.append((height, turned @ translation(shift)))
+    height, guess = max(found, key=lambda each: each[0])
+    return guess if height > 1.2 * AGREE else None
+
+
+def _refined(fixed: Image, moving: Image, guess: Array) -> Array | None:
+    """The turn and shift that suit the most patches."""
+    warped, side, places, moved = warp(moving, guess, fixed.shape)[0], min(fixed.shape) // 3, [], []
+    for top, left in itertools.product(*(np.linspace(0, each - side, _PATCHES).astype(int) for each in fixed.shape)):
+        ours, theirs = (whitened(each[top : top + side, left : left + side], (side, side)) for each in (fixed, warped))
+        height, shift = best_shift(ours, theirs, (side, side), 4)
+        if height > 0.7 * AGREE:
+            places.append(np.array([left, top]) + (side - 1) / 2)
+            moved.append(places[-1] + shift)
+    change = similarity(np.array(places), np.array(moved), 0.7) if len(places) >= 4 else None
+    return None if change is None else guess @ change

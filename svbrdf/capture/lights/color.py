@@ -1,0 +1,132 @@
+"""True colour, from a grey patch or a 24-patch chart.
+
+The photos are recoloured before the maps are made, as if the light were white. The maps get their brightness after.
+"""
+
+import logging
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+import torch
+import torch.nn.functional as F
+from jaxtyping import Float
+from torch import Tensor
+
+from svbrdf.capture.frame.framing import Framing
+from svbrdf.capture.geometry import Array, rescaling, size_within, to_surface, transform
+from svbrdf.capture.read.series import Series
+from svbrdf.capture.read.texture import SIDE
+from svbrdf.capture.shots import CLIPPED
+from svbrdf.color import srgb_to_linear
+from svbrdf.errors import Option, UserError
+from svbrdf.material import Material, resize
+from svbrdf.metrics import shown
+
+logger = logging.getLogger(__name__)
+
+_USUAL_GREY, _PATCH = 0.18, 0.008
+"""A grey card's reflectance; and how far around a point it is read, as a share of the photo's longer side."""
+_METAL = 0.1
+
+
+@dataclass(frozen=True)
+class Calibration:
+    matrix: Float[Tensor, "3 3"]
+    """From the photos' colours to those under a white light."""
+    gain: float
+    """From those to reflectances, at `place`."""
+    place: Array
+    """In the first photo's pixels."""
+    grey: float | None = None
+    """The reflectance of a grey patch. None for a chart."""
+
+    @staticmethod
+    def of(to_reflectance: Float[Tensor, "3 3"], place: Array, grey: float | None = None) -> "Calibration":
+        gain = to_reflectance.sum(1).min().item()
+        return Calibration(to_reflectance / gain, gain, place, grey)
+
+    def recolor(self, photos: Float[Tensor, "n 3 h w"]) -> None:
+        """In place. A clipped value stays as it is."""
+        for photo in photos:
+            changed = torch.tensordot(self.matrix, photo.float(), dims=1).clamp_min(0)
+            photo.copy_(changed.where((photo < CLIPPED) | (photo > 1), photo))
+
+    def brightened(
+        self, material: Material, framing: Framing, photograph: Callable[[Material, Tensor], Tensor]
+    ) -> Material:
+        """`photograph(maps, points)` is what the recoloured photos would show of maps at those points."""
+        point = transform(np.linalg.inv(framing.homography), self.place)
+        x, y = transform(np.linalg.inv(to_surface(material.size)), point)
+        if self.grey and 0 <= x < material.size[1] - 0.5 and 0 <= y < material.size[0] - 0.5:
+            gain = self.grey / _patch(material.diffuse, x, y).clamp_min(1e-4)[:, None, None]
+        else:
+            patch = Material.uniform((1, 1), self.grey or 1.0, roughness=0.7)
+            seen = photograph(patch, torch.tensor([*point, 0]).float()[:, None, None])
+            gain = self.gain * seen.mean().cpu() / (self.grey or 1)
+        metal = (material.specular * gain).clamp_max(1)
+        specular = metal.where(material.specular.amax(0) > _METAL, material.specular)
+        return replace(material, diffuse=(material.diffuse * gain).clamp_max(1), specular=specular)
+
+
+def check_grey(grey: Sequence[float] | None) -> None:
+    if grey is not None and not (len(grey) in (2, 3) and all(map(math.isfinite, grey)) and 0.01 <= (*grey, 1)[2] <= 1):
+        raise UserError(Option("grey"), ": use X,Y in pixels, and perhaps a reflectance from 0.01 to 1")
+
+
+def calibrate(
+    series: Series, image: Float[Tensor, "3 h w"], to_image: Array, grey: Sequence[float] | None
+) -> Calibration | None:
+    """By `grey`; else by a chart in a photo of its own, or in `image`, to which `to_image` takes the first's pixels."""
+    if grey is not None:
+        for view in series.having("chart"):
+            series.leave_out(view, "the grey patch sets the colour")
+        return from_grey(image, to_image, grey)
+    for view in series.having("chart") + series.having("left out"):
+        if view.small.numel() and (found := _from_chart(view.small.float(), view.to_texture)):
+            series.roles[view] = "chart"
+            series.left_out.pop(view.name, None)
+            return found
+        if series.roles[view] == "chart":
+            series.leave_out(view, "no 24-patch chart was found in it")
+    return _from_chart(image, to_image)
+
+
+def from_grey(image: Float[Tensor, "3 h w"], to_image: Array, grey: Sequence[float]) -> Calibration:
+    place, reflectance = np.array(grey[:2]) - 0.5, (*grey, _USUAL_GREY)[2]
+    x, y = transform(to_image, place)
+    if not (-0.5 <= x <= image.shape[2] - 0.5 and -0.5 <= y <= image.shape[1] - 0.5):
+        raise UserError(Option("grey"), f": {grey[0]:g}, {grey[1]:g} is not within the first photo")
+    color = _patch(image, x, y)
+    if color.min() < 0.002 or CLIPPED <= color.max() <= 1:
+        raise UserError(Option("grey"), f": the patch at {grey[0]:g}, {grey[1]:g} is black or overexposed")
+    return Calibration.of(torch.diag(reflectance / color), place, reflectance)
+
+
+def _from_chart(image: Float[Tensor, "3 h w"], to_image: Array) -> Calibration | None:
+    """None where OpenCV finds no chart, or one whose patches no matrix takes to the true colours."""
+    small = resize(image, size_within(image.shape[1:], SIDE))
+    levels = 255 * shown(small / small.flatten(1).quantile(0.995, dim=1).clamp_min(1e-4)[:, None, None])
+    detector = cv2.mcc.CCheckerDetector.create()
+    if not detector.process(levels.flip(0).permute(1, 2, 0).byte().contiguous().numpy()):
+        return None
+    centres = np.reshape(detector.getBestColorChecker().getColorCharts(), (-1, 4, 2)).mean(1)
+    seen = torch.stack([_patch(small, x, y, 0.15 * math.dist(*centres[:2])) for x, y in centres])
+    true = srgb_to_linear(torch.tensor(detector.getRefColors()).float() / 255)
+    # The offset takes up the chart's own sheen. Dark patches count more, as they do to the eye.
+    weights = (seen.amax(1, keepdim=True) < CLIPPED) / (true.mean(1, keepdim=True) + 0.05).sqrt()
+    terms = F.pad(seen, (0, 1), value=1)
+    solution = torch.linalg.lstsq(terms * weights, true * weights).solution
+    if ((shown(terms @ solution) - shown(true)).abs().mean(1)).median() > 0.04:
+        return None
+    logger.info("Colour: corrected by the chart")
+    place = transform(np.linalg.inv(rescaling(image.shape[1:], small.shape[1:]) @ to_image), centres.mean(0))
+    return Calibration.of(solution[:3].T, place)
+
+
+def _patch(image: Float[Tensor, "3 h w"], x: float, y: float, reach: float | None = None) -> Float[Tensor, "3"]:
+    reach = max(1.5, reach or _PATCH * max(image.shape))
+    rows, columns = (slice(max(0, round(middle - reach)), round(middle + reach) + 1) for middle in (y, x))
+    return image[:, rows, columns].flatten(1).quantile(0.5, dim=1)

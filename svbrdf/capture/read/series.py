@@ -1,0 +1,58 @@
+"""The photos of one surface, and the role of each."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from svbrdf.capture.read.views import View
+from svbrdf.color import Encoding
+from svbrdf.errors import UserError
+from svbrdf.io.photos import read_photo
+from svbrdf.io.roles import Role
+from svbrdf.io.videos import MAX_ASPECT
+from svbrdf.progress import progress_bar
+
+_SMALLEST_SIDE = 16
+
+
+@dataclass
+class Series:
+    views: list[View]
+    roles: dict[View, Role] = field(default_factory=dict)
+    """Those that are told so far. A photo that has none in the end is an ordinary one."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """By name, why a photo is not fitted."""
+    unreadable: dict[Path, str] = field(default_factory=dict)
+
+    @property
+    def lit(self) -> list[View]:
+        """The photos under a lamp or a flash."""
+        return [view for view in self.views if self.roles.get(view, "lamp") in ("lamp", "flash")]
+
+    @property
+    def losses(self) -> dict[Path, str]:
+        """For each file that is of no use, a message that names it."""
+        return self.unreadable | {
+            view.path: f"{view.path}: {self.left_out[view.name]}" for view in self.having("left out")
+        }
+
+    def having(self, role: Role | None) -> list[View]:
+        return [view for view in self.views if self.roles.get(view) == role]
+
+    def leave_out(self, view: View, reason: str, role: Role = "left out") -> None:
+        self.roles[view], self.left_out[view.name] = role, reason
+
+
+def read_series(files: list[Path], encoding: Encoding | None, orientation: int | None = None) -> Series:
+    series, counts = Series([]), Counter(file.name for file in files)
+    for file in progress_bar(files, "Reading", unit="photo", leave=False, delay=1):
+        try:
+            photo = read_photo(file, encoding, orientation)
+            if min(photo.pixels.shape[1:]) < _SMALLEST_SIDE:
+                raise UserError(f"{file} is too small: a photo needs {_SMALLEST_SIDE} pixels a side")
+            if max(photo.pixels.shape[1:]) > MAX_ASPECT * min(photo.pixels.shape[1:]):
+                raise UserError(f"{file} is too narrow: one side may be {MAX_ASPECT} times the other")
+            series.views.append(View.of(photo, f"{file.parent.name}/" * (counts[file.name] > 1) + file.name))
+        except UserError as error:
+            series.unreadable[file] = str(error)
+    return series

@@ -4,7 +4,7 @@ import os
 
 import torch
 
-from svbrdf.errors import UserError
+from svbrdf.errors import Option, UserError
 
 
 def choose_device(name: str | torch.device = "auto") -> torch.device:
@@ -44,7 +44,8 @@ def check_memory(needed: float, purpose: str) -> None:
     if hasattr(os, "sysconf") and needed > (total := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")):
         raise UserError(
             f"out of memory: {purpose} needs at least {needed / 2**30:.0f} GiB, and this machine has "
-            f"{total / 2**30:.0f}; lower --size"
+            f"{total / 2**30:.0f}; lower ",
+            Option("size"),
         )
 
 

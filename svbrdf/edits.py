@@ -44,9 +44,11 @@ class Spec:
         if self.kind == "choice" and value not in self.choices:
             raise UserError(Option(name, value), f": use one of {', '.join(self.choices)}")
         if self.kind == "number" and not low <= value <= high:
-            raise UserError(Option(name, _word(value)), f": use a number from {low:g} to {high:g}")
+            raise UserError(Option(name, as_word(value)), f": use a number from {low:g} to {high:g}")
         if self.kind == "range" and not (len(value) == 2 and low <= value[0] <= value[1] <= high):
-            raise UserError(Option(name, _word(value)), f": use two numbers from {low:g} to {high:g}, the lower first")
+            raise UserError(
+                Option(name, as_word(value)), f": use two numbers from {low:g} to {high:g}, the lower first"
+            )
 
 
 def _edit(default: Any, label: str, help: str, **more: Any) -> Any:
@@ -118,9 +120,9 @@ class Edits:
         words = []
         for name, value in self.given().items():
             if name != "regions":
-                words += [str(Option(name))] + ([] if SPECS[name].kind == "switch" else [_word(value)])
+                words += [str(Option(name))] + ([] if SPECS[name].kind == "switch" else [as_word(value)])
         for region in self.regions:
-            given = [f"{name.replace('_', '-')}={_word(v)}" for name, v in region.given().items() if name != "mask"]
+            given = [f"{name.replace('_', '-')}={as_word(v)}" for name, v in region.given().items() if name != "mask"]
             words += ["--region", str(region.mask), " ".join(given)]
         return words
 
@@ -148,7 +150,8 @@ def _region(region: Edits | Mapping[str, Any]) -> Edits:
     return Edits(**values)
 
 
-def _word(value: Any) -> str:
+def as_word(value: Any) -> str:
+    """An option's value as the command line takes it."""
     if isinstance(value, tuple | list):
-        return ",".join(map(_word, value))
+        return ",".join(map(as_word, value))
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

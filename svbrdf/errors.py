@@ -2,7 +2,7 @@
 
 import errno
 import importlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from types import ModuleType
@@ -49,9 +49,12 @@ class Message(str):
     def __str__(self) -> str:
         return self
 
+    def join(self, messages: Iterable[str]) -> "Message":
+        return Message(*[part for message in messages for part in (self, message)][1:])
+
 
 class Advice(Message):
-    """A part of a message that the app leaves out where it has no control for the option."""
+    """A part of a message that the app leaves out, unless it names options that the app has controls for."""
 
 
 def worded(message: object, control: Callable[[Option], str | None]) -> str:
@@ -60,7 +63,8 @@ def worded(message: object, control: Callable[[Option], str | None]) -> str:
         return control(message) or str(message)
     if not isinstance(text := str(message), Message):
         return text
-    if isinstance(text, Advice) and not all(control(part) for part in text.parts if isinstance(part, Option)):
+    controls = [control(part) for part in text.parts if isinstance(part, Option)]
+    if isinstance(text, Advice) and not (controls and all(controls)):
         return ""
     return "".join(worded(part, control) for part in text.parts)
 

@@ -11,7 +11,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.edits import Edits
-from svbrdf.errors import UserError, as_user_errors, is_out_of_memory
+from svbrdf.errors import Option, UserError, as_user_errors, is_out_of_memory
 from svbrdf.export.targets import ExportResult, check_format
 from svbrdf.io.atomic import write_bytes
 from svbrdf.io.files import unique_names
@@ -144,7 +144,7 @@ class Finishing:
 
 def check_size(size: int | None) -> None:
     if size is not None and not SIZES[0] <= size <= SIZES[1]:
-        raise UserError(f"--size {size}: give a longer side from {SIZES[0]} to {SIZES[1]} pixels")
+        raise UserError(Option("size", size), f": give a longer side from {SIZES[0]} to {SIZES[1]} pixels")
 
 
 def export_formats(export: str | Iterable[str] | None) -> list[str]:
@@ -200,7 +200,7 @@ def _explained(make: Callable[[Job, Path], list[ExportResult]], job: Job, folder
     except Exception as error:
         if isinstance(error, UserError) or not is_out_of_memory(error):
             raise
-        raise UserError(f"out of memory on {folder.name}: lower --size") from error
+        raise UserError(f"out of memory on {folder.name}: lower ", Option("size")) from error
 
 
 def write_overview(out: Path, folders: Sequence[Path], *, command: str, inputs: Inputs) -> Path | None:

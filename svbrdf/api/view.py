@@ -4,15 +4,12 @@ import logging
 from pathlib import Path
 from typing import Any
 
+from svbrdf.api.edit import for_editing
 from svbrdf.errors import UserError
-from svbrdf.export.heights import LIBRARIES, stored_height
-from svbrdf.export.origin import is_authored
 from svbrdf.io.materials import NormalConvention, find_material
-from svbrdf.io.materials.notes import read_notes
 from svbrdf.io.outputs import OutputFile
 from svbrdf.material import Material, fit_size
-from svbrdf.viewer.editor import edit_command, edit_out
-from svbrdf.viewer.packing import write_viewer
+from svbrdf.viewer.editor import edit_command, edit_out, write_viewer
 
 logger = logging.getLogger(__name__)
 
@@ -41,25 +38,19 @@ def view(
         raise UserError(f"--max-size {max_size}: choose from 1 to {LARGEST_SIZE}; browsers cannot open more")
     details: dict[str, Any] = {}
     if isinstance(material, Material):
-        title, output = out.stem, OutputFile(out, command="view", overwrite=overwrite)
+        title, maps, output = out.stem, material, OutputFile(out, command="view", overwrite=overwrite)
     else:
         source = find_material(material, channel_order=channel_order)
         output = OutputFile(out, command="view", subject=material, inputs=source.files, overwrite=overwrite)
-        notes, stored = read_notes(source), source.read(normal_convention=normal_convention)
-        details = {
-            "height": stored_height(stored, source),
-            "has_height_map": stored.height is not None,
-            "expect_tiling": source.kind in LIBRARIES,
-            "width": notes.width_metres,
-            "authored": is_authored(stored, notes),
+        details = for_editing(source.read(normal_convention=normal_convention), source) | {
             "command": edit_command(material, out, normal_convention, channel_order),
             "result": edit_out(material, out) / source.name,
         }
-        title, material = source.name, stored.material
+        title, maps = source.name, details.pop("material")
 
-    size = fit_size(material.size, min(max_size, max(material.size)))
-    if size != material.size:
-        logger.info("Reduced from %d × %d to %d × %d; see --max-size", *material.size[::-1], *size[::-1])
+    size = fit_size(maps.size, min(max_size, max(maps.size)))
+    if size != maps.size:
+        logger.info("Reduced from %d × %d to %d × %d; see --max-size", *maps.size[::-1], *size[::-1])
     with output.writing() as page:
-        write_viewer(page, material, title, size, **details)
+        write_viewer(page, maps, title, size, **details)
     return out

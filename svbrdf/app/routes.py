@@ -15,8 +15,10 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from svbrdf.api.studio.exports import subfolders
+from svbrdf.api.studio.settings import Settings
 from svbrdf.api.studio.shelf import Gone
 from svbrdf.api.studio.studio import Studio
+from svbrdf.edits import SPECS
 from svbrdf.errors import UserError, as_user_errors
 from svbrdf.viewer.pages import fill_template
 
@@ -31,7 +33,7 @@ Endpoint = Callable[[Request], Awaitable[Response]]
 def routes(studio: Studio) -> list[BaseRoute]:
     for suffix, media_type in _TYPES.items():
         mimetypes.add_type(media_type, suffix)
-    page = fill_template("svbrdf.app", "app.html")
+    page = fill_template("svbrdf.app", "app.html", edits=SPECS, settings=Settings.model_json_schema()["properties"])
 
     async def upload(request: Request) -> Response:
         name, size = request.query_params.get("name", ""), _length(request)
@@ -43,8 +45,8 @@ def routes(studio: Studio) -> list[BaseRoute]:
             await run_in_threadpool(os.fsync, file.fileno())
         return _json(None)
 
-    async def add_mask(request: Request) -> Response:
-        await run_in_threadpool(studio.shelf.add_mask, png=await _body(request), **request.path_params)
+    async def attach(request: Request) -> Response:
+        await run_in_threadpool(studio.shelf.attach, content=await _body(request), **request.path_params)
         return _json(None)
 
     table: list[tuple[str, str, Endpoint]] = [
@@ -61,16 +63,18 @@ def routes(studio: Studio) -> list[BaseRoute]:
         ("POST", "/items/{id}/copy", _calling(studio.duplicate)),
         ("GET", "/items/{id}/thumbnail", _calling(studio.thumbnail, _jpeg)),
         ("GET", "/items/{id}/picture", _calling(studio.picture, _jpeg)),
-        ("PUT", "/items/{id}/masks/{name}", add_mask),
-        ("GET", "/items/{id}/masks/{name}", _calling(studio.shelf.mask, FileResponse)),
+        ("PUT", "/items/{id}/attachments/{name}", attach),
+        ("GET", "/items/{id}/attachments/{name}", _calling(studio.shelf.attachment, FileResponse)),
         ("POST", "/items/{id}/preview", _calling(studio.preview)),
+        ("POST", "/items/{id}/draft", _calling(studio.draft)),
         ("POST", "/items/{id}/command", _calling(studio.exports.command)),
-        ("POST", "/items/{id}/at-risk", _calling(studio.exports.at_risk)),
         ("POST", "/items/{id}/folder", _calling(studio.exports.to_folder)),
         ("POST", "/items/{id}/zip", _calling(studio.exports.to_zip)),
         ("GET", "/zips/{id}", _calling(studio.exports.zip_file, _download)),
         ("POST", "/folders", _calling(subfolders)),
-        ("GET", "/scans", _calling(studio.scans)),
+        ("GET", "/scans", _calling(studio.running_scans)),
+        ("GET", "/rigs", _calling(studio.scans.rigs)),
+        ("GET", "/items/{id}/rig", _calling(studio.scans.rig, FileResponse)),
         ("GET", "/jobs/{id}", _calling(studio.jobs.report)),
         ("DELETE", "/jobs/{id}", _calling(studio.jobs.cancel)),
     ]

@@ -48,7 +48,9 @@ def run_app(
 @contextmanager
 def _in_browser(address: str) -> Iterator[None]:
     """Other users can read the browser's command line, so it is given a private file that leads on to `address`."""
-    with tempfile.TemporaryDirectory(prefix="svbrdf-app-") as private:
+    # A browser that is a snap, as on Ubuntu, can read the home folder and not the temporary one.
+    place = Path.home() if Path.home().joinpath("snap").is_dir() else None
+    with tempfile.TemporaryDirectory(prefix="svbrdf-app-", dir=place) as private:
         page = Path(private, "open.html")
         page.write_text(
             f'<!doctype html><meta http-equiv="refresh" content="0;url={address}"><a href="{address}">Open svbrdf</a>'

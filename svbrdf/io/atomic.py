@@ -5,7 +5,7 @@ import tempfile
 import uuid
 from pathlib import Path
 
-from svbrdf.errors import UserError
+from svbrdf.errors import Message, Option, UserError
 
 PARTIAL_PREFIX = ".partial-"
 
@@ -37,8 +37,13 @@ def check_writable(folder: Path, option: str = "--out") -> None:
         nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists() or path.is_symlink())
         if nearest.exists() and not nearest.is_dir():
             what = "it" if nearest == folder else nearest
-            raise UserError(f"cannot write to {folder}: {what} is a file; choose another {option}")
+            raise UserError(f"cannot write to {folder}: {what} is a file; ", elsewhere(option))
         with tempfile.TemporaryFile(dir=nearest):
             pass
     except OSError as error:
-        raise UserError(f"cannot write to {folder}: {error.strerror}; choose another {option}") from error
+        raise UserError(f"cannot write to {folder}: {error.strerror}; ", elsewhere(option)) from error
+
+
+def elsewhere(option: str) -> Message:
+    """The way out of a refusal to write where `option` says."""
+    return Message("choose another ", Option(option.removeprefix("--")))

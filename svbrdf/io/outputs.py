@@ -25,8 +25,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from svbrdf.errors import Advice, Message, Option, UserError
-from svbrdf.io.atomic import check_writable, write_text
+from svbrdf.errors import Advice, Option, UserError
+from svbrdf.io.atomic import check_writable, elsewhere, write_text
 from svbrdf.io.documents import check_version, read_document
 from svbrdf.io.files import File
 from svbrdf.io.paths import Paths, as_paths
@@ -46,8 +46,8 @@ class WouldReplace(UserError):
         self.files = [folder / name for name in objections]
         first, *more = objections
         others = f", as would {', '.join(more)}" if more else ""
-        self.cause = f"{folder / first} {objections[first]}, and would be overwritten{others}"
-        super().__init__(self.cause, ": ", _elsewhere(option), Advice(", or give ", Option("overwrite")))
+        cause = f"{folder / first} {objections[first]}, and would be overwritten{others}"
+        super().__init__(cause, ": ", elsewhere(option), Advice(", or give ", Option("overwrite")))
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Inputs:
 
     def protect(self, target: Path, option: str) -> None:
         if target.exists() and (source := self._paths.get(_identity(target))):
-            raise UserError(f"the result would overwrite the input {source}; ", _elsewhere(option))
+            raise UserError(f"the result would overwrite the input {source}; ", elsewhere(option))
 
 
 class Output:
@@ -144,7 +144,7 @@ class Output:
         present = list(dict.fromkeys([*named, *inside]))
         for name in present:
             if name in named and (self.folder / name).is_dir():
-                raise UserError(f"cannot write {self.folder / name}: it is a folder; ", _elsewhere(self._option))
+                raise UserError(f"cannot write {self.folder / name}: it is a folder; ", elsewhere(self._option))
             for inputs in self._inputs:
                 inputs.protect(self.folder / name, self._option)
         objections = {name: why for name in present if (why := self._objection(name, record.get(name, [])))}
@@ -196,10 +196,6 @@ def written_by(file: Path) -> str | None:
             digest = _digest(file)
             return next((stamp.command for stamp in stamps if stamp.sha256 == digest), None)
     return None
-
-
-def _elsewhere(option: str) -> Message:
-    return Message("choose another ", Option(option.removeprefix("--")))
 
 
 def _is_early_prediction(folder: Path, photo: Path) -> bool:

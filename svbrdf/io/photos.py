@@ -11,7 +11,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.color import Encoding
-from svbrdf.errors import UserError
+from svbrdf.errors import Advice, UserError
 from svbrdf.io.files import File, unique_names, walk
 from svbrdf.io.images import png
 from svbrdf.io.images.decoding import read_header, read_raster
@@ -48,7 +48,8 @@ def read_photo(path: str | Path, encoding: Encoding | None = None, orientation: 
         crop = f"crop out a photo's {width} × {height} tile, or " if layout.photos else ""
         raise UserError(
             f"{path} is a strip, not a photo: its last four tiles are the maps of a material;"
-            f" {crop}give it as a material, as in `svbrdf test --data` or `svbrdf view`"
+            f" {crop}give it as a material",
+            Advice(", as in `svbrdf test --data` or `svbrdf view`"),
         )
     header = raster.header
     applied = max(header.orientation, header.turned)

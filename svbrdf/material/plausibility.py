@@ -5,6 +5,7 @@ import logging
 import torch
 
 from svbrdf.color import luminance, srgb_to_linear
+from svbrdf.errors import Message, Option
 from svbrdf.material.edits import LIFTED
 from svbrdf.material.maps import Material
 from svbrdf.material.metalness import to_metalness
@@ -31,9 +32,9 @@ def check_base_color(material: Material, name: object, *, authored: bool = False
         if share > _WORTH_A_WARNING:
             middle = lightness[outside].median().item()
             factor = 1 + (1.2 * limit - middle) / max(middle, LIFTED) if fault == "dark" else 0.95 * limit / middle
-            logger.warning(
-                "%s: %.0f%% of the base colour is too %s for engines, which expect sRGB %d to %d: "
-                "a --brightness of %.2g times the present one would mend most of it",
-                *(name, 100 * share, fault, *LEVELS, factor),
+            problem = f"{name}: {share:.0%} of the base colour is too {fault} for engines, which expect sRGB "
+            remedy = Message(
+                "a ", Option("brightness"), f" of {factor:.2g} times the present one would mend most of it"
             )
+            logger.warning(Message(problem, f"{LEVELS[0]} to {LEVELS[1]}: ", remedy))
     return shares

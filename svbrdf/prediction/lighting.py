@@ -3,6 +3,7 @@
 import logging
 from dataclasses import dataclass
 
+from svbrdf.errors import Message, Option
 from svbrdf.prediction.camera import flash_distance
 from svbrdf.prediction.predictor import Light, Predictor
 from svbrdf.prediction.reading import PhotoSet
@@ -51,7 +52,10 @@ def _tell_light(predictor: Predictor, read: PhotoSet) -> Light:
     if abs(odds) < _SURE:
         other = "daylight" if light == "flash" else "flash"
         log.warning(
-            "%s: the light is unclear, and was taken for %s. If it is not, give --light %s", read.files[0], light, other
+            Message(
+                f"{read.files[0]}: the light is unclear, and was taken for {light}. If it is not, give ",
+                Option("light", other),
+            )
         )
     return light
 

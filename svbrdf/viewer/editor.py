@@ -1,35 +1,47 @@
-"""What the viewer's page needs to preview `svbrdf edit`, and to show the command."""
+"""The one-file page of `svbrdf view`: the viewer, a few edits, and the command that makes them."""
 
-import base64
 import itertools
 import os
 import shlex
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from svbrdf.material import Material, resize, tilt_from_normal
-from svbrdf.material.metalness import to_metalness
-
-_GRID = 96
-"""Cells along each side: enough for a change that is broad."""
-_BLACK = 1e-6
+from svbrdf.edits import SPECS, Edits
+from svbrdf.io.atomic import write_text
+from svbrdf.material import Material
+from svbrdf.material.finishing import finish
+from svbrdf.viewer.packing import pack
+from svbrdf.viewer.pages import fill_template
 
 
-def pack_evening(before: Material, after: Material) -> dict[str, Any]:
-    """What evening out has changed, as the two float32 RGBA layers that static/edits.glsl reads.
+def write_viewer(
+    path: Path,
+    material: Material,
+    title: str,
+    size: tuple[int, int] | None = None,
+    *,
+    command: str | None = None,
+    result: Path | None = None,
+    **facts: Any,
+) -> None:
+    """One HTML file that needs no other, with the maps reduced to `size` (height, width) if it is given.
 
-    That is a small fraction of the size of a second set of maps.
+    `command` is from `edit_command`, and `result` is the folder that it will write. `facts` are for `finish`.
     """
-    rows, columns = grid = min(_GRID, before.size[0]), min(_GRID, before.size[1])
-    color_change = resize(after.diffuse - before.diffuse + after.specular - before.specular, grid)
-    log_gain = (1 + color_change / (resize(to_metalness(before)[0], grid) + _BLACK)).clamp_min(_BLACK).log()
-    roughness = resize(after.roughness - before.roughness, grid)
-    tilt = resize(tilt_from_normal(after.normal) - tilt_from_normal(before.normal), grid)
-    channels = torch.cat([log_gain, roughness, tilt, torch.zeros_like(tilt)])
-    values = channels.reshape(2, 4, rows, columns).permute(0, 2, 3, 1).numpy().astype("<f4")
-    return {"height": rows, "width": columns, "values": base64.b64encode(values.tobytes()).decode()}
+    reduced = material.resized(size or material.size)
+    shown, evened = (finish(reduced, edits=Edits(even=even), **facts) for even in (False, True))
+    page = fill_template(
+        "svbrdf.viewer",
+        "viewer.html",
+        title=title,
+        size=material.size,
+        width=shown.width_metres,
+        packed=pack(shown.material, authored=shown.authored, evened=evened.material),
+        command=command or edit_command(None, path),
+        result=result or edit_out(None, path) / title,
+        edits=SPECS,
+    )
+    write_text(path, page)
 
 
 def edit_out(material: str | Path | None, page: Path) -> Path:

@@ -1,7 +1,6 @@
-"""The WebGL viewer's Python side: packing a material for the browser, and the one-file page."""
+"""A material as the data that the viewer's shader reads."""
 
 import base64
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -9,112 +8,64 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.color import linear_to_srgb
-from svbrdf.edits import MAX_FACTOR, WIDTHS, Edits
-from svbrdf.io.atomic import write_text
 from svbrdf.io.images import encode_image
-from svbrdf.material import Material, resize, unit
-from svbrdf.material.edits import edit_pixels
-from svbrdf.material.finishing import finish
+from svbrdf.material import Material, resize, tilt_from_normal, unit
 from svbrdf.material.height import surface_height
+from svbrdf.material.metalness import to_metalness
 from svbrdf.material.seams import normals_wrap
-from svbrdf.viewer.editor import edit_command, edit_out, pack_evening
-from svbrdf.viewer.pages import fill_template
+
+_GRID = 96
+"""Cells along each side: enough for a change that is broad."""
+_BLACK = 1e-6
 
 
-def pack(material: Material, *heights: Float[Tensor, "1 h w"], authored: bool = False) -> dict[str, Any]:
-    """The maps as five 8-bit RGB PNGs in base64, which `texel` in static/maps.glsl decodes.
+def pack(material: Material, *, authored: bool = False, evened: Material | None = None) -> dict[str, Any]:
+    """The maps as 8-bit PNGs in base64, which `texel` in static/maps.glsl decodes. `authored` is for `to_metalness`.
 
     Browsers cut a 16-bit PNG to 8 bits, and one 8-bit step of a normal is wider than the highlight at the
     lowest roughness. So the first two layers hold the high and the low bytes of the normal (projected
     stereographically on to the unit disc) and the roughness. The next two are sRGB diffuse and specular.
-    The last has the height, by default that of the normals, and the height after `even_out` if that is given too.
+    The fifth has the height, that of the `evened` material, and the metalness. A sixth has any opacity.
     """
     material = material.to("cpu").to(torch.float32)
-    heights = heights or (surface_height(material.normal, periodic=normals_wrap(material.normal)),)
-    levels = torch.zeros_like(material.normal)
-    for channel, height in enumerate(heights):
-        levels[channel] = (height[0] - height.min()).cpu() / ((height.max() - height.min()).item() or 1)
-    layers = (
-        *_two_bytes(material.normal, material.roughness),
+    normal = unit(torch.cat([material.normal[:2], material.normal[2:].clamp_min(1e-6)]))
+    disc = normal[:2] / (1 + normal[2:])
+    fine = (torch.cat([(disc + 1) / 2, material.roughness]).clamp(0, 1) * 65535).round().int()
+    height = _height_levels(material)
+    layers = [
+        (fine >> 8) / 255,
+        (fine & 255) / 255,
         linear_to_srgb(material.diffuse.clamp(0, 1)),
         linear_to_srgb(material.specular.clamp(0, 1)),
-        levels,
-    )
+        torch.cat([height, _height_levels(evened) if evened else height, to_metalness(material, authored=authored)[1]]),
+    ]
+    layers += [material.extras["opacity"]] if "opacity" in material.extras else []
     return {
         "height": material.size[0],
         "width": material.size[1],
-        "authored": authored,
-        "layers": list(map(_encoded, layers)),
+        "hasOpacity": "opacity" in material.extras,
+        "layers": [base64.b64encode(encode_image(layer, ".png", 8)).decode() for layer in layers],
+        "evening": evened and _evening(material, evened),
     }
 
 
-def pack_for_shaping(
-    material: Material,
-    height: Float[Tensor, "1 h w"],
-    mask: Float[Tensor, "1 h w"] | None,
-    *,
-    extend: float,
-    wraps: bool,
-    authored: bool,
-) -> dict[str, Any]:
-    """`pack`, and three more layers with which the shader can make every edit of `shape`.
+def _height_levels(material: Material) -> Float[Tensor, "1 h w"]:
+    """From 0 to 1, as in height.png. Without a height, the normals give one."""
+    if (height := material.extras.get("height")) is None:
+        height = surface_height(material.normal, periodic=normals_wrap(material.normal))
+    return (height - height.min()) / ((height.max() - height.min()).item() or 1)
 
-    Two hold the coarse normals, and how fast a contrast above 1 changes the roughness. The last is the mask.
+
+def _evening(before: Material, after: Material) -> dict[str, Any]:
+    """What evening out has changed, as the two float32 RGBA layers that static/edits.glsl reads.
+
+    That is a small fraction of the size of a second set of maps.
     """
-    weight, step = torch.ones_like(height) if mask is None else mask, 0.05
-    coarse = edit_pixels(material, Edits(fine_relief=0), None, wraps=wraps, extended=extend).normal
-    contrasted = edit_pixels(material, Edits(roughness_contrast=1 + step), mask, wraps=wraps, extended=extend).roughness
-    rate = (contrasted - material.roughness) / (step * weight.clamp_min(1e-3))
-    packed = pack(material, height, authored=authored)
-    packed["layers"] += map(_encoded, (*_two_bytes(coarse, (rate + 1) / 2), weight))
-    return packed | {"meanRoughness": ((material.roughness * weight).sum() / (weight.sum() + 1e-9)).item()}
-
-
-def _two_bytes(normal: Float[Tensor, "3 h w"], third: Float[Tensor, "1 h w"]) -> tuple[Tensor, Tensor]:
-    normal = unit(torch.cat([normal[:2], normal[2:].clamp_min(1e-6)]))
-    disc = normal[:2] / (1 + normal[2:])
-    fine = (torch.cat([(disc + 1) / 2, third]).clamp(0, 1) * 65535).round().int()
-    return (fine >> 8) / 255, (fine & 255) / 255
-
-
-def _encoded(layer: Float[Tensor, "c h w"]) -> str:
-    return base64.b64encode(encode_image(layer, ".png", 8)).decode("ascii")
-
-
-def write_viewer(
-    path: str | Path,
-    material: Material,
-    title: str,
-    size: tuple[int, int] | None = None,
-    *,
-    height: Float[Tensor, "1 h w"] | None = None,
-    has_height_map: bool = False,
-    expect_tiling: bool = False,
-    width: float | None = None,
-    authored: bool = False,
-    command: str | None = None,
-    result: Path | None = None,
-) -> None:
-    """One HTML file that needs no other, with the maps resized to `size` (height, width) if it is given.
-
-    Without `has_height_map`, `height` only follows from the normals, and an edit works it out anew. `expect_tiling` is
-    that of `finish`, and `authored` that of `to_metalness`. `width` is in metres. `command` is from `edit_command`,
-    and `result` is the folder that it will write.
-    """
-    shown = material.resized(size or material.size).to("cpu").to(torch.float32)
-    height = finish(shown).height if height is None else resize(height, shown.size)
-    evened = finish(shown.with_extras(height=height), expect_tiling=expect_tiling, edits=Edits(even=True))
-    page = fill_template(
-        "svbrdf.viewer",
-        "viewer.html",
-        title=title,
-        size=material.size,
-        width=width,
-        packed=pack(shown, height, evened.height, authored=authored)
-        | {"evening": pack_evening(shown, evened.material)},
-        command=command or edit_command(None, Path(path)),
-        result=result or edit_out(None, Path(path)) / title,
-        max_factor=MAX_FACTOR,
-        widths=WIDTHS,
-    )
-    write_text(Path(path), page)
+    rows, columns = grid = min(_GRID, before.size[0]), min(_GRID, before.size[1])
+    color_change = resize(after.diffuse - before.diffuse + after.specular - before.specular, grid)
+    log_gain = (1 + color_change / (resize(to_metalness(before)[0], grid) + _BLACK)).clamp_min(_BLACK).log()
+    roughness = resize(after.roughness - before.roughness, grid)
+    tilt = resize(tilt_from_normal(after.normal) - tilt_from_normal(before.normal), grid)
+    channels = torch.cat([log_gain, roughness, tilt, torch.zeros_like(tilt)])
+    values = channels.reshape(2, 4, rows, columns).permute(0, 2, 3, 1).numpy().astype("<f4")
+    return {"height": rows, "width": columns, "values": base64.b64encode(values.tobytes()).decode()}

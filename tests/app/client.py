@@ -74,9 +74,13 @@ class Client:
         """The material's folder."""
         return Path(self.run(item, "folder", settings=settings or {}, out=str(out), **body)["folder"])
 
+    def at_risk(self, item, out, settings=None, **body):
+        """The files that a save asks about."""
+        return self.run(item, "folder", settings=settings or {}, out=str(out), **body)["at_risk"]
+
     def add_mask(self, item, content):
         name = f"{secrets.token_hex(8)}.png"
-        self.ask("PUT", f"items/{item['id']}/masks/{name}", content)
+        self.ask("PUT", f"items/{item['id']}/attachments/{name}", content)
         return name
 
     def change(self, item, **settings):

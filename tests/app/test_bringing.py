@@ -11,7 +11,7 @@ import torch
 
 import svbrdf
 from scripts.simulated_scans import lamp_photo, stony, sweep, write_video
-from svbrdf.api.studio import previews, sources
+from svbrdf.api.studio import scans, sources
 from svbrdf.io.photos import read_photo
 from svbrdf.progress import progress_bar
 from tests.app.client import Refused, endless, files_in, mask_png, png, run_line, zipped
@@ -45,15 +45,15 @@ def test_each_kind_of_source_is_told(app, photo, lamp_photos, make_material, tmp
             assert app.send("GET", f"items/{item['id']}/{picture}").content.startswith(b"\xff\xd8")
 
 
-def test_a_zip_of_photos_is_scanned_and_only_unknown_sides_are_asked_for(app, lamp_photos, monkeypatch):
+def test_a_zip_of_photos_is_scanned(app, lamp_photos, monkeypatch):
     numbered = {f"{index}.png": content for index, content in enumerate(lamp_photos.values())}
     lamps = {"dirs.lp": b"3\n0.png 1 0 1\n1.png 0 1 1\n2.png -1 0 1"}
-    for name, files, asks in [("clay", numbered | lamps, False), ("sand", numbered, True)]:
+    for name, files in [("clay", numbered | lamps), ("sand", numbered)]:
         members = {f"DCIM/{file}": content for file, content in files.items()} | {"__MACOSX/._0.png": b"x"}
         item = app.bring({f"{name}.zip": zipped(members)})
         assert (item["kind"], item["name"]) == ("scan", name)
         assert files_in(app.shelf / item["id"] / item["source"]) == files
-        assert app.run(item, "preview", settings={"setup": "lamp"})["facts"]["asks_direction"] == asks
+        assert app.run(item, "preview", settings={"setup": "lamp"})["facts"]["setup"] == "lamp"
     monkeypatch.setattr(sources, "MAX_BYTES", 10_000)
     bomb = zipped({"a.png": bytes(6000), "b.png": bytes(6000)})
     assert "a.zip is too much" in app.upload({"a.zip": bomb})["problems"][0]
@@ -62,15 +62,13 @@ def test_a_zip_of_photos_is_scanned_and_only_unknown_sides_are_asked_for(app, la
 def test_messages_speak_of_what_the_page_has(app, make_material, tmp_path):
     for name in ("ash", "oak"):
         svbrdf.write_material(tmp_path / "lib/woods" / name, make_material())
-    assert app.upload(files_in(tmp_path / "lib"))["problems"] == [
-        "woods holds 2 materials: ash, oak. Bring one at a time"
-    ]
+    assert app.upload(files_in(tmp_path / "lib"))["problems"] == ["woods holds 2 materials: ash, oak. Choose one"]
 
     item, out = app.bring(files_in(tmp_path / "lib/woods/oak")), tmp_path / "out"
     app.save(item, out, {"export": ["godot"]})
     job = app.ask("POST", f"items/{item['id']}/folder", {"settings": {}, "out": str(out)})["job"]
     (warning,) = app.follow(job)["warnings"]
-    assert "under Formats" in warning and "--" not in warning
+    assert "“Formats: godot”" in warning and "--" not in warning
 
     shade = torch.linspace(0, 1, 64) ** 6
     black = {f"coal/{side}.png": png(lamp_photo(stony(64), azimuth) * shade) for side, azimuth in SIDES.items()}
@@ -142,7 +140,7 @@ def test_a_scan_reports_progress_holds_up_no_photo_and_can_be_joined_and_cancell
             under_way.set()
             endless()
 
-    monkeypatch.setattr(previews, "scan", aligning)
+    monkeypatch.setattr(scans, "scan", aligning)
     path = f"items/{app.bring(lamp_photos)['id']}"
     for stop in ("jobs/{}", path):
         under_way.clear()

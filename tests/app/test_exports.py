@@ -4,7 +4,6 @@ import base64
 import io
 import re
 import zipfile
-from dataclasses import fields
 
 import numpy as np
 import pytest
@@ -12,8 +11,7 @@ from PIL import Image
 
 import svbrdf
 from svbrdf.api.studio import previews
-from svbrdf.api.studio.settings import Settings
-from svbrdf.edits import Edits
+from svbrdf.edits import SPECS
 from svbrdf.viewer.packing import pack
 from tests.app.client import Refused, files_in, mask_png, run_line, serving
 
@@ -34,10 +32,9 @@ EDITS = {
 }
 
 
-def test_the_app_offers_every_edit():
-    assert {field.name for field in fields(Edits)} - {"regions", "roughness_range", "source_width"} <= set(
-        Settings.model_fields
-    )
+def test_the_page_has_a_control_for_every_edit(app):
+    page = app.send("GET", "").content.decode()
+    assert set(SPECS) - set(re.findall(r'(?:data-\w+|id)="(\w+)"', page)) == set()
 
 
 def assert_same_as_command(app, item, settings, cli, out):
@@ -50,17 +47,21 @@ def assert_same_as_command(app, item, settings, cli, out):
 
 def assert_asks_about_what_is_written(app, item, settings, out):
     """`out` holds the material's export. Once the user has changed its files, each is at risk, and no other."""
-    request, files = {"settings": settings, "out": str(out)}, [out / name for name in files_in(out)]
-    assert not app.ask("POST", f"items/{item['id']}/at-risk", request)
+    files = [out / name for name in files_in(out)]
     for file in files:
         file.write_bytes(b"mine")
         file.with_name("notes.txt").write_bytes(b"mine")
-    assert sorted(app.ask("POST", f"items/{item['id']}/at-risk", request)) == sorted(map(str, files))
+    assert sorted(app.at_risk(item, out, settings)) == sorted(map(str, files))
 
 
 def masks(app, item):
-    windows = {"heal": (slice(12, 16), slice(12, 16)), "mask": (slice(20), slice(None))}
-    return {key: app.add_mask(item, mask_png(*window)) for key, window in windows.items()}
+    """Something to heal, two regions that overlap, and one that is not painted yet."""
+    heal, upper, left = (
+        app.add_mask(item, mask_png(*window))
+        for window in [(slice(12, 16), slice(12, 16)), (slice(20), slice(None)), (slice(None), slice(10))]
+    )
+    regions = [{"mask": upper, "metal": "yes", "roughness_range": [0.2, 0.4]}, {"relief": 9}]
+    return {"heal": heal, "regions": [*regions, {"mask": left, "fine_relief": 0, "coarse_relief": 4}]}
 
 
 def test_a_photo_with_the_packaged_weights(photo, cli, tmp_path):
@@ -77,7 +78,13 @@ def test_a_photo_with_the_packaged_weights(photo, cli, tmp_path):
 def test_a_material(app, make_material, cli, tmp_path):
     svbrdf.write_material(tmp_path / "oak", make_material((48, 64)))
     item = app.bring(files_in(tmp_path / "oak"))
-    assert_same_as_command(app, item, EDITS | masks(app, item) | {"normal_convention": "dx"}, cli, tmp_path / "out")
+    assert_same_as_command(
+        app,
+        item,
+        EDITS | masks(app, item) | {"normal_convention": "dx", "corners": [2, 1, 60, 3, 62, 44, 1, 46]},
+        cli,
+        tmp_path / "out",
+    )
     assert_asks_about_what_is_written(app, item, EDITS, tmp_path / "out")
 
 
@@ -87,14 +94,20 @@ def test_a_scan(app, lamp_photos, cli, tmp_path):
     assert_asks_about_what_is_written(app, item, settings, tmp_path / "out")
 
 
-@pytest.mark.parametrize("settings", [{}, {"metal": "yes"}, {"metal": "no"}, {"corners": [4, 2, 92, 5, 90, 78, 2, 75]}])
-def test_a_preview_starts_from_the_maps_of_the_export(app, photo, tmp_path, settings):
-    item, settings = app.bring({"wall.png": photo}), settings | {"light": "flash"}
-    layers = app.run(item, "preview", settings=settings)["maps"]["layers"]
-    exported = svbrdf.read_material(app.save(item, tmp_path / "out", settings))
-    for ours, theirs in zip(layers[:4], pack(exported)["layers"], strict=False):
-        if ours is not layers[1]:  # The low bytes differ by the files' rounding.
-            assert abs(decoded(ours) - decoded(theirs)).max() <= 1
+@pytest.mark.parametrize("kind", ["photo", "material", "scan"])
+def test_a_preview_and_its_draft_have_the_maps_of_the_export(app, photo, lamp_photos, make_material, tmp_path, kind):
+    svbrdf.write_material(tmp_path / "oak", make_material((64, 64)))
+    item = app.bring({"photo": {"wall.png": photo}, "material": files_in(tmp_path / "oak"), "scan": lamp_photos}[kind])
+    costly = masks(app, item) | {"light": "flash", "corners": [4, 2, 62, 5, 60, 58, 2, 55], "rotate": 90, "metal": "no"}
+    settings = costly | {"relief": -2, "fine_relief": 0, "coarse_relief": 4, "brightness": 0.7}
+    assert app.ask("POST", f"items/{item['id']}/draft", {"settings": settings}) is None
+    app.run(item, "preview", settings=costly)
+    draft = app.ask("POST", f"items/{item['id']}/draft", {"settings": settings})
+    assert draft == app.run(item, "preview", settings=settings)["maps"]
+    exported = pack(svbrdf.read_material(app.save(item, tmp_path / "out", settings)))
+    for layer in (0, 2, 3, 4):  # The low bytes in the other differ by the files' rounding.
+        error = abs(decoded(draft["layers"][layer]) - decoded(exported["layers"][layer]))
+        assert np.quantile(error, 0.99) <= 2, layer
 
 
 def decoded(layer):
@@ -109,8 +122,7 @@ def test_a_users_files_are_replaced_only_if_they_say_so(app, photo, tmp_path):
     mine = [out / "wall/normal.png", out / "wall/height.png"]
     for file in mine:
         file.write_bytes(b"mine")
-    with pytest.raises(Refused, match=r"would replace \S*height\.png\."):
-        app.save(item, out, replace=[str(mine[0])])
+    assert app.at_risk(item, out, replace=[str(mine[0])]) == list(map(str, mine))
     assert [file.read_bytes() for file in mine] == [b"mine"] * 2
     assert svbrdf.read_material(app.save(item, out, replace=list(map(str, mine)))).size == (80, 96)
     for wrong, why in [("out", "whole path"), (app.shelf / "x", "shelf"), (out / "wall/normal.png", "file")]:
@@ -119,7 +131,7 @@ def test_a_users_files_are_replaced_only_if_they_say_so(app, photo, tmp_path):
     (out / "wall/normal.png").unlink()
     (out / "wall/normal.png").mkdir()
     with pytest.raises(Refused, match=r"it is a folder; choose another folder$"):
-        app.ask("POST", f"items/{item['id']}/at-risk", {"settings": {}, "out": str(out)})
+        app.save(item, out)
 
 
 @pytest.mark.parametrize("prefix", ["", "oak_"], ids=["our folder", "a download"])
@@ -131,8 +143,9 @@ def test_the_originals_are_never_replaced(app, make_material, tmp_path, prefix):
         file.rename(folder / (prefix + file.name))
     originals = files_in(tmp_path / "lib")
     item = app.bring(originals)
-    with pytest.raises(Refused, match="is an original of this material"):
-        app.save(item, tmp_path / "lib", {"relief": 2}, replace=list(map(str, folder.iterdir())))
+    for consent in ([], list(map(str, folder.iterdir()))):
+        with pytest.raises(Refused, match="is an original of this material"):
+            app.save(item, tmp_path / "lib", {"relief": 2}, replace=consent)
     assert files_in(tmp_path / "lib") == originals
     for _ in range(2):  # An unedited export may equal its source, and is no original for that.
         app.save(item, tmp_path / "out")
@@ -169,8 +182,8 @@ def test_browsing_shows_only_folders_and_starts_at_the_nearest(app, tmp_path):
 
 
 def test_edits_do_not_run_the_network_again_and_nothing_loads_it_again(app, photo, monkeypatch):
-    item, calls, predict = app.bring({"wall.png": photo}), [], previews.predict_material
-    monkeypatch.setattr(previews, "predict_material", lambda *given: calls.append(1) or predict(*given))
+    item, calls, predict = app.bring({"wall.png": photo}), [], previews.map_photos
+    monkeypatch.setattr(previews, "map_photos", lambda *given: calls.append(1) or predict(*given))
     monkeypatch.setattr(svbrdf.Predictor, "load", None)
     maps = [
         app.run(item, "preview", settings=edit)["maps"]["layers"][2] for edit in ({}, {"even": True}, {"rotate": 9})

@@ -11,11 +11,12 @@ from types import SimpleNamespace
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
+import cv2
 import pytest
 import torch
 
 import svbrdf
-from svbrdf.api.studio import previews, shelf
+from svbrdf.api.studio import scans, shelf
 from svbrdf.app import server
 from svbrdf.io.masks import read_mask
 from tests.app.client import endless, files_in, run_line
@@ -24,6 +25,7 @@ from tests.viewer.canvas import rendered
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
+MAPS = "roughness", "normal", "height", "opacity", "diffuse", "specular"
 NAME = '<img src=x onerror=alert(1)> "é" &amp; $HOME'
 
 
@@ -174,62 +176,101 @@ def test_from_a_dropped_photo_to_a_zip(tab, app, photo, cli, tmp_path):
         assert max(svbrdf.read_material(tmp_path / "zip").size) == 256 and list(tmp_path.glob("zip/*/gltf/*.glb"))
 
 
-def test_sliders_need_no_server_and_show_what_is_exported(tab, app, make_material, tmp_path):
+def test_regions_have_their_own_edits_and_every_view_equals_the_export(tab, app, make_material, cli, tmp_path):
     material = make_material((60, 72))
     material.normal.copy_(material.normal.roll(30, 2).where(torch.arange(72) % 8 < 4, material.normal))
-    svbrdf.write_material(tmp_path / "oak", material)
-    edits = {"relief": 1.5, "fine_relief": 0.4, "coarse_relief": 1.6, "roughness": -0.1, "roughness_contrast": 1.5}
-    edits |= {"brightness": 1.3, "saturation": 0.3, "warmth": 0.6}
+    opacity = (torch.arange(72) < 64).float().expand(1, 60, 72)
+    dielectric = svbrdf.Material.from_metalness(material.normal, material.diffuse, material.roughness, 0 * opacity)
+    svbrdf.write_material(tmp_path / "oak", dielectric.with_extras(opacity=opacity))
     with tab(material.size) as page:
         pick(page, files_in(tmp_path / "oak"))
         settled(page, app)
-        page.keyboard.press("m")
+        before = picture(page)
+        for name, value in {"fine_relief": 0, "coarse_relief": 4, "brightness": 1.3, "roughness_range1": 0.7}.items():
+            type_into(page, f"[name={name}]", f"{value}\n")
+
+        page.click("#add-region")
         page.fill("#brush-size", "30")
-        paint(page, (0.2, 0.2), (0.7, 0.8))
-        page.click("#brush-done")
+        paint(page, (0.2, 0.2), (0.2, 0.8))
+        assert page.input_value("[name=brightness]") == "1" and page.is_hidden("[data-setting=tileable]")
+        page.check("[name=metal][value=yes]")
+        page.click("#add-region")  # This one by keyboard.
+        for key in ["Shift+ArrowRight"] * 9 + ["Shift+ArrowUp"] * 3 + ["Space"] + ["Shift+ArrowUp"] * 3 + ["Space"]:
+            page.keyboard.press(key)
+        page.keyboard.press("Escape")
         settled(page, app)
-        before, held = picture(page), []
+        unmoved = picture(page)
+        with page.expect_response("**/draft"):
+            drag(page, "#slide-relief", (0.62, 0.5), (0.1, 0.5), release=False)
+        while torch.equal(picture(page), unmoved):  # It shows before the slider is let go.
+            pass
+        page.mouse.up()
+        page.click("#whole-surface")
+        settings = settled(page, app)
+        assert page.input_value("[name=brightness]") == "1.3" and settings["roughness_range"] == [0, 0.7]
+        assert [(region["metal"], region["relief"] < 0) for region in settings["regions"]] == [("yes", 0), ("auto", 1)]
+        assert read_mask(app.studio.shelf.attachment(app.items()[0]["id"], settings["regions"][1]["mask"]))[0, 21, 47]
 
-        page.route("**/items/**", held.append)
-        for name, value in edits.items():
-            page.fill(f"#slide-{name}", str(value))
-        after = picture(page)
-        assert [route.request.method for route in held if "thumbnail" not in route.request.url] == ["PATCH"]
-        page.unroute("**/items/**")
-
+        views = {}
+        for mode in (
+            "basecolor",
+            "metalness",
+            "roughness",
+            "normal",
+            "height",
+            "opacity",
+            "diffuse",
+            "specular",
+            "lit",
+        ):
+            page.check(f".viewer [value={mode}]")
+            views[mode] = picture(page)
         page.keyboard.press("b")
-        assert settled(page, app).items() >= edits.items() and (picture(page) - before).abs().max() <= 1
+        assert settled(page, app) == settings and torch.equal(picture(page), before)
         page.keyboard.press("3")
         page.fill("#out", str(tmp_path / "out"))
-        page.click("#save")
-        expect(page.locator(".notice.good")).to_contain_text(str(tmp_path / "out/Material"))
+        page.check("[value=materialx]")
+        expect(page.locator("#command")).to_contain_text("materialx")
+        run_line(cli, page.text_content('#command[data-state="ready"]'))
         light, camera, intensity = page.text_content(".viewer-scene").split()[1::2]
+
+    folder = tmp_path / "out/Material"
+    files = {mode: folder / f"{mode}.png" for mode in MAPS}
+    files |= {
+        "basecolor": folder / "materialx/Material_basecolor.png",
+        "metalness": folder / "materialx/Material_metallic.png",
+    }
+    for mode, file in files.items():
+        stored = torch.from_numpy(cv2.imread(file, cv2.IMREAD_COLOR_RGB)).permute(2, 0, 1)
+        assert (views[mode] - stored).abs().max() <= 2, mode
+    assert views["metalness"][:, 15:45, 10:18].min() == 255 and views["metalness"][:, :, 36:].max() == 0
     scene = *([float(x) for x in place.split(",")] for place in (light, camera)), float(intensity)
-    error = (after - rendered(svbrdf.read_material(tmp_path / "out/Material"), scene)).abs()
-    assert (after - before).abs().mean() > 3 and error.mean() < 0.6 and error.max() < 5
+    error = (views["lit"] - rendered(svbrdf.read_material(folder), scene)).abs()[:, :, :64]
+    assert error.mean() < 0.6 and views["lit"][:, :, 64:].unique().numel() == 2  # The board shows through.
 
 
 def test_a_scan_is_cancelled_tried_again_and_kept(tab, app, lamp_photos, monkeypatch):
     with tab() as page:
         with monkeypatch.context() as patch:
-            patch.setattr(previews, "scan", endless)
+            patch.setattr(scans, "scan", endless)
             pick(page, lamp_photos | {"zz.png": b"hello"})
             page.locator(".activity", has_text="Scanning").get_by_text("Cancel").click()
             expect(page.locator("#no-preview")).to_contain_text("Cancelled")
             page.reload()
             expect(page.locator("#no-preview")).to_contain_text("Cancelled")
         page.get_by_text("Try again").click()
-        expect(page.locator("#used .used")).to_have_text(["left.png", "right.png", "top.png"])
+        expect(page.locator("#files-title")).to_have_text("3 photos used")
 
-        monkeypatch.setattr(previews, "scan", None)
-        app.studio._previews._unedited["scan"] = previews.Recent(1)  # as after a restart
+        monkeypatch.setattr(scans, "scan", None)
+        for cache in (app.studio._previews._unedited, app.studio._previews._laid_out):
+            cache.cache_clear()  # as after a restart
         page.reload()
         expect(page.locator("#used .left-out")).to_contain_text("zz.png")
         assert "lamp" in page.text_content("#detected") and "Hold the lamp" in page.text_content("#advice")
         assert "--" not in page.text_content("#scan") and str(app.shelf) not in page.text_content("#used")
         assert page.is_hidden("#dial")  # The names give the sides.
 
-        monkeypatch.setattr(previews, "scan", endless)
+        monkeypatch.setattr(scans, "scan", endless)
         pick(page, {f"slow_{name}": content for name, content in lamp_photos.items()})
         expect(page.locator("#cards small")).to_have_text(["Scanning…", ""])
         page.locator("#cards button").last.click()
@@ -304,7 +345,7 @@ def test_a_stroke_is_undone_cancelled_and_saved_whenever_the_app_answers(tab, ap
     item = app.bring({"wall.png": photo})
 
     def painted_rows():
-        mask = read_mask(app.studio.shelf.mask(item["id"], settled(page, app)["heal"]))[0]
+        mask = read_mask(app.studio.shelf.attachment(item["id"], settled(page, app)["heal"]))[0]
         return [y for y in (0.2, 0.4, 0.6, 0.8) if mask[int(80 * y), 48]]
 
     with tab() as page:
@@ -313,11 +354,11 @@ def test_a_stroke_is_undone_cancelled_and_saved_whenever_the_app_answers(tab, ap
         page.click("[data-brush=heal]")
         assert page.locator(".viewer form").evaluate("(rail) => rail.scrollWidth <= rail.clientWidth")
         held = []
-        page.route("**/masks/*", held.append)
-        with page.expect_request("**/masks/*"):
+        page.route("**/attachments/*", held.append)
+        with page.expect_request("**/attachments/*"):
             paint(page, (0.4, 0.2), (0.6, 0.2))
         page.keyboard.press("Control+z")
-        page.unroute("**/masks/*")
+        page.unroute("**/attachments/*")
         assert settled(page, app).items() >= {"brightness": 2, "heal": None}.items()
         page.keyboard.press("Control+y")
 

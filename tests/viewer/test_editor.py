@@ -57,7 +57,8 @@ def test_the_command_gives_the_picture(browser, make_material, tmp_path):  # noq
             assert CliRunner().invoke(edit.command, shlex.split(shown_command(page))[2:]).exit_code == 0
             (folder,) = (tmp_path / "edited").glob("[!.]*")
             edited = find_material(folder).read()
-            assert_levels(picture, rendered(edited.material, shown_scene(page)), within=3)
+            # The page keeps the stored metalness, which evening out moves a little in a half-metal.
+            assert_levels(picture, rendered(edited.material, shown_scene(page)), within=6 if "even" in edits else 3)
         page.check("[value=height]")
         assert_levels(pixels(page)[:1], 255 * edited.height, within=2)
         page.check("[value=lit]")

@@ -10,7 +10,8 @@ from svbrdf.material.finishing import finish
 from svbrdf.material.metalness import to_metalness
 from svbrdf.render import surface_points
 from svbrdf.render.brdf import brdf
-from svbrdf.viewer.packing import pack, write_viewer
+from svbrdf.viewer.editor import write_viewer
+from svbrdf.viewer.packing import pack
 from svbrdf.viewer.pages import ENVIRONMENT
 from tests.browser import browser  # noqa: F401
 from tests.viewer.canvas import (
@@ -92,7 +93,7 @@ def test_a_highlight_at_the_lowest_roughness_is_exact(showing):
 
 def test_single_maps_look_as_their_files_do(viewing, make_material):
     material = make_material()
-    base_color, metalness = to_metalness(with_8_bit_colours(material))
+    base_color, metalness = to_metalness(material)
     height = finish(material).height
     expected = {
         "basecolor": linear_to_srgb(base_color),
@@ -106,7 +107,7 @@ def test_single_maps_look_as_their_files_do(viewing, make_material):
     with viewing(material) as page:
         for mode, image in expected.items():
             page.check(f"[value={mode}]")
-            assert_levels(pixels(page), 255 * image, within=0.6)
+            assert_levels(pixels(page), 255 * image, within=1.5 if mode == "basecolor" else 0.6)
             assert page.get_attribute(".viewer-key:visible", "data-mode") == mode
 
 

@@ -1,8 +1,7 @@
 """Running a material's command, into a folder of the user's or into a zip."""
 
-import hashlib
+import filecmp
 import os
-import re
 import shutil
 import threading
 import zipfile
@@ -12,11 +11,11 @@ from typing import Any
 
 from svbrdf.api.studio.commands import Command
 from svbrdf.api.studio.jobs import Jobs
-from svbrdf.api.studio.replacing import files_at_risk
 from svbrdf.api.studio.settings import Values, read_settings
 from svbrdf.api.studio.shelf import SOURCES, Shelf
 from svbrdf.errors import UserError
 from svbrdf.io.files import is_hidden
+from svbrdf.io.outputs import WouldReplace, written_by
 from svbrdf.prediction.predictor import Predictor
 
 _ZIPS_KEPT = 3
@@ -34,22 +33,25 @@ class Exports:
     def command(self, id: str, settings: Values, out: str) -> dict[str, str]:
         return {"command": self._command(id, settings).line(self._out(out))}
 
-    def at_risk(self, id: str, settings: Values, out: str) -> list[str]:
-        """The user's files that `to_folder` would replace."""
-        files = files_at_risk(self._command(id, settings), self._out(out), self._shelf.folder(id) / SOURCES)
-        return list(map(str, files))
+    def to_folder(self, id: str, settings: Values, out: str, replace: Sequence[Path] = ()) -> dict[str, str]:
+        """The job's result is the "folder", or else the user's files that are "at_risk".
 
-    def to_folder(self, id: str, settings: Values, out: str, replace: Sequence[str] = ()) -> dict[str, str]:
-        """`replace` is what the user agreed to of `at_risk`. The job's result is the "folder", and the "replaced"."""
-        folder = self._out(out)
+        To go on, the page asks the user, and comes again with those files as `replace`.
+        """
+        folder, command = self._out(out), self._command(id, settings)
+        item, target = self._shelf.read(id), folder / command.options["name"]
 
         def work() -> dict[str, Any]:
-            replaced = self.at_risk(id, settings, out)
-            if unasked := [file for file in replaced if file not in replace]:
-                raise UserError(f"Nothing was saved, since it would replace {', '.join(unasked)}. Please save again.")
-            made = self._command(id, settings, overwrite=bool(replaced)).run(folder, self._predictor)
+            # New maps beside those of a download would change how its folder is read.
+            beside = [target / name for name in item.files if item.kind == "material" and not written_by(target / name)]
+            self._protect_originals(id, [*replace, *beside])
+            try:
+                made = command.run(folder, self._predictor, overwrite=replace)
+            except WouldReplace as refusal:
+                self._protect_originals(id, refusal.files)
+                return {"at_risk": list(map(str, refusal.files))}
             self._shelf.remember_out(folder)
-            return {"folder": str(made), "replaced": replaced}
+            return {"folder": str(made)}
 
         return {"job": self._jobs.start(work, self._queue)}
 
@@ -70,8 +72,7 @@ class Exports:
     def _zipped(self, id: str, command: Command) -> str:
         out = self._shelf.new_scratch()
         try:
-            folder = command.run(out, self._predictor)
-            _settle_guids(folder / "unity", id)
+            folder = command.run(out, self._predictor, **({} if command.name == "scan" else {"guid_seed": id}))
             path = self._shelf.new_scratch() / f"{folder.name}.zip"
             with zipfile.ZipFile(path, "w") as archive:
                 for file in sorted(folder.rglob("*")):
@@ -84,10 +85,19 @@ class Exports:
             shutil.rmtree(self._zips.pop(0).parent, ignore_errors=True)
         return path.parent.name
 
-    def _command(self, id: str, settings: Values, overwrite: bool = False) -> Command:
+    def _command(self, id: str, settings: Values) -> Command:
         item = self._shelf.read(id)
         network = {} if item.kind == "material" else self._network
-        return Command.of(self._shelf, item, read_settings(settings), overwrite=overwrite, **network)
+        return Command.of(self._shelf, item, read_settings(settings), **network)
+
+    def _protect_originals(self, id: str, files: Sequence[Path]) -> None:
+        """A browser does not say where a file came from, so an original is known by its copy on the shelf."""
+        copies = [copy for copy in (self._shelf.folder(id) / SOURCES).rglob("*") if copy.is_file()]
+        for file in filter(Path.is_file, files):
+            if any(filecmp.cmp(file, copy, shallow=False) for copy in copies):
+                raise UserError(
+                    f"{file} is an original of this material: choose another folder, or rename the material"
+                )
 
     def _out(self, out: str) -> Path:
         if not (folder := Path(out.strip()).expanduser()).is_absolute():
@@ -95,18 +105,6 @@ class Exports:
         if folder.resolve().is_relative_to(self._shelf.root):
             raise UserError(f"{folder} is part of the app's shelf: choose another folder")
         return folder
-
-
-def _settle_guids(folder: Path, id: str) -> None:
-    """Unity finds a texture by its GUID, so each zip of a material must give the same ones.
-
-    The command takes them from the earlier export in its folder, and a zip has none.
-    """
-    for meta in folder.glob("*.meta"):
-        (old,) = re.findall(rb"^guid: (\w+)", meta.read_bytes(), re.MULTILINE)
-        new = hashlib.sha256(f"{id} {meta.name}".encode()).hexdigest()[:32].encode()
-        for file in (meta, *folder.glob("*.mat")):
-            file.write_bytes(file.read_bytes().replace(old, new))
 
 
 def subfolders(path: str) -> dict[str, Any]:

@@ -1,9 +1,9 @@
 """What the user has chosen for one material. Each field is the command-line option of the same name."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from svbrdf.api.batches import check_size, export_formats
 from svbrdf.api.predict import PredictOptions
@@ -12,66 +12,92 @@ from svbrdf.errors import UserError
 from svbrdf.io.materials import NormalConvention
 
 Kind = Literal["photo", "scan", "material"]
-MaskName = Annotated[str, Field(pattern=r"^[0-9a-f]{16}\.png$")]
 Values = Mapping[str, Any]
 Model = TypeVar("Model", bound=BaseModel)
+MaskName = Annotated[str, Field(pattern=r"^[0-9a-f]{16}\.png$")]
+RigName = Annotated[str, Field(pattern=r"^[0-9a-f]{16}\.lp$")]
 
 FRAMING: dict[Kind, set[str]] = {
-    "photo": {"corners", "square", "light", "light_from"},
-    "scan": {"corners", "square", "setup", "light_from"},
-    "material": {"square", "normal_convention"},
+    "photo": {"corners", "square", "light", "light_from", "grey"},
+    "scan": {"corners", "square", "setup", "light_from", "grey", "role", "ball", "lamps"},
+    "material": {"corners", "square", "normal_convention"},
 }
 """For each kind of source, the settings that come before any edit."""
-REBUILDING = {"tileable", "even", "rotate", "extend", "heal", "mask"}
-"""The edits that a preview is made anew for. The viewer's shader makes the others."""
-PREVIEWED = {kind: names | REBUILDING | ({"metal"} if kind == "photo" else set()) for kind, names in FRAMING.items()}
-"""All that a preview depends on. The network is told whether a photo shows metal."""
+_COSTLY = {"tileable", *(name for name, spec in SPECS.items() if spec.costly)}
+REBUILDING = {kind: names | _COSTLY | ({"metal"} if kind == "photo" else set()) for kind, names in FRAMING.items()}
+"""With the regions' masks, the settings that take long to change. The network is told whether a photo shows metal."""
+UNSEEN = {"size", "export", "width", "source_width"}
+"""The settings that change no preview."""
+MAX_REGIONS = 12
+
+_TYPES: dict[str, Any] = {
+    "number": float,
+    "switch": bool,
+    "choice": str,
+    "range": tuple[float, float],
+    "mask": MaskName,
+}
 
 
-class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+def _model_of_edits(name: str, edits: Iterable[str]) -> Any:
+    fields: dict[str, Any] = {}
+    for edit in edits:
+        spec, annotation = SPECS[edit], _TYPES[SPECS[edit].kind]
+        fields[edit] = annotation | None if spec.default is None else annotation, Field(spec.default, title=spec.label)
+    return create_model(name, __config__=ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False), **fields)
 
-    corners: list[float] | None = None
-    square: bool = False
-    light: Literal["auto", "flash", "daylight"] = "auto"
-    light_from: float | None = None
-    setup: Literal["auto", "phone", "lamp"] = "auto"
-    normal_convention: NormalConvention = "auto"
 
-    relief: float = 1.0
-    fine_relief: float = 1.0
-    coarse_relief: float = 1.0
-    roughness: float = 0.0
-    roughness_contrast: float = 1.0
-    brightness: float = 1.0
-    saturation: float = 1.0
-    warmth: float = 0.0
-    metal: Literal["auto", "no", "yes"] = "auto"
-    even: bool = False
-    rotate: float = 0.0
-    tileable: bool = False
-    extend: float = 1.0
-    heal: MaskName | None = None
-    mask: MaskName | None = None
+Region = _model_of_edits("Region", ["mask", *(name for name, spec in SPECS.items() if spec.in_region)])
+_Edits = _model_of_edits("Edits", (name for name in SPECS if name != "regions"))
 
-    width: float | None = None
-    size: int | None = None
-    export: list[str] = []
+
+class Settings(_Edits):  # type: ignore[misc, valid-type]
+    """The edits, and these. A field's title is the name of its control, on the page and in messages."""
+
+    corners: Annotated[tuple[float, ...], Field(min_length=8, max_length=8)] | None = Field(None, title="Crop")
+    square: bool = Field(False, title="Square")
+    light: Literal["auto", "flash", "daylight"] = Field("auto", title="Light")
+    light_from: float | None = Field(None, title="Where the light came from")
+    grey: tuple[float, float] | tuple[float, float, float] | None = Field(None, title="Grey patch")
+    setup: Literal["auto", "phone", "lamp", "flatbed"] = Field("auto", title="Set-up")
+    role: tuple[Annotated[str, Field(pattern="=")], ...] = Field((), title="Role")
+    ball: tuple[float, float, float] | None = Field(None, title="Mirror ball")
+    lamps: RigName | None = Field(None, title="Saved rig")
+    normal_convention: NormalConvention = Field("auto", title="Normals")
+
+    tileable: bool = Field(False, title="Make it tile")
+    regions: tuple[Region, ...] = Field((), title="Regions", max_length=MAX_REGIONS)  # type: ignore[valid-type]
+    size: int | None = Field(None, title="Longer side")
+    export: tuple[str, ...] = Field((), title="Formats")
 
     @property
     def edits(self) -> Edits:
-        return Edits(**self.model_dump(include=set(SPECS)))
+        """With the masks' names. A region counts once it is painted."""
+        values = self.model_dump(include=set(SPECS))
+        return Edits(**values | {"regions": [region for region in values["regions"] if region["mask"]]})
+
+    @property
+    def attachments(self) -> set[str]:
+        """The names of the masks and the rig."""
+        return {self.heal, self.mask, self.lamps, *(region.mask for region in self.edits.regions)} - {None}
+
+    def only(self, names: set[str], **more: Any) -> "Settings":
+        """With defaults for the rest, as the key of a step that depends on no other."""
+        return Settings(**self.model_dump(include=names) | more)
+
+    def basis(self, kind: Kind) -> "Settings":
+        return self.only(REBUILDING[kind], regions=[{"mask": region.mask} for region in self.edits.regions])
 
     def options(self, kind: Kind) -> dict[str, Any]:
-        """Those that differ from their defaults, and that the command for `kind` takes."""
-        return self.model_dump(exclude_defaults=True, exclude=set().union(*FRAMING.values()) - FRAMING[kind])
+        """Those beside the edits that differ from their defaults, and that the command for `kind` takes."""
+        return self.model_dump(exclude_defaults=True, include=FRAMING[kind] | {"tileable", "size", "export"})
 
 
 def read_settings(values: Any) -> Settings:
     """Refuses what the commands would refuse."""
     settings = validated(Settings, values)
     PredictOptions(corners=settings.corners, light_from=settings.light_from)
-    Edits(**settings.model_dump(include=set(SPECS)))
+    settings.edits  # noqa: B018 (making them checks them)
     check_size(settings.size)
     export_formats(settings.export)
     return settings

@@ -26,10 +26,14 @@ from svbrdf.errors import UserError
 from svbrdf.io.atomic import check_writable, write_bytes, write_text
 from svbrdf.io.documents import read_document
 from svbrdf.io.files import File
+from svbrdf.io.lamp_positions import read_lamp_positions
 from svbrdf.io.masks import read_mask
 
-VERSION = 1
-DOCUMENT, SOURCES, MASKS, THUMBNAIL = "item.json", "sources", "masks", "thumbnail.jpg"
+VERSION = 2
+"""Version 2 only adds settings, so a material of version 1 is read with their defaults."""
+DOCUMENT, SOURCES, THUMBNAIL = "item.json", "sources", "thumbnail.jpg"
+ATTACHMENTS = {".png": "masks", ".lp": "rigs"}
+"""The folders of the files that settings refer to."""
 SCRATCH, PREFERENCES = ".svbrdf-scratch", "preferences.json"
 LONGEST_NAME = 100
 ID = re.compile("[0-9a-f]{12}")
@@ -79,7 +83,7 @@ class Shelf:
         path = self.folder(id) / DOCUMENT
         document = read_document(File(path), VERSION)
         try:
-            item = validated(Item, document | {"id": id})
+            item = validated(Item, document | {"id": id, "version": VERSION})
             read_settings(item.settings)
         except UserError as error:
             raise UserError(f"{path}: {error}") from error
@@ -130,9 +134,8 @@ class Shelf:
         with self.lock:
             item = self.read(id)
             merged = read_settings(item.settings.model_dump() | dict(settings or {}))
-            for mask in {merged.heal, merged.mask} - {item.settings.heal, item.settings.mask}:
-                if mask:
-                    self.mask(id, mask)
+            for attached in merged.attachments - item.settings.attachments:
+                self.attachment(id, attached)
             item = validated(Item, dict(item) | {"name": item.name if name is None else name, "settings": merged})
             write_text(self.folder(id) / DOCUMENT, item.model_dump_json(indent=2))
         return item
@@ -149,21 +152,24 @@ class Shelf:
             gone = self.folder(id).rename(self._scratch / id)
         shutil.rmtree(gone)
 
-    def add_mask(self, id: str, name: str, png: bytes) -> None:
-        """A mask is never replaced, so a command that was copied earlier still finds its own."""
-        read_settings({"mask": name})
+    def attach(self, id: str, name: str, content: bytes) -> None:
+        """A mask or a rig. It is never replaced, so a command that was copied earlier still finds its own."""
+        path = self._attachment_path(id, name)
         with tempfile.TemporaryDirectory(dir=self._scratch) as trial:
-            write_bytes(Path(trial, name), png)
-            read_mask(Path(trial, name))
+            write_bytes(Path(trial, name), content)
+            (read_mask if path.suffix == ".png" else read_lamp_positions)(Path(trial, name))
         with self.lock:
-            if not (path := self.folder(id) / MASKS / name).exists():
-                write_bytes(path, png)
+            if not self._attachment_path(id, name).exists():
+                write_bytes(path, content)
 
-    def mask(self, id: str, name: str) -> Path:
-        read_settings({"mask": name})
-        if not (path := self.folder(id) / MASKS / name).is_file():
-            raise UserError("The painted mask is missing: undo, or clear the brush and paint again.")
+    def attachment(self, id: str, name: str) -> Path:
+        if not (path := self._attachment_path(id, name)).is_file():
+            raise UserError("A painted mask or the saved rig is missing: undo, or clear it and make it again.")
         return path
+
+    def _attachment_path(self, id: str, name: str) -> Path:
+        read_settings({"lamps" if name.endswith(".lp") else "mask": name})
+        return self.folder(id) / ATTACHMENTS[Path(name).suffix] / name
 
     def write_thumbnail(self, id: str, jpeg: bytes) -> None:
         with self.lock:

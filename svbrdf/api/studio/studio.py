@@ -11,14 +11,16 @@ from svbrdf.api.studio import sources
 from svbrdf.api.studio.exports import Exports
 from svbrdf.api.studio.jobs import Jobs
 from svbrdf.api.studio.previews import SIDES, Previews
-from svbrdf.api.studio.settings import FRAMING, PREVIEWED, Settings, Values, read_settings
+from svbrdf.api.studio.settings import FRAMING, MAX_REGIONS, REBUILDING, UNSEEN, Region, Settings, Values, read_settings
 from svbrdf.api.studio.shelf import THUMBNAIL, Shelf
 from svbrdf.api.studio.uploads import Brought, Uploads
 from svbrdf.api.studio.wording import plain
 from svbrdf.errors import UserError
 from svbrdf.prediction.predictor import Predictor
+from svbrdf.viewer.packing import pack
 
 _PICTURE_SIDE = 3072
+ROLES = ()
 
 
 class Studio:
@@ -28,6 +30,7 @@ class Studio:
         predictor.tell_light(torch.full((1, 3, 64, 64), 0.2))
         self.jobs = Jobs(self.reword)
         self._previews = Previews(self.shelf, predictor)
+        self.scans = self._previews.scans
         self._queues = {kind: threading.Lock() for kind in FRAMING}
         self.uploads = Uploads(self.shelf, self._previews)
         network = {"model": model and Path(model).absolute(), "device": device != "auto" and device}
@@ -38,7 +41,7 @@ class Studio:
         self.jobs.close()
         self.exports.close()
 
-    def reword(self, message: str) -> str:
+    def reword(self, message: object) -> str:
         return plain(message, self.shelf.root)
 
     def bring(self, paths: Sequence[Path]) -> list[str]:
@@ -55,9 +58,12 @@ class Studio:
             "out": self.shelf.last_out,
             "defaults": Settings().model_dump(),
             "framing": {kind: sorted(names) for kind, names in FRAMING.items()},
-            "previewed": {kind: sorted(names) for kind, names in PREVIEWED.items()},
+            "rebuilding": {kind: sorted(names) for kind, names in REBUILDING.items()},
+            "previewed": sorted(Settings.model_fields.keys() - UNSEEN),
+            "region": Region().model_dump(),
+            "roles": ROLES,
             "sides": SIDES,
-            "limits": {"bytes": sources.MAX_BYTES, "files": sources.MAX_FILES},
+            "limits": {"bytes": sources.MAX_BYTES, "files": sources.MAX_FILES, "regions": MAX_REGIONS},
         }
 
     def item(self, id: str) -> dict[str, Any]:
@@ -88,11 +94,15 @@ class Studio:
             raise UserError(f"a preview's side is one of {SIDES}, not {side}")
         # A scan takes minutes, so it goes on when the page leaves it, and the page finds it again by this key.
         # One that is on the shelf is only read, like a material, and need not wait for another.
-        scans = item.kind == "scan" and not self._previews.is_scanned(item, chosen, side)
+        scans = self._previews.needs_scan(item, chosen, side)
         key = f"{id} {side} {chosen.model_dump_json()}" if scans else ""
         queue = self._queues["material" if item.kind == "scan" and not scans else item.kind]
         return {"job": self.jobs.start(lambda: self._previews.make(item, chosen, side), queue, key)}
 
-    def scans(self) -> dict[str, dict[str, Any]]:
+    def draft(self, id: str, settings: Values) -> dict[str, Any] | None:
+        finished = self._previews.draft(self.shelf.read(id), read_settings(settings))
+        return finished and pack(finished.material, authored=finished.authored)
+
+    def running_scans(self) -> dict[str, dict[str, Any]]:
         """The progress of those that are under way, by their material's id."""
         return {key.split()[0]: progress for key, progress in self.jobs.running().items()}

@@ -9,7 +9,8 @@ from typing import Any
 
 from svbrdf.api.studio import example, sources
 from svbrdf.api.studio.previews import Previews
-from svbrdf.api.studio.shelf import LONGEST_NAME, MASKS, SOURCES, THUMBNAIL, Item, Shelf
+from svbrdf.api.studio.settings import Settings
+from svbrdf.api.studio.shelf import ATTACHMENTS, LONGEST_NAME, SOURCES, THUMBNAIL, Item, Shelf
 from svbrdf.api.studio.wording import plain
 from svbrdf.errors import UserError, as_user_errors
 from svbrdf.io.atomic import write_bytes
@@ -55,7 +56,7 @@ class Uploads:
                         item = self._continuing(earlier, item, scratch)
                     items.append(self._shelf.place(scratch, item).model_dump())
             except UserError as error:
-                problems.append(plain(str(error), self._shelf.root))
+                problems.append(plain(error, self._shelf.root))
             finally:
                 shutil.rmtree(scratch, ignore_errors=True)
         self.drop(upload)
@@ -79,7 +80,7 @@ class Uploads:
         for path in group:
             path.rename(scratch / SOURCES / path.name)
         source = sources.identify(scratch / SOURCES, leading)
-        pixels = self._previews.pictures.get(scratch.name, lambda: source.first).pixels
+        self._previews.pictures, pixels = {scratch.name: source.first}, source.first.pixels
         write_bytes(scratch / THUMBNAIL, sources.jpeg(pixels, TILE))
         return Item(
             id=scratch.name,
@@ -99,15 +100,15 @@ class Uploads:
         return given.files
 
     def _continuing(self, earlier: Item, item: Item, scratch: Path) -> Item:
-        """Corners, masks and the light's direction refer to the first photo, which only an `.lp` file can displace.
+        """What is drawn over the first photo stays, unless an `.lp` file has displaced that.
 
-        A relief that was turned over is turned back: the new photos measure which way it goes.
+        A rig lacks the new photos' lamps. A relief that was turned over is turned back: they measure which way it goes.
         """
-        same_first, masks = item.files[0] == earlier.files[0], self._shelf.folder(earlier.id) / MASKS
-        lost = [] if same_first else ["corners", "heal", "mask"]
-        lost += [] if same_first and earlier.kind == item.kind else ["light_from"]
-        if same_first and masks.exists():
-            shutil.copytree(masks, scratch / MASKS)
+        same_first, lost = item.files[0] == earlier.files[0], {"lamps"}
+        lost |= set() if same_first else {"corners", "heal", "mask", "regions", "grey", "ball"}
+        lost |= set() if same_first and earlier.kind == item.kind else {"light_from"}
+        if (masks := self._shelf.folder(earlier.id) / ATTACHMENTS[".png"]).exists():
+            shutil.copytree(masks, scratch / masks.name)
         stem = re.sub(r" \(\d+ photos\)( \d+)?$", "", earlier.name)[: LONGEST_NAME - 13]
-        settings = earlier.settings.model_copy(update=dict.fromkeys(lost) | {"relief": abs(earlier.settings.relief)})
+        settings = earlier.settings.only(Settings.model_fields.keys() - lost, relief=abs(earlier.settings.relief))
         return item.model_copy(update={"name": f"{stem} ({len(item.files)} photos)", "settings": settings})

@@ -1,45 +1,61 @@
-// Sliders, choices and boxes, each tied to one setting by its data attribute. parseNumber comes from editor.js.
-import { $, all, element, showValue } from "./dom.js";
+// Sliders, choices and boxes, each tied to one setting by its data attribute. parseNumber and METRES come from editor.js.
+import { $, all, showValue } from "./dom.js";
 import { notify } from "./messages.js";
-import { adjust, app, commit, pick, state, update, watch } from "./store.js";
+import { adjust, app, commit, pick, setting, state, update, valueOf, watch } from "./store.js";
 
-const numbers = (text) => text.split(",").map(Number);
+const limitsOf = ({ dataset }) => dataset.limits.split(",").map(Number);
 
 for (const row of all("[data-slider]")) {
-  const { slider: name, label } = row.dataset;
-  const [[min, max, step], [lowest, highest]] = [row.dataset.range, row.dataset.limits].map(numbers);
-  const slider = element("input", { type: "range", id: `slide-${name}`, min, max, step });
-  const field = element("input", { type: "text", className: "number", name, ariaLabel: `${label}, as a number` });
-  row.append(element("label", { textContent: label, htmlFor: slider.id }), slider, field);
-  slider.oninput = () => adjust({ [name]: slider.valueAsNumber });
+  const { slider: name, end } = row.dataset, [label, slider, field] = row.children, limits = limitsOf(row);
+  // With an `end`, the slider sets that end of a range, and pushes the other along.
+  const range = (value) => (valueOf(name) ?? limits).map((each) => [Math.max, Math.min][end](each, value)).with(end, value);
+  const change = (value) => setting(name, end ? range(value) : value), current = () => (end ? valueOf(name)?.[end] : valueOf(name));
+  const reset = () => commit(setting(name, app.defaults[name]));
+  slider.oninput = () => adjust(change(slider.valueAsNumber));
   slider.onchange = () => commit();
-  slider.ondblclick = () => commit(pick(app.defaults, [name]));
+  slider.ondblclick = reset;
   field.onchange = () => {
     const value = parseNumber(field.value, {});
-    if (value >= lowest && value <= highest) commit({ [name]: value });
-    else notify(`${label}: give a number from ${lowest} to ${highest}.`, "error");
-    showValue(field, state.settings[name]);
+    if (!field.value.trim()) reset();
+    else if (value >= limits[0] && value <= limits[1]) commit(change(value));
+    else notify(`${label.textContent}: give a number from ${limits.join(" to ")}.`, "error");
+    showValue(field, current() ?? "");
   };
   let shown = null;
-  watch(({ settings }) => {
+  watch(() => {
     // Otherwise a preview that arrives would wipe what is being typed.
-    if (shown !== settings[name]) showValue(field, (slider.value = shown = settings[name]));
-    row.classList.toggle("changed", shown !== app.defaults[name]);
+    if (shown === (shown = current())) return;
+    showValue(field, shown ?? "");
+    slider.value = shown ?? limits[end];
+    row.classList.toggle("changed", valueOf(name) !== app.defaults[name]);
   });
 }
 
-for (const row of all("[data-choice]")) {
-  const { choice: name, label } = row.dataset, isNumber = typeof app.defaults[name] === "number";
-  const options = row.dataset.options.split(",").map((option) => {
-    const [value, textContent] = option.split(":");
-    const input = element("input", { type: "radio", name, value });
-    // The commands refuse a direction for a flash.
-    const also = ["flash", "phone"].includes(value) ? { light_from: null } : {};
-    input.onchange = () => commit({ [name]: isNumber ? Number(value) : value, ...also });
-    watch(({ settings }) => (input.checked = String(settings[name]) === value));
-    return element("label", {}, input, element("span", { textContent }));
-  });
-  row.append(label, element("span", { className: "choice", role: "radiogroup", ariaLabel: label }, ...options));
+for (const input of all("[data-choice] input")) {
+  const { name, value } = input, isNumber = typeof app.defaults[name] === "number";
+  // The commands refuse a direction for a flash.
+  const also = ["flash", "phone"].includes(value) ? { light_from: null } : {};
+  input.onchange = () => commit({ ...setting(name, isNumber ? Number(value) : value), ...also });
+  watch(() => (input.checked = String(valueOf(name)) === value));
+}
+
+for (const field of all("[data-length]")) {
+  const name = field.dataset.length, [lowest, highest] = limitsOf(field);
+  field.onchange = () => {
+    const metres = field.value.trim() ? parseNumber(field.value, METRES) : null;
+    // Each of the two widths follows from the other.
+    if (metres === null) commit({ [name]: null });
+    else if (metres >= lowest && metres <= highest) commit({ width: null, source_width: null, [name]: metres });
+    else notify("Give a width such as 0.5 m, 50 cm or 20 in.", "error");
+    showValue(field, field.defaultValue);
+  };
+  let shown;
+  watch(({ settings }) => shown !== (shown = settings[name]) && showValue(field, shown ? `${shown} m` : ""));
+}
+
+for (const button of all("[data-unset]")) {
+  button.onclick = () => commit({ [button.dataset.unset]: null });
+  watch(({ settings }) => (button.disabled = settings[button.dataset.unset] === null));
 }
 
 for (const box of all("[data-setting]")) {
@@ -52,9 +68,11 @@ $("[data-setting=tileable]").addEventListener("change", ({ target }) => {
 });
 $("#sharp").onchange = ({ target }) => update({ sharp: target.checked });
 $("#before").onclick = () => update({ before: !state.before });
-$("#reset").onclick = () =>
-  commit({ ...app.defaults, ...pick(state.settings, [...app.framing[state.item.kind], "width", "size", "export"]) });
-watch(({ before }) => {
+$("#reset").onclick = () => commit({ ...pick(app.defaults, app.previewed), ...pick(state.settings, app.framing[state.item.kind]) });
+watch(({ before, settings, facts }) => {
+  const kept = facts.kept?.map((share) => `${Math.round(100 * share)}%`);
+  $("#kept").hidden = !kept || !settings.tileable;
+  $("#kept").textContent = kept ? `The tile spans ${kept[0]} of the width and ${kept[1]} of the height.` : "";
   $("#before").ariaPressed = before;
   $("#badge").hidden = !before;
 });

@@ -1,9 +1,8 @@
 // The source picture, and the four corners over it with their loupe. clamp comes from viewer.js.
-import { $, all, onDrag, placeAt, placeIn } from "./dom.js";
+import { $, ARROWS, all, onDrag, placeAt, placeIn } from "./dom.js";
 import { adjust, commit, state, watch } from "./store.js";
 
 const MAGNIFICATION = 4;
-const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const photo = $("#photo"), picture = $("#picture"), loupe = $("#loupe"), handles = all(".corner");
 
 const sides = () => state.item.size.toReversed();
@@ -74,7 +73,6 @@ handles.forEach((handle, index) => {
   };
   handle.onkeyup = (event) => ARROWS[event.key] && release();
 });
-$("#whole").onclick = () => commit({ corners: null });
 
 watch(({ item, settings, facts }) => {
   if (!item) return;
@@ -84,10 +82,9 @@ watch(({ item, settings, facts }) => {
     picture.src = address;
   }
   photo.style.setProperty("--aspect", item.size[1] / item.size[0]);
-  const points = corners().map(share), square = facts.corners ?? (item.kind === "material" && centreSquare());
+  const points = corners().map(share), square = facts.corners ?? (item.kind === "material" && !settings.corners && centreSquare());
   const kept = settings.square && square ? pairs(square).map(share) : points;
   handles.forEach((handle, index) => placeAt(handle, points[index]));
   $("#outline polygon").setAttribute("points", points.join(" "));
   $("#outline path").setAttribute("d", `M0,0H1V1H0Z M${kept.join(" ")}Z`);
-  $("#whole").disabled = !settings.corners;
 });

@@ -4,18 +4,19 @@ import { redo, state, undo, update } from "./store.js";
 
 /** Chooses the next of one of the viewer's choices. */
 function cycle(name) {
-  const options = all(`.viewer [name=${name}]`);
+  const options = all(`.viewer [name=${name}]:enabled`);
   options[(options.findIndex((option) => option.checked) + 1) % options.length].click();
 }
 
 const OTHERS = {
   "v": () => cycle("mode"),
   "s": () => cycle("shape"),
+  "m": () => $(state.region === null ? "#add-region" : "[data-brush=mask]").click(),
   "f2": () => $("#name").select(),
   "g": () => $(".viewer [name=tile]").click(),
   "[": () => $("#brush-size").stepDown(),
   "]": () => $("#brush-size").stepUp(),
-  "escape": () => update({ brush: null }),
+  "escape": () => update({ brush: null, marking: null }),
 };
 
 addEventListener("keydown", (event) => {
@@ -31,7 +32,7 @@ addEventListener("keydown", (event) => {
   } else if (target.matches("#name, [type=text], select") && !(isChord && target.matches(".number, select"))) return;
   if (!action || $("dialog[open]") || !(state.item || key === "o")) return;
   event.preventDefault();
-  if (control?.dataset.brush) update({ step: "finish" });
+  if (!isChord && ["h", "m"].includes(key)) update({ step: "finish" });
   action();
 });
 $("#undo").onclick = undo;

@@ -15,7 +15,7 @@ export async function ask(method, path, body, options = {}) {
   if (!response || response.status === 403) {
     throw new Unreachable("The app does not answer. Start `svbrdf app` again, and open the address that it prints.");
   }
-  if (response.ok) return response.headers.get("content-type") === "image/png" ? response.blob() : response.json();
+  if (response.ok) return response.headers.get("content-type") === "application/json" ? response.json() : response.blob();
   if (response.status === 410) throw new Gone((await response.json()).error);
   throw new Error(response.status === 400 ? (await response.json()).error : "A fault in svbrdf: its terminal has the details.");
 }

@@ -12,7 +12,9 @@ export const state = {
   item: null,
   settings: app.defaults, // as shown, even in the middle of a drag
   step: "bring",
-  brush: null, // "heal" or "mask"
+  region: null, // the index of the one whose edits are on show, or null for the whole
+  brush: null, // "heal", or "mask" for that of the region above
+  marking: null, // "ball" or "grey", while a click on the picture is awaited
   before: false,
   sharp: false,
   facts: {}, // of the last preview
@@ -20,7 +22,7 @@ export const state = {
 };
 
 const listeners = [];
-const unsaved = new Map(); // for each material's id, what has changed: its `name`, `settings` and new `masks`
+const unsaved = new Map(); // for each material's id, what has changed: its `name`, `settings` and new `attachments`
 let settled = state.settings; // after the last finished change
 let past = [], future = []; // of steps: the settings that one changed, `before` and `after` it
 let nudging = null; // while arrow keys work one control; it holds the one `step` that they make
@@ -34,6 +36,8 @@ const differing = (some, others) => Object.keys(some).filter((name) => !same(som
 
 export function update(changes = {}) {
   Object.assign(state, changes);
+  if (!state.settings.regions[state.region]) state.region = null; // as after an undo
+  if (state.brush === "mask" && state.region === null && !state.settings.mask) state.brush = null;
   $("#undo").disabled = !past.length;
   $("#redo").disabled = !future.length;
   for (const listener of listeners) listener(state);
@@ -43,7 +47,16 @@ export function update(changes = {}) {
 export function open(item, step = item?.kind === "material" ? "finish" : "frame") {
   [past, future] = JSON.parse(sessionStorage.getItem(`steps ${item?.id}`)) ?? [[], []];
   settled = { ...(item?.settings ?? app.defaults), ...unsaved.get(item?.id)?.settings };
-  update({ item, settings: settled, step: item ? step : "bring", brush: null, before: false, facts: {} });
+  update({ item, settings: settled, step: item ? step : "bring", region: null, brush: null, marking: null, before: false, facts: {} });
+}
+
+/** A setting, as the chosen region has it if regions have such a setting. */
+export const valueOf = (name) => (name in app.region ? (state.settings.regions[state.region] ?? state.settings) : state.settings)[name];
+
+/** The changes that give a setting this value, for `adjust` or `commit`: see `valueOf`. */
+export function setting(name, value) {
+  const { region, settings: { regions } } = state;
+  return region !== null && name in app.region ? { regions: regions.with(region, { ...regions[region], [name]: value }) } : { [name]: value };
 }
 
 /** Show a change that is still under way. */
@@ -51,8 +64,8 @@ export function adjust(changes) {
   update({ settings: { ...state.settings, ...changes }, before: false });
 }
 
-/** Make one step of the history, and save it. `masks` are new ones that it refers to: by name, a PNG to come. */
-export function commit(changes = {}, masks = {}) {
+/** Make one step of the history, and save it. `attachments` are new masks or rigs that it refers to: by name, a Blob to come. */
+export function commit(changes = {}, attachments = {}) {
   if (!state.item) return;
   const settings = { ...state.settings, ...changes }, names = differing(settings, settled);
   if (names.length) {
@@ -62,9 +75,10 @@ export function commit(changes = {}, masks = {}) {
     if (differing(step.after, step.before).length) past.push(step);
     future = [];
   }
-  settle(settings, masks);
+  settle(settings, attachments);
 }
 
+export const attachmentName = (suffix) => crypto.randomUUID().replaceAll("-", "").slice(-16) + suffix;
 export const undo = () => travel(past, future);
 export const redo = () => travel(future, past);
 export const isFailing = () => Boolean(complaint);
@@ -80,10 +94,10 @@ function travel(from, to) {
   settle({ ...settled, ...pick(before, names) });
 }
 
-function settle(settings, masks = {}) {
+function settle(settings, attachments = {}) {
   const changed = differing(settings, settled);
   settled = settings;
-  if (changed.length) save({ settings: pick(settings, changed), masks });
+  if (changed.length) save({ settings: pick(settings, changed), attachments });
   update({ settings, before: false });
   sessionStorage.setItem(`steps ${state.item.id}`, JSON.stringify([past.slice(-STEPS_KEPT), future]));
 }
@@ -96,7 +110,7 @@ export function rename(name) {
 /** Only what changed is sent, so this tab never undoes the work of another. */
 function save(change) {
   const earlier = unsaved.get(state.item.id), merged = (part) => ({ ...earlier?.[part], ...change[part] });
-  unsaved.set(state.item.id, { ...earlier, ...change, settings: merged("settings"), masks: merged("masks") });
+  unsaved.set(state.item.id, { ...earlier, ...change, settings: merged("settings"), attachments: merged("attachments") });
   $("#saved").textContent = "Saving…";
   flush();
 }
@@ -114,9 +128,9 @@ async function send() {
   let failed = false;
   for (const [id, change] of [...unsaved]) {
     try {
-      for (const [name, png] of Object.entries(change.masks)) {
-        await ask("PUT", `items/${id}/masks/${name}`, await png);
-        delete unsaved.get(id)?.masks[name];
+      for (const [name, blob] of Object.entries(change.attachments)) {
+        await ask("PUT", `items/${id}/attachments/${name}`, await blob);
+        delete unsaved.get(id)?.attachments[name];
       }
       await patch(id, change);
       if (unsaved.get(id) === change) unsaved.delete(id);
@@ -156,9 +170,9 @@ addEventListener("keydown", ({ key }) => {
 }, true);
 for (const type of ["pointerdown", "focusout"]) addEventListener(type, () => (nudging = null), true);
 
-// Settings can still be sent as the page goes, but not a mask, nor anything to an app that does not answer.
+// Settings can still be sent as the page goes, but not a file, nor anything to an app that does not answer.
 addEventListener("beforeunload", (event) => {
-  if ([...unsaved.values()].some(({ masks }) => Object.keys(masks).length || complaint)) event.preventDefault();
+  if ([...unsaved.values()].some(({ attachments }) => Object.keys(attachments).length || complaint)) event.preventDefault();
 });
 addEventListener("pagehide", () => {
   for (const [id, change] of unsaved) patch(id, change);

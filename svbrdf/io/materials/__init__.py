@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 
 from svbrdf.color import Encoding
-from svbrdf.errors import UserError
+from svbrdf.errors import Advice, Message, UserError
 from svbrdf.io.materials.folders import material_files, write_material
 from svbrdf.io.materials.search import Found, find_materials, list_names
 from svbrdf.io.materials.sources import MaterialSource, NormalConvention, StoredMaterial
@@ -34,12 +34,12 @@ def find_material(path: str | Path, *, channel_order: str | None = None) -> Mate
         return own[0]
     if len(found.sources) > 1:
         raise UserError(
-            f"{path} holds {len(found.sources)} materials: {list_names(found.sources)}."
-            f" Choose one, as in '{path}#{found.sources[0].name}'"
+            f"{path} holds {len(found.sources)} materials: {list_names(found.sources)}. Choose one",
+            Advice(f", as in '{path}#{found.sources[0].name}'"),
         )
     if not found.sources:
         raise UserError(
-            "\n".join(found.problems[:5])
+            Message("\n").join(found.problems[:5])
             or f"{path} holds no material: give a material folder, a library download or a strip"
         )
     for problem in found.problems:

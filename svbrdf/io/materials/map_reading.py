@@ -7,7 +7,7 @@ from typing import Literal
 from torch import Tensor
 
 from svbrdf.color import Encoding, luminance
-from svbrdf.errors import UserError
+from svbrdf.errors import Message, Option, UserError
 from svbrdf.io.files import File
 from svbrdf.io.images.decoding import read_header, read_raster
 from svbrdf.io.images.rasters import Raster
@@ -159,5 +159,6 @@ def _convention(chosen: MapSet, normal: Tensor, asked: NormalConvention, y_up: b
     # These names promise +Y up, so only clear evidence overrules them.
     if evidence > -2 * CLEAR_EVIDENCE:
         return "gl", "the format"
-    logger.warning("%s is read with +Y down, as its curl says; --normal-convention gl keeps it as it is", name.file)
+    keep = Option("normal_convention", "gl")
+    logger.warning(Message(f"{name.file} is read with +Y down, as its curl says; ", keep, " keeps it as it is"))
     return "dx", "its curl"

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from svbrdf.errors import UserError
+from svbrdf.errors import Advice, Message, Option, UserError
 from svbrdf.io.files import File, is_hidden, member_parts, natural_order, real_path, unique_names, walk, zip_members
 from svbrdf.io.images.decoding import read_header
 from svbrdf.io.images.headers import CAMERA_SUFFIXES
@@ -236,7 +236,9 @@ def _add_set(names: list[MapName], chosen: MapSet, name: str, found: Found) -> N
     if missing := chosen.missing + ["specular"] * (ours and "specular" not in chosen.maps):
         first, has = names[0].file, ", ".join(name.file.name for name in names)
         folder = str(first).removesuffix(first.name) or "./"
-        found.problems.append(f"{folder} has no {' or '.join(missing)} map to go with {has}{_advice(names, chosen)}")
+        found.problems.append(
+            Message(f"{folder} has no {' or '.join(missing)} map to go with {has}", _advice(names, chosen))
+        )
         return
     used = chosen.files
     for other in names:
@@ -261,11 +263,13 @@ def _advice(names: list[MapName], chosen: MapSet) -> str:
     """Which file may hold the missing roughness, and how to say so."""
     if chosen.unplaced:
         files, several = " or ".join(file.name for file in chosen.unplaced[:4]), len(chosen.unplaced) > 1
-        return (
+        order = Advice("; or give ", Option("channel_order"), ", such as ORM, to edit, export, inspect, render or view")
+        return Message(
             f". The name of {files} does not tell what it holds. If it is a packed map, end its name in _ORM"
             " (G roughness, B metalness, as in glTF), _RMA (R roughness, G metalness), _MRA (R metalness,"
-            " G roughness) or _MaskMap (R metalness, A smoothness)"
-        ) + ("" if several else "; or give --channel-order, such as ORM, to edit, export, inspect, render or view")
+            " G roughness) or _MaskMap (R metalness, A smoothness)",
+            "" if several else order,
+        )
     for name in names if "roughness" in chosen.missing else ():
         if name.word == "s":
             return f". If {name.file.name} is smoothness and not specular, end its name in _Gloss"

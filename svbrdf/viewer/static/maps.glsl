@@ -1,12 +1,12 @@
 #version 300 es
-// The first part of the viewer's shader: reading the layers that viewer.py packs.
+// The first part of the viewer's shader: reading the layers that packing.py packs.
 precision highp float;
 precision highp int;
 precision highp sampler2DArray;
 
 uniform sampler2DArray maps;
 
-const float PI = 3.14159265358979;
+const float PI = 3.14159265358979, F0 = 0.04;
 
 struct Material {
   vec3 normal;
@@ -14,8 +14,14 @@ struct Material {
   float roughness;
   vec3 specular;
   vec2 height;  // in 0..1: as it is, and evened out
-  vec4 guide;  // of pack_for_shaping: the coarse slopes, the rate of roughness with contrast, and the mask
+  float metalness;
+  float opacity;
 };
+
+// The last line of to_metalness, in svbrdf/material/metalness.py.
+vec3 baseColor(Material m) {
+  return clamp((1.0 + m.metalness) * m.diffuse + m.metalness * (m.specular - F0 * (1.0 - m.metalness)), 0.0, 1.0);
+}
 
 vec3 srgbToLinear(vec3 c) {
   return mix(pow((c + 0.055) / 1.055, vec3(2.4)), c / 12.92, lessThanEqual(c, vec3(0.04045)));
@@ -25,40 +31,23 @@ vec3 linearToSrgb(vec3 c) {
   return mix(1.055 * pow(c, vec3(1.0 / 2.4)) - 0.055, c * 12.92, lessThanEqual(c, vec3(0.0031308)));
 }
 
-vec3 twoBytes(ivec2 at, int layer) {
-  return (256.0 * texelFetch(maps, ivec3(at, layer), 0).rgb + texelFetch(maps, ivec3(at, layer + 1), 0).rgb) / 257.0;
-}
-
-vec3 normalOf(vec2 stored) {
-  vec2 disc = 2.0 * stored - 1.0;
-  return normalize(vec3(2.0 * disc, 1.0 - dot(disc, disc)));
-}
-
-vec2 tiltOf(vec3 normal) { return normal.xy / max(normal.z, 0.01); }
+vec3 layer(ivec2 at, int index) { return texelFetch(maps, ivec3(at, index), 0).rgb; }
 
 Material texel(ivec2 at, bool repeats) {
-  ivec2 size = textureSize(maps, 0).xy;
-  at = repeats ? (at + size) % size : clamp(at, ivec2(0), size - 1);
-  vec3 fine = twoBytes(at, 0);
-  vec4 guide = vec4(0.0, 0.0, 0.0, 1.0);
-  if (textureSize(maps, 0).z > 5) {
-    vec3 stored = twoBytes(at, 5);
-    guide = vec4(tiltOf(normalOf(stored.xy)), 2.0 * stored.z - 1.0, texelFetch(maps, ivec3(at, 7), 0).r);
-  }
+  ivec3 size = textureSize(maps, 0);
+  at = repeats ? (at + size.xy) % size.xy : clamp(at, ivec2(0), size.xy - 1);
+  vec3 fine = (256.0 * layer(at, 0) + layer(at, 1)) / 257.0, grey = layer(at, 4);
+  vec2 disc = 2.0 * fine.xy - 1.0;
   return Material(
-    normalOf(fine.xy),
-    srgbToLinear(texelFetch(maps, ivec3(at, 2), 0).rgb),
-    fine.z,
-    srgbToLinear(texelFetch(maps, ivec3(at, 3), 0).rgb),
-    texelFetch(maps, ivec3(at, 4), 0).rg,
-    guide);
+    normalize(vec3(2.0 * disc, 1.0 - dot(disc, disc))), srgbToLinear(layer(at, 2)), fine.z, srgbToLinear(layer(at, 3)),
+    grey.rg, grey.b, size.z > 5 ? layer(at, 5).r : 1.0);
 }
 
 Material blend(Material a, Material b, float t) {
   return Material(
     normalize(mix(a.normal, b.normal, t)), mix(a.diffuse, b.diffuse, t),
     mix(a.roughness, b.roughness, t), mix(a.specular, b.specular, t), mix(a.height, b.height, t),
-    mix(a.guide, b.guide, t));
+    mix(a.metalness, b.metalness, t), mix(a.opacity, b.opacity, t));
 }
 
 // Hardware filtering may round each byte of a 16-bit value by itself, so this is done after decoding.

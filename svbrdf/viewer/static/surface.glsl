@@ -5,16 +5,16 @@ uniform float tiles;      // repeats along each side
 uniform int mode;
 uniform bool sphere;
 uniform bool environment;
-uniform bool authored;    // see toMetalness
 uniform vec3 camera;
 uniform float exposure;   // of the environment
 out vec4 color;
 
 // MODES of viewer.js. The first four are linear light, and the others are shown as they are stored.
-const int LIT = 0, BASE_COLOR = 1, DIFFUSE = 2, SPECULAR = 3, NORMAL = 4, ROUGHNESS = 5, METALNESS = 6, HEIGHT = 7;
+const int LIT = 0, BASE_COLOR = 1, DIFFUSE = 2, SPECULAR = 3, NORMAL = 4, ROUGHNESS = 5, METALNESS = 6, HEIGHT = 7, OPACITY = 8;
 const int MAX_SAMPLES = 4;  // along each side of a pixel
 const float SPHERE_FILL = 0.94;
 const vec3 BACKGROUND = vec3(0.025);
+const float CHECKS = 32.0;  // across the canvas, of the board that shows through a cut-out
 
 struct Hit {
   vec2 at;  // in texels
@@ -42,10 +42,9 @@ Hit hitSphere(vec2 disc, vec2 size) {
 }
 
 vec3 shade(Material m, Hit hit) {
-  if (mode == BASE_COLOR || mode == METALNESS) {
-    vec4 base = toMetalness(m, authored);
-    return mode == BASE_COLOR ? base.rgb : base.aaa;
-  }
+  if (mode == BASE_COLOR) return baseColor(m);
+  if (mode == METALNESS) return vec3(m.metalness);
+  if (mode == OPACITY) return vec3(m.opacity);
   if (mode == DIFFUSE) return m.diffuse;
   if (mode == SPECULAR) return m.specular;
   if (mode == NORMAL) return (m.normal + 1.0) / 2.0;
@@ -65,7 +64,8 @@ void main() {
   // Averaging the maps would make a bumpy surface look smooth, so a pixel averages shaded texels instead.
   int most = environment && mode == LIT ? MAX_SAMPLES - 1 : MAX_SAMPLES;
   int samples = clamp(int(ceil(texelsPerPixel - 0.01)), sphere ? 2 : 1, most);
-  vec3 sum = vec3(0.0);
+  vec2 check = floor((pixel + 0.5) * CHECKS / resolution.x);
+  vec3 sum = vec3(0.0), board = BACKGROUND * (1.0 + mod(check.x + check.y, 2.0));
   for (int i = 0; i < samples * samples; i++) {
     vec2 within = (vec2(i % samples, i / samples) + 0.5) / float(samples);
     vec2 frame = window.xy + window.z * (pixel + within) / resolution;
@@ -80,7 +80,8 @@ void main() {
     Material m;
     if (reduced) m = texel(ivec2(hit.at), repeats);
     else m = bilinear(hit.at, repeats);
-    sum += clamp(shade(applyEdits(m, fract(hit.at / size)), hit), 0.0, 1.0);
+    vec3 shaded = clamp(shade(applyEdits(m, fract(hit.at / size)), hit), 0.0, 1.0);
+    sum += mode == LIT ? mix(board, shaded, m.opacity) : shaded;
   }
   vec3 mean = sum / float(samples * samples);
   color = vec4(isLight ? linearToSrgb(mean) : mean, 1.0);

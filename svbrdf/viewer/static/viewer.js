@@ -1,11 +1,8 @@
 // The material viewer: panes of WebGL 2 under one light. The markup is in templates/viewer_parts.html.
 "use strict";
 
-const MODES = ["lit", "basecolor", "diffuse", "specular", "normal", "roughness", "metalness", "height"];
-const UNEDITED = {
-  relief: 1, roughness: 0, brightness: 1, metal: "auto", even: false,
-  fine_relief: 1, coarse_relief: 1, roughness_contrast: 1, saturation: 1, warmth: 0,
-};
+const MODES = ["lit", "basecolor", "diffuse", "specular", "normal", "roughness", "metalness", "height", "opacity"];
+const UNEDITED = { relief: 1, roughness: 0, brightness: 1, metal: "auto", even: false };
 const TILES = 3;
 const MAX_ZOOM = 32;
 const MAX_CANVAS_SIDE = 2048;
@@ -135,8 +132,7 @@ class Pane {
     const scale = Math.min(devicePixelRatio, MAX_CANVAS_SIDE / Math.max(box.width, box.height));
     const [width, height] = [box.width, box.height].map((side) => Math.max(1, Math.round(side * scale)));
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
-    const authored = this.uploaded.authored || uniforms.metal === 1;
-    const values = { ...uniforms, resolution: [width, height], authored, meanRoughness: this.uploaded.meanRoughness ?? 0 };
+    const values = { ...uniforms, resolution: [width, height] };
     for (const [name, set] of this.setters) set([values[name]].flat(2).map(Number));
     gl.viewport(0, 0, width, height);
     gl.drawArrays(gl.TRIANGLES, 0, 3);
@@ -172,11 +168,18 @@ class Viewer {
     try {
       this.panes ??= [...this.root.querySelectorAll("canvas")].map((canvas) => this.attach(canvas));
       await Promise.all(this.panes.map((pane, index) => pane.load(materials[index])));
+      this.offerOpacity(materials.some(({ hasOpacity }) => hasOpacity));
       this.draw();
       if (this.panes.every((pane) => pane.uploaded === pane.packed)) this.root.dataset.state = "ready";
     } catch (error) {
       this.fail(error);
     }
+  }
+
+  offerOpacity(offered) {
+    const option = this.form.querySelector("[value=opacity]");
+    option.disabled = option.parentElement.hidden = !offered;
+    if (option.checked && !offered) this.form.elements.mode.value = "lit";
   }
 
   fail(error) {
@@ -283,7 +286,7 @@ class Viewer {
     const [sphere, environment] = [controls.shape.value === "sphere", controls.lighting.value === "environment"];
     const exposure = 2 ** Number(controls.exposure.value);
     const scene = this.pointLight(sphere, Number(controls.height.value), exposure);
-    const { relief, roughness, brightness, metal, even, saturation, warmth } = this.edits;
+    const { relief, roughness, brightness, metal, even } = this.edits;
     const uniforms = {
       ...scene, ...this.settings.environment, sphere, environment, exposure,
       turn: rotation(...this.highlight.map((value, axis) => value * TURN[axis])),
@@ -292,8 +295,6 @@ class Viewer {
       mode: MODES.indexOf(controls.mode.value),
       minRoughness: this.settings.minRoughness,
       relief, brightness, even, roughnessOffset: roughness, metal: ["no", "yes"].indexOf(metal),
-      saturation, warmth, roughnessContrast: this.edits.roughness_contrast,
-      fineRelief: this.edits.fine_relief, coarseRelief: this.edits.coarse_relief,
     };
     for (const pane of this.panes ?? []) pane.draw(uniforms);
     controls.height.disabled = environment;

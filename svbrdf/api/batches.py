@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from jaxtyping import Float
 from torch import Tensor
 
+from svbrdf.api.result_folders import export_files, result_files, write_exports, write_result
 from svbrdf.edits import Edits
 from svbrdf.errors import Option, UserError, as_user_errors, is_out_of_memory
 from svbrdf.export.targets import ExportResult, check_format
@@ -24,7 +25,6 @@ from svbrdf.material.plausibility import check_base_color
 from svbrdf.memory import return_freed_memory
 from svbrdf.progress import progress_bar
 from svbrdf.report.preview import OVERVIEW_FILE, write_preview_sheet
-from svbrdf.report.results import export_files, result_files, write_exports, write_result
 
 log = logging.getLogger(__name__)
 

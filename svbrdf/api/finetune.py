@@ -8,6 +8,7 @@ from typing import Any
 
 from svbrdf.api.batches import check_size
 from svbrdf.api.predict import predict
+from svbrdf.api.result_folders import result_files
 from svbrdf.api.train import Overrides, config_files, resolve_config
 from svbrdf.color import Encoding
 from svbrdf.config import Config, packaged_configs
@@ -20,7 +21,6 @@ from svbrdf.io.paths import Paths, as_paths
 from svbrdf.io.photos import output_names, read_photo
 from svbrdf.io.weights import PACKAGED_DAYLIGHT, read_weights
 from svbrdf.models import kind_of
-from svbrdf.report.results import result_files
 from svbrdf.training.distributed import quiet_unless_leading
 from svbrdf.training.loop import PACKAGED_INIT, TrainResult, run_training
 

@@ -32,7 +32,7 @@ def material_grid(name: str, trial: Trial) -> Image.Image:
         rows = {"Truth": [None, *map_pictures(case.truth), *case.relit[shown]]}
     for method, estimates in trial.estimates.items():
         for count, relit in estimates.items():
-            pictures = [mosaic(case.photos[:count]), *map_pictures(relit.material), *relit.renders[shown]]
+            pictures = [mosaic(case.photos[:count], 1.0), *map_pictures(relit.material), *relit.renders[shown]]
             rows[f"{method}\n{photos_label(count)}"] = [*pictures]
     return _grid(name, ["Input", *map(str.capitalize, MAP_NAMES), *lights], rows, case.photos.shape[-2:])
 

@@ -41,14 +41,14 @@ def map_pictures(material: Material) -> list[Float[Tensor, "3 h w"]]:
     ]
 
 
-def mosaic(photos: Float[Tensor, "n 3 h w"]) -> Float[Tensor, "3 h w"]:
+def mosaic(photos: Float[Tensor, "n 3 h w"], background: float = 0.15) -> Float[Tensor, "3 h w"]:
     """Linear photos in reading order on a square grid, as one picture of a photo's size."""
     from torchvision.utils import make_grid  # Importing it takes seconds, which `predict` should not wait for.
 
     height, width = photos.shape[-2:]
     side = math.ceil(math.sqrt(len(photos)))
     cell = max(1, height // side), max(1, width // side)
-    cells = torch.cat([photo_picture(resize(photos, cell)), torch.full((side**2 - len(photos), 3, *cell), 0.15)])
+    cells = torch.cat([photo_picture(resize(photos, cell)), torch.full((side**2 - len(photos), 3, *cell), background)])
     return resize(make_grid(cells, side, padding=0), (height, width))
 
 

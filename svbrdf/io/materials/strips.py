@@ -28,6 +28,8 @@ VERSION = 1
 TEXT_KEY = "svbrdf-strip"
 _MAPS = len(MAP_NAMES)
 _SMALLEST_STACKED_TILE = 16
+_SIZE_OF_2018 = 288, 5 * 288
+"""Of the strips of Deschaintre et al. 2018, whose photo is linear."""
 
 
 @dataclass(frozen=True)
@@ -126,7 +128,8 @@ def read_strip(file: File, layout: Layout, row: int, reading: Reading) -> Stored
     )
     albedo = reading.albedo_encoding or "linear"
     others = (image.clamp_(0, 1) for image in (diffuse.color(albedo), roughness.data([0]), specular.color(albedo)))
-    encoding = reading.photo_encoding or layout.encoding or ("linear" if raster.is_linear else "gamma22")
+    usual: Encoding = "linear" if raster.is_linear or raster.size == _SIZE_OF_2018 else "gamma22"
+    encoding = reading.photo_encoding or layout.encoding or usual
     photos = torch.stack([shot.color(encoding) for shot in shots]) if shots else None
     origins = {"photos": f"{len(shots)}, read as {encoding}"} if shots else {}
     origins["maps"] = f"{file.name}, row {row + 1} of {layout.rows}, {raster.header.bits} bits"

@@ -89,3 +89,11 @@ def test_real_strips(shared):
     assert not found.problems
     assert sorted(source.photo_count for source in found.sources) == [0, 0, 1, 1, 1, 10, 10]
     assert {source.read().material.size for source in found.sources} == {(256, 256), (288, 288)}
+
+
+@pytest.mark.parametrize(("side", "value"), [(288, 0.4), (256, 0.4**2.2)])
+def test_the_photo_of_a_strip_of_2018_is_linear(tmp_path, make_material, side, value):
+    normal, diffuse, roughness, specular = make_material((side, side)).maps
+    tiles = [torch.full_like(diffuse, 0.4), (normal + 1) / 2, diffuse, roughness.expand(3, -1, -1), specular]
+    write_image(tmp_path / "a.png", torch.cat(tiles, 2))
+    assert find_material(tmp_path / "a.png").read().photos.mean().item() == pytest.approx(value, abs=1e-3)

@@ -81,24 +81,27 @@ class Frame:
     def grey(self, longer_side: int) -> NDArray[np.uint8]:
         """Upright and as encoded, at no more than `longer_side`."""
         size = fit_size(self.display.size, min(longer_side, max(self.size)))
-        return np.ascontiguousarray(self._upright(size, format="gray", interpolation="AREA"), np.uint8)
+        return np.ascontiguousarray(self._planes(size, np.uint8, format="gray", interpolation="AREA")[0])
 
     def photo(self, encoding: Encoding | None = None) -> Photo:
         """A given `encoding` overrules the video's colour tags."""
-        # PyAV returns this as RGB. FFmpeg's way to rgb48le is too dark, and garbles colours at an odd width.
-        values = self._upright(self.display.size, format="gbrp16le")
+        # FFmpeg's way to rgb48le is too dark, and garbles colours at an odd width.
+        green, blue, red = self._planes(self.display.size, np.uint16, format="gbrp16le")
+        values = np.moveaxis(np.stack([red, green, blue]), 0, 2)
         color_space = None if encoding else self.display.color_space
         header = Header(format="video", stored_size=self.size, bits=16, color_space=color_space)
         return Photo(Raster(values, header).color(encoding), self.path)
 
-    def _upright(self, size: tuple[int, int], **options: Any) -> NDArray[Any]:
+    def _planes(self, size: tuple[int, int], dtype: type, **options: Any) -> list[NDArray[Any]]:
         stored = self.stored
         # Players take untagged HD video for Rec. 709, and FFmpeg takes any for Rec. 601.
         if stored.colorspace == _UNSPECIFIED and (stored.width >= 1280 or stored.height > 576):
             options["src_colorspace"] = "ITU709"
         # PyAV keeps its converter alive. If that has threads of its own, a process forked later, such as a
-        # DataLoader's worker, waits for them forever.
-        return upright(stored.to_ndarray(height=size[0], width=size[1], threads=1, **options), self.display.orientation)
+        # DataLoader's worker, waits for them forever. Version 19's `to_ndarray` would start some.
+        planes = stored.reformat(height=size[0], width=size[1], threads=1, **options).planes
+        padded: list[NDArray[Any]] = [np.frombuffer(plane, dtype).reshape(size[0], -1) for plane in planes]
+        return [upright(values[:, : size[1]], self.display.orientation) for values in padded]
 
 
 def read_frames(path: Path) -> Iterator[Frame]:
@@ -117,11 +120,11 @@ def read_frames(path: Path) -> Iterator[Frame]:
                     raise UserError(f"{path} holds no pictures")
                 if video.codec_context is None:
                     raise UserError(f"{path} is damaged, or in a codec that svbrdf lacks; export it as H.264")
-                stored_size = video.height, video.width
-                size = video.height, round(video.width * (video.sample_aspect_ratio or 1))
+                stored_size = video.codec_context.height, video.codec_context.width
+                size = stored_size[0], round(stored_size[1] * (video.sample_aspect_ratio or 1))
                 _check_size(path, stored_size)
                 _check_size(path, size)
-                video.thread_type = "AUTO"
+                video.codec_context.thread_type = "AUTO"
                 for index, frame in enumerate(container.decode(video)):
                     time = index / 30 if frame.pts is None else frame.time
                     if index == 0:

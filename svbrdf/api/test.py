@@ -16,6 +16,7 @@ from svbrdf.api.predict import PredictOptions, predict_material
 from svbrdf.api.test_files import Destination
 from svbrdf.capture.read.looks import FEWEST_LAMPS
 from svbrdf.color import Encoding
+from svbrdf.data.environments import relighting_scenes
 from svbrdf.data.shoot import Shoot
 from svbrdf.errors import UserError
 from svbrdf.evaluation.comparison import Comparison
@@ -76,6 +77,7 @@ def test(
     scene: str | Callable[..., Shoot] | None = None,
     overrides: Sequence[str] | Mapping[str, Any] = (),
     seed: int | None = None,
+    relight: str | Path | None = None,
     intensity: float | None = None,
     lpips: bool = False,
     save_strips: str | Path | None = None,
@@ -112,6 +114,7 @@ def test(
         "direction": direction,
         "scene": scene,
         "seed": seed,
+        "relight": relight and str(relight),
     }
     captures, others = split_captures(entries, lamps=True)
     lamp_sets = list(filter(is_lamp_file, captures))
@@ -134,6 +137,7 @@ def test(
             photo_encoding=photo_encoding,
             normal_convention=normal_convention,
             channel_order=channel_order,
+            environments=relighting_scenes(relight) if relight else (),
         )
     for problem in problems:
         logger.warning("left out %s", problem)
@@ -269,6 +273,7 @@ def _check_for_captures(
         "--feed render": settings["feed"] == "render",
         "--light daylight": settings["light"] == "daylight",
         "--scene": settings["scene"] is not None,
+        "--relight": bool(settings["relight"]),
         "--intensity": settings["intensity"] is not None,
         "--photo-encoding": settings["photo_encoding"] is not None,
         "--normal-convention": settings["normal_convention"] != "auto" and not predictions,

@@ -92,6 +92,7 @@ def _folders(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...])
 )
 @options.overrides
 @click.option("--seed", type=int, help="Decides the scene's photos.  [default: 0]")
+@click.option("--relight", metavar="PATH|skies", help="Also score under these HDR panoramas, or under made-up skies.")
 @click.option("--intensity", type=float, help="Tell the model the light's intensity.  [default: not told]")
 @click.option("--lpips", is_flag=True, help="Also measure LPIPS. Needs the lpips extra.")
 @click.option("--save-strips", type=options.PATH, help="Also save the test set to this folder, as strips.")

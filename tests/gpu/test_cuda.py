@@ -117,11 +117,8 @@ def test_training_takes_the_gpu_by_itself_and_its_model_opens_on_a_cpu(cli, libr
     small = "--set", "data.val_count=1", "--set", "data.procedural_count=2"
     result = cli("train", "--config", "smoke", "--steps", 1, "--out", tmp_path / "run", *small)
     assert result.exit_code == 0 and "Device: cuda" in result.stderr and "validation: relight_rmse" in result.stderr
-    tables = [
-        cli("test", "--data", library, "--model", tmp_path / "run", "--out", tmp_path / device, "--device", device)
-        for device in ("cuda", "cpu")
-    ]
-    on_gpu, on_cpu = (float(table.stdout.split("relight_rmse")[1].split()[1]) for table in tables)
+    outcomes = (svbrdf.test(library, tmp_path / each, model=tmp_path / "run", device=each) for each in ("cuda", "cpu"))
+    on_gpu, on_cpu = (outcome.metrics["photos"]["1"]["mean"]["relight_rmse"] for outcome in outcomes)
     assert on_gpu == pytest.approx(on_cpu, rel=0.02)
 
 

@@ -90,3 +90,11 @@ def test_a_run_learns_from_panoramas_and_is_tested_under_them(cli, make_material
     settings = {"scene.name": "environment", "scene.environments": "hdr", "data.val_count": 0, "scene.lights": 4}
     run = svbrdf.train("run", "smoke", settings | {"data.procedural_count": 2}, steps=2).folder
     assert not svbrdf.Predictor.load(run).expects_flash and str(tmp_path / "hdr") in (run / "config.yaml").read_text()
+
+    svbrdf.write_material("set/a", make_material())
+    options = {"model": run, "predictions": {"truth": "set"}, "size": 32, "scene": "environment", "figure": "a"}
+    for relight in ("hdr", "skies"):
+        methods = svbrdf.test("set", "report", relight=relight, **options).metrics["methods"]
+        ours, truth = (method["photos"]["1"]["mean"] for method in methods.values())
+        assert truth["environment_rmse"] < 1e-3 < ours["environment_rmse"] != ours["relight_rmse"]
+    assert "Environment 2" in (tmp_path / "report/index.html").read_text()

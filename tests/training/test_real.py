@@ -19,7 +19,7 @@ from svbrdf.errors import UserError
 from svbrdf.io.atomic import write_bytes
 from svbrdf.io.images import write_image
 from svbrdf.io.weights import read_weights
-from svbrdf.material import Material
+from svbrdf.material import Material, normal_from_tilt
 from svbrdf.metrics import shown
 from svbrdf.render import Scene, render
 from svbrdf.training.distributed import World
@@ -100,6 +100,15 @@ def test_the_loss_forgives_exposure_and_a_misplaced_flash_but_not_wrong_gloss(wr
     dark = torch.tensor(0.02, requires_grad=True)
     dimmed = dataclasses.replace(GLOSSY, diffuse=GLOSSY.diffuse * dark, specular=GLOSSY.specular * dark)
     assert torch.autograd.grad(loss(dimmed)[1]["real_exposure"], dark)[0] < 0
+
+
+def test_the_loss_gains_nothing_by_flattening_a_doubtful_relief(write_capture, tmp_path):
+    batch = batch_of(write_capture(tmp_path, GLOSSY), rows=slice(4))
+    tilt = 0.2 * torch.randn(4, 2, 32, 32)
+    tilt = (tilt - tilt.mean((2, 3), keepdim=True)).requires_grad_()
+    guess = dataclasses.replace(Material.stack([GLOSSY] * 4), normal=normal_from_tilt(tilt))
+    (gradient,) = torch.autograd.grad(real_losses(LossConfig(), match(guess, batch), batch)["real_photos"], tilt)
+    assert gradient.any() and torch.cosine_similarity(gradient.flatten(), tilt.flatten(), dim=0).abs() < 1e-3
 
 
 def test_a_scan_stands_for_its_photos_and_their_gaps_are_neither_seen_nor_scored(tmp_path):
@@ -183,3 +192,8 @@ def test_a_capture_that_cannot_serve_is_named(write_capture, tmp_path):
         svbrdf.train(tmp_path / "none", "smoke", data=lone)
     with pytest.raises(UserError, match=r"fit in data\.memory_gib"):
         svbrdf.train(tmp_path / "none", "smoke", {"data.memory_gib": 1e-5}, data=good)
+
+
+def test_a_model_from_lamp_sets_alone_expects_no_flash(tmp_path):
+    svbrdf.train(tmp_path / "run", "smoke", QUICK, data=write_lamps(tmp_path / "lamps", GLOSSY), steps=1)
+    assert not svbrdf.Predictor.load(tmp_path / "run").expects_flash

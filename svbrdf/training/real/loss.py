@@ -1,14 +1,14 @@
 """The loss on real photos. It forgives what `evaluation/matching.py` does, for a whole batch and with a gradient."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.config import LossConfig
-from svbrdf.material import Material
+from svbrdf.material import Material, normal_from_tilt, tilt_from_normal
 from svbrdf.metrics import matching_gain, matching_shift, shown
 from svbrdf.render import Scene, render
 from svbrdf.training.real.feed import RealBatch
@@ -59,13 +59,25 @@ def match(material: Material, batch: RealBatch) -> Matched:
     lights, cameras = batch.lights + shift, batch.cameras + shift
     # Under this intensity a white surface that faces the light is white.
     white = math.pi * lights.square().sum(-1, keepdim=True)
-    radiance = render(material[:, None], Scene(light=lights, camera=cameras, intensity=white), batch.points[:, None])
+    held = _with_relief_held(material)[:, None]
+    radiance = render(held, Scene(light=lights, camera=cameras, intensity=white), batch.points[:, None])
     with torch.no_grad():
         # Bounded, since a crop may miss a photo altogether, and maps may be black.
         gain = matching_gain(*(_sparse(images, 4 * _SEARCH_SIDE) for images in (radiance, photos))).clamp(1e-3, 1e3)
     level = (radiance[:, 0].mean((1, 2, 3)) + 1e-6).log()
     scene = Scene(light=lights, camera=cameras, intensity=white * gain[..., 0, 0])
     return Matched(shown(radiance * gain), scene, gain[:, 0].flatten().log() + level.detach() - level)
+
+
+def _with_relief_held(material: Material) -> Material:
+    """The same maps, whose gradient can change the relief's shape but not its amount.
+
+    Where one photo leaves the slopes in doubt, flatter ones have less error in the others, and would be learnt.
+    """
+    tilt = tilt_from_normal(material.normal)
+    mean = tilt.mean((2, 3), keepdim=True)
+    amount = _rms(tilt - mean, (1, 2, 3))[:, None, None, None]
+    return replace(material, normal=normal_from_tilt(mean + (tilt - mean) * (amount.detach() / amount)))
 
 
 def _sparse(images: Tensor, side: int = _SEARCH_SIDE) -> Tensor:

@@ -72,7 +72,7 @@ class Exports:
     def _zipped(self, id: str, command: Command) -> str:
         out = self._shelf.new_scratch()
         try:
-            folder = command.run(out, self._predictor, **({} if command.name == "scan" else {"guid_seed": id}))
+            folder = command.run(out, self._predictor, guid_seed=id)
             path = self._shelf.new_scratch() / f"{folder.name}.zip"
             with zipfile.ZipFile(path, "w") as archive:
                 for file in sorted(folder.rglob("*")):

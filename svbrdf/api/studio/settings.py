@@ -19,7 +19,7 @@ RigName = Annotated[str, Field(pattern=r"^[0-9a-f]{16}\.lp$")]
 
 FRAMING: dict[Kind, set[str]] = {
     "photo": {"corners", "square", "light", "light_from", "grey"},
-    "scan": {"corners", "square", "setup", "light_from", "grey", "role", "ball", "lamps"},
+    "scan": {"corners", "square", "setup", "light_from", "grey", "role", "ball", "lamps", "lamp_elevation"},
     "material": {"corners", "square", "normal_convention"},
 }
 """For each kind of source, the settings that come before any edit."""
@@ -63,6 +63,7 @@ class Settings(_Edits):  # type: ignore[misc, valid-type]
     role: tuple[Annotated[str, Field(pattern="=")], ...] = Field((), title="Role")
     ball: tuple[float, float, float] | None = Field(None, title="Mirror ball")
     lamps: RigName | None = Field(None, title="Saved rig")
+    lamp_elevation: float | None = Field(None, title="Lamp height")
     normal_convention: NormalConvention = Field("auto", title="Normals")
 
     tileable: bool = Field(False, title="Make it tile")

@@ -26,7 +26,7 @@ from svbrdf.errors import UserError
 from svbrdf.io.atomic import check_writable, write_bytes, write_text
 from svbrdf.io.documents import read_document
 from svbrdf.io.files import File
-from svbrdf.io.lamp_positions import read_lamp_positions
+from svbrdf.io.lamp_positions import read_directions
 from svbrdf.io.masks import read_mask
 
 VERSION = 2
@@ -157,7 +157,7 @@ class Shelf:
         path = self._attachment_path(id, name)
         with tempfile.TemporaryDirectory(dir=self._scratch) as trial:
             write_bytes(Path(trial, name), content)
-            (read_mask if path.suffix == ".png" else read_lamp_positions)(Path(trial, name))
+            (read_mask if path.suffix == ".png" else read_directions)(Path(trial, name))
         with self.lock:
             if not self._attachment_path(id, name).exists():
                 write_bytes(path, content)

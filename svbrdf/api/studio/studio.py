@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import torch
 
@@ -16,11 +16,11 @@ from svbrdf.api.studio.shelf import THUMBNAIL, Shelf
 from svbrdf.api.studio.uploads import Brought, Uploads
 from svbrdf.api.studio.wording import plain
 from svbrdf.errors import UserError
+from svbrdf.io.roles import Role
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.viewer.packing import pack
 
 _PICTURE_SIDE = 3072
-ROLES = ()
 
 
 class Studio:
@@ -61,7 +61,7 @@ class Studio:
             "rebuilding": {kind: sorted(names) for kind, names in REBUILDING.items()},
             "previewed": sorted(Settings.model_fields.keys() - UNSEEN),
             "region": Region().model_dump(),
-            "roles": ROLES,
+            "roles": get_args(Role),
             "sides": SIDES,
             "limits": {"bytes": sources.MAX_BYTES, "files": sources.MAX_FILES, "regions": MAX_REGIONS},
         }

@@ -95,7 +95,7 @@ class Uploads:
 
     def _photos_of(self, item: Item) -> list[Path]:
         given = None if item.kind == "material" else find_photo_set(self._shelf.inputs(item))
-        if given is None or given.is_video or given.description:
+        if given is None or given.is_video or given.description or len({file.parent for file in given.files}) > 1:
             raise UserError("Photos can be added only to plain photos. Bring the whole new set as a new material.")
         return given.files
 

@@ -33,9 +33,7 @@ for (const row of all("[data-slider]")) {
 
 for (const input of all("[data-choice] input")) {
   const { name, value } = input, isNumber = typeof app.defaults[name] === "number";
-  // The commands refuse a direction for a flash.
-  const also = ["flash", "phone"].includes(value) ? { light_from: null } : {};
-  input.onchange = () => commit({ ...setting(name, isNumber ? Number(value) : value), ...also });
+  input.onchange = () => commit(setting(name, isNumber ? Number(value) : value));
   watch(() => (input.checked = String(valueOf(name)) === value));
 }
 
@@ -43,9 +41,7 @@ for (const field of all("[data-length]")) {
   const name = field.dataset.length, [lowest, highest] = limitsOf(field);
   field.onchange = () => {
     const metres = field.value.trim() ? parseNumber(field.value, METRES) : null;
-    // Each of the two widths follows from the other.
-    if (metres === null) commit({ [name]: null });
-    else if (metres >= lowest && metres <= highest) commit({ width: null, source_width: null, [name]: metres });
+    if (metres === null || (metres >= lowest && metres <= highest)) commit(setting(name, metres));
     else notify("Give a width such as 0.5 m, 50 cm or 20 in.", "error");
     showValue(field, field.defaultValue);
   };

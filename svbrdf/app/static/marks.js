@@ -2,7 +2,7 @@
 // clamp comes from viewer.js, and parseNumber from editor.js.
 import { $, ARROWS, onDrag, placeAt, placeIn, showValue } from "./dom.js";
 import { notify } from "./messages.js";
-import { adjust, commit, state, update, watch } from "./store.js";
+import { adjust, commit, setting, state, update, watch } from "./store.js";
 
 const MARKS = ["ball", "grey"];
 const USUAL_RADIUS = 0.05; // of the picture's width
@@ -11,14 +11,14 @@ const SIZING = { "+": 1, "=": 1, "-": -1 };
 const photo = $("#photo");
 
 const sides = () => state.item.size.toReversed();
-const inside = (point) => point.map((value, axis) => Math.round(clamp(value, 0, sides()[axis] - 1)));
+const inside = (point) => point.map((value, axis) => Math.round(clamp(value, 1, sides()[axis] - 1)));
 const pixelAt = (event) => inside(placeIn(photo, event).map((value, axis) => value * sides()[axis]));
 /** As it is set, or else as the scan found it. */
 const markOf = (name) => state.settings[name] ?? (name === "ball" ? state.facts.balls?.[0] : null);
 
 function moved(name, place) {
   const rest = markOf(name)?.slice(2) ?? (name === "ball" ? [Math.round(USUAL_RADIUS * sides()[0])] : []);
-  return { [name]: [...place, ...rest] };
+  return setting(name, [...place, ...rest]);
 }
 
 // A click places the mark. For the ball, a drag from its centre to its rim also gives the radius.
@@ -45,7 +45,7 @@ for (const name of MARKS) {
   handle.onkeydown = (event) => {
     const [x, y, radius] = markOf(name), step = event.shiftKey ? 10 : 1, arrow = ARROWS[event.key];
     if (arrow) adjust(moved(name, inside([x + step * arrow[0], y + step * arrow[1]])));
-    else if (name === "ball" && SIZING[event.key]) adjust({ ball: [x, y, Math.max(2, radius + SIZING[event.key])] });
+    else if (name === "ball" && SIZING[event.key]) adjust(setting(name, [x, y, Math.max(2, radius + SIZING[event.key])]));
     else return;
     event.preventDefault();
   };

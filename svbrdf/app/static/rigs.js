@@ -1,7 +1,7 @@
 // Choosing a saved rig: the lamps' directions that an earlier scan left as an .lp file.
 import { $, element } from "./dom.js";
 import { ask } from "./server.js";
-import { attachmentName, commit, state, watch } from "./store.js";
+import { attachmentName, commit, setting, state, watch } from "./store.js";
 
 const dialog = $("#rigs");
 
@@ -9,7 +9,7 @@ const dialog = $("#rigs");
 async function use(file) {
   const name = attachmentName(".lp");
   await ask("PUT", `items/${state.item.id}/attachments/${name}`, file);
-  commit({ lamps: name, light_from: null, ball: null });
+  commit(setting("lamps", name));
 }
 
 $("#set-lamps").onclick = async () => {

@@ -4,6 +4,12 @@ import { notify } from "./messages.js";
 import { Gone, ask } from "./server.js";
 
 const RETRY_MS = 2000, STEPS_KEPT = 200;
+/** What the commands refuse beside a setting, or beside one value of it. */
+const RIVALS = {
+  "light flash": ["light_from"], "setup phone": ["light_from", "ball", "lamps", "lamp_elevation"],
+  ball: ["lamps", "lamp_elevation"], lamps: ["light_from", "ball", "lamp_elevation"], lamp_elevation: ["ball", "lamps"],
+  width: ["source_width"], source_width: ["width"],
+};
 
 /** What the app says about itself and the shelf. */
 export const app = await ask("GET", "shelf");
@@ -53,10 +59,12 @@ export function open(item, step = item?.kind === "material" ? "finish" : "frame"
 /** A setting, as the chosen region has it if regions have such a setting. */
 export const valueOf = (name) => (name in app.region ? (state.settings.regions[state.region] ?? state.settings) : state.settings)[name];
 
-/** The changes that give a setting this value, for `adjust` or `commit`: see `valueOf`. */
+/** The changes that give a setting this value, for `adjust` or `commit`: see `valueOf`. Its rivals are cleared. */
 export function setting(name, value) {
   const { region, settings: { regions } } = state;
-  return region !== null && name in app.region ? { regions: regions.with(region, { ...regions[region], [name]: value }) } : { [name]: value };
+  if (region !== null && name in app.region) return { regions: regions.with(region, { ...regions[region], [name]: value }) };
+  const rivals = value === null ? [] : (RIVALS[`${name} ${value}`] ?? RIVALS[name] ?? []);
+  return { ...pick(app.defaults, rivals), [name]: value };
 }
 
 /** Show a change that is still under way. */

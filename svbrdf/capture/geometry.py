@@ -144,7 +144,7 @@ def sight_rectangle(corners: Array, size: Size, focal: float | None) -> tuple[Si
     edges = np.roll(corners, -1, axis=0) - corners
     following = np.roll(edges, -1, axis=0)
     if (edges[:, 0] * following[:, 1] - edges[:, 1] * following[:, 0] < 1).any():
-        raise UserError("--corners must go round the rectangle: top left, top right, bottom right, bottom left")
+        raise UserError("the corners must go round the rectangle: top left, top right, bottom right, bottom left")
     from_square = cv2.getPerspectiveTransform(SQUARE.astype(np.float32), corners.astype(np.float32)).astype(float)
 
     def sides(focal: float) -> tuple[float, float, float]:

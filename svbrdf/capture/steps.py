@@ -90,10 +90,12 @@ def _check_count(count: int, setup: Setup | None, reason: str = "", series: Seri
     fewest, most = PHOTOS[setup] if setup else (PHOTOS["phone"][0] if series else 1, PHOTOS["lamp"][1])
     if not fewest <= count <= most:
         what = f"the {setup} set-up{f' (chosen since {reason})' * bool(reason)}" if setup else "scan"
-        advice = "; for one photo, use `svbrdf predict`" if count == 1 else "; give fewer" * (count > most)
+        advice = Advice("; for one photo, use `svbrdf predict`") if count == 1 else "; give fewer" * (count > most)
         lost = series.losses.values() if series else []
         raise UserError(
-            "\n  ".join([f"{what} takes {max(fewest, 2)} to {most} photos, and has {count}{advice}", *lost])
+            f"{what} takes {max(fewest, 2)} to {most} photos, and has {count}",
+            advice,
+            *(f"\n  {each}" for each in lost),
         )
 
 

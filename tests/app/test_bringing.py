@@ -4,6 +4,7 @@ import json
 import re
 import struct
 import threading
+import time
 import zlib
 
 import pytest
@@ -12,6 +13,7 @@ import torch
 import svbrdf
 from scripts.simulated_scans import lamp_photo, stony, sweep, write_video
 from svbrdf.api.studio import scans, sources
+from svbrdf.capture.align import tracking
 from svbrdf.io.photos import read_photo
 from svbrdf.progress import progress_bar
 from tests.app.client import Refused, endless, files_in, mask_png, png, run_line, zipped
@@ -57,6 +59,45 @@ def test_a_zip_of_photos_is_scanned(app, lamp_photos, monkeypatch):
     monkeypatch.setattr(sources, "MAX_BYTES", 10_000)
     bomb = zipped({"a.png": bytes(6000), "b.png": bytes(6000)})
     assert "a.zip is too much" in app.upload({"a.zip": bomb})["problems"][0]
+
+
+def test_live_photos_are_stills_and_folders_are_parts_or_surfaces(app, photo, lamp_photos):
+    def brought(files):
+        answer = app.upload(files)
+        return [(item["kind"], item["name"], len(item["files"])) for item in answer["items"]] + answer["problems"]
+
+    def within(*folders):
+        return {f"{folder}/{name}": content for folder in folders for name, content in lamp_photos.items()}
+
+    live = {f"IMG_{index}.{end}": content for index in (1, 2) for end, content in [("JPG", photo), ("MOV", b"clip")]}
+    assert brought(live) == [("scan", "IMG_1", 2)]
+    assert brought({f"trip/{name}": content for name, content in live.items()}) == [("scan", "trip", 2)]
+    assert brought({"IMG_3.JPG": photo, "IMG_3.MOV": b"clip"}) == [("photo", "IMG_3", 1)]
+    assert brought(within("day/clay", "day/sand")) == [("scan", "clay", 3), ("scan", "sand", 3)]
+    assert [(kind, count) for kind, _, count in brought(within("parallel", "crossed"))] == [("scan", 6)]
+
+
+def test_a_video_has_a_percentage_while_it_is_tracked_and_stops_there(app, tmp_path, monkeypatch):
+    write_video(tmp_path / "v.mp4", sweep(stony(128), (96, 128), 24))
+    reached, go_on, follow, calls = threading.Event(), threading.Event(), tracking.follow, []
+
+    def pausing(*arguments):
+        calls.append(1)
+        time.sleep(0.11)  # A progress bar tells of ten steps a second.
+        if len(calls) == 3:
+            reached.set()
+            go_on.wait(60)
+        return follow(*arguments)
+
+    monkeypatch.setattr(tracking, "follow", pausing)
+    item = app.bring({"floor.mp4": (tmp_path / "v.mp4").read_bytes()})
+    job = app.ask("POST", f"items/{item['id']}/preview", {"settings": {"setup": "phone"}})["job"]
+    assert reached.wait(60)
+    report = app.ask("GET", f"jobs/{job}")
+    app.ask("DELETE", f"jobs/{job}")
+    go_on.set()
+    assert report["step"] == "Tracking" and 0 < report["part"] < 1
+    assert app.follow(job)["state"] == "cancelled" and len(calls) == 3
 
 
 def test_messages_speak_of_what_the_page_has(app, make_material, tmp_path):

@@ -13,7 +13,6 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.api.studio.settings import Kind
-from svbrdf.capture.steps import PHOTOS
 from svbrdf.color import linear_to_srgb
 from svbrdf.devices import check_memory
 from svbrdf.errors import UserError
@@ -22,9 +21,9 @@ from svbrdf.io.files import File, is_hidden, member_parts, unique_names, zip_mem
 from svbrdf.io.images import encode_image
 from svbrdf.io.materials import find_material, find_materials
 from svbrdf.io.materials.map_names import name_maps
-from svbrdf.io.photo_sets import find_photo_set
+from svbrdf.io.photo_sets import find_photo_set, is_live_clip, split_sets
 from svbrdf.io.photos import Photo, is_video, photo_size, read_photo
-from svbrdf.io.roles import azimuths_in_names
+from svbrdf.io.roles import azimuths_in_names, folder_role
 from svbrdf.io.videos import read_frames
 from svbrdf.material import fit_size
 from svbrdf.material.metalness import to_metalness
@@ -90,11 +89,22 @@ def copy_in(paths: Sequence[Path], folder: Path) -> None:
 
 
 def grouped(folder: Path) -> list[list[Path]]:
-    """One group for each material. A folder, a zip or a video stands alone, and the other files belong together."""
-    entries = sorted(folder.iterdir())
-    alone = [path for path in entries if path.is_dir() or is_video(path) or path.suffix.lower() == ".zip"]
-    loose = [path for path in entries if path not in alone]
-    return [[path] for path in alone] + [loose] * bool(loose)
+    """One group for each material. A folder, a zip or a video stands alone, and the other files belong together.
+
+    So do folders that are named by a role, such as `crossed`. The clips of Live Photos are passed over.
+    """
+    entries = sorted(path for path in folder.iterdir() if not is_live_clip(path))
+    folders = [path for path in entries if path.is_dir() and not folder_role(path)]
+    files = [path for path in entries if path.is_file() and (is_video(path) or path.suffix.lower() == ".zip")]
+    loose = [path for path in entries if path not in folders + files]
+    surfaces = [each for path in folders for each in _surfaces_in(path)]
+    return [[path] for path in surfaces + files] + [loose] * bool(loose)
+
+
+def _surfaces_in(folder: Path) -> list[Path]:
+    """Its subfolders, where `scan` would take each for a material."""
+    sets = [] if find_materials(folder).sources else split_sets([folder])
+    return [paths[0] for paths in sets] if len(sets) > 1 else [folder]
 
 
 def identify(folder: Path, leading: Sequence[str] = ()) -> Source:
@@ -108,8 +118,6 @@ def identify(folder: Path, leading: Sequence[str] = ()) -> Source:
     given = find_photo_set([path])
     if not given.files:
         return _material(path, loose=path == folder)
-    if len(given.files) > (most := PHOTOS["lamp"][1]):
-        raise UserError(f"{len(given.files)} photos are too many: one surface takes at most {most}")
     if outside := [file for file in given.files if not file.resolve().is_relative_to(folder)]:
         raise UserError(f"{given.description} names {outside[0]}, which was not brought with it")
     files = given.files

@@ -33,7 +33,8 @@ export class Activity {
   /** `part` is null where it is not known. */
   show(step, part) {
     if (this.signal.aborted) return;
-    this.label.textContent = step && step !== this.title ? `${this.title}: ${step.toLowerCase()}…` : `${this.title}…`;
+    const what = step && step !== this.title ? `${this.title}: ${step.toLowerCase()}` : this.title;
+    this.label.textContent = part ? `${what}, ${Math.round(100 * part)}%` : `${what}…`;
     if (part) this.bar.value = part;
     else this.bar.removeAttribute("value");
   }

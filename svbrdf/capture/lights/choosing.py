@@ -110,7 +110,9 @@ def choose(
     azimuths = [None if (side := named[view]) is None else framing.azimuth(side) for view in views]
     source = "--light-from" if told else "the photos" if azimuths.count(None) == len(views) else "the photos' names"
     if source == "the photos" and not light_moves(photos):
-        raise UserError(f"{views[0].path}: neither the camera nor the light seems to move; use `svbrdf predict`")
+        raise UserError(
+            f"{views[0].path}: neither the camera nor the light seems to move", Advice("; use `svbrdf predict`")
+        )
     if source == "the photos" and shadows is not None and shadows.norm(dim=1).median() > 0.02:
         # A cut-out's shadow on its backdrop tells a side from its opposite.
         x, y = shadows[clearest := int(shadows.norm(dim=1).argmax())].tolist()

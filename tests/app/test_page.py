@@ -1,7 +1,10 @@
 """Whole jobs in Chromium."""
 
 import base64
+import cmath
 import errno
+import json
+import math
 import queue
 import re
 import zipfile
@@ -16,10 +19,11 @@ import pytest
 import torch
 
 import svbrdf
+from scripts.simulated_scans import lamp_photo, stony
 from svbrdf.api.studio import scans, shelf
 from svbrdf.app import server
 from svbrdf.io.masks import read_mask
-from tests.app.client import endless, files_in, run_line
+from tests.app.client import endless, files_in, png, run_line
 from tests.browser import browser  # noqa: F401
 from tests.viewer.canvas import rendered
 
@@ -280,6 +284,46 @@ def test_a_scan_is_cancelled_tried_again_and_kept(tab, app, lamp_photos, monkeyp
         page.check("[data-setting=even]")
         page.wait_for_selector('#result[data-state="ready"]')
         expect(page.locator("#cards small")).to_have_text(["Scanning…", ""])
+
+
+def with_mirror_ball(azimuth, elevation=30):
+    """A lamp photo of 96 pixels, with a ball of radius 14 at (76, 20)."""
+    photo = lamp_photo(stony(96), azimuth, elevation)
+    photo[:, 70:90, 6:26] = photo.new_tensor([0.3, 0.2, 0.1])[:, None, None]  # A grey card under a warm lamp.
+    y, x = torch.meshgrid(20 - torch.arange(96) - 0.5, torch.arange(96) + 0.5 - 76, indexing="ij")
+    spot = 14 * math.sin(math.radians(90 - elevation) / 2) * cmath.exp(1j * math.radians(azimuth))
+    return png(photo.where(x.hypot(y) > 14, 0.003 + 4 * (-((x - spot.real) ** 2) - (y - spot.imag) ** 2).exp()))
+
+
+def test_roles_the_ball_the_grey_patch_and_a_saved_rig_reach_the_scan(tab, app, cli, tmp_path):
+    photos = {f"{index}.png": with_mirror_ball(azimuth) for index, azimuth in enumerate((20, 110, 200, 290))}
+    with tab() as page:
+        pick(page, {f"first_{name}": content for name, content in photos.items()})
+        page.click("#set-ball")
+        drag(page, "#photo", (76 / 96, 20 / 96), (90 / 96, 20 / 96))
+        assert settled(page, app)["ball"] == [76, 20, 14]
+        expect(page.locator("#detected")).to_contain_text("from the mirror ball")
+
+        pick(page, {f"second_{name}": content for name, content in photos.items()})
+        expect(page.locator("#name")).to_have_value("second_0")
+        page.click("#set-lamps")
+        page.locator("#rigs").get_by_text("first_0").click()
+        page.click("#set-grey")
+        drag(page, "#photo", (16 / 96, 79 / 96), (16 / 96, 79 / 96))
+        page.press("#grey", "ArrowDown")
+        page.get_by_label("The role of second_3.png").select_option("left out")
+        assert settled(page, app).items() >= {"grey": [16, 80], "role": ["second_3.png=left out"]}.items()
+        expect(page.locator("#detected")).to_contain_text("from the .lp file")
+        expect(page.locator("#used option:checked")).to_have_text(["lamp (auto)"] * 3 + ["left out"])
+        app.ask("DELETE", f"items/{app.items()[1]['id']}")  # The rig outlives it.
+        page.keyboard.press("3")
+        page.fill("#out", str(tmp_path / "out"))
+        expect(page.locator("#command")).to_contain_text(str(tmp_path / "out"))
+        run_line(cli, page.text_content("#command"))
+    lights = torch.tensor(json.loads((tmp_path / "out/second_0/material.json").read_text())["source"]["lights"])
+    assert lights[:, 1].atan2(lights[:, 0]).rad2deg().remainder(360).tolist() == pytest.approx([20, 110, 200], abs=6)
+    card = svbrdf.read_material(tmp_path / "out/second_0").diffuse[:, 80, 16]
+    assert card.max() / card.min() < 1.1
 
 
 def test_the_browser_gets_the_token_from_a_private_file(browser, app, tiny_model, monkeypatch, tmp_path):  # noqa: F811

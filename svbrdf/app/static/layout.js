@@ -2,7 +2,7 @@
 import { $, all } from "./dom.js";
 import { update, watch } from "./store.js";
 
-const BY_KEYS = "Or move with the arrow keys, and press Space to start and end.";
+const BY_KEYS = "By keyboard: the arrows move, and Space starts and ends.";
 const HINTS = {
   heal: `Paint over what should go. ${BY_KEYS}`,
   mask: `Paint the region. ${BY_KEYS}`,

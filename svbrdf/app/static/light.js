@@ -29,7 +29,8 @@ watch(({ item, settings, facts }) => {
   if (!item) return;
   const [chosen, found] = item.kind === "scan" ? [settings.setup, facts.setup] : [settings.light, facts.light];
   const light = chosen === "auto" ? found : chosen, from = settings.light_from;
-  $("#detected").textContent = light ? `${chosen === "auto" && from === null ? "Detected" : "Set to"}: ${FOUND[light]}.` : "";
+  const sides = found === "lamp" && from === null ? ` Its directions are from ${facts.lights_from}.` : "";
+  $("#detected").textContent = light ? `${chosen === "auto" && from === null ? "Detected" : "Set to"}: ${FOUND[light]}.${sides}` : "";
   // A scan knows whether its files tell the lamps' sides. A direction that is set can always be taken back.
   $("#sun-row").hidden = from === null && (item.kind === "scan" ? !(found === "lamp" && ASKS_FOR_SIDES.includes(facts.lights_from)) : light !== "daylight");
   const what = item.kind === "scan" ? "this photo's lamp" : "the sun";

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from svbrdf.color import Encoding
-from svbrdf.errors import UserError
+from svbrdf.errors import Advice, Message, Option, UserError
 from svbrdf.io.files import File, refuse_placeholder
 from svbrdf.io.images.color_spaces import ColorSpace, from_code_points
 from svbrdf.io.images.decoding import upright
@@ -19,6 +19,7 @@ from svbrdf.io.images.headers import Header
 from svbrdf.io.images.rasters import Raster
 from svbrdf.io.photos import Photo
 from svbrdf.material import fit_size
+from svbrdf.progress import progress_bar
 
 if TYPE_CHECKING:
     import av
@@ -55,8 +56,10 @@ class _Display:
             cause = f"has a colour space that cannot be applied ({space.name})"
         else:
             return space
-        remedy = "if that is wrong, convert it to Rec. 709 or HLG, or give --photo-encoding"
-        logger.warning("%s %s, so it is read with sRGB's curve: %s", self.path, cause, remedy)
+        remedy = Message(
+            "if that is wrong, convert it to Rec. 709 or HLG", Advice(", or give ", Option("photo_encoding"))
+        )
+        logger.warning(Message(f"{self.path} {cause}, so it is read with sRGB's curve: ", remedy))
         return space
 
 
@@ -104,8 +107,8 @@ class Frame:
         return [upright(values[:, : size[1]], self.display.orientation) for values in padded]
 
 
-def read_frames(path: Path) -> Iterator[Frame]:
-    """Every frame in order. Only the one at hand is in memory."""
+def read_frames(path: Path, step: str = "Reading") -> Iterator[Frame]:
+    """Every frame in order, under a progress bar called `step`. Only the one at hand is in memory."""
     import av  # Only for a video: on macOS, its copy of libavdevice clashes with OpenCV's.
 
     with File(path).open() as stream:
@@ -125,7 +128,10 @@ def read_frames(path: Path) -> Iterator[Frame]:
                 _check_size(path, stored_size)
                 _check_size(path, size)
                 video.codec_context.thread_type = "AUTO"
-                for index, frame in enumerate(container.decode(video)):
+                # Matroska states no count of frames.
+                count = video.frames or round((container.duration or 0) / av.time_base * float(video.guessed_rate or 0))
+                frames = progress_bar(container.decode(video), step, total=count, unit="frame", leave=False, delay=1)
+                for index, frame in enumerate(frames):
                     time = index / 30 if frame.pts is None else frame.time
                     if index == 0:
                         start = time

@@ -17,7 +17,6 @@ from svbrdf.capture.read.views import GREY_SIDE, View
 from svbrdf.color import Encoding
 from svbrdf.errors import UserError
 from svbrdf.io.videos import Frame, read_frames
-from svbrdf.progress import progress_bar
 
 MOST_FRAMES = 16
 _LOOKS_A_SECOND = 8
@@ -59,7 +58,7 @@ def _track(first: _Look, looks: Iterator[_Look]) -> tuple[View, list[tuple[_Look
     reference, key, to_key, last = first.view, first.view.texture, np.eye(3), np.eye(3)
     tracked: list[tuple[_Look, Array]] = []
     step, lost, fresh = np.eye(3), 0, 0.0
-    for count, look in enumerate(progress_bar(looks, "Tracking", unit="frame", leave=False, delay=1)):
+    for count, look in enumerate(looks):
         texture, from_key = Texture(look.view.grey), last @ np.linalg.inv(to_key)
         match = follow(key, texture, step @ from_key) or follow(key, texture, from_key)
         # Keypoints find the surface again anywhere, but also on the wrong repeat of a pattern: they come last.
@@ -99,7 +98,8 @@ def _looks(path: Path) -> Iterator[_Look]:
         sharpness = np.prod([np.diff(fine, 2, axis).std() / (np.diff(broad, 2, axis).std() + 1e-3) for axis in (0, 1)])
         return _Look(View(path, f"frame {frame.index}", frame.size, grey, frame=frame.index), float(sharpness))
 
-    for _, frames in itertools.groupby(read_frames(path), lambda frame: int(frame.seconds * _LOOKS_A_SECOND + 1e-3)):
+    every = read_frames(path, "Tracking")
+    for _, frames in itertools.groupby(every, lambda frame: int(frame.seconds * _LOOKS_A_SECOND + 1e-3)):
         best = None
         for frame in frames:
             if frame.index == 0:

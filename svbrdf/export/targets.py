@@ -2,7 +2,7 @@
 
 import importlib
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,7 +18,6 @@ from svbrdf.export import FORMATS
 from svbrdf.export.asset import Asset, Target, unchanged
 from svbrdf.export.names import printable
 from svbrdf.io.atomic import check_writable, write_bytes
-from svbrdf.io.outputs import Inputs
 from svbrdf.material import Material, fit_size
 from svbrdf.material.metalness import through_metalness
 from svbrdf.render import standard
@@ -61,7 +60,6 @@ def write_export(
     name: str,
     height: Float[Tensor, "1 h w"] | None = None,
     specular: bool = False,
-    inputs: Iterable[str | Path] = (),
     source: dict[str, Any] | None = None,
     width: float | None = None,
     authored: bool = False,
@@ -71,13 +69,13 @@ def write_export(
     """Write `material` into `folder`, in files named after `name`.
 
     `height` is in surface units; without it or the material's own, the normals are integrated.
-    `specular` keeps the specular map in glTF and USD, in place of metalness. Nothing is written if that
-    would replace one of `inputs`. `source` goes into the material.json of "maps". `width` is the real
-    size across the columns, in metres. `authored` keeps the dark metals of maps that came from a metalness map.
+    `specular` keeps the specular map in glTF and USD, in place of metalness. `source` goes into the material.json of
+    "maps". `width` is the real size across the columns, in metres. `authored` keeps the dark metals of maps that came
+    from a metalness map.
     `destination` is where the files will be moved to, if `folder` only stands for it. See `Asset.guid_seed`.
     """
     target = check_format(format, specular=specular)
-    folder, protected = Path(folder), Inputs(list(inputs))
+    folder = Path(folder)
     check_writable(folder)
     if target.extras is not None and (lost := material.extras.keys() - {"height", *target.extras}):
         logger.warning("%s: %s has no slot for %s, so it is not kept", name, format, " or ".join(sorted(lost)))
@@ -92,8 +90,6 @@ def write_export(
         guid_seed=guid_seed,
     )
     contents = {folder / file: content for file, content in target.files(asset).items()}
-    for path in contents:
-        protected.protect(path, "--out")
     # The main file goes last, so that a program that watches the folder finds its textures in place.
     for path, content in reversed(contents.items()):
         write_bytes(path, content)

@@ -12,22 +12,21 @@ Make an `Output` before the long work: that refuses, and writes nothing. Then wr
         write_text(path, page)
 
 Who wrote what is kept in the hidden file `RECORD` in the output's folder. It holds relative names and digests, so it
-moves with the folder and tells nobody a path. A file with no record is the user's, except in a result of `predict`
-from before records were kept, whose material.json names the same photo.
+moves with the folder and tells nobody a path. A file with no record is the user's.
 """
 
 import hashlib
 import json
 import os
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from svbrdf.errors import Advice, Option, UserError
 from svbrdf.io.atomic import check_writable, elsewhere, write_text
-from svbrdf.io.documents import check_version, read_document
+from svbrdf.io.documents import check_version
 from svbrdf.io.files import File
 from svbrdf.io.paths import Paths, as_paths
 from svbrdf.io.staging import exclusively, names_in, place, staging
@@ -105,10 +104,7 @@ class Output:
         for each in (self.folder, *(self.folder / name for name in self._subfolders)):
             check_writable(each, option)
         with exclusively():
-            record = _read_record(self.folder)
-            if command == "predict" and "material.json" not in record:
-                self._overwrite = any(_is_early_prediction(self.folder, photo) for photo in subjects) or overwrite
-            self._outgoing([], record)
+            self._outgoing([], _read_record(self.folder))
 
     @contextmanager
     def writing(self) -> Iterator[Path]:
@@ -196,15 +192,6 @@ def written_by(file: Path) -> str | None:
             digest = _digest(file)
             return next((stamp.command for stamp in stamps if stamp.sha256 == digest), None)
     return None
-
-
-def _is_early_prediction(folder: Path, photo: Path) -> bool:
-    """Whether `predict` made the material in `folder` from a photo of this name, before records were kept."""
-    with suppress(UserError, KeyError, TypeError, IndexError):
-        source = read_document(File(folder / "material.json"), 1)["source"]
-        early = set(source) == {"command", "model", "photos", "intensity", "field_of_view", "tileable"}
-        return early and source["photos"][0] == photo.name
-    return False
 
 
 def _read_record(folder: Path) -> _Record:

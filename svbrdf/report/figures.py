@@ -179,10 +179,10 @@ def cautions(metrics: Metrics) -> list[str]:
         for text, some in found.items():
             said += [f"{name} {text.format(f'{len(some)} of the {tested(metrics)} ({_some(some)})')}."] if some else []
         for what, encoding in method.get("suspected", {}).items():
-            declaration = "no :alpha" if encoding == "r" else f":{encoding}"
+            declaration = "drop :alpha" if encoding == "r" else f"put :{encoding}"
             said.append(
                 f"The {what} of {name} fits the truth far better as {encoding}."
-                f" If it is stored so, put {declaration} after its folder in --predictions."
+                f" If it is stored so, {declaration} after its folder in --predictions."
             )
     return said
 

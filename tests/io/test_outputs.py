@@ -169,18 +169,6 @@ def test_a_newer_record_is_left_alone(tmp_path):
         announce(tmp_path)
 
 
-def test_predict_replaces_its_result_from_before_records_were_kept(cli, tiny_model, tmp_path):
-    stored = Path(__file__).parents[1] / "fixtures/format-1"
-    folder = shutil.copytree(stored / "material", tmp_path / "out/photo")
-    (folder / "notes.txt").write_text("mine")
-    options = "--out", tmp_path / "out", "--model", tiny_model, "--name", "photo", "--light", "flash"
-    assert "--overwrite" in cli("predict", shutil.copy(stored / "photo.png", tmp_path / "other.png"), *options).stderr
-    assert cli("predict", stored / "photo.png", *options).exit_code == 0
-    assert written_by(folder / "normal.png") == "predict" and (folder / "notes.txt").read_text() == "mine"
-    (folder / RECORD).unlink()
-    assert "--overwrite" in cli("predict", stored / "photo.png", *options).stderr
-
-
 def test_writing_needs_no_temporary_folder_and_a_failure_names_its_cause(cli, make_material, tmp_path, monkeypatch):
     def unusable():
         raise FileNotFoundError(errno.ENOENT, "No usable temporary directory found")

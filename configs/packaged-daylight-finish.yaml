@@ -3,11 +3,11 @@ base: packaged-daylight
 data:
   procedural: 0.08
 augment:
-  scale: [0.6, 5]
-  plain: 0.15
+  scale: [0.5, 5]
+  plain: 0.28
 scene:
-  phone: 0.42
-  lamp: 0.45
+  phone: 0.55
+  lamp: 0.55
 loss:
   roughness: 2
 optimizer:
@@ -15,4 +15,4 @@ optimizer:
   muon_rate: 2e-3
 train:
   steps: 12000
-  seed: 4
+  seed: 5

@@ -21,7 +21,7 @@ from svbrdf.data.daylight import daylight_shoot
 from svbrdf.data.draws import Draws, generator_for
 from svbrdf.data.environments import environment_shoot
 from svbrdf.data.extras import carried_over
-from svbrdf.data.finishes import draw_foil, draw_plainness, foiled, metal_hint, no_darker_than, plain
+from svbrdf.data.finishes import draw_foil, draw_plainness, foiled, metal_hint, nearer_matte, no_darker_than, plain
 from svbrdf.data.forms import draw_form, formed
 from svbrdf.data.inlays import draw_inlay, inlaid
 from svbrdf.data.lamps import lamps_shoot, mirrors_a_light
@@ -116,6 +116,8 @@ class RenderFeed:
         coat = draw_coat(draws, self.augment.coat, self.size, plainer) if self.augment.coat else None
         cut, other_normal = _mixed(atlas, crops, mix, coat, self.size)
         material = _changed(cut, other_normal, changes, coat, self.augment.roughness_floor)
+        if shoot.even is not None:
+            material = nearer_matte(material, shoot.even)
         if self.augment.plain:
             material = plain(material, draw_plainness(draws, self.augment.plain))
         foil = draw_foil(draws, self.augment.foil) if self.augment.foil else None

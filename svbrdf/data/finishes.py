@@ -13,6 +13,7 @@ from svbrdf.material import Material
 
 _METALS = (0.56, 0.57, 0.58), (0.91, 0.92, 0.92), (1.0, 0.77, 0.34), (0.95, 0.64, 0.54)
 """The reflectance of iron, aluminium, gold and copper."""
+_USUAL_ROUGHNESS = 0.68
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +72,16 @@ def is_metal(material: Material) -> Bool[Tensor, "batch 1 h w"]:
 def no_darker_than(material: Material, albedo: float) -> Material:
     """Library maps go down to 0, but black cloth and leather do not. Metals keep no diffuse colour."""
     return replace(material, diffuse=lift_black(material.diffuse, albedo * ~is_metal(material)))
+
+
+def nearer_matte(material: Material, chosen: Bool[Tensor, " batch"]) -> Material:
+    """With the mean roughness moved most of the way to that of stone or wood, and its pattern kept.
+
+    Where a photo shows no gloss, a network would learn each training material's by heart, and guess worse than a
+    constant on new ones.
+    """
+    shift = 0.6 * (_USUAL_ROUGHNESS - material.roughness.mean((2, 3), keepdim=True))
+    return replace(material, roughness=(material.roughness + shift * chosen.view(-1, 1, 1, 1)).clamp(0, 1))
 
 
 def draw_plainness(draws: Draws, share: float) -> Value:

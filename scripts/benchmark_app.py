@@ -1,15 +1,13 @@
-"""How soon the app shows a 12-megapixel photo, beside `svbrdf predict`; and a slider, with the server stopped.
+"""How soon the app shows a 12-megapixel photo, beside `svbrdf predict`; and how soon it follows a slider.
 
 python scripts/benchmark_app.py [PHOTO]
 
-Times are CPU seconds over all threads, so that a busy machine changes them little. The slider's needs Chromium.
+Times are CPU seconds over all threads, so that a busy machine changes them little.
 """
 
 import json
 import multiprocessing
-import os
 import resource
-import shutil
 import statistics
 import sys
 import tempfile
@@ -25,21 +23,6 @@ from typing import Any
 import whole_commands
 
 TURNS = 3
-_SLIDE = """() => {
-  const slider = document.querySelector("#slide-brightness"), canvas = document.querySelector(".viewer canvas");
-  const gl = canvas.getContext("webgl2"), read = () => {
-    const pixel = new Uint8Array(4);
-    gl.readPixels(canvas.width >> 1, canvas.height >> 1, 1, 1, gl.RGBA, gl.UNSIGNED_BYTE, pixel);
-    return pixel.join();
-  };
-  return (async (before) => {
-    slider.value = slider.value > 1 ? 0.5 : 2;
-    slider.dispatchEvent(new Event("input"));
-    let frames = 0;
-    while (read() === before && ++frames < 100) await new Promise(requestAnimationFrame);
-    return frames;
-  })(read());
-}"""
 
 
 def ask(address: str, method: str, path: str, body: Any = None) -> Any:
@@ -66,24 +49,6 @@ def bring(address: str, photo: Path) -> tuple[str, float]:
     return id, time.process_time() - start
 
 
-def frames_of_a_slider(address: str, stop_server: Callable[[], None]) -> float | None:
-    """How many frames pass before the picture follows a slider."""
-    if not (chromium := os.environ.get("SVBRDF_CHROMIUM") or shutil.which("chromium")):
-        return None
-    from playwright.sync_api import sync_playwright
-
-    arguments = ["--enable-unsafe-swiftshader", "--disable-background-networking", "--disable-component-update"]
-    with (
-        sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=chromium, args=arguments) as browser,
-    ):
-        page = browser.new_page()
-        page.goto(address)
-        page.wait_for_selector('#result[data-state="ready"]', timeout=300_000)
-        stop_server()
-        return max(page.evaluate(_SLIDE) for _ in range(TURNS))
-
-
 def measure(photo: Path) -> dict[str, Any]:
     from svbrdf.api.studio.studio import Studio
     from svbrdf.app.server import listen, make_server
@@ -94,10 +59,6 @@ def measure(photo: Path) -> dict[str, Any]:
         run(address, path, **body)
         return time.process_time() - start
 
-    def stop_server() -> None:
-        server.should_exit = True
-        thread.join()
-
     keep_freed_memory()
     with tempfile.TemporaryDirectory() as shelf, listen(0) as listener, closing(Studio(shelf, device="cpu")) as studio:
         server, address = make_server(studio, listener)
@@ -106,9 +67,13 @@ def measure(photo: Path) -> dict[str, Any]:
         ids, firsts = zip(*(bring(address, photo) for _ in range(TURNS)), strict=True)
         figures |= {"first": firsts[0], "later": statistics.mean(firsts[1:])}
         figures["usual"] = timed(f"items/{ids[-1]}/preview")
+        start, edits = time.process_time(), {"brightness": 1.5, "fine_relief": 2}
+        assert ask(address, "POST", f"items/{ids[-1]}/draft", {"settings": edits})
+        figures["draft"] = time.process_time() - start
+        figures["edited"] = timed(f"items/{ids[-1]}/preview", settings=edits)
         figures["export"] = timed(f"items/{ids[-1]}/zip")
-        figures["frames"] = frames_of_a_slider(f"{address}#{ids[-1]}/finish", stop_server)
-        stop_server()
+        server.should_exit = True
+        thread.join()
     return figures
 
 
@@ -130,8 +95,8 @@ def report(row: Callable[[str, float | None, float], None], photo: Path | None =
     row("App: the same for later photos", command, figures["later"])
     row("App: then the usual preview, CPU s", None, figures["usual"])
     row("App: export at 12 MP, CPU s (baseline: `predict`)", command, figures["export"])
-    if figures["frames"] is not None:
-        row("App: frames to follow a slider, with the server stopped", None, figures["frames"])
+    row("App: a draft for a moving slider, CPU s", None, figures["draft"])
+    row("App: the preview when it is let go, CPU s", None, figures["edited"])
 
 
 if __name__ == "__main__":

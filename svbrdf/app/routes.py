@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError, validate_call
+from pydantic import BaseModel, ValidationError, validate_call
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, HTMLResponse, Response
@@ -57,10 +57,10 @@ def routes(studio: Studio) -> list[BaseRoute]:
         ("PUT", "/uploads/{upload}", upload),
         ("POST", "/uploads/{upload}", _calling(studio.uploads.finish)),
         ("DELETE", "/uploads/{upload}", _calling(studio.uploads.drop)),
-        ("GET", "/items/{id}", _calling(studio.item)),
+        ("GET", "/items/{id}", _calling(studio.shelf.read)),
         ("PATCH", "/items/{id}", _calling(studio.change)),
         ("DELETE", "/items/{id}", _calling(studio.delete)),
-        ("POST", "/items/{id}/copy", _calling(studio.duplicate)),
+        ("POST", "/items/{id}/copy", _calling(studio.shelf.duplicate)),
         ("GET", "/items/{id}/thumbnail", _calling(studio.thumbnail, _jpeg)),
         ("GET", "/items/{id}/picture", _calling(studio.picture, _jpeg)),
         ("PUT", "/items/{id}/attachments/{name}", attach),
@@ -87,7 +87,7 @@ def routes(studio: Studio) -> list[BaseRoute]:
 
 def _json(value: Any, status: int = 200) -> Response:
     # Starlette's own would fail on a file name that is not UTF-8.
-    return Response(json.dumps(value), status, media_type="application/json")
+    return Response(json.dumps(value, default=BaseModel.model_dump), status, media_type="application/json")
 
 
 def _jpeg(content: bytes) -> Response:

@@ -50,12 +50,12 @@ def test_each_kind_of_source_is_told(app, photo, lamp_photos, make_material, tmp
 def test_a_zip_of_photos_is_scanned(app, lamp_photos, monkeypatch):
     numbered = {f"{index}.png": content for index, content in enumerate(lamp_photos.values())}
     lamps = {"dirs.lp": b"3\n0.png 1 0 1\n1.png 0 1 1\n2.png -1 0 1"}
-    for name, files in [("clay", numbered | lamps), ("sand", numbered)]:
+    for name, files, told in [("clay", numbered | lamps, "the .lp file"), ("sand", numbered, "the photos")]:
         members = {f"DCIM/{file}": content for file, content in files.items()} | {"__MACOSX/._0.png": b"x"}
         item = app.bring({f"{name}.zip": zipped(members)})
         assert (item["kind"], item["name"]) == ("scan", name)
         assert files_in(app.shelf / item["id"] / item["source"]) == files
-        assert app.run(item, "preview", settings={"setup": "lamp"})["facts"]["setup"] == "lamp"
+        assert app.run(item, "preview", settings={"setup": "lamp"})["facts"]["lights_from"] == told
     monkeypatch.setattr(sources, "MAX_BYTES", 10_000)
     bomb = zipped({"a.png": bytes(6000), "b.png": bytes(6000)})
     assert "a.zip is too much" in app.upload({"a.zip": bomb})["problems"][0]

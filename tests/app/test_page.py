@@ -314,6 +314,7 @@ def test_roles_the_ball_the_grey_patch_and_a_saved_rig_reach_the_scan(tab, app, 
         page.get_by_label("The role of second_3.png").select_option("left out")
         assert settled(page, app).items() >= {"grey": [16, 80], "role": ["second_3.png=left out"]}.items()
         expect(page.locator("#detected")).to_contain_text("from the .lp file")
+        assert page.is_hidden("#dial")
         expect(page.locator("#used option:checked")).to_have_text(["lamp (auto)"] * 3 + ["left out"])
         app.ask("DELETE", f"items/{app.items()[1]['id']}")  # The rig outlives it.
         page.keyboard.press("3")

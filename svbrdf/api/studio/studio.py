@@ -12,7 +12,7 @@ from svbrdf.api.studio.exports import Exports
 from svbrdf.api.studio.jobs import Jobs
 from svbrdf.api.studio.previews import SIDES, Previews
 from svbrdf.api.studio.settings import FRAMING, MAX_REGIONS, REBUILDING, UNSEEN, Region, Settings, Values, read_settings
-from svbrdf.api.studio.shelf import THUMBNAIL, Shelf
+from svbrdf.api.studio.shelf import THUMBNAIL, Item, Shelf
 from svbrdf.api.studio.uploads import Brought, Uploads
 from svbrdf.api.studio.wording import plain
 from svbrdf.errors import UserError
@@ -52,30 +52,24 @@ class Studio:
     def overview(self) -> dict[str, Any]:
         items, problems = self.shelf.items()
         return {
-            "items": [item.model_dump() for item in items],
+            "items": items,
             "problems": problems,
             "given": self._given,
             "out": self.shelf.last_out,
-            "defaults": Settings().model_dump(),
+            "defaults": Settings(),
             "framing": {kind: sorted(names) for kind, names in FRAMING.items()},
             "rebuilding": {kind: sorted(names) for kind, names in REBUILDING.items()},
             "previewed": sorted(Settings.model_fields.keys() - UNSEEN),
-            "region": Region().model_dump(),
+            "region": Region(),
             "roles": get_args(Role),
             "sides": SIDES,
             "limits": {"bytes": sources.MAX_BYTES, "files": sources.MAX_FILES, "regions": MAX_REGIONS},
         }
 
-    def item(self, id: str) -> dict[str, Any]:
-        return self.shelf.read(id).model_dump()
-
-    def change(self, id: str, name: str | None = None, settings: Values | None = None) -> dict[str, Any]:
+    def change(self, id: str, name: str | None = None, settings: Values | None = None) -> Item:
         item = self.shelf.change(id, name, settings)
         self._previews.renew_thumbnail(item)
-        return item.model_dump()
-
-    def duplicate(self, id: str) -> dict[str, Any]:
-        return self.shelf.duplicate(id).model_dump()
+        return item
 
     def delete(self, id: str) -> None:
         self.shelf.delete(id)

@@ -54,7 +54,7 @@ class Uploads:
                     item = self._identified(group, scratch, earlier.files if earlier else ())
                     if earlier and set(item.files) >= set(earlier.files):
                         item = self._continuing(earlier, item, scratch)
-                    items.append(self._shelf.place(scratch, item).model_dump())
+                    items.append(self._shelf.place(scratch, item))
             except UserError as error:
                 problems.append(plain(error, self._shelf.root))
             finally:

@@ -82,9 +82,12 @@ async function load(key, item, request) {
   sessionStorage.removeItem(`cancelled ${item.id}`);
   const mine = (activity = new Activity(titleOf(item, request)));
   mine.basis = basisOf(request.settings);
-  mine.button.addEventListener("click", () => sessionStorage.setItem(`cancelled ${item.id}`, key));
+  mine.button.addEventListener("click", () => {
+    sessionStorage.setItem(`cancelled ${item.id}`, key);
+    mine.end(); // A preview leaves nothing half done, so the page need not wait for it to stop.
+  });
   await flush(); // The app needs the masks.
-  if (mine.ended) return;
+  if (key !== wanted || activity !== mine) return;
   const [saves, wasFailing] = [state.saves, isFailing()];
   try {
     // A large photo is first mapped small, so that there is soon something to see.

@@ -9,17 +9,19 @@ import torch.nn.functional as F
 
 import svbrdf
 from svbrdf import metrics
+from svbrdf.api.predict import predict_material
 from svbrdf.cli import options
 from svbrdf.color import linear_to_srgb, srgb_to_linear
 from svbrdf.data.augment import perlin
 from svbrdf.data.draws import Draws, draw_table
-from svbrdf.evaluation.captures import RealCase, predict_and_relight, summary
-from svbrdf.evaluation.summaries import differences
+from svbrdf.evaluation.captures import RealCase
+from svbrdf.evaluation.summaries import differences, means
 from svbrdf.io.capture_search import capture_name, split_captures
 from svbrdf.io.captures import read_capture
 from svbrdf.io.materials import find_materials
 from svbrdf.material import MAP_NAMES, Material
 from svbrdf.material.finishing import finish
+from svbrdf.material.metalness import to_metalness
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.render import Scene, render, standard
 from svbrdf.render.sensor import Sensor, develop
@@ -123,18 +125,17 @@ def wall(materials: tuple[Path, Path], model: Path | None, minutes: float, overr
 @options.overrides
 def phone(captures: Path, model: Path | None, folds: int, overrides: tuple[str, ...]) -> None:
     """Cross-validate `finetune --data`: score each capture, from one photo, with a model that did not learn from it."""
-    paths, start = sorted(split_captures([captures])[0]), Predictor.load(model)
+    paths = sorted(split_captures([captures])[0])
     before, after = {}, {}
     for fold in range(folds):
         held = paths[fold::folds]
-        with tempfile.TemporaryDirectory() as run:
+        with tempfile.TemporaryDirectory() as run, tempfile.TemporaryDirectory() as out:
             others = [path for path in paths if path not in held]
             svbrdf.finetune([], run, data=others, model=model, overrides=["data.val_count=0", *overrides])
-            tuned = Predictor.load(run)
-        for path in held:
-            case = RealCase.load(path)
-            before[str(path)], after[str(path)] = (predict_and_relight(each, case, 1).scores for each in (start, tuned))
-    old, new, paired = summary(list(before.values())), summary(list(after.values())), differences(after, before)
+            methods = svbrdf.test(held, out, model={"before": model, "after": run}).metrics["methods"]
+        before |= methods["before"]["photos"]["1"]["materials"]
+        after |= methods["after"]["photos"]["1"]["materials"]
+    old, new, paired = means(list(before.values())), means(list(after.values())), differences(after, before)
     for key in old:
         click.echo(f"{key}: {old[key]:.4f} before, {new[key]:.4f} after; {paired.get(key, '')}")
 
@@ -147,6 +148,22 @@ def example(material: Path, out: Path, model: Path | None) -> None:
     """The README's picture: the first standard photo of a material, its predicted maps, and a relit render."""
     photos = standard.capture_photos(svbrdf.read_material(material).resized((256, 256)), 1)
     write_preview(out, photos[0], finish(Predictor.load(model)(photos)).material)
+
+
+@main.command()
+@click.argument("materials", type=options.PATH)
+@options.model
+def colors(materials: Path, model: Path | None) -> None:
+    """What `predict` makes of the materials' bare colour maps."""
+    predictor, scores = Predictor.load(model), []
+    for source in find_materials(materials).sources:
+        truth = source.read().material.centre_square(standard.SIZE)
+        found = predict_material(predictor, to_metalness(truth)[0][None]).finished.material
+        level = truth.roughness.mean().item()
+        errors = {"mean roughness": found.roughness.mean().item() - level, "a constant of 0.6": 0.6 - level}
+        scores.append(metrics.compare(found, truth) | {f"error of {key}": abs(gap) for key, gap in errors.items()})
+    for key, value in means(scores).items():
+        click.echo(f"{key}: {value:.4f}")
 
 
 @main.command()

@@ -11,7 +11,7 @@ import svbrdf
 from svbrdf import metrics
 from svbrdf.color import linear_to_srgb
 from svbrdf.data.procedural import held_out_materials
-from svbrdf.evaluation.captures import RealCase, predict_and_relight, relief_scores, summary
+from svbrdf.evaluation.captures import relief_scores
 from svbrdf.evaluation.lamp_sets import LampCase
 from svbrdf.io.images import write_image
 from svbrdf.io.photos import read_photo
@@ -46,9 +46,9 @@ def test_they_hold_their_figures_on_the_real_test_set(shared, tmp_path):
     assert ours["normal_degrees"] < 0.85 * flat["normal_degrees"]
 
 
-def test_they_hold_their_figures_on_the_real_captures(shared):
-    predictor, files = svbrdf.Predictor.load(), sorted(shared.glob("data/captures/*/capture.json"))
-    ours = summary([predict_and_relight(predictor, RealCase.load(file), 1).scores for file in files])
+def test_they_hold_their_figures_on_the_real_captures(shared, tmp_path):
+    ours = svbrdf.test(shared / "data/captures", tmp_path).metrics["photos"]["1"]["mean"]
+    assert ours["matched_rmse"] < 0.096 and ours["detail_correlation"] > 0.265
     assert ours["unseen_rmse"] < 0.115 and ours["seen_rmse"] < 0.071 and ours["relief_strength"] > 0.78
     assert ours["relief_correlation"] > 0.27 and ours["metal_share"] < 0.01
 

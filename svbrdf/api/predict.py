@@ -270,16 +270,19 @@ def _predict_maps(
         patch_highlight=options.patch_highlight,
         every_pixel=options.every_pixel,
         progress=True,
-        wraps=all(_tiles(photo, surely=finishing.tiles) for photo in read.photos),
+        wraps=all(wraps_around(photo, strict=finishing.tiles) for photo in read.photos),
         flaws=edits.heal,
         on_healed=lambda region: source.update(healed_highlight=locate(region)),
         **asdict(light),
     )
 
 
-def _tiles(photo: Float[Tensor, "3 h w"], *, surely: bool) -> bool:
-    """A border without a step is enough, unless `surely`: maps that wrap would then be taken for a finished tile."""
-    return both_ways_neighbours(photo) or (not surely and min(photo.shape[1:]) >= 32 and image_wraps(photo))
+def wraps_around(photo: Float[Tensor, "3 h w"], *, strict: bool) -> bool:
+    """Whether the photo tiles. Borders without a step are enough, unless `strict`.
+
+    Before tiling it must be strict: maps that wrap would be taken for a finished tile.
+    """
+    return both_ways_neighbours(photo) or (not strict and min(photo.shape[1:]) >= 32 and image_wraps(photo))
 
 
 def _thumbnail(read: PhotoSet) -> Tensor:

@@ -1,7 +1,7 @@
 """Scoring a predictor on real captures, which have no true maps: by how its maps render the photos."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from svbrdf.color import linear_to_srgb
 from svbrdf.errors import UserError
 from svbrdf.evaluation.images import ImageFigures
 from svbrdf.evaluation.matching import agreement, gaussian, matched_scores, photo_errors
-from svbrdf.evaluation.materials import Relit, check_finite, resized_to
+from svbrdf.evaluation.materials import Relit, resized_to
 from svbrdf.evaluation.photography import Light
 from svbrdf.evaluation.summaries import Scores, means
 from svbrdf.io.captures import read_capture
@@ -104,11 +104,6 @@ def relight(material: Material, case: RealCase, seen: int) -> Relit:
         scores |= relief_scores(material.normal, case.reference)
     scores["metal_share"] = (material.specular.mean(0) > METAL_SPECULAR).float().mean().item()
     return Relit(material, scores, renders)
-
-
-def predict_and_relight(predict: Callable[[Tensor], Material], case: RealCase, count: int) -> Relit:
-    check_count(count, len(case.shots))
-    return relight(check_finite(predict(case.photos[:count]), "the prediction"), case, count)
 
 
 def check_count(count: int, photos: int) -> None:

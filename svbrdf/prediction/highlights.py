@@ -58,7 +58,7 @@ def heal_highlight(material: Material, region: Field, shine: Field, flaws: Field
 
     `flaws` are what the user wants healed. A copy of one would outlast that.
     """
-    if not region.any() or not all(image.sum().isfinite() for image in material.maps):
+    if not region.any():
         return torch.zeros_like(region)
     shine = spread(shine.float().cpu(), (region.shape[1], region.shape[2]))
     hole, glaring = (region > 0).float(), (blur(shine, 3) > _least_shine(shine)).float()

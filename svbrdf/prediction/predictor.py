@@ -162,6 +162,8 @@ class Predictor:
             material = predict_in_tiles(self.network, self.frame, small, hints, wraps=wraps, progress=progress)
             heals = flash and patch_highlight is not False and not self.network.always_patched
             shine = self.network.highlight_mask(survey_frame(self.network, self.frame, small, hints)) if heals else None
+        if not all(image.sum().isfinite() for image in material.images):
+            raise UserError(f"{self.name} gave maps that are not finite; check the photo and the model")
         if shine is not None:
             hidden = hidden_region(small, shine[0], whole=bool(patch_highlight))
             healed = heal_highlight(material, hidden, shine[0], flaws)

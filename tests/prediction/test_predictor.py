@@ -107,3 +107,9 @@ def test_a_gpu_predicts_what_the_cpu_does(predictor, make_material):
     photos = standard.capture_photos(make_material((300, 300)), 2)
     for ours, theirs in zip(Predictor.load(predictor.name, "cuda")(photos).maps, predictor(photos).maps, strict=True):
         torch.testing.assert_close(ours, theirs, atol=1e-3, rtol=0)
+
+
+def test_maps_that_are_not_finite_are_refused(predictor):
+    predictor.network.head.bias.data.fill_(float("nan"))
+    with pytest.raises(UserError, match="not finite"):
+        predictor(torch.rand(1, 3, 32, 32))

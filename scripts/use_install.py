@@ -32,7 +32,7 @@ def film(material: str, video: Path) -> None:
             svbrdf.render_material(material, "frame.png", light=(x, y, 2.75), camera=(x, y, 2.75), overwrite=True)
             shift = np.array([[1, 0, -24 * x], [0, 1, 24 * y]])
             seen = cv2.warpAffine(np.array(Image.open("frame.png")), shift, (256, 256))
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(seen, "rgb24")))
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(seen.astype(np.uint8), "rgb24")))
         container.mux(stream.encode())
     video.write_bytes(video.read_bytes().replace(b"bad??", b"bad\xff\xfe"))
 

@@ -100,7 +100,7 @@ class Case:
 
     def scored(self, material: Material, seen: int, figures: ImageFigures) -> Relit:
         """The figures do not depend on how many photos were `seen`, as those of a real capture do."""
-        scores = {}
+        scores: Scores = {}
         for prefix, renders in self._renders(material).items():
             true = self._true_renders[prefix]
             scores |= {f"{prefix}_rmse": rmse(renders, true), **figures(prefix, renders, true)}

@@ -59,7 +59,8 @@ def onnx_model(predictor: Predictor) -> bytes:
 def _stand_in(photos: Tensor, context: Any) -> Material:
     shapes = [(channels, *photos.shape[-2:]) for channels in MAP_CHANNELS]
     inputs, dtypes = [photos, *_tensors(context)], [photos.dtype] * len(shapes)
-    return Material(*torch.onnx.ops.symbolic_multi_out(f"{_DOMAIN}::Level", inputs, dtypes=dtypes, shapes=shapes))
+    maps = torch.onnx.ops.symbolic_multi_out(f"{_DOMAIN}::Level", inputs, dtypes=dtypes, shapes=shapes)
+    return Material(maps[0], maps[1], maps[2], maps[3])
 
 
 def _tensors(context: Any) -> list[Tensor]:

@@ -103,7 +103,7 @@ class Frame:
         # PyAV keeps its converter alive. If that has threads of its own, a process forked later, such as a
         # DataLoader's worker, waits for them forever. Version 19's `to_ndarray` would start some.
         planes = stored.reformat(height=size[0], width=size[1], threads=1, **options).planes
-        padded: list[NDArray[Any]] = [np.frombuffer(plane, dtype).reshape(size[0], -1) for plane in planes]
+        padded: list[NDArray[Any]] = [np.frombuffer(memoryview(plane), dtype).reshape(size[0], -1) for plane in planes]
         return [upright(values[:, : size[1]], self.display.orientation) for values in padded]
 
 

@@ -18,7 +18,7 @@ from svbrdf.io.images.exif import block_tags, camera_color_space, camera_facts, 
 from svbrdf.io.images.headers import IMAGE_SUFFIXES, MAX_PIXELS, RAW_SUFFIXES, Header, OpenImage, decoder_errors
 from svbrdf.io.images.profiles import converted_to_srgb
 
-_PILLOW_SIGNATURES = {
+_PILLOW_SIGNATURES: dict[bytes, type[ImageFile.ImageFile]] = {
     rb"\xff\xd8": JpegImagePlugin.JpegImageFile,
     rb"RIFF....WEBP": WebPImagePlugin.WebPImageFile,
     rb"....ftyp.*avi[fs]": AvifImagePlugin.AvifImageFile,
@@ -96,7 +96,8 @@ def _by_libraw(file: File, stream: IO[bytes], stack: ExitStack) -> OpenImage:
 
     # LibRaw turns the image itself; bit 2 of its `flip` is the transposition.
     sensor, flip = (raw.sizes.height, raw.sizes.width), raw.sizes.flip
-    facts = camera_facts(tags, sensor, turned=True) | {"turned": {3: 3, 5: 8, 6: 6}.get(flip, 1)}
+    facts = camera_facts(tags, sensor, turned=True)
+    facts["turned"] = {3: 3, 5: 8, 6: 6}.get(flip, 1)
     return OpenImage(Header(format="RAW", stored_size=sensor[::-1] if flip & 4 else sensor, bits=16, **facts), pixels)
 
 

@@ -23,9 +23,9 @@ class Extra(BaseModel):
 class Notes(BaseModel):
     model_config = ConfigDict(strict=True, frozen=True)
 
-    width_metres: float | None = Field(None, gt=1e-30, lt=1e30)
+    width_metres: float | None = Field(default=None, gt=1e-30, lt=1e30)
     """Across the image's columns."""
-    height_range: float | None = Field(None, ge=0, lt=1e30)
+    height_range: float | None = Field(default=None, ge=0, lt=1e30)
     extras: dict[Annotated[str, StringConstraints(pattern=f"^{EXTRA_NAME.pattern}$")], Extra] = {}
     source: dict[str, Any] = {}
 

@@ -127,13 +127,15 @@ def read_strip(file: File, layout: Layout, row: int, reading: Reading) -> Stored
         layout.cut(raster, row, column) for column in range(layout.photos + _MAPS)
     )
     albedo = reading.albedo_encoding or "linear"
-    others = (image.clamp_(0, 1) for image in (diffuse.color(albedo), roughness.data([0]), specular.color(albedo)))
+    maps = decode_normals(normal), diffuse.color(albedo), roughness.data([0]), specular.color(albedo)
+    for image in maps[1:]:
+        image.clamp_(0, 1)
     usual: Encoding = "linear" if raster.is_linear or raster.size == _SIZE_OF_2018 else "gamma22"
     encoding = reading.photo_encoding or layout.encoding or usual
     photos = torch.stack([shot.color(encoding) for shot in shots]) if shots else None
     origins = {"photos": f"{len(shots)}, read as {encoding}"} if shots else {}
     origins["maps"] = f"{file.name}, row {row + 1} of {layout.rows}, {raster.header.bits} bits"
-    return StoredMaterial(Material(decode_normals(normal), *others), photos, origins=origins)
+    return StoredMaterial(Material(*maps), photos, origins=origins)
 
 
 def write_strip(

@@ -19,7 +19,7 @@ from svbrdf.capture.geometry import SQUARE, is_inside, size_within, to_surface, 
 from svbrdf.capture.lights import choosing
 from svbrdf.capture.lights.backlight import Mask, opacity_from, shadow_sides, wholly_solid
 from svbrdf.capture.lights.ball import ball_mask
-from svbrdf.capture.lights.color import calibrate
+from svbrdf.capture.lights.color import calibrate, tell_chart
 from svbrdf.capture.lights.directions import estimate_directions
 from svbrdf.capture.read import looks
 from svbrdf.capture.read.looks import FEWEST_LAMPS
@@ -44,6 +44,7 @@ def arrange_lamps(given: PhotoFiles, request: Request, series: Series) -> Arrang
     if thumbnails(series.lit).mean() < 1e-4:
         raise UserError(f"{series.lit[0].path} and the other photos are too dark to show anything; expose them longer")
     if given.directions is None:
+        tell_chart(series)
         looks.tell_backlit(series)
         looks.tell_crossed(series)
         _leave_out_strays(series)

@@ -32,12 +32,13 @@ _SIDES = {
 
 def named_roles(files: Sequence[Path], patterns: Patterns | None = None) -> list[Role | None]:
     """None for an ordinary photo. A word that all the files of a folder share says nothing."""
-    words, several = _own_words(files), len({file.parent for file in files}) > 1
+    words, folders = _own_words(files), {file.parent for file in files}
+    parts = {
+        folder: folder_role(folder) for folder in folders if not all(each.is_relative_to(folder) for each in folders)
+    }
     if any(own & {"br", "tr", "left", "right"} for own in words):
         words = [own - {"bl", "back"} for own in words]  # These are sides, then.
-    roles = [
-        (folder_role(file.parent) if several else None) or _role_of(own) for file, own in zip(files, words, strict=True)
-    ]
+    roles = [parts.get(file.parent) or _role_of(own) for file, own in zip(files, words, strict=True)]
     # As in `dark_oak_1`, beside a `chart`: such a word describes the surface.
     common, count = Counter(roles).most_common(1)[0] if roles else (None, 0)
     if (common == "off" and count > 2) or sum(role in (None, "lamp") for role in roles) < 2:
@@ -90,5 +91,5 @@ def _own_words(files: Sequence[Path]) -> list[set[str]]:
 
 
 def _words(name: str) -> set[str]:
-    spaced = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)).lower()
+    spaced = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)).lower().replace("back li", "backli")
     return set(re.sub(r"(top|bottom|upper|lower|north|south)(left|right|east|west)", r"\1 \2", spaced).split())

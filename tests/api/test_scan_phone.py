@@ -121,3 +121,14 @@ def test_other_commands_notice_unaligned_photos(shots, tmp_path, cli, tiny_model
         assert result.exit_code == 0 and "aligned" in result.stderr and "svbrdf scan" in result.stderr
     aligned = sorted(write_capture(tmp_path / "set", GLOSSY).parent.glob("*.png"))
     assert "scan" not in cli("predict", "--together", *aligned, "--out", tmp_path / "o", "--model", tiny_model).stderr
+
+
+@pytest.mark.parametrize("aside", [0, 0.02])
+def test_shots_that_each_have_a_twin_are_still_aligned(truth, tmp_path, aside):
+    for index, (x, y, z) in enumerate(PLACES[:3]):
+        for twin, step in enumerate((0, aside)):
+            photo = phone_photo(truth, (x + step, y, z), SIZE, 0.15 * index, aim=(step, 0))
+            phone_views.save(tmp_path / f"{index}{twin}.jpg", photo, round(FOCAL))
+    arranged = arrange(find_photo_set([tmp_path]), Request())
+    assert arranged.lights_from == "the perspective" and len(arranged.shots) == (6 if aside else 3)
+    assert aside or arranged.series.left_out["01.jpg"] == "it is a copy of 00.jpg"

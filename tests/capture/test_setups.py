@@ -1,3 +1,6 @@
+import shutil
+from dataclasses import replace
+
 import pytest
 import torch
 
@@ -9,7 +12,7 @@ from svbrdf.capture.request import Request
 from svbrdf.capture.steps import arrange
 from svbrdf.io.photo_sets import find_photo_set
 from svbrdf.io.photos import Photo
-from svbrdf.material import Material, normal_from_tilt
+from svbrdf.material import Material, normal_from_tilt, resize
 from svbrdf.material.resampling import blur
 from svbrdf.render import Scene, render, surface_points
 from tests.truth.rigs import lamp_directions, make_sample, rendered, write_series
@@ -87,3 +90,23 @@ def test_sides_that_are_all_reversed_show_in_the_fall_off(tmp_path):
 def test_without_relief_in_two_directions_the_fall_off_tells_the_sides(name):
     found = estimate_directions(PLAIN[name].clamp_min(0), [None] * 4)
     assert (found.towards * lamp_directions(4)).sum(1).min() > 0.98
+
+
+def test_ridged_metal_under_four_lamps_is_no_swap(tmp_path):
+    ridges = normal_from_tilt(torch.stack([0.45 * (30 * X).sin(), 0 * X]))
+    metal = replace(Material.uniform((128, 128), 0.0, 0.3, 0.9), normal=ridges)
+    write_series(tmp_path, render(metal, Scene.point(20 * lamp_directions(4), (0, 0, 20), 300)), lamp_directions(4))
+    assert arrange(find_photo_set([tmp_path]), Request()).failure is None
+
+
+@pytest.mark.parametrize(("name", "size"), [("a sheet", (100, 300)), ("sheet", (96, 96))])
+def test_a_contact_sheet_and_a_copy_are_left_out_by_name(tmp_path, name, size):
+    photos = render(STONE, Scene.point(6 * lamp_directions(6), (0, 0, 6), 100))
+    write_series(tmp_path, photos, names=[f"p{index}" for index in range(6)])
+    write_series(
+        tmp_path, resize(torch.cat([torch.cat([*row], 2) for row in photos.split(3)], 1), size)[None], names=[name]
+    )
+    shutil.copy(tmp_path / "p1.png", tmp_path / "p1 copy.png")
+    arranged = arrange(find_photo_set([tmp_path]), Request())
+    assert arranged.setup == "lamp" and len(arranged.shots) == 6
+    assert len(arranged.series.left_out) == 2 and f"{name}.png" in arranged.series.left_out

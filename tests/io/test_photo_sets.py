@@ -76,3 +76,36 @@ def test_each_folder_is_a_surface(tmp_path, given, sets):
     touch(tmp_path, "shelf/10/1.jpg", "shelf/10/2.jpg", "shelf/2/v.mp4", "shelf/deep/dome/a.lp", "clip.mp4")
     touch(tmp_path, "one each/left/1.jpg", "one each/top/1.jpg")
     assert split_sets([tmp_path / name for name in given]) == [[tmp_path / name for name in each] for each in sets]
+
+
+def test_folders_that_are_named_by_a_role_are_parts_of_a_surface(tmp_path):
+    folders = "oak/cross", "oak/parallel", "slate", "slate/backlit", "slate/other", "cross stitch"
+    touch(tmp_path, *(f"{folder}/{index}.jpg" for folder in folders for index in (1, 2)))
+    assert split_sets([tmp_path]) == [[tmp_path / name] for name in ("cross stitch", "oak", "slate")]
+    assert len(split_sets([tmp_path / "oak/cross", tmp_path / "oak/parallel"])) == 1
+    slate = find_photo_set([tmp_path / "slate"])
+    assert len(slate.files) == 4 and list(slate.unused) == ["other/"]
+
+
+def test_the_clips_of_live_photos_are_passed_over(tmp_path):
+    touch(tmp_path, "IMG_1.JPG", "IMG_1.MOV", "IMG_2.HEIC", "IMG_2.mov")
+    stills = [tmp_path / "IMG_1.JPG", tmp_path / "IMG_2.HEIC"]
+    assert split_sets(sorted(tmp_path.iterdir())) == [stills] and find_photo_set([tmp_path]).files == stills
+
+
+def test_the_folders_of_rti_programs_open_as_they_are(tmp_path):
+    touch(
+        tmp_path,
+        *(f"{folder}/{name}.jpg" for folder in ("b/jpeg-exports", "b/original-captures", "r", "d") for name in "12"),
+    )
+    (tmp_path / "b/assembly-files").mkdir()
+    for file, stem in (
+        ("b/assembly-files/coin.lp", "C:\\RTI\\coin\\jpeg-exports\\"),
+        ("r/sphere.lp", ""),
+        ("r/sphere1.lp", ""),
+        ("d/dome.lp", "LED"),
+    ):
+        (tmp_path / file).write_text(f"2\n{stem}1.jpg 0 0 1\n{stem}2.jpg 0 3 4\n")
+    assert split_sets([tmp_path]) == [[tmp_path / name] for name in "bdr"]
+    for name, photo in (("b", "b/jpeg-exports/2.jpg"), ("r", "r/2.jpg"), ("d", "d/2.jpg")):
+        assert find_photo_set([tmp_path / name]).directions[tmp_path / photo].tolist() == pytest.approx([0, 0.6, 0.8])

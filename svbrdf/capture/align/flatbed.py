@@ -66,9 +66,13 @@ def _search(fixed: Image, moving: Image) -> Array | None:
 def _refined(fixed: Image, moving: Image, guess: Array) -> Array | None:
     """The turn and shift that suit the most patches."""
     warped, side, places, moved = warp(moving, guess, fixed.shape)[0], min(fixed.shape) // 3, [], []
+    # On a surface of one colour, one scan shows the slopes along x and the next those along y. Their spectra then
+    # agree but for this sign.
+    crosswise = np.sign(np.outer(np.fft.fftfreq(side), np.fft.rfftfreq(side)))
     for top, left in itertools.product(*(np.linspace(0, each - side, _PATCHES).astype(int) for each in fixed.shape)):
         ours, theirs = (whitened(each[top : top + side, left : left + side], (side, side)) for each in (fixed, warped))
-        height, shift = best_shift(ours, theirs, (side, side), 4)
+        fits = (best_shift(each, theirs, (side, side), 4) for each in (ours, ours * crosswise))
+        height, shift = max(fits, key=lambda fit: fit[0])
         if height > 0.7 * AGREE:
             places.append(np.array([left, top]) + (side - 1) / 2)
             moved.append(places[-1] + shift)

@@ -19,6 +19,7 @@ from svbrdf.capture.frame.framing import Framing
 from svbrdf.capture.geometry import Array, rescaling, size_within, to_surface, transform
 from svbrdf.capture.read.series import Series
 from svbrdf.capture.read.texture import SIDE
+from svbrdf.capture.read.views import thumbnails
 from svbrdf.capture.shots import CLIPPED
 from svbrdf.color import srgb_to_linear
 from svbrdf.errors import Option, UserError
@@ -29,7 +30,7 @@ logger = logging.getLogger(__name__)
 
 _USUAL_GREY, _PATCH = 0.18, 0.008
 """A grey card's reflectance; and how far around a point it is read, as a share of the photo's longer side."""
-_METAL = 0.1
+_METAL, _USUAL_GAIN = 0.1, 1.3
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,12 @@ class Calibration:
     """The reflectance of a grey patch. None for a chart."""
 
     @staticmethod
-    def of(to_reflectance: Float[Tensor, "3 3"], place: Array, grey: float | None = None) -> "Calibration":
-        gain = to_reflectance.sum(1).min().item()
+    def of(to_reflectance: Tensor, image: Tensor, place: Array, grey: float | None = None) -> "Calibration":
+        """Dim photos are also brightened, as far as `image` has room, or their gloss would be overrated."""
+        brightest = (
+            torch.tensordot(to_reflectance, resize(image, size_within(image.shape[1:], 64)), dims=1).max().item()
+        )
+        gain = min(to_reflectance.sum(1).min().item(), max(_USUAL_GAIN, brightest / 0.7))
         return Calibration(to_reflectance / gain, gain, place, grey)
 
     def recolor(self, photos: Float[Tensor, "n 3 h w"]) -> None:
@@ -76,6 +81,20 @@ def check_grey(grey: Sequence[float] | None) -> None:
         raise UserError(Option("grey"), ": use X,Y in pixels, and perhaps a reflectance from 0.01 to 1")
 
 
+def tell_chart(series: Series) -> None:
+    """A chart that was laid on the sample for one more photo makes that photo's hues the odd ones."""
+    photos = thumbnails(series.lit)
+    hues = photos / (photos.mean(1, keepdim=True) + 0.02)
+    oddness = ((hues - hues.median(0).values).std(1) > 0.3).float().mean((1, 2))
+    odd = series.lit[int(oddness.argmax())]
+    if (
+        oddness.max() > 0.002 + 3 * oddness.median()
+        and odd not in series.roles
+        and _from_chart(odd.small.float(), odd.to_texture)
+    ):
+        series.roles[odd] = "chart"
+
+
 def calibrate(
     series: Series, image: Float[Tensor, "3 h w"], to_image: Array, grey: Sequence[float] | None
 ) -> Calibration | None:
@@ -91,7 +110,9 @@ def calibrate(
             return found
         if series.roles[view] == "chart":
             series.leave_out(view, "no 24-patch chart was found in it")
-    return _from_chart(image, to_image)
+    if found := _from_chart(image, to_image):
+        logger.info("Colour: corrected by the chart in the frame")
+    return found
 
 
 def from_grey(image: Float[Tensor, "3 h w"], to_image: Array, grey: Sequence[float]) -> Calibration:
@@ -102,7 +123,7 @@ def from_grey(image: Float[Tensor, "3 h w"], to_image: Array, grey: Sequence[flo
     color = _patch(image, x, y)
     if color.min() < 0.002 or CLIPPED <= color.max() <= 1:
         raise UserError(Option("grey"), f": the patch at {grey[0]:g}, {grey[1]:g} is black or overexposed")
-    return Calibration.of(torch.diag(reflectance / color), place, reflectance)
+    return Calibration.of(torch.diag(reflectance / color), image, place, reflectance)
 
 
 def _from_chart(image: Float[Tensor, "3 h w"], to_image: Array) -> Calibration | None:
@@ -114,16 +135,15 @@ def _from_chart(image: Float[Tensor, "3 h w"], to_image: Array) -> Calibration |
         return None
     centres = np.reshape(detector.getBestColorChecker().getColorCharts(), (-1, 4, 2)).mean(1)
     seen = torch.stack([_patch(small, x, y, 0.15 * math.dist(*centres[:2])) for x, y in centres])
-    true = srgb_to_linear(torch.tensor(detector.getRefColors()).float() / 255)
+    true = srgb_to_linear(torch.tensor(detector.getRefColors().reshape(-1, 3)).flip(1).float() / 255)
     # The offset takes up the chart's own sheen. Dark patches count more, as they do to the eye.
     weights = (seen.amax(1, keepdim=True) < CLIPPED) / (true.mean(1, keepdim=True) + 0.05).sqrt()
     terms = F.pad(seen, (0, 1), value=1)
     solution = torch.linalg.lstsq(terms * weights, true * weights).solution
     if ((shown(terms @ solution) - shown(true)).abs().mean(1)).median() > 0.04:
         return None
-    logger.info("Colour: corrected by the chart")
     place = transform(np.linalg.inv(rescaling(image.shape[1:], small.shape[1:]) @ to_image), centres.mean(0))
-    return Calibration.of(solution[:3].T, place)
+    return Calibration.of(solution[:3].T, small, place)
 
 
 def _patch(image: Float[Tensor, "3 h w"], x: float, y: float, reach: float | None = None) -> Float[Tensor, "3"]:

@@ -62,7 +62,7 @@ def with_ball(photos, towards, ball, distance=1e6, chrome=False):
     normal = torch.stack(torch.broadcast_tensors(x, y, (1 - x * x - y * y).clamp_min(0).sqrt()))
     mirrored = 2 * normal[2] * normal - torch.tensor([0, 0, 1])[:, None, None]
     lamps = F.normalize(distance * towards - surface_points(size)[:, int(ball[1]), int(ball[0])])
-    glints = 5.0 * (torch.tensordot(lamps, mirrored, dims=1) > 0.995)[:, None]
+    glints = 2.0 * (torch.tensordot(lamps, mirrored, dims=1) > 0.995)[:, None]
     body = 0.004 + chrome * 0.55 * photos.mean((2, 3), keepdim=True) * (mirrored[2] < 0)
     inside = (normal[2:] > 0).float()
     return photos * (1 - resize(inside, size)) + resize((glints + body) * inside, size), resize(inside, size)

@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 import torch
-import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
@@ -21,7 +20,6 @@ from svbrdf.capture.read.series import Series
 from svbrdf.capture.read.texture import SIDE
 from svbrdf.capture.read.views import thumbnails
 from svbrdf.capture.shots import CLIPPED
-from svbrdf.color import srgb_to_linear
 from svbrdf.errors import Option, UserError
 from svbrdf.material import Material, resize
 from svbrdf.metrics import shown
@@ -30,6 +28,8 @@ logger = logging.getLogger(__name__)
 
 _USUAL_GREY, _PATCH = 0.18, 0.008
 """A grey card's reflectance; and how far around a point it is read, as a share of the photo's longer side."""
+_WORST_FIT = 10
+"""The RMS CIEDE2000 of a chart's patches."""
 _METAL, _USUAL_GAIN = 0.1, 1.3
 
 
@@ -135,15 +135,17 @@ def _from_chart(image: Float[Tensor, "3 h w"], to_image: Array) -> Calibration |
         return None
     centres = np.reshape(detector.getBestColorChecker().getColorCharts(), (-1, 4, 2)).mean(1)
     seen = torch.stack([_patch(small, x, y, 0.15 * math.dist(*centres[:2])) for x, y in centres])
-    true = srgb_to_linear(torch.tensor(detector.getRefColors().reshape(-1, 3)).flip(1).float() / 255)
-    # The offset takes up the chart's own sheen. Dark patches count more, as they do to the eye.
-    weights = (seen.amax(1, keepdim=True) < CLIPPED) / (true.mean(1, keepdim=True) + 0.05).sqrt()
-    terms = F.pad(seen, (0, 1), value=1)
-    solution = torch.linalg.lstsq(terms * weights, true * weights).solution
-    if ((shown(terms @ solution) - shown(true)).abs().mean(1)).median() > 0.04:
+    if (seen.amax(1) < CLIPPED).sum() < 12:
+        return None
+    model = cv2.ccm.ColorCorrectionModel(seen[:, None].double().numpy(), cv2.ccm.COLORCHECKER_MACBETH)
+    model.setLinearization(cv2.ccm.LINEARIZATION_IDENTITY)
+    model.setSaturatedThreshold(0, CLIPPED)
+    model.setCcmType(cv2.ccm.CCM_AFFINE)  # The offset takes up the chart's own sheen.
+    matrix = torch.from_numpy(model.compute()).float()[:3].T
+    if not model.getLoss() < _WORST_FIT:
         return None
     place = transform(np.linalg.inv(rescaling(image.shape[1:], small.shape[1:]) @ to_image), centres.mean(0))
-    return Calibration.of(solution[:3].T, small, place)
+    return Calibration.of(matrix, small, place)
 
 
 def _patch(image: Float[Tensor, "3 h w"], x: float, y: float, reach: float | None = None) -> Float[Tensor, "3"]:

@@ -14,10 +14,10 @@ from svbrdf.config import LossConfig
 from svbrdf.data.draws import Draws
 from svbrdf.material import Material
 from svbrdf.render import Scene, render
+from svbrdf.ssim import ms_ssim
 
 _FAR = 1e4
 """A light or camera this far off is a direction, so that both kinds of probe fit one scene."""
-_MS_SSIM_WEIGHTS = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)
 _FAINT_SLOPE, _FAINT_PATTERN = 0.03, 0.1
 """About two degrees, and a tenth of the brightness: below these, a sample's weight stops growing."""
 _FAINT_ROUGHNESS = 0.02
@@ -157,28 +157,3 @@ def pattern_loss(predicted: Float[Tensor, "batch 1 h w"], target: Float[Tensor, 
     ours, theirs = (image - image.mean((2, 3), keepdim=True) for image in (predicted, target))
     variances = [image.square().mean((1, 2, 3)) + _FAINT_ROUGHNESS**2 for image in (ours, theirs)]
     return 1 - ((ours * theirs).mean((1, 2, 3)) * (variances[0] * variances[1]).rsqrt()).mean()
-
-
-def ms_ssim(a: Float[Tensor, "batch c h w"], b: Float[Tensor, "batch c h w"], value_range: float) -> Tensor:
-    """Multi-scale structural similarity (Wang et al. 2003), over as many of its five scales as fit."""
-    window = torch.softmax(-((torch.arange(11, device=a.device, dtype=a.dtype) - 5) ** 2) / (2 * 1.5**2), dim=0)
-    scales = min(len(_MS_SSIM_WEIGHTS), int(math.log2(min(a.shape[-2:]) / 11)) + 1)
-    weights, channels = _MS_SSIM_WEIGHTS[:scales], a.shape[1]
-
-    def local_mean(image: Tensor) -> Tensor:
-        image = F.conv2d(image, window.view(1, 1, 1, -1).expand(channels, 1, 1, -1), groups=channels)
-        return F.conv2d(image, window.view(1, 1, -1, 1).expand(channels, 1, -1, 1), groups=channels)
-
-    similarity = torch.ones(a.shape[:2], device=a.device)
-    for scale, weight in enumerate(weights):
-        mean_a, mean_b = local_mean(a), local_mean(b)
-        product, squares = mean_a * mean_b, mean_a**2 + mean_b**2
-        steady = (0.03 * value_range) ** 2
-        score = (2 * (local_mean(a * b) - product) + steady) / (local_mean(a * a + b * b) - squares + steady)
-        if scale == scales - 1:
-            steady = (0.01 * value_range) ** 2
-            score = score * (2 * product + steady) / (squares + steady)
-        # A negative score has no fractional power.
-        similarity = similarity * score.mean((2, 3)).clamp_min(1e-4) ** (weight / sum(weights))
-        a, b = F.avg_pool2d(a, 2), F.avg_pool2d(b, 2)
-    return similarity.mean()

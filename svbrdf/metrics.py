@@ -5,7 +5,6 @@ import statistics
 from collections.abc import Sequence
 
 import torch
-import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
@@ -35,29 +34,6 @@ def rmse(a: Tensor, b: Tensor) -> float:
 def psnr(a: Float[Tensor, "n c h w"], b: Float[Tensor, "n c h w"]) -> float:
     """The mean peak signal-to-noise ratio of pairs of images in 0..1, in dB."""
     return (-10 * (a - b).square().mean((1, 2, 3)).log10()).clamp_max(MAX_PSNR).mean().item()
-
-
-def ssim(a: Float[Tensor, "n c h w"], b: Float[Tensor, "n c h w"]) -> float:
-    """The mean structural similarity of pairs of images in 0..1 (Wang et al. 2004), each channel on its own.
-
-    The window is a Gaussian of σ = 1.5 over 11 × 11 pixels, or as many as the image has, and stays inside the image.
-    """
-    side = min(11, *a.shape[-2:])
-    window = torch.softmax(-((torch.arange(side, device=a.device) - (side - 1) / 2) ** 2) / (2 * 1.5**2), dim=0)
-
-    def local_mean(image: Tensor) -> Tensor:
-        planes = image.shape[1]
-        for shape in ((1, side), (side, 1)):
-            image = F.conv2d(image, window.view(shape).expand(planes, 1, *shape), groups=planes)
-        return image
-
-    # As the channels of one image, side by side in memory, all planes are filtered at once.
-    a, b = (images.flatten(0, 1)[None].contiguous(memory_format=torch.channels_last) for images in (a, b))
-    c1, c2 = 0.01**2, 0.03**2
-    mean_a, mean_b = local_mean(a), local_mean(b)
-    product, squares = mean_a * mean_b, mean_a**2 + mean_b**2
-    covariance, variances = local_mean(a * b) - product, local_mean(a * a + b * b) - squares
-    return ((2 * product + c1) / (squares + c1) * (2 * covariance + c2) / (variances + c2)).mean().item()
 
 
 def shown(radiance: Tensor) -> Tensor:

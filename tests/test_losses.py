@@ -6,9 +6,10 @@ import torch
 
 from svbrdf.config import LossConfig, load_config
 from svbrdf.data.draws import Draws, draw_table
-from svbrdf.losses import draw_probes, log_renders, map_losses, material_loss, ms_ssim
+from svbrdf.losses import draw_probes, log_renders, map_losses, material_loss
 from svbrdf.material import Material, unit
 from svbrdf.render import brdf, surface_points
+from svbrdf.ssim import ms_ssim
 
 POINTS = surface_points((32, 32))[None]
 

@@ -11,7 +11,8 @@ from torch import Tensor
 
 from svbrdf.devices import choose_device
 from svbrdf.errors import UserError, import_extra
-from svbrdf.metrics import psnr, ssim
+from svbrdf.metrics import psnr
+from svbrdf.ssim import ssim
 
 _SMALLEST_LPIPS_SIDE = 31
 """AlexNet's strides leave nothing of a smaller picture."""

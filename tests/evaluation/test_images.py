@@ -12,7 +12,7 @@ import svbrdf
 from svbrdf.errors import UserError
 from svbrdf.evaluation.images import ImageFigures
 from svbrdf.io.materials.strips import write_strip
-from svbrdf.metrics import ssim
+from svbrdf.ssim import ssim
 
 
 @pytest.fixture

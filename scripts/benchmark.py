@@ -116,9 +116,8 @@ def tuned_training(device_name: str, seconds: float, name: str, overrides: list[
     for key, settings in (("loss", whole), ("default loss", config.loss)):
 
         def total(ours: Any, settings: Any = settings) -> Any:
-            return loss(
-                ours, sample.material, sample.points, draw_probes(trainer.draws(), settings, config.data.size), settings
-            )["total"]
+            probes = draw_probes(trainer.draws(), settings, config.data.size)
+            return loss(ours, sample.material, sample.points, probes, settings)["total"]
 
         figures[key] = seconds_per_call(loss_pass(total, sample.material), device, seconds / 5) / batch
 

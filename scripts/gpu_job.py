@@ -27,6 +27,12 @@ MACHINE = (
     "import sys, torch; gpu = torch.cuda.is_available() and torch.cuda.get_device_name();"
     "print(f'{gpu or \"No GPU\"}; Python {sys.version.split()[0]}, torch {torch.__version__}')"
 )
+HALVE = (
+    "import dataclasses, pathlib, sys; from svbrdf.io.weights import read_weights, write_weights;"
+    "whole = read_weights(sys.argv[1]);"
+    "halves = {name: each.half() if each.is_floating_point() else each for name, each in whole.tensors.items()};"
+    "write_weights(pathlib.Path(sys.argv[2]), dataclasses.replace(whole, tensors=halves))"
+)
 
 
 @dataclass(frozen=True)
@@ -155,11 +161,12 @@ def main() -> int:
         if index and left < (allowed if stage.share else 2 * grace):
             break
         endings[stage.name] = run(stage, work, min(left, allowed), grace)
+        if (model := work / stage.name / "model.safetensors").exists():
+            halving = Stage(stage.name, ["-c", HALVE, str(model), f"{work}/weights/{stage.name}.safetensors"], 1)
+            if run(halving, work, grace, 0) != "passed" and endings[stage.name] != UNFINISHED:
+                endings[stage.name] = "FAILED to write its weights"
         state.write_text(json.dumps(endings))
         print(f"{stage.name}: {endings[stage.name]}", flush=True)
-        if (model := work / stage.name / "model.safetensors").exists():
-            halve = ["scripts/package_weights.py", str(model), f"--out={work}/weights/{stage.name}.safetensors"]
-            run(Stage(stage.name, halve, 1), work, grace, 0)
         write_results(work, out, machine, endings)
     write_results(work, out, machine, endings)
     results = {endings.get(stage.name, UNFINISHED) for stage in planned}

@@ -134,7 +134,7 @@ class LossConfig:
     coarse: Amount = 1.0
     real_photos: Amount = 1.0
     real_detail: Amount = 0.1
-    real_strength: Amount = 0.005
+    real_strength: Amount = 0.0015
     real_exposure: Amount = 0.01
     extra_maps: Amount = 0.5
     extra: Terms = ()

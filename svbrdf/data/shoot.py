@@ -72,8 +72,6 @@ class Shoot:
     """Noise grows with the root of the signal; at 1 its deviation is this many times the dark one."""
     shift: Float[Tensor, "batch n 2"] | None = None
     """Misalignment, in pixels."""
-    exposure_error: Float[Tensor, " batch"] | None = None
-    """Log error of the exposure that the network is told, as its own estimate will have one."""
     distance_known: Bool[Tensor, " batch"] | None = None
     exposure_known: Bool[Tensor, " batch"] | None = None
     no_flash: Bool[Tensor, " batch"] | None = None
@@ -106,7 +104,6 @@ class TrueLighting:
     """(x / z, y / z, 1 / z) of the light, which stays finite for a far one."""
     log_shading: Float[Tensor, "batch n 1 16 16"]
     """Log of what the photo would show of a flat, white, diffuse surface."""
-    exposure_error: Float[Tensor, " batch"]
     distance_known: Bool[Tensor, " batch"]
     exposure_known: Bool[Tensor, " batch"]
     no_flash: Bool[Tensor, " batch"]
@@ -170,14 +167,13 @@ def photograph(material: Material, shoot: Shoot) -> tuple[Float[Tensor, "batch n
         sensor = dataclasses.replace(sensor, noise=sensor.noise * growth)
 
     light = shoot.scene.main_light * (_FAR if shoot.scene.directional else 1)
-    none = torch.zeros_like(light[:, 0, 0])
+    none = torch.zeros_like(light[:, 0, 0], dtype=torch.bool)
     lighting = TrueLighting(
         flash=torch.cat([light[..., :2], torch.ones_like(light[..., :1])], dim=-1) / light[..., 2:],
         log_shading=shading.clamp_min(1e-3).log(),
-        exposure_error=none if shoot.exposure_error is None else shoot.exposure_error,
-        distance_known=none > 0 if shoot.distance_known is None else shoot.distance_known,
-        exposure_known=none > 0 if shoot.exposure_known is None else shoot.exposure_known,
-        no_flash=none > 0 if shoot.no_flash is None else shoot.no_flash,
+        distance_known=none if shoot.distance_known is None else shoot.distance_known,
+        exposure_known=none if shoot.exposure_known is None else shoot.exposure_known,
+        no_flash=none if shoot.no_flash is None else shoot.no_flash,
         sun=shoot.sun,
         sun_hint=shoot.sun_hint,
         lamps=lamps,

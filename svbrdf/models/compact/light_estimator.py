@@ -79,7 +79,7 @@ def with_true_exposure(light: LightEstimate, truth: TrueLighting, points: Points
     """
     gap = (truth.log_shading - light.log_shading(to_grid(points, SHADING_GRID))).mean((1, 2, 3, 4))
     flash = torch.where(truth.distance_known[:, None, None], _at_distance(light, truth.flash[..., 2:]), light.flash)
-    exposure = light.exposure + (gap + truth.exposure_error)[:, None]
+    exposure = light.exposure + gap[:, None]
     return LightEstimate(flash.detach(), light.falloff.detach(), exposure.detach(), light.lens.detach())
 
 

@@ -27,6 +27,8 @@ class Matched:
     """With the shift and the intensities that were found."""
     log_exposure: Float[Tensor, " batch"]
     """Of the first photo. Darker maps need a greater one, and its gradient says so."""
+    log_relief: Float[Tensor, " batch"]
+    """Of the slopes' deviation. The renders have no gradient towards it."""
 
 
 def real_losses(config: LossConfig, matched: Matched, batch: RealBatch) -> dict[str, Tensor]:
@@ -34,12 +36,14 @@ def real_losses(config: LossConfig, matched: Matched, batch: RealBatch) -> dict[
     renders, photos = matched.renders_srgb, photos_without_gaps(matched, batch)
     ours, theirs = _moving_detail(renders), _moving_detail(photos)
     our_rms, their_rms = (_rms(detail, (1, 2, 3)) + _FAINTEST_DETAIL for detail in (ours, theirs))
+    # The relief alone answers for the amount of detail, or gloss would learn to stand in for it.
+    log_strength = (our_rms / their_rms).log().detach() + matched.log_relief - matched.log_relief.detach()
     low, high = map(math.log, _EXPOSURES)
     terms = {
         "real_photos": _rms(renders - photos, (2, 3, 4)).mean(),
         # The detail's pattern and its amount are scored apart. One error on both would be least for flat maps.
         "real_detail": 1 - ((ours * theirs).mean((1, 2, 3)) / (our_rms * their_rms)).mean(),
-        "real_strength": (our_rms / their_rms).log().square().mean(),
+        "real_strength": log_strength.square().mean(),
         # A free exposure leaves the albedos' scale open, so this keeps them from drifting far.
         "real_exposure": (matched.log_exposure - matched.log_exposure.clamp(low, high)).square().mean(),
     }
@@ -59,25 +63,26 @@ def match(material: Material, batch: RealBatch) -> Matched:
     lights, cameras = batch.lights + shift, batch.cameras + shift
     # Under this intensity a white surface that faces the light is white.
     white = math.pi * lights.square().sum(-1, keepdim=True)
-    held = _with_relief_held(material)[:, None]
-    radiance = render(held, Scene(light=lights, camera=cameras, intensity=white), batch.points[:, None])
+    held, relief = _with_relief_held(material)
+    radiance = render(held[:, None], Scene(light=lights, camera=cameras, intensity=white), batch.points[:, None])
     with torch.no_grad():
         # Bounded, since a crop may miss a photo altogether, and maps may be black.
         gain = matching_gain(*(_sparse(images, 4 * _SEARCH_SIDE) for images in (radiance, photos))).clamp(1e-3, 1e3)
     level = (radiance[:, 0].mean((1, 2, 3)) + 1e-6).log()
     scene = Scene(light=lights, camera=cameras, intensity=white * gain[..., 0, 0])
-    return Matched(shown(radiance * gain), scene, gain[:, 0].flatten().log() + level.detach() - level)
+    return Matched(shown(radiance * gain), scene, gain[:, 0].flatten().log() + level.detach() - level, relief.log())
 
 
-def _with_relief_held(material: Material) -> Material:
-    """The same maps, whose gradient can change the relief's shape but not its amount.
+def _with_relief_held(material: Material) -> tuple[Material, Float[Tensor, " batch"]]:
+    """The same maps, whose gradient can change the relief's shape but not its amount; and that amount.
 
     Where one photo leaves the slopes in doubt, flatter ones have less error in the others, and would be learnt.
     """
     tilt = tilt_from_normal(material.normal)
     mean = tilt.mean((2, 3), keepdim=True)
     amount = _rms(tilt - mean, (1, 2, 3))[:, None, None, None]
-    return replace(material, normal=normal_from_tilt(mean + (tilt - mean) * (amount.detach() / amount)))
+    normal = normal_from_tilt(mean + (tilt - mean) * (amount.detach() / amount))
+    return replace(material, normal=normal), amount.flatten()
 
 
 def _sparse(images: Tensor, side: int = _SEARCH_SIDE) -> Tensor:

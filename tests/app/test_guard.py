@@ -5,6 +5,7 @@ import socket
 
 import pytest
 
+from svbrdf.app import server
 from svbrdf.app.routes import routes
 from svbrdf.app.server import listen
 from tests.app.client import Refused, serving
@@ -39,6 +40,16 @@ def test_it_listens_on_loopback_and_explains_a_port_in_use(cli, tmp_path):
         assert (listener.family, host) == (socket.AF_INET, "127.0.0.1")
         result = cli("app", "--port", port, "--no-browser", "--shelf", tmp_path)
     assert result.exit_code == 1 and f"--port {port}" in result.stderr and "choose another" in result.stderr
+
+
+def test_with_snaps_the_private_file_lies_where_such_a_browser_can_read_it(tmp_path, monkeypatch):
+    (tmp_path / "snap").mkdir()
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr(server.webbrowser, "open", lambda address: None)
+    with server._in_browser("address"):
+        (page,) = tmp_path.glob("[!.]*/open.html")
+        assert page.parent.stat().st_mode & 0o077 == 0
+    assert not page.parent.exists()
 
 
 def test_scripts_are_served_as_such_whatever_the_system_calls_them(tiny_model, tmp_path):

@@ -80,7 +80,7 @@ class Settings(_Edits):  # type: ignore[misc, valid-type]
     @property
     def attachments(self) -> set[str]:
         """The names of the masks and the rig."""
-        return {self.heal, self.mask, self.lamps, *(region.mask for region in self.edits.regions)} - {None}
+        return set(filter(None, (self.heal, self.mask, self.lamps, *(region.mask for region in self.edits.regions))))
 
     def only(self, names: set[str], **more: Any) -> "Settings":
         """With defaults for the rest, as the key of a step that depends on no other."""

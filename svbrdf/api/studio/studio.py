@@ -95,7 +95,7 @@ class Studio:
 
     def draft(self, id: str, settings: Values) -> dict[str, Any] | None:
         finished = self._previews.draft(self.shelf.read(id), read_settings(settings))
-        return finished and pack(finished.material, authored=finished.authored)
+        return pack(finished.material, authored=finished.authored) if finished else None
 
     def running_scans(self) -> dict[str, dict[str, Any]]:
         """The progress of those that are under way, by their material's id."""

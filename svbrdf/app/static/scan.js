@@ -39,7 +39,8 @@ watch(({ item, facts, settings }) => {
   const isVideo = item.kind === "scan" && item.files.length === 1, focused = $("#used :focus")?.name;
   $("#add").hidden = isVideo || item.kind === "material";
   $("#scan").hidden = !facts.trust;
-  $("#files-title").textContent = facts.trust ? `${facts.used.length} ${isVideo ? "frames" : "photos"} used` : "Files";
+  const used = Object.keys(facts.roles ?? {}).filter((name) => !(name in facts.left_out));
+  $("#files-title").textContent = facts.trust ? `${used.length} ${isVideo ? "frames" : "photos"} used` : "Files";
   $("#used").replaceChildren(...photoRows(item, facts));
   all("#used select").find(({ name }) => name === focused)?.focus();
   if (!facts.trust) return;

@@ -107,7 +107,8 @@ def test_a_preview_and_its_draft_have_the_maps_of_the_export(app, photo, lamp_ph
     exported = pack(svbrdf.read_material(app.save(item, tmp_path / "out", settings)))
     for layer in (0, 2, 3, 4):  # The low bytes in the other differ by the files' rounding.
         error = abs(decoded(draft["layers"][layer]) - decoded(exported["layers"][layer]))
-        assert np.quantile(error, 0.99) <= 2, layer
+        # A scan records its corners to a tenth of a pixel, which shows along the masks' edges.
+        assert np.quantile(error, 0.95 if kind == "scan" else 0.99) <= 2, layer
 
 
 def decoded(layer):

@@ -29,7 +29,7 @@ _PQ_WHITE, _HLG_WHITE = 203 / 10000, 0.26496
 """Diffuse white by ITU-R BT.2408: 203 cd/m², and the scene light of a 75% signal."""
 
 
-def _srgb(stored: np.ndarray) -> np.ndarray:
+def srgb_curve(stored: np.ndarray) -> np.ndarray:
     return srgb_to_linear(torch.from_numpy(stored)).numpy()
 
 
@@ -63,7 +63,7 @@ _CODED_PRIMARIES = {
     12: "Display P3",
 }
 _CODED_CURVES: dict[int, tuple[str, Curve]] = {
-    **dict.fromkeys((2, 13), ("sRGB curve", _srgb)),
+    **dict.fromkeys((2, 13), ("sRGB curve", srgb_curve)),
     **dict.fromkeys((1, 6, 14, 15), ("Rec. 709 curve", _rec709)),
     4: ("gamma 2.2", partial(_power, 2.2)),
     5: ("gamma 2.8", partial(_power, 2.8)),
@@ -123,7 +123,11 @@ def from_code_points(primaries: int, transfer: int) -> ColorSpace | None:
     if primaries not in _CODED_PRIMARIES or transfer not in _CODED_CURVES:
         return ColorSpace(f"primaries {primaries}, transfer {transfer}")
     gamut, (curve_name, curve) = _CODED_PRIMARIES[primaries], _CODED_CURVES[transfer]
-    return None if (gamut, curve) == ("sRGB", _srgb) else ColorSpace(f"{gamut}, {curve_name}", PRIMARIES[gamut], curve)
+    return (
+        None
+        if (gamut, curve) == ("sRGB", srgb_curve)
+        else ColorSpace(f"{gamut}, {curve_name}", PRIMARIES[gamut], curve)
+    )
 
 
 def from_gamma(gamma: float | None, chromaticities: Sequence[float] | None) -> ColorSpace | None:
@@ -132,7 +136,7 @@ def from_gamma(gamma: float | None, chromaticities: Sequence[float] | None) -> C
     if gamut == "sRGB" and (gamma is None or abs(gamma - 2.2) < 0.03):
         return None
     if gamma is None:
-        return ColorSpace(f"{gamut}, sRGB curve", chromaticities, _srgb)
+        return ColorSpace(f"{gamut}, sRGB curve", chromaticities, srgb_curve)
     curve_name = "linear" if gamma == 1 else f"gamma {gamma:.3g}"
     return ColorSpace(f"{gamut}, {curve_name}", chromaticities, partial(_power, gamma) if 0.2 < gamma < 5 else None)
 

@@ -55,12 +55,11 @@ def _with_usable_color(file: File, values: np.ndarray, header: Header) -> tuple[
             )
         return values, header
     untagged = replace(header, profile=None, color_space=None)
-    if header.profile and not is_float:
+    if header.profile and not is_float and values.shape[2] >= 3:
         levels = values if values.dtype == np.uint8 else (values >> 8).astype(np.uint8)
-        color, alpha = np.split(levels, [1 if values.shape[2] < 3 else 3], axis=2)
         with suppress(ImageCms.PyCMSError):
-            image = Image.fromarray(color[..., 0] if color.shape[2] == 1 else color)
-            return np.dstack([converted_to_srgb(image, header.profile), alpha]), untagged
+            color = converted_to_srgb(Image.fromarray(levels[..., :3]), header.profile)
+            return np.dstack([color, levels[..., 3:]]), untagged
     what = "profile" if header.profile else f"space ({header.color_name})"
     read_as = "linear" if is_float else "sRGB"
     logger.warning(Message(f"{file}: its colour {what} cannot be applied, so it is read as {read_as}", _REMEDY))

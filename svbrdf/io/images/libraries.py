@@ -4,8 +4,10 @@ import re
 import struct
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import IO, Any
 
+import cv2
 import numpy as np
 import OpenImageIO
 from PIL import AvifImagePlugin, DdsImagePlugin, ImageFile, JpegImagePlugin, TiffImagePlugin, WebPImagePlugin
@@ -14,7 +16,7 @@ from svbrdf.errors import UserError, import_extra
 from svbrdf.io.files import File, refuse_placeholder
 from svbrdf.io.images import png
 from svbrdf.io.images.color_spaces import ColorSpace, from_code_points, from_exr, from_gamma
-from svbrdf.io.images.exif import block_tags, camera_color_space, camera_facts, named_tags, read_tags
+from svbrdf.io.images.exif import Tags, block_tags, camera_color_space, camera_facts, named_tags, read_tags
 from svbrdf.io.images.headers import IMAGE_SUFFIXES, MAX_PIXELS, RAW_SUFFIXES, Header, OpenImage, decoder_errors
 from svbrdf.io.images.profiles import converted_to_srgb
 
@@ -25,6 +27,8 @@ _PILLOW_SIGNATURES: dict[bytes, type[ImageFile.ImageFile]] = {
     rb"DDS ": DdsImagePlugin.DdsImageFile,
 }
 """OpenImageIO would apply an Ultra HDR JPEG's gain map, and fill in a JPEG that is cut off."""
+_TIFFS_FOR_PILLOW = {"CMYK", "lzma", "zstd"}
+"""OpenImageIO would ignore the inks' profile, and its wheel lacks these compressions."""
 _HEIF = rb"....ftyp.*(hei[cxms]|hev[cxms]|mif[12]|msf1)"
 _VIDEO = rb"....(ftyp|moov|mdat|wide)|\x1aE\xdf\xa3|RIFF....AVI |\0\0\x01\xba|0&\xb2u|(....)?G@[\0\x11]\x10"
 """The start of MP4 and QuickTime, Matroska and WebM, AVI, MPEG, WMV, and MTS."""
@@ -39,8 +43,10 @@ def open_image(file: File) -> Iterator[OpenImage]:
         refuse_placeholder(file, start)
         stream.seek(0)
         reader = next((kind for sign, kind in _PILLOW_SIGNATURES.items() if re.match(sign, start, re.DOTALL)), None)
-        if reader:
-            image = _by_pillow(reader(stream), stream)
+        if reader is AvifImagePlugin.AvifImageFile:
+            image = _by_libavif(_by_pillow(reader(stream)), stream)
+        elif reader:
+            image = _by_pillow(reader(stream))
         elif file.suffix in RAW_SUFFIXES and not start.startswith(png.SIGNATURE):
             image = _by_libraw(file, stream, stack)
         elif re.match(_HEIF, start, re.DOTALL):
@@ -60,21 +66,32 @@ def open_image(file: File) -> Iterator[OpenImage]:
         yield image
 
 
-def _by_pillow(image: ImageFile.ImageFile, stream: IO[bytes]) -> OpenImage:
-    """Eight bits a channel."""
-    size, tags = (image.height, image.width), block_tags(image.info.get("exif"))
-    profile, space = image.info.get("icc_profile"), camera_color_space(tags)
-    if image.format == "AVIF":
-        # Pillow does not report this tag, which lies before the pixels.
-        stream.seek(0)
-        if coded := re.search(b"colrnclx(....)", stream.read(2**16), re.DOTALL):
-            space = from_code_points(*struct.unpack(">HH", coded[1]))
+def _by_pillow(image: ImageFile.ImageFile, tiff_tags: Tags | None = None) -> OpenImage:
+    """Eight bits a channel. Pillow turns a TIFF upright itself."""
+    size, tags = (image.height, image.width), tiff_tags or block_tags(image.info.get("exif"))
+    header = Header(format=str(image.format), stored_size=size, **camera_facts(tags, size, turned=bool(tiff_tags)))
+    profile = image.info.get("icc_profile")
     if image.mode in ("CMYK", "P"):
-        header = Header(format=str(image.format), stored_size=size, **camera_facts(tags, size))
         return OpenImage(header, lambda: converted_to_srgb(image, profile))
-    facts = camera_facts(tags, size)
-    header = Header(format=str(image.format), stored_size=size, profile=profile, color_space=space, **facts)
-    return OpenImage(header, lambda: np.asarray(image))
+    return OpenImage(replace(header, profile=profile, color_space=camera_color_space(tags)), lambda: np.asarray(image))
+
+
+def _by_libavif(shallow: OpenImage, stream: IO[bytes]) -> OpenImage:
+    """Pillow reports neither the depth nor the code points, which lie before the pixels. OpenCV decodes any depth."""
+    stream.seek(0)
+    start, header = stream.read(2**16), shallow.header
+    if coded := re.search(b"colrnclx(....)", start, re.DOTALL):
+        header = replace(header, color_space=from_code_points(*struct.unpack(">HH", coded[1])))
+    bits = depth[1][0] if (depth := re.search(b"pixi.....(.)", start, re.DOTALL)) else 8
+
+    def deep_pixels() -> np.ndarray:
+        stream.seek(0)
+        flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
+        if (levels := cv2.imdecode(np.frombuffer(stream.read(), np.uint8), flags)) is None:
+            raise ValueError("its pixels cannot be decoded")
+        return cv2.multiply(levels, (65535 / (2**bits - 1),) * 4)
+
+    return OpenImage(replace(header, bits=bits), deep_pixels if bits > 8 else shallow.pixels)
 
 
 def _by_libraw(file: File, stream: IO[bytes], stack: ExitStack) -> OpenImage:
@@ -132,10 +149,14 @@ def _by_openimageio(file: File, stream: IO[bytes], stack: ExitStack) -> OpenImag
     stack.callback(source.close)
     spec, name = source.spec(), source.format_name()
     bits = 32 if name == "openexr" else max(8, 8 * spec.format.size())
-    if spec.get("tiff:ColorSpace") in ("CMYK", "CIELAB", "ICCLAB") and bits > 8:
-        raise UserError(f"{file} is CMYK or Lab at {bits} bits; save it as RGB")
-    if spec.get("tiff:ColorSpace") == "CMYK":  # OpenImageIO would ignore the inks' profile.
-        return _by_pillow(TiffImagePlugin.TiffImageFile(stream), stream)
+    tags = named_tags({entry.name: entry.value for entry in spec.extra_attribs})
+    tags |= read_tags(lambda exif: exif.load_from_fp(stream)) if name == "tiff" else block_tags(notes.get("exif"))
+    kinds = {spec.get("tiff:ColorSpace"), spec.get("compression")}
+    if bits > 8 and kinds & {*_TIFFS_FOR_PILLOW, "CIELAB", "ICCLAB"}:
+        raise UserError(f"{file} is CMYK or Lab, or in LZMA or Zstandard, at {bits} bits; save it as RGB with ZIP")
+    if kinds & _TIFFS_FOR_PILLOW:
+        stream.seek(0)
+        return _by_pillow(TiffImagePlugin.TiffImageFile(stream), tags)
 
     def pixels() -> np.ndarray:
         depth = OpenImageIO.FLOAT if spec.channelformats else OpenImageIO.UNKNOWN
@@ -150,8 +171,6 @@ def _by_openimageio(file: File, stream: IO[bytes], stack: ExitStack) -> OpenImag
     size, profile = (spec.height, spec.width), spec.get("ICCProfile")
     # A profile that libpng dropped as damaged is passed on, to be warned of.
     profile = notes.get("icc_profile") if profile is None else bytes(profile)
-    tags = named_tags({entry.name: entry.value for entry in spec.extra_attribs})
-    tags |= read_tags(lambda exif: exif.load_from_fp(stream)) if name == "tiff" else block_tags(notes.get("exif"))
     header = Header(
         format=_NAMES.get(name, name.upper()),
         stored_size=size,

@@ -93,6 +93,31 @@ def test_deep_avif_is_read(tmp_path, bits):
     levels = (srgb(LINEAR)[..., ::-1] * (2**bits - 1)).round().astype(np.uint16)
     cv2.imwrite(tmp_path / "a.avif", levels, [cv2.IMWRITE_AVIF_DEPTH, bits, cv2.IMWRITE_AVIF_QUALITY, 100])
     assert_quarters(tmp_path / "a.avif")
+    ramp = np.arange(1024, dtype=np.uint16).reshape(16, 64, 1).repeat(3, 2)
+    cv2.imwrite(tmp_path / "a.avif", ramp, [cv2.IMWRITE_AVIF_DEPTH, bits, cv2.IMWRITE_AVIF_QUALITY, 100])
+    np.testing.assert_allclose(
+        read_photo(tmp_path / "a.avif", "linear").pixels[0] * (2**bits - 1), ramp[..., 0], atol=0.1
+    )
+
+
+@pytest.mark.parametrize("compression", ["lzma", "zstd"])
+def test_tiff_in_a_newer_compression_is_read_upright(tmp_path, compression):
+    picture(np.rot90(srgb(LINEAR))).save(tmp_path / "a.tif", compression=compression, tiffinfo={274: 6})
+    assert_quarters(tmp_path / "a.tif")
+
+
+@pytest.mark.parametrize("gamma", [1.0, 1.8, 2.2])
+@pytest.mark.parametrize("name", ["a.tif", "a.png"])
+def test_deep_grey_with_a_profile_keeps_its_depth(tmp_path, caplog, name, gamma):
+    head = struct.pack(
+        ">I4xI4s4s4s12x4s28x3I48x", 160, 0x02100000, b"mntr", b"GRAY", b"XYZ ", b"acsp", 63190, 65536, 54061
+    )
+    profile = head + struct.pack(">I4sII4s4xIH2x", 1, b"kTRC", 144, 14, b"curv", 1, round(256 * gamma))
+    ramp = np.arange(2**16, dtype=np.uint16).reshape(256, 256)
+    Image.fromarray(ramp).save(tmp_path / name, icc_profile=profile)
+    pixels = read_photo(tmp_path / name).pixels[0].numpy()
+    assert len(np.unique(pixels)) > 60_000 and not caplog.text
+    np.testing.assert_allclose(pixels, (ramp / 65535) ** (round(256 * gamma) / 256), atol=1e-4)
 
 
 def test_avif_is_turned(tmp_path):

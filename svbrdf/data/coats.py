@@ -89,4 +89,4 @@ def coated(material: Material, other_normal: Float[Tensor, "batch 3 h w"], coat:
         (coat.roughness * worn).clamp(0.05, 1),
         (coat.specular * seen).expand_as(color),
     )
-    return Material(*(torch.where(coat.applied, a, b) for a, b in zip(finished.maps, material.maps, strict=True)))
+    return Material.joined([finished, material], lambda maps: maps[0].where(coat.applied, maps[1]))

@@ -66,5 +66,5 @@ def inlaid(material: Material, inlay: Inlay) -> Material:
     finish = Material.from_metalness(material.normal, color, roughness, inlay.metalness)
     flat = normal_from_tilt(torch.zeros_like(material.normal[:, :2]))
     backdrop = Material(flat, color, torch.full_like(roughness, 0.9), color)
-    maps = zip(backdrop.maps, finish.maps, material.maps, strict=True)
-    return Material(*(torch.where(inlay.is_backdrop, a, b).where(inlay.region, c) for a, b, c in maps))
+    layers = backdrop, finish, material
+    return Material.joined(layers, lambda maps: maps[0].where(inlay.is_backdrop, maps[1]).where(inlay.region, maps[2]))

@@ -85,7 +85,8 @@ class AdaptedNetwork(Network):
             square = ..., slice(top, top + side), slice(left, left + side)
             part = self._checked(photos[square].contiguous())
             sums = sums or part.map(lambda image: image.new_zeros(*image.shape[:2], *total.shape))
-            for whole, image in zip((total, *sums.images), (1, *part.images), strict=True):
+            total[square] += weights
+            for whole, image in zip(sums.images, part.images, strict=True):
                 whole[square] += weights * image
         assert isinstance(sums, Material)
         means = sums.map(lambda image: (image / total)[..., :height, :width])

@@ -10,7 +10,7 @@ Sizes may be symbolic: the ONNX export traces `predict_maps` with one tile a lev
 import functools
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, cast
 
 import torch
 from jaxtyping import Float
@@ -58,7 +58,7 @@ def predict_maps(
 
     def mapped(level: Photos) -> Material:
         """A network's height is in the units of a surface of `frame` pixels."""
-        return map_level(level, context).with_height_times(frame / torch.sym_max(*level.shape[-2:]))
+        return map_level(level, context).with_height_times(frame / cast(int, torch.sym_max(*level.shape[-2:])))
 
     material = mapped(photos)
     for size in reversed(sizes[:-1]):

@@ -64,7 +64,7 @@ def _photos(seen: Tensor) -> Tiles:
 
 def _pairs(photos_srgb: Tensor, renders_srgb: Tensor) -> Tiles:
     """The network saw only the first photo."""
-    tiles = {}
+    tiles: Tiles = {}
     for number, (photo, render) in enumerate(zip(photos_srgb, renders_srgb, strict=True), 1):
         tiles |= {f"{'seen' if number == 1 else 'unseen'} photo {number}": photo, f"render {number}": render}
     return tiles

@@ -24,7 +24,8 @@ from svbrdf.models.compact.light_estimator import LightEstimator, light_error, w
 from svbrdf.models.compact.output import OUTPUT_CHANNELS, split_output, to_material
 from svbrdf.models.network import Hints, Network, Photos, Points, Prediction, pooled_features
 from svbrdf.models.shared.cues import JOINT, PHOTO, Cues, read_cues
-from svbrdf.models.shared.layers import Residual, channels_last, conv, double, enlarge, linear, modulate, tent, to_grid
+from svbrdf.models.shared.fields import read_field
+from svbrdf.models.shared.layers import Residual, channels_last, conv, double, enlarge, linear, modulate, to_grid
 from svbrdf.models.shared.light import LightEstimate
 from svbrdf.models.shared.normal_unet import NormalUNet
 from svbrdf.models.shared.texture import block_statistics, summarise
@@ -139,7 +140,7 @@ class CompactNetwork(Network):
         material = _with_second_normal(material, normal)
         if context.surround is None:
             return material
-        surround = enlarge(_cells_at(context.surround, context.context.extent, points), 8)
+        surround = enlarge(read_field(context.surround, context.context.extent, points, 8), 8)
         return even_out(material, cues.flat, fill, surround)
 
     def highlight_mask(self, context: Survey) -> Tensor | None:
@@ -170,7 +171,8 @@ class CompactNetwork(Network):
     def _decode(self, skips: list[Tensor], points: Points, context: Context) -> tuple[tuple[Tensor, ...], Tensor]:
         """What `to_material` takes, and the features at an eighth of its size."""
         half, quarter, eighth = skips
-        eighth = self.up_eighth(modulate(eighth, self.steer_eighth(_cells_at(context.cells, context.extent, points))))
+        cells = channels_last([read_field(context.cells, context.extent, points, 8)])
+        eighth = self.up_eighth(modulate(eighth, self.steer_eighth(cells)))
         quarter = self.up_quarter(modulate(quarter, double(self.steer_quarter(eighth))))
         half = self.up_half(modulate(half, double(self.steer_half(quarter))))
         return split_output(enlarge(self.broad_head(eighth), 8).add_(F.pixel_shuffle(self.head(half), 2))), eighth
@@ -202,18 +204,3 @@ def _facts(light: LightEstimate) -> Float[Tensor, "batch 2"]:
     """How near the flash is and how many photos there are, each scaled to about 0..1."""
     nearness = light.flash[..., 2].mean(1)
     return torch.stack([5 * nearness - 2, torch.full_like(nearness, 2 - 2 / light.flash.shape[1])], dim=1)
-
-
-def _cells_at(cells: Float[Tensor, "batch c 16 16"], extent: Tensor, points: Points) -> Tensor:
-    """Cells of the whole frame, read bilinearly at the centre of each 8 × 8 block of `points`.
-
-    `read_field` does the same in another order, whose rounding would change the maps of stored weights.
-    """
-
-    def weights(coordinate: Tensor) -> Tensor:
-        return tent((F.avg_pool1d(coordinate[:, None], 8)[:, 0] + 1) * (GRID / 2) - 0.5, GRID)
-
-    columns = weights(points[:, 0, 0, :] / extent[:, :1])
-    rows = weights(-points[:, 1, :, 0] / extent[:, 1:])
-    cells = cells.permute(0, 2, 3, 1)
-    return (columns[:, None] @ (rows @ cells.flatten(2)).unflatten(2, cells.shape[2:])).permute(0, 3, 1, 2)

@@ -161,9 +161,8 @@ def _scan_one(paths: list[Path], folder: Path, request: Request, finishing: Fini
     material, framing = _completed(measured, arranged), arranged.framing
     files = {COVERAGE_FILE: coverage_picture(coverage, material)} | kept_capture(shots)
     if shots.lamp:
-        files[SCAN_LAMPS] = lamp_text(result.used, framing.turned(normalize(shots.lights), back=True)).encode(
-            errors="replace"
-        )
+        towards = framing.turned(normalize(shots.lights), back=True)
+        files[SCAN_LAMPS] = lamp_text(result.used, towards).encode(errors="replace")
     thumbnail = resize(shots.photos[0].float().nan_to_num(), fit_size(framing.size, TILE))
     facts = {"width_metres": arranged.width_metres, "measured_form": shots.lamp, "frame_mask": framing.apply_to_mask}
     del arranged, measured, shots  # Finishing needs the photos' memory.
@@ -179,13 +178,14 @@ def _completed(measured: Measurement, arranged: Arrangement) -> Material:
         material = arranged.calibration.brightened(
             material, arranged.framing, lambda maps, points: rig.photograph(maps.to(device), points.to(device), shots)
         )
-    if arranged.balls:
-        material = heal(material, ball_mask(arranged.balls, arranged.framing))
-    return material if arranged.opacity is None else cut_out(material, arranged.opacity)
+    balls = ball_mask(arranged.balls, arranged.framing)
+    material = material if arranged.opacity is None else cut_out(material, arranged.opacity * (1 - balls))
+    return heal(material, balls) if arranged.balls else material
 
 
 def _result(folder: Path, arranged: Arrangement, trust: FitReport) -> Scanned:
     series, lamp = arranged.series, arranged.shots.lamp
+    ordinary: Role = "lamp" if lamp else "flash"
     return Scanned(
         folder,
         arranged.setup,
@@ -193,7 +193,7 @@ def _result(folder: Path, arranged: Arrangement, trust: FitReport) -> Scanned:
         series.left_out,
         trust,
         problems=[*series.unreadable.values()] + ([f"{folder}: {trust.failure}"] if trust.failure else []),
-        roles={view.name: series.roles.get(view, "lamp" if lamp else "flash") for view in series.views},
+        roles={view.name: ordinary if view in series.lit else series.roles[view] for view in series.views},
         balls=[(ball.x, ball.y, ball.radius) for ball in arranged.balls],
         lights_from=arranged.lights_from or "the network",
         lamps=folder / SCAN_LAMPS if lamp else None,
@@ -207,16 +207,16 @@ def _report(arranged: Arrangement, measured: Measurement, coverage: Coverage) ->
         doubts.append(f"The gloss is a guess: too few {cause}.")
     if measured.kept < 0.5:
         doubts.append("The fit predicted other photos poorly, so the maps are mostly the network's guess.")
-    failure = arranged.failure
+    failure, advice = arranged.failure, None if arranged.setup == "flatbed" else coverage.advice
     if trial is None:
-        return FitReport(None, None, coverage.share, doubts, None if failure else coverage.advice, failure)
+        return FitReport(None, None, coverage.share, doubts, None if failure else advice, failure)
     if not failure and trial.error > _WORSE * trial.flat_error + _NOISE:
         failure = (
             f"the fit predicts photos that it did not see worse than flat maps do ({trial.error:.3f} against"
             f" {trial.flat_error:.3f}): check that all show one surface, with only the light changed"
         )
     before = trial.flat_error if arranged.shots.lamp else trial.start_error
-    return FitReport(trial.error, before, coverage.share, doubts, None if failure else coverage.advice, failure)
+    return FitReport(trial.error, before, coverage.share, doubts, None if failure else advice, failure)
 
 
 def _describe(result: Scanned, arranged: Arrangement, measured: Measurement) -> dict[str, Any]:

@@ -87,9 +87,7 @@ def arrange_aligned(given: PhotoFiles, request: Request, series: Series) -> Arra
 def _calibrated(arranged: Arrangement, request: Request, to_first: Array) -> Arrangement:
     """By the first photo, since a phone exposes each anew."""
     series, first = arranged.series, arranged.series.lit[0]
-    for view in series.views:
-        if series.roles.get(view) in ("off", "backlit", "crossed", "ball", "mask"):
-            series.leave_out(view, f"the role {series.roles[view]} needs a fixed camera and a moved lamp")
+    series.leave_out_all("off", "backlit", "crossed", "ball", "mask", reason="that needs a moved lamp")
     if not request.true_color:
         return arranged
     image = first.small.float() if first.frame is None else next(read_again([first], request.photo_encoding))

@@ -6,7 +6,7 @@ Focal lengths are 35 mm equivalents, which hold for any pixel count. The lens is
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -96,12 +96,10 @@ class Sighting:
 @dataclass(frozen=True)
 class Pose:
     position: Array
-    axis: Array
-    """The unit direction in which the camera looks."""
+    axes: Array
+    """Unit rows: the photo's right, its up, and where the camera looks."""
     squared_error: float
-    """Sum over the sighting's points, in pixels²."""
-    right: Array = field(default_factory=lambda: np.array([1.0, 0, 0]))
-    """The unit direction in which the photo's rows run."""
+    """The mean over the sighting's points, in pixels²."""
 
 
 def focal_from_fov(degrees: float, size: Size) -> float:
@@ -115,25 +113,11 @@ def camera_matrix(focal: float, size: Size) -> Array:
 
 
 def find_pose(sighting: Sighting, focal: float) -> Pose:
-    """The pose with the least reprojection error, starting from the homography's own."""
-    camera, no_distortion = camera_matrix(focal, sighting.size), np.zeros(5)
-    x, y, origin = np.linalg.solve(camera, sighting.homography / sighting.homography[2, 2]).T
-    scale = math.sqrt(np.linalg.norm(x) * np.linalg.norm(y))
-    u, _, vt = np.linalg.svd(np.stack([x / scale, y / scale, np.cross(x, y) / scale**2], axis=1))
-    points = np.pad(sighting.points, ((0, 0), (0, 1)))
-    _, turn, offset = cv2.solvePnP(
-        points,
-        sighting.pixels,
-        camera,
-        no_distortion,
-        cv2.Rodrigues(u @ vt)[0],
-        origin[:, None] / scale,
-        True,
-    )
-    projected = cv2.projectPoints(points, turn, offset, camera, no_distortion)[0].reshape(-1, 2)
+    """The pose with the least reprojection error."""
+    points, camera = np.pad(sighting.points, ((0, 0), (0, 1))), camera_matrix(focal, sighting.size)
+    _, (turn,), (offset,), rms = cv2.solvePnPGeneric(points, sighting.pixels, camera, np.zeros(5))
     rotation = cv2.Rodrigues(turn)[0].astype(float)
-    error = float(np.square(projected - sighting.pixels).sum())
-    return Pose(-rotation.T @ offset.ravel(), rotation[2], error, rotation[0])
+    return Pose(-rotation.T @ offset.ravel(), rotation * [[1], [-1], [1]], 2 * rms.item() ** 2)
 
 
 def sight_rectangle(corners: Array, size: Size, focal: float | None) -> tuple[Sighting, float]:

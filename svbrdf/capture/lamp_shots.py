@@ -1,5 +1,6 @@
 """Photos under a moved lamp, or a flatbed's scans, to shots."""
 
+import itertools
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,17 +10,16 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.capture.align.flatbed import turn_of
+from svbrdf.capture.align.flatbed import covered_by_all, turn_of
 from svbrdf.capture.align.placing import Placement
-from svbrdf.capture.align.plane import covered_corners
 from svbrdf.capture.align.setups import is_blank
 from svbrdf.capture.align.tripod import still_photos, tripod_shifts
 from svbrdf.capture.frame.framing import Framing
-from svbrdf.capture.geometry import SQUARE, is_inside, size_within, to_surface, transform, translation
+from svbrdf.capture.geometry import Array, size_within, translation
 from svbrdf.capture.lights import choosing
 from svbrdf.capture.lights.backlight import Mask, opacity_from, shadow_sides, wholly_solid
 from svbrdf.capture.lights.ball import ball_mask
-from svbrdf.capture.lights.color import calibrate, tell_chart
+from svbrdf.capture.lights.color import Calibration, calibrate, tell_chart
 from svbrdf.capture.lights.directions import estimate_directions
 from svbrdf.capture.read import looks
 from svbrdf.capture.read.looks import FEWEST_LAMPS
@@ -39,89 +39,75 @@ _USUAL_CAMERA = 0.0, 0.0, 6.0
 """Where nothing tells it."""
 
 
-def arrange_lamps(given: PhotoFiles, request: Request, series: Series) -> Arrangement:
-    framing = request.framing(series.lit + series.having("off") + series.having("backlit") + series.having("crossed"))
+def arrange_lamps(given: PhotoFiles, request: Request, series: Series, scans: Placement | None = None) -> Arrangement:
+    """With `scans`, the sample turned on a flatbed. Otherwise it lay still."""
+    if scans is None:
+        framing = request.framing(
+            series.lit + series.having("off") + series.having("backlit") + series.having("crossed")
+        )
+        _tell_roles(series, by_look=given.directions is None)
+        partners, listed = _crossed_partners(series), choosing.listed_directions(series, given, request)
+        placed = _on_a_tripod(series)
+    else:
+        series.leave_out_all("off", "crossed", "ball", reason="that needs a moved lamp")
+        framing = replace(request, corners=request.corners or covered_by_all(scans)).framing(series.lit[:1])
+        partners, listed, placed = {}, choosing.Listed({}, "", []), scans.homographies
+
+    groups = [placed, {partners[view]: to for view, to in placed.items()}] if partners else [placed]
+    stacks = [framing.apply_all(group, request.photo_encoding, gaps=scans is not None) for group in groups]
+    stacks = stacks if scans is None else [without_gaps(stacks[0])]
+    calibration = _correct_light(stacks, [*groups[-1]][: 1 if scans else None], series, framing, request)
+    opacity, translucent = _opacity(series, framing, request)
+    shadows = None if opacity is None else shadow_sides(_small(stacks[0]), opacity)
+    for stack in stacks if listed.balls or opacity is not None else ():
+        # The fit takes what is black for a flat backdrop.
+        stack *= (1 - ball_mask(listed.balls, framing)) * (1 if opacity is None else wholly_solid(opacity))
+
+    if scans is None:
+        lamps = choosing.choose(series, _small(stacks[-1]), listed, framing, request, shadows)
+        camera = framing.camera.tolist() if request.fov or series.lit[0].focal else _USUAL_CAMERA
+    else:
+        lamps = choosing.for_scans(_small(stacks[0]), [*map(turn_of, placed.values())], framing, request)
+        camera = 0, 0, FAR
+    shots = lamp_shots(stacks[0], lamps.towards, camera)
+    shots = replace(
+        shots, positions_known=lamps.known, crossed=stacks[1] if partners else None, translucent=translucent
+    )
+    arranged = Arrangement("flatbed" if scans else "lamp", series, shots, framing, lamps.source, lamps.doubts)
+    return replace(arranged, failure=lamps.failure, calibration=calibration, balls=listed.balls, opacity=opacity)
+
+
+def _tell_roles(series: Series, by_look: bool) -> None:
     if thumbnails(series.lit).mean() < 1e-4:
         raise UserError(f"{series.lit[0].path} and the other photos are too dark to show anything; expose them longer")
-    if given.directions is None:
-        tell_chart(series)
-        looks.tell_backlit(series)
-        looks.tell_crossed(series)
-        _leave_out_strays(series)
-    if given.directions is None or series.having("off"):
+    for tell in (tell_chart, looks.tell_backlit, looks.tell_crossed, _leave_out_strays) if by_look else ():
+        tell(series)
+    if by_look or series.having("off"):
         looks.tell_lamp_off(series)
-    partners = _crossed_partners(series)
-    listed = choosing.listed_directions(series, given, request.lamps, request.ball, request.focal(framing.photo_size))
+
+
+def _on_a_tripod(series: Series) -> dict[View, Array]:
     if len(views := series.lit) < FEWEST_LAMPS:
         why = "".join(f"; {name}: {reason}" for name, reason in series.left_out.items())
         raise UserError(f"a moved lamp needs {FEWEST_LAMPS} photos with the lamp on, and there are {len(views)}{why}")
-
     shifts = tripod_shifts(views, estimate_directions(thumbnails(views), [None] * len(views)).towards)
-    placed = {view: translation(shift) for view, shift in zip(views, shifts, strict=True)}
-    photos = framing.apply_all(placed, request.photo_encoding)
-    crossed = (
-        framing.apply_all({partners[view]: placed[view] for view in views}, request.photo_encoding)
-        if partners
-        else None
-    )
-    stacks = [photos] if crossed is None else [photos, crossed]
-    colors = sum(partners.get(view, view).small.float() for view in views) / torch.tensor(len(views))
+    return dict(zip(views, map(translation, shifts), strict=True))
+
+
+def _correct_light(
+    stacks: list[Tensor], guides: list[View], series: Series, framing: Framing, request: Request
+) -> Calibration | None:
+    """Take out the room's light and the lamps' colour, in place. A grey patch or a chart is read in the `guides`."""
+    colors = sum((view.small.float() for view in guides), torch.zeros(())) / len(guides)
     for off in series.having("off"):
         room, colors = _framed([off], framing, request), (colors - off.small).clamp_min(0)
-        for photo in (photo for stack in stacks for photo in stack):
+        for photo in itertools.chain(*stacks):
             # A clipped value stays as it is: dimmed, it would pass for a measurement.
             photo.copy_(photo.where(photo >= CLIPPED, (photo - room).clamp_min(0)))
-
-    calibration = calibrate(series, colors, views[0].to_texture, request.grey)
-    opacity, translucent = _opacity(series, framing, request)
-    shadows = None if opacity is None else shadow_sides(_small(photos), opacity)
-    # The fit takes what is black for a flat backdrop.
-    kept = (1 - ball_mask(listed.balls, framing)) * (1 if opacity is None else wholly_solid(opacity))
-    for stack in stacks:
-        if calibration is not None:
+    if calibration := calibrate(series, colors, guides[0].to_texture, request.grey):
+        for stack in stacks:
             calibration.recolor(stack)
-        stack *= kept
-    lamps = choosing.choose(
-        series, _small(stacks[-1]), listed, framing, request.light_from, request.lamp_elevation, shadows
-    )
-    shots = lamp_shots(
-        photos, lamps.towards, framing.camera.tolist() if request.fov or views[0].focal else _USUAL_CAMERA
-    )
-    shots = replace(shots, positions_known=lamps.known, crossed=crossed, translucent=translucent)
-    return Arrangement(
-        "lamp",
-        series,
-        shots,
-        framing,
-        lamps.source,
-        lamps.doubts,
-        lamps.failure,
-        calibration,
-        None,
-        listed.balls,
-        opacity,
-    )
-
-
-def arrange_scans(request: Request, series: Series, scans: Placement) -> Arrangement:
-    """In the first scan's frame, as far as all the others cover it."""
-    first, inner = series.lit[0], np.array(scans.size[::-1]) * (0.5 + 0.49 * SQUARE)
-    if request.corners is None and not all(
-        is_inside(transform(to, inner), view.size).all() for view, to in scans.homographies.items()
-    ):
-        corners = covered_corners(scans, np.linalg.inv(to_surface(scans.size)), len(series.lit))
-        request = replace(request, corners=corners)
-    framing = request.framing([first])
-    photos = without_gaps(framing.apply_all(scans.homographies, request.photo_encoding, gaps=True))
-    calibration = calibrate(series, first.small.float(), first.to_texture, request.grey)
-    if calibration is not None:
-        calibration.recolor(photos)
-    turns = [turn_of(to) for to in scans.homographies.values()]
-    lamps = choosing.for_scans(_small(photos), turns, framing, request.light_from, request.lamp_elevation)
-    shots, opacity = lamp_shots(photos, lamps.towards, (0, 0, FAR)), _opacity(series, framing, request)[0]
-    return Arrangement(
-        "flatbed", series, shots, framing, lamps.source, lamps.doubts, None, calibration, opacity=opacity
-    )
+    return calibration
 
 
 def lamp_shots(
@@ -152,8 +138,9 @@ def _crossed_partners(series: Series) -> dict[View, View]:
     crossed = series.having("crossed")
     if len(crossed) == len(series.lit):
         return dict(zip(series.lit, crossed, strict=True))
-    for view in crossed:
-        series.leave_out(view, f"{len(crossed)} crossed photos do not pair with {len(series.lit)} parallel ones")
+    series.leave_out_all(
+        "crossed", reason=f"{len(crossed)} such photos do not pair with {len(series.lit)} parallel ones"
+    )
     return {}
 
 
@@ -166,11 +153,11 @@ def _framed(views: list[View], framing: Framing, request: Request) -> Float[Tens
 def _opacity(series: Series, framing: Framing, request: Request) -> tuple[Mask | None, Mask | None]:
     """And where light shines through the sample."""
     if views := series.having("mask"):
+        series.leave_out_all("backlit", reason="the mask gives the outline")
         opacity, translucent = framing.apply_to_mask(shown(next(read_again(views[:1], None))[:1])), None
     elif views := series.having("backlit"):
         opacity, translucent = opacity_from(_framed(views, framing, request))
     if views and 0.001 < opacity.mean() < 0.9999:
         return opacity, translucent
-    for view in views:
-        series.leave_out(view, f"it was taken for {series.roles[view]}, but shows no outline")
+    series.leave_out_all("mask", "backlit", reason="shows no outline")
     return None, None

@@ -4,21 +4,16 @@ import logging
 from collections import Counter
 from dataclasses import replace
 
-import numpy as np
-import torch
-
-from svbrdf.capture.align.flatbed import place_scans
+from svbrdf.capture.align.flatbed import place_scans, turned_back
 from svbrdf.capture.align.placing import Placement, place_photos
 from svbrdf.capture.align.setups import Setup, Verdict, camera_is_still, is_move, tell_setup
 from svbrdf.capture.align.tracking import even_frames, place_video
 from svbrdf.capture.align.tripod import shading_reverses
 from svbrdf.capture.flash_shots import WHAT_HELPS, arrange_aligned, arrange_hand_held
-from svbrdf.capture.frame.straightening import rectify_photo
-from svbrdf.capture.geometry import to_surface
-from svbrdf.capture.lamp_shots import arrange_lamps, arrange_scans
+from svbrdf.capture.lamp_shots import arrange_lamps
 from svbrdf.capture.lights.directions import light_moves
 from svbrdf.capture.read import looks
-from svbrdf.capture.read.series import Series, read_series
+from svbrdf.capture.read.series import ON_REQUEST, Series, read_series
 from svbrdf.capture.read.views import View, thumbnails
 from svbrdf.capture.request import Arrangement, Request
 from svbrdf.errors import Advice, Message, Option, UserError
@@ -56,7 +51,7 @@ def arrange(given: PhotoFiles, request: Request) -> Arrangement:
     if request.photo_encoding is None and scans is None and _are_linear(series.lit):
         request = replace(request, photo_encoding="linear")
         series = _read(given, request, series.lit[0].orientation)
-    return arrange_lamps(given, request, series) if scans is None else arrange_scans(request, series, scans)
+    return arrange_lamps(given, request, series, scans)
 
 
 def _read(given: PhotoFiles, request: Request, orientation: int | None = None) -> Series:
@@ -78,7 +73,7 @@ def _read(given: PhotoFiles, request: Request, orientation: int | None = None) -
     series.left_out |= given.unused
     series.roles = {view: role for view in series.views if (role := roles[view.path])}
     for view in series.having("left out"):
-        series.leave_out(view, "that is the role that it was given")
+        series.leave_out(view, ON_REQUEST)
     if given.description is None:
         looks.leave_out_copies(series)
         looks.leave_out_other_sizes(series)
@@ -110,11 +105,7 @@ def _scans(given: PhotoFiles, request: Request, views: list[View]) -> Placement 
             raise UserError("the scans could not be placed on each other: turn the sample by about a quarter each time")
         return None
     # A round boss under a moved lamp also seems to turn. But turned back, its photos are all the same.
-    middle = np.linalg.inv(to_surface(scans.size)) * (*[0.7 * min(scans.size) / max(scans.size)] * 2, 1)
-    turned = [
-        rectify_photo(view.small, view.to_texture @ to @ middle, (96, 96)) for view, to in scans.homographies.items()
-    ]
-    return scans if asked or light_moves(torch.stack(turned)) else None
+    return scans if asked or light_moves(turned_back(scans)) else None
 
 
 def _tell(given: PhotoFiles, request: Request, series: Series, are_scans: bool) -> Verdict:
@@ -130,7 +121,9 @@ def _tell(given: PhotoFiles, request: Request, series: Series, are_scans: bool) 
         return Verdict("phone", "a capture file lists the photos")
     if series.having("flash"):
         return Verdict("phone", "a photo has the role flash")
-    if role := next(filter(series.having, _ROLES_OF_RIGS), None):
+    # A word in a name may mean something else, as in `front.jpg` and `back.jpg` of a hand-held set.
+    role = next(filter(series.having, _ROLES_OF_RIGS), None)
+    if role and (role in request.role.values() or camera_is_still(series.lit)):
         return Verdict("lamp", f"a photo has the role {role}")
     return tell_setup(series.lit)
 
@@ -159,6 +152,8 @@ def _place(views: list[View], request: Request) -> Placement:
 
 def _arrange_video(given: PhotoFiles, request: Request) -> Arrangement:
     path = given.files[0]
+    if request.role or request.setup == "flatbed":
+        raise UserError(f"{path} is a video: roles and a flatbed are for photos")
     if request.setup in (None, "phone") and not request.lamp_option:
         placement = place_video(path, request.fov)
         views = list(placement.homographies)

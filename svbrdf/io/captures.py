@@ -3,13 +3,13 @@
 import difflib
 import json
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args
+from typing import Annotated, Any
 
 import torch
 from jaxtyping import Float
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 from torch import Tensor
 
 from svbrdf.color import Encoding
@@ -20,9 +20,6 @@ from svbrdf.io.files import File
 from svbrdf.render import standard
 
 VERSION = 1
-_PHOTO_KEYS = ("file", "light", "camera")
-_LARGEST_NUMBER = 1e18
-"""Its square still fits in float32."""
 
 
 @dataclass(frozen=True)
@@ -46,32 +43,61 @@ class Capture:
         return Capture(files, above, above, encoding, intensity, placed=False)
 
 
+_Number = Annotated[float, Field(strict=True, gt=-1e18, lt=1e18)]
+"""Its square still fits in float32."""
+_Positive = Annotated[_Number, Field(gt=0)]
+_MEANINGS = {
+    "photos": "a list of one or more photos, each with 'file', 'light' and 'camera'",
+    "file": "a file name in quotes",
+    "light": "three numbers with z above the surface, as in [0, 0, 2.75]",
+    "camera": "three numbers with z above the surface, as in [0, 0, 2.75]",
+    "encoding": "srgb, gamma22 or linear",
+    "intensity": "a number above 0, or three of them",
+}
+
+
+class _Photo(BaseModel, extra="forbid"):
+    file: str = Field(min_length=1)
+    light: tuple[_Number, _Number, _Positive] | None = None
+    camera: tuple[_Number, _Number, _Positive] | None = None
+
+
+class _Document(BaseModel, extra="forbid"):
+    version: float = VERSION
+    encoding: Annotated[Encoding, BeforeValidator(lambda value: str(value).strip().lower())] | None = None
+    intensity: _Positive | tuple[_Positive, _Positive, _Positive] | None = None
+    photos: list[_Photo] = Field(min_length=1)
+
+
 def read_capture(path: str | Path, *, need_positions: bool = True) -> Capture:
     """Read a capture file, or the capture.json in a folder. Every photo that it names must exist.
 
     Without `need_positions`, a file in which no photo has a light or a camera is read too.
     """
     path = Path(path) / "capture.json" if Path(path).is_dir() else Path(path)
-    document = read_document(File(path), VERSION)
-    _check_keys(str(path), document, ("version", "encoding", "intensity", "photos"), required=("photos",))
-    if not isinstance(document["photos"], list) or not document["photos"]:
-        raise UserError(f"{path}: 'photos' must be a list of one or more photos")
+    try:
+        document = _Document.model_validate(read_document(File(path), VERSION))
+    except ValidationError as error:
+        raise UserError(f"{path}{_mistake(error)}") from None
+    photos, intensity = document.photos, torch.tensor(document.intensity).expand(3) if document.intensity else None
+    files = [_photo_path(path, photo.file) for photo in photos]
+    if not need_positions and not any(photo.light or photo.camera for photo in photos):
+        return Capture.unplaced(files, document.encoding, intensity)
+    for number, photo in enumerate(photos, 1):
+        if not (photo.light and photo.camera):
+            raise UserError(f"{path}, photo {number}: '{'camera' if photo.light else 'light'}' is missing")
+    lights, cameras = torch.tensor([(photo.light, photo.camera) for photo in photos]).unbind(1)
+    return Capture(files, lights, cameras, document.encoding, intensity)
 
-    placed = need_positions or any(isinstance(p, dict) and p.keys() & {"light", "camera"} for p in document["photos"])
-    files, lights, cameras = [], [], []
-    for number, photo in enumerate(document["photos"], 1):
-        where = f"{path}, photo {number}"
-        if not isinstance(photo, dict):
-            raise UserError(f"{where}: must be an object with 'file', 'light' and 'camera'")
-        _check_keys(where, photo, _PHOTO_KEYS, required=_PHOTO_KEYS if placed else ("file",))
-        files.append(_photo_path(where, path.parent, photo["file"]))
-        if placed:
-            lights.append(_position(where, "light", photo["light"]))
-            cameras.append(_position(where, "camera", photo["camera"]))
-    encoding, intensity = _encoding(path, document.get("encoding")), _intensity(path, document.get("intensity"))
-    if not placed:
-        return Capture.unplaced(files, encoding, intensity)
-    return Capture(files, torch.tensor(lights), torch.tensor(cameras), encoding, intensity)
+
+def _mistake(error: ValidationError) -> str:
+    first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+    place = first["loc"]
+    where, key = (f", photo {int(place[1]) + 1}", place[2]) if place[0] == "photos" and place[2:] else ("", place[0])
+    if first["type"] != "extra_forbidden":
+        return f"{where}: '{key}' must be {_MEANINGS[str(key)]}"
+    close = difflib.get_close_matches(str(key).lower(), _MEANINGS, 1)
+    return f"{where}: unknown key '{key}'" + "".join(f"; did you mean '{each}'?" for each in close)
 
 
 def write_capture(path: str | Path, capture: Capture) -> None:
@@ -98,59 +124,11 @@ def capture_text(capture: Capture, folder: Path) -> str:
     return json.dumps(head).removesuffix("}") + ',\n "photos": [\n' + ",\n".join(photos) + "\n ]}\n"
 
 
-def _check_keys(where: str, given: dict[str, Any], known: Sequence[str], required: Sequence[str]) -> None:
-    for key in given:
-        if key not in known:
-            close = difflib.get_close_matches(key.lower(), known, 1)
-            hint = f"did you mean '{close[0]}'?" if close else f"the keys are {', '.join(known)}"
-            raise UserError(f"{where}: unknown key '{key}'; {hint}")
-    for key in required:
-        if key not in given:
-            raise UserError(f"{where}: '{key}' is missing")
-
-
-def _photo_path(where: str, folder: Path, name: Any) -> Path:
-    if not isinstance(name, str) or not name:
-        raise UserError(f"{where}: 'file' must be a file name in quotes")
+def _photo_path(capture: Path, name: str) -> Path:
     # JSON reads the \t of "shots\top.jpg" as a tab, which no file name holds.
     for character, letter in zip("\b\f\n\r\t", "bfnrt", strict=True):
         name = name.replace(character, f"/{letter}")
-    file = folder / name.replace("\\", "/")
+    file = capture.parent / name.replace("\\", "/")
     if not file.is_file():
-        raise UserError(f"{where}: {file} does not exist; paths are relative to the capture file")
+        raise UserError(f"{capture}: {file} does not exist; paths are relative to the capture file")
     return file
-
-
-def _three_numbers(value: Any) -> list[float] | None:
-    if not isinstance(value, list) or len(value) != 3:
-        return None
-    if all(type(item) in (int, float) and abs(item) < _LARGEST_NUMBER for item in value):
-        return [float(item) for item in value]
-    return None
-
-
-def _position(where: str, key: str, value: Any) -> list[float]:
-    position = _three_numbers(value)
-    if position is None:
-        raise UserError(f"{where}: '{key}' must be three numbers, as in [0, 0, 2.75], not {json.dumps(value)}")
-    if position[2] <= 0:
-        raise UserError(f"{where}: '{key}' has z = {position[2]:g}; it must be above the surface, at z > 0")
-    return position
-
-
-def _encoding(path: Path, value: Any) -> Encoding | None:
-    if value is None:
-        return None
-    for encoding in get_args(Encoding):
-        if str(value).strip().lower() == encoding:
-            return encoding
-    raise UserError(f"{path}: 'encoding' must be srgb, gamma22 or linear, not {json.dumps(value)}")
-
-
-def _intensity(path: Path, value: Any) -> Tensor | None:
-    if value is None:
-        return None
-    rgb = _three_numbers(value if isinstance(value, list) else [value] * 3)
-    if rgb is None or min(rgb) <= 0:
-        raise UserError(f"{path}: 'intensity' must be a number above 0 or three of them, not {json.dumps(value)}")
-    return torch.tensor(rgb)

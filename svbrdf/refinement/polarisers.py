@@ -9,7 +9,7 @@ from torch import Tensor
 from svbrdf.capture.shots import CLIPPED, Shots
 from svbrdf.material import Material
 from svbrdf.material.maps import DIELECTRIC_SPECULAR
-from svbrdf.material.resampling import blur
+from svbrdf.material.resampling import blur, resize
 from svbrdf.refinement.comparing import NOISE_FLOOR, outside_shadow
 from svbrdf.refinement.fitting import refine_material
 from svbrdf.refinement.map_change import GLOSSIEST_DIELECTRIC, METAL
@@ -43,6 +43,9 @@ def _gloss(
     """The roughness whose lobe best explains the difference around each pixel, and that lobe's strength."""
     assert shots.crossed is not None
     parallel, crossed = (photos.mean(1, keepdim=True).float() for photos in (shots.photos, shots.crossed))
+    # Where a pixel shows no gloss the two are equal, unless the camera exposed them differently.
+    least = resize((parallel + NOISE_FLOOR) / (crossed + NOISE_FLOOR), (32, 32)).flatten(1).quantile(0.05, dim=1)
+    crossed = crossed * least.where((least < 0.95) | (least > 1.4), 1)[:, None, None, None]
     device, size, difference = rig.lights.device, shots.size, parallel - crossed
     # A lamp that does not reach a pixel tells nothing of it, and a clipped glint tells too little.
     weights = outside_shadow(crossed.mean(0), crossed) * (shots.photos.amax(1, keepdim=True) < CLIPPED)

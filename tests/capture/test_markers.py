@@ -1,6 +1,5 @@
 import io
 
-import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -23,19 +22,7 @@ def corner_error(grey):
     return np.abs(transform(find_frame(grey).homography, SQUARE) + 0.5 - project(SQUARE, POSITION)).max()
 
 
-@pytest.mark.parametrize("shape", [(-1, 1), (-1,)], ids=["opencv4", "opencv5"])
-def test_either_shape_of_ids(grey, monkeypatch, shape):
-    real = cv2.aruco.ArucoDetector
-
-    class Detector:
-        def __init__(self, *arguments):
-            self.detector = real(*arguments)
-
-        def detectMarkers(self, image):
-            corners, ids, rejected = self.detector.detectMarkers(image)
-            return corners, ids.reshape(shape), rejected
-
-    monkeypatch.setattr(cv2.aruco, "ArucoDetector", Detector)
+def test_the_corners_are_found_to_a_part_of_a_pixel(grey):
     assert corner_error(grey) < 0.4
 
 

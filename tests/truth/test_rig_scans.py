@@ -224,10 +224,10 @@ def test_a_grey_patch_serves_predict_too(tmp_path, predictor, light, corners):
 
 
 def chart():
-    """As a flat material, with the classic chart's sRGB values."""
+    """The colours of the classic chart, from its maker's L*a*b* values."""
     names = (
-        "735244 c29682 627a9d 576c43 8580b1 67bdaa d67e2c 505ba6 c15a63 5e3c6c 9dbc40 e0a32e"
-        " 383d96 469449 af363c e7c71f bb5695 0885a1 f3f3f2 c8c8c8 a0a0a0 7a7a79 555555 343434"
+        "735143 c79381 5b7a9c 5a6c40 8280b0 5cbeac e07c2f 445baa c65261 5e3a6a 9fbd3f e6a227"
+        " 233f93 43954a b43139 eec614 c15497 0088aa f5f5f3 c8caca a1a3a3 79797a 525456 313133"
     )
     patches = srgb_to_linear(torch.tensor(list(bytes.fromhex(names))) / 255).view(4, 6, 3).permute(2, 0, 1)
     cells = F.pad(patches[:, :, None, :, None].expand(-1, -1, 16, -1, 16), (2, 2, 0, 0, 2, 2), value=0.015)

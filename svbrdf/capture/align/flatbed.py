@@ -5,11 +5,15 @@ import math
 
 import cv2
 import numpy as np
+import torch
+from jaxtyping import Float
+from torch import Tensor
 
 from svbrdf.capture.align.matching import similarity, warp, whitened
 from svbrdf.capture.align.placing import Placement
+from svbrdf.capture.align.plane import covered_corners
 from svbrdf.capture.align.tripod import AGREE, best_shift
-from svbrdf.capture.geometry import Array, rescaling, size_within, translation
+from svbrdf.capture.geometry import SQUARE, Array, is_inside, rescaling, size_within, to_surface, transform, translation
 from svbrdf.capture.read.texture import Image, band
 from svbrdf.capture.read.views import GREY_SIDE, View
 
@@ -26,6 +30,24 @@ def place_scans(views: list[View]) -> Placement | None:
             return None
         placed[view] = homography
     return Placement(views[0].size, placed)
+
+
+def covered_by_all(scans: Placement) -> list[float] | None:
+    """As `--corners` in the first scan. None where that is all of it, but for a hundredth."""
+    inner = np.array(scans.size[::-1]) * (0.5 + 0.49 * SQUARE)
+    if all(is_inside(transform(to, inner), view.size).all() for view, to in scans.homographies.items()):
+        return None
+    return covered_corners(scans, np.linalg.inv(to_surface(scans.size)), len(scans.homographies))
+
+
+def turned_back(scans: Placement) -> Float[Tensor, "n 3 side side"]:
+    """Small copies of the middle of the sample."""
+    half, placed = 0.7 * min(scans.size) / max(scans.size), scans.homographies.items()
+    middle = (np.linalg.inv(to_surface(scans.size)) * (half, half, 1)) @ to_surface((96, 96))
+    greys = [
+        warp(view.small.float().mean(0).numpy(), view.to_texture @ to @ middle, (96, 96))[0] for view, to in placed
+    ]
+    return torch.from_numpy(np.stack(greys))[:, None].expand(-1, 3, -1, -1)
 
 
 def turn_of(homography: Array) -> float:

@@ -97,7 +97,6 @@ def _detect(grey: NDArray[np.uint8], longer_side: int) -> tuple[NDArray[np.int_]
     reduced = np.maximum(1, np.round(full * longer_side / full.max())).astype(int)
     small = cv2.resize(grey, reduced.tolist(), interpolation=cv2.INTER_AREA)
     corners, ids, _ = cv2.aruco.ArucoDetector(_dictionary()).detectMarkers(small)
-    # OpenCV 4 gives ids as (n, 1), 5 as (n,), and either may give None.
     found = np.array([] if ids is None else ids, int).reshape(-1)
     pixels = (np.array(corners, float).reshape(-1, 4, 2) + 0.5) * full / reduced - 0.5
     ours = found < len(_PLACES)

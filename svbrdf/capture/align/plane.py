@@ -75,7 +75,7 @@ def find_plane(placement: Placement, focal: float | None) -> Plane:
     def cost(values: Array) -> float:
         stride = math.ceil(len(views) / _MOST_VIEWS)
         pairs = zip(plane(values, stride).poses, views[::stride], strict=True)
-        errors = [pose.squared_error / len(pixels[view]) * min(1, SIDE / max(view.size)) ** 2 for pose, view in pairs]
+        errors = [pose.squared_error * min(1, SIDE / max(view.size)) ** 2 for pose, view in pairs]
         # A homography has two numbers more than a pose, and they are the evidence.
         misfit = sum(math.log(error + _LEAST_ERROR**2) for error in errors)
         return 1.5 * misfit + float(np.square(values / [_TILT_SIGMA, _TILT_SIGMA, _FOCAL_SIGMA]).sum()) / 2
@@ -121,5 +121,4 @@ def poses_over(plane: Plane, framing: Array) -> tuple[Array, Array]:
     turn = (source.conj() @ target) / (source.conj() @ source)
     scaled = np.array([[turn.real, -turn.imag, 0], [turn.imag, turn.real, 0], [0, 0, abs(turn)]])
     positions = (plane.positions - [*corners.mean(0), 0]) @ scaled.T
-    axes = np.array([[pose.right, np.cross(pose.right, pose.axis), pose.axis] for pose in plane.poses])
-    return positions, axes @ scaled.T / abs(turn)
+    return positions, np.array([pose.axes for pose in plane.poses]) @ scaled.T / abs(turn)

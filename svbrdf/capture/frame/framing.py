@@ -117,7 +117,7 @@ def frame_photo(
     longer = size or max(1, round(side_lengths(sighting.homography, sighting.points).max() * scale))
     shape = (longer, longer) if square else fit_size((half_height, half_width), longer)
     homography = sighting.homography * [scale, scale, 1]
-    frontal = -pose.axis[2] > _FRONTAL
+    frontal = -pose.axes[2, 2] > _FRONTAL
     return Framing(
         photo_size,
         shape,

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -21,6 +20,7 @@ from svbrdf.capture.read.looks import FEWEST_LAMPS, UNLIT
 from svbrdf.capture.read.series import Series
 from svbrdf.capture.read.shading import Photos
 from svbrdf.capture.read.views import View
+from svbrdf.capture.request import Request
 from svbrdf.errors import Advice, Message, Option, UserError
 from svbrdf.io.lamp_positions import read_directions
 from svbrdf.io.photo_sets import PhotoFiles
@@ -52,15 +52,14 @@ class Lamps:
     failure: str | None = None
 
 
-def listed_directions(
-    series: Series, given: PhotoFiles, file: Path | None, ball: Sequence[float] | Path | None, focal: float | None
-) -> Listed:
+def listed_directions(series: Series, given: PhotoFiles, request: Request) -> Listed:
     """Photos whose lamps turn out to be too low or off are left out."""
-    views, shots, marked = series.lit, series.having("ball"), ball if isinstance(ball, Sequence) else None
+    views, shots, focal = series.lit, series.having("ball"), request.focal(series.lit[0].size)
+    marked = request.ball if isinstance(request.ball, Sequence) else None
     balls, source = find_balls(views, None if shots else marked), _BALL
-    if file is not None:
+    if file := request.lamps:
         directions, source = _in_order(read_directions(file)[1].unbind(), series, str(file)), _LP_FILE
-    elif given.directions is not None and not ball:
+    elif given.directions is not None and not request.ball:
         directions, source = (
             {view: given.directions[view.path] for view in views if view.path in given.directions},
             _LP_FILE,
@@ -87,17 +86,11 @@ def listed_directions(
 
 
 def choose(
-    series: Series,
-    photos: Photos,
-    listed: Listed,
-    framing: Framing,
-    light_from: Sequence[float],
-    elevation: float | None,
-    shadows: Float[Tensor, "n 2"] | None,
+    series: Series, photos: Photos, listed: Listed, framing: Framing, request: Request, shadows: Tensor | None
 ) -> Lamps:
-    """`photos` are small, framed copies of the series' lit ones. A stated `elevation` overrules a ball."""
-    views, names = series.lit, [view.name for view in series.lit]
-    if listed.directions and not (elevation and listed.source == _BALL):
+    """`photos` are small, framed copies of the series' lit ones. `shadows` are their `shadow_sides`."""
+    views, names, elevation = series.lit, [view.name for view in series.lit], request.lamp_elevation
+    if listed.directions and not elevation:
         towards = framing.turned(torch.stack([listed.directions[view] for view in views]))
         if listed.source == _BALL and not series.having("ball"):
             towards = _from_the_middle(towards, listed.balls, framing, photos)
@@ -105,7 +98,7 @@ def choose(
         failure = _failure(listed.source, contradiction(photos, towards[:, :2], names))
         return Lamps(towards, listed.source, True, [dish] * seem_reversed(photos, towards[:, :2]), failure)
 
-    told = _in_order(light_from, series, Option("light_from"), may_stop=True)
+    told = _in_order(request.light_from, series, Option("light_from"), may_stop=True)
     named = dict(zip(views, azimuths_in_names([view.path for view in views]), strict=True)) | told
     azimuths = [None if (side := named[view]) is None else framing.azimuth(side) for view in views]
     source = "--light-from" if told else "the photos" if azimuths.count(None) == len(views) else "the photos' names"
@@ -122,11 +115,10 @@ def choose(
     return Lamps(found.towards, source, False, _doubts(found.sure, None if elevation else USUAL_ELEVATION), failure)
 
 
-def for_scans(
-    photos: Photos, turns: list[float], framing: Framing, light_from: Sequence[float], elevation: float | None
-) -> Lamps:
+def for_scans(photos: Photos, turns: list[float], framing: Framing, request: Request) -> Lamps:
     """A scanner's lamp lies along one edge. Where the shading does not tell at which, it is the top or the right."""
     angles, sure = torch.tensor(turns).deg2rad(), True
+    light_from, elevation = request.light_from, request.lamp_elevation
     if light_from:
         first = framing.azimuth(light_from[0])
     else:

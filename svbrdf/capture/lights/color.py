@@ -16,7 +16,7 @@ from torch import Tensor
 
 from svbrdf.capture.frame.framing import Framing
 from svbrdf.capture.geometry import Array, rescaling, size_within, to_surface, transform
-from svbrdf.capture.read.series import Series
+from svbrdf.capture.read.series import ON_REQUEST, Series
 from svbrdf.capture.read.texture import SIDE
 from svbrdf.capture.read.views import thumbnails
 from svbrdf.capture.shots import CLIPPED
@@ -98,21 +98,20 @@ def tell_chart(series: Series) -> None:
 def calibrate(
     series: Series, image: Float[Tensor, "3 h w"], to_image: Array, grey: Sequence[float] | None
 ) -> Calibration | None:
-    """By `grey`; else by a chart in a photo of its own, or in `image`, to which `to_image` takes the first's pixels."""
-    if grey is not None:
-        for view in series.having("chart"):
-            series.leave_out(view, "the grey patch sets the colour")
-        return from_grey(image, to_image, grey)
+    """By `grey` or a chart in `image`, to which `to_image` takes the first's pixels; or by a chart's own photo."""
+    if found := _from_chart(image, to_image) if grey is None else from_grey(image, to_image, grey):
+        logger.info("Colour: set by the %s", "chart in the frame" if grey is None else "grey patch")
+        series.leave_out_all("chart", reason="the colour is set already")
+        return found
     for view in series.having("chart") + series.having("left out"):
-        if view.small.numel() and (found := _from_chart(view.small.float(), view.to_texture)):
+        may_be_chart = view.frame is None and series.left_out.get(view.name) != ON_REQUEST
+        if may_be_chart and (found := _from_chart(view.small.float(), view.to_texture)):
+            series.leave_out_all("chart", reason="one chart is enough")
             series.roles[view] = "chart"
             series.left_out.pop(view.name, None)
             return found
-        if series.roles[view] == "chart":
-            series.leave_out(view, "no 24-patch chart was found in it")
-    if found := _from_chart(image, to_image):
-        logger.info("Colour: corrected by the chart in the frame")
-    return found
+    series.leave_out_all("chart", reason="no 24-patch chart was found in it")
+    return None
 
 
 def from_grey(image: Float[Tensor, "3 h w"], to_image: Array, grey: Sequence[float]) -> Calibration:

@@ -1,18 +1,23 @@
 """The roles that photos show by their look, where no name or option has told them."""
 
+import logging
+import math
 from collections import Counter
 
 import cv2
 import numpy as np
 import torch
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from torch import Tensor
 
 from svbrdf.capture.read.series import Series
 from svbrdf.capture.read.shading import BLACK, Photos, main_patterns, shading_of
 from svbrdf.capture.read.views import thumbnails
 from svbrdf.color import srgb_to_linear
+from svbrdf.errors import Advice, Message, Option
 from svbrdf.material.resampling import blur
+
+logger = logging.getLogger(__name__)
 
 FEWEST_LAMPS = 3
 UNLIT = 0.08
@@ -36,21 +41,35 @@ def leave_out_other_sizes(series: Series) -> None:
 
 
 def tell_backlit(series: Series) -> None:
-    """A backlight parts a photo into an even white and a dark shape, whose outline the lamps show far more faintly."""
-    views = series.lit
-    logs, square = thumbnails(views).mean(1).add(BLACK).log(), np.ones((3, 3), np.uint8)
-    for view, own in zip(views, logs, strict=True):
-        levels = cv2.normalize(own.numpy(), np.empty(0), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
-        bright = cv2.threshold(levels, 0, 1, cv2.THRESH_OTSU)[1]
-        light, dark = (torch.from_numpy(cv2.erode(part, square) > 0) for part in (bright, 1 - bright))
-        if view in series.roles or min(light.float().mean(), dark.float().mean()) < 0.01:
-            continue
-        contrasts, contrast = logs[:, light].mean(1) - logs[:, dark].mean(1), own[light].mean() - own[dark].mean()
-        usual = contrasts.sort().values[:FEWEST_LAMPS].median()
-        # A cast shadow is dark too, but the other photos do not show its outline.
-        is_even = (own - blur(own[None], 1)[0])[light].abs().median() < 0.02
-        if contrast > max(2, usual + 1.2) and is_even and (usual.abs() > 0.5 or own[light].median() > -0.1):
-            series.roles[view] = "backlit"
+    """Where a photo outlines the sample far more strongly than the lamps do. A fainter case is put to the user."""
+    views, logs = series.lit, thumbnails(series.lit).mean(1).add(BLACK).log()
+    lit = logs.quantile(0.75, dim=0) > math.log(5 * BLACK)
+    excess = {
+        view: _silhouette(own, logs, lit) for view, own in zip(views, logs, strict=True) if view not in series.roles
+    }
+    series.roles |= {view: "backlit" for view in excess if excess[view] > 1.2}
+    if unsure := [view.name for view in excess if 0.65 < excess[view] <= 1.2]:
+        advice = Advice("; if so, use ", Option("backlit"))
+        logger.warning(Message(f"{', '.join(unsure)} may be lit from behind", advice))
+
+
+def _silhouette(own: Float[Tensor, "h w"], logs: Float[Tensor, "n h w"], lit: Bool[Tensor, "h w"]) -> float:
+    """If the photo is a dark shape on an even white: how much greater their contrast is than in the others' logs."""
+    levels = cv2.normalize(own.numpy(), np.empty(0), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
+    bright = cv2.threshold(levels, 0, 1, cv2.THRESH_OTSU)[1]
+    light, dark = (torch.from_numpy(cv2.erode(part, np.ones((3, 3), np.uint8)) > 0) for part in (bright, 1 - bright))
+    # A table lies around the sample, or shows through many holes. One white patch in the middle is a sample on black.
+    is_table = light.sum() - light[1:-1, 1:-1].sum() > sum(light.shape) / 2 or cv2.connectedComponents(bright)[0] > 20
+    if not is_table or min(light.float().mean(), dark.float().mean()) < 0.01 or lit[dark].float().mean() < 0.8:
+        return 0
+    if (own - blur(own[None], 1)[0])[light].abs().quantile(0.7) > 0.02:
+        return 0
+    contrast, contrasts = (
+        each[..., light].median(-1).values - each[..., dark].median(-1).values for each in (own, logs)
+    )
+    usual = contrasts.sort().values[:FEWEST_LAMPS].median()
+    # A cast shadow is dark too, but the other photos do not show its outline.
+    return float(contrast - usual) if contrast > 2 and (usual.abs() > 0.5 or own[light].median() > -0.1) else 0
 
 
 def tell_crossed(series: Series) -> None:

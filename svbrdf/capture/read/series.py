@@ -12,6 +12,7 @@ from svbrdf.io.roles import Role
 from svbrdf.io.videos import MAX_ASPECT
 from svbrdf.progress import progress_bar
 
+ON_REQUEST = "that is the role that it was given"
 _SMALLEST_SIDE = 16
 
 
@@ -38,6 +39,10 @@ class Series:
 
     def having(self, role: Role | None) -> list[View]:
         return [view for view in self.views if self.roles.get(view) == role]
+
+    def leave_out_all(self, *roles: Role, reason: str) -> None:
+        for view in [view for role in roles for view in self.having(role)]:
+            self.leave_out(view, f"it is taken for {self.roles[view]}, but {reason}")
 
     def leave_out(self, view: View, reason: str, role: Role = "left out") -> None:
         self.roles[view], self.left_out[view.name] = role, reason

@@ -103,7 +103,7 @@ def refine(
 
     rig, lights = result.fit.rig, (told if told.placed else everything).lights.clone()
     fitted, unseen = errors(shots), errors(everything[held]) if held else None
-    source = {"command": "refine", "model": predictor.name, "capture": paths[0].name, "held_out": held}
+    source: dict[str, Any] = {"command": "refine", "model": predictor.name, "capture": paths[0].name, "held_out": held}
     source["photos"] = [given.files[index].name for index in used]
     source |= {"steps": steps, "kept": result.kept, "intensity": rig.intensity.tolist()}
     if not told.placed:

@@ -62,10 +62,11 @@ def _read(given: PhotoFiles, request: Request, orientation: int | None = None) -
                 f"no photo is named like {pattern!r}, which was to be {role}; the first is {given.files[0]}"
             )
     files = [file for file in given.files if file not in given.ball_files]
-    roles = dict(zip(files, named_roles(files, request.role), strict=True)) | dict.fromkeys(given.ball_files, "ball")
-    roles |= {
-        file: given_role(file, request.role) for file in (given.files if given.capture else given.directions or ())
-    }
+    roles = dict(zip(files, named_roles(files, request.role), strict=True))
+    for file in given.files if given.capture else given.directions or ():
+        roles[file] = given_role(file, request.role)
+    for file in given.ball_files:
+        roles[file] = "ball"
     _check_count(max(Counter(roles.values()).values()), None)
     series = read_series(given.files, request.photo_encoding, orientation)
     if given.files[0] in series.unreadable:

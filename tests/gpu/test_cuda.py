@@ -138,9 +138,13 @@ def test_refinement_is_that_of_the_cpu(tiny_model, make_material, tmp_path):
     assert_same_maps(svbrdf.read_material(tmp_path / "cuda"), svbrdf.read_material(tmp_path / "cpu"))
 
 
-def test_a_lamp_scan_is_that_of_the_cpu(tmp_path):
-    towards = lamp_directions(3)
-    write_series(tmp_path / "set", rendered(make_sample((24, 32)), towards, 6, 6), towards)
-    ours, theirs = (svbrdf.scan(tmp_path / "set", tmp_path / device, device=device) for device in ("cuda", "cpu"))
+def test_a_lamp_scan_is_that_of_the_cpu(tmp_path, monkeypatch):
+    monkeypatch.delattr(torch.nn.functional, "adaptive_avg_pool2d")  # Apple's GPUs refuse sizes that do not divide.
+    towards, sample = lamp_directions(3), make_sample((25, 33))
+    photos, backlit = rendered(sample, towards, 6, 6), torch.where(sample.regions["gloss"], 0.9, 0.1)
+    write_series(tmp_path / "set", photos, towards)
+    others = torch.cat([0.9 * photos, backlit.expand(1, 3, -1, -1)])
+    write_series(tmp_path / "set", others, names=["cross1", "cross2", "cross3", "backlit"])
+    ours, theirs = (svbrdf.scan(tmp_path / "set", tmp_path / to, device=to, grey=(7, 4)) for to in ("cuda", "cpu"))
     # One device may have bfloat16, and the other not.
     assert (svbrdf.read_material(ours.folder).normal - svbrdf.read_material(theirs.folder).normal).abs().mean() < 0.01

@@ -87,7 +87,7 @@ def _pairs(images: list[Image], reach: int) -> list[tuple[int, int, float, Array
     """For some pairs of images that agree: their indices, and their `best_shift`."""
     shape, count = images[0].shape, len(images)
     spectra = [whitened(image, shape) for image in images]
-    steps = np.geomspace(1, max(1, count // 2), _PARTNERS).round().astype(int) if reach else []
+    steps = np.geomspace(1, max(1, count // 2), _PARTNERS).round().astype(int).tolist() if reach else []
     pairs = {tuple(sorted((first, (first + step) % count))) for first, step in itertools.product(range(count), steps)}
     found = [(a, b, *best_shift(spectra[a], spectra[b], shape, reach)) for a, b in sorted(pairs)]
     return [pair for pair in found if pair[2] > AGREE]

@@ -36,7 +36,7 @@ def opacity_from(backlit: Float[Tensor, "3 h w"]) -> tuple[Mask, Mask]:
     # The ends of the range are noise and grain. A speck of dust is no part of the sample.
     opacity = ((covered - 0.2) / 0.6).clamp(0, 1) * _grown((through < _CLEAR).float(), 1)
     _, parts, sizes, _ = cv2.connectedComponentsWithStats((opacity[0] > 0).byte().numpy())
-    opacity *= torch.from_numpy(sizes[:, cv2.CC_STAT_AREA] > 3e-5 * opacity.numel())[parts]
+    opacity *= torch.from_numpy(np.take(sizes[:, cv2.CC_STAT_AREA], parts.astype(int)) > 3e-5 * opacity.numel())
     return opacity, (blur(continued(most, wholly_solid(opacity)), max(size) / 100) / _FLARE).sub(1).mul(4).clamp(0, 1)
 
 

@@ -13,7 +13,8 @@ from svbrdf.material.resampling import Size, blur, resize
 
 _GRID = 64
 """Cells along each side, on which it is worked out."""
-_SIGMA, _WIDEST = 0.08, 0.32
+_SIGMA, WIDEST = 0.08, 0.32
+"""In sides. The widest Gaussian takes the fall of the light, or a dome, and no more."""
 _BOLD = 0.2
 """Seen from afar: the root mean square of log colour that bricks reach, and that large stones and prints exceed."""
 _CALM = 0.12
@@ -50,10 +51,10 @@ def broad_sigma(material: Material, pattern: Pattern | None = None, *, for_tilin
     Without the material's `pattern`, a quick search on the grid serves, which may find a period by chance.
     `for_tiling` narrows it on a calm surface, where the faintest blotch shows once it repeats.
     """
-    small = material.map(lambda image: resize(image.float().cpu(), grid_size(material.size)))
+    small = material.resized(grid_size(material.size))
     color = blur((small.diffuse + small.specular + DARK).log(), 1.5)
-    contrast = (color - broad_part(color, _WIDEST, wraps=False)).square().mean().sqrt().item()
-    sigma = min(_SIGMA + max(0, contrast - _BOLD), _WIDEST)
+    contrast = (color - broad_part(color, WIDEST, wraps=False)).square().mean().sqrt().item()
+    sigma = min(_SIGMA + max(0, contrast - _BOLD), WIDEST)
     if for_tiling:
         # Under six pixels it would take the grain itself.
         sigma *= min(max(contrast / _CALM, 0.4, 6 / (_SIGMA * max(material.size))), 1)

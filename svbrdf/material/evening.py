@@ -4,12 +4,14 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.color import luminance
-from svbrdf.material.broad import broad_part, broad_part_of_most, broad_sigma, enlarged, grid_size, level
+from svbrdf.material.bond import Bond
+from svbrdf.material.broad import WIDEST, broad_part, broad_part_of_most, broad_sigma, enlarged, grid_size, level
 from svbrdf.material.maps import DIELECTRIC_SPECULAR, Material, normal_from_tilt, row_bands, tilt_from_normal
 from svbrdf.material.metalness import shift_base_color, to_metalness
 from svbrdf.material.pattern import Pattern, find_pattern
@@ -24,6 +26,8 @@ _GAIN = 1.4
 _GRAINS = 1 / 256, 1 / 96, 1 / 32
 """The Gaussians that part the grain into three bands, in longer sides."""
 _GRAIN_GAINS = 0.4, 2.5
+_SLOPE_ERROR = 0.02
+"""The deviation that a flash and a fit leave in broad slopes."""
 _STREAK = 0.006
 """The Gaussian that parts a streak from a thread, in longer sides."""
 _TONE_SHIFT = 0.4
@@ -32,41 +36,93 @@ _TINT = 0.25
 """The most that a channel's log gain departs from the others'. Light tints no more; patches of paint do."""
 
 
-def even_for_tiling(material: Material, pattern: Pattern) -> Material:
+def even_grain(material: Material, pattern: Pattern) -> Material:
     """A tiling repeats every blotch and every calm patch, so this evens out more than `even_out` does."""
     sigma = broad_sigma(material, pattern, for_tiling=True)
-    material = even_out(material, sigma=sigma)
+    material = even_out(material, sigma=sigma, spare_relief=True)
     even_contrast(material, max(sigma, 0.07))
     _even_reflectance(material, sigma)
     return material
 
 
-def even_out(material: Material, *, wraps: bool = False, sigma: float | None = None) -> Material:
+def even_out(
+    material: Material, *, wraps: bool = False, sigma: float | None = None, spare_relief: bool = False
+) -> Material:
     """The material with the same mean colour, roughness and slope everywhere. Its detail and its pattern stay.
 
     One that `wraps` goes on doing so, and keeps its overall lean, as lapped tiles must. Any other is made level.
+    `spare_relief` keeps broad slopes that are too strong to be errors, except a dome.
     """
-    size = material.size
-    small = material.map(lambda image: resize(image, grid_size(size)))
+    small = material.resized(grid_size(material.size))
     base_color, sigma = to_metalness(small)[0], sigma or broad_sigma(small, find_pattern(material))
     cells = torch.cat([(base_color + _DARK).log(), small.roughness, tilt_from_normal(small.normal)])
     broad = broad_part_of_most(cells, sigma, wraps=wraps)
+    if spare_relief:
+        relief = broad[4:] - broad_part(cells[4:], WIDEST, wraps=wraps)
+        broad[4:] -= relief * (1 - (_SLOPE_ERROR / relief.std()) ** 2).clamp_min(0).nan_to_num()
     kept = slice(None) if wraps else slice(4)
     broad[kept] -= broad[kept].mean((1, 2), keepdim=True)
     share = base_color.mean((1, 2), keepdim=True) + 1e-9
     grey = (broad[:3] * share).sum(0) / share.sum()
     broad[:3] = grey.clamp(-_GAIN, _GAIN) + _TINT * ((broad[:3] - grey) / _TINT).tanh()
     broad[:3] += (((base_color * (-broad[:3]).exp()).mean((1, 2), keepdim=True) + 1e-9) / share).log()
+    result = _without(material, broad, wraps=wraps)
+    if "height" in material.extras:
+        return result.with_extras(height=level(material.extras["height"].clone(), sigma, wraps=wraps))
+    return result
 
+
+def even_lighting(material: Material, bond: Bond) -> Material:
+    """Take out what changes smoothly across all the cells. Each keeps its own colour, gloss and lean."""
+    values = np.concatenate([2 * np.log(bond.fields[:1] + _DARK**0.5), 2 * bond.fields[2:]])
+    y, x = np.mgrid[: values.shape[1], : values.shape[2]] + 0.5
+    places = bond.in_material(np.stack([x.ravel(), y.ravel()], 1)) / material.size[::-1] - 0.5
+    values, samples = np.concatenate([values, places.T.reshape(2, *x.shape)]), []
+    # A large cell gives several, which show the light without its colour. A sliver is mostly joint.
+    for cell in (cell for cell in bond.cells if cell.length > cell.height / 2 or not any(cell.open_ends)):
+        face = cell.of(values, 0.15)
+        parts = [1 + 8 * side // full for side, full in zip(face.shape[1:], x.shape, strict=True)]
+        samples.append(resize(torch.from_numpy(face), (parts[0], parts[1])).flatten(1).T.numpy())
+    grid = np.stack(np.meshgrid(*((np.arange(n) + 0.5) / n - 0.5 for n in grid_size(material.size)[::-1])), -1)
+    # A cushion-shaped tile leans outward all round, so only the cells' mean slopes tell of the light.
+    means = [sample.mean(0, keepdims=True) for sample in samples]
+    light, roughness, *tilt = (_trend(samples if channel < 2 else means, channel, grid) for channel in range(4))
+    return _without(material, torch.tensor(np.stack([light, light, light, roughness, *tilt])).float(), wraps=False)
+
+
+def _trend(samples: list[np.ndarray], channel: int, grid: np.ndarray) -> np.ndarray:
+    """A quadratic in x and y, the samples' last two values, as far as it exceeds chance. Each cell has its own level.
+
+    This is least squares with random effects: a cell's mean counts the less, the more the cells differ by themselves.
+    """
+
+    def terms(places: np.ndarray) -> np.ndarray:
+        x, y = places[..., -2], places[..., -1]
+        return np.stack([x, y, x * x, x * y, y * y], -1)
+
+    tables = [np.column_stack([terms(sample), sample[:, channel]]) for sample in samples]
+    within = np.mean([table[:, -1].var() for table in tables]) + 1e-5
+    between = np.var([table[:, -1].mean() for table in tables])
+    centre = np.mean([table.mean(0) for table in tables], 0)
+    table = np.concatenate(
+        [t - t.mean(0) + (t.mean(0) - centre) / (1 + len(t) * between / within) ** 0.5 for t in tables]
+    )
+    fit = np.linalg.lstsq(table[:, :-1], table[:, -1], rcond=0.01)[0]
+    before, after = np.square(table[:, -1]).sum(), np.square(table[:, :-1] @ fit - table[:, -1]).sum()
+    chance = 20 * max(within, after / (len(table) - 6)) if len(table) > 8 else np.inf
+    trend = terms(grid) @ fit * max(0, 1 - (chance / max(before - after, 1e-12)) ** 2)
+    return (trend - trend.mean()).clip(-_GAIN, _GAIN)
+
+
+def _without(material: Material, broad: Float[Tensor, "6 n m"], *, wraps: bool) -> Material:
+    """Less the broad changes of its log colour, roughness and slopes."""
     result = replace(replace(material, extras={}).map(torch.empty_like), extras=material.extras)
-    for rows, part in enlarged(broad, size, wraps=wraps):
+    for rows, part in enlarged(broad, material.size, wraps=wraps):
         log_color, roughness, tilt = part.split([3, 1, 2])
         band = scale_base_color(material[:, rows], (-log_color).exp())
         result.normal[:, rows] = normal_from_tilt(tilt_from_normal(band.normal) - tilt)
         result.roughness[:, rows] = (band.roughness - roughness).clamp_(0, 1)
         result.diffuse[:, rows], result.specular[:, rows] = band.diffuse, band.specular
-    if "height" in material.extras:
-        return result.with_extras(height=level(material.extras["height"].clone(), sigma, wraps=wraps))
     return result
 
 
@@ -84,7 +140,9 @@ def even_contrast(material: Material, sigma: float) -> None:
     del lightness, log_gain
     material.roughness.add_(_evened_detail(material.roughness, sigma)).clamp_(0, 1)
     tilt = tilt_from_normal(material.normal)
-    material.normal.copy_(normal_from_tilt(tilt.add_(_evened_detail(tilt, sigma))))
+    strength = tilt.square().mean()
+    tilt += _evened_detail(tilt, sigma)
+    material.normal.copy_(normal_from_tilt(tilt.mul_((strength / (tilt.square().mean() + 1e-20)).sqrt())))
 
 
 def _even_reflectance(material: Material, sigma: float) -> None:
@@ -105,12 +163,14 @@ def remove_bands(tile: Material, period: float | None) -> None:
     sigma = max(1.5, max(_STREAK, 0.55 * (period or 0)) * max(tile.size))
     for axis in (1, 2):
 
-        def streaks(profile: Float[Tensor, "c h w"], bold: float) -> Tensor:
+        def streaks(image: Float[Tensor, "c h w"], bold: float, axis: int = axis) -> Tensor:
+            parts = resize(image, (7, tile.size[1]) if axis == 1 else (tile.size[0], 7)).sort(axis).values
+            profile = parts.narrow(axis, 2, 3).mean(axis, True)  # A spot is no streak.
             wide = blur(profile - profile.mean((1, 2), keepdim=True), sigma, wraps=True)
             return wide * (2 - wide.square().mean().sqrt() / bold).clamp(0, 1)
 
-        tile.diffuse.mul_(streaks((tile.diffuse.mean(axis, True) + _DARK).log(), 0.04).neg_().exp_()).clamp_(0, 1)
-        tile.roughness.sub_(streaks(tile.roughness.mean(axis, True), 0.02)).clamp_(0, 1)
+        tile.diffuse.mul_(streaks((tile.diffuse + _DARK).log(), 0.04).neg_().exp_()).clamp_(0, 1)
+        tile.roughness.sub_(streaks(tile.roughness, 0.02)).clamp_(0, 1)
 
 
 def _even_shading(lightness: Field, tilt: Float[Tensor, "2 h w"], sigma: float) -> None:

@@ -74,7 +74,8 @@ def lay_out(
 
     The given maps stay as they are. Their extras move along, and so do the edits' masks, which become extras.
     Without a height, the normals give one, less the broad shapes that estimated normals cannot tell, unless they
-    have a `measured_form`. `expect_tiling` is for a library's material. A tile is cut exactly at any `corners`.
+    have a `measured_form` or were evened out for a tile.
+    `expect_tiling` is for a library's material. A tile is cut exactly at any `corners`.
     """
     given, tileable, healed = material.size, tileable or edits.extend != 1, None
     material = material.map(lambda image: image.detach().to("cpu", torch.float32))
@@ -105,7 +106,7 @@ def lay_out(
 
     if "height" not in material.extras:
         periodic = tileable or normals_wrap(material.normal, expected=expect_tiling)
-        if measured_form:
+        if measured_form or tileable:
             height = height_from_normals(material.normal, periodic=periodic)
         else:
             height = level(surface_height(material.normal, periodic=periodic), broad_sigma(material), wraps=periodic)

@@ -108,8 +108,10 @@ def find_pattern(material: Material) -> Pattern:
 def appearance(material: Material, longer_side: int) -> Float[Tensor, "5 h w"]:
     """Lightness, warmth, roughness and the normal's x and y, no larger than given. Equal steps look about equal."""
     size = fit_size(material.size, min(longer_side, max(material.size)))
-    normal, diffuse, roughness, specular = (resize(image.float().cpu(), size) for image in material.maps)
+    normal, diffuse, roughness, specular = (resize(image, size) for image in material.maps)
     color = (diffuse + specular).clamp_min(0).sqrt()
+    if "opacity" in material.extras:  # A hole counts as black.
+        color *= resize(material.extras["opacity"], size)
     return torch.cat([luminance(color), (color[:1] - color[2:]) / 2, roughness / 2, normal[:2] / 2])
 
 

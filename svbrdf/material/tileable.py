@@ -8,16 +8,20 @@ import torch
 from torch import Tensor
 
 from svbrdf.devices import check_memory
-from svbrdf.errors import UserError
-from svbrdf.material.evening import even_for_tiling, even_out, remove_bands
-from svbrdf.material.maps import Material, fit_size
+from svbrdf.errors import Advice, Message, Option, UserError
+from svbrdf.material.bond import Bond
+from svbrdf.material.broad import WIDEST
+from svbrdf.material.evening import even_grain, even_lighting, even_out, remove_bands
+from svbrdf.material.joints import find_bond
+from svbrdf.material.laying import lay_cells
+from svbrdf.material.maps import MASK, Material, fit_size
 from svbrdf.material.pattern import Pattern, appearance, find_pattern
 from svbrdf.material.resampling import Size, blur
 from svbrdf.material.seams import both_ways_neighbours, image_wraps, maps_wrap
 from svbrdf.material.synthesis import MIN_SIDE, Task, synthesise
 from svbrdf.material.turning import slant, turn
 from svbrdf.material.warping import rectangle, sides, warped
-from svbrdf.material.window import choose_window
+from svbrdf.material.window import Window, choose_window
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +33,11 @@ _STRETCH = 0.12
 """From here a change of the pattern's proportions is worth a warning."""
 _SLANT = 5
 """Degrees. A window follows a smaller slant by itself."""
+_COARSE = 0.08
+"""In sides: the period from which a pattern is one of cells, and no weave."""
+_PART = 0.4
+"""A mask whose bounding box covers less marks one part. Any other belongs to the texture, as one of the grout does."""
+_OWN_CUT = Advice(": frame more of the surface, or place the cut with ", Option("corners"))
 
 Kept = tuple[float, float]
 """The parts of the given width and height that a tile shows."""
@@ -55,21 +64,65 @@ def make_tile(material: Material, size: Size, *, extend: float, straighten: bool
     check_memory(4 * 2 * 12 * math.prod(size), f"a tile of {size[1]} × {size[0]}")
     pattern = find_pattern(material)
     tiles = _tiles_already(material, pattern)
-    if not (tiles and extend == 1 and image_wraps(material.extras.get("height", material.roughness), expected=True)):
-        material = material.with_extras(height=None)
-    if tiles:
-        tile, kept = even_out(material, wraps=True).resized(single, grow="cubic", wraps=True), (1.0, 1.0)
+    if tiles and extend == 1:
+        height = material.extras.get("height")
+        stays = height is not None and image_wraps(height, expected=True)
+        return material.with_extras(height=height if stays else None), (1.0, 1.0)
+    material = material.with_extras(height=None)
+    bond, quarters, jointed = _clearest_bond(material, whole)
+    if bond and not bond.tells_pattern and bond.shows_period and (tiles or choose_window(material, pattern).fits):
+        bond = None  # Its period gives the better cut.
+    if bond:
+        if not bond.tells_pattern and not whole:
+            logger.warning(Message("too few whole cells show how its pattern goes on", _OWN_CUT))
+        tile, kept = _laid(material, bond, quarters, size, extend if whole or extend != 1 else None, wraps=tiles)
+        return tile if whole else _with_calm_border(tile), kept
+
+    if tiles or (whole and maps_wrap(material, expected=True)):
+        tile, kept = material.resized(single, grow="cubic", wraps=True), (1.0, 1.0)
     else:
-        material = even_for_tiling(material, pattern)
-        tile, kept = (
-            (_mended(material, single), (1.0, 1.0))
-            if whole
-            else _cut(material, pattern, single, straighten, extend == 1)
-        )
-        remove_bands(tile, pattern.period)
+        grainy = not jointed and (pattern.period or 0) < _COARSE
+        material = even_grain(material, pattern) if grainy else even_out(material, sigma=WIDEST)
+        window = None if whole else _window(material, pattern)
+        if straighten and window and not window.fits and abs(degrees := slant(material)) > _SLANT:
+            logger.info("turned by %.1f° to straighten its lines", -degrees)
+            return make_tile(turn(material, -degrees, wraps=False), size, extend=extend, straighten=False, whole=False)
+        if jointed and not (whole or (window and window.fits)):
+            logger.warning(Message("too few whole cells lie between its joints for a good cut", _OWN_CUT))
+        tile, kept = _patched(material, window, single, fill=extend == 1)
+        if grainy:
+            remove_bands(tile, pattern.period)
     if extend == 1:
         return tile, kept
     return _extended(tile, size, regular=pattern.period is not None), (extend, extend)
+
+
+def _clearest_bond(material: Material, whole: bool) -> tuple[Bond | None, int, bool]:
+    """The courses, the quarter turns after which they run across, and whether it has joints at all."""
+    if min(material.size) < 3 * MIN_SIDE:
+        return None, 0, False
+    found = [(*find_bond(material, quarters, whole=whole), quarters) for quarters in (0, 1)]
+    bond, clarity, quarters = max(found, key=lambda each: (each[0] is not None, each[1]))
+    return bond, quarters, clarity > 0
+
+
+def _laid(
+    material: Material, bond: Bond, quarters: int, size: Size, extend: float | None, *, wraps: bool
+) -> tuple[Material, Kept]:
+    """A tile of whole cells. It shows `extend` times the material, or else about what its whole cells cover."""
+    material, order = turn(material, 90 * quarters, wraps=wraps), -1 if quarters else 1
+    material = material if wraps else even_lighting(material, bond)
+    shown = None if extend is None else extend * np.array(material.size[::-1])
+    once = _masked(material) if extend and extend > 1 else None
+    tile, extent = lay_cells(material, bond, (size[::order][0], size[::order][1]), shown, once)
+    across, down = (extent / material.size[::-1])[::order].tolist()
+    _check_stretch(across, down)
+    return turn(tile, -90 * quarters, wraps=True), (across, down)
+
+
+def _check_stretch(across: float, down: float) -> None:
+    if (stretch := max(across / down, down / across) - 1) > _STRETCH:
+        logger.warning(Message(f"whole periods fit only with a stretch of {stretch:.0%}", _OWN_CUT))
 
 
 def _tiles_already(material: Material, pattern: Pattern) -> bool:
@@ -79,23 +132,22 @@ def _tiles_already(material: Material, pattern: Pattern) -> bool:
     )
 
 
-def _cut(material: Material, pattern: Pattern, size: Size, straighten: bool, fill: bool) -> tuple[Material, Kept]:
-    """A tile at the scale at which all of the material would have `size`; or with `fill`, enlarged to `size`."""
-    # A sliver has too few pixels at the pattern's size for a window to be chosen.
-    if min(pattern.size) < MIN_SIDE or (pattern.period is None and _is_plain(material)):
-        return _mended(material, size), (1.0, 1.0)
-    window = choose_window(material, pattern)
-    if straighten and not window.fits and abs(degrees := slant(material)) > _SLANT:
-        logger.info("turned by %.1f° to straighten its lines", -degrees)
-        material = turn(material, -degrees, wraps=False)
-        return _cut(material, find_pattern(material), size, False, fill)
+def _window(material: Material, pattern: Pattern) -> Window | None:
+    """None where all of it can be kept. A sliver has too few pixels at the pattern's size to choose one."""
+    plain = min(pattern.size) < MIN_SIDE or (pattern.period is None and _is_plain(material))
+    return None if plain else choose_window(material, pattern)
 
+
+def _patched(material: Material, window: Window | None, size: Size, *, fill: bool) -> tuple[Material, Kept]:
+    """A tile at the scale at which all of the material would have `size`; or with `fill`, enlarged to `size`."""
+    if window is None:
+        return _mended(material, size), (1.0, 1.0)
     corners = window.corners(material.size)
     across, down = (np.linalg.norm(sides(corners), axis=1) / material.size[::-1]).tolist()
     if not fill:
         size = max(MIN_SIDE, round(down * size[0])), max(MIN_SIDE, round(across * size[1]))
-    elif (stretch := max(across / down, down / across) - 1) > _STRETCH:
-        logger.warning("whole periods fit only with a stretch of %.0f%%: frame more of the pattern", 100 * stretch)
+    else:
+        _check_stretch(across, down)
     columns, rows = ((1 + window.spare) * torch.tensor(size[::-1])).long().tolist()
     source = warped(material, corners, (rows, columns), onto=rectangle(0, 0, size[1], size[0]))
     return _with_calm_border(_mended(source, size, crop=True)), (across, down)
@@ -107,23 +159,27 @@ def _extended(tile: Material, size: Size, *, regular: bool) -> Material:
     `regular` says that the tile was cut from a pattern, of which it may hold just one period.
     """
     pattern = find_pattern(tile)
-    single = regular and pattern.period is None
+    single, periodic = regular and pattern.period is None, regular and pattern.period is not None
     grown = [
-        old * round(new / old) if single else _whole_periods(pattern, axis, old, new)
+        old * round(new / old) if single else _whole_periods(pattern, axis, old, new) if periodic else new
         for axis, (old, new) in enumerate(zip(tile.size, size, strict=True))
     ]
     rows, columns = (torch.arange(new) % old for new, old in zip(grown, tile.size, strict=True))
     # The repeated tile is replaced whole, but guides the patches, so that joints stay in line all the way round.
     result = tile.map(lambda image: image.index_select(2, columns).index_select(1, rows))
+    free, masked = torch.ones(1, *grown), (blur(_masked(tile), max(tile.size) / 80, wraps=True) > 0.02).float()
+    free[:, : tile.size[0], : tile.size[1]] = masked[:, : grown[0], : grown[1]] == 0
     task = Task(
-        replace=torch.ones(1, 1, 1),
+        replace=free,
+        changeable=free,
+        unusable=masked,
         radius=_RADIUS * math.sqrt(math.prod(tile.size)),
-        trust=1 if pattern.period else 0.05,
+        trust=1 if periodic else 0.05,
         wraps=True,
         source_wraps=True,
         varied=True,
     )
-    if not single:
+    if not single or masked.any():
         synthesise(result, tile, task)
     return _with_calm_border(result.resized(size, grow="cubic", wraps=True))
 
@@ -139,8 +195,23 @@ def _mended(source: Material, size: Size, *, crop: bool = False) -> Material:
         changeable=_frame(size, int(margin * size[0]), int(margin * size[1])),
         wraps=True,
     )
+    parts = {name: mask.clone() for name, mask in _parts(tile).items()}  # No patch should bring a piece of one.
     synthesise(tile, source, task)
-    return tile
+    return tile.with_extras(**parts)
+
+
+def _parts(material: Material) -> dict[str, Tensor]:
+    """The masks of edits that mark one part."""
+    masks = {name: image for name, image in material.extras.items() if name.startswith(MASK)}
+    boxes = {
+        name: (mask > 0.25).any(1).float().mean() * (mask > 0.25).any(2).float().mean() for name, mask in masks.items()
+    }
+    return {name: mask for name, mask in masks.items() if boxes[name] < _PART}
+
+
+def _masked(material: Material) -> Tensor:
+    """1 on those parts, which an extended tile shows once and whole."""
+    return (sum(_parts(material).values(), torch.zeros_like(material.roughness)) > 0.05).float()
 
 
 def _frame(size: Size, rows: int, columns: int) -> Tensor:
@@ -171,7 +242,7 @@ def _calmest_border(tile: Material, axis: int, reach: int) -> int:
 
 def _whole_periods(pattern: Pattern, axis: int, side: int, wanted: int) -> int:
     """The length near `wanted` after which a tile with this `side` shows its pattern in step again."""
-    if wanted % side == 0 or pattern.period is None:
+    if wanted % side == 0:
         return wanted
     power = torch.fft.fft(pattern.edges, dim=1 + axis).abs().square().sum((0, 2 - axis))
     match = torch.fft.ifft(power).real

@@ -29,14 +29,17 @@ def warped(material: Material, quad: Quad, size: Size, *, onto: Quad | None = No
 
     A zoom keeps the slopes. A turn, a mirroring or a stretch changes them.
     """
+    if not wraps and onto is None:  # Only the quad is read, which matters to the many small cells of a mosaic.
+        (left, top), (right, bottom) = (quad.min(0) - 3).clip(0).astype(int), (quad.max(0) + 4).astype(int)
+        material, quad = material.cropped((..., slice(top, bottom), slice(left, right))), quad - (left, top)
     onto = rectangle(0, 0, size[1], size[0]) if onto is None else onto
     jacobian = np.linalg.solve(sides(onto), sides(quad))
     zoom = abs(np.linalg.det(jacobian)) ** 0.5
-    if zoom > 1.3:  # Interpolation alone would alias.
+    if zoom > 1.3 and min(material.size) > 4:  # Interpolation alone would alias.
         smaller = max(1, round(material.size[0] / zoom)), max(1, round(material.size[1] / zoom))
         quad = quad * np.divide(smaller, material.size)[::-1]
         return warped(material.resized(smaller), quad, size, onto=onto, wraps=wraps)
-    to_source = cv2.getPerspectiveTransform(*(np.float32(corners - 0.5) for corners in (onto, quad)))
+    to_source = cv2.getPerspectiveTransform(onto.astype(np.float32) - 0.5, quad.astype(np.float32) - 0.5)
     flags, border = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP, cv2.BORDER_WRAP if wraps else cv2.BORDER_REFLECT
 
     def warp(image: torch.Tensor) -> torch.Tensor:
@@ -61,7 +64,7 @@ def within_corners(material: Material, corners: Sequence[float]) -> Material:
     quad = np.reshape(corners, (4, 2)).astype(float)
     if not ((quad >= 0) & (quad <= (columns, rows))).all():
         raise UserError(Option("corners"), f" must lie within the maps, which are {columns} wide and {rows} high")
-    if not cv2.isContourConvex(np.float32(quad)) or np.linalg.det(sides(quad)) < 1:
+    if not cv2.isContourConvex(quad.astype(np.float32)) or np.linalg.det(sides(quad)) < 1:
         raise UserError(Option("corners"), " must go round: top left, top right, bottom right, bottom left")
     width, height = np.linalg.norm(sides(quad), axis=1).round().clip(1).astype(int).tolist()
     return warped(material, quad, (height, width))

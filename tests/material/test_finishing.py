@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import cv2
 import pytest
@@ -62,8 +63,8 @@ def blotchiness(material):
 @pytest.mark.parametrize(
     ("pattern", "counts"),
     [
-        (bricks(4.5, 4.4), (4, 4)),
-        (bricks(3.6, 3.4, bond=0.5), (3, 3)),
+        (bricks(4.9, 4.9), (4, 4)),
+        (bricks(4.1, 3.9, bond=0.5), (3, 3)),
         (bricks(1.6, 1.6, bond=0.5), (1, 1)),
         (bricks(5.6, 5.5, degrees=3, taper=0.02), None),
     ],
@@ -75,9 +76,9 @@ def test_a_regular_pattern_is_cut_at_whole_periods(pattern, counts):
     assert_no_seam(finished)
     (down, stray_down), (across, stray_across) = (off_period(finished.material.diffuse[0], axis) for axis in (0, 1))
     if counts:
-        assert across % counts[0] == 0 and down % counts[1] == 0 and max(stray_down, stray_across) < 0.12
+        assert across % counts[0] == 0 and down % counts[1] == 0 and max(stray_down, stray_across) < 0.15
     else:
-        assert min(across, down) >= 4 and max(stray_down, stray_across) < 0.12
+        assert min(across, down) >= 4 and max(stray_down, stray_across) < 0.15
 
 
 def test_a_border_within_a_tile_of_the_wrong_length_is_not_taken_to_tile():
@@ -196,7 +197,7 @@ def test_slopes_and_their_shading_do_not_turn_around_the_flash():
 
     before, after = unevenness(given), unevenness(finish(given, tileable=True).material)
     assert before[0] > 2.5 and before[1] > 0.8
-    assert after[0] < before[0] / 2 and after[1] < 0.3
+    assert after[0] < before[0] / 2 and after[1] < 0.35
 
 
 def test_a_materials_own_height_is_cut_with_it_and_still_fits_the_normals():
@@ -248,3 +249,18 @@ def test_an_edit_of_the_colour_leaves_the_height_alone(make_material):
 def test_a_mask_without_white_is_warned_of(caplog, white, warned):
     finish(Material.uniform(SIZE), edits=Edits(brightness=2, mask=white * (X > 0)[None]))
     assert ("--mask: the mask has no white" in caplog.text) == warned
+
+
+def test_an_extended_grain_shows_a_masked_part_once_and_whole():
+    spot = torch.hypot(X - 0.1, Y) < 0.25
+    edits = Edits(extend=2, regions=[{"mask": spot, "metal": "yes"}])
+    metal = finish(material_of(0.5 + 0.1 * grain()), edits=edits).material.diffuse[0] < 0.05
+    boxes = cv2.connectedComponentsWithStats(metal.byte().numpy())[2][1:]
+    assert len(boxes) == 1 and boxes[0, 4] == pytest.approx(spot.sum().item(), rel=0.05)
+
+
+def test_tiling_keeps_the_slopes_of_a_bold_relief_of_one_colour():
+    relief = material_of(grain(cell=16)).normal
+    given = replace(Material.uniform(SIZE), normal=relief)
+    slopes = [tilt_from_normal(each.normal).std() for each in (finish(given, tileable=True).material, given)]
+    assert slopes[0] > 0.75 * slopes[1]

@@ -5,6 +5,7 @@ from svbrdf.edits import Edits
 from svbrdf.errors import UserError
 from svbrdf.material import Material
 from svbrdf.material.finishing import finish
+from svbrdf.prediction.highlights import heal_highlight
 from tests.material.test_finishing import SIZE, X, Y, bricks, grain, material_of
 
 DISTANCE = torch.hypot(X - 0.1, Y + 0.2)
@@ -71,3 +72,24 @@ def test_a_tile_goes_on_tiling_when_the_hole_is_on_its_border():
 def test_what_cannot_be_healed_is_refused(size, mask, message):
     with pytest.raises(UserError, match=message):
         finish(Material.uniform(size), edits=Edits(heal=mask))
+
+
+def test_a_healed_height_has_no_cliff_and_stays_as_it_was_elsewhere():
+    pattern = 0.5 + 0.1 * grain(cell=4)
+    height = (pattern / 48 + 0.1 * X**2 + 0.05 * Y)[None]
+    given = material_of(pattern).with_extras(height=height.where(~HOLE, -1))
+    healed = finish(given, edits=Edits(heal=HOLE)).height
+    assert torch.equal(healed[:, DISTANCE > 0.45], height[:, DISTANCE > 0.45])
+    assert all(healed.diff(dim=axis).abs().max() < 1.3 * height.diff(dim=axis).abs().max() for axis in (1, 2))
+
+
+def test_the_highlights_healing_copies_nothing_that_the_user_heals():
+    stain = ((DISTANCE > 0.4) & (X > -0.4))[None].float()
+
+    def stain_in_highlight(flaws):
+        material = material_of(0.5 + 0.1 * grain() * (DISTANCE > 0.3))
+        material.specular.add_(0.01 * stain * grain(seed=1))
+        heal_highlight(material, HOLE.float(), HOLE.float(), flaws)
+        return material.specular[0][DISTANCE < 0.25].std()
+
+    assert stain_in_highlight(stain) < 0.1 * stain_in_highlight(None)

@@ -49,7 +49,12 @@ def check_tileable(size: Size, name: object = "the material") -> None:
             f"{name}: {size[1]} × {size[0]} is too small to make tileable: each side needs {MIN_SIDE} pixels"
         )
     if max(size) > _LONGEST_SIDE:
-        raise UserError(f"{name}: a tile may be {_LONGEST_SIDE} pixels long, not {max(size)}: give --size or --square")
+        raise UserError(
+            f"{name}: a tile may be {_LONGEST_SIDE} pixels long, not {max(size)}: give ",
+            Option("size"),
+            " or ",
+            Option("square"),
+        )
 
 
 def make_tile(material: Material, size: Size, *, extend: float, straighten: bool, whole: bool) -> tuple[Material, Kept]:

@@ -6,7 +6,6 @@ const FOUND = {
   flash: "a flash", daylight: "daylight", phone: "a hand-held phone with its flash", lamp: "a fixed camera and a lamp",
   flatbed: "a flatbed scanner",
 };
-const ASKS_FOR_SIDES = ["the photos", "--light-from"]; // of the places that a scan's lights come from
 const RADIANS = Math.PI / 180;
 const dial = $("#dial"), suns = [$("#dial i"), $("#sun")];
 const angle = (degrees) => (Math.round(degrees) + 360) % 360;
@@ -32,7 +31,7 @@ watch(({ item, settings, facts }) => {
   const sides = found === "lamp" && from === null ? ` Its directions are from ${facts.lights_from}.` : "";
   $("#detected").textContent = light ? `${chosen === "auto" && from === null ? "Detected" : "Set to"}: ${FOUND[light]}.${sides}` : "";
   // A scan knows whether its files tell the lamps' sides. A direction that is set can always be taken back.
-  $("#sun-row").hidden = from === null && (item.kind === "scan" ? !(found === "lamp" && ASKS_FOR_SIDES.includes(facts.lights_from)) : light !== "daylight");
+  $("#sun-row").hidden = from === null && (item.kind === "scan" ? facts.lights_from !== "the photos" : light !== "daylight");
   const what = item.kind === "scan" ? "this photo's lamp" : "the sun";
   $("#sun-hint").textContent = from === null ? `Click the ring on the side where ${what} was.` : `The light came from ${from}°.`;
   for (const part of [$("#no-sun"), ...suns]) part.hidden = from === null;

@@ -26,6 +26,7 @@ from svbrdf.io.lamp_positions import read_directions
 from svbrdf.io.photo_sets import PhotoFiles
 from svbrdf.io.roles import azimuths_in_names
 
+_TOLD = Message(Option("light_from"))
 _LOWEST = 4.0
 """Degrees of elevation. A lamp below them leaves nearly everything in shadow."""
 _SCANNER_ELEVATION = 55.0
@@ -101,7 +102,7 @@ def choose(
     told = _in_order(request.light_from, series, Option("light_from"), may_stop=True)
     named = dict(zip(views, azimuths_in_names([view.path for view in views]), strict=True)) | told
     azimuths = [None if (side := named[view]) is None else framing.azimuth(side) for view in views]
-    source = "--light-from" if told else "the photos" if azimuths.count(None) == len(views) else "the photos' names"
+    source = _TOLD if told else "the photos" if azimuths.count(None) == len(views) else "the photos' names"
     if source == "the photos" and not light_moves(photos):
         raise UserError(
             f"{views[0].path}: neither the camera nor the light seems to move", Advice("; use `svbrdf predict`")
@@ -128,7 +129,7 @@ def for_scans(photos: Photos, turns: list[float], framing: Framing, request: Req
         first = framing.azimuth(90 * (quarters % (4 if sure else 2)))
     angles, up = angles + math.radians(first), math.radians(elevation or _SCANNER_ELEVATION)
     towards = F.pad(math.cos(up) * torch.stack([angles.cos(), angles.sin()], dim=1), (0, 1), value=math.sin(up))
-    source = "--light-from" if light_from else "the photos"
+    source = _TOLD if light_from else "the photos"
     return Lamps(towards, source, True, _doubts(sure, None if elevation else _SCANNER_ELEVATION))
 
 
@@ -164,7 +165,7 @@ def _against_azimuths(photos: Photos, azimuths: Sequence[float | None], names: S
 
 
 def _failure(source: str, against: str | None) -> str | None:
-    return against and f"the photos contradict the lamps' directions from {source}: {against}"
+    return against and Message("the photos contradict the lamps' directions from ", source, ": ", against)
 
 
 def _doubts(sides_are_sure: bool, assumed_elevation: float | None) -> list[str]:

@@ -12,7 +12,7 @@ import numpy as np
 import OpenImageIO
 from PIL import AvifImagePlugin, DdsImagePlugin, ImageFile, JpegImagePlugin, TiffImagePlugin, WebPImagePlugin
 
-from svbrdf.errors import UserError, import_extra
+from svbrdf.errors import Advice, UserError, import_extra
 from svbrdf.io.files import File, refuse_placeholder
 from svbrdf.io.images import png
 from svbrdf.io.images.color_spaces import ColorSpace, from_code_points, from_exr, from_gamma
@@ -54,7 +54,7 @@ def open_image(file: File) -> Iterator[OpenImage]:
         elif re.match(_VIDEO, start, re.DOTALL):
             raise UserError(f"{file} is a video, not a photo: use `svbrdf scan` for it")
         elif file.suffix == ".lp":
-            raise UserError(f"{file} lists lamp positions, and is no image: give it to `svbrdf scan`")
+            raise UserError(f"{file} lists lamp positions, and is no image", Advice(": give it to `svbrdf scan`"))
         else:
             image = _by_openimageio(file, stream, stack)
         height, width = image.header.stored_size

@@ -99,7 +99,7 @@ def run(stage: Stage, work: Path, seconds: float, grace: float) -> str:
             process.terminate()
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(grace)
-            return "OUT OF TIME" if stage.share else UNFINISHED
+            return "passed" if process.returncode == 0 else "OUT OF TIME" if stage.share else UNFINISHED
         finally:
             # The benchmark and the compiler have processes of their own.
             with contextlib.suppress(ProcessLookupError):

@@ -6,6 +6,8 @@ import pytest
 import torch
 
 import svbrdf
+from examples.adversarial_loss import Adversarial
+from examples.height_head import HeightNetwork
 from svbrdf.color import linear_to_srgb
 from svbrdf.config import load_config
 from svbrdf.data.library import open_library
@@ -105,8 +107,17 @@ def test_a_trial_of_a_graph_agrees_with_the_plain_steps_and_leaves_the_run_alone
     torch.testing.assert_close(run.state_dict(), before, atol=0, rtol=0)
 
 
-def test_a_run_from_the_cpu_goes_on_as_it_would_there(trainer):
-    first, second = trainer("cpu"), trainer("cuda")
+RESEARCH = {
+    "network.kind": svbrdf.own_code.reference_to(HeightNetwork),
+    "loss.extra": svbrdf.own_code.reference_to(Adversarial),
+    "scene.name": "environment",
+    "scene.lights": 4,
+}
+
+
+@pytest.mark.parametrize("settings", [{}, RESEARCH], ids=["default", "own"])
+def test_a_run_from_the_cpu_goes_on_as_it_would_there(trainer, settings):
+    first, second = trainer("cpu", **settings), trainer("cuda", **settings)
     losses(first, 2)
     second.load_state_dict(first.state_dict(), first.step)
     assert losses(second, 2) == pytest.approx(losses(first, 2), rel=0.01)

@@ -12,15 +12,6 @@ from svbrdf.color import linear_to_srgb
 from svbrdf.material import Material
 from svbrdf.render import Scene, irradiance, render, standard, surface_points
 
-METRICS = (
-    "relight_rmse",
-    "normal_degrees",
-    "normal_rmse",
-    "diffuse_rmse",
-    "roughness_rmse",
-    "specular_rmse",
-    "roughness_correlation",
-)
 LEAST_ROUGHNESS_DEVIATION = 0.02
 """A true roughness that varies less has no pattern to find, and gets no `roughness_correlation`."""
 MAX_PSNR = 100.0

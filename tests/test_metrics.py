@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from svbrdf.material import Material, normal_from_tilt
-from svbrdf.metrics import METRICS, average, compare, flat_baseline, psnr
+from svbrdf.metrics import average, compare, flat_baseline, psnr
 from svbrdf.render import Scene
 from svbrdf.ssim import ssim
 

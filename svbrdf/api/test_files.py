@@ -20,12 +20,12 @@ from svbrdf.io.atomic import write_text
 from svbrdf.io.capture_search import CAPTURE_FILE
 from svbrdf.io.captures import Capture, write_capture
 from svbrdf.io.images import write_image
+from svbrdf.io.images.sheets import as_picture, grid
 from svbrdf.io.materials import write_material
 from svbrdf.io.materials.strips import write_strip
 from svbrdf.io.outputs import Inputs, Output
 from svbrdf.report import evaluation as report
-from svbrdf.report.paper_figure import FIGURE_FILE, material_grid, stacked
-from svbrdf.report.pictures import write_sheet
+from svbrdf.report.paper_figure import FIGURE_FILE, material_grid
 from svbrdf.report.tables import latex_table, results_csv
 
 METRICS_FILE, CSV_FILE, LATEX_FILE = "metrics.json", "results.csv", "table.tex"
@@ -63,8 +63,8 @@ class Writer:
         write_text(self.out / METRICS_FILE, json.dumps(metrics, indent=2, ensure_ascii=False) + "\n")
         write_text(self.out / CSV_FILE, results_csv(metrics))
         write_text(self.out / LATEX_FILE, latex_table(metrics))
-        if grids := [grid for grid in self.grids.values() if grid]:
-            write_sheet(self.out / FIGURE_FILE, stacked(grids))
+        if grids := [each for each in self.grids.values() if each]:
+            write_image(self.out / FIGURE_FILE, as_picture(grid(grids, 1, 0, "white")))
         report.write_index(self.out, metrics)
 
 

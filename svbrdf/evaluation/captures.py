@@ -17,7 +17,7 @@ from svbrdf.evaluation.images import ImageFigures
 from svbrdf.evaluation.matching import agreement, gaussian, matched_scores, photo_errors
 from svbrdf.evaluation.materials import Relit, resized_to
 from svbrdf.evaluation.photography import Light
-from svbrdf.evaluation.summaries import Scores, means
+from svbrdf.evaluation.summaries import Scores
 from svbrdf.io.captures import read_capture
 from svbrdf.io.photos import read_photo
 from svbrdf.material import Material, resize
@@ -115,11 +115,6 @@ def capture_baseline(case: RealCase) -> Material:
     light, camera = case.shots.lights[0], case.shots.cameras[0]
     scene = Scene(light=light, camera=camera, intensity=1.5 * math.pi * light[2:] ** 2)
     return flat_baseline(case.shots.photos[0], scene)
-
-
-def summary(scores: Sequence[Scores]) -> Scores:
-    """Over the captures that have each figure."""
-    return means(scores)
 
 
 def relief_scores(normal: Float[Tensor, "3 h w"], reference: Float[Tensor, "3 h w"]) -> Scores:

@@ -1,14 +1,21 @@
 """JSON files that carry a format version."""
 
+import functools
 import json
 from collections import Counter
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
 
 from svbrdf.errors import UserError
 from svbrdf.io.files import File
 
 MAX_BYTES = 4 * 2**20
 MAX_DEPTH = 20
+
+Shape = TypeVar("Shape")
+_adapter: Any = functools.cache(TypeAdapter)
 
 
 def read_document(file: File, newest_version: int, max_depth: int = MAX_DEPTH) -> dict[str, Any]:
@@ -48,7 +55,17 @@ def read_document(file: File, newest_version: int, max_depth: int = MAX_DEPTH) -
     return document
 
 
-def check_version(file: File, version: Any, newest: int) -> None:
+def validated(shape: type[Shape], values: Any, where: object) -> Shape:
+    """`values` as the type `shape`. The refusal starts with `where`, and names the first key that does not fit."""
+    try:
+        return _adapter(shape).validate_python(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key, reason = ".".join(map(str, first["loc"])), first["msg"].replace("Input should", "must")
+        raise UserError(f"{where}: '{key}' {reason}" if key else f"{where}: {reason}") from None
+
+
+def check_version(file: File | Path, version: Any, newest: int) -> None:
     if isinstance(version, bool) or not isinstance(version, int | float) or not version >= 1:
         raise UserError(f"{file}: 'version' must be a number from 1 up, not {json.dumps(version)}")
     if version > newest:

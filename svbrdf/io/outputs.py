@@ -27,7 +27,6 @@ from typing import Any
 from svbrdf.errors import Advice, Option, UserError
 from svbrdf.io.atomic import check_writable, elsewhere, write_text
 from svbrdf.io.documents import check_version
-from svbrdf.io.files import File
 from svbrdf.io.paths import Paths, as_paths
 from svbrdf.io.staging import exclusively, names_in, place, staging
 
@@ -204,7 +203,7 @@ def _read_record(folder: Path) -> _Record:
     except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
         return {}
     if newer:
-        check_version(File(folder / RECORD), document["version"], VERSION)
+        check_version(folder / RECORD, document["version"], VERSION)
     return {}
 
 

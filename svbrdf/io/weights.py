@@ -4,18 +4,22 @@ import dataclasses
 import hashlib
 import json
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import safetensors.torch
+from pydantic import ConfigDict, Field, with_config
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from svbrdf.config import NetworkConfig, from_dict
 from svbrdf.errors import UserError
 from svbrdf.io.atomic import write_bytes
-from svbrdf.io.files import File
+from svbrdf.io.documents import check_version, validated
+from svbrdf.io.files import File, refuse_placeholder
 
 FORMAT_VERSION = 1
 MODEL_FILE = "model.safetensors"
@@ -28,15 +32,22 @@ COMPACT = "compact"
 """As a model, this name stands for the packaged weights of that kind, unless a file or folder has it."""
 
 
+Steps = Annotated[int, Field(ge=0, le=10**15)]
+Amount = Annotated[float, Field(ge=0, le=1e15)]
+
+
+@with_config(ConfigDict(arbitrary_types_allowed=True))
 @dataclass(frozen=True, kw_only=True)
 class Weights:
+    """All but `tensors` and `sha256` are the keys of the file's header."""
+
     tensors: dict[str, Tensor]
     network: NetworkConfig
-    frame: int
+    frame: Annotated[int, Field(ge=32, le=2048, multiple_of=16)]
     """The side of the photos that it was trained on."""
     scene: str
-    steps: int
-    score: float | None = None
+    steps: Steps
+    score: Amount | None = None
     """The validation error that made these a run's best."""
     trained_on: frozenset[str] = frozenset()
     """The digests of the materials and captures that it learnt from, in its own run or in those that it began from."""
@@ -56,35 +67,23 @@ def write_tensors(path: Path, kind: str, tensors: dict[str, Tensor], header: dic
 
 
 def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    try:
-        with path.open("rb") as stream, File(path).on_disk(stream) as place, safe_open(place, "pt") as file:
-            header = json.loads((file.metadata() or {}).get("svbrdf", "{}"))
-            if not isinstance(header, dict):
-                raise KeyError("kind")
-            if header.get("kind") != kind:
-                advice = f": use {MODEL_FILE} from the same run" if header.get("kind") == "state" else ""
-                raise UserError(f"{path} holds no svbrdf {kind}{advice}")
-            if header_value(path, header, "version", int) > FORMAT_VERSION:
-                raise UserError(
-                    f"{path} has format version {header['version']}, "
-                    f"and this svbrdf reads up to {FORMAT_VERSION}: upgrade it"
-                )
-            # Copied, so that nothing stays mapped to a file that a running trainer will replace.
-            return {name: file.get_tensor(name).clone() for name in file.keys()}, header  # noqa: SIM118
-    except UserError:
-        raise
-    except (SafetensorError, ValueError, KeyError, RecursionError) as error:
-        raise UserError(f"{path} {_why_unreadable(path)}") from error
-    except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror or error}") from error
-
-
-def header_value(path: Path, header: dict[str, Any], key: str, kind: Any, least: float = 0, most: float = 1e15) -> Any:
-    """`header[key]`, which must be of the type `kind` and, if it is a number, within the bounds."""
-    value = header.get(key)
-    if not isinstance(value, kind) or (isinstance(value, int | float) and not least <= value <= most):
-        raise UserError(f"{path} is damaged: its header has no valid '{key}'")
-    return value
+    with File(path).open() as stream, File(path).on_disk(stream) as place:
+        stream.seek(0)
+        refuse_placeholder(path, start := stream.read(64))
+        if start[8:9] != b"{":
+            raise UserError(f"{path} is not a safetensors file: give a run folder or its {MODEL_FILE}")
+        try:
+            with safe_open(place, "pt") as file:
+                header = dict(json.loads((file.metadata() or {}).get("svbrdf", "{}")))
+                # Copied, so that nothing stays mapped to a file that a running trainer will replace.
+                tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+        except (SafetensorError, ValueError, TypeError, RecursionError) as error:
+            raise UserError(f"{path} is cut short or damaged: copy it again") from error
+    if header.get("kind") != kind:
+        advice = f": use {MODEL_FILE} from the same run" if header.get("kind") == "state" else ""
+        raise UserError(f"{path} holds no svbrdf {kind}{advice}")
+    check_version(path, header.get("version"), FORMAT_VERSION)
+    return tensors, header
 
 
 def find_weights(model: str | Path | None) -> Path:
@@ -106,51 +105,23 @@ def read_weights(model: str | Path | None) -> Weights:
     tensors, header = read_tensors(path, "weights")
     if broken := [name for name, tensor in tensors.items() if not tensor.float().isfinite().all()]:
         raise UserError(f"{path} is damaged: {broken[0]} holds values that are not finite")
-    settings = header_value(path, header, "network", dict)
-    try:
-        network = from_dict(NetworkConfig, settings, "network")
-    except UserError as error:
-        raise UserError(f"{path} is damaged, or from a later svbrdf: {error}") from error
-    return Weights(
-        tensors={name: tensor.float() if tensor.is_floating_point() else tensor for name, tensor in tensors.items()},
-        network=network,
-        frame=_frame(path, header),
-        scene=header_value(path, header, "scene", str),
-        steps=header_value(path, header, "steps", int),
-        score=header_value(path, header, "score", float | None),
-        trained_on=frozenset(map(str, header_value(path, header, "trained_on", list | None) or ())),
-        code=header_value(path, header, "code", dict | None) or {},
-        sha256=hashlib.sha256(path.read_bytes()).hexdigest(),
-    )
+    with stored_settings(path):
+        network = from_dict(NetworkConfig, validated(dict, header.get("network"), "network"), "network")
+        floats = {name: tensor.float() if tensor.is_floating_point() else tensor for name, tensor in tensors.items()}
+        digest = hashlib.sha256(path.read_bytes()).hexdigest()
+        return validated(Weights, header | {"tensors": floats, "network": network, "sha256": digest}, "its header")
 
 
 def write_weights(path: Path, weights: Weights) -> None:
-    header: dict[str, Any] = {
-        "network": dataclasses.asdict(weights.network),
-        "frame": weights.frame,
-        "scene": weights.scene,
-        "steps": weights.steps,
-    }
-    optional = {"score": weights.score, "trained_on": sorted(weights.trained_on) or None, "code": weights.code or None}
-    header |= {key: value for key, value in optional.items() if value is not None}
+    header = vars(weights) | {"network": dataclasses.asdict(weights.network), "trained_on": sorted(weights.trained_on)}
+    del header["tensors"], header["sha256"]
     write_tensors(path, "weights", weights.tensors, header)
 
 
-def _frame(path: Path, header: dict[str, Any]) -> int:
-    """Within the bounds of `data.size`."""
-    frame: int = header_value(path, header, "frame", int, 32, 2048)
-    if frame % 16:
-        raise UserError(f"{path} is damaged: its header has no valid 'frame'")
-    return frame
-
-
-def _why_unreadable(path: Path) -> str:
-    with path.open("rb") as file:
-        start = file.read(64)
-    if not start:
-        return "is empty"
-    if start.startswith(b"version https://git-lfs"):
-        return "is a Git LFS pointer, not the weights: run `git lfs pull`"
-    if start[8:9] == b"{":
-        return "is cut short or damaged: copy it again"
-    return "is not a safetensors file: give a run folder or its model.safetensors"
+@contextmanager
+def stored_settings(path: Path) -> Iterator[None]:
+    """Around the reading of a header, whose faults are none of the user's settings."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{path} is damaged, or from a later svbrdf: {error}") from error

@@ -17,8 +17,9 @@ from svbrdf.io.atomic import write_text
 from svbrdf.io.files import unique_names
 from svbrdf.io.images import write_image
 from svbrdf.material import MAP_NAMES, Material
+from svbrdf.metrics import shown
 from svbrdf.report import error_maps, figures
-from svbrdf.report.pictures import SHOWN_LIGHTS, map_pictures, mosaic, photo_picture, relit_labels
+from svbrdf.report.pictures import SHOWN_LIGHTS, map_pictures, mosaic, relit_labels
 from svbrdf.report.plot import Plot, error_plot
 from svbrdf.viewer.packing import pack
 from svbrdf.viewer.pages import fill_template
@@ -78,7 +79,7 @@ def _write_material(folder: Path, case: Case, trial: Trial) -> None:
         _write_row(folder / row, [*inputs, *map_pictures(material), *renders[SHOWN_LIGHTS]])
         write_text(folder / f"{row}.js", f"document.currentScript.packed = {json.dumps(pack(material))};\n")
 
-    _write_row(folder / "inputs", photo_picture(case.photos))
+    _write_row(folder / "inputs", shown(case.photos))
     write_maps("truth", case.truth, case.relit, [])
     for row, count, relit in [("baseline", 1, next(iter(trial.baselines.values()))), *_rows(trial)]:
         write_maps(row, relit.material, relit.renders, [mosaic(case.photos[:count])])
@@ -87,15 +88,15 @@ def _write_material(folder: Path, case: Case, trial: Trial) -> None:
 
 
 def _write_capture(folder: Path, case: RealCase, trial: Trial) -> None:
-    shown = _shown_photos(len(case.photos))
-    real = photo_picture(case.photos[shown])
+    views = _shown_photos(len(case.photos))
+    real = shown(case.photos[views])
     reference = [] if case.reference is None else [(case.reference + 1) / 2]
     _write_row(folder / "real", real)
     for row, count, relit in _rows(trial):
         _write_row(folder / f"{row}-maps", [mosaic(case.photos[:count]), *reference, *map_pictures(relit.material)])
     for row, _, relit in [*((f"baseline-{n}", n, flat) for n, flat in trial.baselines.items()), *_rows(trial)]:
-        _write_row(folder / row, relit.renders[shown])
-        _write_row(folder / f"{row}-error", map(error_maps.difference, relit.renders[shown], real))
+        _write_row(folder / row, relit.renders[views])
+        _write_row(folder / f"{row}-error", map(error_maps.difference, relit.renders[views], real))
 
 
 def _shown_photos(count: int) -> list[int]:

@@ -7,9 +7,10 @@ from collections.abc import Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from filelock import FileLock, Timeout
+from pydantic import BaseModel
 from torch import Tensor
 
 from svbrdf import own_code
@@ -18,13 +19,16 @@ from svbrdf.config.loading import from_values, to_dict
 from svbrdf.data.fingerprints import Fingerprints, changes
 from svbrdf.errors import UserError
 from svbrdf.io.atomic import PARTIAL_PREFIX, check_writable, write_text
+from svbrdf.io.documents import validated
 from svbrdf.io.outputs import Output, written_by
 from svbrdf.io.weights import (
     MODEL_FILE,
+    Amount,
+    Steps,
     Weights,
-    header_value,
     read_tensors,
     read_weights,
+    stored_settings,
     write_tensors,
     write_weights,
 )
@@ -46,6 +50,22 @@ class Checkpoint:
     tensors: dict[str, Tensor]
     step: int
     seconds: float
+
+
+class _Header(BaseModel):
+    """Of the state. Early runs stored none of the last three."""
+
+    config: dict[str, dict[str, Any] | Literal[1]]
+    """The sections, and the version."""
+    step: Steps
+    seconds: Amount
+    data: dict[Literal["training", "validation"], Fingerprints] = {}
+    code: dict[str, str] = {}
+    earlier_data: list[str] = []
+
+    def settings(self) -> Config:
+        sections = {name: part for name, part in self.config.items() if isinstance(part, dict)}
+        return from_values({f"{name}.{key}": v for name, part in sections.items() for key, v in part.items()})
 
 
 class RunFolder:
@@ -86,27 +106,26 @@ class RunFolder:
         if not path.exists():
             return None
         try:
-            tensors, header = read_tensors(path, "state")
-            step, seconds = header_value(path, header, "step", int), header_value(path, header, "seconds", int | float)
-            before = _stored_data(path, header)
-            code = header_value(path, header, "code", dict | None) or {}
-            earlier = header_value(path, header, "earlier_data", list | None) or ()
-            changed = {part: changes(before[part], data[part]) for part in before}
-            self._check_settings(_stored_config(path, header), changed)
+            tensors, values = read_tensors(path, "state")
+            with stored_settings(path):
+                header = validated(_Header, values, "its header")
+                saved = header.settings()
+            changed = {part: changes(before, data[part]) for part, before in header.data.items()}
+            self._check_settings(saved, changed)
         except UserError:
             if self._overwrite:
                 return None
             raise
         for part, found in changed.items():
             if found:
-                log.warning("the %s data has changed since step %d: %s", part, step, "; ".join(found))
-        own_code.warn_if_changed(code, self._code, self.path)
-        self._code |= code
-        self.trained_on |= {*map(str, earlier), *before.get("training", {}).values()}
-        self.saved_step = step
+                log.warning("the %s data has changed since step %d: %s", part, header.step, "; ".join(found))
+        own_code.warn_if_changed(header.code, self._code, self.path)
+        self._code |= header.code
+        self.trained_on |= {*header.earlier_data, *header.data.get("training", {}).values()}
+        self.saved_step = header.step
         # Scores on different validation sets cannot be compared.
         self._best = math.inf if changed.get("validation") else _score(self.path / BEST_FILE)
-        return Checkpoint(tensors, step, seconds)
+        return Checkpoint(tensors, header.step, header.seconds)
 
     def claim(self) -> Output | None:
         """Refuse if the run would replace what is not its own. Returns the place of `write_config`, if it is needed."""
@@ -195,22 +214,6 @@ class RunFolder:
 def is_same_run(stored: Config, config: Config) -> bool:
     """Whether the two differ only in limits, intervals, speed settings and paths."""
     return all(key.startswith((*_MAY_CHANGE, *_PLACES, "train.init")) for key in differences(stored, config))
-
-
-def _stored_config(path: Path, header: dict[str, Any]) -> Config:
-    sections = header_value(path, header, "config", dict)
-    sections = {name: header_value(path, sections, name, dict) for name in sections if name != "version"}
-    try:
-        return from_values({f"{name}.{key}": v for name, part in sections.items() for key, v in part.items()})
-    except UserError as error:
-        raise UserError(f"{path} is damaged, or from a later svbrdf: {error}") from error
-
-
-def _stored_data(path: Path, header: dict[str, Any]) -> dict[str, Fingerprints]:
-    """Empty for early runs, which stored no fingerprints."""
-    data = header_value(path, header, "data", dict | None)
-    parts = {part: header_value(path, data, part, dict) for part in _PLACES.values()} if data else {}
-    return {part: {name: str(digest) for name, digest in found.items()} for part, found in parts.items()}
 
 
 def _has_moved(old: str | tuple[str, ...] | None, new: object) -> bool:

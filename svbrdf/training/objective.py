@@ -19,6 +19,7 @@ from svbrdf.data.shoot import SecondLobe, Shoot, TrueLighting, reflect
 from svbrdf.data.windows import Windows, first_samples
 from svbrdf.losses import detail_losses, draw_probes, fine_relief_loss, map_losses, material_loss, pattern_loss
 from svbrdf.material import Material, normal_from_tilt, tilt_from_normal
+from svbrdf.metrics import shown
 from svbrdf.models import Prediction
 from svbrdf.models.network import Coarse
 from svbrdf.models.shared.layers import to_grid
@@ -115,7 +116,7 @@ def _coarse_losses(coarse: Coarse, batch: Batch, gain: Tensor, views: Views | No
         for images in (batch.lighting.log_shading, batch.photos)
     )
     rebuilt = shading.exp() * (target.diffuse * (1 - target.specular))[:, None] + coarse.highlights
-    terms["highlight"] = _rmse(_shown(rebuilt), linear_to_srgb(photos))
+    terms["highlight"] = _rmse(shown(rebuilt), linear_to_srgb(photos))
     return terms
 
 
@@ -149,15 +150,11 @@ def relit_error(ours: Material, truth: Material, points: Tensor, gain: Tensor, v
     """Between plain renders of the prediction and the camera's photos of the truth, as a real capture is scored."""
     photos = reflect(truth[:, None], views.scene, points[:, None], views.second_lobe)
     rendered = render(ours[:, None], views.scene, points[:, None]) * gain[:, None]
-    return _rmse(_shown(rendered), develop(photos, views.look or Sensor(bits=None)))
+    return _rmse(shown(rendered), develop(photos, views.look or Sensor(bits=None)))
 
 
 def _thinned(image: Tensor) -> Tensor:
     return image[..., ::2, ::2].contiguous()
-
-
-def _shown(radiance: Tensor) -> Tensor:
-    return linear_to_srgb(radiance.clamp(0, 1))
 
 
 def _rmse(a: Float[Tensor, "batch n 3 h w"], b: Float[Tensor, "batch n 3 h w"]) -> Tensor:

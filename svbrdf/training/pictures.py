@@ -4,12 +4,13 @@ import math
 
 import torch
 from jaxtyping import Float
-from PIL import Image, ImageDraw
+from PIL import Image
 from torch import Tensor
 
 from svbrdf.color import linear_to_srgb
 from svbrdf.config import LossConfig
 from svbrdf.data.feeds import Batch
+from svbrdf.io.images.sheets import as_image, as_picture, grid, labelled
 from svbrdf.losses import Probes, log_renders
 from svbrdf.material import MAP_NAMES, Material
 from svbrdf.render import standard
@@ -17,7 +18,7 @@ from svbrdf.render import standard
 Picture = Float[Tensor, "3 h w"]
 Tiles = dict[str, Tensor]
 """By their labels."""
-_SMALLEST_TILE, _LABEL_HEIGHT = 128, 18
+_SMALLEST_TILE = 128
 
 
 def comparison(seen: Float[Tensor, "n 3 h w"], truth: Material, prediction: Material) -> Picture:
@@ -83,16 +84,9 @@ def _maps(whose: str, material: Material, like: Material | None = None) -> Tiles
 
 
 def _grid(rows: list[Tiles]) -> Picture:
-    # The first step should not wait for these imports.
-    from torchvision.transforms.functional import to_pil_image, to_tensor
-    from torchvision.utils import make_grid
-
-    def labelled(label: str, tile: Tensor) -> Tensor:
-        image = to_pil_image(tile.float().nan_to_num().clamp(0, 1).cpu())
+    def cell(label: str, tile: Tensor) -> Image.Image:
+        image = as_image(tile.nan_to_num())
         zoom = math.ceil(_SMALLEST_TILE / image.width)
-        page = Image.new("RGB", (zoom * image.width, zoom * image.height + _LABEL_HEIGHT))
-        page.paste(image.resize((page.width, zoom * image.height), Image.Resampling.NEAREST), (0, _LABEL_HEIGHT))
-        ImageDraw.Draw(page).text((2, 2), label, font_size=12)
-        return to_tensor(page)
+        return labelled(label, image.resize((zoom * image.width, zoom * image.height), Image.Resampling.NEAREST))
 
-    return make_grid([labelled(*tile) for row in rows for tile in row.items()], len(rows[0]))
+    return as_picture(grid([cell(*tile) for row in rows for tile in row.items()], len(rows[0]), gap=2))

@@ -232,7 +232,7 @@ def test_the_fit_follows_its_model_and_the_figure_shows_both(maps, tmp_path):
     assert fitted["5"]["mean"]["relight_rmse"] < model["5"]["mean"]["relight_rmse"]
     figure = read_photo(tmp_path / "out/figure.png").pixels
     assert [side // 256 for side in figure.shape[1:]] == [4, 8]
-    roughness = linear_to_srgb(figure[0, 42 : 42 + 256, 84 + 3 * 262 :][:, :256]).mean()
+    roughness = linear_to_srgb(figure[0, 54 : 54 + 256, 96 + 3 * 262 :][:, :256]).mean()
     assert roughness == pytest.approx(svbrdf.read_material(maps).centre_square(48).roughness.mean().item(), abs=0.005)
 
 

@@ -3,7 +3,8 @@ from dataclasses import replace
 import pytest
 import torch
 
-from svbrdf.evaluation.captures import RealCase, capture_baseline, relight, summary
+from svbrdf.evaluation.captures import RealCase, capture_baseline, relight
+from svbrdf.evaluation.summaries import means
 from svbrdf.material import Material, normal_from_tilt, tilt_from_normal
 from svbrdf.render import surface_points
 
@@ -44,7 +45,7 @@ def test_the_baseline_explains_its_own_photo_and_not_the_others(case):
 def test_figures_that_cannot_be_had_are_left_out(truth, case):
     assert list(relight(truth, replace(case, reference=None), 5).scores) == ["seen_rmse", "metal_share"]
     scores = [{"seen_rmse": 1, "relief_strength": s} for s in (1, 2, 9)] + [{"seen_rmse": 5}]
-    assert summary(scores) == {"seen_rmse": 2, "relief_strength": 2}
+    assert means(scores) == {"seen_rmse": 2, "relief_strength": 2}
 
 
 def test_matched_figures_forgive_exposure_and_a_misplaced_flash(truth, case):

@@ -2,8 +2,9 @@ import pytest
 import torch
 from PIL import Image
 
+from svbrdf.io.images.sheets import GAP, LABEL_HEIGHT
 from svbrdf.material import Material
-from svbrdf.report.preview import GAP, LABEL_HEIGHT, write_preview
+from svbrdf.report.preview import write_preview
 
 
 def test_the_preview_shows_the_photo_the_maps_and_a_light_from_the_upper_left(tmp_path):
@@ -11,11 +12,11 @@ def test_the_preview_shows_the_photo_the_maps_and_a_light_from_the_upper_left(tm
     material = material.with_extras(height=torch.arange(600.0).expand(1, 300, 600))
     write_preview(tmp_path / "preview.png", torch.full((3, 600, 1200), 0.214), material)
     image = Image.open(tmp_path / "preview.png")
-    step_x, step_y = 256 + GAP, 128 + LABEL_HEIGHT
+    step_x, step_y = 256 + GAP, 128 + LABEL_HEIGHT + GAP
     assert image.size == (4 * step_x + GAP, 2 * step_y + GAP)
 
     def pixel(tile, x=128, y=64):
-        return image.getpixel((GAP + tile % 4 * step_x + x, LABEL_HEIGHT + tile // 4 * step_y + y))
+        return image.getpixel((GAP + tile % 4 * step_x + x, GAP + LABEL_HEIGHT + tile // 4 * step_y + y))
 
     expected = [(127.5,) * 3, (127.5, 127.5, 255), (187.5, 0, 0), (102,) * 3, (56,) * 3, (128,) * 3]
     for tile, colour in enumerate(expected):

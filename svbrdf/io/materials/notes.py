@@ -3,10 +3,9 @@
 import json
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator
 
-from svbrdf.errors import UserError
-from svbrdf.io.documents import read_document
+from svbrdf.io.documents import read_document, validated
 from svbrdf.io.files import File
 from svbrdf.io.materials.folders import DOCUMENT, DOCUMENT_DEPTH, EXTRA_NAME, VERSION
 from svbrdf.io.materials.sources import MaterialSource
@@ -46,12 +45,7 @@ def is_our_document(file: File) -> bool:
 
 
 def notes_in(document: File) -> Notes:
-    try:
-        return Notes.model_validate(read_document(document, VERSION, DOCUMENT_DEPTH))
-    except ValidationError as error:
-        first = error.errors()[0]
-        reason = first["msg"].replace("Input should", "must")
-        raise UserError(f"{document}: '{'.'.join(map(str, first['loc']))}' {reason}") from None
+    return validated(Notes, read_document(document, VERSION, DOCUMENT_DEPTH), document)
 
 
 def read_notes(material: MaterialSource) -> Notes:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -29,8 +29,6 @@ EXPORT_FOLDERS = ("maps", "strip", "gltf", "materialx", "usd", "blender", "unity
 _GENERIC_FOLDER = re.compile(r"textures?|maps|images|downloads|\d+k|", re.IGNORECASE)
 
 _Set = tuple[list[MapName], MapSet]
-_Neighbours = dict[Path, dict[Path, tuple[_Set, str]]]
-"""By folder and file: the set that the file is in, and its name."""
 
 
 @dataclass
@@ -49,6 +47,8 @@ class Found:
 @dataclass
 class _Search(Found):
     packing: Tag | None = None
+    neighbours: dict[Path, dict[Path, tuple[_Set, str]]] = field(default_factory=dict)
+    """By folder and file: the set that the file is in, and its name."""
 
 
 def find_materials(paths: Paths, *, channel_order: str | None = None) -> Found:
@@ -60,12 +60,16 @@ def find_materials(paths: Paths, *, channel_order: str | None = None) -> Found:
     of a packed map hold where its name does not.
     """
     found = _Search(packing=None if channel_order is None else packing(channel_order))
-    neighbours: _Neighbours = {}
     for path in as_paths(paths):
-        if path.exists():
-            _search(path, found, neighbours)
-        else:
+        if not path.exists():
             found.sources.append(_pick_by_name(path, channel_order))
+        elif path.is_dir():
+            tree = walk(path, found.problems)
+            _search_tree(((folder, real_path(folder).name, list(map(File, files))) for folder, files in tree), found)
+        elif path.suffix.lower() in (".zip", ".parquet"):
+            _search_container(path, found)
+        else:
+            _search_file(path, found)
     distinct = {(tuple(map(os.path.realpath, source.files)), source.key): source for source in found.sources}
     sources = sorted(distinct.values(), key=lambda source: (natural_order(source.name), source.files, source.key))
     names = unique_names(source.name for source in sources)
@@ -83,15 +87,6 @@ def list_names(sources: Sequence[MaterialSource]) -> str:
     return names if len(sources) <= 12 else f"{names} and {len(sources) - 12} more"
 
 
-def _search(path: Path, found: _Search, neighbours: _Neighbours) -> None:
-    if path.is_dir():
-        _search_tree(path, found)
-    elif path.suffix.lower() in (".zip", ".parquet"):
-        _search_container(path, found)
-    else:
-        _search_file(path, found, neighbours)
-
-
 def _pick_by_name(path: Path, channel_order: str | None) -> MaterialSource:
     place, _, name = str(path).rpartition("#")
     if not place or not Path(place).exists():
@@ -103,23 +98,25 @@ def _pick_by_name(path: Path, channel_order: str | None) -> MaterialSource:
     raise UserError(f"{place} holds no material named '{name}'; it has: {list_names(sources) or 'none'}")
 
 
-def _search_tree(root: Path, found: _Search) -> None:
+def _search_tree(folders: Iterable[tuple[Path, str, list[File]]], found: _Search) -> None:
+    """`folders` are on disk or in a zip, parents first, each with its name and its files."""
     with_maps: set[Path] = set()
     materials: set[Path] = set()
     exports: set[Path] = set()
-    for folder, paths in walk(root, found.problems):
+    for folder, name, files in folders:
         if folder.parent in exports or (folder.parent in materials and folder.name in EXPORT_FOLDERS):
             exports.add(folder)
             found.skipped.append(f"{folder}: an export of the material around it")
             continue
-        files = [File(path) for path in paths]
-        sets = _search_folder(real_path(folder).name, files, found, near_maps=folder.parent in with_maps)
+        sets = _search_folder(name, files, found, near_maps=folder.parent in with_maps)
         if sets:
             with_maps.add(folder)
         if any(chosen.plain for _, chosen in sets):
             materials.add(folder)
         for file in files:
-            if file.suffix == ".zip" and any(file.path.with_suffix("").glob("[!.]*")):
+            if file.member is not None:
+                found.skipped += [f"{file}: a zip in a zip; unzip the outer one"] if file.suffix == ".zip" else []
+            elif file.suffix == ".zip" and any(file.path.with_suffix("").glob("[!.]*")):
                 found.skipped.append(f"{file}: it is unpacked beside itself")
             elif file.suffix in (".zip", ".parquet"):
                 _search_container(file.path, found)
@@ -139,20 +136,13 @@ def _search_container(path: Path, found: _Search) -> None:
         if not any(map(is_hidden, parts := member_parts(member))):
             folders["", *parts[:-1]].append(File(path, member))
     before = len(found.sources)
-    materials = set()
-    for folder, files in sorted(folders.items()):
-        if folder[:-1] in materials and folder[-1] in EXPORT_FOLDERS:
-            found.skipped.append(f"{path}{'/'.join(folder)}: an export of the material around it")
-            continue
-        sets = _search_folder(path.stem if _GENERIC_FOLDER.fullmatch(folder[-1]) else folder[-1], files, found)
-        if any(chosen.plain for _, chosen in sets):
-            materials.add(folder)
-        found.skipped += [f"{file}: a zip in a zip; unzip the outer one" for file in files if file.suffix == ".zip"]
+    names = {parts: path.stem if _GENERIC_FOLDER.fullmatch(parts[-1]) else parts[-1] for parts in sorted(folders)}
+    _search_tree(((path.joinpath(*parts), name, folders[parts]) for parts, name in names.items()), found)
     if len(found.sources) == before:
         found.skipped.append(f"{path}: holds no material")
 
 
-def _search_file(path: Path, found: _Search, neighbours: _Neighbours) -> None:
+def _search_file(path: Path, found: _Search) -> None:
     """A file that the user named: a map or the material.json of a set, or else a strip."""
     if path.name == DOCUMENT:
         _search_folder(real_path(path.parent).name, _files_in(path.parent), found)
@@ -164,12 +154,12 @@ def _search_file(path: Path, found: _Search, neighbours: _Neighbours) -> None:
         if as_strip.sources:
             found.sources += as_strip.sources
             return
-    if path.parent not in neighbours:
+    if path.parent not in found.neighbours:
         sets, _ = _sets_among(_files_in(path.parent), found.packing)
         titled = zip(sets, _set_names(real_path(path.parent).name, sets), strict=True)
-        neighbours[path.parent] = {name.file.path: (entry, title) for entry, title in titled for name in entry[0]}
-    if path in neighbours[path.parent]:
-        (names, chosen), title = neighbours[path.parent][path]
+        found.neighbours[path.parent] = {name.file.path: (entry, title) for entry, title in titled for name in entry[0]}
+    if path in found.neighbours[path.parent]:
+        (names, chosen), title = found.neighbours[path.parent][path]
         _add_set(names, chosen, title, found)
     else:
         _add_strip(File(path), found, {}, named=True)

@@ -146,13 +146,7 @@ def write_strip(
     bits: int = 8,
 ) -> None:
     """Write a PNG strip. `photos` are linear, and are stored with `encoding`."""
-    try:
-        if Path(path).suffix.lower() != ".png":
-            raise UserError("a strip is a .png file")
-        content = encode_strip(material, photos, encoding, bits)
-    except UserError as error:
-        raise UserError(f"cannot write {path}: {error}") from error
-    write_bytes(Path(path), content)
+    write_bytes(Path(path), encode_strip(material, photos, encoding, bits))
 
 
 def encode_strip(

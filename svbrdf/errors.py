@@ -2,7 +2,7 @@
 
 import errno
 import importlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from types import ModuleType
@@ -74,6 +74,11 @@ class UserError(ValueError):
 
     def __init__(self, *parts: object) -> None:
         super().__init__(Message(*parts))
+
+
+def some_of(names: Sequence[str], most: int = 4) -> str:
+    """For a message: the first few, and how many more there are."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

@@ -1,8 +1,10 @@
 """Progress on standard error: a bar on a terminal, and a plain line now and then in a file."""
 
+import logging
 import math
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -32,6 +34,18 @@ class _Told(tqdm):
         if not self.disable and (tell := listener.get()):
             tell(self.desc, 1)
         self.disable = True
+
+
+@contextmanager
+def only_errors(name: str = "svbrdf") -> Iterator[None]:
+    """Within the block, the logger of that name says nothing milder."""
+    logger = logging.getLogger(name)
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 def progress_bar(iterable: Iterable[Any] | None = None, desc: str | None = None, **options: Any) -> tqdm:

@@ -8,6 +8,7 @@ from svbrdf.material import Material, normal_from_tilt
 from svbrdf.metrics import average, compare, flat_baseline, psnr
 from svbrdf.render import Scene
 from svbrdf.ssim import ssim
+from tests.settings import METRICS
 
 SIZE = (8, 8)
 

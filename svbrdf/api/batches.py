@@ -10,13 +10,14 @@ from typing import Any, TypeVar
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.api.result_folders import export_files, result_files, write_exports, write_result
 from svbrdf.edits import Edits
-from svbrdf.errors import Option, UserError, as_user_errors, is_out_of_memory
-from svbrdf.export.targets import ExportResult, check_format
+from svbrdf.errors import Message, Option, UserError, as_user_errors, is_out_of_memory
+from svbrdf.export import FORMATS
+from svbrdf.export.targets import ExportResult, check_format, file_names, write_export
 from svbrdf.io.atomic import write_bytes
 from svbrdf.io.files import unique_names
 from svbrdf.io.masks import read_mask
+from svbrdf.io.materials.folders import material_files, write_maps
 from svbrdf.io.outputs import Inputs, Output, OutputFile, Overwrite
 from svbrdf.io.paths import Paths, as_paths
 from svbrdf.material import Material
@@ -24,7 +25,7 @@ from svbrdf.material.finishing import Finished, apply_pixel_edits, lay_out, mask
 from svbrdf.material.plausibility import check_base_color
 from svbrdf.memory import return_freed_memory
 from svbrdf.progress import progress_bar
-from svbrdf.report.preview import OVERVIEW_FILE, write_preview_sheet
+from svbrdf.report.preview import OVERVIEW_FILE, PREVIEW_FILE, write_preview, write_preview_sheet
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +82,8 @@ class Finishing:
 
         A batch gives one `Inputs` for all its materials, which must hold the `mask_files` too.
         """
-        files: list[str | Path] = [*result_files(Path()), *export_files(folder.name, self.formats), *extra_files]
+        exports = [Path(format, file) for format in self.formats for file in file_names(format, folder.name)]
+        files: list[str | Path] = [*material_files(Path()), PREVIEW_FILE, *exports, *extra_files]
         inputs = inputs if isinstance(inputs, Inputs) else [*as_paths(inputs), *self.mask_files]
         return Output(
             folder, files, command=command, subject=subject, inputs=inputs, overwrite=self.overwrite, whole=True
@@ -134,12 +136,24 @@ class Finishing:
             "authored": finished.authored,
             "base_color": check_base_color(finished.material, output.folder, authored=finished.authored),
         }
-        source = {**source, **record, **source}
+        for format in FORMATS:
+            if format not in self.formats and (earlier := output.folder / format).is_dir():  # A scene may link to it.
+                log.warning(Message(earlier, " still holds the earlier maps; renew it with ", Option("export", format)))
+        material, folder, width = finished.material, output.folder, finished.width_metres
+        facts: dict[str, Any] = {
+            "name": folder.name,
+            "width": width,
+            "authored": finished.authored,
+            "guid_seed": self.guid_seed,
+        }
         with output.writing() as stage:
-            write_result(stage, finished, picture, source, label)
+            write_maps(stage, material, source={**source, **record, **source}, width=width)
+            write_preview(stage / PREVIEW_FILE, picture, material, label)
             for name, content in (extra_files or {}).items():
                 write_bytes(stage / name, content)
-            return write_exports(stage, output.folder, finished, self.formats, guid_seed=self.guid_seed)
+            return [
+                write_export(material, each, stage / each, destination=folder / each, **facts) for each in self.formats
+            ]
 
 
 def check_size(size: int | None) -> None:

@@ -5,16 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from svbrdf.api.batches import Finishing, folder_names, run_batch, write_overview
+from svbrdf.api.stored import for_editing, step_record
 from svbrdf.devices import check_memory
 from svbrdf.errors import UserError
-from svbrdf.export.heights import LIBRARIES, stored_height
-from svbrdf.export.origin import is_authored
 from svbrdf.export.targets import ExportResult
 from svbrdf.io.atomic import check_writable
 from svbrdf.io.files import unique_names
-from svbrdf.io.history import earlier_steps
-from svbrdf.io.materials import MaterialSource, NormalConvention, StoredMaterial, find_materials
-from svbrdf.io.materials.notes import read_notes
+from svbrdf.io.materials import MaterialSource, NormalConvention, find_materials
 from svbrdf.io.outputs import Inputs, written_by
 from svbrdf.io.paths import Paths, as_paths
 from svbrdf.material import fit_size
@@ -107,19 +104,7 @@ def _edit_one(
     check_memory(4 * 14 * rows * columns, f"{source.name} at {columns} × {rows}")
     if finishing.tiles:
         check_tileable(min(cropped, (rows, columns), key=min), source.name)
-    record = {"command": "edit", "material": source.name, "metalness_map": "metalness" in stored.origins}
+    record = step_record("edit", stored, source)
     record |= {"corners": finishing.corners and list(map(float, finishing.corners))}
-    record |= earlier_steps(read_notes(source).source)
     finished = finishing.finish(**for_editing(stored, source))
     return finishing.write(output, finished, relit(stored.material), record, label="before")
-
-
-def for_editing(stored: StoredMaterial, source: MaterialSource) -> dict[str, Any]:
-    """The keywords for `finish` or `lay_out`: the material with its height, and what its files say about it."""
-    notes = read_notes(source)
-    return {
-        "material": stored.material.with_extras(height=stored_height(stored, source)),
-        "width_metres": notes.width_metres,
-        "expect_tiling": source.kind in LIBRARIES,
-        "authored": is_authored(stored, notes),
-    }

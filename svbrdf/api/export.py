@@ -1,17 +1,13 @@
 """`svbrdf export`, for materials."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import torch
 
+from svbrdf.api.stored import for_editing, step_record
 from svbrdf.devices import choose_device
-from svbrdf.export.heights import LIBRARIES, stored_height
-from svbrdf.export.origin import is_authored
 from svbrdf.export.targets import ExportResult, check_format, file_names, write_export
-from svbrdf.io.history import earlier_steps
 from svbrdf.io.materials import NormalConvention, find_material, material_files
-from svbrdf.io.materials.notes import read_notes
 from svbrdf.io.outputs import Output
 from svbrdf.material.finishing import finish
 
@@ -49,27 +45,13 @@ def export_material(
         overwrite=overwrite,
         whole=not target.ending,
     )
-    notes, stored = read_notes(source), source.read(normal_convention=normal_convention)
-    maps, width = stored.material, notes.width_metres
-    height = stored_height(stored, source) if target.has_height else None
+    stored = source.read(normal_convention=normal_convention)
+    facts = for_editing(stored, source, with_height=target.has_height)
+    maps, width, authored = facts["material"], facts["width_metres"], facts["authored"]
     if tileable:
-        tile = finish(
-            maps.with_extras(height=height), width_metres=width, expect_tiling=source.kind in LIBRARIES, tileable=True
-        )
-        maps, height, width = tile.material, tile.height, tile.width_metres
-    authored = is_authored(stored, notes)
-    record = {"command": "export", "material": source.name, "metalness_map": "metalness" in stored.origins}
+        tile = finish(**facts, tileable=True)
+        maps, width = tile.material, tile.width_metres
+    record = step_record("export", stored, source) | {"authored": authored}
+    details = {"name": name, "specular": specular, "source": record, "width": width, "authored": authored}
     with output.writing() as stage:
-        result = write_export(
-            maps.to(device),
-            format,
-            stage,
-            name=name,
-            height=height,
-            specular=specular,
-            source=record | {"authored": authored} | earlier_steps(notes.source),
-            width=width,
-            authored=authored,
-            destination=out,
-        )
-    return replace(result, files=tuple(Path(out) / file.name for file in result.files))
+        return write_export(maps.to(device), format, stage, destination=out, **details)

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from svbrdf.api.batches import check_size
+from svbrdf.api.batches import Finishing, check_size
 from svbrdf.api.predict import predict
-from svbrdf.api.result_folders import result_files
 from svbrdf.api.train import Overrides, config_files, resolve_config
 from svbrdf.color import Encoding
 from svbrdf.config import Config, packaged_configs
@@ -16,7 +15,6 @@ from svbrdf.config.loading import read_values
 from svbrdf.data.library import find_data
 from svbrdf.errors import UserError
 from svbrdf.io.capture_search import find_captures, is_lamp_set, scan_folder
-from svbrdf.io.outputs import Output
 from svbrdf.io.paths import Paths, as_paths
 from svbrdf.io.photos import output_names, read_photo
 from svbrdf.io.weights import PACKAGED_DAYLIGHT, read_weights
@@ -112,5 +110,6 @@ def _check_photo(photo: Path, encoding: Encoding | None, out: Path, config: Conf
     """A bad photo, or maps that would replace an exemplar or a user's file, should show before the training."""
     read_photo(photo, encoding)
     exemplars = [file for source in find_data(config.data.paths, config.data)[0] for file in source.files]
-    folder, files = out / output_names([photo])[0], result_files(Path())
-    Output(folder, files, command="predict", subject=photo, inputs=exemplars, overwrite=overwrite, whole=True)
+    Finishing(overwrite=overwrite).output(
+        out / output_names([photo])[0], command="predict", subject=photo, inputs=exemplars
+    )

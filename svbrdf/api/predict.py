@@ -2,8 +2,8 @@
 
 import logging
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,11 +15,11 @@ from svbrdf.capture.align.setups import warn_unless_aligned_flash
 from svbrdf.capture.frame.framing import Framing
 from svbrdf.capture.lights.color import check_grey
 from svbrdf.color import Encoding
-from svbrdf.errors import UserError
+from svbrdf.errors import UserError, some_of
 from svbrdf.export.targets import ExportResult
 from svbrdf.io.atomic import check_writable
 from svbrdf.io.files import real_path
-from svbrdf.io.outputs import Inputs, Overwrite
+from svbrdf.io.outputs import Inputs
 from svbrdf.io.paths import Paths, as_paths
 from svbrdf.io.photos import Photo, common_size, is_video, read_photo, search_folder, source_names
 from svbrdf.material import Material, fit_size
@@ -34,8 +34,6 @@ from svbrdf.prediction.reading import PhotoSet, frame_photos, with_true_brightne
 from svbrdf.report.preview import TILE
 
 log = logging.getLogger(__name__)
-
-_LISTED = 20
 
 
 @dataclass(frozen=True)
@@ -102,40 +100,18 @@ def predict(
     model: str | Path | Predictor | None = None,
     together: bool = False,
     name: str | None = None,
-    corners: Sequence[float] | None = None,
-    square: bool = False,
-    size: int | None = None,
-    tileable: bool = False,
-    light: Light | Literal["auto"] = "auto",
-    light_from: float | None = None,
-    patch_highlight: bool | None = None,
-    every_pixel: bool = False,
-    export: str | Iterable[str] | None = None,
-    intensity: float | None = None,
-    fov: float | None = None,
-    grey: Sequence[float] | None = None,
     photo_encoding: Encoding | None = None,
     device: str = "auto",
-    overwrite: Overwrite = False,
-    **edits: Any,
+    **settings: Any,
 ) -> Predictions:
     """Write a material folder into `out` for each photo, or one for all of them with `together`.
 
     A photo that gives no material is logged and listed in the result, and the rest go on. When there is only one
-    material to make, its fault is raised instead. Arguments are the command's options: see docs/predict.md,
-    and docs/edit.md for the `edits`.
+    material to make, its fault is raised instead. The `settings` are the command's other options: the fields of
+    `PredictOptions` (docs/predict.md), and those of docs/edit.md.
     """
-    options = PredictOptions(
-        corners=corners,
-        light=light,
-        light_from=light_from,
-        patch_highlight=patch_highlight,
-        every_pixel=every_pixel,
-        intensity=intensity,
-        fov=fov,
-        grey=grey,
-    )
-    finishing = Finishing.of(size=size, square=square, tileable=tileable, export=export, overwrite=overwrite, **edits)
+    own = {each.name: settings.pop(each.name) for each in fields(PredictOptions) if each.name in settings}
+    options, finishing = PredictOptions(**own), Finishing.of(**settings)
     (out,) = as_paths(out)
     files, passed_over, problems = _find(as_paths(photos), finishing.mask_files)
     if together and problems:
@@ -211,8 +187,7 @@ def _find(paths: list[Path], masks: list[Path]) -> tuple[list[Path], list[Path],
     for video in filter(is_video, others):
         log.warning("passed over %s: it is a video, which `svbrdf scan` takes", video)
     if rest := [str(path) for path in others if not is_video(path)]:
-        more = f" and {len(rest) - _LISTED} more" if len(rest) > _LISTED else ""
-        log.info("passed over what is no photo: %s%s", ", ".join(rest[:_LISTED]), more)
+        log.info("passed over what is no photo: %s", some_of(rest, 20))
     return list(dict.fromkeys(photos)), others, problems
 
 

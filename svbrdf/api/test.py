@@ -40,7 +40,7 @@ from svbrdf.io.materials import NormalConvention
 from svbrdf.io.paths import Paths
 from svbrdf.material import Material
 from svbrdf.prediction.predictor import Predictor
-from svbrdf.progress import progress_bar
+from svbrdf.progress import only_errors, progress_bar
 from svbrdf.render import standard
 from svbrdf.report.evaluation import INDEX
 from svbrdf.report.figures import LABELS, cautions
@@ -217,13 +217,8 @@ def _predict(
     predictor: Predictor, photos: Tensor, light_from: float | None, intensity: float | None
 ) -> tuple[Material, str]:
     """Exactly what `predict` gives, without its remarks on each photo."""
-    product = logging.getLogger("svbrdf")
-    level = product.level
-    product.setLevel(logging.ERROR)
-    try:
+    with only_errors():
         result = predict_material(predictor, photos, PredictOptions(light_from=light_from, intensity=intensity))
-    finally:
-        product.setLevel(level)
     return result.finished.material, result.source["light"]
 
 

@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from svbrdf.api.edit import for_editing
+from svbrdf.api.stored import for_editing
 from svbrdf.errors import UserError
 from svbrdf.io.materials import NormalConvention, find_material
 from svbrdf.io.outputs import OutputFile

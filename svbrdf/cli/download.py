@@ -23,7 +23,7 @@ def _names_in(file: Path) -> list[str]:
 
 @click.command("download")
 @click.argument("source")
-@click.option("--out", type=options.PATH, required=True, help="The folder for the materials' folders.")
+@options.out("The folder for the materials' folders.")
 @click.option("--asset", "assets", multiple=True, metavar="NAME,...", help="Only these materials.")
 @click.option("--list", "lists", multiple=True, type=options.PATH, help="Only those in this file, one name a line.")
 @click.option("--category", "categories", multiple=True, metavar="NAME,...", help="Only these categories.")

@@ -11,12 +11,8 @@ from svbrdf.cli.finishing import finishing_options, print_results
 
 @click.command("edit", short_help="Adjust materials, resize them, and make them tile.")
 @click.argument("materials", nargs=-1, required=True, type=options.PATH, metavar="MATERIAL|DIR...")
-@click.option("--out", required=True, type=options.PATH, help="Each material goes to OUT/<its name>/.")
-@click.option(
-    "--corners",
-    type=options.Numbers("X,Y,X,Y,X,Y,X,Y", 8),
-    help="Crop to these pixels, clockwise from the top left. With --tileable, the tile is cut there.",
-)
+@options.out("Each material goes to OUT/<its name>/.")
+@options.corners("Crop to these pixels. With --tileable, the tile is cut there.")
 @finishing_options
 @options.normal_convention
 @options.channel_order

@@ -17,7 +17,7 @@ _EXACT, _VISIBLE = 1e-4, 0.02
 @click.option(
     "--format", required=True, type=click.Choice([*FORMATS, "onnx"], case_sensitive=False), help="The target."
 )
-@click.option("--out", required=True, type=options.PATH, help="The folder to write into.")
+@options.out("The folder to write into.")
 @click.option("--name", help="What to call the files.  [default: the material's name]")
 @click.option("--specular", is_flag=True, help="For gltf and usd: keep the specular map in place of metalness.")
 @click.option("--tileable", is_flag=True, help="Make the maps wrap at their edges.")

@@ -20,7 +20,7 @@ from svbrdf.cli.train import print_result, print_settings
 @click.option(
     "--val", type=options.PATH, multiple=True, help="What to validate on.  [default: a fifth of the captures]"
 )
-@click.option("--out", required=True, type=options.PATH, help="The run folder. The same command again resumes it.")
+@options.out("The run folder. The same command again resumes it.")
 @click.option("--photo", type=options.PATH, help="End by predicting this photo, into OUT/<its stem>/.")
 @options.model
 @click.option("--flash", is_flag=True, help="Train for photos taken with flash.  [default: ambient light]")

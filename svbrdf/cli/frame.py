@@ -8,8 +8,8 @@ from svbrdf.cli import options
 
 
 @click.command("frame")
-@click.option("--out", type=options.PATH, required=True, help="A .pdf or .png file.")
-@click.option("--paper", type=click.Choice(["a4", "letter"], case_sensitive=False), default="a4", show_default=True)
+@options.out("A .pdf or .png file.")
+@options.choice("--paper", ["a4", "letter"], "Of the sheet.")
 @click.option(
     "--window",
     type=float,

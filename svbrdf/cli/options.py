@@ -1,7 +1,8 @@
 """Options that several commands share."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,21 +14,34 @@ PATH = click.Path(path_type=Path)
 
 
 class Numbers(click.ParamType):
-    """Finite numbers with commas between them, in one of the given counts."""
+    """Finite numbers with commas between them, in one of the given counts, or else in any."""
 
-    def __init__(self, name: str, *counts: int) -> None:
-        self.name, self.counts = name, counts
+    def __init__(self, name: str, *counts: int, kind: type = float) -> None:
+        self.name, self.counts, self.kind = name, counts, kind
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[float, ...]:
         if isinstance(value, tuple):
             return value
-        try:
-            numbers = tuple(float(part) for part in str(value).split(","))
-        except ValueError:
-            numbers = ()
-        if len(numbers) not in self.counts or not all(map(math.isfinite, numbers)):
-            self.fail(f"'{value}' is not of the form {self.name}", param, ctx)
-        return numbers
+        with suppress(ValueError, OverflowError):
+            numbers = tuple(self.kind(part) for part in str(value).split(","))
+            if (not self.counts or len(numbers) in self.counts) and all(map(math.isfinite, numbers)):
+                return numbers
+        self.fail(f"'{value}' is not of the form {self.name}", param, ctx)
+
+
+def choice(name: str, words: Sequence[str], help: str) -> Callable[..., Any]:
+    """The first of the words is the default."""
+    return click.option(
+        name, type=click.Choice(words, case_sensitive=False), default=words[0], show_default=True, help=help
+    )
+
+
+def out(help: str) -> Callable[..., Any]:
+    return click.option("--out", type=PATH, required=True, help=help)
+
+
+def corners(help: str) -> Callable[..., Any]:
+    return click.option("--corners", type=Numbers("X1,Y1,...,X4,Y4", 8), help=f"{help} Clockwise from the top left.")
 
 
 def _import_code(ctx: click.Context, param: click.Parameter, references: tuple[str, ...]) -> None:
@@ -57,17 +71,16 @@ photo_encoding = click.option(
     type=click.Choice(["srgb", "gamma22", "linear"]),
     help="How the photos' values are stored.  [default: sRGB for photos, gamma22 for strips]",
 )
+fov = click.option(
+    "--fov", type=float, help="Degrees across a photo's longer side.  [default: from EXIF, else estimated]"
+)
 grey = click.option(
     "--grey",
     type=Numbers("X,Y[,REFLECTANCE]", 2, 3),
     help="A neutral patch in the first photo's pixels, which sets white balance and brightness.  [reflectance: 0.18]",
 )
-normal_convention = click.option(
-    "--normal-convention",
-    type=click.Choice(["auto", "gl", "dx"]),
-    default="auto",
-    show_default=True,
-    help="Whether a download's normal map has +Y up (gl) or down (dx).",
+normal_convention = choice(
+    "--normal-convention", ["auto", "gl", "dx"], "Whether a download's normal map has +Y up (gl) or down (dx)."
 )
 channel_order = click.option(
     "--channel-order",

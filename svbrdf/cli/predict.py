@@ -11,22 +11,12 @@ from svbrdf.cli.finishing import finishing_options, print_results
 
 @click.command(short_help="Turn photos into materials.")
 @click.argument("photos", nargs=-1, required=True, type=options.PATH, metavar="PHOTO|DIR...")
-@click.option("--out", required=True, type=options.PATH, help="Each photo's maps go to OUT/<its stem>/.")
+@options.out("Each photo's maps go to OUT/<its stem>/.")
 @options.model
 @click.option("--together", is_flag=True, help="The photos are aligned shots of one surface, in any order.")
-@click.option(
-    "--light",
-    type=click.Choice(["auto", "flash", "daylight"]),
-    default="auto",
-    show_default=True,
-    help="What lit the photo. Daylight is any light but a flash.",
-)
+@options.choice("--light", ["auto", "flash", "daylight"], "What lit the photo. Daylight is any light but a flash.")
 @click.option("--light-from", type=float, metavar="DEGREES", help="For daylight: 0 is the photo's right, 90 its top.")
-@click.option(
-    "--corners",
-    type=options.Numbers("X1,Y1,...,X4,Y4", 8),
-    help="Crop and straighten a rectangle: its corners in pixels, clockwise from its top left.",
-)
+@options.corners("Crop and straighten a rectangle: its corners in pixels.")
 @options.grey
 @finishing_options
 @click.option(
@@ -36,7 +26,7 @@ from svbrdf.cli.finishing import finishing_options, print_results
 )
 @click.option("--every-pixel", is_flag=True, help="Run the network at full size on over 4 megapixels. Slower.")
 @click.option("--intensity", type=float, help="Fix the albedo scale: at 24, white shows as white at the centre.")
-@click.option("--fov", type=float, help="Degrees across the longer side.  [default: from EXIF, else estimated]")
+@options.fov
 @options.photo_encoding
 @options.device
 def command(photos: tuple[Path, ...], out: Path, **settings: Any) -> None:

@@ -11,14 +11,10 @@ from svbrdf.cli.problems import fail_if_left_out
 
 @click.command("rectify")
 @click.argument("photos", type=options.PATH, nargs=-1, required=True, metavar="PHOTO|DIR...")
-@click.option("--out", type=options.PATH, required=True, help="The folder for the photos and capture.json.")
+@options.out("The folder for the photos and capture.json.")
 @click.option("--size", type=int, help="The results' longer side.  [default: 1024; with --corners, as in the photo]")
-@click.option("--fov", type=float, help="Degrees across a photo's longer side.  [default: from EXIF, else estimated]")
-@click.option(
-    "--corners",
-    type=options.Numbers("X1,Y1,...,X4,Y4", 8),
-    help="For one photo with no frame: a rectangle's corners in pixels, clockwise from its top left.",
-)
+@options.fov
+@options.corners("For one photo with no frame: a rectangle's corners in pixels.")
 @click.option("--keep-exposure", is_flag=True, help="Do not even out exposure, white balance and dark corners.")
 @options.photo_encoding
 @options.overwrite

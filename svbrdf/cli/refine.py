@@ -9,21 +9,14 @@ from svbrdf.cli import options
 from svbrdf.cli.finishing import finishing_options
 
 
-def _indices(context: click.Context, parameter: click.Parameter, text: str | None) -> list[int]:
-    try:
-        return [] if text is None else [int(part) for part in text.split(",")]
-    except ValueError:
-        raise click.BadParameter(f"'{text}' is not a list of photo numbers, such as 2,7") from None
-
-
 @click.command("refine")
 @click.argument("capture", nargs=-1, required=True, type=options.PATH, metavar="CAPTURE.json|PHOTO...")
-@click.option("--out", type=options.PATH, required=True, help="The folder for the maps.")
+@options.out("The folder for the maps.")
 @options.model
 @click.option(
     "--hold-out",
-    metavar="I,J,...",
-    callback=_indices,
+    type=options.Numbers("I,J,...", kind=int),
+    default=(),
     help="Photos, counted from 0, to keep out of the fit and measure the error on.",
 )
 @click.option("--steps", type=click.IntRange(min=1), default=50, show_default=True, help="Steps of optimisation.")

@@ -11,7 +11,7 @@ GREY_OR_RGB = options.Numbers("V|R,G,B", 1, 3)
 
 @click.command("render")
 @click.argument("material", type=options.PATH)
-@click.option("--out", type=options.PATH, required=True, help=".png, .jpg or .tif; or linear .exr or .npy.")
+@options.out(".png, .jpg or .tif; or linear .exr or .npy.")
 @click.option("--light", type=POSITION, help="The light's position.  [default: at the camera, as a flash]")
 @click.option("--camera", type=POSITION, default="0,0,2.75", show_default=True, help="The camera's position.")
 @click.option("--intensity", type=GREY_OR_RGB, help="Of the light.  [default: 24, or pi with --directional]")

@@ -21,13 +21,11 @@ def _ball(context: click.Context, parameter: click.Parameter, text: str | None) 
 
 @click.command(short_help="Measure a material from several photos or a video.")
 @click.argument("photos", nargs=-1, required=True, type=options.PATH, metavar="PHOTO...|DIR...|VIDEO|FILE.lp")
-@click.option("--out", required=True, type=options.PATH, help="The maps go to OUT/<name>/.")
-@click.option(
+@options.out("The maps go to OUT/<name>/.")
+@options.choice(
     "--setup",
-    type=click.Choice(["auto", "phone", "lamp", "flatbed"]),
-    default="auto",
-    show_default=True,
-    help="A hand-held phone with its flash on, a fixed camera and a moved lamp, or a sample turned on a scanner.",
+    ["auto", "phone", "lamp", "flatbed"],
+    "A hand-held phone with its flash on, a fixed camera and a moved lamp, or a sample turned on a scanner.",
 )
 @click.option(
     "--role", multiple=True, metavar="PATTERN=ROLE", help="lamp, off, ball, chart, mask, 'left out' and so on."
@@ -42,16 +40,12 @@ def _ball(context: click.Context, parameter: click.Parameter, text: str | None) 
 @options.grey
 @click.option(
     "--light-from",
-    type=options.Numbers("DEGREES[,DEGREES]...", *range(1, 101)),
+    type=options.Numbers("DEGREES[,DEGREES]..."),
     help="The lamp's side in each photo, or only in the first: 0 is the right, 90 the top.",
 )
-@click.option(
-    "--corners",
-    type=options.Numbers("X1,Y1,...,X4,Y4", 8),
-    help="Crop and straighten a rectangle: its corners in the first photo, clockwise from its top left.",
-)
+@options.corners("Crop and straighten a rectangle: its corners in the first photo.")
 @finishing_options
-@click.option("--fov", type=float, help="Degrees across the longer side.  [default: from EXIF, else estimated]")
+@options.fov
 @options.photo_encoding
 @options.model
 @options.device

@@ -7,13 +7,6 @@ from svbrdf.cli import options
 from svbrdf.cli.problems import fail_if_left_out
 
 
-def _counts(ctx: click.Context, param: click.Parameter, text: str) -> list[int]:
-    try:
-        return [int(part) for part in text.split(",")]
-    except ValueError:
-        raise click.BadParameter(f"'{text}' is not a list of whole numbers, such as 1,3,5") from None
-
-
 def _folders(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> dict[str, list[str]]:
     folders: dict[str, list[str]] = {}
     for text in texts:
@@ -38,7 +31,7 @@ def _folders(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...])
     metavar="PATH",
     help="Materials, strips, captures or lamp sets, or procedural[:COUNT] for generated ones. May be repeated.",
 )
-@click.option("--out", required=True, type=options.PATH, help="The folder for the report and the maps.")
+@options.out("The folder for the report and the maps.")
 @click.option(
     "--model",
     multiple=True,
@@ -58,34 +51,23 @@ def _folders(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...])
     "--photos",
     default="1",
     show_default=True,
-    metavar="N,N...",
-    callback=_counts,
+    type=options.Numbers("N,N,...", kind=int),
     help="The numbers of photos to predict from.",
 )
 @click.option("--size", type=int, help="The side at which maps and photos are scored.  [default: 256]")
 @click.option("--fit", is_flag=True, help="After each model, add what scan makes of the same photos.")
 @click.option("--metrics", default="", metavar="KEY,...", help="The columns of the tables.  [default: all]")
 @click.option("--figure", default="", metavar="NAME,...", help="Draw these materials' results into figure.png.")
-@click.option(
+@options.choice(
     "--feed",
-    type=click.Choice(["auto", "files", "render"]),
-    default="auto",
-    show_default=True,
-    help="Read the strips' photos, or render photos. auto renders where there are none, or for --light or --scene.",
+    ["auto", "files", "render"],
+    "Read the strips' photos, or render photos. auto renders where there are none, or for --light or --scene.",
 )
-@click.option(
-    "--light",
-    type=click.Choice(["flash", "daylight"]),
-    default="flash",
-    show_default=True,
-    help="daylight tests on the standard daylight photo.",
-)
-@click.option(
+@options.choice("--light", ["flash", "daylight"], "daylight tests on the standard daylight photo.")
+@options.choice(
     "--direction",
-    type=click.Choice(["unknown", "told", "both"]),
-    default="unknown",
-    show_default=True,
-    help="Whether the model is told where the daylight comes from. both gives a column to each.",
+    ["unknown", "told", "both"],
+    "Whether the model is told where the daylight comes from. both gives a column to each.",
 )
 @click.option(
     "--scene", metavar="NAME", help="Take the photos in a training scene: phone, paper-2019, package.module:name."

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from svbrdf.errors import UserError
+from svbrdf.errors import UserError, some_of
 from svbrdf.io.capture_search import capture_name, is_lamp_file
 from svbrdf.io.captures import read_capture
 from svbrdf.io.files import unique_names
@@ -46,11 +46,7 @@ def changes(before: Fingerprints, after: Fingerprints) -> list[str]:
     gone = {name for name, digest in before.items() if digest in lost and after.get(name) != digest}
     come = {name for name, digest in after.items() if digest in gained and before.get(name) != digest}
     groups = {"added": come - gone, "changed": come & gone, "removed": gone - come}
-    return [f"{_some(sorted(names))} {verb}" for verb, names in groups.items() if names]
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+    return [f"{some_of(sorted(names), 3)} {verb}" for verb, names in groups.items() if names]
 
 
 def _digest(file: Path) -> str:

@@ -5,7 +5,6 @@ and copies of that take the place of stand-in nodes in the graph of the whole pr
 """
 
 import dataclasses
-import logging
 import warnings
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -18,6 +17,7 @@ from svbrdf.material import MAP_CHANNELS, MAP_NAMES, Material
 from svbrdf.models import Hints, Network
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.prediction.tiles import level_sizes, map_whole, predict_maps
+from svbrdf.progress import only_errors
 from svbrdf.render import surface_points
 
 if TYPE_CHECKING:
@@ -99,24 +99,18 @@ def _traced(
         for one, other in zip(inputs, others, strict=True)
     ]
     free[0] |= {2: "height", 3: "width"}
-    exporter = logging.getLogger("torch.onnx")
-    level = exporter.level
-    exporter.setLevel(logging.ERROR)
-    try:
-        with warnings.catch_warnings(action="ignore"), torch.no_grad():
-            program = torch.onnx.export(
-                _Call(network, function).eval(),
-                ([tensor.clone() for tensor in inputs],),
-                input_names=["photos"],
-                output_names=list(MAP_NAMES),
-                dynamic_shapes=(free,),
-                opset_version=OPSET,
-                dynamo=True,
-                optimize=False,  # A third of the time, for what a runtime does on loading.
-                verbose=False,
-            )
-    finally:
-        exporter.setLevel(level)
+    with only_errors("torch.onnx"), warnings.catch_warnings(action="ignore"), torch.no_grad():
+        program = torch.onnx.export(
+            _Call(network, function).eval(),
+            ([tensor.clone() for tensor in inputs],),
+            input_names=["photos"],
+            output_names=list(MAP_NAMES),
+            dynamic_shapes=(free,),
+            opset_version=OPSET,
+            dynamo=True,
+            optimize=False,  # A third of the time, for what a runtime does on loading.
+            verbose=False,
+        )
     assert program is not None
     model = program.model_proto
     _tidy(model.graph)

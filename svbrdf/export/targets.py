@@ -60,42 +60,31 @@ def write_export(
     name: str,
     height: Float[Tensor, "1 h w"] | None = None,
     specular: bool = False,
-    source: dict[str, Any] | None = None,
-    width: float | None = None,
-    authored: bool = False,
     destination: str | Path | None = None,
-    guid_seed: str | None = None,
+    **facts: Any,
 ) -> ExportResult:
     """Write `material` into `folder`, in files named after `name`.
 
     `height` is in surface units; without it or the material's own, the normals are integrated.
-    `specular` keeps the specular map in glTF and USD, in place of metalness. `source` goes into the material.json of
-    "maps". `width` is the real size across the columns, in metres. `authored` keeps the dark metals of maps that came
-    from a metalness map.
-    `destination` is where the files will be moved to, if `folder` only stands for it. See `Asset.guid_seed`.
+    `specular` keeps the specular map in glTF and USD, in place of metalness. The `facts` are further fields of `Asset`,
+    such as `width`. `destination` is where the files will be moved to, if `folder` only stands for it.
     """
     target = check_format(format, specular=specular)
-    folder = Path(folder)
-    check_writable(folder)
+    check_writable(Path(folder))
     if target.extras is not None and (lost := material.extras.keys() - {"height", *target.extras}):
         logger.warning("%s: %s has no slot for %s, so it is not kept", name, format, " or ".join(sorted(lost)))
+    material = (material if height is None else material.with_extras(height=height)).to(torch.float32)
     asset = Asset(
-        material=(material if height is None else material.with_extras(height=height)).to(torch.float32),
-        name=printable(name),
-        folder=Path(destination or folder),
-        specular=specular,
-        source=source,
-        width=width,
-        authored=authored,
-        guid_seed=guid_seed,
+        material=material, name=printable(name), folder=Path(destination or folder), specular=specular, **facts
     )
-    contents = {folder / file: content for file, content in target.files(asset).items()}
+    contents = target.files(asset)
     # The main file goes last, so that a program that watches the folder finds its textures in place.
-    for path, content in reversed(contents.items()):
-        write_bytes(path, content)
-    plain = partial(through_metalness, authored=authored) if target.has_metalness else unchanged
+    for file, content in reversed(contents.items()):
+        write_bytes(Path(folder, file), content)
+    plain = partial(through_metalness, authored=asset.authored) if target.has_metalness else unchanged
     convert = (specular and target.shown_with_specular) or plain
-    return ExportResult(tuple(contents), 0.0 if convert is unchanged else _relight_error(asset.material, convert))
+    error = 0.0 if convert is unchanged else _relight_error(material, convert)
+    return ExportResult(tuple(asset.folder / file for file in contents), error)
 
 
 def _relight_error(material: Material, convert: Callable[[Material], Material]) -> float:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from svbrdf.errors import some_of
 from svbrdf.evaluation.methods import BASELINE
 from svbrdf.evaluation.summaries import all_keys, better_sign, is_error, ratio
 
@@ -177,7 +178,9 @@ def cautions(metrics: Metrics) -> list[str]:
     for name, method in metrics["methods"].items():
         found = {"was trained on {}, which flatters it": method.get("trained_on")} | method.get("cautions", {})
         for text, some in found.items():
-            said += [f"{name} {text.format(f'{len(some)} of the {tested(metrics)} ({_some(some)})')}."] if some else []
+            said += (
+                [f"{name} {text.format(f'{len(some)} of the {tested(metrics)} ({some_of(some)})')}."] if some else []
+            )
         for what, encoding in method.get("suspected", {}).items():
             declaration = "drop :alpha" if encoding == "r" else f"put :{encoding}"
             said.append(
@@ -204,10 +207,6 @@ def run_means(row: Row, key: str) -> str:
     return f"{key} of each run of {row.method}: {', '.join(digits(key, mean) for mean in each)}{spread}"
 
 
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:4]) + f" and {len(names) - 4} more" * (len(names) > 4)
-
-
 def carried_warning(row: Row, key: str) -> str:
     without = row.carried[key]
 
@@ -217,7 +216,7 @@ def carried_warning(row: Row, key: str) -> str:
     return (
         f"{LABELS[key]} of {row.method} from {photos_label(row.count)} is"
         f" {said(row.block['mean'][key], row.share(key))}, but {said(without['mean'], without['ratio'])}"
-        f" without {_some(without['materials'])}."
+        f" without {some_of(without['materials'])}."
     )
 
 

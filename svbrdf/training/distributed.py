@@ -1,9 +1,8 @@
 """This process's place among those that torchrun started. Alone, it is rank 0 of 1."""
 
-import logging
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -13,6 +12,7 @@ import torch.distributed as dist
 from torch import Tensor
 
 from svbrdf.devices import choose_device, made_current
+from svbrdf.progress import only_errors
 
 _PATIENCE = timedelta(hours=6)
 """The others wait this long while one process decodes a large library."""
@@ -92,11 +92,6 @@ def join_world(device_name: str) -> Iterator[World]:
 @contextmanager
 def quiet_unless_leading() -> Iterator[None]:
     """Under torchrun, all processes but the first log only errors. It works before they have joined, too."""
-    logger = logging.getLogger("svbrdf")
-    level = logger.level
-    if int(os.environ.get("WORLD_SIZE", "1")) > 1 and int(os.environ.get("RANK", "0")) > 0:
-        logger.setLevel(logging.ERROR)
-    try:
+    follows = int(os.environ.get("WORLD_SIZE", "1")) > 1 and int(os.environ.get("RANK", "0")) > 0
+    with only_errors() if follows else nullcontext():
         yield
-    finally:
-        logger.setLevel(level)

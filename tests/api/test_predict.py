@@ -195,7 +195,7 @@ def test_a_failed_export_leaves_the_earlier_result_whole(spy, shots, tmp_path, m
     def fail(*_, **__):
         raise MemoryError
 
-    monkeypatch.setattr("svbrdf.api.result_folders.write_export", fail)
+    monkeypatch.setattr("svbrdf.api.batches.write_export", fail)
     with pytest.raises(UserError, match="out of memory"):
         svbrdf.predict(shots[0], tmp_path / "out", model=spy, brightness=0.5, export="gltf")
     assert contents(tmp_path / "out") == before

@@ -67,7 +67,7 @@ def test_size_and_a_given_intensity_are_kept(capture, tmp_path, tiny_model):
 
 @pytest.mark.parametrize(
     ("held", "message"),
-    [("9", "0 to 8"), ("-1", "0 to 8"), ("a", "photo numbers"), ("0,1,2,3,4,5,6,7,8", "fewer")],
+    [("9", "0 to 8"), ("-1", "0 to 8"), ("a", "I,J,"), ("0,1,2,3,4,5,6,7,8", "fewer")],
 )
 def test_bad_indices(capture, tmp_path, cli, held, message):
     result = cli("refine", capture, "--out", tmp_path / "out", "--hold-out", held)

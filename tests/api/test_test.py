@@ -9,8 +9,9 @@ from svbrdf.errors import UserError
 from svbrdf.io.materials import find_material, write_material
 from svbrdf.io.materials.strips import write_strip
 from svbrdf.io.photos import read_photo
-from svbrdf.metrics import METRICS, compare, flat_baseline
+from svbrdf.metrics import compare, flat_baseline
 from svbrdf.render import standard
+from tests.settings import METRICS
 from tests.stand_ins import StandIn
 
 KEYS = {*METRICS, "relight_psnr", "relight_ssim"}

@@ -89,7 +89,7 @@ def test_a_damaged_header_is_named(train, tmp_path, name, kind):
     path = tmp_path / "run" / name
     tensors, header = read_tensors(path, kind)
     headers = [header | {key: value} for key in header for value in DAMAGE]
-    harmless = {"scene": "text"}, {"data": None}, {"trained_on": None}, {"code": None}, {"code": {"kind": 7}}
+    harmless = {"scene": "text"}, {"score": None}
     valid = [header | change for change in harmless]
     for text in [*(json.dumps(one) for one in headers if one not in valid), "[]", "[" * 10**5, "{"]:
         safetensors.torch.save_file(dict(list(tensors.items())[:1]), path, {"svbrdf": text})

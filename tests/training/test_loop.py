@@ -22,6 +22,7 @@ from svbrdf.training.distributed import World
 from svbrdf.training.monitor import Monitor
 from svbrdf.training.trainer import Trainer, new_network
 from svbrdf.training.validation import validation_set
+from tests.settings import METRICS
 
 QUICK = {"data.val_count": 0}
 TINY = {"network.kind": "examples.own_network:TinyNetwork", "data.procedural_count": 2, "scene.photos": 1}
@@ -60,7 +61,7 @@ def test_tensorboard_gets_curves_and_pictures(finished):
     scalars |= {
         "train/learning_rate",
         "train/samples_per_second",
-        *(f"validation/{key}" for key in metrics.METRICS),
+        *(f"validation/{key}" for key in METRICS),
     }
     assert scalars <= set(events.Tags()["scalars"])
     assert [event.step for event in events.Scalars("loss/total")] == [5, 10]

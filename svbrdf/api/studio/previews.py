@@ -10,8 +10,8 @@ import numpy as np
 from torch import Tensor
 
 from svbrdf.api.batches import Finishing
-from svbrdf.api.edit import for_editing
 from svbrdf.api.predict import PredictOptions, map_photos
+from svbrdf.api.stored import for_editing
 from svbrdf.api.studio.commands import Command
 from svbrdf.api.studio.scans import Scans
 from svbrdf.api.studio.settings import FRAMING, Settings

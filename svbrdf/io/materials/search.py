@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from svbrdf.errors import Advice, Message, Option, UserError
+from svbrdf.errors import Advice, Message, Option, UserError, some_of
 from svbrdf.io.files import File, is_hidden, member_parts, natural_order, real_path, unique_names, walk, zip_members
 from svbrdf.io.images.decoding import read_header
 from svbrdf.io.images.headers import CAMERA_SUFFIXES
@@ -83,8 +83,7 @@ def find_materials(paths: Paths, *, channel_order: str | None = None) -> Found:
 
 
 def list_names(sources: Sequence[MaterialSource]) -> str:
-    names = ", ".join(source.name for source in sources[:12])
-    return names if len(sources) <= 12 else f"{names} and {len(sources) - 12} more"
+    return some_of([source.name for source in sources], 12)
 
 
 def _pick_by_name(path: Path, channel_order: str | None) -> MaterialSource:

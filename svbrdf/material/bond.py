@@ -14,7 +14,7 @@ from svbrdf.material.warping import Quad, rectangle
 Flip = tuple[bool, bool]
 """Left to right, and top to bottom. Both are a half turn."""
 
-_ALIKE = 0.12
+ALIKE = 0.12
 """The log of the ratio up to which two lengths are one size of brick."""
 _VISIBLE = 0.025
 """A difference in `appearance` that is seen at a glance."""
@@ -38,10 +38,6 @@ class Cell:
     @property
     def height(self) -> float:
         return self.bottom - self.top
-
-    def fits(self, other: "Cell") -> bool:
-        ratios = np.log([self.length / other.length, self.height / other.height])
-        return all(self.open_ends) == all(other.open_ends) and bool(np.abs(ratios).max() < _ALIKE)
 
     def of(self, image: Float[np.ndarray, "c h w"], inset: float = 0.0) -> Float[np.ndarray, "c n m"]:
         """Its part of an image of the frame, less a border of `inset` heights."""
@@ -75,7 +71,7 @@ class Bond:
         whole = np.array([cell.length for cell in self.cells if not any(cell.open_ends)])
         if not len(whole):
             return None
-        alike = np.abs(np.log(whole / np.quantile(whole, 0.5, method="lower"))) < _ALIKE
+        alike = np.abs(np.log(whole / np.quantile(whole, 0.5, method="lower"))) < ALIKE
         length = float(whole[alike].mean())
         longer = sum(cell.length > 1.15 * length for cell in self.cells if any(cell.open_ends))
         return length if alike.mean() >= 0.7 and longer <= 0.3 * min(len(whole), len(self.courses)) else None

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from svbrdf.material.bond import Bond, Cell, Flip
+from svbrdf.material.bond import ALIKE, Bond, Cell, Flip
 from svbrdf.material.maps import Material, unit
 from svbrdf.material.resampling import Size
 from svbrdf.material.warping import rectangle, sides, warped
@@ -46,9 +46,14 @@ def lay_cells(
     if bond.course_period == 1 and bond.staggered:
         _stagger(rings, masked, chance, min(0.5 * bond.cells[0].height, (bond.length or math.inf) / 5) / extent[0])
 
+    sizes = np.log([[cell.length, cell.height, 1 + all(cell.open_ends)] for cell in spare])
+
     def another(cell: Cell) -> tuple[Cell, Flip]:
-        others = [each for each in spare if each.fits(cell)] if bond.color_periods == (1, 1) else []
-        return chance.choice(others or [cell]), chance.choice(bond.flips)
+        alike = np.flatnonzero(
+            np.abs(sizes - np.log([cell.length, cell.height, 1 + all(cell.open_ends)])).max(1) < ALIKE
+        )
+        stays = not len(alike) or bond.color_periods != (1, 1)
+        return cell if stays else spare[alike[chance.randrange(len(alike))]], chance.choice(bond.flips)
 
     rows = np.cumsum([0, *(ring.cells[0].height for ring in rings)])
     for ring, (top, bottom) in zip(rings, _spans(rows / rows[-1], size[0]), strict=True):

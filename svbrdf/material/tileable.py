@@ -14,7 +14,7 @@ from svbrdf.material.broad import WIDEST
 from svbrdf.material.evening import even_grain, even_lighting, even_out, remove_bands
 from svbrdf.material.joints import find_bond
 from svbrdf.material.laying import lay_cells
-from svbrdf.material.maps import MASK, Material, fit_size
+from svbrdf.material.maps import MASK, Material, centre_window, fit_size
 from svbrdf.material.pattern import Pattern, appearance, find_pattern
 from svbrdf.material.resampling import Size, blur
 from svbrdf.material.seams import both_ways_neighbours, image_wraps, maps_wrap
@@ -87,14 +87,14 @@ def make_tile(material: Material, size: Size, *, extend: float, straighten: bool
         tile, kept = material.resized(single, grow="cubic", wraps=True), (1.0, 1.0)
     else:
         grainy = not jointed and (pattern.period or 0) < _COARSE
-        material = even_grain(material, pattern) if grainy else even_out(material, sigma=WIDEST)
-        window = None if whole else _window(material, pattern)
-        if straighten and window and not window.fits and abs(degrees := slant(material)) > _SLANT:
+        even = even_grain(material, pattern) if grainy else even_out(material, sigma=WIDEST)
+        window = None if whole else _window(even, pattern)
+        if straighten and window and (degrees := _slant_to_undo(even, window)):
             logger.info("turned by %.1f° to straighten its lines", -degrees)
             return make_tile(turn(material, -degrees, wraps=False), size, extend=extend, straighten=False, whole=False)
         if jointed and not (whole or (window and window.fits)):
             logger.warning(Message("too few whole cells lie between its joints for a good cut", _OWN_CUT))
-        tile, kept = _patched(material, window, single, fill=extend == 1)
+        tile, kept = _patched(even, window, single, fill=extend == 1)
         if grainy:
             remove_bands(tile, pattern.period)
     if extend == 1:
@@ -109,6 +109,16 @@ def _clearest_bond(material: Material, whole: bool) -> tuple[Bond | None, int, b
     found = [(*find_bond(material, quarters, whole=whole), quarters) for quarters in (0, 1)]
     bond, clarity, quarters = max(found, key=lambda each: (each[0] is not None, each[1]))
     return bond, quarters, clarity > 0
+
+
+def _slant_to_undo(material: Material, window: Window) -> float:
+    """0 where lines run straight, or meet again as they are. Courses are better cut level, unless laid diagonally."""
+    degrees = slant(material)
+    if abs(degrees) <= _SLANT or not window.fits:
+        return degrees if abs(degrees) > _SLANT else 0
+    level = turn(material.centre_square(min(512, *material.size)), -degrees, wraps=True)
+    middle = level[centre_window(level.size, int(0.7 * level.size[0]))]
+    return degrees if abs(degrees) < 45 - _SLANT and _clearest_bond(middle, whole=False)[0] else 0
 
 
 def _laid(

@@ -11,7 +11,7 @@ import examples.own_network  # noqa: F401  A weights file imports nothing.
 import svbrdf
 from svbrdf.io.photos import read_photo
 from svbrdf.io.weights import FORMAT_VERSION, read_tensors, read_weights
-from svbrdf.material.resampling import shrink
+from svbrdf.material.resampling import resize
 from svbrdf.models.light_classifier import FRAME, LightClassifier
 from tests.app.client import serving
 
@@ -36,7 +36,7 @@ def test_stored_weights_predict_the_stored_material(stored, photos):
 def test_the_stored_light_classifier_gives_the_stored_odds(photos):
     folder, classifier = FIXTURES / "release-68a28f7/light", LightClassifier()
     classifier.load_state_dict(read_tensors(folder / "light.safetensors", "light")[0])
-    odds = classifier.log_odds(shrink(photos, (FRAME, FRAME))).item()
+    odds = classifier.log_odds(resize(photos, (FRAME, FRAME), grow="area")).item()
     assert odds == pytest.approx(json.loads((folder / "log-odds.json").read_text()), abs=1e-3)
 
 

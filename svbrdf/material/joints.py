@@ -17,8 +17,8 @@ from svbrdf.material.warping import Quad, rectangle, sides, warped
 Fields = Float[np.ndarray, "5 h w"]
 Profile = Float[np.ndarray, " n"]
 
-_SIZE = 512
-"""The longer side at which joints are sought."""
+_SIZE, _SMALLEST = 512, 48
+"""The longer side at which joints are sought, and the least that the shorter side then needs."""
 _FAINT = 0.001
 """A change from pixel to pixel that is no more than rounding."""
 _BINS = 16
@@ -33,14 +33,22 @@ _JOINTED = 0.7
 """The same of a long joint in its faintest stretches. The grain of wood and the zigzags of hexagons stay below."""
 
 
-def find_bond(material: Material, quarters: int, *, whole: bool) -> tuple[Bond | None, float]:
-    """The courses that run across the material after so many quarter turns, if they hold a cell.
+def find_bond(material: Material, *, whole: bool = False) -> tuple[Bond | None, int, bool]:
+    """The courses if they hold a cell, the quarter turns after which they run across, and whether it has long joints.
 
-    Also how clear its long joints are: 0 without any. With `whole`, the material's top and bottom are joints.
+    With `whole`, the material's edges along the courses are joints too.
     """
-    scale = max(1, max(material.size) / _SIZE)
-    material = material.resized(fit_size(material.size, min(_SIZE, max(material.size))))
-    material = turn(material, 90 * quarters, wraps=False)
+    small = material.resized(fit_size(material.size, min(_SIZE, max(material.size))))
+    if min(small.size) < _SMALLEST:
+        return None, 0, False
+    scale = max(material.size) / max(small.size)
+    found = [(*_courses(turn(small, 90 * quarters, wraps=False), scale, whole), quarters) for quarters in (0, 1)]
+    bond, clarity, quarters = max(found, key=lambda each: (each[0] is not None, each[1]))
+    return bond, quarters, clarity > 0
+
+
+def _courses(material: Material, scale: float, whole: bool) -> tuple[Bond | None, float]:
+    """Those that run across a copy that is `scale` times smaller, and how clear its long joints are: 0 without any."""
     frame = rectangle(0, 0, *material.size[::-1]) if whole else _level_frame(appearance(material, _SIZE).numpy())
     columns, rows = np.linalg.norm(sides(frame), axis=1).round().astype(int).tolist()
     fields = appearance(warped(material, frame, (rows, columns)), _SIZE).numpy()

@@ -102,6 +102,3 @@ def blur(image: Float[Tensor, "c h w"], sigma: float, *, wraps: bool = False) ->
         blurred = cv2.GaussianBlur(padded, (0, 0), sigma / step, borderType=cv2.BORDER_REFLECT)
         target[:] = blurred[margin : margin + plane.shape[0], margin : margin + plane.shape[1]]
     return resize(result, size, grow="cubic", wraps=wraps)
-
-
-shrink = partial(resize, grow="area")

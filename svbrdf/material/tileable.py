@@ -1,4 +1,4 @@
-"""Making a material wrap, and growing a larger tile. Both mend their seams by texture synthesis."""
+"""Making a material wrap, and growing a larger tile: of whole cells where it lies in courses, or else by patches."""
 
 import logging
 import math
@@ -74,7 +74,7 @@ def make_tile(material: Material, size: Size, *, extend: float, straighten: bool
         stays = height is not None and image_wraps(height, expected=True)
         return material.with_extras(height=height if stays else None), (1.0, 1.0)
     material = material.with_extras(height=None)
-    bond, quarters, jointed = _clearest_bond(material, whole)
+    bond, quarters, jointed = find_bond(material, whole=whole)
     if bond and not bond.tells_pattern and bond.shows_period and (tiles or choose_window(material, pattern).fits):
         bond = None  # Its period gives the better cut.
     if bond:
@@ -102,15 +102,6 @@ def make_tile(material: Material, size: Size, *, extend: float, straighten: bool
     return _extended(tile, size, regular=pattern.period is not None), (extend, extend)
 
 
-def _clearest_bond(material: Material, whole: bool) -> tuple[Bond | None, int, bool]:
-    """The courses, the quarter turns after which they run across, and whether it has joints at all."""
-    if min(material.size) < 3 * MIN_SIDE:
-        return None, 0, False
-    found = [(*find_bond(material, quarters, whole=whole), quarters) for quarters in (0, 1)]
-    bond, clarity, quarters = max(found, key=lambda each: (each[0] is not None, each[1]))
-    return bond, quarters, clarity > 0
-
-
 def _slant_to_undo(material: Material, window: Window) -> float:
     """0 where lines run straight, or meet again as they are. Courses are better cut level, unless laid diagonally."""
     degrees = slant(material)
@@ -118,7 +109,7 @@ def _slant_to_undo(material: Material, window: Window) -> float:
         return degrees if abs(degrees) > _SLANT else 0
     level = turn(material.centre_square(min(512, *material.size)), -degrees, wraps=True)
     middle = level[centre_window(level.size, int(0.7 * level.size[0]))]
-    return degrees if abs(degrees) < 45 - _SLANT and _clearest_bond(middle, whole=False)[0] else 0
+    return degrees if abs(degrees) < 45 - _SLANT and find_bond(middle)[0] else 0
 
 
 def _laid(

@@ -129,3 +129,8 @@ def test_opacity_goes_with_the_cells_and_the_height_is_that_of_the_normals(edits
     rises = [(height.roll(-1, axis) - height.roll(1, axis)) / 2 for axis in (1, 0)]
     misfit = (torch.stack([-rises[0], rises[1]]) - tilt_from_normal(tile.normal)).abs()
     assert misfit.mean() < 0.03 and misfit[:, tile.roughness[0] < 0.401].quantile(0.9) < 0.05
+
+
+def test_crooked_courses_are_levelled_and_keep_their_colours():
+    cells = cells_of(finish(laid(36, 18, bond=0.5, degrees=20), tileable=True).material)
+    assert np.median(cells[:, 0] / cells[:, 1]) > 2 and cells[:, 2].std() > 0.1 and np.median(cells[:, 3]) < 0.05

@@ -264,3 +264,10 @@ def test_tiling_keeps_the_slopes_of_a_bold_relief_of_one_colour():
     given = replace(Material.uniform(SIZE), normal=relief)
     slopes = [tilt_from_normal(each.normal).std() for each in (finish(given, tileable=True).material, given)]
     assert slopes[0] > 0.75 * slopes[1]
+
+
+def test_patches_copy_no_lone_hole_in_the_opacity():
+    solid = (torch.hypot(X - 0.1, Y) > 0.2).float()[None]
+    given = material_of(0.5 + 0.1 * grain()).with_extras(opacity=solid)
+    holes = finish(given, corners=[0, 0, 96, 0, 96, 96, 0, 96], tileable=True).material.extras["opacity"] < 0.5
+    assert torch.equal(holes, solid < 0.5)

@@ -1,9 +1,17 @@
 """Turn photos of a flat surface into a material. Each command is one call here: see docs/python.md."""
 
 import importlib
+import os
 from typing import Any
 
 __version__ = "0.3.0"
+
+# By default a thread of OpenMP or OpenBLAS that has no work spins for milliseconds. Beside a busy program it then takes
+# the core from the thread that it waits for. These spin only long enough to bridge the gap between two operations.
+# Both libraries read this once, as they load.
+if not {"OMP_WAIT_POLICY", "GOMP_SPINCOUNT"} & os.environ.keys():
+    os.environ.update(OMP_WAIT_POLICY="PASSIVE", GOMP_SPINCOUNT="2000")
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "17")  # 2 to this power, in cycles.
 
 # Loaded on first use, so that `svbrdf --help` does not wait for torch.
 _EXPORTS = {

@@ -4,7 +4,7 @@ import ctypes
 import functools
 import sys
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
 
 @functools.cache
@@ -15,6 +15,7 @@ def keep_freed_memory() -> None:
     """
     _call("mallopt", _M_MMAP_MAX, 0)
     _call("mallopt", _M_TRIM_THRESHOLD, 2**31 - 1)
+    _call("mallopt", _M_ARENA_MAX, 1)  # So that one thread can use what another has freed.
 
 
 def return_freed_memory() -> None:

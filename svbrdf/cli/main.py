@@ -1,10 +1,14 @@
 """The `svbrdf` command: finds the subcommands, and turns a user's mistake into one message."""
 
+import copy
+import functools
+import gc
 import importlib
 import io
 import logging
 import sys
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -48,6 +52,8 @@ class _Commands(click.Group):
         name, command, rest = super().resolve_command(ctx, args)
         if command is not None and not ctx.resilient_parsing:
             _refuse_repeats(click.Context(command, ctx, name, resilient_parsing=True), rest)
+            command = copy.copy(command)
+            command.callback = functools.partial(_with_torch, command.callback)
         return name, command, rest
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -56,6 +62,16 @@ class _Commands(click.Group):
                 return super().invoke(ctx)
         except UserError as error:
             raise click.ClickException(str(error)) from error
+
+
+def _with_torch(callback: Callable[..., Any] | None, /, **options: Any) -> Any:
+    """PyTorch's modules stay for good. Searching them for garbage would take a fifth of a short command's time."""
+    if "torch" not in sys.modules:
+        gc.disable()
+        importlib.import_module("torch")
+        gc.freeze()
+        gc.enable()
+    return callback and callback(**options)
 
 
 def _refuse_repeats(ctx: click.Context, args: list[str]) -> None:

@@ -16,7 +16,7 @@ from svbrdf.errors import UserError, import_extra
 from svbrdf.material import MAP_CHANNELS, MAP_NAMES, Material
 from svbrdf.models import Hints, Network
 from svbrdf.prediction.predictor import Predictor
-from svbrdf.prediction.tiles import level_sizes, map_whole, predict_maps
+from svbrdf.prediction.tiles import level_sizes, map_whole, predict_maps, survey_frame
 from svbrdf.progress import only_errors
 from svbrdf.render import surface_points
 
@@ -42,7 +42,8 @@ def onnx_model(predictor: Predictor) -> bytes:
     def whole(photos: Tensor) -> tuple[Tensor, ...]:
         # A level as large as the next changes nothing, so a graph with all three serves small photos too.
         sizes = level_sizes(network, (photos.shape[-2], photos.shape[-1]), frame)
-        return predict_maps(network, frame, photos.clamp(0, 1), hints, sizes, _stand_in).maps
+        photos = photos.clamp(0, 1)
+        return predict_maps(network, frame, photos, survey_frame(network, frame, photos, hints), sizes, _stand_in).maps
 
     def level(photos: Tensor, *context: Tensor) -> tuple[Tensor, ...]:
         return map_whole(network, photos, _filled(survey, iter(context))).maps

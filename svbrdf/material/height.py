@@ -32,13 +32,13 @@ def height_from_normals(normal: Float[Tensor, "3 h w"], *, periodic: bool = Fals
     _add_divergence(field, normal[0], normal[2], -1, periodic)
     _add_divergence(field.T, normal[1].T, normal[2].T, 1, periodic)
 
-    # The lowest frequencies are divided by 1e-6 and less, which would magnify float32's rounding.
-    spectrum = (fft.rfft2 if periodic else fft.dctn)(field.double().numpy(), overwrite_x=True)
+    forward, inverse = (fft.rfft2, fft.irfft2) if periodic else (fft.dctn, fft.idctn)
+    spectrum = forward(field.numpy(), overwrite_x=True, workers=torch.get_num_threads())
     across, down = _eigenvalues(columns, periodic)[: spectrum.shape[1]], _eigenvalues(rows, periodic)
     for block in row_bands(spectrum.shape):
         spectrum[block] /= np.minimum(down[block, None] + across, -1e-30)
     spectrum[0, 0] = 0
-    field[:] = torch.from_numpy((fft.irfft2 if periodic else fft.idctn)(spectrum, s=field.shape, overwrite_x=True))
+    field = torch.from_numpy(inverse(spectrum, s=field.shape, overwrite_x=True, workers=torch.get_num_threads()))
     return field.mul_(2 / max(rows, columns))[None].to(device)
 
 

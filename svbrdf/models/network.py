@@ -7,7 +7,6 @@ from typing import Any
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
-from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from svbrdf.config import NetworkConfig
 from svbrdf.data.shoot import TrueLighting
@@ -128,7 +127,7 @@ def parameter_count(network: nn.Module) -> int:
 
 def is_single(photos: Float[Tensor, "batch n ..."]) -> bool:
     """False while an export keeps the number of photos open."""
-    return statically_known_true(photos.shape[1] == 1)
+    return isinstance(photos.shape[1], int) and photos.shape[1] == 1
 
 
 def pooled_features(stem: nn.Module, each: Float[Tensor, "all c h w"], batch: int, pooling: str) -> Tensor:

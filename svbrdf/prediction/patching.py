@@ -13,7 +13,6 @@ import torch
 import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
-from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from svbrdf.material import Material, unit
 from svbrdf.material.maps import DARK
@@ -56,7 +55,7 @@ def patch(material: Material, mask: Field) -> Material:
 
     def added(image: Tensor, plain: Tensor) -> Tensor:
         # A large image goes one channel at a time, to save memory.
-        if not statically_known_true(image.numel() > _VALUES_AT_ONCE):
+        if torch.compiler.is_exporting() or image.numel() <= _VALUES_AT_ONCE:
             return image + lacking(image, plain)
         for channel, least in zip(image.split(1), plain.split(1), strict=True):
             channel += lacking(channel, least)

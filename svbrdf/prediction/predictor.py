@@ -159,12 +159,12 @@ class Predictor:
         photos, size = _clipped(photos), (photos.shape[-2], photos.shape[-1])
         small = photos if every_pixel or not self.network.enlargeable or pass_size(size) == size else reduced(photos)
         with _full_precision():
-            material = predict_in_tiles(self.network, self.frame, small, hints, wraps=wraps, progress=progress)
-            heals = flash and patch_highlight is not False and not self.network.always_patched
-            shine = self.network.highlight_mask(survey_frame(self.network, self.frame, small, hints)) if heals else None
+            context = survey_frame(self.network, self.frame, small, hints)
+            material = predict_in_tiles(self.network, self.frame, small, context, wraps=wraps, progress=progress)
         if not all(image.sum().isfinite() for image in material.images):
             raise UserError(f"{self.name} gave maps that are not finite; check the photo and the model")
-        if shine is not None:
+        heals = flash and patch_highlight is not False and not self.network.always_patched
+        if heals and (shine := self.network.highlight_mask(context)) is not None:
             hidden = hidden_region(small, shine[0], whole=bool(patch_highlight))
             healed = heal_highlight(material, hidden, shine[0], flaws)
             if on_healed and healed.any():

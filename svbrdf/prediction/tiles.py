@@ -16,6 +16,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from svbrdf.devices import has_fast_bfloat16
 from svbrdf.material import Material, unit
 from svbrdf.material.maps import DARK
 from svbrdf.material.resampling import Size, as_tensor, resize, spread
@@ -26,13 +27,15 @@ from svbrdf.render import surface_points
 
 _EDGE = 8
 """Mirrored pixels around the photo, so that its border is mapped like its inside."""
+_EXACT_PIXELS = 1024 * 1024
+"""A CPU maps more than these in bfloat16 if it can, which moves the maps by a fraction of an 8-bit level."""
 
 Photos = Float[Tensor, "n 3 h w"]
 MapLevel = Callable[[Photos, Any], Material]
 
 
 def predict_in_tiles(
-    network: Network, frame: int, photos: Photos, hints: Hints, *, wraps: bool = False, progress: bool = False
+    network: Network, frame: int, photos: Photos, context: Any, *, wraps: bool = False, progress: bool = False
 ) -> Material:
     """The maps of photos that are on the CPU. Only one tile at a time goes to the network's device.
 
@@ -44,17 +47,13 @@ def predict_in_tiles(
         desc="Predicting", total=pixels, unit="px", unit_scale=True, leave=False, delay=1, disable=not progress
     ) as bar:
         map_level = functools.partial(map_tiled, network, done=bar.update, wraps=wraps)
-        return predict_maps(network, frame, photos, hints, sizes, map_level)
+        return predict_maps(network, frame, photos, context, sizes, map_level)
 
 
 def predict_maps(
-    network: Network, frame: int, photos: Photos, hints: Hints, sizes: list[Size], map_level: MapLevel
+    network: Network, frame: int, photos: Photos, context: Any, sizes: list[Size], map_level: MapLevel
 ) -> Material:
     """`map_level(photos, context)` maps the photos at one of `sizes`, which run from coarse to the photos' own."""
-    context = survey_frame(network, frame, photos, hints)
-    if network.finds_sun and hints.light_from is None:
-        views = [_cut(network, resize(photos, size), *_whole(network, size)) for size in sizes[:2]]
-        context = network.with_sun(context, views)
 
     def mapped(level: Photos) -> Material:
         """A network's height is in the units of a surface of `frame` pixels."""
@@ -68,13 +67,19 @@ def predict_maps(
 
 
 def survey_frame(network: Network, frame: int, photos: Photos, hints: Hints) -> Any:
+    """The context that all tiles share."""
     device = next(network.parameters()).device
     height, width = photos.shape[-2:]
     # A square grid stands for a frame of any aspect, as in training.
     steps = (torch.arange(frame, device=device) + 0.5) / frame
     rows, columns = (steps * as_tensor(length, device) - 0.5 for length in (height, width))
     points = surface_points((height, width), device, rows=rows, columns=columns)
-    return network.survey(resize(photos, (frame, frame), grow="area").to(device)[None], points[None], hints)
+    context = network.survey(resize(photos, (frame, frame), grow="area").to(device)[None], points[None], hints)
+    if not network.finds_sun or hints.light_from is not None:
+        return context
+    sizes = level_sizes(network, (height, width), frame)[:2]
+    sizes = sizes if torch.compiler.is_exporting() else list(dict.fromkeys(sizes))
+    return network.with_sun(context, [_cut(network, resize(photos, size), *_whole(network, size)) for size in sizes])
 
 
 def level_sizes(network: Network, size: Size, frame: int) -> list[Size]:
@@ -116,9 +121,10 @@ def map_tiled(
     network: Network, photos: Photos, context: Any, done: Callable[[int], object], wraps: bool = False
 ) -> Material:
     """The photos in tiles that fade into each other. The maps stay where the photos are, and `done` counts pixels."""
-    total = None
+    total, large = None, network.enlargeable and math.prod(photos.shape[-2:]) > _EXACT_PIXELS
     for tile, points, add in tiles_of(network, photos, wraps):
-        part = network.detail(tile, points, context)[0]
+        with torch.autocast("cpu", torch.bfloat16, large and has_fast_bfloat16(torch.device("cpu"))):
+            part = network.detail(tile, points, context)[0]
         total = total or part.map(lambda image: photos.new_zeros(len(image), *photos.shape[-2:]))
         done(max(map(add, total.images, part.images)))
     assert isinstance(total, Material)

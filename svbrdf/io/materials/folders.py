@@ -2,7 +2,6 @@
 
 import json
 import re
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from svbrdf.io.atomic import check_writable, write_bytes
 from svbrdf.io.images.writing import Curve, encode_pixels, to_pixels
 from svbrdf.io.staging import exclusively, place, staging
 from svbrdf.material import MAP_NAMES, Material
+from svbrdf.threads import in_threads
 
 VERSION = 1
 DOCUMENT = "material.json"
@@ -94,10 +94,8 @@ def encode_material(
         images[f"{name}.png"] = stacked, 8 if name == "opacity" else 16, partial(_levels, lowest, highest)
     if source is not None:
         document["source"] = source
-    # Only the compression runs on the other threads: one that ran a torch kernel would get its own OpenMP team.
-    with ThreadPoolExecutor() as pool:
-        files = {name: pool.submit(encode_pixels, to_pixels(*how), ".png") for name, how in images.items()}
-    contents = {name: file.result() for name, file in files.items()}
+    files = in_threads(lambda how: encode_pixels(to_pixels(*how), ".png"), images.values(), material.device)
+    contents = dict(zip(images, files, strict=True))
     return contents | {DOCUMENT: (json.dumps(document, indent=2, default=str) + "\n").encode()}
 
 

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from svbrdf.config.networks import PaperNetworkConfig
 from svbrdf.data.shoot import TrueLighting
@@ -128,7 +127,11 @@ class PaperNetwork(Network):
         return Prediction(self._run(photos, points, Statistics()))
 
     def survey(self, photos: Photos, points: Points, hints: Hints) -> tuple[float, list[tuple[Tensor, Tensor]]]:
-        if self.config.pooling == "concat" and statically_known_true(photos.shape[1] > self.config.photos):
+        if (
+            self.config.pooling == "concat"
+            and not torch.compiler.is_exporting()
+            and photos.shape[1] > self.config.photos
+        ):
             log.warning("the model joins %d photos, and leaves out the later ones", self.config.photos)
         gain, statistics = standard.INTENSITY / (hints.intensity or standard.INTENSITY), Statistics()
         self._run(photos * gain, points, statistics)

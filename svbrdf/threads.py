@@ -1,0 +1,44 @@
+"""Spreading photos, tiles or files over the cores. One thread to each waits far less than all threads on each."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
+from typing import TypeVar
+
+import torch
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+_MOST_WORKERS = 4
+"""Each holds an item's memory. Any further cores go to the operations within the items."""
+
+
+def in_threads(
+    function: Callable[[Item], Result], items: Iterable[Item], device: torch.device | str = "cpu"
+) -> Iterator[Result]:
+    """As `map`, on PyTorch's number of threads, and only a few items ahead. Work on a GPU stays on this thread."""
+    threads, gradients = torch.get_num_threads(), torch.is_grad_enabled()
+    workers = min(threads, _MOST_WORKERS)
+    if workers == 1 or torch.device(device).type != "cpu":
+        yield from map(function, items)
+        return
+
+    def work(item: Item) -> Result:
+        if torch.get_num_threads() != threads // workers:
+            torch.set_num_threads(threads // workers)
+        with torch.set_grad_enabled(gradients):
+            return function(item)
+
+    pool = ThreadPoolExecutor(workers)
+    ahead: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            ahead.append(pool.submit(copy_context().run, work, item))
+            if len(ahead) > 2 * workers:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)  # A thread that starts later takes the number that was set last.

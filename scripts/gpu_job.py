@@ -49,6 +49,8 @@ def stages(options: argparse.Namespace, work: Path, encoder: str) -> list[Stage]
     changes, with_encoder = [f"--set={setting}" for setting in options.set], f"--set=network.encoder={encoder}"
     benchmark = ["scripts/benchmark.py", device, f"--seconds={options.seconds}"]
     paths = ["--set=speed.compile=false", f"--set=speed.cuda_graph={on_gpu}", with_encoder, *changes]
+    # Without a GPU, its tests run on a stand-in.
+    tests = ["--slow", "tests/gpu/test_cuda.py"] if on_gpu else ["tests/gpu/test_simulated.py"]
 
     def train(name: str, minutes: float, *more: str) -> Stage:
         settings = [f"--config={RECIPES[name]}", f"--minutes={minutes}", "--set=train.save_minutes=1", *more, *changes]
@@ -56,8 +58,7 @@ def stages(options: argparse.Namespace, work: Path, encoder: str) -> list[Stage]
         return Stage(name, ["-m", "svbrdf", "train", device, *places, *settings])
 
     return [
-        # Without a GPU, its tests run on a stand-in.
-        Stage("tests", ["-m", "pytest", "-q", "tests/gpu", *["--slow"] * on_gpu], 0.4),
+        Stage("tests", ["-m", "pytest", "-q", *tests], 0.4),
         Stage("training-speed", [*benchmark, "--only=training", "--config=gpu", "--config=default", *paths], 0.35),
         Stage("prediction-speed", [*benchmark, "--only=prediction"], 0.2),
         train("lamps", options.lamp_minutes),

@@ -12,7 +12,7 @@ from torch import Tensor
 from svbrdf.color import decode, luminance
 from svbrdf.compiling import compilable
 from svbrdf.data.transport import Transport, transported
-from svbrdf.material import DIELECTRIC_SPECULAR, Material
+from svbrdf.material import DIELECTRIC_SPECULAR, Material, resize
 from svbrdf.render import Scene, irradiance, render, surface_points
 from svbrdf.render.sensor import Sensor, develop
 from svbrdf.render.shading import albedo
@@ -153,7 +153,7 @@ def photograph(material: Material, shoot: Shoot) -> tuple[Float[Tensor, "batch n
         radiance, shading = radiance * _lens(points, shoot.vignette), shading * _lens(grid, shoot.vignette)
     if shoot.uneven is not None:
         radiance = radiance * shoot.uneven.exp()[:, None]
-        shading = shading * F.adaptive_avg_pool2d(shoot.uneven, SHADING_GRID).exp()[:, None]
+        shading = shading * resize(shoot.uneven, (SHADING_GRID, SHADING_GRID)).exp()[:, None]
     lamps = shoot.lamps
     if shoot.auto_exposure is not None:
         gain = _meter(radiance, points, shoot.auto_exposure)[..., None, None, None]

@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from jaxtyping import Float
-from torch import Tensor
 
 from svbrdf import metrics
 from svbrdf.errors import UserError
@@ -58,14 +56,13 @@ def write_export(
     folder: str | Path,
     *,
     name: str,
-    height: Float[Tensor, "1 h w"] | None = None,
     specular: bool = False,
     destination: str | Path | None = None,
     **facts: Any,
 ) -> ExportResult:
     """Write `material` into `folder`, in files named after `name`.
 
-    `height` is in surface units; without it or the material's own, the normals are integrated.
+    Without a height among its extras, the normals are integrated.
     `specular` keeps the specular map in glTF and USD, in place of metalness. The `facts` are further fields of `Asset`,
     such as `width`. `destination` is where the files will be moved to, if `folder` only stands for it.
     """
@@ -73,7 +70,7 @@ def write_export(
     check_writable(Path(folder))
     if target.extras is not None and (lost := material.extras.keys() - {"height", *target.extras}):
         logger.warning("%s: %s has no slot for %s, so it is not kept", name, format, " or ".join(sorted(lost)))
-    material = (material if height is None else material.with_extras(height=height)).to(torch.float32)
+    material = material.to(torch.float32)
     asset = Asset(
         material=material, name=printable(name), folder=Path(destination or folder), specular=specular, **facts
     )

@@ -46,14 +46,13 @@ def lay_cells(
     if bond.course_period == 1 and bond.staggered:
         _stagger(rings, masked, chance, min(0.5 * bond.cells[0].height, (bond.length or math.inf) / 5) / extent[0])
 
-    sizes = np.log([[cell.length, cell.height, 1 + all(cell.open_ends)] for cell in spare])
+    sizes = np.log([_size(cell) for cell in spare])
 
     def another(cell: Cell) -> tuple[Cell, Flip]:
-        alike = np.flatnonzero(
-            np.abs(sizes - np.log([cell.length, cell.height, 1 + all(cell.open_ends)])).max(1) < ALIKE
-        )
-        stays = not len(alike) or bond.color_periods != (1, 1)
-        return cell if stays else spare[alike[chance.randrange(len(alike))]], chance.choice(bond.flips)
+        unlike = np.abs(sizes - np.log(_size(cell))).max(1)
+        if bond.color_periods == (1, 1):
+            cell = spare[chance.choice(np.flatnonzero(unlike <= max(ALIKE, unlike.min())).tolist())]
+        return cell, chance.choice(bond.flips)
 
     rows = np.cumsum([0, *(ring.cells[0].height for ring in rings)])
     for ring, (top, bottom) in zip(rings, _spans(rows / rows[-1], size[0]), strict=True):
@@ -69,6 +68,11 @@ def lay_cells(
             if right > left and bottom > top:
                 _add_cell(tile[:, top:bottom], left, right, material, bond, *choice)
     return replace(tile, normal=unit(tile.normal)), extent * scale
+
+
+def _size(cell: Cell) -> tuple[float, float, float]:
+    """What two cells must share to change places. A jointless board is of another kind."""
+    return cell.length, cell.height, 1 + 9 * all(cell.open_ends)
 
 
 def _spans(edges: np.ndarray, pixels: int) -> Iterator[tuple[int, int]]:

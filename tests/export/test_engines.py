@@ -68,7 +68,7 @@ def test_normals_and_height(dome, tmp_path, engine):
 def test_a_groove_is_occluded(dome, tmp_path, format, texture, channel):
     height = torch.zeros(1, *dome.size)
     height[:, 20:22] = -0.1
-    write_export(dome, format, tmp_path, name="dome", height=height)
+    write_export(dome.with_extras(height=height), format, tmp_path, name="dome")
     occlusion = read(tmp_path / f"dome_{texture}.png")[..., channel]
     assert occlusion[20:22].max() < 0.5 and occlusion[30:].min() == 1
 

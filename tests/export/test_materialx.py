@@ -14,7 +14,7 @@ def width(request):
 @pytest.fixture
 def document(leaf, awkward_name, tmp_path, width):
     height = height_from_normals(leaf.normal)
-    path = write_export(leaf, "materialx", tmp_path, name=awkward_name, height=height, width=width).files[0]
+    path = write_export(leaf.with_extras(height=height), "materialx", tmp_path, name=awkward_name, width=width).files[0]
     library, document = mx.createDocument(), mx.createDocument()
     mx.loadLibraries(mx.getDefaultDataLibraryFolders(), mx.getDefaultDataSearchPath(), library)
     mx.readFromXmlString(document, path.read_text("utf-8"))

@@ -46,7 +46,7 @@ def write_material(
     folder = Path(folder)
     check_writable(folder)
     with staging(folder, whole=True) as stage:
-        written = write_maps(stage, material, height=height, source=source)
+        written = write_maps(stage, material if height is None else material.with_extras(height=height), source=source)
         with exclusively():
             place(stage, folder, written, [file.name for file in material_files(folder)])
 
@@ -63,14 +63,10 @@ def write_maps(stage: Path, material: Material, **details: Any) -> list[str]:
 
 
 def encode_material(
-    material: Material,
-    *,
-    height: Tensor | None = None,
-    source: dict[str, Any] | None = None,
-    width: float | None = None,
+    material: Material, *, source: dict[str, Any] | None = None, width: float | None = None
 ) -> dict[str, bytes]:
     """The content of each file of the folder, by its name. `width` is in metres."""
-    extras = dict(material.extras) | ({} if height is None else {"height": height})
+    extras = material.extras
     for name, image in zip((*MAP_NAMES, *extras), (*material.maps, *extras.values()), strict=True):
         if not image.float().sum().isfinite():
             raise UserError(f"the {name} map has NaN or infinite values")

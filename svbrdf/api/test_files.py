@@ -21,7 +21,7 @@ from svbrdf.io.capture_search import CAPTURE_FILE
 from svbrdf.io.captures import Capture, write_capture
 from svbrdf.io.images import write_image
 from svbrdf.io.images.sheets import as_picture, grid
-from svbrdf.io.materials import write_material
+from svbrdf.io.materials.folders import write_maps
 from svbrdf.io.materials.strips import write_strip
 from svbrdf.io.outputs import Inputs, Output
 from svbrdf.report import evaluation as report
@@ -48,7 +48,7 @@ class Writer:
                 continue
             for count, estimate in estimates.items():
                 source = {"command": "test", "model": method.predictor.name, noun: name, "photos": count}
-                write_material(self.out / folder / str(count) / name, estimate.material, source=source)
+                write_maps(self.out / folder / str(count) / name, estimate.material, source=source)
         report.write_assets(self.out, name, trial)
         if name in self.grids:
             self.grids[name] = material_grid(name, trial)

@@ -1,6 +1,6 @@
 """A capture in memory."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import torch
@@ -8,9 +8,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.capture.geometry import size_within
-from svbrdf.io.captures import Capture
-from svbrdf.io.photos import common_size, read_photo
-from svbrdf.material import fit_size, resize
+from svbrdf.material import resize
 
 CLIPPED = 0.96
 """Linear value from which a pixel says only "at least this bright". JPEG rings a little below white."""
@@ -63,18 +61,6 @@ class Shots:
     def _with_photos(self, change: Callable[[Tensor], Tensor]) -> "Shots":
         crossed = None if self.crossed is None else change(self.crossed)
         return replace(self, photos=change(self.photos), crossed=crossed)
-
-
-def load_shots(capture: Capture, size: int | None = None, order: Sequence[int] | None = None) -> Shots:
-    """The capture's photos, or those in `order`, as float16 and with `size` as their longer side."""
-    full = common_size(capture.files)
-    chosen = list(range(len(capture.files)) if order is None else order)
-    shape = full if size is None else fit_size(full, size)
-    photos = torch.empty(len(chosen), 3, *shape, dtype=torch.float16)
-    for slot, index in enumerate(chosen):
-        pixels = read_photo(capture.files[index], capture.encoding).pixels
-        photos[slot] = resize(pixels, shape).clamp(0, torch.finfo(photos.dtype).max)
-    return Shots(photos, capture.lights[chosen], capture.cameras[chosen])
 
 
 def evenly(count: int, most: int) -> list[int]:

@@ -10,17 +10,16 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.capture.shots import Shots, load_shots
+from svbrdf.capture.shots import Shots
 from svbrdf.color import linear_to_srgb
-from svbrdf.errors import UserError
 from svbrdf.evaluation.images import ImageFigures
 from svbrdf.evaluation.matching import agreement, gaussian, matched_scores, photo_errors
 from svbrdf.evaluation.materials import Relit, resized_to
 from svbrdf.evaluation.photography import Light
 from svbrdf.evaluation.summaries import Scores
 from svbrdf.io.captures import read_capture
-from svbrdf.io.photos import read_photo
-from svbrdf.material import Material, resize
+from svbrdf.io.photos import common_size, read_photo
+from svbrdf.material import Material, fit_size, resize
 from svbrdf.metrics import flat_baseline, matching_gain, shown
 from svbrdf.render import Scene, render, standard
 
@@ -44,9 +43,10 @@ class RealCase:
         capture = read_capture(path)
         first = int(capture.lights[:, :2].norm(dim=1).argmin())
         order = [first, *(index for index in range(len(capture.files)) if index != first)]
-        shots = load_shots(capture, side or standard.SIZE, order)
-        shots = Shots(shots.photos.float().clamp(0, 1), shots.lights, shots.cameras)
         files = [capture.files[index] for index in order]
+        size = fit_size(common_size(files), side or standard.SIZE)
+        photos = torch.stack([resize(read_photo(file, capture.encoding).pixels, size) for file in files])
+        shots = Shots(photos.clamp(0, 1), capture.lights[order], capture.cameras[order])
         if not (path.parent / REFERENCE_NORMAL).exists():
             return RealCase(shots, None, files)
         stored = read_photo(path.parent / REFERENCE_NORMAL, "linear").pixels
@@ -104,11 +104,6 @@ def relight(material: Material, case: RealCase, seen: int) -> Relit:
         scores |= relief_scores(material.normal, case.reference)
     scores["metal_share"] = (material.specular.mean(0) > METAL_SPECULAR).float().mean().item()
     return Relit(material, scores, renders)
-
-
-def check_count(count: int, photos: int) -> None:
-    if count > photos:
-        raise UserError(f"--photos {count}: it has only {photos}; ask for fewer")
 
 
 def capture_baseline(case: RealCase) -> Material:

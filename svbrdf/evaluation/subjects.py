@@ -13,7 +13,7 @@ from svbrdf.data.fingerprints import Fingerprints, fingerprints
 from svbrdf.data.procedural import held_out_materials
 from svbrdf.errors import UserError
 from svbrdf.evaluation import lamp_sets
-from svbrdf.evaluation.captures import REFERENCE_NORMAL, RealCase, check_count
+from svbrdf.evaluation.captures import REFERENCE_NORMAL, RealCase
 from svbrdf.evaluation.lamp_sets import LampCase, tested_lamps
 from svbrdf.evaluation.materials import Case
 from svbrdf.evaluation.photography import Photography
@@ -98,7 +98,8 @@ def capture_subjects(paths: Sequence[Path], photos: int, side: int) -> tuple[lis
         lamps = is_lamp_file(path)
         try:
             files = (tested_lamps(path) if lamps else read_capture(path)).files
-            check_count(photos, len(files))
+            if photos > len(files):
+                raise UserError(f"--photos {photos}: it has only {len(files)}; ask for fewer")
         except UserError as error:
             problems.append(f"{name}: {error}")
             continue

@@ -95,11 +95,12 @@ class File:
 
 
 def zip_members(path: Path) -> list[str]:
-    """The files in a zip, sorted."""
+    """The visible files in a zip, sorted."""
     with File(path).open() as stream:
         refuse_placeholder(path, stream.read(64))
         with _zip_errors(path):
-            return sorted(name for name in _archive(path).namelist() if member_parts(name)[-1])
+            members = {name: member_parts(name) for name in _archive(path).namelist()}
+    return sorted(name for name, parts in members.items() if parts[-1] and not any(map(is_hidden, parts)))
 
 
 def member_parts(member: str) -> list[str]:

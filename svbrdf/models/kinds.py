@@ -7,14 +7,14 @@ from typing import Any
 
 from svbrdf.config import NetworkConfig
 from svbrdf.io.weights import PACKAGED, PACKAGED_COMPACT, PACKAGED_DAYLIGHT, PACKAGED_LAMPS
-from svbrdf.models import compact
-from svbrdf.models.daylight import DaylightNetwork
+from svbrdf.models.compact import network as compact
+from svbrdf.models.daylight.network import DaylightNetwork
 from svbrdf.models.lamps import LampNetwork
 from svbrdf.models.network import Network
 from svbrdf.models.own import build_own
-from svbrdf.models.paper import PaperNetwork
-from svbrdf.models.two_scale import TwoScaleNetwork
-from svbrdf.models.unet import UNet
+from svbrdf.models.paper.network import PaperNetwork
+from svbrdf.models.two_scale.network import TwoScaleNetwork
+from svbrdf.models.unet.network import UNet
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from torch import Tensor
 from svbrdf.io.weights import PACKAGED_LIGHT, read_tensors
 from svbrdf.material.resampling import resize
 from svbrdf.models import Network
-from svbrdf.models.daylight import DaylightNetwork
+from svbrdf.models.daylight.network import DaylightNetwork
 from svbrdf.models.light_classifier import FRAME, LightClassifier
 from svbrdf.render import surface_points
 

@@ -9,6 +9,7 @@ from urllib.parse import quote
 import torch
 from torch import Tensor
 
+from svbrdf.capture.shots import evenly
 from svbrdf.evaluation import summaries
 from svbrdf.evaluation.captures import RealCase
 from svbrdf.evaluation.comparison import Trial
@@ -60,7 +61,7 @@ def write_index(out: Path, metrics: figures.Metrics) -> None:
         legend=error_maps.legend(),
         map_names=MAP_NAMES,
         lights=relit_labels(bool(metrics["settings"].get("relight"))),
-        shown_photos=_shown_photos,
+        shown_photos=lambda count: evenly(count, SHOWN_PHOTOS),
         row_name=row_name,
         assets=lambda name: _link(Path(ASSETS, name)),
         maps=lambda method, count, name: _link(folders[method] / count / name),
@@ -88,7 +89,7 @@ def _write_material(folder: Path, case: Case, trial: Trial) -> None:
 
 
 def _write_capture(folder: Path, case: RealCase, trial: Trial) -> None:
-    views = _shown_photos(len(case.photos))
+    views = evenly(len(case.photos), SHOWN_PHOTOS)
     real = shown(case.photos[views])
     reference = [] if case.reference is None else [(case.reference + 1) / 2]
     _write_row(folder / "real", real)
@@ -97,10 +98,6 @@ def _write_capture(folder: Path, case: RealCase, trial: Trial) -> None:
     for row, _, relit in [*((f"baseline-{n}", n, flat) for n, flat in trial.baselines.items()), *_rows(trial)]:
         _write_row(folder / row, relit.renders[views])
         _write_row(folder / f"{row}-error", map(error_maps.difference, relit.renders[views], real))
-
-
-def _shown_photos(count: int) -> list[int]:
-    return torch.linspace(0, count - 1, min(count, SHOWN_PHOTOS)).round().long().tolist()
 
 
 def _rows(trial: Trial) -> Iterator[tuple[str, int, Relit]]:

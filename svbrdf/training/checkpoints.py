@@ -110,7 +110,7 @@ class RunFolder:
             with stored_settings(path):
                 header = validated(_Header, values, "its header")
                 saved = header.settings()
-            changed = {part: changes(before, data[part]) for part, before in header.data.items()}
+            changed: dict[str, list[str]] = {part: changes(old, data[part]) for part, old in header.data.items()}
             self._check_settings(saved, changed)
         except UserError:
             if self._overwrite:

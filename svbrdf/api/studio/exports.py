@@ -70,16 +70,13 @@ class Exports:
             shutil.rmtree(path.parent, ignore_errors=True)
 
     def _zipped(self, id: str, command: Command) -> str:
-        out = self._shelf.new_scratch()
-        try:
+        with self._shelf.passing_scratch() as out:
             folder = command.run(out, self._predictor, guid_seed=id)
             path = self._shelf.new_scratch() / f"{folder.name}.zip"
             with zipfile.ZipFile(path, "w") as archive:
                 for file in sorted(folder.rglob("*")):
                     if file.is_file() and not is_hidden(file.name):
                         archive.write(file, file.relative_to(out))
-        finally:
-            shutil.rmtree(out)
         self._zips.append(path)
         if len(self._zips) > _ZIPS_KEPT:
             shutil.rmtree(self._zips.pop(0).parent, ignore_errors=True)

@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import json
-import shutil
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -60,8 +59,8 @@ class Scans:
         return list(self._shelf.folder(id).glob(f"{_FOLDER}/*/*.lp"))
 
     def _scan_into(self, folder: Path, item: Item, framing: Settings) -> None:
-        scratch, command = self._shelf.new_scratch(), Command.of(self._shelf, item, framing)
-        try:
+        command = Command.of(self._shelf, item, framing)
+        with self._shelf.passing_scratch() as scratch:
             result = scan(command.inputs, scratch, model=self._predictor, **command.options)
             report = {"version": _VERSION} | self._worded(asdict(result))
             write_text(result.folder / _REPORT, json.dumps(report, indent=2))
@@ -72,8 +71,6 @@ class Scans:
                 for old in sorted(folder.parent.iterdir(), key=lambda path: -path.stat().st_mtime)[_KEPT - 1 :]:
                     old.rename(scratch / f".{old.name}")
                 result.folder.rename(folder)
-        finally:
-            shutil.rmtree(scratch)
 
     def _worded(self, value: Any) -> Any:
         """For JSON, with each text and path as the page shows it."""

@@ -1,19 +1,18 @@
 """What the user has chosen for one material. Each field is the command-line option of the same name."""
 
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+from pydantic import ConfigDict, Field, create_model
 
 from svbrdf.api.batches import check_size, export_formats
 from svbrdf.api.predict import PredictOptions
 from svbrdf.edits import SPECS, Edits
-from svbrdf.errors import UserError
+from svbrdf.io.documents import validated
 from svbrdf.io.materials import NormalConvention
 
 Kind = Literal["photo", "scan", "material"]
 Values = Mapping[str, Any]
-Model = TypeVar("Model", bound=BaseModel)
 MaskName = Annotated[str, Field(pattern=r"^[0-9a-f]{16}\.png$")]
 RigName = Annotated[str, Field(pattern=r"^[0-9a-f]{16}\.lp$")]
 
@@ -96,17 +95,9 @@ class Settings(_Edits):  # type: ignore[misc, valid-type]
 
 def read_settings(values: Any) -> Settings:
     """Refuses what the commands would refuse."""
-    settings = validated(Settings, values)
+    settings = validated(Settings, values, "settings")
     PredictOptions(corners=settings.corners, light_from=settings.light_from)
     settings.edits  # noqa: B018 (making them checks them)
     check_size(settings.size)
     export_formats(settings.export)
     return settings
-
-
-def validated(model: type[Model], values: Values) -> Model:
-    try:
-        return model.model_validate(values)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise UserError(f"{'.'.join(map(str, first['loc'])) or model.__name__.lower()}: {first['msg']}") from error

@@ -9,11 +9,10 @@ import json
 import os
 import re
 import shutil
-import tempfile
 import time
 import uuid
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,10 +20,10 @@ import platformdirs
 from filelock import FileLock
 from pydantic import BaseModel, StringConstraints
 
-from svbrdf.api.studio.settings import Kind, Settings, read_settings, validated
+from svbrdf.api.studio.settings import Kind, Settings, read_settings
 from svbrdf.errors import UserError
 from svbrdf.io.atomic import check_writable, write_bytes, write_text
-from svbrdf.io.documents import read_document
+from svbrdf.io.documents import read_document, validated
 from svbrdf.io.files import File
 from svbrdf.io.lamp_positions import read_directions
 from svbrdf.io.masks import read_mask
@@ -83,7 +82,7 @@ class Shelf:
         path = self.folder(id) / DOCUMENT
         document = read_document(File(path), VERSION)
         try:
-            item = validated(Item, document | {"id": id, "version": VERSION})
+            item = validated(Item, document | {"id": id, "version": VERSION}, "material")
             read_settings(item.settings)
         except UserError as error:
             raise UserError(f"{path}: {error}") from error
@@ -113,6 +112,15 @@ class Shelf:
         (folder := self._scratch / uuid.uuid4().hex[:12]).mkdir(parents=True)
         return folder
 
+    @contextmanager
+    def passing_scratch(self) -> Iterator[Path]:
+        """A `new_scratch` that is removed after the block, unless that has moved it."""
+        folder = self.new_scratch()
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
     def scratch(self, id: str) -> Path:
         if not (ID.fullmatch(id) and (self._scratch / id).is_dir()):
             raise UserError("These files are no longer there. Please try again.")
@@ -136,7 +144,8 @@ class Shelf:
             merged = read_settings(item.settings.model_dump() | dict(settings or {}))
             for attached in merged.attachments - item.settings.attachments:
                 self.attachment(id, attached)
-            item = validated(Item, dict(item) | {"name": item.name if name is None else name, "settings": merged})
+            changed = {"name": item.name if name is None else name, "settings": merged}
+            item = validated(Item, dict(item) | changed, "material")
             write_text(self.folder(id) / DOCUMENT, item.model_dump_json(indent=2))
         return item
 
@@ -155,9 +164,9 @@ class Shelf:
     def attach(self, id: str, name: str, content: bytes) -> None:
         """A mask or a rig. It is never replaced, so a command that was copied earlier still finds its own."""
         path = self._attachment_path(id, name)
-        with tempfile.TemporaryDirectory(dir=self._scratch) as trial:
-            write_bytes(Path(trial, name), content)
-            (read_mask if path.suffix == ".png" else read_directions)(Path(trial, name))
+        with self.passing_scratch() as trial:
+            write_bytes(trial / name, content)
+            (read_mask if path.suffix == ".png" else read_directions)(trial / name)
         with self.lock:
             if not self._attachment_path(id, name).exists():
                 write_bytes(path, content)

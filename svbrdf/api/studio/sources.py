@@ -17,7 +17,7 @@ from svbrdf.color import linear_to_srgb
 from svbrdf.devices import check_memory
 from svbrdf.errors import UserError
 from svbrdf.io.atomic import write_bytes
-from svbrdf.io.files import File, is_hidden, member_parts, unique_names, zip_members
+from svbrdf.io.files import File, member_parts, unique_names, zip_members
 from svbrdf.io.images import encode_image
 from svbrdf.io.materials import find_material, find_materials
 from svbrdf.io.materials.map_names import name_maps
@@ -138,7 +138,6 @@ def identify(folder: Path, leading: Sequence[str] = ()) -> Source:
 def _unpacked(archive: Path) -> Path:
     """A folder in the zip's place, with its files and without the folders that they all lie in."""
     members = {member: member_parts(member) for member in zip_members(archive)}
-    members = {member: parts for member, parts in members.items() if not any(map(is_hidden, parts))}
     check_amount(archive.name, 0, len(members))
     shared = len(os.path.commonprefix([parts[:-1] for parts in members.values()]))  # noqa: RUF071 (lists of names)
     (folder := archive.with_suffix("")).mkdir()

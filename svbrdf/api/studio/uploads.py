@@ -48,27 +48,21 @@ class Uploads:
         items, problems = [], []
         earlier = self._shelf.read(adding_to) if adding_to else None
         for group in sources.grouped(self._shelf.scratch(upload)):
-            scratch = self._shelf.new_scratch()
             try:
-                with as_user_errors():
+                with as_user_errors(), self._shelf.passing_scratch() as scratch:
                     item = self._identified(group, scratch, earlier.files if earlier else ())
                     if earlier and set(item.files) >= set(earlier.files):
                         item = self._continuing(earlier, item, scratch)
                     items.append(self._shelf.place(scratch, item))
             except UserError as error:
                 problems.append(plain(error, self._shelf.root))
-            finally:
-                shutil.rmtree(scratch, ignore_errors=True)
         self.drop(upload)
         return {"items": items, "problems": problems}
 
     def copy(self, paths: Sequence[Path]) -> Brought:
-        folder = self._shelf.new_scratch()
-        try:
+        with self._shelf.passing_scratch() as folder:
             sources.copy_in(paths, folder)
             return self.finish(folder.name)
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
 
     def example(self) -> Brought:
         folder = self._shelf.new_scratch()

@@ -132,8 +132,7 @@ def _search_container(path: Path, found: _Search) -> None:
         return
     folders = defaultdict(list)
     for member in members:
-        if not any(map(is_hidden, parts := member_parts(member))):
-            folders["", *parts[:-1]].append(File(path, member))
+        folders["", *member_parts(member)[:-1]].append(File(path, member))
     before = len(found.sources)
     names = {parts: path.stem if _GENERIC_FOLDER.fullmatch(parts[-1]) else parts[-1] for parts in sorted(folders)}
     _search_tree(((path.joinpath(*parts), name, folders[parts]) for parts, name in names.items()), found)

@@ -1,5 +1,1 @@
 """The kinds `paper-2018`, `paper-2019` and `paper-2020`."""
-
-from svbrdf.models.paper.network import PaperNetwork
-
-__all__ = ["PaperNetwork"]

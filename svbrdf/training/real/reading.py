@@ -10,7 +10,7 @@ from jaxtyping import Float, UInt8
 from torch import Tensor
 
 from svbrdf.capture.lights.directions import lamp_distance
-from svbrdf.capture.shots import FAR
+from svbrdf.capture.shots import FAR, evenly
 from svbrdf.color import Encoding, linear_to_srgb, srgb_to_linear
 from svbrdf.config import DataConfig
 from svbrdf.errors import UserError
@@ -63,8 +63,7 @@ def _read(path: Path, size: int) -> RealPhotos:
     capture = _described(path)
     if len(capture.files) < 2:
         raise UserError(f"{path} has one usable photo: training needs one to show the network, and one to compare with")
-    count = min(len(capture.files), MOST_PHOTOS)
-    chosen = torch.linspace(0, len(capture.files) - 1, count).round().long()
+    chosen = evenly(len(capture.files), MOST_PHOTOS)
     height, width = common_size(capture.files)
     scales = [min(zoom * size, max(size, min(height, width))) / min(height, width) for zoom in ZOOMS]
     sizes = [(size, size), *((round(height * scale), round(width * scale)) for scale in scales)]

@@ -1,4 +1,4 @@
-# The last run of the packaged weights: their U-Net learns the darkest albedo, and the relief of what it is told is metal.
+# The last run of the packaged weights: their U-Net learns the darkest albedo, foil's relief and the roughness's pattern.
 base: packaged
 data:
   window_share: 1
@@ -6,11 +6,12 @@ data:
 augment:
   blackest: 0.009
   foil: 0.12
+  coat: 0.55
 optimizer:
   rate: 5e-4
   muon_rate: 1e-3
 train:
   batch: 16
   steps: 746
-  seed: 3
+  seed: 4
   freeze_survey: true

@@ -31,7 +31,7 @@ loss:
   relief: 0.2
   steepness: 0.7
   contrast: 0.15
-  roughness_pattern: 0.1
+  roughness_pattern: 0.15
 optimizer:
   rate: 1.2e-3
   muon_rate: 3e-3

@@ -11,8 +11,8 @@ scene:
 loss:
   roughness: 2
 optimizer:
-  rate: 1e-3
-  muon_rate: 2e-3
+  rate: 8e-4
+  muon_rate: 1.5e-3
 train:
   steps: 12000
-  seed: 5
+  seed: 6

@@ -10,9 +10,10 @@ augment:
   stretch: 1.5
   mask: 0.1
   color: 0.6
-  roughness: 0.3
+  roughness: 0.6
   relief: 0.6
   coat: 0.05
+  matte: 0.8
 scene:
   name: daylight
   photos: 1

@@ -92,6 +92,7 @@ class AugmentConfig:
     blackest: Share = 0.0
     foil: Share = 0.0
     plain: Share = 0.0
+    matte: Share = 0.0
     form: Share = 0.0
     inlay: Share = 0.0
     roughness_floor: Share = 0.0

@@ -64,7 +64,6 @@ def daylight_shoot(draws: Draws, config: DaylightScene, photos: int, size: int) 
         shot_noise=draws.uniform(0, 8, 1, *_ONE),
         no_flash=torch.ones_like(phone),
         standard=~phone,
-        even=even,
         unlit=unlit,
         sun=shading,
         sun_hint=draw_hint(draws, shading),

@@ -116,8 +116,9 @@ class RenderFeed:
         coat = draw_coat(draws, self.augment.coat, self.size, plainer) if self.augment.coat else None
         cut, other_normal = _mixed(atlas, crops, mix, coat, self.size)
         material = _changed(cut, other_normal, changes, coat, self.augment.roughness_floor)
-        if shoot.even is not None:
-            material = nearer_matte(material, shoot.even)
+        if self.augment.matte and shoot.sun_hint is not None and shoot.no_flash is not None:
+            doubt = (1 - shoot.sun_hint.norm(dim=1)) * shoot.no_flash
+            material = nearer_matte(material, self.augment.matte * doubt)
         if self.augment.plain:
             material = plain(material, draw_plainness(draws, self.augment.plain))
         foil = draw_foil(draws, self.augment.foil) if self.augment.foil else None

@@ -74,14 +74,14 @@ def no_darker_than(material: Material, albedo: float) -> Material:
     return replace(material, diffuse=lift_black(material.diffuse, albedo * ~is_metal(material)))
 
 
-def nearer_matte(material: Material, chosen: Bool[Tensor, " batch"]) -> Material:
-    """With the mean roughness moved most of the way to that of stone or wood, and its pattern kept.
+def nearer_matte(material: Material, share: Float[Tensor, " batch"]) -> Material:
+    """With the mean roughness moved this share of the way to that of stone or wood, and its pattern kept.
 
-    Where a photo shows no gloss, a network would learn each training material's by heart, and guess worse than a
-    constant on new ones.
+    Light from no clear side shows no gloss. A network would learn each training material's by heart, and then give
+    new ones a mirror finish or blotches.
     """
-    shift = 0.6 * (_USUAL_ROUGHNESS - material.roughness.mean((2, 3), keepdim=True))
-    return replace(material, roughness=(material.roughness + shift * chosen.view(-1, 1, 1, 1)).clamp(0, 1))
+    shift = share.view(-1, 1, 1, 1) * (_USUAL_ROUGHNESS - material.roughness.mean((2, 3), keepdim=True))
+    return replace(material, roughness=(material.roughness + shift).clamp(0, 1))
 
 
 def draw_plainness(draws: Draws, share: float) -> Value:

@@ -77,8 +77,6 @@ class Shoot:
     no_flash: Bool[Tensor, " batch"] | None = None
     standard: Bool[Tensor, " batch"] | None = None
     """Which samples are photographed like the standard capture, in a scene that mixes them with others."""
-    even: Bool[Tensor, " batch"] | None = None
-    """Which samples are lit alike from all around, and so show no gloss."""
     unlit: Bool[Tensor, " batch"] | None = None
     """Which samples show their bare base colour, as a ready-made texture does."""
     second_lobe: SecondLobe | None = None

@@ -55,5 +55,5 @@ def test_even_light_without_a_phone_shows_the_colour_map_and_no_direction(make_m
 
 def test_in_even_light_the_target_is_nearer_matte_and_keeps_its_pattern(make_material):
     glossy = Material.stack([make_material()] * 2)
-    shift = (nearer_matte(glossy, torch.tensor([True, False])).roughness - glossy.roughness).flatten(1)
+    shift = (nearer_matte(glossy, torch.tensor([0.8, 0])).roughness - glossy.roughness).flatten(1)
     assert shift[0].min() > 0.05 and shift[0].std() < 1e-6 and not shift[1].any()

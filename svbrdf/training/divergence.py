@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from svbrdf.data.draws import generator_for
+from svbrdf.errors import UserError
 from svbrdf.models import Network
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.render import standard
@@ -29,9 +30,12 @@ def why_diverged(trainer: Trainer) -> str | None:
 
 def _maps_a_photo(network: Network, size: int) -> bool:
     photo = torch.rand(1, 3, size, size, generator=generator_for(0))
-    with evaluating(network):
-        material = Predictor(network, size)(photo, lamps=standard.capture_scene(1), patch_highlight=False)
-    return all(bool(image.isfinite().all()) for image in material.images)
+    try:
+        with evaluating(network):
+            Predictor(network, size)(photo, lamps=standard.capture_scene(1), patch_highlight=False)
+    except UserError:  # The predictor refuses maps that are not finite.
+        return False
+    return True
 
 
 @contextmanager

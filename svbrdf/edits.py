@@ -41,10 +41,10 @@ class Spec:
 
     def check(self, name: str, value: Any) -> None:
         low, high = self.limits
-        if self.kind == "choice" and value not in self.choices:
-            raise UserError(Option(name, value), f": use one of {', '.join(self.choices)}")
-        if self.kind == "number" and not low <= value <= high:
-            raise UserError(Option(name, as_word(value)), f": use a number from {low:g} to {high:g}")
+        if self.kind == "choice":
+            Option(name, value).check_choice(self.choices)
+        if self.kind == "number":
+            Option(name, value).check_range(low, high)
         if self.kind == "range" and not (len(value) == 2 and low <= value[0] <= value[1] <= high):
             raise UserError(
                 Option(name, as_word(value)), f": use two numbers from {low:g} to {high:g}, the lower first"

@@ -2,11 +2,11 @@
 
 import errno
 import importlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Self
+from typing import Any, Self
 
 _SIGNS_OF_NO_MEMORY = (
     "out of memory",
@@ -24,10 +24,19 @@ class Option:
     """An option that a message names, by its Python keyword. It prints as on the command line: `--light-from 90`."""
 
     name: str
-    value: object = None
+    value: Any = None
 
     def __str__(self) -> str:
         return f"--{self.name.replace('_', '-')}" + ("" if self.value is None else f" {self.value}")
+
+    def check_range(self, least: float, most: float) -> None:
+        """A value of None was not given, and passes."""
+        if self.value is not None and not least <= self.value <= most:
+            raise UserError(self, f": use a number from {least:.10g} to {most:.10g}")
+
+    def check_choice(self, choices: Collection[str]) -> None:
+        if self.value not in choices:
+            raise UserError(self, f": use one of {', '.join(choices)}")
 
 
 class Message(str):

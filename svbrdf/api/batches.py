@@ -29,8 +29,6 @@ from svbrdf.report.preview import OVERVIEW_FILE, PREVIEW_FILE, write_preview, wr
 
 log = logging.getLogger(__name__)
 
-SIZES = 16, 16384
-
 Job = TypeVar("Job")
 
 
@@ -157,8 +155,7 @@ class Finishing:
 
 
 def check_size(size: int | None) -> None:
-    if size is not None and not SIZES[0] <= size <= SIZES[1]:
-        raise UserError(Option("size", size), f": give a longer side from {SIZES[0]} to {SIZES[1]} pixels")
+    Option("size", size).check_range(16, 16384)
 
 
 def export_formats(export: str | Iterable[str] | None) -> list[str]:

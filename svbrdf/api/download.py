@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from svbrdf.downloading import ambientcg, matsynth, polyhaven, sets, storing
 from svbrdf.downloading.assets import Asset, in_categories
 from svbrdf.downloading.transfer import Unavailable
-from svbrdf.errors import UserError, as_user_errors
+from svbrdf.errors import Option, UserError, as_user_errors
 from svbrdf.io.atomic import check_writable
 from svbrdf.io.files import unique_names
 from svbrdf.io.materials import MaterialSource, find_materials, read_material
@@ -77,7 +77,11 @@ def download(
     names, categories = _listed(assets), _listed(categories)
     given = {"--category": categories, "--resolution": resolution, "--size": size, "--split": split, "--from": fetched}
     _check_options(source, [option for option, value in given.items() if value])
-    _check_values(limit, resolution := resolution and resolution.lower(), size, split)
+    resolution = resolution and resolution.lower()
+    Option("limit", limit).check_range(1, 10**6)
+    Option("resolution", resolution or RESOLUTIONS[0]).check_choice(RESOLUTIONS)
+    Option("size", size).check_range(*SIZES)
+    Option("split", split := split or "train").check_choice(("train", "test"))
     if names and categories:
         raise UserError("give --asset and --list, or --category, not both")
     check_writable(out)
@@ -91,7 +95,7 @@ def download(
         chosen = _choose_from_set(source, names, target, result)
     else:
         provider = {"ambientcg": ambientcg, "polyhaven": polyhaven, "matsynth": matsynth}[source]
-        offered = provider.assets(names, resolution or split or "train")
+        offered = provider.assets(names, resolution or split)
         chosen = _named(offered, names, source, result) if names else in_categories(offered, categories)
     listed = list(itertools.islice(chosen, limit))
     by_folder = dict(zip(unique_names(asset.name for asset in listed), listed, strict=True))
@@ -121,17 +125,6 @@ def _check_options(source: str, given: Sequence[str]) -> None:
     for option in given:
         if option not in (("--from",) if source in sets.SETS else usable):
             raise UserError(f"{option} has no effect with {source}: leave it out")
-
-
-def _check_values(limit: int | None, resolution: str | None, size: int | None, split: str | None) -> None:
-    if limit is not None and not 1 <= limit <= 10**6:
-        raise UserError(f"--limit {limit}: give a number from 1 to a million")
-    if resolution not in (None, *RESOLUTIONS):
-        raise UserError(f"--resolution {resolution}: use one of {', '.join(RESOLUTIONS)}")
-    if size is not None and not SIZES[0] <= size <= SIZES[1]:
-        raise UserError(f"--size {size}: give a side from {SIZES[0]} to {SIZES[1]} pixels")
-    if split not in (None, "train", "test"):
-        raise UserError(f"--split {split}: use train or test")
 
 
 def _enough_for(size: int | None) -> str:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from jaxtyping import Float
 from torch import Tensor
@@ -15,7 +15,7 @@ from svbrdf.capture.align.setups import warn_unless_aligned_flash
 from svbrdf.capture.frame.framing import Framing
 from svbrdf.capture.lights.color import check_grey
 from svbrdf.color import Encoding
-from svbrdf.errors import UserError, some_of
+from svbrdf.errors import Option, UserError, some_of
 from svbrdf.export.targets import ExportResult
 from svbrdf.io.atomic import check_writable
 from svbrdf.io.files import real_path
@@ -75,8 +75,7 @@ class PredictOptions:
         check_grey(self.grey)
         if self.corners is not None and len(self.corners) != 8:
             raise UserError(f"--corners takes 8 numbers, x and y of four corners, not {len(self.corners)}")
-        if self.light not in ("auto", "flash", "daylight"):
-            raise UserError(f"--light {self.light}: use auto, flash or daylight")
+        Option("light", self.light).check_choice(("auto", *get_args(Light)))
         if self.light_from is not None and not math.isfinite(self.light_from):
             raise UserError(f"--light-from {self.light_from}: give degrees; 0 is from the right, and 90 from the top")
         if self.light_from is not None and self.light == "flash":

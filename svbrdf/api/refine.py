@@ -12,7 +12,7 @@ from svbrdf.capture.flash_shots import arrange_aligned
 from svbrdf.capture.read.series import read_series
 from svbrdf.capture.request import Request
 from svbrdf.capture.shots import Shots
-from svbrdf.errors import UserError, as_user_errors
+from svbrdf.errors import Option, UserError, as_user_errors
 from svbrdf.export.targets import ExportResult
 from svbrdf.io.captures import Capture
 from svbrdf.io.paths import Paths, as_paths
@@ -72,10 +72,8 @@ def refine(
     docs/edit.md. The result's `material` is the fit before them.
     """
     paths, finishing = as_paths(capture), Finishing.of(**finishing_options)
-    if not 1 <= steps <= MAX_STEPS:
-        raise UserError(f"--steps must be from 1 to {MAX_STEPS}, not {steps}")
-    if keep is not None and not 0 <= keep <= 1:
-        raise UserError(f"--keep must be from 0 to 1, not {keep}")
+    Option("steps", steps).check_range(1, MAX_STEPS)
+    Option("keep", keep).check_range(0, 1)
     out = Path(out) if name is None else Path(out) / folder_names([name], name)[0]
     given = find_photo_set(paths, finishing.mask_files)
     if given.is_video or given.directions is not None:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from svbrdf.color import Encoding
 from svbrdf.devices import choose_device
-from svbrdf.errors import UserError, as_user_errors
+from svbrdf.errors import Option, UserError, as_user_errors
 from svbrdf.io.images import FLOAT_SUFFIXES, check_format, write_image
 from svbrdf.io.materials import NormalConvention, find_material
 from svbrdf.io.outputs import OutputFile
@@ -106,8 +106,7 @@ def _scene(
     if cone is not None:
         if directional:
             raise UserError("--cone is for a point light; leave out --cone or --directional")
-        if not 1 <= cone < 90:
-            raise UserError(f"--cone must be from 1 to under 90 degrees, not {cone}")
+        Option("cone", cone).check_range(1, 89)
         cone_power = torch.tensor([math.log(0.5) / math.log(math.cos(math.radians(cone)))], device=device)
     return Scene(
         camera=_position("--camera", camera).to(device),
@@ -127,8 +126,7 @@ def _sensor(out: Path | None, encoding: Encoding | None, bits: int) -> Sensor | 
             check_format(out.suffix, bits)
         except UserError as error:
             raise UserError(f"cannot write {out}: {error}") from error
-    if encoding is not None and encoding not in get_args(Encoding):
-        raise UserError(f"unknown --encoding '{encoding}': use srgb, gamma22 or linear")
+    Option("encoding", encoding or "srgb").check_choice(get_args(Encoding))
     if out is not None and out.suffix.lower() not in FLOAT_SUFFIXES:
         return Sensor(encoding=encoding or "srgb", bits=bits)
     if encoding not in (None, "linear"):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 import torch
 from torch import Tensor
@@ -18,7 +18,7 @@ from svbrdf.capture.read.looks import FEWEST_LAMPS
 from svbrdf.color import Encoding
 from svbrdf.data.environments import relighting_scenes
 from svbrdf.data.shoot import Shoot
-from svbrdf.errors import UserError
+from svbrdf.errors import Option, UserError
 from svbrdf.evaluation.comparison import Comparison
 from svbrdf.evaluation.images import ImageFigures
 from svbrdf.evaluation.methods import (
@@ -39,7 +39,7 @@ from svbrdf.io.capture_search import is_lamp_file, split_captures
 from svbrdf.io.materials import NormalConvention
 from svbrdf.io.paths import Paths
 from svbrdf.material import Material
-from svbrdf.prediction.predictor import Predictor
+from svbrdf.prediction.predictor import Light, Predictor
 from svbrdf.progress import only_errors, progress_bar
 from svbrdf.render import standard
 from svbrdf.report.evaluation import INDEX
@@ -72,7 +72,7 @@ def test(
     metrics: str | Sequence[str] = (),
     figure: str | Sequence[str] = (),
     feed: Feed = "auto",
-    light: Literal["flash", "daylight"] = "flash",
+    light: Light = "flash",
     direction: Direction = "unknown",
     scene: str | Callable[..., Shoot] | None = None,
     overrides: Sequence[str] | Mapping[str, Any] = (),
@@ -231,16 +231,14 @@ def _check_settings(settings: Mapping[str, Any], overrides: Sequence[str] | Mapp
     counts, intensity, seed = settings["photos"], settings["intensity"], settings["seed"]
     if not counts or counts[0] < 1:
         raise UserError("--photos: give numbers of 1 or more, such as 1,3,5")
-    if not SIZES[0] <= settings["size"] <= SIZES[1]:
-        raise UserError(f"--size {settings['size']}: give a side from {SIZES[0]} to {SIZES[1]} pixels")
-    if unknown := [key for key in settings["metrics"] if key not in LABELS]:
-        raise UserError(f"--metrics {unknown[0]}: choose among {', '.join(LABELS)}")
+    Option("size", settings["size"]).check_range(*SIZES)
+    for key in settings["metrics"]:
+        Option("metrics", key).check_choice(LABELS)
     if settings["fit"] and (counts[-1] < 2 or lamps or settings["light"] == "daylight"):
         raise UserError("--fit needs several flash photos, as in --photos 1,5. Lamp sets are fitted without it")
-    choices = {"feed": get_args(Feed), "light": ("flash", "daylight"), "direction": get_args(Direction)}
-    for key, (*some, last) in choices.items():
-        if settings[key] not in (*some, last):
-            raise UserError(f"--{key} {settings[key]}: use {', '.join(some)} or {last}")
+    Option("feed", settings["feed"]).check_choice(get_args(Feed))
+    Option("light", settings["light"]).check_choice(get_args(Light))
+    Option("direction", settings["direction"]).check_choice(get_args(Direction))
     if intensity is not None and not (math.isfinite(intensity) and intensity > 0):
         raise UserError(f"--intensity {intensity:g}: give a number above 0")
     if seed is not None and seed < 0:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from svbrdf.api.stored import for_editing
-from svbrdf.errors import UserError
+from svbrdf.errors import Option, UserError
 from svbrdf.io.materials import NormalConvention, find_material
 from svbrdf.io.outputs import OutputFile
 from svbrdf.material import Material, fit_size
@@ -34,8 +34,7 @@ def view(
     out = Path(out)
     if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
         raise UserError(f"--out {out}: name a file that ends in .html")
-    if not 1 <= max_size <= LARGEST_SIZE:
-        raise UserError(f"--max-size {max_size}: choose from 1 to {LARGEST_SIZE}; browsers cannot open more")
+    Option("max_size", max_size).check_range(1, LARGEST_SIZE)
     details: dict[str, Any] = {}
     if isinstance(material, Material):
         title, maps, output = out.stem, material, OutputFile(out, command="view", overwrite=overwrite)

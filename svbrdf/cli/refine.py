@@ -19,7 +19,7 @@ from svbrdf.cli.finishing import finishing_options
     default=(),
     help="Photos, counted from 0, to keep out of the fit and measure the error on.",
 )
-@click.option("--steps", type=click.IntRange(min=1), default=50, show_default=True, help="Steps of optimisation.")
+@click.option("--steps", default=50, show_default=True, help="Steps of optimisation.")
 @click.option(
     "--keep",
     type=float,

@@ -1,7 +1,6 @@
 """Lamp sets as subjects of a test: a fixed camera, a moved lamp, and an `.lp` file of its directions."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,8 +27,8 @@ REFERENCE_NORMAL, REFERENCE_MASK = "reference_normal.png", "reference_mask.png"
 _LOWEST = 20
 """Degrees of elevation."""
 
-LampMethod = Callable[[Float[Tensor, "n 3 h w"], Float[Tensor, "n 3"]], Material]
-"""From photos and the directions of their lamps."""
+LitPhotos = tuple[Float[Tensor, "n 3 h w"], Float[Tensor, "n 3"]]
+"""Photos, and the directions of their lamps."""
 
 
 @dataclass(frozen=True)
@@ -58,15 +57,13 @@ class LampCase(RealCase):
     def facts(self) -> dict[str, Any]:
         return super().facts() | {"setup": "lamp"}
 
-    def mapped_by(self, method: LampMethod, count: int) -> Material:
-        return method(self.photos[:count], self.shots.lights[:count] / FAR)
+    def lit_photos(self, count: int) -> LitPhotos:
+        return self.photos[:count], self.shots.lights[:count] / FAR
 
-    def whole_maps(self, method: LampMethod, count: int) -> Material:
-        """From the photos at their own size, under the lamps of `lamps_for_normals`."""
+    def whole_photos(self, count: int) -> LitPhotos:
+        """At their own size, under the lamps of `lamps_for_normals`."""
         lamps = lamps_for_normals(self.path, count)
-        return method(
-            torch.stack([read_photo(file).pixels.clamp(0, 1).half() for file in lamps.files]), lamps.directions
-        )
+        return torch.stack([read_photo(file).pixels.clamp(0, 1).half() for file in lamps.files]), lamps.directions
 
     def framed(self, material: Material) -> Material:
         return material.centre_square(self.size[0])

@@ -55,10 +55,14 @@ class Method:
         raise NotImplementedError
 
     def maps(self, name: str, case: Case | RealCase, count: int) -> Material:
-        raise NotImplementedError
+        assert isinstance(case, LampCase)
+        return self.from_lamps(*case.lit_photos(count))
 
     def whole_maps(self, name: str, case: LampCase, count: int) -> Material:
         """At the size of a lamp set's photos."""
+        return self.from_lamps(*case.whole_photos(count))
+
+    def from_lamps(self, photos: Tensor, towards: Tensor) -> Material:
         raise NotImplementedError
 
 
@@ -95,7 +99,7 @@ class Model(Method):
         if self.told_direction and case.light.azimuth is None:
             raise UserError("--direction: this scene has no sun to tell of")
         if isinstance(case, LampCase) and count >= FEWEST_LAMPS:
-            return case.mapped_by(self._scanned, count)
+            return super().maps(name, case, count)
         if case.light.lamps is not None:
             return self.working(True)(case.photos[:count], lamps=case.light.lamps[:count])
         shown = case.photos[: 1 if isinstance(case, LampCase) else count]
@@ -104,10 +108,7 @@ class Model(Method):
             self.cautions[f"took the light for {light} in {{}}"].append(name)
         return material
 
-    def whole_maps(self, name: str, case: LampCase, count: int) -> Material:
-        return case.whole_maps(self._scanned, count)
-
-    def _scanned(self, photos: Tensor, towards: Tensor) -> Material:
+    def from_lamps(self, photos: Tensor, towards: Tensor) -> Material:
         return measure(lamp_shots(photos, towards), self.predictor, keep=1).material
 
 
@@ -127,12 +128,8 @@ class LeastSquares(Method):
     def facts(self, flash: bool) -> dict[str, Any]:
         return {"description": "Lambert's law, solved four times with weights against highlights and shadows"}
 
-    def maps(self, name: str, case: Case | RealCase, count: int) -> Material:
-        assert isinstance(case, LampCase)
-        return case.mapped_by(robust_least_squares, count)
-
-    def whole_maps(self, name: str, case: LampCase, count: int) -> Material:
-        return case.whole_maps(robust_least_squares, count)
+    def from_lamps(self, photos: Tensor, towards: Tensor) -> Material:
+        return robust_least_squares(photos, towards)
 
 
 def load_models(models: Models, device: str) -> list[tuple[str, Predictor]]:

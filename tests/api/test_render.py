@@ -91,7 +91,7 @@ def test_noise_follows_its_seed():
         ("a.png", ["--intensity", "-1"], "--intensity must be"),
         ("a.png", ["--exposure", "nan"], "--exposure must be"),
         ("a.png", ["--light", "1e30,0,1e30"], "--light must be"),
-        ("a.png", ["--cone", 90], "--cone must be"),
+        ("a.png", ["--cone", 90], "--cone 90"),
         ("a.png", ["--cone", 30, "--directional"], "--cone is for a point light"),
         ("normal.png", [], "would overwrite the input"),
         ("normal.png/a.png", [], "cannot write"),

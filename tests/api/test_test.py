@@ -181,7 +181,7 @@ def test_a_test_replaces_its_own_results_whole_and_one_that_fails_leaves_them(st
         ("strips", {"size": 8}, "--size 8"),
         ("strips", {"fit": True}, "--fit needs several"),
         ("strips", {"figure": "a,c"}, "--figure c: no material has that name"),
-        ("strips", {"metrics": "psnr"}, "--metrics psnr: choose among"),
+        ("strips", {"metrics": "psnr"}, "--metrics psnr: use one of"),
         ("strips", {"model": []}, "nothing to test"),
         ("missing", {}, "missing"),
         ("procedural:none", {}, "whole number"),

@@ -15,7 +15,7 @@ from svbrdf.capture.align.markers import (
     marker_cells,
     marker_ids,
 )
-from svbrdf.errors import UserError
+from svbrdf.errors import Option, UserError
 
 PAPERS = {"a4": (210.0, 297.0), "letter": (215.9, 279.4)}
 PRINTER_MARGIN = 7.0
@@ -39,8 +39,7 @@ class Sheet:
 
 def lay_out(paper: str, window: float) -> Sheet:
     """The page whose frame, in its centre, yields maps of a square `window` millimetres wide."""
-    if paper not in PAPERS:
-        raise UserError(f"unknown --paper '{paper}': use {' or '.join(PAPERS)}")
+    Option("paper", paper).check_choice(PAPERS)
     width, height = PAPERS[paper]
     largest = int((width - 2 * PRINTER_MARGIN) / EXTENT)
     if not MIN_WINDOW <= window <= largest:

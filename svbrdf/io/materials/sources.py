@@ -4,13 +4,13 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.color import Encoding
-from svbrdf.errors import UserError
+from svbrdf.errors import Option
 from svbrdf.material import Material
 from svbrdf.material.height import fit_relief
 
@@ -84,8 +84,7 @@ class MaterialSource:
         `normal_convention` applies to a download whose normal map's name does not give one,
         `photo_encoding` to the photos of a strip, and `albedo_encoding` to the colour and specular maps.
         """
-        if normal_convention not in ("auto", "gl", "dx"):
-            raise UserError(f"unknown normal convention '{normal_convention}': use auto, gl or dx")
+        Option("normal_convention", normal_convention).check_choice(get_args(NormalConvention))
         return self.reader(Reading(normal_convention, photo_encoding, albedo_encoding))
 
     def name_unused(self) -> None:

@@ -106,7 +106,7 @@ def _scene(
     if cone is not None:
         if directional:
             raise UserError("--cone is for a point light; leave out --cone or --directional")
-        Option("cone", cone).check_range(1, 89)
+        Option("cone", cone).check_range(1, 89.99)
         cone_power = torch.tensor([math.log(0.5) / math.log(math.cos(math.radians(cone)))], device=device)
     return Scene(
         camera=_position("--camera", camera).to(device),

@@ -42,7 +42,7 @@ def test_the_user_may_say_how_much_of_the_fit_to_keep(capture, tmp_path, tiny_mo
     none, half, whole = run(0), run(0.5), run(1)
     assert none.network == none.refined > half.refined > whole.refined
     for wrong in (-0.1, 2, float("nan")):
-        with pytest.raises(svbrdf.UserError, match="--keep .* from 0 to 1"):
+        with pytest.raises(svbrdf.UserError, match=r"--keep .* from 0 to 1"):
             run(wrong)
 
 

@@ -28,13 +28,14 @@ def as_picture(image: Image.Image) -> Float[Tensor, "3 h w"]:
 
 
 def grid(cells: Sequence[Image.Image], columns: int, gap: int = GAP, background: str = DARK) -> Image.Image:
-    """In reading order, and `gap` apart. Each column is as wide as its widest cell, and each row as its highest."""
+    """In reading order, centred and `gap` apart. A column is as wide as its widest cell, and a row as its highest."""
     widths = [max(cell.width for cell in cells[column::columns]) for column in range(min(columns, len(cells)))]
     heights = [max(cell.height for cell in cells[first : first + columns]) for first in range(0, len(cells), columns)]
     lefts, tops = (list(accumulate((side + gap for side in sides), initial=gap)) for sides in (widths, heights))
     sheet = Image.new("RGB", (lefts[-1], tops[-1]), background)
     for index, cell in enumerate(cells):
-        sheet.paste(cell, (lefts[index % columns], tops[index // columns]))
+        row, column = divmod(index, columns)
+        sheet.paste(cell, (lefts[column] + (widths[column] - cell.width) // 2, tops[row]))
     return sheet
 
 

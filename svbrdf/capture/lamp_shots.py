@@ -64,7 +64,11 @@ def arrange_lamps(given: PhotoFiles, request: Request, series: Series, scans: Pl
         stack *= (1 - ball_mask(listed.balls, framing)) * (1 if opacity is None else wholly_solid(opacity))
 
     if scans is None:
-        lamps = choosing.choose(series, _small(stacks[-1]), listed, framing, request, shadows)
+        # Crossed photos have the plainer shading, unless a metal leaves them dark.
+        small = [_small(stack) for stack in stacks]
+        lamps = choosing.choose(
+            series, small[-1] if 2 * small[-1].mean() > small[0].mean() else small[0], listed, framing, request, shadows
+        )
         camera = framing.camera.tolist() if request.fov or series.lit[0].focal else _USUAL_CAMERA
     else:
         lamps = choosing.for_scans(_small(stacks[0]), [*map(turn_of, placed.values())], framing, request)

@@ -106,7 +106,7 @@ def _scans(given: PhotoFiles, request: Request, views: list[View]) -> Placement 
             raise UserError("the scans could not be placed on each other: turn the sample by about a quarter each time")
         return None
     # A round boss under a moved lamp also seems to turn. But turned back, its photos are all the same.
-    return scans if asked or light_moves(turned_back(scans)) else None
+    return scans if asked or light_moves(turned_back(scans)) or tell_setup(views).setup == "phone" else None
 
 
 def _tell(given: PhotoFiles, request: Request, series: Series, are_scans: bool) -> Verdict:

@@ -110,3 +110,15 @@ def test_a_contact_sheet_and_a_copy_are_left_out_by_name(tmp_path, name, size):
     arranged = arrange(find_photo_set([tmp_path]), Request())
     assert arranged.setup == "lamp" and len(arranged.shots) == 6
     assert len(arranged.series.left_out) == 2 and f"{name}.png" in arranged.series.left_out
+
+
+def test_a_second_ring_of_higher_lamps_is_no_set_of_polarised_pairs(tmp_path):
+    towards = torch.cat([lamp_directions(4, 40), lamp_directions(4, 55)])
+    write_series(tmp_path, render(stony(96, roughness=0.8), Scene.point(50 * towards, (0, 0, 6), 6000)))
+    assert not arrange(find_photo_set([tmp_path]), Request()).series.roles
+
+
+def test_a_lit_figure_on_black_is_not_backlit(tmp_path):
+    figure = smooth(0.8 * (0.5 - X * X - Y * Y).clamp_min(0).sqrt()) * (X * X + Y * Y < 0.5)
+    write_series(tmp_path, torch.cat([figure, figure.mean(0, keepdim=True)]))
+    assert "backlit" not in arrange(find_photo_set([tmp_path]), Request(setup="lamp")).series.roles.values()

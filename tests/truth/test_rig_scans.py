@@ -17,7 +17,9 @@ from svbrdf.evaluation.captures import relief_scores
 from svbrdf.io.images import write_image
 from svbrdf.io.lamp_positions import read_directions
 from svbrdf.material import Material, resize
+from svbrdf.material.height import height_from_normals
 from svbrdf.material.metalness import to_metalness
+from svbrdf.material.resampling import blur
 from svbrdf.metrics import shown
 from svbrdf.render import Scene, render, surface_points
 from tests.truth.rigs import lamp_directions, make_sample, write_series
@@ -50,7 +52,6 @@ def lit(material, towards, distance=200):
 
 def check_slopes(material, truth, where=1):
     scores = relief_scores(material.normal * where, truth.normal * where)
-    print(scores)
     assert scores["relief_correlation"] > 0.9 and 0.8 < scores["relief_strength"] < 1.25
 
 
@@ -168,11 +169,13 @@ def test_a_backlit_photo_gives_a_cut_out_with_no_fringe(scan, tmp_path, size, na
 
 
 @pytest.mark.parametrize(
-    ("size", "turns", "plain"), [((150, 110), (0, 93, 178, 266), False), ((128, 128), (0, -88, -183, 91), True)]
+    ("size", "turns", "hollows"), [((150, 110), (0, 93, 178, 266), 0.5), ((128, 128), (0, -88, -183, 91), 0)]
 )
-def test_a_sample_turned_by_hand_on_a_flatbed(scan, tmp_path, size, turns, plain):
+def test_a_sample_turned_by_hand_on_a_flatbed(scan, tmp_path, size, turns, hollows):
     truth = stony(224)
-    truth = replace(truth, diffuse=torch.full_like(truth.diffuse, 0.4)) if plain else truth
+    height = height_from_normals(truth.normal)
+    fine = height - blur(height, 4)
+    truth = replace(truth, diffuse=(0.3 * (hollows * fine / fine.std()).exp()).clamp_max(0.9).expand(3, -1, -1))
     scans = []
     for index, turn in enumerate(turns):
         around, up = math.radians(90 - turn), math.radians(55)
@@ -250,7 +253,6 @@ def test_a_chart_corrects_the_colour_under_a_warm_lamp(scan, tmp_path, apart):
     write_series(tmp_path / "set", torch.einsum("ij,njhw->nihw", camera, photos))
     result, material = scan(light_from=0)
     assert ("chart" in result.roles.values()) == apart and not result.left_out
-    print("dE", delta_e(material.diffuse, (truth if apart else charted).diffuse))
     assert delta_e(material.diffuse, (truth if apart else charted).diffuse) < 3
 
 

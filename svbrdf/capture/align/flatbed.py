@@ -14,11 +14,11 @@ from svbrdf.capture.align.placing import Placement
 from svbrdf.capture.align.plane import covered_corners
 from svbrdf.capture.align.tripod import AGREE, best_shift
 from svbrdf.capture.geometry import SQUARE, Array, is_inside, rescaling, size_within, to_surface, transform, translation
-from svbrdf.capture.read.texture import Image, band
+from svbrdf.capture.read.texture import Image, band, detail_between
 from svbrdf.capture.read.views import GREY_SIDE, View
 
-_SEARCH_SIDE, _PATCHES = 192, 5
-_TURNS = [quarter + askew for quarter in (0, 90, 180, 270) for askew in np.arange(-15, 15.1, 1.25).tolist()]
+_SEARCH_SIDE, _ADJUSTING_SIDE, _PATCHES = 192, 1024, 5
+_ASKEW = np.arange(-15, 15.1, 1.25).tolist()
 
 
 def place_scans(views: list[View]) -> Placement | None:
@@ -29,7 +29,44 @@ def place_scans(views: list[View]) -> Placement | None:
         if (homography := next(links, None)) is None or (len(placed) == 1 and abs(turn_of(homography)) < 45):
             return None
         placed[view] = homography
-    return Placement(views[0].size, placed)
+    return Placement(views[0].size, _adjusted(placed) if len(placed) > 3 else placed)
+
+
+def _adjusted(placed: dict[View, Array]) -> dict[View, Array]:
+    """Moved slightly, so that the scans follow Lambert's law: those of opposite turns add up to the same image.
+
+    Pairs alone may be a pixel off, since shading looks much like the colour moved along the light.
+    """
+    size, turns = size_within(next(iter(placed)).size, _ADJUSTING_SIDE), np.radians([*map(turn_of, placed.values())])
+    weights = np.linalg.svd(np.stack([np.cos(turns), np.sin(turns), np.ones_like(turns)]))[2][-1].tolist()
+    shrink = rescaling(next(iter(placed)).size, size)
+    y, x = np.indices(size, np.float32) / max(size)
+    given, placed, misfits = placed, dict(placed), []
+    greys = {view: _reduced(view, shrink[0, 0]) for view in placed}
+    for _ in range(8):
+        details, covered = [], np.ones(size, bool)
+        for view, (grey, to_grey) in greys.items():
+            image, shown = warp((grey / 255) ** 2.2, to_grey @ placed[view] @ np.linalg.inv(shrink), size)
+            details.append(detail_between(image, 1, 3) / (cv2.blur(image, (31, 31)) + 0.01))
+            covered &= cv2.erode(shown.astype(np.uint8), np.ones((31, 31), np.uint8)) > 0
+        if not covered.any():
+            break
+        left = np.tensordot(weights, details, 1)[covered]
+        misfits.append(np.median(np.abs(left)))
+        say = 1 / np.hypot(left, 2 * misfits[-1] + 1e-6)
+        slopes = [np.gradient(weight * detail) for weight, detail in zip(weights, details, strict=True)][1:]
+        terms = np.stack(
+            [each[covered] * say for down, right in slopes for each in (right, down, x * down - y * right)]
+        )
+        gram = terms @ terms.T
+        steps = np.linalg.solve(
+            gram + (0.03 * gram.diagonal().mean() + 1e-9) * np.eye(len(gram)), -terms @ (left * say)
+        )
+        for view, (right, down, turn) in zip([*placed][1:], steps.reshape(-1, 3).clip(-2, 2), strict=True):
+            change = np.array([[1, -turn / max(size), right], [turn / max(size), 1, down], [0, 0, 1]])
+            placed[view] = placed[view] @ np.linalg.solve(shrink, change @ shrink)
+    # On a surface of one colour the sums hardly change with a move, and would only let the scans drift.
+    return placed if misfits and misfits[-1] < 0.85 * misfits[0] else given
 
 
 def covered_by_all(scans: Placement) -> list[float] | None:
@@ -56,38 +93,51 @@ def turn_of(homography: Array) -> float:
 
 
 def _link(first: View, second: View) -> Array | None:
-    """From the first's pixels to the second's: the best of all turns on small copies, refined on ever larger ones."""
-    homography = None
-    for side in sorted({min(side, max(first.size)) for side in (_SEARCH_SIDE, 512, GREY_SIDE)}):
-        (fixed, to_fixed), (moving, to_moving) = (_detail(view, side / max(first.size)) for view in (first, second))
-        guess = _search(fixed, moving) if homography is None else to_moving @ homography @ np.linalg.inv(to_fixed)
-        if guess is None or (refined := _refined(fixed, moving, guess)) is None:
-            return homography
-        homography = np.linalg.solve(to_moving, refined @ to_fixed)
-    return homography
+    """From the first's pixels to the second's. A square's outline fits at every quarter turn: its grain decides."""
+    sides = sorted({min(side, max(first.size)) for side in (_SEARCH_SIDE, 512, GREY_SIDE)})
+    levels = [(*_detail(first, side / max(first.size)), *_detail(second, side / max(first.size))) for side in sides]
+    fixed, to_fixed, moving, to_moving = levels[0]
+    found = [(0.0, np.linalg.solve(to_moving, guess @ to_fixed)) for guess in _guesses(fixed, moving)]
+    for fixed, to_fixed, moving, to_moving in levels:
+        for index, (score, homography) in enumerate(found):
+            agreement, refined = _refined(fixed, moving, to_moving @ homography @ np.linalg.inv(to_fixed))
+            found[index] = score + agreement, np.linalg.solve(to_moving, refined @ to_fixed)
+    return max((each for each in found if each[0]), key=lambda each: each[0], default=(0, None))[1]
+
+
+def _reduced(view: View, scale: float) -> tuple[Image, Array]:
+    """Its grey levels, and the homography to them from the scan's pixels."""
+    size = size_within(view.size, round(scale * max(view.size)))
+    return cv2.resize(view.grey, size[::-1], interpolation=cv2.INTER_AREA).astype(np.float32), rescaling(
+        view.size, size
+    )
 
 
 def _detail(view: View, scale: float) -> tuple[Image, Array]:
-    size = size_within(view.size, round(scale * max(view.size)))
-    grey = cv2.resize(view.grey, size[::-1], interpolation=cv2.INTER_AREA)
-    return band(np.log(grey.astype(np.float32) + 13), 0.6, 2.5), rescaling(view.size, size)
+    grey, to_grey = _reduced(view, scale)
+    return band(np.log(grey + 13), 0.6, 2.5), to_grey
 
 
-def _search(fixed: Image, moving: Image) -> Array | None:
+def _guesses(fixed: Image, moving: Image) -> list[Array]:
+    """The best fit near each quarter turn, if it is about as good as the best of all."""
     shape = (max(*fixed.shape, *moving.shape),) * 2
-    spectrum, middle, found = whitened(fixed, shape), np.array(shape) / 2, []
-    for degrees in _TURNS:
+    spectrum, middle = whitened(fixed, shape), np.array(shape) / 2
+
+    def fit(degrees: float) -> tuple[float, Array]:
         turning = np.vstack([cv2.getRotationMatrix2D((0, 0), degrees, 1), [0, 0, 1]])
         turned = translation(np.array(moving.shape[::-1]) / 2) @ turning @ translation(-middle)
         height, shift = best_shift(spectrum, whitened(warp(moving, turned, shape)[0], shape), shape, shape[0] // 2 - 2)
-        found.append((height, turned @ translation(shift)))
-    height, guess = max(found, key=lambda each: each[0])
-    return guess if height > 1.2 * AGREE else None
+        return height, turned @ translation(shift)
+
+    found = [max((fit(quarter + each) for each in _ASKEW), key=lambda fit: fit[0]) for quarter in (0, 90, 180, 270)]
+    least = max(1.2 * AGREE, *(0.6 * height for height, _ in found))
+    return [guess for height, guess in found if height > least]
 
 
-def _refined(fixed: Image, moving: Image, guess: Array) -> Array | None:
-    """The turn and shift that suit the most patches."""
+def _refined(fixed: Image, moving: Image, guess: Array) -> tuple[float, Array]:
+    """How well the patches agree, and the turn and shift that suit the most of them."""
     warped, side, places, moved = warp(moving, guess, fixed.shape)[0], min(fixed.shape) // 3, [], []
+    agreement = 0.0
     # On a surface of one colour, one scan shows the slopes along x and the next those along y. Their spectra then
     # agree but for this sign.
     crosswise = np.sign(np.outer(np.fft.fftfreq(side), np.fft.rfftfreq(side)))
@@ -96,7 +146,8 @@ def _refined(fixed: Image, moving: Image, guess: Array) -> Array | None:
         fits = (best_shift(each, theirs, (side, side), 4) for each in (ours, ours * crosswise))
         height, shift = max(fits, key=lambda fit: fit[0])
         if height > 0.7 * AGREE:
+            agreement += height
             places.append(np.array([left, top]) + (side - 1) / 2)
             moved.append(places[-1] + shift)
     change = similarity(np.array(places), np.array(moved), 0.7) if len(places) >= 4 else None
-    return None if change is None else guess @ change
+    return (0, guess) if change is None else (agreement, guess @ change)

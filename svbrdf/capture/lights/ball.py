@@ -19,7 +19,8 @@ from svbrdf.io.photos import common_size
 from svbrdf.io.roles import named_roles
 from svbrdf.render import surface_points
 
-_SMALLEST, _MOST_TRIED, _RAYS = 6, 12, 90
+_SMALLEST, _MOST_TRIED = 6, 12
+_RAYS = np.array([(math.cos(angle), math.sin(angle)) for angle in np.radians(np.arange(0, 360, 4))])
 _WITH_STAND = 1.3
 """Radii. So far around its middle, a ball's rim and its contact shadow spoil the surface."""
 
@@ -33,20 +34,19 @@ class Circle(NamedTuple):
 
 
 def find_balls(views: list[View], marked: Sequence[float] | None) -> list[Circle]:
-    """The `marked` one, fitted to its outline; or each dark disc on which a small glint wanders."""
+    """Each dark disc on which a small glint wanders. Or only the `marked` ball, with its outline where that shows."""
     greys, scale = _greys(views), views[0].to_texture[0, 0]
     usual, circles = np.median(greys, axis=0), list[Array]()
-    if marked is not None:
-        rough = np.array(marked) * scale - (0.5, 0.5, 0)
-        circles = [rough if (fitted := _fitted(usual, rough)) is None else fitted]
-        if np.isnan(_glints(greys, circles[0])).mean() > 0.5:
-            raise UserError(Option("ball"), f": no lamp glints within that circle of {views[0].name}")
-    for disc in _dark_discs(usual) if marked is None else ():
+    for disc in _dark_discs(usual):
         is_new = all(math.dist(disc[:2], other[:2]) > other[2] for other in circles)
         if is_new and (fitted := _fitted(usual, disc)) is not None and _is_ball(greys, usual, fitted):
-            # Chrome is dark only where it mirrors the room. Around that, it mirrors the table.
-            outer = _fitted(usual, fitted * (1, 1, math.sqrt(2)))
-            circles.append(fitted if outer is None else outer)
+            circles.append(_with_bright_rim(usual, fitted))
+    if marked is not None:
+        rough = np.array(marked) * scale - (0.5, 0.5, 0)
+        outlines = [each for each in (*circles, _fitted(usual, rough), rough) if each is not None]
+        circles = [next(each for each in outlines if np.abs(each - rough).max() < 0.2 * rough[2])]
+        if not _inside(usual.shape, circles[0], 0.7).any() or np.isnan(_glints(greys, circles[0])).mean() > 0.5:
+            raise UserError(Option("ball"), f": no lamp glints within that circle of {views[0].name}")
     return [Circle(*((circle + np.array([0.5, 0.5, 0])) / scale).tolist()) for circle in circles]
 
 
@@ -137,15 +137,27 @@ def _is_ball(greys: Array, usual: Array, circle: Array) -> bool:
 
 def _fitted(grey: Array, circle: Array) -> Array | None:
     """The circle through the steepest edge near each part of the given one. None where they form none."""
-    angles, radii = np.linspace(0, 2 * math.pi, _RAYS, endpoint=False), np.linspace(0.8, 1.2, 81) * circle[2]
-    rays = np.stack([np.cos(angles), np.sin(angles)], axis=1)
-    places = (circle[:2] + rays[:, None] * radii[:, None]).astype(np.float32)
-    profiles = cv2.remap(cv2.GaussianBlur(grey, (0, 0), 0.8), places, None, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)
+    radii = np.linspace(0.8, 1.2, 81) * circle[2]
+    profiles = _along_rays(grey, circle, radii)
     edges = (radii[1:] + radii[:-1])[np.abs(np.diff(cv2.blur(profiles, (5, 1)))).argmax(1)] / 2
-    terms, near = np.column_stack([rays, np.ones(_RAYS)]), np.ones(_RAYS, bool)
+    terms, near = np.column_stack([_RAYS, np.ones(len(_RAYS))]), np.ones(len(_RAYS), bool)
     for _ in range(4):
         change = np.linalg.lstsq(terms[near], edges[near] - circle[2], rcond=None)[0]
         misses = np.abs(terms @ change + circle[2] - edges)
         near = misses <= np.quantile(misses, 0.7)
     is_clear = misses[near].max() < max(0.4, 0.015 * circle[2]) and np.median(np.ptp(profiles, axis=1)) > 0.002
     return circle + change if is_clear else None
+
+
+def _with_bright_rim(grey: Array, disc: Array) -> Array:
+    """Chrome is dark only where it mirrors the room. Up to √2 times as far out it mirrors the table, dimmed."""
+    radii = np.arange(disc[2] + 3, 1.45 * disc[2] + 5, 0.25)
+    levels = np.log(np.median(_along_rays(grey, disc, radii), axis=0).clip(1e-4))
+    steps = np.abs(levels[10:] - levels[:-10])
+    is_edge = steps.max() > max(0.12, 2.5 * np.median(steps))
+    return np.array([*disc[:2], radii[steps.argmax() + 5]]) if is_edge else disc
+
+
+def _along_rays(grey: Array, circle: Array, radii: Array) -> Array:
+    places = (circle[:2] + _RAYS[:, None] * radii[:, None]).astype(np.float32)
+    return cv2.remap(cv2.GaussianBlur(grey, (0, 0), 0.8), places, None, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)

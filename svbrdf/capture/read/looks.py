@@ -7,6 +7,7 @@ from collections import Counter
 import cv2
 import numpy as np
 import torch
+import torch.nn.functional as F
 from jaxtyping import Bool, Float
 from torch import Tensor
 
@@ -62,7 +63,7 @@ def _silhouette(own: Float[Tensor, "h w"], logs: Float[Tensor, "n h w"], lit: Bo
     is_table = light.sum() - light[1:-1, 1:-1].sum() > sum(light.shape) / 2 or cv2.connectedComponents(bright)[0] > 20
     if not is_table or min(light.float().mean(), dark.float().mean()) < 0.01 or lit[dark].float().mean() < 0.8:
         return 0
-    if (own - blur(own[None], 1)[0])[light].abs().quantile(0.7) > 0.02:
+    if (F.max_pool2d(own[None], 3, 1, 1)[0] - own)[light].median() > 0.03:
         return 0
     contrast, contrasts = (
         each[..., light].median(-1).values - each[..., dark].median(-1).values for each in (own, logs)
@@ -73,19 +74,25 @@ def _silhouette(own: Float[Tensor, "h w"], logs: Float[Tensor, "n h w"], lit: Bo
 
 
 def tell_crossed(series: Series) -> None:
-    """Under one lamp, the parallel photo is the crossed one plus gloss: nowhere darker, and somewhere no lighter."""
+    """Under one lamp, the parallel photo is the crossed one plus white gloss: nowhere darker, somewhere no lighter."""
     views, half = series.lit, len(series.lit) // 2
     if series.having("crossed") or len(views) % 2 or half < FEWEST_LAMPS:
         return
-    grey, order = blur(thumbnails(views).mean(1), 1).flatten(1) + BLACK, torch.arange(len(views))
-    for one, other in (order.view(half, 2).T, order.view(2, half)):
-        for crossed, parallel in ((one, other), (other, one)):
-            ratios, between_lamps = grey[parallel] / grey[crossed], grey[crossed.roll(1)] / grey[crossed]
-            least = ratios.quantile(0.02, dim=1)
-            glossy = ((least > 0.95) & (least < 1.25) & (ratios.quantile(0.98, dim=1) > 1.15 * least)).all()
-            if glossy and between_lamps.quantile(0.02, dim=1).median() < 0.9:
+    photos, order = thumbnails(views), torch.arange(len(views))
+    grey, colors = blur(photos.mean(1), 1).flatten(1) + BLACK, photos.mean((2, 3))
+    for crossed, parallel in (
+        each for pair in (order.view(half, 2).T, order.view(2, half)) for each in (pair, pair.flip(0))
+    ):
+        least, most = (grey[parallel] / grey[crossed]).quantile(torch.tensor([0.02, 0.98]), dim=1)
+        lamp_moves = (grey[crossed.roll(1)] / grey[crossed]).quantile(0.02, dim=1).median() < 0.9
+        if lamp_moves and ((least > 0.95) & (least < 1.25) & (most > 1.15 * least)).all():
+            # A higher lamp adds light too, but that has the surface's colour.
+            own, added = colors[crossed].mean(0), (colors[parallel] - colors[crossed]).mean(0)
+            if added.std() / added.mean() < 0.5 * own.std() / own.mean() - 0.03:
                 series.roles |= {views[index]: "crossed" for index in crossed if views[index] not in series.roles}
-                return
+            elif least.max() < 1.1:
+                advice = Advice("; if so, use ", Option("crossed"))
+                logger.warning(Message("the photos may be pairs through parallel and crossed polarisers", advice))
 
 
 def tell_lamp_off(series: Series) -> None:

@@ -169,13 +169,14 @@ def test_a_backlit_photo_gives_a_cut_out_with_no_fringe(scan, tmp_path, size, na
 
 
 @pytest.mark.parametrize(
-    ("size", "turns", "hollows"), [((150, 110), (0, 93, 178, 266), 0.5), ((128, 128), (0, -88, -183, 91), 0)]
+    ("size", "turns", "plain"), [((150, 110), (0, 93, 178, 266), False), ((128, 128), (0, -88, -183, 91), True)]
 )
-def test_a_sample_turned_by_hand_on_a_flatbed(scan, tmp_path, size, turns, hollows):
+def test_a_sample_turned_by_hand_on_a_flatbed(scan, tmp_path, size, turns, plain):
     truth = stony(224)
     height = height_from_normals(truth.normal)
-    fine = height - blur(height, 4)
-    truth = replace(truth, diffuse=(0.3 * (hollows * fine / fine.std()).exp()).clamp_max(0.9).expand(3, -1, -1))
+    bumps = height - blur(height, 4)
+    with_dark_hollows = (truth.diffuse * (0.1 * bumps / bumps.std()).exp()).clamp_max(0.9)
+    truth = replace(truth, diffuse=torch.full_like(truth.diffuse, 0.4) if plain else with_dark_hollows)
     scans = []
     for index, turn in enumerate(turns):
         around, up = math.radians(90 - turn), math.radians(55)

@@ -41,7 +41,6 @@ def _adjusted(placed: dict[View, Array]) -> dict[View, Array]:
     weights = np.linalg.svd(np.stack([np.cos(turns), np.sin(turns), np.ones_like(turns)]))[2][-1].tolist()
     shrink = rescaling(next(iter(placed)).size, size)
     y, x = np.indices(size, np.float32) / max(size)
-    given, placed, misfits = placed, dict(placed), []
     greys = {view: _reduced(view, shrink[0, 0]) for view in placed}
     for _ in range(8):
         details, covered = [], np.ones(size, bool)
@@ -49,11 +48,11 @@ def _adjusted(placed: dict[View, Array]) -> dict[View, Array]:
             image, shown = warp((grey / 255) ** 2.2, to_grey @ placed[view] @ np.linalg.inv(shrink), size)
             details.append(detail_between(image, 1, 3) / (cv2.blur(image, (31, 31)) + 0.01))
             covered &= cv2.erode(shown.astype(np.uint8), np.ones((31, 31), np.uint8)) > 0
-        if not covered.any():
+        # On a surface of one colour the sums are blank, and would only let the scans drift.
+        if not covered.any() or np.mean(details, 0)[covered].std() < 0.4 * details[0][covered].std():
             break
         left = np.tensordot(weights, details, 1)[covered]
-        misfits.append(np.median(np.abs(left)))
-        say = 1 / np.hypot(left, 2 * misfits[-1] + 1e-6)
+        say = 1 / np.hypot(left, 2 * np.median(np.abs(left)) + 1e-6)
         slopes = [np.gradient(weight * detail) for weight, detail in zip(weights, details, strict=True)][1:]
         terms = np.stack(
             [each[covered] * say for down, right in slopes for each in (right, down, x * down - y * right)]
@@ -65,8 +64,7 @@ def _adjusted(placed: dict[View, Array]) -> dict[View, Array]:
         for view, (right, down, turn) in zip([*placed][1:], steps.reshape(-1, 3).clip(-2, 2), strict=True):
             change = np.array([[1, -turn / max(size), right], [turn / max(size), 1, down], [0, 0, 1]])
             placed[view] = placed[view] @ np.linalg.solve(shrink, change @ shrink)
-    # On a surface of one colour the sums hardly change with a move, and would only let the scans drift.
-    return placed if misfits and misfits[-1] < 0.85 * misfits[0] else given
+    return placed
 
 
 def covered_by_all(scans: Placement) -> list[float] | None:

@@ -16,6 +16,7 @@ from svbrdf.capture.align.tripod import AGREE, best_shift
 from svbrdf.capture.geometry import SQUARE, Array, is_inside, rescaling, size_within, to_surface, transform, translation
 from svbrdf.capture.read.texture import Image, band, detail_between
 from svbrdf.capture.read.views import GREY_SIDE, View
+from svbrdf.material.resampling import Size
 
 _SEARCH_SIDE, _ADJUSTING_SIDE, _PATCHES = 192, 1024, 5
 _ASKEW = np.arange(-15, 15.1, 1.25).tolist()
@@ -33,38 +34,50 @@ def place_scans(views: list[View]) -> Placement | None:
 
 
 def _adjusted(placed: dict[View, Array]) -> dict[View, Array]:
-    """Moved slightly, so that the scans follow Lambert's law: those of opposite turns add up to the same image.
+    """Moved slightly, so that the scans agree in hue, and those of opposite turns add up to the same image.
 
     Pairs alone may be a pixel off, since shading looks much like the colour moved along the light.
     """
-    size, turns = size_within(next(iter(placed)).size, _ADJUSTING_SIDE), np.radians([*map(turn_of, placed.values())])
-    weights = np.linalg.svd(np.stack([np.cos(turns), np.sin(turns), np.ones_like(turns)]))[2][-1].tolist()
-    shrink = rescaling(next(iter(placed)).size, size)
-    y, x = np.indices(size, np.float32) / max(size)
-    greys = {view: _reduced(view, shrink[0, 0]) for view in placed}
+    first, turns = next(iter(placed)), np.radians([*map(turn_of, placed.values())])
+    size, scans = size_within(first.size, _ADJUSTING_SIDE), np.eye(len(placed))
+    lambert = np.linalg.svd(np.stack([np.cos(turns), np.sin(turns), np.ones_like(turns)]))[2][-1]
+    shrink = rescaling(first.size, size)
     for _ in range(8):
-        details, covered = [], np.ones(size, bool)
-        for view, (grey, to_grey) in greys.items():
-            image, shown = warp((grey / 255) ** 2.2, to_grey @ placed[view] @ np.linalg.inv(shrink), size)
-            details.append(detail_between(image, 1, 3) / (cv2.blur(image, (31, 31)) + 0.01))
-            covered &= cv2.erode(shown.astype(np.uint8), np.ones((31, 31), np.uint8)) > 0
+        looks = (_brightness_and_hue(view, to @ np.linalg.inv(shrink), size) for view, to in placed.items())
+        brightness, hue, shown = map(np.stack, zip(*looks, strict=True))
+        covered = cv2.erode(shown.all(0).astype(np.uint8), np.ones((31, 31), np.uint8)) > 0
         # On a surface of one colour the sums are blank, and would only let the scans drift.
-        if not covered.any() or np.mean(details, 0)[covered].std() < 0.4 * details[0][covered].std():
+        if not covered.any() or brightness.mean(0)[covered].std() < 0.4 * brightness[0][covered].std():
             break
-        left = np.tensordot(weights, details, 1)[covered]
-        say = 1 / np.hypot(left, 2 * np.median(np.abs(left)) + 1e-6)
-        slopes = [np.gradient(weight * detail) for weight, detail in zip(weights, details, strict=True)][1:]
-        terms = np.stack(
-            [each[covered] * say for down, right in slopes for each in (right, down, x * down - y * right)]
-        )
-        gram = terms @ terms.T
-        steps = np.linalg.solve(
-            gram + (0.03 * gram.diagonal().mean() + 1e-9) * np.eye(len(gram)), -terms @ (left * say)
-        )
+        # A white sheen makes the hue follow the shading a little.
+        hue -= brightness * ((hue * brightness)[:, covered].mean() / np.square(brightness[:, covered]).mean())
+        system = _equations(brightness, lambert[None], covered) + _equations(hue, scans - np.roll(scans, 1, 0), covered)
+        matrix, wanted = system[3:-1, 3:-1], -system[3:-1, -1]
+        steps = np.linalg.solve(matrix + (0.01 * matrix.diagonal().mean() + 1e-9) * np.eye(len(matrix)), wanted)
         for view, (right, down, turn) in zip([*placed][1:], steps.reshape(-1, 3).clip(-2, 2), strict=True):
             change = np.array([[1, -turn / max(size), right], [turn / max(size), 1, down], [0, 0, 1]])
             placed[view] = placed[view] @ np.linalg.solve(shrink, change @ shrink)
     return placed
+
+
+def _brightness_and_hue(view: View, to_view: Array, size: Size) -> tuple[Image, Image, Image]:
+    """The fine detail of both on other pixels, and which of those the scan shows."""
+    grey, to_grey = _reduced(view, math.sqrt(1 / np.linalg.det(to_view[:2, :2])))
+    linear, shown = warp((grey / 255) ** 2.2, to_grey @ to_view, size)
+    red, _, blue = (view.small.float() + 0.003).log().numpy()
+    hue = warp(red - blue, view.to_texture @ to_view, size)[0]
+    return detail_between(linear, 1, 3) / (cv2.blur(linear, (31, 31)) + 0.01), detail_between(hue, 1, 3), shown
+
+
+def _equations(images: Image, sums: Array, covered: Image) -> Array:
+    """Gauss-Newton's, for each image's shift and turn that make weighted `sums` of them 0."""
+    (y, x), (down, right) = np.nonzero(covered), (each[:, covered] for each in np.gradient(images, axis=(1, 2)))
+    slopes, system = np.stack([right, down, (x * down - y * right) / max(covered.shape)], axis=1), np.zeros(())
+    for weights in sums:
+        left = weights @ images[:, covered]
+        terms = np.vstack([*(weights[:, None, None] * slopes), left]) / np.hypot(left, 2 * np.median(abs(left)) + 1e-4)
+        system = system + terms @ terms.T
+    return system
 
 
 def covered_by_all(scans: Placement) -> list[float] | None:

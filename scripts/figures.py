@@ -15,7 +15,7 @@ from svbrdf.color import linear_to_srgb, srgb_to_linear
 from svbrdf.data.augment import perlin
 from svbrdf.data.draws import Draws, draw_table
 from svbrdf.evaluation.captures import RealCase
-from svbrdf.evaluation.summaries import differences, means
+from svbrdf.evaluation.summaries import Scores, differences, means
 from svbrdf.io.capture_search import capture_name, split_captures
 from svbrdf.io.captures import read_capture
 from svbrdf.io.materials import find_materials
@@ -126,7 +126,8 @@ def wall(materials: tuple[Path, Path], model: Path | None, minutes: float, overr
 def phone(captures: Path, model: Path | None, folds: int, overrides: tuple[str, ...]) -> None:
     """Cross-validate `finetune --data`: score each capture, from one photo, with a model that did not learn from it."""
     paths = sorted(split_captures([captures])[0])
-    before, after = {}, {}
+    before: dict[str, Scores] = {}
+    after: dict[str, Scores] = {}
     for fold in range(folds):
         held = paths[fold::folds]
         with tempfile.TemporaryDirectory() as run, tempfile.TemporaryDirectory() as out:

@@ -20,7 +20,7 @@ from svbrdf.io.weights import Weights, read_weights, write_weights
 from svbrdf.models import build_network, kind_of
 
 _COLOR_MAP = {"scene": "daylight", "overrides": ["scene.even=1", "scene.phone=0"]}
-_FLASH = [("captures", {"photos": (1, 7)}), ("materials/test", {"photos": (1, 3, 5)})]
+_FLASH: list[tuple[str, dict[str, Any]]] = [("captures", {"photos": (1, 7)}), ("materials/test", {"photos": (1, 3, 5)})]
 TESTS: dict[str, list[tuple[str, dict[str, Any]]]] = {
     "two-scale": _FLASH,
     "compact": _FLASH,

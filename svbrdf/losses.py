@@ -76,8 +76,9 @@ def render_losses(
 
         predicted, target, points = predicted.map(pick), target.map(pick), pick(points)
 
-    def difference(*maps: Tensor) -> tuple[Tensor, ...]:
-        ours, theirs = (log_renders(m, points, probes.scene, config) for m in (Material(*maps), target))
+    def difference(normal: Tensor, diffuse: Tensor, roughness: Tensor, specular: Tensor) -> tuple[Tensor, ...]:
+        materials = Material(normal, diffuse, roughness, specular), target
+        ours, theirs = (log_renders(material, points, probes.scene, config) for material in materials)
         terms = [(ours - theirs).abs().mean()]
         if config.ms_ssim:
             terms.append(1 - ms_ssim(ours.flatten(0, 1), theirs.flatten(0, 1), math.log(1 + 1 / config.epsilon)))

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 from svbrdf.capture.align.flatbed import place_scans, turned_back
 from svbrdf.capture.align.placing import Placement, place_photos
@@ -62,7 +63,7 @@ def _read(given: PhotoFiles, request: Request, orientation: int | None = None) -
                 f"no photo is named like {pattern!r}, which was to be {role}; the first is {given.files[0]}"
             )
     files = [file for file in given.files if file not in given.ball_files]
-    roles = dict(zip(files, named_roles(files, request.role), strict=True))
+    roles: dict[Path, Role | None] = dict(zip(files, named_roles(files, request.role), strict=True))
     for file in given.files if given.capture else given.directions or ():
         roles[file] = given_role(file, request.role)
     for file in given.ball_files:

@@ -45,7 +45,7 @@ def _adjusted(placed: dict[View, Array]) -> dict[View, Array]:
     for _ in range(8):
         looks = (_brightness_and_hue(view, to @ np.linalg.inv(shrink), size) for view, to in placed.items())
         brightness, hue, shown = map(np.stack, zip(*looks, strict=True))
-        covered = cv2.erode(shown.all(0).astype(np.uint8), np.ones((31, 31), np.uint8)) > 0
+        covered = cv2.erode(np.asarray(shown.all(0), np.uint8), np.ones((31, 31), np.uint8)) > 0
         # On a surface of one colour the sums are blank, and would only let the scans drift.
         if not covered.any() or brightness.mean(0)[covered].std() < 0.4 * brightness[0][covered].std():
             break

@@ -160,4 +160,5 @@ def _with_bright_rim(grey: Array, disc: Array) -> Array:
 
 def _along_rays(grey: Array, circle: Array, radii: Array) -> Array:
     places = (circle[:2] + _RAYS[:, None] * radii[:, None]).astype(np.float32)
-    return cv2.remap(cv2.GaussianBlur(grey, (0, 0), 0.8), places, None, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)
+    smooth = cv2.GaussianBlur(grey, (0, 0), 0.8)
+    return cv2.remap(smooth, places, None, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE).astype(np.float32)

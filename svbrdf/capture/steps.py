@@ -57,10 +57,10 @@ def arrange(given: PhotoFiles, request: Request) -> Arrangement:
 
 def _read(given: PhotoFiles, request: Request, orientation: int | None = None) -> Series:
     """With the roles that options and names give. A photo that a file lists is an ordinary one, whatever its name."""
-    for pattern, role in request.role.items():
-        if not any(given_role(file, {pattern: role}) for file in given.files):
+    for pattern, told in request.role.items():
+        if not any(given_role(file, {pattern: told}) for file in given.files):
             raise UserError(
-                f"no photo is named like {pattern!r}, which was to be {role}; the first is {given.files[0]}"
+                f"no photo is named like {pattern!r}, which was to be {told}; the first is {given.files[0]}"
             )
     files = [file for file in given.files if file not in given.ball_files]
     roles: dict[Path, Role | None] = dict(zip(files, named_roles(files, request.role), strict=True))

@@ -4,6 +4,7 @@ import dataclasses
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -68,6 +69,31 @@ def test_losses_with_weights_are_trained_shown_and_resumed_exactly(tmp_path):
     shown = {"loss/examples.adversarial_loss.Adversarial/critic", "validation_pictures/0/critic_belief"}
     assert shown | {f"loss/{__name__}.Balanced/shown", "validation/critic_fooled"} <= tags_of(tmp_path / "whole")
     assert EventAccumulator(str(tmp_path / "whole/tensorboard")).Reload().Scalars("loss/total")[0].value < 100
+
+
+class Annealed(nn.Module):
+    """Its optimiser has a scheduler, and counts in plain numbers, as many outside torch do."""
+
+    def __init__(self):
+        super().__init__()
+        self.level = nn.Parameter(torch.zeros(()))
+        self.optimizer = torch.optim.SGD(self.parameters(), 0.1)
+        self.scheduler = torch.optim.lr_scheduler.LambdaLR(self.optimizer, lambda step: np.exp(-step))
+
+    def forward(self, predicted, target):
+        state = self.optimizer.state[self.level]
+        state["count"] = state.get("count", 0) + 1
+        self.level.grad = torch.tensor(-1.0 * state["count"])
+        self.optimizer.step()
+        self.scheduler.step()
+        return predicted.diffuse.mean()
+
+
+def test_a_losses_scheduler_and_counts_are_resumed(tmp_path):
+    for steps in (2, 4):
+        svbrdf.train(tmp_path, "smoke", QUICK, network=HeightNetwork, losses=[Annealed], steps=steps)
+    expected = sum(0.1 * np.exp(-step) * (step + 1) for step in range(4))
+    assert state_of(tmp_path)["losses.held.0.function.level"].item() == pytest.approx(expected)
 
 
 def test_an_optimiser_that_never_steps_is_warned_of(tmp_path, caplog):
@@ -163,6 +189,24 @@ def test_extras_follow_every_crop_turn_and_mix(make_material, tmp_path):
     torch.testing.assert_close(dict(target.extras), expected, atol=0.02, rtol=0)
     with pytest.raises(UserError, match="no map 'flwo'"):
         svbrdf.MaterialDataset(tmp_path, "smoke", {"data.extras": "flwo"})
+
+
+@pytest.mark.parametrize("ours", [True, False], ids=["folder", "download"])
+def test_extras_are_read_from_plain_files_and_again_when_those_change(make_material, tmp_path, ours):
+    material = make_material((32, 32))
+    svbrdf.write_material(tmp_path, material.with_extras(wear=material.roughness) if ours else material)
+    start = "" if ours else "Wear_Oak_"
+    if not ours:
+        (tmp_path / "material.json").unlink()
+        for file in list(tmp_path.glob("*.png")):
+            file.rename(tmp_path / f"{start}{file.name}")
+    lowest, highest = (material.roughness.min(), material.roughness.max()) if ours else (0, 1)
+    for level in (0.2, 0.8):
+        write_image(tmp_path / f"{start}AO.png", torch.full((1, 16, 16), 1 - level))
+        write_image(tmp_path / f"{start}wear.png", torch.full((1, 32, 32), level))
+        extras = svbrdf.MaterialDataset(tmp_path, "smoke", {"data.extras": "occlusion,wear"})[0][1].extras
+        assert (extras["occlusion"] - (1 - level)).abs().max() < 0.01
+        assert (extras["wear"] - (lowest + level * (highest - lowest))).abs().max() < 0.01
 
 
 def test_a_run_without_own_code_stores_no_extras(make_material, tmp_path):

@@ -93,7 +93,8 @@ def _identify(source: MaterialSource, config: Config) -> tuple[Path, str]:
     identity += [data.channel_order] if data.channel_order else []
     identity += config.extra_maps
     name = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32]
-    states = [file.stat() for file in source.files]
+    spare = [file.path for file in source.spare] if config.extra_maps else []
+    states = [file.stat() for file in (*source.files, *spare)]
     stamp = json.dumps([(state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in states])
     return cache_folder() / f"{name}.safetensors", stamp
 
@@ -117,7 +118,7 @@ def _decode(source: MaterialSource, config: Config, stamp: str) -> bytes:
     if source.photo_count < photos:
         raise UserError(f"{source.name} holds {source.photo_count} photos, and scene.photos asks for {photos}")
     stored = source.read(normal_convention=data.normal_convention, photo_encoding=data.photo_encoding)
-    material = read_target(stored, source.name, extras)
+    material = read_target(source, stored, extras)
     if photos:
         assert stored.photos is not None
         if min(material.size) < data.size:

@@ -1,5 +1,6 @@
 """The further maps of training targets, such as height and opacity."""
 
+import re
 from dataclasses import replace
 
 import torch
@@ -7,20 +8,38 @@ from torch import Tensor
 
 from svbrdf.config.settings import ExtraMaps
 from svbrdf.errors import UserError
-from svbrdf.io.materials.sources import StoredMaterial
-from svbrdf.material import Material, normal_from_tilt, tilt_from_normal
+from svbrdf.io.images.decoding import read_raster
+from svbrdf.io.materials.sources import MaterialSource, StoredMaterial
+from svbrdf.material import Material, normal_from_tilt, resize, tilt_from_normal
 from svbrdf.material.height import height_from_normals
 from svbrdf.render import surface_points
 from svbrdf.render.shadows import relief
 
+_SPELLINGS = {"occlusion": "ao|occ|occlusion|ambientocclusion", "emission": "emission|emissive"}
 
-def read_target(stored: StoredMaterial, name: str, wanted: ExtraMaps) -> Material:
-    """The material called `name`. Of the `wanted` maps, only height and opacity may be missing."""
-    material = stored.material.with_extras(height=stored.scaled_height(name) if "height" in dict(wanted) else None)
+
+def read_target(source: MaterialSource, stored: StoredMaterial, wanted: ExtraMaps) -> Material:
+    """`stored` is what `source` gave. Of the `wanted` maps, only height and opacity may be missing."""
+    height = stored.scaled_height(source.name) if "height" in dict(wanted) else None
+    material = stored.material.with_extras(height=height)
     for key, channels in wanted:
-        if key not in ("height", "opacity") and len(material.extras.get(key, ())) != channels:
-            raise UserError(f"{name} has no map '{key}' of {channels} channel(s), which data.extras asks for")
+        if key in ("height", "opacity"):
+            continue
+        image = material.extras[key] if key in material.extras else _tagged_map(source, key, channels)
+        if image is None or len(image) != channels:
+            raise UserError(f"{source.name} has no map '{key}' of {channels} channel(s), which data.extras asks for")
+        material = material.with_extras(**{key: resize(image, material.size)})
     return material
+
+
+def _tagged_map(source: MaterialSource, key: str, channels: int) -> Tensor | None:
+    """The first channels of the image that has `key` as a word of its name, beyond what the normal map's name has."""
+    word = re.compile(rf"(?<![a-z])(?:{_SPELLINGS.get(key, key)})(?![a-z])", re.IGNORECASE)
+    for file in source.spare:
+        if len(word.findall(file.member or file.name)) > len(word.findall(source.key)):
+            raster = read_raster(file, color=False)
+            return raster.data(raster.rgb[:channels])
+    return None
 
 
 def completed(material: Material, wanted: ExtraMaps) -> Material:

@@ -1,12 +1,15 @@
 """The terms of `loss.extra`: functions, or modules with weights and perhaps an optimiser of their own."""
 
 import inspect
+import io
 import logging
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.lr_scheduler import LRScheduler
 
 from svbrdf import own_code
 from svbrdf.config import LossConfig
@@ -20,6 +23,8 @@ log = logging.getLogger(__name__)
 
 _SIGNATURE = "(predicted, target), and may also name photos, lights, points and step"
 _CALLS_TO_STEP = 10
+_NUMPY_FLOATS: list[Any] = [np.float64().__reduce__()[0], np.dtype, np.dtypes.Float64DType]
+"""What unpickles a rate that was computed with NumPy."""
 
 
 def named_losses(returned: Any, source: str, device: torch.device) -> dict[str, Tensor]:
@@ -54,8 +59,7 @@ class OwnTerm(nn.Module):
     @property
     def optimizers(self) -> list[torch.optim.Optimizer]:
         """Those that it holds as attributes, and steps by itself."""
-        held = (value for module in self.modules() for value in vars(module).values())
-        return [value for value in held if isinstance(value, torch.optim.Optimizer)]
+        return _attributes(self, torch.optim.Optimizer)
 
     def forward(self, predicted: Material, batch: TrainingBatch) -> dict[str, Tensor]:
         asked = {name: getattr(batch, name) for name in self.wants}
@@ -109,6 +113,35 @@ class OwnTerms(nn.Module):
                 terms["total"] = terms["total"] + term.weight * terms[label]
                 terms |= {f"{label}/{name}": factor * value for name, value in values.items()}
         return terms
+
+
+class Schedules:
+    """What the terms' optimisers keep beside tensors, such as rates and counts, and the state of their schedulers."""
+
+    def __init__(self, losses: OwnTerms) -> None:
+        self._optimizers, self._schedulers = losses.optimizers, _attributes(losses, LRScheduler)
+
+    def _records(self) -> list[dict[str, Any]]:
+        groups = [group for each in self._optimizers for group in each.param_groups]
+        return groups + [each.state[parameter] for each in self._optimizers for parameter in parameters_of(each)]
+
+    def state_dict(self) -> dict[str, Tensor]:
+        plain = [{k: v for k, v in each.items() if isinstance(v, int | float | tuple)} for each in self._records()]
+        torch.save((plain, [each.state_dict() for each in self._schedulers]), stream := io.BytesIO())
+        return {"bytes": torch.frombuffer(stream.getbuffer(), dtype=torch.uint8)} if plain else {}
+
+    def load_state_dict(self, tensors: dict[str, Tensor]) -> None:
+        if tensors:
+            with torch.serialization.safe_globals(_NUMPY_FLOATS):
+                plain, states = torch.load(io.BytesIO(tensors["bytes"].numpy().tobytes()), weights_only=True)
+            for record, values in zip(self._records(), plain, strict=False):
+                record.update(values)
+            for scheduler, state in zip(self._schedulers, states, strict=False):
+                scheduler.load_state_dict(state)
+
+
+def _attributes(owner: nn.Module, kind: type) -> list[Any]:
+    return [value for module in owner.modules() for value in vars(module).values() if isinstance(value, kind)]
 
 
 def parameters_of(optimizer: torch.optim.Optimizer) -> list[nn.Parameter]:

@@ -29,7 +29,7 @@ from svbrdf.training.distributed import World
 from svbrdf.training.graphs import Graphs, Terms
 from svbrdf.training.objective import objective
 from svbrdf.training.optimizer import Optimizers, rate_factor
-from svbrdf.training.own_losses import OwnTerms, named_losses
+from svbrdf.training.own_losses import OwnTerms, Schedules, named_losses
 from svbrdf.training.real.feed import RealBatch, RealFeed, RealSteps
 from svbrdf.training.real.loss import match, photos_without_gaps, real_losses
 from svbrdf.training.real.reading import RealPhotos
@@ -335,11 +335,12 @@ class Trainer:
         It is contiguous, so that the thread that saves it runs no torch kernel. A second thread that did would
         get its own OpenMP team, and with more threads than cores every team sleeps between kernels.
         """
-        parts: dict[str, nn.Module | Optimizers] = {
+        parts: dict[str, nn.Module | Optimizers | Schedules] = {
             "network": self.network,
             "average": self.average,
             "losses": self.own_terms,
             "optimizer": self.optimizers,
+            "schedules": Schedules(self.own_terms),
         }
         return {
             f"{part}.{name}": value.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
@@ -353,6 +354,7 @@ class Trainer:
         if of_losses := section(tensors, "losses"):  # Runs from before 0.3.0 stored none.
             self.own_terms.load_state_dict(of_losses)
         self.optimizers.load_state_dict(section(tensors, "optimizer"))
+        Schedules(self.own_terms).load_state_dict(section(tensors, "schedules"))
         self.step = step
 
 

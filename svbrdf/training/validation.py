@@ -112,7 +112,7 @@ def _materials(library: Library, config: Config, size: int) -> Iterator[tuple[Ma
             if data.validates_on_files and not source.photo_count:
                 raise UserError(f"{source.name} holds no photos to validate on: set data.val_feed=render")
             stored = source.read(normal_convention=data.normal_convention, photo_encoding=data.photo_encoding)
-            material = read_target(stored, source.name, config.extra_maps)
+            material = read_target(source, stored, config.extra_maps)
         except UserError as error:
             log.warning("left out: %s", error)
             library.problems.append(str(error))

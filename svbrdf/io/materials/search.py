@@ -183,12 +183,15 @@ def _search_folder(folder_name: str, files: list[File], found: _Search, near_map
     return sets
 
 
+def _own_extras(document: File) -> list[File]:
+    with suppress(UserError):  # It is reported when the material is read.
+        return [document.beside(f"{name}.png") for name in notes_in(document).extras]
+    return []
+
+
 def _sets_among(files: list[File], packing: Tag | None) -> tuple[list[_Set], list[File]]:
-    for document in [file for file in files if file.name == DOCUMENT]:
-        with suppress(UserError):  # It is reported when the material is read.
-            extras = [f"{name}.png" for name in notes_in(document).extras]
-            files = [file for file in files if file.name not in extras]
-    candidates, loose = sets_among(files, packing)
+    extras = [extra.name for file in files if file.name == DOCUMENT for extra in _own_extras(file)]
+    candidates, loose = sets_among([file for file in files if file.name not in extras], packing)
     sets = []
     for names, chosen in candidates:
         # Strips may be called `rough_tiles.png` and `metal_tiles.png`.
@@ -218,6 +221,7 @@ def _set_names(folder_name: str, sets: list[_Set]) -> list[str]:
 
 def _add_set(names: list[MapName], chosen: MapSet, name: str, found: Found) -> None:
     ours = chosen.document is not None and is_our_document(chosen.document)
+    spare = chosen.unused
     if ours:
         # Whatever else lies in our folder has no say.
         chosen = MapSet.choose([name for name in names if name.file.stem.lower() in OUR_MAPS], chosen.document)
@@ -234,6 +238,7 @@ def _add_set(names: list[MapName], chosen: MapSet, name: str, found: Found) -> N
             why = "not a map that svbrdf uses" if other.role in SPARE else "the other maps serve"
             found.skipped.append(f"{other.file}: {why}")
     files = used + ([chosen.document] if chosen.document and ours else [])
+    spare = spare + _own_extras(chosen.document) if chosen.document and ours else spare
     normal = chosen.maps["normal"].name.file
     found.sources.append(
         MaterialSource(
@@ -242,6 +247,7 @@ def _add_set(names: list[MapName], chosen: MapSet, name: str, found: Found) -> N
             files=tuple(dict.fromkeys(file.path for file in files)),
             key=normal.member or normal.name,
             unused=tuple(file.name for file in chosen.unused),
+            spare=tuple(spare),
             reader=partial(read_set, chosen if ours else replace(chosen, document=None)),
         )
     )

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from svbrdf.color import Encoding
 from svbrdf.errors import Option
+from svbrdf.io.files import File
 from svbrdf.material import Material
 from svbrdf.material.height import fit_relief
 
@@ -70,6 +71,8 @@ class MaterialSource:
     photo_count: int = 0
     unused: tuple[str, ...] = ()
     """The names of the maps beside it that a material does not hold, such as emission."""
+    spare: tuple[File, ...] = ()
+    """The other images of its set, which training may take as extra maps."""
     reader: Callable[[Reading], StoredMaterial] = field(repr=False, compare=False)
 
     def read(

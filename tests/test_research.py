@@ -72,19 +72,19 @@ def test_losses_with_weights_are_trained_shown_and_resumed_exactly(tmp_path):
 
 
 class Annealed(nn.Module):
-    """Its optimiser has a scheduler, and counts in plain numbers, as many outside torch do."""
+    """Its optimiser is in a list, has a scheduler, and counts in plain numbers, as many outside torch do."""
 
     def __init__(self):
         super().__init__()
         self.level = nn.Parameter(torch.zeros(()))
-        self.optimizer = torch.optim.SGD(self.parameters(), 0.1)
-        self.scheduler = torch.optim.lr_scheduler.LambdaLR(self.optimizer, lambda step: np.exp(-step))
+        self.optimizers = [torch.optim.SGD(self.parameters(), 0.1)]
+        self.scheduler = torch.optim.lr_scheduler.LambdaLR(self.optimizers[0], lambda step: np.exp(-step))
 
     def forward(self, predicted, target):
-        state = self.optimizer.state[self.level]
+        state = self.optimizers[0].state[self.level]
         state["count"] = state.get("count", 0) + 1
         self.level.grad = torch.tensor(-1.0 * state["count"])
-        self.optimizer.step()
+        self.optimizers[0].step()
         self.scheduler.step()
         return predicted.diffuse.mean()
 
@@ -94,6 +94,16 @@ def test_a_losses_scheduler_and_counts_are_resumed(tmp_path):
         svbrdf.train(tmp_path, "smoke", QUICK, network=HeightNetwork, losses=[Annealed], steps=steps)
     expected = sum(0.1 * np.exp(-step) * (step + 1) for step in range(4))
     assert state_of(tmp_path)["losses.held.0.function.level"].item() == pytest.approx(expected)
+
+
+def test_an_optimiser_within_a_network_is_refused(tmp_path):
+    class WithCritic(FlowNetwork):
+        def __init__(self):
+            super().__init__()
+            self.critic = Annealed()
+
+    with pytest.raises(UserError, match="in a loss"):
+        svbrdf.train(tmp_path, "smoke", QUICK, network=WithCritic, steps=1)
 
 
 def test_an_optimiser_that_never_steps_is_warned_of(tmp_path, caplog):

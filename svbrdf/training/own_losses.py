@@ -59,7 +59,7 @@ class OwnTerm(nn.Module):
     @property
     def optimizers(self) -> list[torch.optim.Optimizer]:
         """Those that it holds as attributes, and steps by itself."""
-        return _attributes(self, torch.optim.Optimizer)
+        return held_by(self, torch.optim.Optimizer)
 
     def forward(self, predicted: Material, batch: TrainingBatch) -> dict[str, Tensor]:
         asked = {name: getattr(batch, name) for name in self.wants}
@@ -119,7 +119,7 @@ class Schedules:
     """What the terms' optimisers keep beside tensors, such as rates and counts, and the state of their schedulers."""
 
     def __init__(self, losses: OwnTerms) -> None:
-        self._optimizers, self._schedulers = losses.optimizers, _attributes(losses, LRScheduler)
+        self._optimizers, self._schedulers = losses.optimizers, held_by(losses, LRScheduler)
 
     def _records(self) -> list[dict[str, Any]]:
         groups = [group for each in self._optimizers for group in each.param_groups]
@@ -140,8 +140,13 @@ class Schedules:
                 scheduler.load_state_dict(state)
 
 
-def _attributes(owner: nn.Module, kind: type) -> list[Any]:
-    return [value for module in owner.modules() for value in vars(module).values() if isinstance(value, kind)]
+def held_by(owner: nn.Module, kind: type) -> list[Any]:
+    """The attributes of that kind, of `owner` and its modules, also those in a list, a tuple or a dict."""
+    found = []
+    for value in (value for module in owner.modules() for value in vars(module).values()):
+        members = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else [value]
+        found += [member for member in members if isinstance(member, kind) and member not in found]
+    return found
 
 
 def parameters_of(optimizer: torch.optim.Optimizer) -> list[nn.Parameter]:

@@ -29,7 +29,7 @@ from svbrdf.training.distributed import World
 from svbrdf.training.graphs import Graphs, Terms
 from svbrdf.training.objective import objective
 from svbrdf.training.optimizer import Optimizers, rate_factor
-from svbrdf.training.own_losses import OwnTerms, Schedules, named_losses
+from svbrdf.training.own_losses import OwnTerms, Schedules, held_by, named_losses
 from svbrdf.training.real.feed import RealBatch, RealFeed, RealSteps
 from svbrdf.training.real.loss import match, photos_without_gaps, real_losses
 from svbrdf.training.real.reading import RealPhotos
@@ -128,6 +128,11 @@ class Trainer:
         self.graphed = config.speed.cuda_graph is True
         self._compiles_from: int | None = None
 
+        if hasattr(users_module(network), "training_step") and held_by(network, torch.optim.Optimizer):
+            raise UserError(
+                f"{config.network.kind} holds an optimiser, but the run trains all of a network's weights. "
+                "Put a discriminator and its optimiser in a loss, as examples/adversarial_loss.py does"
+            )
         network = network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         self.average: Network = _copied(network).eval().requires_grad_(False)
         if config.train.part == "normals":

@@ -32,6 +32,7 @@ _EXACT_PIXELS = 1024 * 1024
 
 Photos = Float[Tensor, "n 3 h w"]
 MapLevel = Callable[[Photos, Any], Material]
+Add = Callable[[Tensor, Tensor], int]
 
 
 def predict_in_tiles(
@@ -132,9 +133,7 @@ def map_tiled(
     return Material(unit(total.normal), diffuse, roughness, specular, total.extras)
 
 
-def tiles_of(
-    network: Network, photos: Photos, wraps: bool = False
-) -> Iterator[tuple[Tensor, Tensor, Callable[[Tensor, Tensor], int]]]:
+def tiles_of(network: Network, photos: Photos, wraps: bool = False) -> Iterator[tuple[Tensor, Tensor, Add]]:
     """Each tile's photos and points, and `add(total, maps)`, which fades its maps into the whole and counts pixels."""
     height, width = photos.shape[-2:]
     # Memory goes with the number of photos times a tile's area.

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
+from torch.optim.adam import adam
 
 from svbrdf.capture.coverage import GLOSS_SEEN, find_coverage
 from svbrdf.capture.shots import Shots
@@ -36,6 +38,8 @@ _BROAD = 0.05
 """The deviation of the Gaussian that parts broad from fine, as a share of the surface's side."""
 _HALF_VARIED = 0.08
 """The RMS angle between the lights, in radians, at which half of the broad change is kept."""
+_adam = partial(adam, beta1=0.8, beta2=0.95, eps=1e-10, weight_decay=0, amsgrad=False, maximize=False, fused=True)
+"""A pixel's gradient shrinks with the pixel count, and must stay above the epsilon."""
 
 
 @dataclass(frozen=True)
@@ -133,22 +137,18 @@ def fit_rig(
     def offset() -> Tensor:
         return F.pad(torch.cat([gloss[:1] * free_gloss, gloss[1:].expand(3)]), (GLOSS.start, 0))
 
-    optimizer = _optimizer([gloss], rig)
-    for _ in _descend(optimizer, min(steps, _RIG_STEPS), 0.06, "Placing the lights"):
+    for _ in _descend([gloss], rig, min(steps, _RIG_STEPS), 0.06, "Placing the lights"):
         material = from_channels(channels + offset()[:, None, None])
         loss, _ = _photo_cost(rig.photograph(material, points), photos, rig.lamp)
         stay = (0.1 if rig.lamp else 1) * (1e-4 * gloss[0].square() + 1e-3 * gloss[1].square())
         (loss + rig.penalty() + stay).backward()
-        optimizer.step()
-        rig.project()
     return offset().detach().cpu()
 
 
 def _fit_maps(change: MapChange, rig: Rig, photos: Tensor, points: Tensor, steps: int, *, keep_albedo: bool) -> None:
     """Minimise the photos' loss plus the prior, over the change and the rig together."""
-    optimizer = _optimizer([*change.parameters()], rig)
     albedo = _log_albedo(from_channels(change.start))
-    for step in _descend(optimizer, steps, 0.03, "Fitting the broad shapes"):
+    for step in _descend([*change.parameters()], rig, steps, 0.03, "Fitting the broad shapes"):
         values = change()
         material = change.material(values)
         loss, misfit = _photo_cost(rig.photograph(material, points), photos, rig.lamp)
@@ -159,8 +159,6 @@ def _fit_maps(change: MapChange, rig: Rig, photos: Tensor, points: Tensor, steps
         if keep_albedo:
             loss = loss + 0.3 * (_log_albedo(material) - albedo).square()
         loss.backward()
-        optimizer.step()
-        rig.project()
 
 
 def _photo_cost(rendered: Tensor, photos: Tensor, shadows: bool) -> tuple[Tensor, Tensor]:
@@ -174,22 +172,22 @@ def _photo_cost(rendered: Tensor, photos: Tensor, shadows: bool) -> tuple[Tensor
     )
 
 
-def _optimizer(maps: list[Tensor], rig: Rig) -> torch.optim.Optimizer:
+def _descend(maps: list[Tensor], rig: Rig, steps: int, rate: float, label: str) -> Iterator[int]:
+    """Take a step of Adam after each pass of the caller's loop. The rate rises briefly, and then falls to 0.
+
+    Adam's class would import PyTorch's compiler, which takes seconds.
+    """
     # The shoulder has furthest to go, and only the few brightest pixels to lead it.
-    others = dict(rig.named_parameters())
-    shoulder = [others.pop("shoulder")] if "shoulder" in others else []
-    groups = [{"params": [*maps, *others.values()], "pace": 1}, {"params": shoulder, "pace": 5}]
-    # A pixel's gradient shrinks with the pixel count, and must stay above Adam's epsilon.
-    return torch.optim.Adam(groups, betas=(0.8, 0.95), eps=1e-10)
-
-
-def _descend(optimizer: torch.optim.Optimizer, steps: int, rate: float, label: str) -> Iterator[int]:
-    """Prepare each step: clear the gradients, and let the rate rise briefly and then fall to 0."""
+    paces = dict.fromkeys(maps, 1) | {value: 5 if name == "shoulder" else 1 for name, value in rig.named_parameters()}
+    states = {value: (torch.zeros_like(value), torch.zeros_like(value), value.new_zeros(())) for value in paces}
     for step in progress_bar(range(steps), label, unit="step", leave=False, delay=1):
-        optimizer.zero_grad()
-        for group in optimizer.param_groups:
-            group["lr"] = group["pace"] * rate * min(1, (step + 1) / 5) * min(1, 2 * (1 - step / steps))
         yield step
+        now = rate * min(1, (step + 1) / 5) * min(1, 2 * (1 - step / steps))
+        for value, (mean, square, count) in states.items():
+            if value.grad is not None:
+                _adam([value.data], [value.grad], [mean], [square], [], [count], lr=paces[value] * now)
+                value.grad = None
+        rig.project()
 
 
 def _log_albedo(material: Material) -> Tensor:

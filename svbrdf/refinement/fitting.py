@@ -17,6 +17,7 @@ from svbrdf.refinement.map_change import TILT, from_channels, to_channels
 from svbrdf.refinement.pixel_fit import PriorSigmas, fit_pixels
 from svbrdf.refinement.rigs import Rig
 from svbrdf.render import surface_points
+from svbrdf.threads import in_threads
 
 STEPS = 50
 GRID = 56
@@ -65,7 +66,9 @@ def refine_material(
     broad = fit_broad(start, shots, intensity=intensity, steps=steps, grid=grid, device=device, rig=rig)
     material = start.map(lambda image: image.new_empty(image.shape))
     fit_tile = _fit_large_tile if math.prod(start.size) > _LARGE else _fit_tile
-    for rows, columns in progress_bar(list(_tiles(start.size, tile)), "Fitting", unit="tile", leave=False, delay=1):
+
+    def fill(place: tuple[slice, slice]) -> None:
+        rows, columns = place
         wide_rows, wide_columns = _widened(rows, start.size[0]), _widened(columns, start.size[1])
         window = (..., wide_rows, wide_columns)
         points = surface_points(start.size, device, rows=_range(wide_rows), columns=_range(wide_columns))
@@ -74,6 +77,9 @@ def refine_material(
         inner = fitted[..., _within(rows, wide_rows), _within(columns, wide_columns)]
         for target, part in zip(material.maps, inner.maps, strict=True):
             target[..., rows, columns] = part.cpu()
+
+    tiles = list(_tiles(start.size, tile))
+    list(progress_bar(in_threads(fill, tiles, device), "Fitting", total=len(tiles), unit="tile", leave=False, delay=1))
     return Refinement(material, broad.rig)
 
 

@@ -52,7 +52,7 @@ class Shots:
         return self.photos.shape[-2], self.photos.shape[-1]
 
     def resized(self, size: tuple[int, int], dtype: torch.dtype = torch.float32) -> "Shots":
-        return self._with_photos(lambda photos: torch.stack([resize(each.float(), size).to(dtype) for each in photos]))
+        return self._with_photos(lambda photos: resize(photos, size).to(dtype, copy=True))
 
     def within(self, side: int) -> "Shots":
         """A copy whose longer side is at most `side`."""

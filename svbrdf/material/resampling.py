@@ -65,8 +65,10 @@ def _by_weights(image: Float[Tensor, "*batch h w"], size: Size, linear: bool = F
 def _each_plane(image: Tensor, size: Size, fill: Callable[[np.ndarray, np.ndarray], object]) -> Tensor:
     """For OpenCV, which works on the CPU and has no half precision."""
     result = torch.empty(*image.shape[:-2], *size, dtype=torch.promote_types(image.dtype, torch.float32), device="cpu")
+    scratch = None if image.is_cpu and image.dtype == result.dtype else result.new_empty(image.shape[-2:])
     for index in np.ndindex(image.shape[:-2]):
-        fill(image[index].detach().to("cpu", result.dtype).numpy(), result[index].numpy())
+        plane = image[index].detach()
+        fill((plane if scratch is None else scratch.copy_(plane)).numpy(), result[index].numpy())
     return result.to(image)
 
 

@@ -1,5 +1,6 @@
 """What the trainer and the predictor ask of every network."""
 
+import functools
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
@@ -139,4 +140,6 @@ def pooled_features(stem: nn.Module, each: Float[Tensor, "all c h w"], batch: in
 def pool_photos(features: Float[Tensor, "batch n ..."], pooling: str) -> Float[Tensor, "batch ..."]:
     if is_single(features):
         return features[:, 0]
+    if pooling == "max" and not (features.requires_grad or torch.compiler.is_compiling()):
+        return functools.reduce(torch.maximum, features.unbind(1))  # Many times as fast where the channels come last.
     return features.amax(1) if pooling == "max" else features.mean(1)

@@ -5,6 +5,7 @@ that only the large photo has to the map's. So shading stays relief, and a print
 """
 
 import math
+from dataclasses import replace
 
 import cv2
 import torch
@@ -12,7 +13,7 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.material import MAP_CHANNELS, Material, unit
+from svbrdf.material import Material, unit
 from svbrdf.material.maps import row_bands
 from svbrdf.material.resampling import Size
 from svbrdf.models.lamps import solve_lambert
@@ -82,7 +83,7 @@ def enlarged(
         for plane, slope, target in zip(image, slopes, out, strict=True):
             _spread(plane, target).addcmul_(_spread(slope, scratch), new_detail)
 
-    result = Material(*(torch.empty(channels, *large.shape[1:]) for channels in MAP_CHANNELS))
+    result = replace(material, extras={}).map(lambda image: torch.empty(len(image), *large.shape[1:]))
     grey_detail, small = torch.zeros_like(scratch), small.sqrt()
     # Roots are about as even in their noise as the photo's own encoding.
     for color, copy, plane, out in zip(material.diffuse, small, large, result.diffuse, strict=True):

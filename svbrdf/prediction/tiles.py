@@ -28,7 +28,7 @@ from svbrdf.render import surface_points
 _EDGE = 8
 """Mirrored pixels around the photo, so that its border is mapped like its inside."""
 _EXACT_PIXELS = 1024 * 1024
-"""A CPU maps more than these in bfloat16 if it can, which moves the maps by a fraction of an 8-bit level."""
+"""In all photos. A CPU maps more in bfloat16 if it can, which moves the maps by a fraction of an 8-bit level."""
 
 Photos = Float[Tensor, "n 3 h w"]
 MapLevel = Callable[[Photos, Any], Material]
@@ -122,7 +122,7 @@ def map_tiled(
     network: Network, photos: Photos, context: Any, done: Callable[[int], object], wraps: bool = False
 ) -> Material:
     """The photos in tiles that fade into each other. The maps stay where the photos are, and `done` counts pixels."""
-    total, large = None, network.enlargeable and math.prod(photos.shape[-2:]) > _EXACT_PIXELS
+    total, large = None, network.enlargeable and photos[:, 0].numel() > _EXACT_PIXELS
     for tile, points, add in tiles_of(network, photos, wraps):
         with torch.autocast("cpu", torch.bfloat16, large and has_fast_bfloat16(torch.device("cpu"))):
             part = network.detail(tile, points, context)[0]

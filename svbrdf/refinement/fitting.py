@@ -24,7 +24,7 @@ GRID = 56
 TILE = 256
 MARGIN = 8
 """Pixels that a tile is fitted beyond its edge: as far as the prior ties pixels together."""
-_LARGE = 2**21
+_LARGE = 2**18
 """Pixels from which most steps are taken at a lower resolution."""
 
 

@@ -18,7 +18,7 @@ from svbrdf.material.maps import row_bands
 from svbrdf.refinement.comparing import NOISE_FLOOR, outside_shadow, photo_difference
 from svbrdf.refinement.map_change import same_metal
 from svbrdf.refinement.rigs import Rig
-from svbrdf.render import render
+from svbrdf.render import Scene, render
 
 _NUDGE = 0.01
 _VALUES_AT_ONCE = 2**16
@@ -71,12 +71,12 @@ def fit_pixels(
     """
     usual, usual_albedo = _unknowns(prior, prior), prior.diffuse * (1 - prior.specular)
     unknowns, albedo = _unknowns(guess, prior), guess.diffuse * (1 - guess.specular)
-    gain = gain * rig.beams(points)
+    scene, gain = rig.scene(), gain * rig.beams(points)
     largest = points.new_tensor(_LARGEST_STEP)[:, None, None]
     for _ in range(steps):
         pixels = _Pixels(unknowns, albedo, usual_albedo, prior.specular, photos, points, gain)
         bands = row_bands(prior.size, _VALUES_AT_ONCE // len(photos))
-        parts = [_normal_equations(pixels.band(rows), rig, noise, sigmas) for rows in bands]
+        parts = [_normal_equations(pixels.band(rows), rig, scene, noise, sigmas) for rows in bands]
         matrix, wanted, albedo, albedo_slopes = (torch.cat(part, dim=-2) for part in zip(*parts, strict=True))
         step = _solve(matrix, wanted, unknowns, usual, sigmas).clamp(-largest, largest)
         unknowns, albedo = unknowns + step, (albedo - (albedo_slopes * step[:, None]).sum(0)).clamp(0, 1)
@@ -96,11 +96,11 @@ def _specular(unknowns: Float[Tensor, "4 h w"], usual: Float[Tensor, "3 h w"]) -
 
 
 def _normal_equations(
-    pixels: _Pixels, rig: Rig, noise: float, sigmas: PriorSigmas
+    pixels: _Pixels, rig: Rig, scene: Scene, noise: float, sigmas: PriorSigmas
 ) -> tuple[Float[Tensor, "4 4 h w"], Float[Tensor, "4 h w"], Float[Tensor, "3 h w"], Float[Tensor, "4 3 h w"]]:
     """The matrix and right side for a step of the unknowns; the best albedo without it; and what a step takes off."""
     unknowns, albedo, usual_albedo, usual_specular, photos, points, gain = pixels
-    scene, specular = rig.scene(), _specular(unknowns, usual_specular)
+    specular = _specular(unknowns, usual_specular)
     assert scene.ambient is not None
     # The pixel as it is, and with each tilt and the roughness nudged in turn.
     nudged = (unknowns[:3] + _NUDGE * torch.eye(4, 3, device=points.device).roll(1, 0)[..., None, None])[:, None]

@@ -1,7 +1,7 @@
 """The part of a photo that becomes the material, and where the camera stood over it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,13 +11,15 @@ from torch import Tensor
 
 from svbrdf.capture.frame.straightening import rectify_photo, shown_part
 from svbrdf.capture.geometry import SQUARE, Array, find_pose, rescaling, side_lengths, sight_rectangle, transform
-from svbrdf.capture.read.views import View, read_again
+from svbrdf.capture.read.views import View, readers
 from svbrdf.color import Encoding
 from svbrdf.devices import check_memory
 from svbrdf.errors import Option, UserError
+from svbrdf.io.photos import Photo
 from svbrdf.material import centre_window, fit_size
 from svbrdf.material.resampling import Size, resize
 from svbrdf.progress import progress_bar
+from svbrdf.threads import in_threads
 
 _FRONTAL = math.cos(math.radians(15))
 
@@ -57,13 +59,18 @@ class Framing:
         # Half-precision photos, and the ten channels of the material before and after.
         check_memory(rows * columns * (6 * len(placed) + 80), f"fitting {len(placed)} photos at {columns} × {rows}")
         result = torch.empty(len(placed), 3, rows, columns, dtype=torch.float16)
-        photos = progress_bar(read_again([*placed], encoding), "Framing", total=len(placed), leave=False, delay=1)
-        for framed, photo, (view, to) in zip(result, photos, placed.items(), strict=True):
-            photo, homography = photo.clamp_(0, brightest), to @ self.homography
+
+        def fill(job: tuple[Tensor, View, Callable[[], Photo]]) -> None:
+            framed, view, read = job
+            photo, to = read().pixels.clamp_(0, brightest), placed[view]
+            homography = to @ self.homography
             in_line = not gaps and (to == np.eye(3)).all()
             framed[:] = self.apply(photo) if in_line else rectify_photo(photo, homography, self.size, sharp=True)
             if gaps:
                 framed.masked_fill_(torch.from_numpy(~shown_part(homography, view.size, self.size)), math.nan)
+
+        filled = in_threads(fill, zip(result, placed, readers([*placed], encoding), strict=True))
+        list(progress_bar(filled, "Framing", total=len(placed), leave=False, delay=1))
         return result.clamp_(0, brightest)
 
     def apply_to_mask(self, mask: Float[Tensor, "1 H W"]) -> Float[Tensor, "1 h w"]:

@@ -11,6 +11,7 @@ from svbrdf.io.photos import read_photo
 from svbrdf.io.roles import Role
 from svbrdf.io.videos import MAX_ASPECT
 from svbrdf.progress import progress_bar
+from svbrdf.threads import in_threads
 
 ON_REQUEST = "that is the role that it was given"
 _SMALLEST_SIDE = 16
@@ -50,14 +51,22 @@ class Series:
 
 def read_series(files: list[Path], encoding: Encoding | None, orientation: int | None = None) -> Series:
     series, counts = Series([]), Counter(file.name for file in files)
-    for file in progress_bar(files, "Reading", unit="photo", leave=False, delay=1):
+
+    def look_at(file: Path) -> View | str:
         try:
             photo = read_photo(file, encoding, orientation)
             if min(photo.pixels.shape[1:]) < _SMALLEST_SIDE:
                 raise UserError(f"{file} is too small: a photo needs {_SMALLEST_SIDE} pixels a side")
             if max(photo.pixels.shape[1:]) > MAX_ASPECT * min(photo.pixels.shape[1:]):
                 raise UserError(f"{file} is too narrow: one side may be {MAX_ASPECT} times the other")
-            series.views.append(View.of(photo, f"{file.parent.name}/" * (counts[file.name] > 1) + file.name))
+            return View.of(photo, f"{file.parent.name}/" * (counts[file.name] > 1) + file.name)
         except UserError as error:
-            series.unreadable[file] = str(error)
+            return str(error)
+
+    views = progress_bar(in_threads(look_at, files), "Reading", total=len(files), unit="photo", leave=False, delay=1)
+    for file, view in zip(files, views, strict=True):
+        if isinstance(view, str):
+            series.unreadable[file] = view
+        else:
+            series.views.append(view)
     return series

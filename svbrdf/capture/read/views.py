@@ -1,7 +1,8 @@
 """A first look at each photo of a set: all that placing it needs, and small enough to keep for a hundred."""
 
 import functools
-from collections.abc import Iterator
+import itertools
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -65,10 +66,16 @@ def thumbnails(views: list[View]) -> Float[Tensor, "n 3 h w"]:
 
 def read_again(views: list[View], encoding: Encoding | None) -> Iterator[Float[Tensor, "3 h w"]]:
     """At their whole size, one at a time."""
+    return (read().pixels for read in readers(views, encoding))
+
+
+def readers(views: list[View], encoding: Encoding | None) -> Iterator[Callable[[], Photo]]:
+    """For each view, a call that gives its whole photo on any thread."""
     if views[0].frame is None:
-        return (read_photo(view.path, encoding, view.orientation).pixels for view in views)
+        return (functools.partial(read_photo, view.path, encoding, view.orientation) for view in views)
     wanted = {view.frame for view in views}
-    return (frame.photo(encoding).pixels for frame in read_frames(views[0].path) if frame.index in wanted)
+    frames = itertools.islice((frame for frame in read_frames(views[0].path) if frame.index in wanted), len(wanted))
+    return (functools.partial(frame.photo, encoding) for frame in frames)
 
 
 def grey_levels(photo: Float[Tensor, "3 h w"]) -> np.ndarray:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
+import cv2
 import numpy as np
 import torch
 from jaxtyping import Float
@@ -80,7 +81,7 @@ class Raster:
         for plane, channel, table in zip(image, channels, tables, strict=True):
             table = table.astype(np.float32, copy=False)
             for rows in row_bands(self.size):
-                table.take(self.values[rows, :, channel], out=plane[rows], mode="clip")
+                plane[rows] = cv2.LUT(self.values[rows, :, channel], table)
         return torch.from_numpy(image)
 
 

@@ -1,11 +1,11 @@
-"""The rows of scripts/benchmark.py for `svbrdf scan`. Their baseline is `predict` of one photo of the same set."""
+"""The rows of scripts/benchmark.py for `svbrdf scan`."""
 
 import multiprocessing
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from whole_commands import run_command
+from whole_commands import run_command, run_python
 
 PHOTO, VIDEO = (3024, 4032), (2160, 3840)
 LAMPS, SECONDS, RATE = 8, 10, 30
@@ -44,10 +44,17 @@ def report(row: Callable[[str, float | None, float], None]) -> None:
         writer = multiprocessing.get_context("spawn").Process(target=write_inputs, args=(folder,))
         writer.start()
         writer.join()
-        for label, one, scanned in (
-            (f"{LAMPS} lamp photos of 12 MP", "lamps/0.jpg", [folder / "lamps"]),
-            (f"{SECONDS} s of 4K video to 2048²", "frame.jpg", [folder / "video.mp4", "--square", "--size", "2048"]),
+        for label, before, now in (
+            (
+                f"{LAMPS} lamp photos of 12 MP, s (least squares)",
+                run_python("scripts/baseline_scan.py", folder / "lamps"),
+                run_command("scan", folder / "lamps"),
+            ),
+            (
+                f"{SECONDS} s of 4K to 2048², s (`predict` a frame)",
+                run_command("predict", folder / "frame.jpg"),
+                run_command("scan", folder / "video.mp4", "--square", "--size", "2048"),
+            ),
         ):
-            before, now = run_command("predict", folder / one), run_command("scan", *scanned)
-            row(f"`scan` of {label}, s", before[0], now[0])
+            row(f"`scan` of {label}", before[0], now[0])
             row("The same, peak memory, GiB", before[1], now[1])

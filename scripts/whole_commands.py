@@ -12,9 +12,14 @@ CHECKOUT = Path(__file__).resolve().parents[1]
 
 def run_command(*arguments: object) -> tuple[float, float]:
     """Seconds and peak GiB of a command of svbrdf, from its start to the last file."""
+    return run_python("-m", "svbrdf", *arguments, "--device", "cpu", "--out")
+
+
+def run_python(*arguments: object) -> tuple[float, float]:
+    """The same of any program. Its last argument is added here: a folder to write into."""
     with tempfile.TemporaryDirectory() as out:
         start = time.perf_counter()
-        command = [sys.executable, "-m", "svbrdf", *map(str, arguments), "--out", out, "--device", "cpu"]
+        command = [sys.executable, *map(str, arguments), out]
         process = subprocess.Popen(command, cwd=CHECKOUT, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         if status:

@@ -44,10 +44,11 @@ def predict_in_tiles(
     """
     sizes = list(dict.fromkeys(level_sizes(network, (photos.shape[-2], photos.shape[-1]), frame)))
     pixels = sum(height * width for height, width in sizes)
+    bfloat16 = network.enlargeable and photos[:, 0].numel() > _EXACT_PIXELS and has_fast_bfloat16(photos.device)
     with progress_bar(
         desc="Predicting", total=pixels, unit="px", unit_scale=True, leave=False, delay=1, disable=not progress
     ) as bar:
-        map_level = functools.partial(map_tiled, network, done=bar.update, wraps=wraps)
+        map_level = functools.partial(map_tiled, network, done=bar.update, wraps=wraps, bfloat16=bfloat16)
         return predict_maps(network, frame, photos, context, sizes, map_level)
 
 
@@ -119,15 +120,16 @@ def map_whole(network: Network, photos: Photos, context: Any) -> Material:
 
 
 def map_tiled(
-    network: Network, photos: Photos, context: Any, done: Callable[[int], object], wraps: bool = False
+    network: Network, photos: Photos, context: Any, done: Callable[[int], object], wraps: bool, bfloat16: bool
 ) -> Material:
     """The photos in tiles that fade into each other. The maps stay where the photos are, and `done` counts pixels."""
-    total, large = None, network.enlargeable and photos[:, 0].numel() > _EXACT_PIXELS
+    total: Material | None = None
     for tile, points, add in tiles_of(network, photos, wraps):
-        with torch.autocast("cpu", torch.bfloat16, large and has_fast_bfloat16(torch.device("cpu"))):
+        with torch.autocast("cpu", torch.bfloat16, bfloat16):
             part = network.detail(tile, points, context)[0]
         total = total or part.map(lambda image: photos.new_zeros(len(image), *photos.shape[-2:]))
         done(max(map(add, total.images, part.images)))
+        del tile, points, part  # The next tile then finds this one's memory in one piece.
     assert isinstance(total, Material)
     diffuse, roughness, specular = (image.clamp_(0, 1) for image in total.maps[1:])
     return Material(unit(total.normal), diffuse, roughness, specular, total.extras)

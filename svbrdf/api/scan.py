@@ -163,7 +163,7 @@ def _scan_one(paths: list[Path], folder: Path, request: Request, finishing: Fini
     if shots.lamp:
         towards = framing.turned(normalize(shots.lights), back=True)
         files[SCAN_LAMPS] = lamp_text(result.used, towards).encode(errors="replace")
-    thumbnail = resize(shots.photos[0].float().nan_to_num(), fit_size(framing.size, TILE))
+    thumbnail = resize(shots.photos[0], fit_size(framing.size, TILE)).float().nan_to_num()
     facts = {"width_metres": arranged.width_metres, "measured_form": shots.lamp, "frame_mask": framing.apply_to_mask}
     del arranged, measured, shots  # Finishing needs the photos' memory.
     finished = finishing.finish(material, framing.width_share, **facts)

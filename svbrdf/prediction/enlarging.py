@@ -76,7 +76,7 @@ def enlarged(
 
     `leans` are a rough x and y of the normals at both sizes, which then guide those in the photo's place.
     """
-    scratch = torch.empty(large.shape[1:])
+    scratch, detail = torch.empty(2, *large.shape[1:])
 
     def grow(image: Tensor, guide: Tensor, new_detail: Tensor, out: Tensor) -> None:
         slopes = _around(_finest(image) * guide) / (_around(guide * guide) + _RIDGE)
@@ -87,7 +87,7 @@ def enlarged(
     grey_detail, small = torch.zeros_like(scratch), small.sqrt()
     # Roots are about as even in their noise as the photo's own encoding.
     for color, copy, plane, out in zip(material.diffuse, small, large, result.diffuse, strict=True):
-        detail = plane.sqrt().sub_(_spread(copy, scratch))
+        torch.sqrt(plane, out=detail).sub_(_spread(copy, scratch))
         grow(color.sqrt()[None], _finest(copy[None]), detail, out[None])
         grey_detail.add_(detail, alpha=1 / 3)
     guide = _finest(small.mean(0, keepdim=True))
@@ -95,9 +95,10 @@ def enlarged(
         grow(getattr(material, name), guide, grey_detail, getattr(result, name))
     if leans:
         for own, copy, plane, out in zip(material.normal, *leans, result.normal, strict=False):
-            grow(own[None], _finest(copy[None]), plane - _spread(copy, scratch), out[None])
-        result.normal[2] = (1 - result.normal[:2].square().sum(0)).clamp_min_(0.01).sqrt_()
+            grow(own[None], _finest(copy[None]), torch.sub(plane, _spread(copy, scratch), out=detail), out[None])
     for rows in row_bands(result.size):
+        if leans:
+            result.normal[2, rows] = (1 - result.normal[:2, rows].square().sum(0)).clamp_min_(0.01).sqrt_()
         result.normal[:, rows] = unit(result.normal[:, rows])
     result.diffuse.clamp_(0, 1).square_()
     result.roughness.clamp_(0, 1)

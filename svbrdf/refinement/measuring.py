@@ -8,6 +8,7 @@ import torch
 
 from svbrdf.capture.shots import Shots
 from svbrdf.material import Material, fit_size
+from svbrdf.memory import return_freed_memory
 from svbrdf.prediction.enlarging import enlarged_under_lamps
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.refinement.fitting import GRID, STEPS, Refinement, refine_material
@@ -71,6 +72,7 @@ def measure(
     if small.crossed is not None:
         material = separated(material, small, fit.rig)
     if small is not shots:
+        return_freed_memory()
         copies, photos = (each.photos if each.crossed is None else each.crossed for each in (small, shots))
         material = enlarged_under_lamps(material, copies, photos, fit.lights, fit.rig.exposures.mean(1).cpu())
     return Measurement(material, start, fit, keep, trial)

@@ -126,8 +126,13 @@ def _photos_in_order(paths: list[Path], masks: Collection[Path]) -> list[Path]:
     photos = []
     for path in paths:
         found = [file for file in find_photos(path) if file == path or real_path(file) not in map(real_path, masks)]
-        photos += sorted(_without_maps(found), key=natural_order) if path.is_dir() else found
+        photos += sorted(_without_maps(found), key=_as_numbered) if path.is_dir() else found
     return list({photo.absolute(): photo for photo in photos}.values())
+
+
+def _as_numbered(file: Path) -> tuple[list[str | int], str]:
+    """Scanners write `Scan.jpg` first, and then `Scan 1.jpg` or `Scan (2).jpg`."""
+    return natural_order(file.with_suffix("")), file.suffix
 
 
 def _is_whole_set(path: Path) -> bool:
@@ -146,7 +151,7 @@ def _is_part(path: Path, patterns: Patterns | None) -> bool:
 def _own_files(folder: Path) -> list[Path]:
     """Without its subfolders' files, and our own results."""
     files = (file for file in folder.iterdir() if file.is_file() and not is_hidden(file.name))
-    return sorted((file for file in files if written_by(file) in MAKERS_OF_PHOTOS), key=natural_order)
+    return sorted((file for file in files if written_by(file) in MAKERS_OF_PHOTOS), key=_as_numbered)
 
 
 def _own_photos(folder: Path, masks: Collection[Path]) -> list[Path]:

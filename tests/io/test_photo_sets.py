@@ -54,6 +54,12 @@ def test_a_folder_gives_its_photos_in_the_order_of_their_numbers_and_no_map(tmp_
     assert [file.stem for file in found.files] == ["metal_1", "metal_2", "metal_10"] and found.name == tmp_path.name
 
 
+@pytest.mark.parametrize("names", [["Scan.jpeg", "Scan 1.jpeg", "Scan 2.jpeg"], ["Image.png", "Image (2).png"]])
+def test_a_scanners_first_file_has_no_number(tmp_path, names):
+    touch(tmp_path, *names)
+    assert [file.name for file in find_photo_set([tmp_path]).files] == names
+
+
 def test_a_video_stands_alone(tmp_path):
     touch(tmp_path, "one/a.MP4", "b.jpg")
     assert find_photo_set([tmp_path / "one"]).is_video and find_photo_set([tmp_path / "one/a.MP4"]).name == "a"

@@ -17,7 +17,7 @@ from svbrdf.capture.align.tripod import still_photos, tripod_shifts
 from svbrdf.capture.frame.framing import Framing
 from svbrdf.capture.geometry import Array, size_within, translation
 from svbrdf.capture.lights import choosing
-from svbrdf.capture.lights.backlight import Mask, opacity_from, shadow_sides, wholly_solid
+from svbrdf.capture.lights.backlight import Mask, black_out_backdrop, opacity_from, shadow_sides
 from svbrdf.capture.lights.ball import ball_mask
 from svbrdf.capture.lights.color import Calibration, calibrate, tell_chart
 from svbrdf.capture.lights.directions import estimate_directions
@@ -59,9 +59,12 @@ def arrange_lamps(given: PhotoFiles, request: Request, series: Series, scans: Pl
     calibration = _correct_light(stacks, [*groups[-1]][: 1 if scans else None], series, framing, request)
     opacity, translucent = _opacity(series, framing, request)
     shadows = None if opacity is None else shadow_sides(_small(stacks[0]), opacity)
-    for stack in stacks if listed.balls or opacity is not None else ():
+    for stack in stacks:
         # The fit takes what is black for a flat backdrop.
-        stack *= (1 - ball_mask(listed.balls, framing)) * (1 if opacity is None else wholly_solid(opacity))
+        if opacity is not None:
+            black_out_backdrop(stack, opacity)
+        if listed.balls:
+            stack *= 1 - ball_mask(listed.balls, framing)
 
     if scans is None:
         # Crossed photos have the plainer shading, unless a metal leaves them dark.

@@ -1,4 +1,4 @@
-"""Pairs of polarised photos: the crossed ones give the colour and the normals, and the difference gives the gloss."""
+"""Pairs of polarised photos: the crossed ones give the colour, the difference the gloss, and both the normals."""
 
 from dataclasses import replace
 
@@ -7,7 +7,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.capture.shots import CLIPPED, Shots
-from svbrdf.material import Material
+from svbrdf.material import Material, normal_from_tilt, tilt_from_normal
 from svbrdf.material.maps import DIELECTRIC_SPECULAR
 from svbrdf.material.resampling import blur, resize
 from svbrdf.refinement.comparing import NOISE_FLOOR, outside_shadow
@@ -30,11 +30,17 @@ def separated(material: Material, shots: Shots, rig: Rig) -> Material:
     # A metal has no diffuse light, so it is dark in the crossed photos, and keeps what the parallel ones tell.
     is_metal = (material.specular.amax(0) > METAL) & (2 * crossed.photos.mean((0, 1)) < shots.photos.mean((0, 1)))
     paint = torch.where(is_metal, 0, material.diffuse + (material.specular - GLOSSIEST_DIELECTRIC).relu()).clamp_max(1)
-    matte = refine_material(replace(matte, diffuse=paint), crossed, rig=rig, device=device).material
+    matte = replace(matte, diffuse=paint)
+    # Polarisers make the gloss seem stronger than any paint's, so the start may be far too steep for one fit.
+    for _ in range(2):
+        matte = refine_material(matte, crossed, rig=rig, device=device).material
     roughness, strength = _gloss(matte.normal, material.roughness, shots, rig)
     # Polarisers dim the diffuse light by an unknown amount against the gloss, so only its pattern is measured.
     specular = (DIELECTRIC_SPECULAR * strength / strength.median()).clamp_max(GLOSSIEST_DIELECTRIC).expand(3, -1, -1)
-    return replace(matte, roughness=roughness, specular=specular).mixed(material, is_metal[None].float())
+    whole = replace(matte, roughness=roughness, specular=specular).mixed(material, is_metal[None].float())
+    # The gloss shows slopes that are too faint for the crossed photos. But only those tell how steep they are.
+    tilt = tilt_from_normal(refine_material(whole, shots, rig=rig, device=device).material.normal)
+    return replace(whole, normal=normal_from_tilt(tilt * tilt_from_normal(whole.normal).norm() / (tilt.norm() + 1e-9)))
 
 
 def _gloss(

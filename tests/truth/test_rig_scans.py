@@ -69,13 +69,18 @@ def with_ball(photos, towards, ball, distance=1e6, chrome=False):
     return photos * (1 - resize(inside, size)) + resize((glints + body) * inside, size), resize(inside, size)
 
 
+def polarised(truth, towards):
+    diffuse = lit(replace(truth, specular=0 * truth.specular), towards)
+    return diffuse + 2 * lit(replace(truth, diffuse=0 * truth.diffuse), towards), diffuse
+
+
 def degrees_off(result, towards):
     return (read_directions(result.lamps)[1] * towards).sum(1).clamp_max(1).acos().rad2deg().max().item()
 
 
 @pytest.mark.parametrize(
     ("size", "ball", "distance", "chrome"),
-    [((96, 160), (135.3, 24, 17), 200, False), ((144, 96), (24, 118, 19), 8, True)],
+    [((96, 160), (135.3, 24, 17), 200, False), ((144, 96), (24, 118, 19), 8, True), ((80, 96), (76, 20, 12), 8, True)],
 )
 def test_a_ball_in_the_frame_gives_low_lamps_and_is_left_out(scan, tmp_path, size, ball, distance, chrome):
     truth, towards = stone(size), lamp_directions(6, 25)
@@ -85,6 +90,16 @@ def test_a_ball_in_the_frame_gives_low_lamps_and_is_left_out(scan, tmp_path, siz
     assert result.balls[0] == pytest.approx(ball, abs=0.5) and degrees_off(result, towards) < 3
     check_slopes(material, truth, F.max_pool2d(inside, 21, 1, 10) == 0)
     assert material.diffuse[:, inside[0] > 0].mean() / material.diffuse.mean() == pytest.approx(1, abs=0.25)
+
+
+@pytest.mark.parametrize(("place", "seeming_elevation"), [((44, 30), 20), ((16, 16), -15)])
+def test_a_glossy_black_button_is_no_mirror_ball(scan, tmp_path, caplog, place, seeming_elevation):
+    truth = stone((64, 80))
+    photos, inside = with_ball(lit(truth, lamp_directions(4)), lamp_directions(4, seeming_elevation), (*place, 12))
+    write_series(tmp_path / "set", photos)
+    result, material = scan(light_from=0)
+    assert not result.balls and "if it is a mirror ball" in caplog.text
+    check_slopes(material, truth, F.max_pool2d(inside, 11, 1, 5) == 0)
 
 
 def test_a_rig_is_calibrated_once_by_a_balls_own_shots(scan, tmp_path):
@@ -123,16 +138,29 @@ def test_polarised_pairs_give_the_colour_and_the_gloss(scan, tmp_path, size, nam
     truth, towards = stone(size), lamp_directions(len(names) // 2)
     left = surface_points(size)[:1] < 0
     truth = replace(truth, roughness=torch.where(left, 0.3, 0.5))
-    diffuse, gloss = (
-        lit(replace(truth, specular=0 * truth.specular), towards),
-        lit(replace(truth, diffuse=0 * truth.diffuse), towards),
-    )
-    write_series(tmp_path / "set", torch.stack([diffuse + 2 * gloss, diffuse], 1).flatten(0, 1), names=names)
+    write_series(tmp_path / "set", torch.stack(polarised(truth, towards), 1).flatten(0, 1), names=names)
     result, material = scan(light_from=(torch.arange(len(towards)) * 360 / len(towards)).tolist())
     assert sorted(result.roles.values()) == ["crossed"] * len(towards) + ["lamp"] * len(towards)
     check_slopes(material, truth)
     assert [material.roughness[side].median() for side in (left, ~left)] == pytest.approx([0.3, 0.5], abs=0.05)
     assert (material.diffuse / truth.diffuse - 1).abs().mean() < 0.04
+
+
+def test_the_strong_gloss_between_polarisers_does_not_steepen_faint_slopes(scan, tmp_path):
+    truth, towards = stone((48, 64), roughness=0.4), lamp_directions(6, 60)
+    truth = replace(truth, normal=F.normalize(truth.normal * torch.tensor([0.1, 0.1, 1])[:, None, None], dim=0))
+    parallel, crossed = polarised(replace(truth, diffuse=0.5 * truth.diffuse), towards)
+    write_series(tmp_path / "set", parallel, towards)
+    write_series(tmp_path / "set", crossed, names=[f"xpol_{index}" for index in range(6)])
+    scores = relief_scores(scan()[1].normal, truth.normal)
+    assert scores["relief_correlation"] > 0.9 and 0.8 < scores["relief_strength"] < 1.35
+
+
+def test_pairs_of_unequal_exposure_are_put_to_the_user(scan, tmp_path, caplog):
+    parallel, crossed = polarised(stone((40, 48), roughness=0.4), lamp_directions(4))
+    write_series(tmp_path / "set", torch.stack([0.6 * parallel, crossed], 1).flatten(0, 1))
+    scan()
+    assert "--crossed" in caplog.text
 
 
 def test_a_metal_is_black_through_crossed_polarisers_and_stays_a_metal(scan, tmp_path):
@@ -166,6 +194,19 @@ def test_a_backlit_photo_gives_a_cut_out_with_no_fringe(scan, tmp_path, size, na
     around = (F.max_pool2d(opacity, 5, 1, 2) > 0) & (opacity < 1)
     inner, outer = (material.diffuse[:, where[0]].mean(1) for where in (opacity == 1, around))
     assert outer.tolist() == pytest.approx(inner.tolist(), rel=0.15)
+
+
+def test_the_holes_of_a_mesh_leave_no_pattern_in_its_gloss(scan, tmp_path):
+    truth, (rows, columns) = (
+        stone((60, 84), roughness=0.7),
+        torch.meshgrid(torch.arange(60), torch.arange(84), indexing="ij"),
+    )
+    opacity = ((rows % 12 < 7) | (columns % 12 < 7))[None].float()
+    photos = torch.cat([lit(truth, lamp_directions(4)) * opacity, (0.9 - 0.9 * opacity).expand(1, 3, -1, -1)])
+    write_series(tmp_path / "set", photos, names=["right", "top", "left", "bottom", "backlit"])
+    material = scan()[1]
+    check_slopes(material, truth, opacity)
+    assert (material.roughness - truth.roughness).abs().mean() < 0.1
 
 
 @pytest.mark.parametrize(

@@ -55,6 +55,14 @@ def wholly_solid(opacity: Mask) -> Mask:
     return torch.maximum(inner, solid * (1 - _grown(inner, 4 * reach)))
 
 
+def black_out_backdrop(photos: Float[Tensor, "n 3 h w"], opacity: Mask) -> None:
+    """In place. The sample goes on a little beyond its edge, or the network would take a mesh's holes for a pattern."""
+    known = wholly_solid(opacity)
+    near = _grown(known, 6)
+    for photo in photos:
+        photo.copy_(continued(photo.float(), known) * near)
+
+
 def cut_out(material: Material, opacity: Mask) -> Material:
     """Beyond the edge, the maps go on as they are within it, so that no fringe shows; the normals turn flat."""
     known = wholly_solid(opacity)

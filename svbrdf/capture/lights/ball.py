@@ -1,5 +1,6 @@
 """A mirror ball: finding it, and the direction of each lamp from its glint."""
 
+import logging
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -14,10 +15,12 @@ from torch import Tensor
 from svbrdf.capture.frame.framing import Framing
 from svbrdf.capture.geometry import Array, camera_matrix, transform
 from svbrdf.capture.read.views import View
-from svbrdf.errors import Option, UserError
+from svbrdf.errors import Advice, Message, Option, UserError
 from svbrdf.io.photos import common_size
 from svbrdf.io.roles import named_roles
 from svbrdf.render import surface_points
+
+logger = logging.getLogger(__name__)
 
 _SMALLEST, _MOST_TRIED = 6, 12
 _RAYS = np.array([(math.cos(angle), math.sin(angle)) for angle in np.radians(np.arange(0, 360, 4))])
@@ -36,11 +39,11 @@ class Circle(NamedTuple):
 def find_balls(views: list[View], marked: Sequence[float] | None) -> list[Circle]:
     """Each dark disc on which a small glint wanders. Or only the `marked` ball, with its outline where that shows."""
     greys, scale = _greys(views), views[0].to_texture[0, 0]
-    usual, circles = np.median(greys, axis=0), list[Array]()
+    (usual, unshadowed), circles = np.quantile(greys, [0.5, 0.85], axis=0).astype(np.float32), list[Array]()
     for disc in _dark_discs(usual):
         is_new = all(math.dist(disc[:2], other[:2]) > other[2] for other in circles)
         if is_new and (fitted := _fitted(usual, disc)) is not None and _is_ball(greys, usual, fitted):
-            circles.append(_with_bright_rim(usual, fitted))
+            circles.append(_with_bright_rim(unshadowed, fitted))
     if marked is not None:
         rough = np.array(marked) * scale - (0.5, 0.5, 0)
         outlines = [each for each in (*circles, _fitted(usual, rough), rough) if each is not None]
@@ -48,6 +51,20 @@ def find_balls(views: list[View], marked: Sequence[float] | None) -> list[Circle
         if not _inside(usual.shape, circles[0], 0.7).any() or np.isnan(_glints(greys, circles[0])).mean() > 0.5:
             raise UserError(Option("ball"), f": no lamp glints within that circle of {views[0].name}")
     return [Circle(*((circle + np.array([0.5, 0.5, 0])) / scale).tolist()) for circle in circles]
+
+
+def clear_balls(views: list[View], found: list[Circle]) -> list[Circle]:
+    """A glossy black button looks like a ball. But it lies amid the sample, or its glints put lamps under the table."""
+    clear, middle = [], np.array(views[0].size[::-1]) / 2
+    for ball in found:
+        is_amid = (np.abs(ball[:2] - middle) < 0.4 * middle).all()
+        if is_amid or (ball_directions(views, ball, None)[:, 2] < 0).float().mean() > 0.25:
+            place = f"{ball.x:.0f},{ball.y:.0f}"
+            advice = Advice("; if it is a mirror ball, use ", Option("ball"), f" {place},RADIUS")
+            logger.warning(Message(f"the glossy disc at {place} is taken for a part of the sample", advice))
+        else:
+            clear.append(ball)
+    return clear
 
 
 def _dark_discs(grey: Array) -> Iterator[Array]:
@@ -151,11 +168,12 @@ def _fitted(grey: Array, circle: Array) -> Array | None:
 
 def _with_bright_rim(grey: Array, disc: Array) -> Array:
     """Chrome is dark only where it mirrors the room. Up to √2 times as far out it mirrors the table, dimmed."""
-    radii = np.arange(disc[2] + 3, 1.45 * disc[2] + 5, 0.25)
+    radii = np.arange(disc[2] + 2, 2 * disc[2] + 5, 0.25)
     levels = np.log(np.median(_along_rays(grey, disc, radii), axis=0).clip(1e-4))
-    steps = np.abs(levels[10:] - levels[:-10])
-    is_edge = steps.max() > max(0.12, 2.5 * np.median(steps))
-    return np.array([*disc[:2], radii[steps.argmax() + 5]]) if is_edge else disc
+    steps, places = np.abs(levels[6:] - levels[:-6]), radii[3:-3]
+    rim = steps[places < 1.45 * disc[2] + 3].argmax()
+    # A contact shadow only fades, so it is steepest at the start.
+    return np.array([*disc[:2], places[rim]]) if rim and steps[rim] > max(0.08, 2.5 * np.median(steps)) else disc
 
 
 def _along_rays(grey: Array, circle: Array, radii: Array) -> Array:

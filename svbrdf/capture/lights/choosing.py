@@ -13,7 +13,7 @@ from torch import Tensor
 
 from svbrdf.capture.frame.framing import Framing
 from svbrdf.capture.geometry import transform
-from svbrdf.capture.lights.ball import Circle, ball_directions, find_balls, own_shots_directions
+from svbrdf.capture.lights.ball import Circle, ball_directions, clear_balls, find_balls, own_shots_directions
 from svbrdf.capture.lights.checking import contradiction, seem_reversed
 from svbrdf.capture.lights.directions import USUAL_ELEVATION, estimate_directions, lamp_distance, light_moves
 from svbrdf.capture.read.looks import FEWEST_LAMPS, UNLIT
@@ -57,7 +57,8 @@ def listed_directions(series: Series, given: PhotoFiles, request: Request) -> Li
     """Photos whose lamps turn out to be too low or off are left out."""
     views, shots, focal = series.lit, series.having("ball"), request.focal(series.lit[0].size)
     marked = request.ball if isinstance(request.ball, Sequence) else None
-    balls, source = find_balls(views, None if shots else marked), _BALL
+    balls = find_balls(views, marked) if marked and not shots else clear_balls(views, find_balls(views, None))
+    source = _BALL
     if file := request.lamps:
         directions, source = _in_order(read_directions(file)[1].unbind(), series, str(file)), _LP_FILE
     elif given.directions is not None and not request.ball:

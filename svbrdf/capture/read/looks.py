@@ -85,12 +85,14 @@ def tell_crossed(series: Series) -> None:
     ):
         least, most = (grey[parallel] / grey[crossed]).quantile(torch.tensor([0.02, 0.98]), dim=1)
         lamp_moves = (grey[crossed.roll(1)] / grey[crossed]).quantile(0.02, dim=1).median() < 0.9
-        if lamp_moves and ((least > 0.95) & (least < 1.25) & (most > 1.15 * least)).all():
+        gain = least.median().clamp_max(1)  # Crossed photos are darker, so they are often exposed longer.
+        if lamp_moves and ((least > 0.95 * gain) & (least < 1.25 * gain) & (most > 1.15 * least)).all():
             # A higher lamp adds light too, but that has the surface's colour.
-            own, added = colors[crossed].mean(0), (colors[parallel] - colors[crossed]).mean(0)
-            if added.std() / added.mean() < 0.5 * own.std() / own.mean() - 0.03:
+            own, added = colors[crossed].mean(0), (colors[parallel] - gain * colors[crossed]).mean(0)
+            is_white = added.std() / added.mean() < 0.5 * own.std() / own.mean() - 0.03
+            if is_white and gain > 0.95:
                 series.roles |= {views[index]: "crossed" for index in crossed if views[index] not in series.roles}
-            elif least.max() < 1.1:
+            elif is_white or (gain > 0.95 and least.max() < 1.1):
                 advice = Advice("; if so, use ", Option("crossed"))
                 logger.warning(Message("the photos may be pairs through parallel and crossed polarisers", advice))
 

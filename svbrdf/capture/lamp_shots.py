@@ -125,7 +125,7 @@ def lamp_shots(
 
 
 def _small(photos: Float[Tensor, "n 3 h w"]) -> Float[Tensor, "n 3 h2 w2"]:
-    return torch.stack([resize(photo.float(), size_within(photos.shape[-2:], _SIDE)) for photo in photos])
+    return resize(photos, size_within(photos.shape[-2:], _SIDE)).float()
 
 
 def _leave_out_strays(series: Series) -> None:

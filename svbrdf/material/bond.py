@@ -7,8 +7,10 @@ from itertools import pairwise
 
 import cv2
 import numpy as np
+import torch
 from jaxtyping import Float
 
+from svbrdf.material.resampling import resize
 from svbrdf.material.warping import Quad, rectangle
 
 Flip = tuple[bool, bool]
@@ -60,6 +62,18 @@ class Bond:
         whole = rectangle(0, 0, *self.fields.shape[:0:-1])
         to_material = cv2.getPerspectiveTransform(whole.astype(np.float32), self.frame.astype(np.float32))
         return cv2.perspectiveTransform(points[None], to_material)[0]
+
+    def samples(self, size: tuple[int, int]) -> list[Float[np.ndarray, "n 7"]]:
+        """For `even_lighting` of a material of `size`. A large cell gives several, which show the light alone."""
+        y, x = np.indices(self.fields.shape[1:]) + 0.5
+        places = self.in_material(np.stack([x.ravel(), y.ravel()], 1)) / size[::-1]
+        values, samples = np.concatenate([self.fields, places.T.reshape(2, *x.shape)]), []
+        for cell in self.cells:
+            if cell.length > cell.height / 2 or not any(cell.open_ends):  # A sliver is mostly joint.
+                face = cell.of(values, 0.15)
+                rows, columns = (1 + 8 * side // full for side, full in zip(face.shape[1:], x.shape, strict=True))
+                samples.append(resize(torch.from_numpy(face), (rows, columns)).flatten(1).T.numpy())
+        return samples
 
     @cached_property
     def cells(self) -> list[Cell]:

@@ -10,7 +10,6 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.color import luminance
-from svbrdf.material.bond import Bond
 from svbrdf.material.broad import WIDEST, broad_part, broad_part_of_most, broad_sigma, enlarged, grid_size, level
 from svbrdf.material.maps import DIELECTRIC_SPECULAR, Material, normal_from_tilt, row_bands, tilt_from_normal
 from svbrdf.material.metalness import shift_base_color, to_metalness
@@ -72,17 +71,12 @@ def even_out(
     return result
 
 
-def even_lighting(material: Material, bond: Bond) -> Material:
-    """Take out what changes smoothly across all the cells. Each keeps its own colour, gloss and lean."""
-    values = np.concatenate([2 * np.log(bond.fields[:1] + _DARK**0.5), 2 * bond.fields[2:]])
-    y, x = np.mgrid[: values.shape[1], : values.shape[2]] + 0.5
-    places = bond.in_material(np.stack([x.ravel(), y.ravel()], 1)) / material.size[::-1] - 0.5
-    values, samples = np.concatenate([values, places.T.reshape(2, *x.shape)]), []
-    # A large cell gives several, which show the light without its colour. A sliver is mostly joint.
-    for cell in (cell for cell in bond.cells if cell.length > cell.height / 2 or not any(cell.open_ends)):
-        face = cell.of(values, 0.15)
-        parts = [1 + 8 * side // full for side, full in zip(face.shape[1:], x.shape, strict=True)]
-        samples.append(resize(torch.from_numpy(face), (parts[0], parts[1])).flatten(1).T.numpy())
+def even_lighting(material: Material, faces: list[Float[np.ndarray, "n 7"]]) -> Material:
+    """Take out what changes smoothly across all the cells. Each keeps its own colour, gloss and lean.
+
+    Of each cell, `faces` has samples of the `appearance`, with their x and y from 0 to 1.
+    """
+    samples = [np.column_stack([2 * np.log(f[:, 0] + _DARK**0.5), 2 * f[:, 2:5], f[:, 5:] - 0.5]) for f in faces]
     grid = np.stack(np.meshgrid(*((np.arange(n) + 0.5) / n - 0.5 for n in grid_size(material.size)[::-1])), -1)
     # A cushion-shaped tile leans outward all round, so only the cells' mean slopes tell of the light.
     means = [sample.mean(0, keepdims=True) for sample in samples]
@@ -166,6 +160,10 @@ def remove_bands(tile: Material, period: float | None) -> None:
         def streaks(image: Float[Tensor, "c h w"], bold: float, axis: int = axis) -> Tensor:
             parts = resize(image, (7, tile.size[1]) if axis == 1 else (tile.size[0], 7)).sort(axis).values
             profile = parts.narrow(axis, 2, 3).mean(axis, True)  # A spot is no streak.
+            low, high = parts.aminmax(dim=axis, keepdim=True)
+            # Nor is a large patch, whose rows keep only what all their parts share.
+            usual = parts.flatten(1).median(1).values[:, None, None]
+            profile = profile.where(high - low < 3 * (high - low).quantile(0.25) + bold, usual.clamp(low, high))
             wide = blur(profile - profile.mean((1, 2), keepdim=True), sigma, wraps=True)
             return wide * (2 - wide.square().mean().sqrt() / bold).clamp(0, 1)
 

@@ -52,6 +52,9 @@ def lay_cells(
         unlike = np.abs(sizes - np.log(_size(cell))).max(1)
         if bond.color_periods == (1, 1):
             cell = spare[chance.choice(np.flatnonzero(unlike <= max(ALIKE, unlike.min())).tolist())]
+        elif cell in masked:
+            colors = np.array([np.median(each.of(bond.fields[:2], 0.2), (1, 2)) for each in (cell, *spare)])
+            cell = spare[(np.abs(colors[1:] - colors[0]).sum(1) + unlike.clip(ALIKE)).argmin()]
         return cell, chance.choice(bond.flips)
 
     rows = np.cumsum([0, *(ring.cells[0].height for ring in rings)])

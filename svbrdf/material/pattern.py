@@ -71,6 +71,16 @@ class Pattern:
         sides = torch.minimum(self.support[:, self.size[0], -1], self.support[:, -1, self.size[1]])
         return self.period is not None and bool((sides >= 0.8 * best)[best >= REGULAR].all())
 
+    def periods_in(self, side: Float[Tensor, "2"]) -> int:
+        """How many lie along a `side` that holds whole ones. It is x and y, in parts of the width and the height."""
+        size = torch.tensor(self.size)
+
+        def divides(count: int) -> bool:
+            shifts = torch.arange(1, count // 2 + 1)[:, None] / count * side.flip(0) * size
+            return bool(self.repeats[(size + shifts.round().long()).unbind(1)].all())
+
+        return max(filter(divides, range(1, 25)))
+
     @cached_property
     def support(self) -> Float[Tensor, "2 2h+1 2w+1"]:
         """The match that each shift gets as the sum of two trusted ones. It reaches where nothing overlaps."""

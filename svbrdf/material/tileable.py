@@ -1,5 +1,6 @@
 """Making a material wrap, and growing a larger tile: of whole cells where it lies in courses, or else by patches."""
 
+import itertools
 import logging
 import math
 
@@ -16,8 +17,10 @@ from svbrdf.material.joints import find_bond
 from svbrdf.material.laying import lay_cells
 from svbrdf.material.maps import MASK, Material, centre_window, fit_size
 from svbrdf.material.pattern import Pattern, appearance, find_pattern
+from svbrdf.material.paving import pave
 from svbrdf.material.resampling import Size, blur
 from svbrdf.material.seams import both_ways_neighbours, image_wraps, maps_wrap
+from svbrdf.material.stones import Stones, find_stones
 from svbrdf.material.synthesis import MIN_SIDE, Task, synthesise
 from svbrdf.material.turning import slant, turn
 from svbrdf.material.warping import rectangle, sides, warped
@@ -31,6 +34,8 @@ _LONGEST_SIDE = 26000
 """With its margin, the most that OpenCV resamples."""
 _STRETCH = 0.12
 """From here a change of the pattern's proportions is worth a warning."""
+_SQUEEZED = 0.1
+"""The share of a pattern's cells from which their not fitting is worth one too."""
 _SLANT = 5
 """Degrees. A window follows a smaller slant by itself."""
 _COARSE = 0.08
@@ -75,6 +80,9 @@ def make_tile(material: Material, size: Size, *, extend: float, straighten: bool
         return material.with_extras(height=height if stays else None), (1.0, 1.0)
     material = material.with_extras(height=None)
     bond, quarters, jointed = find_bond(material, whole=whole)
+    stones = find_stones(material)
+    if stones and not stones.oblong:
+        bond = None  # The zigzags between hexagons may pass for long joints.
     if bond and not bond.tells_pattern and bond.shows_period and (tiles or choose_window(material, pattern).fits):
         bond = None  # Its period gives the better cut.
     if bond:
@@ -82,6 +90,12 @@ def make_tile(material: Material, size: Size, *, extend: float, straighten: bool
             logger.warning(Message("too few whole cells show how its pattern goes on", _OWN_CUT))
         tile, kept = _laid(material, bond, quarters, size, extend if whole or extend != 1 else None, wraps=tiles)
         return tile if whole else _with_calm_border(tile), kept
+
+    if stones:
+        window = None if tiles or whole else choose_window(material, pattern)
+        if not (straighten and window and stones.oblong and _slant_to_undo(material, window)):
+            even = material if tiles else even_lighting(material, stones.samples())
+            return _paved(even, stones, pattern, window, size, extend)
 
     if tiles or (whole and maps_wrap(material, expected=True)):
         tile, kept = material.resized(single, grow="cubic", wraps=True), (1.0, 1.0)
@@ -117,13 +131,33 @@ def _laid(
 ) -> tuple[Material, Kept]:
     """A tile of whole cells. It shows `extend` times the material, or else about what its whole cells cover."""
     material, order = turn(material, 90 * quarters, wraps=wraps), -1 if quarters else 1
-    material = material if wraps else even_lighting(material, bond)
+    material = material if wraps else even_lighting(material, bond.samples(material.size))
     shown = None if extend is None else extend * np.array(material.size[::-1])
     once = _masked(material) if extend and extend > 1 else None
     tile, extent = lay_cells(material, bond, (size[::order][0], size[::order][1]), shown, once)
     across, down = (extent / material.size[::-1])[::order].tolist()
     _check_stretch(across, down)
     return turn(tile, -90 * quarters, wraps=True), (across, down)
+
+
+def _paved(
+    material: Material, stones: Stones, pattern: Pattern, window: Window | None, size: Size, extend: float
+) -> tuple[Material, Kept]:
+    """A tile of whole stones, which shows about `extend` times the material, or else what the `window` does."""
+    corners = window.corners(material.size) if window else rectangle(0, 0, *material.size[::-1])
+    steps = sides(corners) / material.size[::-1]
+    kept = np.linalg.norm(sides(corners), axis=1) / material.size[::-1]
+    times = np.ones(2) if extend == 1 else extend / kept
+    if pattern.period and (window or extend != 1):  # Whole periods, in the numbers that need the least stretch.
+        counts = np.array([pattern.periods_in(torch.from_numpy(step)) for step in steps])
+        near = (np.rint(times * counts) + list(itertools.product((0, 1, -1), repeat=2))).clip(1) / counts
+        times = near[(np.abs(np.log(near / times)).sum(1) + 8 * np.ptp(np.log(near * kept), axis=1)).argmin()]
+    across, down = (times * kept).tolist()
+    _check_stretch(across, down)
+    tile, squeezed = pave(material, stones, corners, size, times, regular=bool(pattern.period), once=_masked(material))
+    if pattern.period and squeezed > _SQUEEZED:
+        logger.warning(Message(f"no cut fits its pattern, so {squeezed:.0%} of its cells were reshaped", _OWN_CUT))
+    return _with_calm_border(tile) if window else tile, (across, down)
 
 
 def _check_stretch(across: float, down: float) -> None:
@@ -133,6 +167,9 @@ def _check_stretch(across: float, down: float) -> None:
 
 def _tiles_already(material: Material, pattern: Pattern) -> bool:
     """A border that merely shows no step is not enough: it may lie within a brick of the wrong length."""
+    opacity = material.extras.get("opacity")
+    if opacity is not None and (opacity * _frame(material.size, 1, 1)).max() < 0.1:
+        return True  # A cut-out, such as a leaf, meets none of its neighbours.
     return both_ways_neighbours(material.normal[:2], material.diffuse, material.specular, material.roughness) or (
         maps_wrap(material) and pattern.fits_whole
     )
@@ -198,6 +235,7 @@ def _mended(source: Material, size: Size, *, crop: bool = False) -> Material:
         replace=_frame(size, 1, 1),
         radius=_RADIUS * math.sqrt(math.prod(size)),
         trust=1,
+        unusable=_masked(source),
         changeable=_frame(size, int(margin * size[0]), int(margin * size[1])),
         wraps=True,
     )
@@ -206,18 +244,19 @@ def _mended(source: Material, size: Size, *, crop: bool = False) -> Material:
     return tile.with_extras(**parts)
 
 
+def _is_part(mask: Tensor) -> bool:
+    return bool((mask > 0.25).any(1).float().mean() * (mask > 0.25).any(2).float().mean() < _PART)
+
+
 def _parts(material: Material) -> dict[str, Tensor]:
     """The masks of edits that mark one part."""
-    masks = {name: image for name, image in material.extras.items() if name.startswith(MASK)}
-    boxes = {
-        name: (mask > 0.25).any(1).float().mean() * (mask > 0.25).any(2).float().mean() for name, mask in masks.items()
-    }
-    return {name: mask for name, mask in masks.items() if boxes[name] < _PART}
+    return {name: mask for name, mask in material.extras.items() if name.startswith(MASK) and _is_part(mask)}
 
 
 def _masked(material: Material) -> Tensor:
-    """1 on those parts, which an extended tile shows once and whole."""
-    return (sum(_parts(material).values(), torch.zeros_like(material.roughness)) > 0.05).float()
+    """1 on those parts and on a lone hole, which a tile shows once and whole."""
+    holes = 1 - material.extras.get("opacity", torch.ones_like(material.roughness))
+    return (sum(_parts(material).values(), holes * _is_part(holes)) > 0.05).float()
 
 
 def _frame(size: Size, rows: int, columns: int) -> Tensor:

@@ -59,8 +59,8 @@ def choose_window(material: Material, pattern: Pattern) -> Window:
     # A thin strip may hold no joint to match, or match by chance.
     inferred = torch.lerp(pattern.support, torch.minimum(pattern.match, pattern.support), 0.25)
     match = torch.where(trust < 1, torch.maximum(pattern.match * trust, inferred), pattern.match)
-    across, across_merit, across_match = _sides(match)
-    down, down_merit, down_match = _sides(match.mT)
+    across, across_merit, across_match = _sides(match, pattern.best)
+    down, down_merit, down_match = _sides(match.mT, pattern.best)
     across, down = across[:, None], down.flip(1)[None]
 
     sides = torch.tensor([columns, rows])
@@ -98,15 +98,18 @@ def choose_window(material: Material, pattern: Pattern) -> Window:
     return replace(window, fits=bool(pattern.period and weakest >= 0.7 * pattern.best and shape < 0.08))
 
 
-def _sides(match: Float[Tensor, "2 h w"]) -> tuple[Float[Tensor, "n 2"], Float[Tensor, " n"], Float[Tensor, " n"]]:
+def _sides(
+    match: Float[Tensor, "2 h w"], exactness: float
+) -> tuple[Float[Tensor, "n 2"], Float[Tensor, " n"], Float[Tensor, " n"]]:
     """Shifts to the right that could be the window's side: their (x, y), their merit, and their correlation."""
     rows, columns = match.shape[1] // 2, match.shape[2] // 2
     x, y = torch.meshgrid(torch.arange(-columns, columns + 1.0), torch.arange(-rows, rows + 1.0), indexing="xy")
     allowed = (x >= _SHORTEST * columns) & (x * (1 + _SPARE[0]) <= columns) & (y.abs() <= _SLANT * x)
     # A real pattern drifts, so a long shift is held against others of its length, lest the shortest always win.
+    # The more exact it is, the less: a herringbone matches fairly well when it is one board out.
     by_length = (match * allowed).amax(1, keepdim=True)
     best = F.max_pool1d(by_length, 2 * (columns // 12) + 1, 1, columns // 12)
-    best = torch.maximum(best, 0.6 * by_length.amax(2, keepdim=True)).clamp_min(REGULAR)
+    best = torch.maximum(best, max(0.6, exactness**2) * by_length.amax(2, keepdim=True)).clamp_min(REGULAR)
     merit = 1.5 * ((match - _CHANCE).clamp_min(0) / (best - _CHANCE)).sum(0) * allowed
     # The best lean for each length, and no lean at all.
     leaning = merit.where(allowed, -1).sub(0.01 * y.abs()).argmax(0, keepdim=True)

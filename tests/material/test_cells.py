@@ -134,3 +134,11 @@ def test_opacity_goes_with_the_cells_and_the_height_is_that_of_the_normals(edits
 def test_crooked_courses_are_levelled_and_keep_their_colours():
     cells = cells_of(finish(laid(36, 18, bond=0.5, degrees=20), tileable=True).material)
     assert np.median(cells[:, 0] / cells[:, 1]) > 2 and cells[:, 2].std() > 0.1 and np.median(cells[:, 3]) < 0.05
+
+
+def test_an_extended_chequerboard_shows_a_masked_cell_once():
+    mask, board = torch.zeros(SIDE, SIDE), laid(37, 37, colors=torch.tensor([[0.2, 0.6], [0.6, 0.2]]))
+    mask[55:70, 60:75] = 1
+    tile = finish(board, edits=Edits(extend=2, regions=[{"mask": mask, "roughness_range": (0.1, 0.1)}])).material
+    assert cv2.connectedComponents((tile.roughness[0] < 0.25).byte().numpy())[0] == 2
+    assert (cells_of(tile)[:, 2] < 0.4).mean() == 0.5

@@ -1,9 +1,11 @@
 import math
+from dataclasses import replace
 
 import pytest
 import torch
 import torch.nn.functional as F
 
+from svbrdf.edits import Edits
 from svbrdf.errors import UserError
 from svbrdf.material import Material, normal_from_tilt, tilt_from_normal
 from svbrdf.material.finishing import finish
@@ -103,3 +105,28 @@ def test_a_uniform_material_stays_as_it_is():
 def test_a_sliver_is_refused():
     with pytest.raises(UserError, match="64 × 8 is too small"):
         tiled(Material.uniform((8, 64)))
+
+
+def test_a_cut_out_keeps_its_outline():
+    place = torch.linspace(-1, 1, 96)
+    opacity = (torch.hypot(place, place[:, None]) < 0.9).float()[None]
+    assert torch.equal(tiled(material_of(grain((96, 96))).with_extras(opacity=opacity)).extras["opacity"], opacity)
+
+
+def test_a_red_patch_tints_neither_its_rows_nor_its_columns():
+    material = material_of(grain((128, 128), cell=2))
+    material = replace(material, diffuse=material.diffuse.clone())
+    material.diffuse[1:, 50:70, 35:65] *= 0.15
+    red, green, _ = tiled(material).diffuse
+    tint = (green / red).log()
+    assert (tint - tint.median())[tint > -0.2].abs().quantile(0.9) < 0.02
+
+
+@pytest.mark.parametrize("extend", [1, 2])
+def test_a_lone_hole_comes_once_and_whole(extend):
+    opacity = torch.ones(1, 96, 96)
+    opacity[:, 40:54, 38:52] = 0
+    material = material_of(grain((96, 96))).with_extras(opacity=opacity)
+    finished = finish(material, tileable=True, edits=Edits(extend=extend))
+    share = 1 - finished.material.extras["opacity"].mean().item()
+    assert share * math.prod(finished.kept) == pytest.approx(1 - opacity.mean().item(), rel=0.1)

@@ -35,7 +35,7 @@ class Stones:
 
         faces = np.pad(self.faces, 1, constant_values=-1)  # A sliver at the edge belongs to a stone beyond it.
         cells = faces[tuple(ndimage.distance_transform_edt(faces == 0, None, False, True))][1:-1, 1:-1]
-        return cells * ~np.isin(cells, [-1, *_rim(self.faces)])
+        return cells * ~np.isin(cells, [*cells[ndimage.binary_dilation(cells < 0)], *_rim(self.faces)])
 
     @property
     def oblong(self) -> bool:
@@ -72,7 +72,8 @@ def _stones(fields: Float[torch.Tensor, "5 h w"], sigma: float) -> Stones | None
     if len(whole) < 4 or np.isin(faces, whole).mean() < 0.2:
         return None
     clear = np.median(change[faces == 0]) > _CLEAR * np.median(change[faces > 0])
-    return Stones(faces, fields.numpy()) if clear else None
+    stones = Stones(faces, fields.numpy())
+    return stones if clear and len(np.unique(stones.cells)) > 3 else None
 
 
 def _faces(calm: np.ndarray) -> Int[np.ndarray, "h w"]:

@@ -71,5 +71,5 @@ def test_plain_hexagons_lose_the_fall_of_the_light():
 
 
 def test_a_cut_that_misses_the_pattern_is_warned_of(caplog):
-    finish(paved(herringbone(2, 27)), tileable=True, corners=[0, 0, 186, 0, 186, 175, 0, 175])
+    finish(paved(hexagons()), tileable=True, corners=[0, 0, 186, 0, 186, 175, 0, 175])
     assert "no cut fits its pattern" in caplog.text

@@ -15,7 +15,7 @@ GAMMA, ROWS = 2.2, 32
 
 
 def least_squares(files: list[Path], out: Path) -> None:
-    photos = [cv2.imread(str(file)) for file in files]
+    photos = [np.asarray(cv2.imread(str(file))) for file in files]
     azimuths = np.linspace(0, 2 * np.pi, len(files), endpoint=False, dtype=np.float32)
     towards = np.stack([np.cos(azimuths), np.sin(azimuths), np.ones_like(azimuths)], axis=1) / 2**0.5
     solver, linear = np.linalg.pinv(towards), np.linspace(0, 1, 256, dtype=np.float32) ** GAMMA

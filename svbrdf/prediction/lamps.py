@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -15,10 +14,9 @@ from svbrdf.material import Material, unit
 from svbrdf.material.maps import DARK
 from svbrdf.models.lamps import MOST_LAMPS, LampNetwork
 from svbrdf.prediction.predictor import Predictor
-from svbrdf.prediction.tiles import Add, tiles_of
+from svbrdf.prediction.tiles import tiles_of
 from svbrdf.render import Scene, surface_points
 from svbrdf.render.shading import incident_light
-from svbrdf.threads import in_threads
 
 _HIGHEST = 4
 """So many lamps are in every group: those nearest the camera, which alone show the gloss and the metal."""
@@ -54,16 +52,12 @@ def predict_under_lamps(
     network, lamps = predictor.network, lamps.for_each_light()
     assert isinstance(network, LampNetwork)
     groups, total = _groups(lamps)[:most_groups], torch.zeros(8, *photos.shape[-2:])
-
-    def estimate(told: Scene, tile: tuple[Tensor, Tensor, Add]) -> tuple[Add, Tensor]:
-        with torch.autocast(predictor.device.type, torch.bfloat16, has_fast_bfloat16(predictor.device)):
-            return tile[2], torch.cat(network.estimate(*tile[:2], told), dim=1)[0]
-
     for group in groups:
         own = photos[group].float().div_(beams[group])
         told = replace(lamps[group], ambient=_most_ambient(own, lamps[group]).expand(len(group), 3))[None]
-        for add, maps in in_threads(partial(estimate, told), tiles_of(network, own), predictor.device):
-            add(total, maps / len(groups))
+        for tile, points, add in tiles_of(network, own):
+            with torch.autocast(tile.device.type, torch.bfloat16, has_fast_bfloat16(tile.device)):
+                add(total, torch.cat(network.estimate(tile, points, told), dim=1)[0] / len(groups))
     normal, color, roughness, metal_logit = total.split([3, 3, 1, 1])
     # The network is blind to the lamps' strength, so it cannot know that no metal is as dark as a black backdrop.
     metal_logit = metal_logit + 6 * (color.mean(0) / _DIM_METAL).clamp(1e-3, 1).log()

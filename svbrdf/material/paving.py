@@ -49,11 +49,11 @@ def pave(
     shrunk = np.divide(stones.faces.shape, material.size)[::-1]
     columns, rows = np.linalg.norm(sides(window * shrunk), axis=1).round().astype(int).tolist()
     # The plan is made in a view in which the window is a rectangle, with all the material around it.
-    view = cv2.getPerspectiveTransform(*np.float32([window * shrunk, rectangle(0, 0, columns, rows)]))
+    view = cv2.getPerspectiveTransform(*_float32(window * shrunk, rectangle(0, 0, columns, rows)))
     outline = cv2.perspectiveTransform(rectangle(0, 0, *stones.faces.shape[::-1])[None], view)[0]
     (left, top), (width, height) = (-outline.min(0)).round().astype(int), np.ptp(outline, 0).astype(int) + 2
     onto = rectangle(left, top, left + columns, top + rows)
-    view = cv2.getPerspectiveTransform(*np.float32([window * shrunk - 0.5, onto - 0.5]))
+    view = cv2.getPerspectiveTransform(*_float32(window * shrunk - 0.5, onto - 0.5))
     lightness = np.where(stones.faces > 0, stones.fields[0], -1)
     cells, tones, masked = (
         cv2.warpPerspective(image.astype(np.float32), view, (width, height), flags=cv2.INTER_NEAREST)
@@ -89,6 +89,11 @@ def _stone(cell: Bool[np.ndarray, "h w"], tones: Float[np.ndarray, "h w"]) -> _S
     return _Stone((row, column), depth, face, float(np.median(tones[face])))
 
 
+def _float32(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As OpenCV takes coordinates."""
+    return first.astype(np.float32), second.astype(np.float32)
+
+
 def _depth(region: Bool[np.ndarray, "h w"]) -> Float[np.ndarray, "h w"]:
     return cv2.distanceTransform(region.astype(np.uint8), cv2.DIST_L2, 5)
 
@@ -100,7 +105,8 @@ def _plan(
 
     The `guide` has the lightness that a `regular` pattern asks for, and -1 in its joints.
     """
-    depth, laid, chance = np.full(guide.shape, -1e3, np.float32), [], random.Random(0)
+    depth: np.ndarray = np.full(guide.shape, -1e3, np.float32)
+    laid, chance = [], random.Random(0)
     usual, uses = float(np.median([stone.depth.max() for stone in whole])), Counter[_Stone]()
 
     def lay(stone: _Stone, place: Size) -> None:
@@ -146,12 +152,12 @@ def _add_stone(
         for at, first, length, scale in zip(place, (top, left), (height, width), zoom, strict=True)
     )
     x, y = np.meshgrid((columns + 0.5) / zoom[1] - 0.5 - place[1], (rows + 0.5) / zoom[0] - 0.5 - place[0])
-    weight = cv2.remap(share, *np.float32([x + radius, y + radius]), cv2.INTER_LINEAR)
+    weight = cv2.remap(share, *_float32(x + radius, y + radius), cv2.INTER_LINEAR)
     if not regular or stone.is_covered(depth, place) or (share[stone.depth < -3] > 0.5).any():
         x, y = _stretched(stone, share, x, y)
     # A whole number of pixels between the stone's two places leaves it as sharp as it was.
     shift = np.round(np.subtract(stone.centre, place) * zoom) + (np.add(place, 0.5) * zoom - 0.5)
-    where = np.float32([x * zoom[1] + shift[1], y * zoom[0] + shift[0]])
+    where = _float32(x * zoom[1] + shift[1], y * zoom[0] + shift[0])
     piece = [
         weight,
         *(weight * cv2.remap(plane, *where, cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT) for plane in planes),
@@ -164,7 +170,7 @@ def _stretched(stone: _Stone, share: np.ndarray, x: np.ndarray, y: np.ndarray) -
     """What to show at x and y from its centre, so that it fills its `share`. The joint keeps its width."""
     radius, moments = len(share) // 2, cv2.moments(share)
     middle = moments["m10"] / (moments["m00"] + 1e-9), moments["m01"] / (moments["m00"] + 1e-9)
-    inside = cv2.remap(_depth(share > 0.5), *np.float32([x + radius, y + radius]), cv2.INTER_LINEAR)
+    inside = cv2.remap(_depth(share > 0.5), *_float32(x + radius, y + radius), cv2.INTER_LINEAR)
     x, y = x + radius - middle[0], y + radius - middle[1]
     angle, distance = np.arctan2(y, x), np.hypot(x, y) + 1e-6
 

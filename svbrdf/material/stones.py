@@ -63,8 +63,8 @@ def find_stones(material: Material) -> Stones | None:
 def _stones(fields: Float[torch.Tensor, "5 h w"], sigma: float) -> Stones | None:
     """Seen through a Gaussian, which calms rough faces and loses fine joints."""
     smooth = blur(fields, sigma)
-    change = sum(each.square().sum(0) for each in torch.gradient(smooth, dim=(1, 2))) + smooth[3:].square().sum(0) / 8
-    change = cv2.morphologyEx(np.sqrt(np.asarray(change)), cv2.MORPH_CLOSE, np.ones((3, 3))) + 0.001
+    squared = sum(each.square().sum(0) for each in torch.gradient(smooth, dim=(1, 2))) + smooth[3:].square().sum(0) / 8
+    change = cv2.morphologyEx(np.sqrt(np.asarray(squared)), cv2.MORPH_CLOSE, np.ones((3, 3))) + 0.001
     found = [_faces(change < level) for level in np.quantile(change, [0.5, 0.6, 0.7, 0.8, 0.9]) + 1e-4]
     found = [each for each in found if each.any()] or found
     faces = found[(len(found) - 1) // 2]  # At the lowest level faces crumble, and at the highest they run together.

@@ -14,8 +14,8 @@ from svbrdf.models.light_classifier import FRAME, LightClassifier
 from svbrdf.render import surface_points
 
 _SIDE = 192
-_CONVERGENCE, _BIAS = 5.0, -0.5
-"""From a logistic regression on 800 simulated photos, beside a weight of 1 for the classifier."""
+_CONVERGENCE, _BIAS = 6.0, 0.3
+"""Beside a weight of 1 for the classifier. They balance the two mistakes on the model card's real photos."""
 
 
 @torch.no_grad()

@@ -118,7 +118,7 @@ class DaylightNetwork(Network):
 
     def votes_in(self, photos: Photos, points: Points) -> Float[Tensor, "batch 2 rows columns"]:
         """For each block of 8 × 8 pixels of square frames, the side that its light seems to come from."""
-        return self._votes(self._look(photos, points, self.survey(photos, points, Hints())))
+        return _bounded(self._votes(self._look(photos, points, self.survey(photos, points, Hints()))))
 
     def _look(self, photos: Photos, points: Points, overview: Overview) -> _Seen:
         with torch.autocast(photos.device.type, enabled=False):
@@ -154,7 +154,8 @@ def _bands(field: Float[Tensor, "batch c 16 16"]) -> list[Tensor]:
     return [finer - broader for broader, finer in zip([0, *blurred], [*blurred, field], strict=True)]
 
 
-def _bounded(votes: Float[Tensor, "batch 2"]) -> Float[Tensor, "batch 2"]:
+def _bounded(votes: Float[Tensor, "batch 2 ..."]) -> Float[Tensor, "batch 2 ..."]:
+    """No longer than 1."""
     length = (votes.square().sum(1, keepdim=True) + 1e-8).sqrt()
     return votes * (torch.tanh(length) / length)
 

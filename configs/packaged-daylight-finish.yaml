@@ -14,5 +14,5 @@ optimizer:
   rate: 8e-4
   muon_rate: 1.5e-3
 train:
-  steps: 12000
+  steps: 20000
   seed: 6

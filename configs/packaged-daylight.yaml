@@ -38,6 +38,6 @@ optimizer:
   weight_decay: 0.02
 train:
   batch: 24
-  steps: 4000
+  steps: 16600
   init: packaged
   validate_minutes: 20

@@ -12,6 +12,6 @@ optimizer:
   muon_rate: 1e-3
 train:
   batch: 16
-  steps: 746
+  steps: 6500
   seed: 4
   freeze_survey: true

@@ -38,7 +38,7 @@ optimizer:
   weight_decay: 0.02
 train:
   batch: 40
-  steps: 4097
+  steps: 9445
   init: packaged
   seed: 1
   validate_minutes: 20

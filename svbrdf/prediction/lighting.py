@@ -10,8 +10,8 @@ from svbrdf.prediction.reading import PhotoSet
 
 log = logging.getLogger(__name__)
 
-_SURE = 3.0
-"""Log odds of 20 to 1."""
+_SURE = 1.4
+"""Log odds of 4 to 1. An evenly lit texture has little that rules out a far flash, and gets not much more."""
 _DISTANCES = 1.3, 10.0
 """In surface units: those of the flashes that the packaged weights are trained on."""
 

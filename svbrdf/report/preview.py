@@ -59,8 +59,10 @@ def write_preview_sheet(path: Path, folders: Sequence[Path]) -> None:
 
 
 def relit(material: Material, light: tuple[float, float, float] = LIGHT) -> Float[Tensor, "3 h w"]:
-    """Linear, and of the preview's size."""
-    return render(_small(material), Scene.point(light, (0, 0, standard.DISTANCE), standard.INTENSITY))
+    """Linear, of the preview's size, and black where the material is cut out."""
+    small = _small(material)
+    radiance = render(small, Scene.point(light, (0, 0, standard.DISTANCE), standard.INTENSITY))
+    return radiance * small.extras.get("opacity", 1)
 
 
 def _small(material: Material) -> Material:

@@ -4,7 +4,7 @@ from PIL import Image
 
 from svbrdf.io.images.sheets import GAP, LABEL_HEIGHT
 from svbrdf.material import Material
-from svbrdf.report.preview import write_preview
+from svbrdf.report.preview import relit, write_preview
 
 
 def test_the_preview_shows_the_photo_the_maps_and_a_light_from_the_upper_left(tmp_path):
@@ -30,3 +30,9 @@ def test_a_sliver_still_has_room_for_its_labels(tmp_path):
     sliver = Material.uniform((2000, 3)).with_extras(height=torch.zeros(1, 2000, 3))
     write_preview(str(tmp_path / "preview.png"), torch.zeros(3, 2000, 3), sliver)
     assert Image.open(tmp_path / "preview.png").width > 240
+
+
+def test_a_cut_out_is_relit_only_where_it_is_solid():
+    solid = (torch.arange(256) < 100).float().expand(1, 256, 256)
+    picture = relit(Material.uniform((256, 256)).with_extras(opacity=solid))
+    assert picture[..., :100].min() > 0 and picture[..., 100:].max() == 0

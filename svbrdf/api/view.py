@@ -8,7 +8,7 @@ from svbrdf.api.stored import for_editing
 from svbrdf.errors import Option, UserError
 from svbrdf.io.materials import NormalConvention, find_material
 from svbrdf.io.outputs import OutputFile
-from svbrdf.material import Material, fit_size
+from svbrdf.material import Material, size_within
 from svbrdf.viewer.editor import edit_command, edit_out, write_viewer
 
 logger = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ def view(
         }
         title, maps = source.name, details.pop("material")
 
-    size = fit_size(maps.size, min(max_size, max(maps.size)))
+    size = size_within(maps.size, max_size)
     if size != maps.size:
         logger.info("Reduced from %d × %d to %d × %d; see --max-size", *maps.size[::-1], *size[::-1])
     with output.writing() as page:

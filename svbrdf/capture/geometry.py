@@ -5,7 +5,6 @@ Focal lengths are 35 mm equivalents, which hold for any pixel count. The lens is
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -13,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from svbrdf.errors import UserError
-from svbrdf.material import fit_size
 from svbrdf.material.resampling import Size
 
 FILM_DIAGONAL = 43.27
@@ -24,11 +22,6 @@ FOCAL_RANGE = (10.0, 250.0)
 Array = NDArray[np.floating]
 SQUARE = np.array([[-1.0, 1], [1, 1], [1, -1], [-1, -1]])
 """Corners, clockwise from the top left, which is also ArUco's order."""
-
-
-def size_within(size: Sequence[int], side: int) -> Size:
-    """`size`, shrunk where its longer side is more than `side`."""
-    return fit_size(size, min(side, max(size)))
 
 
 def transform(homography: Array, points: Array) -> Array:

@@ -15,7 +15,7 @@ from svbrdf.capture.align.placing import Placement
 from svbrdf.capture.align.setups import is_blank
 from svbrdf.capture.align.tripod import still_photos, tripod_shifts
 from svbrdf.capture.frame.framing import Framing
-from svbrdf.capture.geometry import Array, size_within, translation
+from svbrdf.capture.geometry import Array, translation
 from svbrdf.capture.lights import choosing
 from svbrdf.capture.lights.backlight import Mask, black_out_backdrop, opacity_from, shadow_sides
 from svbrdf.capture.lights.ball import ball_mask
@@ -29,7 +29,7 @@ from svbrdf.capture.request import Arrangement, Request
 from svbrdf.capture.shots import CLIPPED, FAR, Shots, without_gaps
 from svbrdf.errors import UserError
 from svbrdf.io.photo_sets import PhotoFiles
-from svbrdf.material import resize
+from svbrdf.material import resize, size_within
 from svbrdf.metrics import shown
 
 logger = logging.getLogger(__name__)

@@ -7,8 +7,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.capture.geometry import size_within
-from svbrdf.material import resize
+from svbrdf.material import resize, size_within
 
 CLIPPED = 0.96
 """Linear value from which a pixel says only "at least this bright". JPEG rings a little below white."""

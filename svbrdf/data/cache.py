@@ -19,7 +19,7 @@ from svbrdf.data.extras import completed, read_target
 from svbrdf.errors import UserError
 from svbrdf.io.atomic import write_bytes
 from svbrdf.io.materials import MaterialSource
-from svbrdf.material import fit_size
+from svbrdf.material import size_within
 from svbrdf.progress import progress_bar
 
 CACHE_VERSION = 2
@@ -125,7 +125,7 @@ def _decode(source: MaterialSource, config: Config, stamp: str) -> bytes:
             raise UserError(f"{source.name} has {min(material.size)} pixels a side, fewer than data.size={data.size}")
         texels = pack(completed(material, extras), stored.photos[:photos])
     else:
-        material = material.resized(fit_size(material.size, min(data.max_side, max(material.size))))
+        material = material.resized(size_within(material.size, data.max_side))
         texels = pack(completed(material, extras))
     header = {"stamp": stamp, "height": str(material.size[0]), "width": str(material.size[1])}
     return safetensors.torch.save({"texels": texels.contiguous()}, header)

@@ -14,6 +14,7 @@ from svbrdf.color import luminance
 from svbrdf.data.augment import perlin
 from svbrdf.data.draws import Draws
 from svbrdf.material import DIELECTRIC_SPECULAR, Material, normal_from_tilt, tilt_from_normal
+from svbrdf.material.metalness import approximate_base_color
 from svbrdf.render.sensor import binomial_blur
 
 Value = Float[Tensor, "batch 1 1 1"]
@@ -70,8 +71,7 @@ def draw_coat(draws: Draws, share: float, size: int, plainer: Bool[Tensor, " bat
 
 
 def coated(material: Material, other_normal: Float[Tensor, "batch 3 h w"], coat: Coat) -> Material:
-    # A metal's colour is in its specular map.
-    color = material.diffuse + (material.specular - DIELECTRIC_SPECULAR).clamp_min(0) + 0.002
+    color = approximate_base_color(material) + 0.002
     mean = color.mean((2, 3), keepdim=True)
     color = mean * (color / mean) ** coat.contrast * luminance(mean) ** (coat.brightness - 1)
     worn = ((material.roughness + 0.1) / (material.roughness.mean((2, 3), keepdim=True) + 0.1)) ** coat.wear

@@ -12,7 +12,8 @@ from torch import Tensor
 from svbrdf.color import decode, luminance
 from svbrdf.compiling import compilable
 from svbrdf.data.transport import Transport, transported
-from svbrdf.material import DIELECTRIC_SPECULAR, Material, resize
+from svbrdf.material import Material, resize
+from svbrdf.material.metalness import approximate_base_color
 from svbrdf.render import Scene, irradiance, render, surface_points
 from svbrdf.render.sensor import Sensor, develop
 from svbrdf.render.shading import albedo
@@ -140,8 +141,7 @@ def photograph(material: Material, shoot: Shoot) -> tuple[Float[Tensor, "batch n
     else:
         radiance = _shadowed(material, shoot.scene, points, shoot.shadows, shoot.second_lobe)
     if shoot.unlit is not None:
-        base_color = material.diffuse + (material.specular - DIELECTRIC_SPECULAR).clamp_min(0)
-        radiance = where(shoot.unlit, base_color[:, None], radiance)
+        radiance = where(shoot.unlit, approximate_base_color(material)[:, None], radiance)
     shading = irradiance(shoot.scene, grid)
     if shoot.far_light is not None:
         radiance = radiance + render(material[:, None], shoot.far_light, points)

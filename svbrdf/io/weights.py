@@ -1,4 +1,4 @@
-"""Weights and training state: safetensors files with their settings in the header. Nothing is unpickled."""
+"""Weights and training state: safetensors files with their settings in the header."""
 
 import dataclasses
 import hashlib

@@ -8,6 +8,7 @@ from svbrdf.material.maps import (
     centre_window,
     fit_size,
     normal_from_tilt,
+    size_within,
     tilt_from_normal,
     unit,
 )
@@ -22,6 +23,7 @@ __all__ = [
     "fit_size",
     "normal_from_tilt",
     "resize",
+    "size_within",
     "tilt_from_normal",
     "unit",
 ]

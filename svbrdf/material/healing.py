@@ -10,7 +10,7 @@ from torch import Tensor
 
 from svbrdf.errors import UserError
 from svbrdf.material.height import height_from_normals
-from svbrdf.material.maps import Material, fit_size
+from svbrdf.material.maps import Material, size_within
 from svbrdf.material.resampling import blur, resize
 from svbrdf.material.synthesis import MIN_SIDE, Task, synthesise
 
@@ -43,7 +43,7 @@ def heal(
     if min(material.size) < MIN_SIDE:
         rows, columns = material.size
         raise UserError(f"{columns} × {rows} is too small to heal: each side needs {MIN_SIDE} pixels")
-    grid = fit_size(material.size, min(_GRID, max(material.size)))
+    grid = size_within(material.size, _GRID)
     inside, side = resize(hole, grid)[0].numpy() > 0, math.sqrt(math.prod(grid))
     radius = np.clip((1.7 * float(distance_to(~inside).max()) + 2 * margin * max(grid)) / side, *_RADII)
     changeable = torch.from_numpy(distance_to(inside, wraps=wraps) <= margin * max(grid)).float()[None]

@@ -9,7 +9,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.material.maps import fit_size, row_bands
+from svbrdf.material.maps import row_bands, size_within
 from svbrdf.material.resampling import resize
 
 # A normal that lies almost in the surface would otherwise raise a cliff from one pixel. This allows 84°.
@@ -68,7 +68,7 @@ def fit_relief(levels: Float[Tensor, "1 h w"], normal: Float[Tensor, "3 h w"]) -
     None where the two do not show the same relief.
     """
     # At full size, the steps of an 8-bit height map would drown its slopes.
-    size = fit_size(normal.shape[-2:], min(256, max(normal.shape[-2:])))
+    size = size_within(normal.shape[-2:], 256)
     integrated = height_from_normals(resize(normal, size))
     given, wanted = (
         torch.cat([(rise - rise.mean()).flatten() for rise in (image.diff(dim=1), image.diff(dim=2))])

@@ -8,7 +8,7 @@ import torch
 from jaxtyping import Float
 
 from svbrdf.material.bond import Bond, Cell
-from svbrdf.material.maps import Material, fit_size
+from svbrdf.material.maps import Material, size_within
 from svbrdf.material.pattern import appearance
 from svbrdf.material.resampling import blur, resize
 from svbrdf.material.turning import turn
@@ -38,7 +38,7 @@ def find_bond(material: Material, *, whole: bool = False) -> tuple[Bond | None, 
 
     With `whole`, the material's edges along the courses are joints too.
     """
-    small = material.resized(fit_size(material.size, min(_SIZE, max(material.size))))
+    small = material.resized(size_within(material.size, _SIZE))
     if min(small.size) < _SMALLEST:
         return None, 0, False
     scale = max(material.size) / max(small.size)

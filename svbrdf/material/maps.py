@@ -39,6 +39,11 @@ def fit_size(size: Sequence[int], longer_side: int) -> tuple[int, int]:
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
+def size_within(size: Sequence[int], side: int) -> tuple[int, int]:
+    """`size`, shrunk where its longer side is more than `side`."""
+    return fit_size(size, min(side, max(size)))
+
+
 def row_bands(size: Sequence[int], pixels: int = 1 << 17) -> list[slice]:
     """Slices that cover an image's rows, each so small that its temporaries stay in the processor's cache."""
     step = max(1, pixels // size[1])

@@ -51,6 +51,11 @@ def to_metalness(
     return base_color.clamp_(0, 1), m
 
 
+def approximate_base_color(material: Material) -> Float[Tensor, "*batch 3 h w"]:
+    """A dielectric's diffuse colour, and nearly a metal's specular one. Far cheaper than `to_metalness`."""
+    return material.diffuse + (material.specular - DIELECTRIC_SPECULAR).clamp_min(0)
+
+
 def metal_color(color: Float[Tensor, "3 h w"]) -> Float[Tensor, "3 h w"]:
     """The nearest base colour that a bare metal could have: of this hue, with a luminance from 0.5, as iron's."""
     color, wanted = color + DARK, torch.maximum(luminance(color), 0.5 + 0.3 * luminance(color))

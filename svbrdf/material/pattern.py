@@ -15,7 +15,7 @@ from jaxtyping import Bool, Float
 from torch import Tensor
 
 from svbrdf.color import luminance
-from svbrdf.material.maps import Material, fit_size
+from svbrdf.material.maps import Material, size_within
 from svbrdf.material.resampling import blur, resize
 
 SIZE = 256
@@ -117,7 +117,7 @@ def find_pattern(material: Material) -> Pattern:
 
 def appearance(material: Material, longer_side: int) -> Float[Tensor, "5 h w"]:
     """Lightness, warmth, roughness and the normal's x and y, no larger than given. Equal steps look about equal."""
-    size = fit_size(material.size, min(longer_side, max(material.size)))
+    size = size_within(material.size, longer_side)
     normal, diffuse, roughness, specular = (resize(image, size) for image in material.maps)
     color = (diffuse + specular).clamp_min(0).sqrt()
     if "opacity" in material.extras:  # A hole counts as black.

@@ -10,6 +10,7 @@ import torch
 from jaxtyping import Bool, Float
 from torch import Tensor
 
+from svbrdf.material.healing import distance_to
 from svbrdf.material.maps import Material, unit
 from svbrdf.material.matching import square
 from svbrdf.material.resampling import Size, resize
@@ -83,7 +84,7 @@ def _stone(cell: Bool[np.ndarray, "h w"], tones: Float[np.ndarray, "h w"]) -> _S
     radius = np.abs(pixels - (row, column)).max() + round(0.7 * len(pixels) ** 0.5)
     inside = np.zeros((2 * radius + 1,) * 2, bool)
     inside[tuple((pixels - (row, column) + radius).T)] = True
-    depth = cv2.GaussianBlur(_depth(inside) - _depth(~inside), (0, 0), 1)
+    depth = cv2.GaussianBlur(distance_to(~inside) - distance_to(inside), (0, 0), 1)
     tones = tones[square(tones.shape, (row, column), radius)]
     face = inside & (tones >= 0)
     return _Stone((row, column), depth, face, float(np.median(tones[face])))
@@ -92,10 +93,6 @@ def _stone(cell: Bool[np.ndarray, "h w"], tones: Float[np.ndarray, "h w"]) -> _S
 def _float32(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """As OpenCV takes coordinates."""
     return first.astype(np.float32), second.astype(np.float32)
-
-
-def _depth(region: Bool[np.ndarray, "h w"]) -> Float[np.ndarray, "h w"]:
-    return cv2.distanceTransform(region.astype(np.uint8), cv2.DIST_L2, 5)
 
 
 def _plan(
@@ -131,7 +128,7 @@ def _plan(
         place = stone.centre[0] - origin[0], stone.centre[1] - origin[1]
         if (depth[stone.at(depth.shape, place)][stone.face] > 0).mean() < 0.15:
             lay(stone, place)
-    faces = (_depth(guide >= 0) > 0.3 * usual) | (not regular)
+    faces = (distance_to(guide < 0) > 0.3 * usual) | (not regular)
     while (gap := faces & (depth < -0.55 * usual)).any():
         pixel = divmod(int(np.where(gap, np.abs(depth + usual), np.inf).argmin()), depth.shape[1])
         tried = sorted(chance.sample(spare, len(spare)), key=lambda stone: uses[stone])
@@ -170,7 +167,7 @@ def _stretched(stone: _Stone, share: np.ndarray, x: np.ndarray, y: np.ndarray) -
     """What to show at x and y from its centre, so that it fills its `share`. The joint keeps its width."""
     radius, moments = len(share) // 2, cv2.moments(share)
     middle = moments["m10"] / (moments["m00"] + 1e-9), moments["m01"] / (moments["m00"] + 1e-9)
-    inside = cv2.remap(_depth(share > 0.5), *_float32(x + radius, y + radius), cv2.INTER_LINEAR)
+    inside = cv2.remap(distance_to(share <= 0.5), *_float32(x + radius, y + radius), cv2.INTER_LINEAR)
     x, y = x + radius - middle[0], y + radius - middle[1]
     angle, distance = np.arctan2(y, x), np.hypot(x, y) + 1e-6
 

@@ -1,5 +1,6 @@
 """Making a material wrap, and growing a larger tile: of whole cells where it lies in courses, or else by patches."""
 
+import functools
 import itertools
 import logging
 import math
@@ -80,10 +81,10 @@ def make_tile(material: Material, size: Size, *, extend: float, straighten: bool
         return material.with_extras(height=height if stays else None), (1.0, 1.0)
     material = material.with_extras(height=None)
     bond, quarters, jointed = find_bond(material, whole=whole)
-    stones = find_stones(material)
+    stones, best_window = find_stones(material), functools.cache(lambda: choose_window(material, pattern))
     if stones and not stones.oblong:
         bond = None  # The zigzags between hexagons may pass for long joints.
-    if bond and not bond.tells_pattern and bond.shows_period and (tiles or choose_window(material, pattern).fits):
+    if bond and not bond.tells_pattern and bond.shows_period and (tiles or best_window().fits):
         bond = None  # Its period gives the better cut.
     if bond:
         if not bond.tells_pattern and not whole:
@@ -92,7 +93,7 @@ def make_tile(material: Material, size: Size, *, extend: float, straighten: bool
         return tile if whole else _with_calm_border(tile), kept
 
     if stones:
-        window = None if tiles or whole else choose_window(material, pattern)
+        window = None if tiles or whole else best_window()
         if not (straighten and window and stones.oblong and _slant_to_undo(material, window)):
             even = material if tiles else even_lighting(material, stones.samples())
             return _paved(even, stones, pattern, window, size, extend)

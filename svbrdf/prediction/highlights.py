@@ -13,7 +13,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.errors import UserError
-from svbrdf.material import Material, fit_size, unit
+from svbrdf.material import Material, size_within, unit
 from svbrdf.material.healing import distance_to, heal
 from svbrdf.material.resampling import blur, resize, spread
 
@@ -37,7 +37,7 @@ def hidden_region(photos: Float[Tensor, "n 3 h w"], shine: Field, *, whole: bool
 
     `shine` is the network's `highlight_mask`. It tells a highlight from white paper.
     """
-    grid = fit_size(photos.shape[-2:], min(_GRID, max(photos.shape[-2:])))
+    grid = size_within(photos.shape[-2:], _GRID)
     darkest = torch.stack([resize(photo, grid) for photo in photos]).amin((0, 1))[None]
     shine = spread(shine.float().cpu(), grid)
     clipped = (blur(((darkest > CLIPPED) & (shine > 0.1)).float(), 2) > 0.4)[0].numpy()

@@ -171,11 +171,10 @@ class Predictor:
                 on_healed(healed)
         if small is not photos:
             return_freed_memory()
-            copy, whole = (each[0] if len(each) == 1 else each.mean(0) for each in (small, photos))
             extras = {name: resize(image, size) for name, image in material.extras.items()}
-            material = enlarged(material, copy, whole).with_extras(**extras)
+            material = enlarged(material, _mean(small), _mean(photos)).with_extras(**extras)
             return_freed_memory()
-        return close_borders(material, photos.mean(0)) if wraps else material
+        return close_borders(material, _mean(photos)) if wraps else material
 
     @torch.no_grad()
     def locate(self, photos: Float[Tensor, "n 3 h w"]) -> Float[Tensor, "n 3"] | None:
@@ -189,6 +188,11 @@ def _clipped(photos: Tensor) -> Tensor:
     photos = photos.float().cpu()
     lowest, highest = photos.aminmax()
     return photos.clamp(0, 1) if lowest < 0 or highest > 1 else photos
+
+
+def _mean(photos: Float[Tensor, "n 3 h w"]) -> Float[Tensor, "3 h w"]:
+    """A single photo is not copied."""
+    return photos[0] if len(photos) == 1 else photos.mean(0)
 
 
 @contextmanager

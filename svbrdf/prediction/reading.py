@@ -17,7 +17,7 @@ from svbrdf.capture.shots import FAR
 from svbrdf.devices import check_memory
 from svbrdf.errors import UserError
 from svbrdf.io.photos import Photo
-from svbrdf.material import Material, fit_size
+from svbrdf.material import Material, fit_size, size_within
 from svbrdf.material.resampling import Size, resize
 from svbrdf.prediction.camera import field_of_view
 from svbrdf.render import Scene, render
@@ -82,7 +82,7 @@ def frame_photos(
         shape = framing.size if framing else fit_size(frame, size or max(frame))
         check_memory(4 * (3 * count + 11) * shape[0] * shape[1], f"{file} at {shape[1]} × {shape[0]}")
         if framing:
-            whole.append(resize(image, fit_size(frame, min(_WHOLE, max(frame)))))
+            whole.append(resize(image, size_within(frame, _WHOLE)))
         image = framing.apply(image) if framing else resize(image, shape, grow="cubic")
         if count == 1:
             photos = image[None]

@@ -20,7 +20,7 @@ from svbrdf.api.studio.sources import first_picture, jpeg
 from svbrdf.capture.frame.framing import frame_photo
 from svbrdf.io.materials import find_material
 from svbrdf.io.photos import Photo
-from svbrdf.material import Material, fit_size
+from svbrdf.material import Material, fit_size, size_within
 from svbrdf.material.finishing import Finished, apply_pixel_edits
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.report.preview import TILE, relit
@@ -102,7 +102,7 @@ class Previews:
             edits=Command.of(self._shelf, item, basis).edits,
         )
         laid = finishing.lay_out(start.material, start.frame_mask, **start.known)
-        return laid, laid.resized(fit_size(laid.material.size, min(_DRAFT_SIDE, max(laid.material.size)))), start.facts
+        return laid, laid.resized(size_within(laid.material.size, _DRAFT_SIDE)), start.facts
 
     def _make_unedited(self, id: str, framing: Settings) -> _Unedited:
         item = self._shelf.read(id)

@@ -25,7 +25,7 @@ from svbrdf.io.photo_sets import find_photo_set, is_live_clip, split_sets
 from svbrdf.io.photos import Photo, is_video, photo_size, read_photo
 from svbrdf.io.roles import azimuths_in_names, folder_role
 from svbrdf.io.videos import read_frames
-from svbrdf.material import fit_size
+from svbrdf.material import size_within
 from svbrdf.material.metalness import to_metalness
 from svbrdf.material.resampling import resize
 
@@ -185,5 +185,5 @@ def first_picture(kind: Kind, path: Path) -> Photo:
 
 def jpeg(image: Float[Tensor, "3 h w"], side: int) -> bytes:
     """Of linear light, with a longer side of at most `side`."""
-    small = resize(image, fit_size(image.shape[1:], min(side, max(image.shape[1:]))))
+    small = resize(image, size_within(image.shape[1:], side))
     return encode_image(small, ".jpg", curve=lambda band: linear_to_srgb(band.clamp(0, 1)))

@@ -13,9 +13,10 @@ from svbrdf.capture.align.matching import similarity, warp, whitened
 from svbrdf.capture.align.placing import Placement
 from svbrdf.capture.align.plane import covered_corners
 from svbrdf.capture.align.tripod import AGREE, best_shift
-from svbrdf.capture.geometry import SQUARE, Array, is_inside, rescaling, size_within, to_surface, transform, translation
+from svbrdf.capture.geometry import SQUARE, Array, is_inside, rescaling, to_surface, transform, translation
 from svbrdf.capture.read.texture import Image, band, detail_between
 from svbrdf.capture.read.views import GREY_SIDE, View
+from svbrdf.material import size_within
 from svbrdf.material.resampling import Size
 
 _SEARCH_SIDE, _ADJUSTING_SIDE, _PATCHES = 192, 1024, 5

@@ -14,12 +14,12 @@ from torch import Tensor
 
 from svbrdf.capture.align.matching import follow, match_by_keypoints
 from svbrdf.capture.align.tripod import shading_reverses, still_photos
-from svbrdf.capture.geometry import SQUARE, Array, size_within, transform
+from svbrdf.capture.geometry import SQUARE, Array, transform
 from svbrdf.capture.read.texture import SIDE
 from svbrdf.capture.read.views import View, thumbnails
 from svbrdf.io.photos import Photo
 from svbrdf.io.roles import azimuths_in_names
-from svbrdf.material import resize
+from svbrdf.material import resize, size_within
 from svbrdf.material.resampling import blur
 from svbrdf.render import surface_points
 

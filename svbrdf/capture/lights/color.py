@@ -15,13 +15,13 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.capture.frame.framing import Framing
-from svbrdf.capture.geometry import Array, rescaling, size_within, to_surface, transform
+from svbrdf.capture.geometry import Array, rescaling, to_surface, transform
 from svbrdf.capture.read.series import ON_REQUEST, Series
 from svbrdf.capture.read.texture import SIDE
 from svbrdf.capture.read.views import thumbnails
 from svbrdf.capture.shots import CLIPPED
 from svbrdf.errors import Option, UserError
-from svbrdf.material import Material, resize
+from svbrdf.material import Material, resize, size_within
 from svbrdf.metrics import shown
 
 logger = logging.getLogger(__name__)

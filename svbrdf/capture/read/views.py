@@ -13,12 +13,12 @@ from jaxtyping import Float
 from numpy.typing import NDArray
 from torch import Tensor
 
-from svbrdf.capture.geometry import Array, rescaling, size_within
+from svbrdf.capture.geometry import Array, rescaling
 from svbrdf.capture.read.texture import SIDE, Texture
 from svbrdf.color import Encoding, linear_to_srgb
 from svbrdf.io.photos import Photo, read_photo
 from svbrdf.io.videos import read_frames
-from svbrdf.material import centre_window
+from svbrdf.material import centre_window, size_within
 from svbrdf.material.resampling import Size, resize
 
 GREY_SIDE, THUMBNAIL_SIDE, CENTRE_SIDE = 1600, 256, 384

@@ -20,9 +20,9 @@ def srgb_to_linear(encoded: Tensor) -> Tensor:
 
 
 def linear_to_srgb(linear: Tensor) -> Tensor:
-    # The clamp keeps the unused branch's gradient finite at 0.
+    # The clamp keeps the curve's gradient finite at 0. It leaves the line below the curve just where the line applies.
     curve = (1.055 * _power(linear.clamp_min(0.0031308), 1 / 2.4)).sub_(0.055)
-    return torch.where(linear <= 0.0031308, linear * 12.92, curve)
+    return torch.minimum(linear * 12.92, curve)
 
 
 def decode(encoded: Tensor, encoding: Encoding) -> Tensor:

@@ -2,9 +2,14 @@
 
 import ctypes
 import functools
-import sys
+import mmap
+import platform
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX, _MADV_HUGEPAGE = -1, -4, -8, 14
+_HEAP = 2000 * 2**20
+"""Bytes of address space, which cost no memory until they are used."""
+
+_libc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 @functools.cache
@@ -13,16 +18,19 @@ def keep_freed_memory() -> None:
 
     This sets the whole process, so the command line calls it and a library call never does.
     """
-    _call("mallopt", _M_MMAP_MAX, 0)
-    _call("mallopt", _M_TRIM_THRESHOLD, 2**31 - 1)
-    _call("mallopt", _M_ARENA_MAX, 1)  # So that one thread can use what another has freed.
+    if _libc is None:
+        return
+    _libc.mallopt(_M_MMAP_MAX, 0)
+    _libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+    _libc.mallopt(_M_ARENA_MAX, 1)  # So that one thread can use what another has freed.
+    # Later blocks are cut from this one, and so get huge pages, which fault in five times as fast.
+    _libc.malloc.restype = ctypes.c_void_p
+    if start := _libc.malloc(ctypes.c_size_t(_HEAP)):
+        _libc.madvise(ctypes.c_void_p(start - start % mmap.PAGESIZE), ctypes.c_size_t(_HEAP), _MADV_HUGEPAGE)
+        _libc.free(ctypes.c_void_p(start))
 
 
 def return_freed_memory() -> None:
     """Call it between stages whose tensors differ in size, since the next cannot reuse the freed blocks."""
-    _call("malloc_trim", 0)
-
-
-def _call(name: str, *arguments: int) -> None:
-    if sys.platform == "linux" and (function := getattr(ctypes.CDLL(None), name, None)):
-        function(*arguments)
+    if _libc is not None:
+        _libc.malloc_trim(ctypes.c_size_t(_HEAP))

@@ -1,11 +1,13 @@
 """The `svbrdf` command: finds the subcommands, and turns a user's mistake into one message."""
 
+import atexit
 import copy
 import functools
 import gc
 import importlib
 import io
 import logging
+import os
 import sys
 from collections import Counter
 from collections.abc import Callable
@@ -35,10 +37,24 @@ COMMANDS = (
     "inspect",
     "download",
 )
+_MAY_RUN_OWN_CODE = "train", "finetune", "test", "--code"
 
 
 class _Commands(click.Group):
     """Each name in COMMANDS is a module of this package that defines `command`."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """As a program. It ends without taking PyTorch's modules apart, which takes a tenth of a short command's time.
+
+        The user's own code may count on that, to close its files.
+        """
+        atexit.register(_exit_at_once)  # It is the first to be registered, so it runs last.
+        try:
+            return super().__call__(*args, **kwargs)
+        finally:
+            succeeded = isinstance(stop := sys.exception(), SystemExit) and stop.code == 0
+            if not succeeded or any(word.partition("=")[0] in _MAY_RUN_OWN_CODE for word in sys.argv):
+                atexit.unregister(_exit_at_once)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -62,6 +78,12 @@ class _Commands(click.Group):
                 return super().invoke(ctx)
         except UserError as error:
             raise click.ClickException(str(error)) from error
+
+
+def _exit_at_once() -> None:
+    logging.shutdown()
+    print(end="", flush=True)
+    os._exit(0)
 
 
 def _with_torch(callback: Callable[..., Any] | None, /, **options: Any) -> Any:

@@ -7,14 +7,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.color import linear_to_srgb
 from svbrdf.export.names import file_stem
-from svbrdf.io.images import encode_image
-from svbrdf.io.images.png import with_text
+from svbrdf.io.images import to_pixels
+from svbrdf.io.images.png import encode_png
 from svbrdf.io.materials.normals import Y_UP_NOTE
 from svbrdf.material import Material
 from svbrdf.material.height import surface_height
@@ -119,19 +120,16 @@ class Asset:
         return {self.file(name): self.texture(name) for name in names if name != "opacity" or self.transparency}
 
     def texture(self, name: str) -> bytes:
-        """The PNG of "height" or of one of the keys of _TEXTURES."""
-        if name == "height":
-            levels = (self.height - self.height_limits[0]) / (self.relief or 1)
-            return encode_image(levels.cpu(), ".png", 16)
-        content = self.png(_TEXTURES[name], 16 if name.startswith("normal") else 8)
-        return with_text(content, *Y_UP_NOTE) if name == "normal" else content
+        """The PNG of one of the keys of _TEXTURES."""
+        text = dict([Y_UP_NOTE]) if name == "normal" else None
+        return self.png(_TEXTURES[name], 16 if name.startswith(("normal", "height")) else 8, text)
 
-    def png(self, stored_values: Callable[["Band"], Tensor], bits: int = 8) -> bytes:
+    def png(
+        self, stored_values: Callable[["Band"], Tensor], bits: int = 8, text: dict[str, str] | None = None
+    ) -> bytes:
         """A PNG of a per-pixel function of the maps, worked out by rows to keep its temporaries small."""
-        image = torch.empty(len(stored_values(Band(self, slice(1)))), *self.material.size)
-        for rows in row_bands(self.material.size):
-            image[:, rows] = stored_values(Band(self, rows))
-        return encode_image(image, ".png", bits)
+        bands = [to_pixels(stored_values(Band(self, rows)), bits) for rows in row_bands(self.material.size)]
+        return encode_png(np.concatenate(bands), text)
 
     def height_note(self) -> Files:
         """The scale of the height map, and the real size, for targets that are loose textures."""
@@ -195,6 +193,7 @@ _TEXTURES: dict[str, Callable[[Band], Tensor]] = {
     "roughness": lambda band: band.material.roughness,
     "normal": lambda band: (band.material.normal + 1) / 2,
     "normal_dx": _normal_y_down,
+    "height": lambda band: (band.asset.height[:, band.rows] - band.asset.height_limits[0]) / (band.asset.relief or 1),
     "occlusion": lambda band: band.occlusion,
     "opacity": lambda band: band.material.extras["opacity"],
     "orm": lambda band: torch.cat([band.occlusion, band.material.roughness, band.metalness]),

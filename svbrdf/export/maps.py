@@ -5,7 +5,8 @@ from svbrdf.io.materials.folders import encode_material
 
 
 def files(asset: Asset) -> Files:
-    return encode_material(asset.material.with_extras(height=asset.height), source=asset.source, width=asset.width)
+    material = asset.material.with_extras(height=asset.height)
+    return dict(encode_material(material, source=asset.source, width=asset.width))
 
 
 TARGET = Target(files, "", has_metalness=False, extras=None, shown_with_specular=unchanged)

@@ -27,16 +27,15 @@ def height_from_normals(normal: Float[Tensor, "3 h w"], *, periodic: bool = Fals
 
     device, normal = normal.device, normal.cpu()
     rows, columns = normal.shape[-2:]
-    field = torch.zeros(rows, columns, dtype=torch.promote_types(normal.dtype, torch.float32))
-    # Height rises to the right where the normal leans left, and down the rows where it leans up.
-    _add_divergence(field, normal[0], normal[2], -1, periodic)
-    _add_divergence(field.T, normal[1].T, normal[2].T, 1, periodic)
+    field = torch.empty(rows, columns, dtype=torch.promote_types(normal.dtype, torch.float32))
+    for block in row_bands((rows, columns)):
+        field[block] = _divergence(normal, block, periodic)
 
     forward, inverse = (fft.rfft2, fft.irfft2) if periodic else (fft.dctn, fft.idctn)
     spectrum = forward(field.numpy(), overwrite_x=True, workers=torch.get_num_threads())
-    across, down = _eigenvalues(columns, periodic)[: spectrum.shape[1]], _eigenvalues(rows, periodic)
+    across, down = (_eigenvalues(count, periodic).astype(spectrum.real.dtype) for count in (columns, rows))
     for block in row_bands(spectrum.shape):
-        spectrum[block] /= np.minimum(down[block, None] + across, -1e-30)
+        spectrum[block] /= np.minimum(down[block, None] + across[: spectrum.shape[1]], -1e-30)
     spectrum[0, 0] = 0
     field = torch.from_numpy(inverse(spectrum, s=field.shape, overwrite_x=True, workers=torch.get_num_threads()))
     return field.mul_(2 / max(rows, columns))[None].to(device)
@@ -80,14 +79,18 @@ def fit_relief(levels: Float[Tensor, "1 h w"], normal: Float[Tensor, "3 h w"]) -
     return (agreement / (given @ given)).item()
 
 
-def _add_divergence(field: Tensor, lean: Tensor, normal_z: Tensor, sign: int, periodic: bool) -> None:
-    """Add the derivative, along each row, of the slope sign × lean / normal_z."""
-    for block in row_bands(field.shape):
-        slope = lean[block].to(field.dtype) / normal_z[block].clamp_min(_MIN_NORMAL_Z)
-        rise = (slope + slope.roll(-1, 1)) * (sign / 2)  # from each pixel's centre to the next
-        if not periodic:
-            rise[:, -1] = 0
-        field[block] += rise - rise.roll(1, 1)
+def _divergence(normal: Float[Tensor, "3 h w"], rows: slice, periodic: bool) -> Float[Tensor, "rows w"]:
+    """Of the slopes. The rise between two pixels is the mean of theirs, and nothing rises across a free edge."""
+    around = normal.index_select(1, torch.arange(rows.start - 1, rows.stop + 1) % normal.shape[1])
+    x, y = around[:2] / (2 * around[2].clamp_min(_MIN_NORMAL_Z))
+    x = torch.cat([x[1:-1, -1:], x[1:-1], x[1:-1, :1]], dim=1)
+    # Height falls to the right where the normal leans right, and rises down the rows where it leans up.
+    fall, rise = x[:, :-1] + x[:, 1:], y[:-1] + y[1:]
+    if not periodic:
+        fall[:, 0] = fall[:, -1] = 0
+        rise[0] *= rows.start > 0
+        rise[-1] *= rows.stop < normal.shape[1]
+    return rise.diff(dim=0).sub_(fall.diff(dim=1))
 
 
 def _eigenvalues(count: int, periodic: bool) -> np.ndarray:

@@ -40,12 +40,26 @@ def resize(
 def _shrunk(image: Float[Tensor, "*batch h w"], size: Size) -> Float[Tensor, "*batch h2 w2"]:
     """The same means, by whichever way is quickest."""
     if image.is_cpu and not image.requires_grad and not torch.compiler.is_compiling():
-        return _each_plane(image, size, lambda plane, out: cv2.resize(plane, size[::-1], out, 0, 0, cv2.INTER_AREA))
+        return _each_plane(image, size, _shrink_plane)
     if image.shape[-2] % size[0] == 0 and image.shape[-1] % size[1] == 0:
         return image.unflatten(-1, (size[1], -1)).unflatten(-3, (size[0], -1)).mean(-3).mean(-1)
     missing = image.isnan()  # A product with the weights would spread one NaN over the whole image.
     means = _by_weights(image.masked_fill(missing, 0), size)
     return means.masked_fill(_by_weights(missing.to(image.dtype), size) > 0, torch.nan)
+
+
+def _shrink_plane(plane: np.ndarray, out: np.ndarray) -> None:
+    """OpenCV is quick only at halving. For more, weighted sums of whole rows do most of the work five times as fast."""
+    source, target = len(plane), len(out)
+    if source > 2 * target and plane.size > 2**16 and plane.flags.c_contiguous:
+        edges = np.arange(target + 1)[:, None] * source / target
+        rows = edges[:-1].astype(int) + np.arange(source // target + 2)
+        weights = (np.minimum(rows + 1, edges[1:]) - np.maximum(rows, edges[:-1])) * (target / source)
+        used, table = weights > 0, torch.from_numpy(plane)
+        starts, shares = torch.from_numpy(used.sum(1).cumsum() - used.sum(1)), torch.from_numpy(weights[used]).to(table)
+        sums = F.embedding_bag(torch.from_numpy(rows[used]), table, starts, mode="sum", per_sample_weights=shares)
+        plane = sums.numpy()
+    cv2.resize(plane, out.shape[::-1], out, interpolation=cv2.INTER_AREA)
 
 
 def _by_weights(image: Float[Tensor, "*batch h w"], size: Size, linear: bool = False) -> Float[Tensor, "*batch h2 w2"]:

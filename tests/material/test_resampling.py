@@ -13,6 +13,12 @@ def test_resizing_is_by_exact_area_whether_or_not_the_sizes_divide(size, learnin
     torch.testing.assert_close(resize(image, size, grow="area"), F.avg_pool2d(finest, (12, 18)))
 
 
+@pytest.mark.parametrize("size", [(1, 1), (100, 111), (43, 200), (7, 333)])
+def test_a_large_image_shrinks_to_the_same_means(size):
+    image = torch.rand(2, 300, 333, generator=torch.Generator().manual_seed(0))
+    torch.testing.assert_close(resize(image, size), resize(image.clone().requires_grad_(), size), atol=3e-5, rtol=0)
+
+
 @pytest.mark.parametrize("learning", [False, True])
 def test_a_missing_pixel_spoils_only_its_own_place(learning):
     image = torch.ones(1, 12, 18)

@@ -47,7 +47,8 @@ class Raster:
         is_float = self.values.dtype.kind == "f"
         conversion = None if encoding else self.header.conversion(2 if is_float else self._levels)
         if conversion is None:
-            return self._decoded(self.rgb, encoding or ("linear" if self.is_linear else "srgb")).clamp_min_(0)
+            image = self._decoded(self.rgb, encoding or ("linear" if self.is_linear else "srgb"))
+            return image.clamp_min_(0) if is_float else image
 
         if is_float:
             image = self.data()
@@ -78,10 +79,11 @@ class Raster:
 
     def _looked_up(self, channels: Sequence[int], tables: Sequence[np.ndarray]) -> Tensor:
         image = np.empty((len(channels), *self.size), np.float32)
-        for plane, channel, table in zip(image, channels, tables, strict=True):
-            table = table.astype(np.float32, copy=False)
-            for rows in row_bands(self.size):
-                plane[rows] = cv2.LUT(self.values[rows, :, channel], table)
+        tables = [table.astype(np.float32, copy=False) for table in tables]
+        for rows in row_bands(self.size):
+            stored = cv2.split(self.values[rows])
+            for plane, channel, table in zip(image, channels, tables, strict=True):
+                cv2.LUT(stored[channel], table, plane[rows])
         return torch.from_numpy(image)
 
 

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from svbrdf.errors import UserError
 from svbrdf.io.atomic import write_bytes
+from svbrdf.io.images.png import encode_png
 from svbrdf.material.maps import row_bands
 
 FLOAT_SUFFIXES = (".exr", ".npy")
@@ -69,14 +70,15 @@ def to_pixels(image: Float[Tensor, "c h w"], bits: int, curve: Curve | None = No
             raise UserError("the image has NaN values")
         if bits < 32:
             band = band.clamp(0, 1).mul_(2**bits - 1).round_()
-        for channel, plane in enumerate(band.numpy()):
-            pixels[rows, :, channel] = plane
+        cv2.merge(list(band.numpy().astype(pixels.dtype)), pixels[rows])
     return pixels
 
 
 def encode_pixels(pixels: np.ndarray, suffix: str) -> bytes:
     """Encode the result of `to_pixels`."""
     suffix, channels = suffix.lower(), pixels.shape[2]
+    if suffix == ".png":
+        return encode_png(pixels)
     buffer = io.BytesIO()
     if suffix == ".npy":
         np.save(buffer, pixels)
@@ -92,8 +94,7 @@ def encode_pixels(pixels: np.ndarray, suffix: str) -> bytes:
         opaque = pixels[..., 0] if channels == 1 else pixels[..., :3]
         iio.imwrite(buffer, opaque, plugin="pillow", extension=".jpg", quality=92, subsampling=0)
     else:
-        # OpenCV writes 16-bit colour, which Pillow cannot, and its PNG defaults are tuned for speed.
-        # Its imageio plugin would go through a temporary file.
+        # OpenCV writes TIFF in 16-bit colour, which Pillow cannot.
         reordered = pixels if channels == 1 else cv2.cvtColor(pixels, _TO_OPENCV[channels])
         encoded, content = cv2.imencode(suffix, reordered)
         if not encoded:

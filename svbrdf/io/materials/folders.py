@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,8 @@ from torch import Tensor
 from svbrdf.color import linear_to_srgb
 from svbrdf.errors import UserError
 from svbrdf.io.atomic import check_writable, write_bytes
-from svbrdf.io.images.writing import Curve, encode_pixels, to_pixels
+from svbrdf.io.images.png import encode_png
+from svbrdf.io.images.writing import Curve, to_pixels
 from svbrdf.io.staging import exclusively, place, staging
 from svbrdf.material import MAP_NAMES, Material
 from svbrdf.threads import in_threads
@@ -53,23 +55,20 @@ def write_material(
 
 def write_maps(stage: Path, material: Material, **details: Any) -> list[str]:
     """The files of `encode_material`, one by one, into a folder that is not yet in place. Returns their names."""
-    try:
-        contents = encode_material(material, **details)
-    except UserError as error:
-        raise UserError(f"cannot write {stage}: {error}") from error
-    for name, content in contents.items():
+    for name, image in zip((*MAP_NAMES, *material.extras), material.images, strict=True):
+        if not image.float().sum().isfinite():
+            raise UserError(f"cannot write {stage}: the {name} map has NaN or infinite values")
+    names = []
+    for name, content in encode_material(material, **details):
         write_bytes(stage / name, content)
-    return list(contents)
+        names.append(name)
+    return names
 
 
 def encode_material(
     material: Material, *, source: dict[str, Any] | None = None, width: float | None = None
-) -> dict[str, bytes]:
-    """The content of each file of the folder, by its name. `width` is in metres."""
-    extras = material.extras
-    for name, image in zip((*MAP_NAMES, *extras), (*material.maps, *extras.values()), strict=True):
-        if not image.float().sum().isfinite():
-            raise UserError(f"the {name} map has NaN or infinite values")
+) -> Iterator[tuple[str, bytes]]:
+    """The name and the content of each file of the folder, as it gets ready. `width` is in metres."""
     images: dict[str, tuple[Tensor, int, Curve | None]] = {
         "normal.png": (material.normal, 16, lambda normal: (normal + 1) / 2),
         "diffuse.png": (material.diffuse, 8, linear_to_srgb),
@@ -77,10 +76,10 @@ def encode_material(
         "specular.png": (material.specular, 8, linear_to_srgb),
     }
     document: dict[str, Any] = {"version": VERSION} | ({} if width is None else {WIDTH_KEY: width})
-    for name, image in extras.items():
+    for name, image in material.extras.items():
         if not EXTRA_NAME.fullmatch(name) or f"{name}.png".lower() in map(str.lower, images):
             raise UserError(f"the extra map '{name}' needs a name of its own, of letters, digits, _ and -")
-        lowest, highest = (0.0, 1.0) if name == "opacity" else (image.min().item(), image.max().item())
+        lowest, highest = (0.0, 1.0) if name == "opacity" else map(float, image.aminmax())
         if name == "height":
             document["height_range"] = highest - lowest
         elif name != "opacity":
@@ -90,9 +89,9 @@ def encode_material(
         images[f"{name}.png"] = stacked, 8 if name == "opacity" else 16, partial(_levels, lowest, highest)
     if source is not None:
         document["source"] = source
-    files = in_threads(lambda how: encode_pixels(to_pixels(*how), ".png"), images.values(), material.device)
-    contents = dict(zip(images, files, strict=True))
-    return contents | {DOCUMENT: (json.dumps(document, indent=2, default=str) + "\n").encode()}
+    files = in_threads(lambda how: encode_png(to_pixels(*how)), images.values(), material.device)
+    yield from zip(images, files, strict=True)
+    yield DOCUMENT, (json.dumps(document, indent=2, default=str) + "\n").encode()
 
 
 def _levels(black: float, white: float, image: Tensor) -> Tensor:

@@ -1,14 +1,17 @@
 """Losses with weights, own training steps and extra maps, as the examples use them."""
 
 import dataclasses
+import json
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch import nn
+from torch.optim import lr_scheduler as schedulers
 
 import svbrdf
 from examples.adversarial_loss import Adversarial
@@ -23,6 +26,7 @@ from svbrdf.io.weights import read_tensors
 from svbrdf.material import normal_from_tilt, tilt_from_normal
 from svbrdf.models import OwnNetwork
 from svbrdf.render import render, standard, surface_points
+from svbrdf.training.own_optimizers import OwnOptimizers
 
 QUICK = {"data.val_count": 0, "data.procedural_count": 2, "optimizer.schedule": "constant", "scene.photos": 1}
 VALIDATED = QUICK | {"data.val_count": 1, "network.arguments.width": 8}
@@ -96,6 +100,38 @@ def test_a_losses_scheduler_and_counts_are_resumed(tmp_path):
     assert state_of(tmp_path)["losses.held.0.function.level"].item() == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(
+    "schedule",
+    [
+        lambda adam: schedulers.OneCycleLR(adam, 0.1, 9),
+        lambda adam: schedulers.MultiStepLR(adam, [1, 4]),
+        lambda adam: schedulers.LambdaLR(adam, lambda step: np.float32(0.7) ** step),
+        lambda adam: schedulers.SequentialLR(adam, [schedulers.LinearLR(adam), schedulers.StepLR(adam, 1)], [2]),
+        lambda adam: schedulers.ReduceLROnPlateau(adam, patience=1),
+    ],
+)
+def test_schedulers_go_on_exactly_from_a_state_of_tensors_and_json(schedule):
+    def new():
+        term = nn.ParameterList([torch.ones(2)])
+        term.adam = torch.optim.Adam(term.parameters(), 0.1)
+        term.scheduler = schedule(term.adam)
+        return term
+
+    def advanced(term):
+        for _ in range(3):
+            term[0].grad = term[0].detach().sin()
+            term.adam.step()
+            term.scheduler.step(*[1.0] * isinstance(term.scheduler, schedulers.ReduceLROnPlateau))
+        return term
+
+    whole, resumed = advanced(new()), new()
+    resumed.load_state_dict(whole.state_dict())
+    stored = safetensors.torch.load(safetensors.torch.save(OwnOptimizers(whole).state_dict()))
+    assert json.loads(bytes(stored["outline"].tolist()))
+    OwnOptimizers(resumed).load_state_dict(stored)
+    assert torch.equal(advanced(resumed)[0], advanced(whole)[0])
+
+
 def test_an_optimiser_within_a_network_is_refused(tmp_path):
     class WithCritic(FlowNetwork):
         def __init__(self):
@@ -132,7 +168,7 @@ def test_two_processes_train_a_loss_as_one_does(pytestconfig, tmp_path, monkeypa
     svbrdf.train("one", "smoke", settings, steps=3, device="cpu")
     one, two = state_of(tmp_path / "one"), state_of(tmp_path / "two")
     moments = [name for name in one if name.endswith("exp_avg")]
-    assert {name.split(".")[1] for name in moments} == {"0", "1", "2"}
+    assert {name[:11] for name in moments} == {"optimizer.0", "optimizer.1", "own.state.0"}
     assert all((one[name] - two[name]).norm() <= 0.02 * one[name].norm() + 1e-7 for name in moments)
 
 

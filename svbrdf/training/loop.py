@@ -139,7 +139,7 @@ def _starting_point(config: Config) -> str | Path | None:
 def _restore(trainer: Trainer, checkpoint: Checkpoint, out: Path) -> None:
     try:
         trainer.load_state_dict(checkpoint.tensors, checkpoint.step)
-    except (RuntimeError, ValueError, IndexError) as error:
+    except (RuntimeError, ValueError, LookupError) as error:
         if is_out_of_memory(error):
             raise
         raise UserError(

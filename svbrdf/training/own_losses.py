@@ -1,15 +1,12 @@
 """The terms of `loss.extra`: functions, or modules with weights and perhaps an optimiser of their own."""
 
 import inspect
-import io
 import logging
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.optim.lr_scheduler import LRScheduler
 
 from svbrdf import own_code
 from svbrdf.config import LossConfig
@@ -18,13 +15,12 @@ from svbrdf.errors import UserError
 from svbrdf.material import Material
 from svbrdf.models import TrainingBatch
 from svbrdf.training.distributed import World
+from svbrdf.training.own_optimizers import held_by
 
 log = logging.getLogger(__name__)
 
 _SIGNATURE = "(predicted, target), and may also name photos, lights, points and step"
 _CALLS_TO_STEP = 10
-_NUMPY_FLOATS: list[Any] = [np.float64().__reduce__()[0], np.dtype, np.dtypes.Float64DType]
-"""What unpickles a rate that was computed with NumPy."""
 
 
 def named_losses(returned: Any, source: str, device: torch.device) -> dict[str, Tensor]:
@@ -88,7 +84,7 @@ class OwnTerms(nn.Module):
         world.broadcast(list(self.state_dict().values()))
 
         def average(optimizer: Any, *_: object) -> None:
-            for gradient in world.average_gradients(parameters_of(optimizer), share):
+            for gradient in world.average_gradients(_parameters_of(optimizer), share):
                 gradient.nan_to_num_(0, 0, 0)  # One bad batch must not ruin the weights.
             optimizer.stepped = True
 
@@ -96,9 +92,9 @@ class OwnTerms(nn.Module):
             vars(optimizer)["stepped"] = False
             optimizer.register_step_pre_hook(average)
 
-    def learning_with_network(self) -> list[nn.Parameter]:
+    def learning_with_network(self) -> list[Tensor]:
         """The parameters that no term's own optimiser holds."""
-        taken = {parameter for optimizer in self.optimizers for parameter in parameters_of(optimizer)}
+        taken = {parameter for optimizer in self.optimizers for parameter in _parameters_of(optimizer)}
         return [parameter for parameter in self.parameters() if parameter.requires_grad and parameter not in taken]
 
     def forward(
@@ -115,39 +111,5 @@ class OwnTerms(nn.Module):
         return terms
 
 
-class Schedules:
-    """What the terms' optimisers keep beside tensors, such as rates and counts, and the state of their schedulers."""
-
-    def __init__(self, losses: OwnTerms) -> None:
-        self._optimizers, self._schedulers = losses.optimizers, held_by(losses, LRScheduler)
-
-    def _records(self) -> list[dict[str, Any]]:
-        groups = [group for each in self._optimizers for group in each.param_groups]
-        return groups + [each.state[parameter] for each in self._optimizers for parameter in parameters_of(each)]
-
-    def state_dict(self) -> dict[str, Tensor]:
-        plain = [{k: v for k, v in each.items() if isinstance(v, int | float | tuple)} for each in self._records()]
-        torch.save((plain, [each.state_dict() for each in self._schedulers]), stream := io.BytesIO())
-        return {"bytes": torch.frombuffer(stream.getbuffer(), dtype=torch.uint8)} if plain else {}
-
-    def load_state_dict(self, tensors: dict[str, Tensor]) -> None:
-        if tensors:
-            with torch.serialization.safe_globals(_NUMPY_FLOATS):
-                plain, states = torch.load(io.BytesIO(tensors["bytes"].numpy().tobytes()), weights_only=True)
-            for record, values in zip(self._records(), plain, strict=False):
-                record.update(values)
-            for scheduler, state in zip(self._schedulers, states, strict=False):
-                scheduler.load_state_dict(state)
-
-
-def held_by(owner: nn.Module, kind: type) -> list[Any]:
-    """The attributes of that kind, of `owner` and its modules, also those in a list, a tuple or a dict."""
-    found = []
-    for value in (value for module in owner.modules() for value in vars(module).values()):
-        members = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else [value]
-        found += [member for member in members if isinstance(member, kind) and member not in found]
-    return found
-
-
-def parameters_of(optimizer: torch.optim.Optimizer) -> list[nn.Parameter]:
+def _parameters_of(optimizer: torch.optim.Optimizer) -> list[Tensor]:
     return [parameter for group in optimizer.param_groups for parameter in group["params"]]

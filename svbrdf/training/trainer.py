@@ -29,7 +29,8 @@ from svbrdf.training.distributed import World
 from svbrdf.training.graphs import Graphs, Terms
 from svbrdf.training.objective import objective
 from svbrdf.training.optimizer import Optimizers, rate_factor
-from svbrdf.training.own_losses import OwnTerms, Schedules, held_by, named_losses
+from svbrdf.training.own_losses import OwnTerms, named_losses
+from svbrdf.training.own_optimizers import OwnOptimizers, held_by
 from svbrdf.training.real.feed import RealBatch, RealFeed, RealSteps
 from svbrdf.training.real.loss import match, photos_without_gaps, real_losses
 from svbrdf.training.real.reading import RealPhotos
@@ -113,7 +114,7 @@ class Trainer:
         self._table = draw_table(0, 0, config.train.batch)[self._rows].contiguous().to(device)
         self._has_windows = "data.window" in config.network.also_reads
         self._bank = noise_bank(config.train.seed, config.data.size).to(device)
-        self._averaging = torch.zeros((), device=device)
+        self._rate, self._averaging = torch.zeros(2, device=device)
         self._share = len(self._table) * world.size / config.train.batch
         """Of this process in a mean over all: they may hold unequal parts of the batch."""
         with seeded(seed_for(config.train.seed, 0, 0, 0), _CPU):
@@ -145,7 +146,7 @@ class Trainer:
 
     def _adopt(self, network: Network) -> None:
         self.network, self._graphs = network, Graphs()
-        self.optimizers = Optimizers(network, self.own_terms, self.config.optimizer, self.world.device)
+        self.optimizers = Optimizers(network, self.own_terms.learning_with_network(), self.config.optimizer)
         self.failures = torch.zeros((), device=self.world.device)
         """How many steps in a row have had a loss or gradient that is not finite."""
         self._stored_buffers = sorted(dict(network.named_buffers()).keys() & network.state_dict().keys())
@@ -180,7 +181,7 @@ class Trainer:
         config, step, real = self.config, self.step, self.step in self.real_steps
         if not real:
             self.pool.advance(self.real_steps.others_before(step))
-        self.optimizers.set_rate(rate_factor(config.optimizer, step, progress))
+        self._rate.fill_(rate_factor(config.optimizer, step, progress))
         # Early on the average follows closely, or it would remember the random start.
         self._averaging.fill_(1 - min(config.optimizer.average, step / (step + 20)))
         photos, most = photo_count(config.scene, config.train.seed, step), self._most_compiled()
@@ -200,7 +201,7 @@ class Trainer:
         """The loss of a step with the draws of `step`, the fewest photos and a rate of 0."""
         if not (real := self.real_steps.share == 1):
             self.pool.advance(self.real_steps.others_before(self.step))
-        self.optimizers.set_rate(0)
+        self._rate.fill_(0)
         return self._run(step, self.config.scene.photos[0], real)["total"]
 
     def draws(self) -> Draws:
@@ -321,7 +322,7 @@ class Trainer:
         failed = ~norm.isfinite()
         if self.config.optimizer.clip:
             nn.utils.clip_grads_with_norm_([*parameters, *of_losses], self.config.optimizer.clip, norm)
-        self.optimizers.step(failed.float())
+        self.optimizers.step(self._rate, failed.float())
         self.failures.add_(1).mul_(failed)
 
         means: list[Tensor] = list(self.average.parameters())
@@ -340,12 +341,12 @@ class Trainer:
         It is contiguous, so that the thread that saves it runs no torch kernel. A second thread that did would
         get its own OpenMP team, and with more threads than cores every team sleeps between kernels.
         """
-        parts: dict[str, nn.Module | Optimizers | Schedules] = {
+        parts: dict[str, nn.Module | Optimizers | OwnOptimizers] = {
             "network": self.network,
             "average": self.average,
             "losses": self.own_terms,
             "optimizer": self.optimizers,
-            "schedules": Schedules(self.own_terms),
+            "own": OwnOptimizers(self.own_terms),
         }
         return {
             f"{part}.{name}": value.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
@@ -359,7 +360,7 @@ class Trainer:
         if of_losses := section(tensors, "losses"):  # Runs from before 0.3.0 stored none.
             self.own_terms.load_state_dict(of_losses)
         self.optimizers.load_state_dict(section(tensors, "optimizer"))
-        Schedules(self.own_terms).load_state_dict(section(tensors, "schedules"))
+        OwnOptimizers(self.own_terms).load_state_dict(section(tensors, "own"))
         self.step = step
 
 

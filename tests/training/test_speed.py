@@ -20,7 +20,7 @@ from svbrdf.material import Material
 from svbrdf.render import surface_points
 from svbrdf.training import trainer as trainer_module
 from svbrdf.training.distributed import World
-from svbrdf.training.optimizer import Muon, orthogonalise, rate_factor
+from svbrdf.training.optimizer import AdamW, Muon, orthogonalise, rate_factor
 from svbrdf.training.speed import compiler_works
 from svbrdf.training.trainer import Trainer, new_network
 
@@ -209,14 +209,31 @@ def test_orthogonalising_evens_out_singular_values():
     assert values.min() > 0.6 and values.max() < 1.25
 
 
+@torch.no_grad()
+def step_of(optimizer):
+    optimizer.step(torch.tensor(0.01), failed=torch.zeros(()))
+
+
+def test_adamw_is_pytorchs():
+    ours, theirs = (torch.nn.Parameter(torch.ones(8, 4)) for _ in range(2))
+    unused = torch.nn.Parameter(torch.ones(3))
+    our_adam, their_adam = (
+        AdamW([unused, ours], (0.8, 0.9), 0.1),
+        torch.optim.AdamW([theirs], 0.01, (0.8, 0.9), 1e-8, 0.1),
+    )
+    for gradient in torch.randn(3, 8, 4):
+        ours.grad, theirs.grad = gradient.clone(), gradient.clone()
+        step_of(our_adam), their_adam.step()
+    assert torch.allclose(ours, theirs) and unused.eq(1).all()
+
+
 def test_muon_agrees_with_pytorchs_on_a_matrix():
     torch.manual_seed(0)
     ours, theirs = (torch.nn.Parameter(torch.zeros(32, 16)) for _ in range(2))
-    optimizers = Muon([ours], torch.tensor(0.01), 0.1), torch.optim.Muon([theirs], 0.01, 0.1)
+    our_muon, their_muon = Muon([ours], 0.1), torch.optim.Muon([theirs], 0.01, 0.1)
     for gradient in torch.randn(3, 32, 16):
         ours.grad, theirs.grad = gradient.clone(), gradient.clone()
-        for optimizer in optimizers:
-            optimizer.step()
+        step_of(our_muon), their_muon.step()
     assert (ours - theirs).norm() < 0.05 * theirs.norm()
 
 
@@ -226,11 +243,11 @@ def test_padding_matrices_into_fewer_batches_changes_no_update():
     for padded in (False, True):
         torch.manual_seed(0)
         parameters = [torch.nn.Parameter(torch.zeros(shape)) for shape in shapes]
-        optimizer = Muon(parameters, torch.tensor(0.01), 0.1, padded)
+        optimizer = Muon(parameters, 0.1, padded)
         for _ in range(2):
             for parameter in parameters:
                 parameter.grad = torch.randn_like(parameter)
-            optimizer.step()
+            step_of(optimizer)
         results.append(parameters)
     assert all((a - b).norm() < 0.03 * b.norm() for a, b in zip(*results, strict=True))
 

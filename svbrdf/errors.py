@@ -2,6 +2,7 @@
 
 import errno
 import importlib
+import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -83,6 +84,16 @@ class UserError(ValueError):
 
     def __init__(self, *parts: object) -> None:
         super().__init__(Message(*parts))
+
+
+@contextmanager
+def leaving_out(problems: list[str], name: str = "") -> Iterator[None]:
+    """Around one input of many. A UserError is logged and added to `problems`, after the `name`, and the rest go on."""
+    try:
+        yield
+    except UserError as error:
+        problems.append(Message(name and f"{name}: ", error))
+        logging.getLogger("svbrdf").warning("left out %s", problems[-1])
 
 
 def some_of(names: Sequence[str], most: int = 4) -> str:

@@ -14,7 +14,6 @@ from svbrdf.export import FORMATS
 from svbrdf.export.targets import write_export
 from svbrdf.io.captures import Capture, read_capture, write_capture
 from svbrdf.io.materials import find_material, find_materials, write_material
-from svbrdf.io.materials.notes import read_notes
 from svbrdf.io.materials.strips import write_strip
 from svbrdf.io.outputs import Output, written_by
 from svbrdf.io.weights import read_weights, write_weights
@@ -82,8 +81,8 @@ def test_material_folders(draw, tmp_path):
     found = only_material(tmp_path)
     stored = found.read()
     assert_kept(stored.material, material)
-    assert_near(stored.height * stored.height_range, height - height.min(), stored.height_range / 65535)
-    assert read_notes(found).source == source
+    assert_near(stored.height * stored.notes.height_range, height - height.min(), stored.notes.height_range / 65535)
+    assert stored.notes.source == source
 
 
 def test_strips_beside_each_other(draw, tmp_path):
@@ -165,5 +164,5 @@ def test_a_long_chain_of_edits_and_exports(tmp_path, make_material):
             (folder,) = svbrdf.edit(folder, tmp_path / str(step), name=draw.name(), width=width).folders
         else:
             svbrdf.export_material(folder, "maps", folder := tmp_path / str(step))
-        assert read_notes(find_material(folder)).width_metres == width
+        assert find_material(folder).read().notes.width_metres == width
     assert_kept(find_material(folder).read().material, material)

@@ -2,37 +2,35 @@
 
 from typing import Any
 
-from svbrdf.io.history import all_steps, earlier_steps
 from svbrdf.io.materials import MaterialSource, StoredMaterial
-from svbrdf.io.materials.notes import Notes, read_notes
 from svbrdf.material.height import surface_height
 from svbrdf.material.seams import normals_wrap
 
 
 def for_editing(stored: StoredMaterial, source: MaterialSource, *, with_height: bool = True) -> dict[str, Any]:
     """The keywords for `finish` or `lay_out`. The material has its own height map, or else that of its normals."""
-    notes, material, from_library = read_notes(source), stored.material, source.kind in ("download", "parquet")
+    material, from_library = stored.material, source.kind in ("download", "parquet")
     if with_height:
         if (height := stored.scaled_height(source.name)) is None:
             height = surface_height(material.normal, periodic=normals_wrap(material.normal, expected=from_library))
         material = material.with_extras(height=height)
     return {
         "material": material,
-        "width_metres": notes.width_metres,
+        "width_metres": stored.notes.width_metres,
         "expect_tiling": from_library,
-        "authored": _is_authored(stored, notes),
+        "authored": _is_authored(stored),
     }
 
 
 def step_record(command: str, stored: StoredMaterial, source: MaterialSource) -> dict[str, Any]:
     """For the "source" of the result's material.json."""
     record = {"command": command, "material": source.name, "metalness_map": "metalness" in stored.origins}
-    return record | earlier_steps(read_notes(source).source)
+    return record | stored.notes.as_earlier()
 
 
-def _is_authored(stored: StoredMaterial, notes: Notes) -> bool:
+def _is_authored(stored: StoredMaterial) -> bool:
     """For `to_metalness`: whether the maps come from a set with a metalness map, or last had `--metal yes`."""
-    for step in all_steps(notes.source):
+    for step in stored.notes.steps:
         if isinstance(step.get("authored"), bool):
             return step["authored"]
         # Version 0.1.0 did not record it.

@@ -7,22 +7,6 @@ from svbrdf.cli import options
 from svbrdf.cli.problems import fail_if_left_out
 
 
-def _folders(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> dict[str, list[str]]:
-    folders: dict[str, list[str]] = {}
-    for text in texts:
-        name, _, folder = text.partition("=")
-        # A name may hold "=" too, as in "N=5".
-        while "=" in folder and not any(
-            Path(each).expanduser().exists() for each in (folder, folder.rpartition(":")[0] or folder)
-        ):
-            more, _, folder = folder.partition("=")
-            name += f"={more}"
-        if not (name and folder):
-            raise click.BadParameter(f"'{text}' is not of the form NAME=DIR")
-        folders.setdefault(name, []).append(folder)
-    return folders
-
-
 @click.command("test")
 @click.option(
     "--data",
@@ -43,7 +27,6 @@ def _folders(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...])
     "--predictions",
     multiple=True,
     metavar="NAME=DIR[:HOW]",
-    callback=_folders,
     help="Another method's maps, in DIR/<material's name>/. HOW: linear or gamma22 albedo, alpha for roughness.",
 )
 @click.option("--no-model", is_flag=True, help="Score only the --predictions.")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -47,18 +47,13 @@ class RealCase:
         size = fit_size(common_size(files), side or standard.SIZE)
         photos = torch.stack([resize(read_photo(file, capture.encoding).pixels, size) for file in files])
         shots = Shots(photos.clamp(0, 1), capture.lights[order], capture.cameras[order])
-        if not (path.parent / REFERENCE_NORMAL).exists():
-            return RealCase(shots, None, files)
-        stored = read_photo(path.parent / REFERENCE_NORMAL, "linear").pixels
-        return RealCase(shots, 2 * resize(stored, shots.size) - 1, files)
+        reference = path.parent / REFERENCE_NORMAL
+        normal = 2 * resize(read_photo(reference, "linear").pixels, size) - 1 if reference.exists() else None
+        return RealCase(shots, normal, files)
 
     @property
     def photos(self) -> Float[Tensor, "n 3 h w"]:
         return self.shots.photos
-
-    @property
-    def size(self) -> tuple[int, int]:
-        return self.photos.shape[-2], self.photos.shape[-1]
 
     @property
     def light(self) -> Light:
@@ -67,49 +62,33 @@ class RealCase:
     def facts(self) -> dict[str, Any]:
         return {
             "feed": "capture",
-            "size": list(self.size),
+            "size": list(self.shots.size),
             "photos": len(self.shots),
             "reference": self.reference is not None,
         }
 
     def framed(self, material: Material) -> Material:
-        return resized_to(material, self.size)
+        return resized_to(material, self.shots.size)
 
-    def scored(self, material: Material, seen: int, figures: ImageFigures) -> Relit:
-        relit = relight(material, self, seen)
-        if seen == len(self.shots):
-            return relit
-        unseen = figures("unseen", relit.renders[seen:], linear_to_srgb(self.photos[seen:]))
-        scores = list(relit.scores.items())
-        place = list(relit.scores).index("unseen_rmse") + 1
-        return replace(relit, scores=dict([*scores[:place], *unseen.items(), *scores[place:]]))
+    def flat(self) -> Material:
+        light, camera = self.shots.lights[0], self.shots.cameras[0]
+        scene = Scene(light=light, camera=camera, intensity=1.5 * math.pi * light[2:] ** 2)
+        return flat_baseline(self.photos[0], scene)
 
-    def baselines(self, counts: Sequence[int], figures: ImageFigures) -> dict[int, Relit]:
-        """Which photos count as seen depends on their number, so each number has its own figures."""
-        return {count: self.scored(capture_baseline(self), count, figures) for count in counts}
-
-
-def relight(material: Material, case: RealCase, seen: int) -> Relit:
-    """Render and score maps that were made from the first `seen` photos. A figure that cannot be had is left out."""
-    shots = case.shots
-    radiance = render(material, Scene(light=shots.lights, camera=shots.cameras, intensity=torch.ones(1)))
-    photos = linear_to_srgb(shots.photos)
-    renders = shown(radiance * matching_gain(radiance[:seen], photos[:seen], shared=True))
-    errors = photo_errors(renders, photos)
-    scores = matched_scores(material, shots, seen)
-    if seen < len(shots):
-        scores["unseen_rmse"] = errors[seen:].mean().item()
-    scores["seen_rmse"] = errors[:seen].mean().item()
-    if case.reference is not None:
-        scores |= relief_scores(material.normal, case.reference)
-    scores["metal_share"] = (material.specular.mean(0) > METAL_SPECULAR).float().mean().item()
-    return Relit(material, scores, renders)
-
-
-def capture_baseline(case: RealCase) -> Material:
-    light, camera = case.shots.lights[0], case.shots.cameras[0]
-    scene = Scene(light=light, camera=camera, intensity=1.5 * math.pi * light[2:] ** 2)
-    return flat_baseline(case.shots.photos[0], scene)
+    def scored(self, material: Material, seen: int, figures: ImageFigures | None = None) -> Relit:
+        """For maps that were made from the first `seen` photos. A figure that cannot be had is left out."""
+        shots, photos = self.shots, linear_to_srgb(self.photos)
+        radiance = render(material, Scene(light=shots.lights, camera=shots.cameras, intensity=torch.ones(1)))
+        renders = shown(radiance * matching_gain(radiance[:seen], photos[:seen], shared=True))
+        scores, errors = matched_scores(material, shots, seen), photo_errors(renders, photos)
+        if seen < len(shots):
+            scores["unseen_rmse"] = errors[seen:].mean().item()
+            scores |= figures("unseen", renders[seen:], photos[seen:]) if figures else {}
+        scores["seen_rmse"] = errors[:seen].mean().item()
+        if self.reference is not None:
+            scores |= relief_scores(material.normal, self.reference)
+        scores["metal_share"] = (material.specular.mean(0) > METAL_SPECULAR).float().mean().item()
+        return Relit(material, scores, renders)
 
 
 def relief_scores(normal: Float[Tensor, "3 h w"], reference: Float[Tensor, "3 h w"]) -> Scores:

@@ -27,9 +27,6 @@ REFERENCE_NORMAL, REFERENCE_MASK = "reference_normal.png", "reference_mask.png"
 _LOWEST = 20
 """Degrees of elevation."""
 
-LitPhotos = tuple[Float[Tensor, "n 3 h w"], Float[Tensor, "n 3"]]
-"""Photos, and the directions of their lamps."""
-
 
 @dataclass(frozen=True)
 class LampCase(RealCase):
@@ -57,40 +54,34 @@ class LampCase(RealCase):
     def facts(self) -> dict[str, Any]:
         return super().facts() | {"setup": "lamp"}
 
-    def lit_photos(self, count: int) -> LitPhotos:
-        return self.photos[:count], self.shots.lights[:count] / FAR
+    def whole_photos(self, count: int) -> tuple[Float[Tensor, "n 3 h w"], Float[Tensor, "n 3"]]:
+        """The photos for `normal_scores`, at their own size, and the directions of their lamps.
 
-    def whole_photos(self, count: int) -> LitPhotos:
-        """At their own size, under the lamps of `lamps_for_normals`."""
-        lamps = lamps_for_normals(self.path, count)
-        return torch.stack([read_photo(file).pixels.clamp(0, 1).half() for file in lamps.files]), lamps.directions
+        Those are all of a set with a mask. Of another, up to four are as for the other figures, and more are spread
+        evenly through the file.
+        """
+        lamps = read_lamp_positions(self.path)
+        files, high = lamps.files, [file for file in lamps.files if file in self.files]
+        if not (self.path.parent / REFERENCE_MASK).exists():
+            files = [self.files[index] if count <= 4 else high[index * len(high) // count] for index in range(count)]
+        photos = torch.stack([read_photo(file).pixels.clamp(0, 1).half() for file in files])
+        return photos, lamps.directions[list(map(lamps.files.index, files))]
 
     def framed(self, material: Material) -> Material:
-        return material.centre_square(self.size[0])
+        return material.centre_square(self.shots.size[0])
 
-    def normal_scores(self, material: Material | None) -> Scores:
-        """The mean angle to the reference, at its own size and within its mask. None stands for flat maps.
+    def normal_scores(self, material: Material) -> Scores:
+        """The mean angle to the reference, at its own size and within its mask.
 
         Maps that show only a part of the photo get no figure.
         """
         reference, mask = (self.path.parent / name for name in (REFERENCE_NORMAL, REFERENCE_MASK))
         size = common_size([reference, mask] if mask.exists() else [reference])
-        material = material or Material.uniform(size)
         if not same_shape(material.size, size):
             return {}
         angles = angle_between(material.resized(size).normal, unit(2 * read_photo(reference, "linear").pixels - 1))
         inside = angles[read_photo(mask, "linear").pixels[0] > 0.5] if mask.exists() else angles
         return {"normal_degrees": math.degrees(inside.mean())} if inside.numel() else {}
-
-
-def lamps_for_normals(path: Path, count: int) -> LampPositions:
-    """All of a set with a mask. Of another, up to four as for the other figures, and more evenly through the file."""
-    listed, tested = read_lamp_positions(path), tested_lamps(path)
-    if (path.parent / REFERENCE_MASK).exists():
-        return listed
-    high = [file for file in listed.files if file in tested.files]
-    files = tested.files[:count] if count <= 4 else [high[index * len(high) // count] for index in range(count)]
-    return LampPositions(files, listed.directions[[listed.files.index(file) for file in files]])
 
 
 def tested_lamps(path: Path) -> LampPositions:

@@ -24,20 +24,19 @@ def matched_scores(material: Material, shots: Shots, seen: int) -> Scores:
     """For maps that were made from the first `seen` photos. A figure that cannot be had is left out."""
     photos, scores = linear_to_srgb(shots.photos), {}
     if seen < len(shots):
-        renders = matched_renders(material, shots)
+        shift = 0 if shots.lamp else _flash_shift(material, shots)  # No shift turns a far lamp by over 0.4°.
+        scene = Scene(light=shots.lights + shift, camera=shots.cameras + shift, intensity=torch.ones(1))
+        renders = exposed_like(render(material, scene), photos)
         scores["matched_rmse"] = photo_errors(renders, photos)[seen:].mean().item()
         ours, theirs = ((detail - detail.mean(0))[seen:] for detail in map(_detail, (renders, photos)))
         scores |= agreement("detail", ours, theirs)
     return scores | _highlight_pattern(material, photos)
 
 
-def matched_renders(material: Material, shots: Shots) -> Float[Tensor, "n 3 h w"]:
-    """Clipped sRGB, with the grey intensity for each photo, and the one shift of all positions, that fit best."""
+def _flash_shift(material: Material, shots: Shots) -> Float[Tensor, "1 3"]:
     sparse, photos, points = sample_grid(material, shots)
     places = shots.lights[None], shots.cameras[None]
-    shift = matching_shift(sparse[None], points[None], linear_to_srgb(photos)[None], *places, _SHIFT_STEPS)
-    scene = Scene(light=shots.lights + shift, camera=shots.cameras + shift, intensity=torch.ones(1))
-    return exposed_like(render(material, scene), linear_to_srgb(shots.photos))
+    return matching_shift(sparse[None], points[None], linear_to_srgb(photos)[None], *places, _SHIFT_STEPS)
 
 
 def agreement(name: str, ours: Tensor, theirs: Tensor) -> Scores:

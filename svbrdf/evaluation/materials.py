@@ -1,7 +1,7 @@
 """Scoring maps against true ones: the photos that a method is shown, and its figures beside the flat baseline's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -11,7 +11,7 @@ from torch import Tensor
 
 from svbrdf.errors import UserError
 from svbrdf.evaluation.images import ImageFigures
-from svbrdf.evaluation.photography import Light, Photography
+from svbrdf.evaluation.photography import Light
 from svbrdf.evaluation.summaries import Scores
 from svbrdf.material import Material, centre_window, fit_size
 from svbrdf.material.metalness import to_metalness
@@ -33,25 +33,12 @@ class Case:
 
     truth: Material
     photos: Float[Tensor, "n 3 h w"]
+    light: Light
     feed: Literal["files", "render"]
-    light: Light = field(default_factory=Light)
-    whole: tuple[int, int] | None = None
+    whole: tuple[int, int]
     """The size of the stored material that `truth` was taken from."""
     environments: Sequence[Scene] = ()
     """Further lightings to score under."""
-
-    @staticmethod
-    def from_photos(material: Material, photos: Float[Tensor, "n 3 h w"], side: int, flash: bool = True) -> "Case":
-        """Photos and maps as they are, cut to their centre where they exceed `side`."""
-        window = centre_window(material.size, side)
-        return Case(material[window], photos[window], "files", Light(flash=flash), material.size)
-
-    @staticmethod
-    def rendered(material: Material, photos: int, side: int, photography: Photography, name: str, place: int) -> "Case":
-        """Photos of the centre square."""
-        truth = material.centre_square(side)
-        pictures, light = photography.take(truth, photos, name, place)
-        return Case(truth, pictures, "render", light, material.size)
 
     @cached_property
     def _true_renders(self) -> dict[str, Tensor]:
@@ -76,7 +63,7 @@ class Case:
 
     def framed(self, material: Material) -> Material:
         """Maps of the photos, or of the whole stored material, cut and resized as the truth was."""
-        size, whole = self.truth.size, self.whole or self.truth.size
+        size, whole = self.truth.size, self.whole
         if self.feed == "render":
             return material.centre_square(size[0]) if same_shape(material.size, whole) else resized_to(material, size)
         if material.size == whole:
@@ -88,15 +75,14 @@ class Case:
             )
         return resized_to(material, size)
 
-    def flat(self, intensity: float | None = None) -> Material:
+    def flat(self) -> Material:
         """The flat baseline. Where it has no standard scene to divide by, it assumes one."""
-        if not self.light.flash:
-            if self.light.azimuth is not None:
-                return flat_baseline(self.photos[0], standard.daylight_scene(self.light.azimuth))
+        if self.light.flash:
+            flash = standard.FLASH_POSITIONS[0]
+            return flat_baseline(self.photos[0], Scene.point(flash, flash, self.light.intensity))
+        if self.light.azimuth is None:
             return replace(Material.uniform(self.truth.size), diffuse=self.photos[0].clamp(0, 1))
-        flash = standard.FLASH_POSITIONS[0]
-        known = intensity if intensity is not None and self.feed == "files" else standard.INTENSITY
-        return flat_baseline(self.photos[0], Scene.point(flash, flash, known))
+        return flat_baseline(self.photos[0], standard.daylight_scene(self.light.azimuth))
 
     def scored(self, material: Material, seen: int, figures: ImageFigures) -> Relit:
         """The figures do not depend on how many photos were `seen`, as those of a real capture do."""
@@ -105,16 +91,6 @@ class Case:
             true = self._true_renders[prefix]
             scores |= {f"{prefix}_rmse": rmse(renders, true), **figures(prefix, renders, true)}
         return Relit(material, scores | compare_maps(material, self.truth), renders)
-
-    def baselines(self, counts: Sequence[int], figures: ImageFigures, intensity: float | None) -> dict[int, Relit]:
-        """A known `intensity` goes to the baseline as it does to the models, so that neither is favoured."""
-        return dict.fromkeys(counts, self.scored(check_finite(self.flat(intensity), "the first photo"), 1, figures))
-
-
-def check_finite(material: Material, what: str) -> Material:
-    if not all(image.isfinite().all() for image in material.maps):
-        raise UserError(f"{what} holds values that are not finite; check the file and the model")
-    return material
 
 
 def resized_to(material: Material, size: tuple[int, int]) -> Material:

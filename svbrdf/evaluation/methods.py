@@ -1,22 +1,22 @@
 """What a test compares. Here are the methods that it runs; predictions.py has those whose maps it reads."""
 
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
 from svbrdf.capture.lamp_shots import lamp_shots
 from svbrdf.capture.read.looks import FEWEST_LAMPS
-from svbrdf.capture.shots import Shots
+from svbrdf.capture.shots import FAR, Shots
 from svbrdf.devices import describe_device
 from svbrdf.errors import UserError
 from svbrdf.evaluation.captures import RealCase
 from svbrdf.evaluation.lamp_sets import LampCase
 from svbrdf.evaluation.materials import Case
+from svbrdf.io.photos import photo_size
 from svbrdf.material import Material
 from svbrdf.prediction.least_squares import robust_least_squares
 from svbrdf.prediction.predictor import Predictor
@@ -27,9 +27,9 @@ BASELINE = "flat baseline"
 PACKAGED = "packaged"
 """As a model, this name stands for the packaged weights, unless a file or folder has it."""
 
-Direction = Literal["unknown", "told", "both"]
-OneModel = str | Path | Predictor | None
-Models = OneModel | Sequence[OneModel] | Mapping[str, OneModel | Sequence[OneModel]]
+Run = TypeVar("Run")
+Runs = Run | Sequence[Run] | Mapping[str, Run | Sequence[Run]]
+"""One, a list, or a dict by name. A text may also be NAME=RUN."""
 
 
 @dataclass
@@ -39,12 +39,12 @@ class Method:
     name: str
     counts: Sequence[int]
     """The numbers of photos that it has results for."""
-    cautions: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list), init=False)
+    files: list[Path] = field(default_factory=list, init=False)
+    cautions: dict[str, list[str]] = field(default_factory=dict, init=False)
     """What a reader of its figures should know, with the materials that it holds for in place of {}."""
 
-    @property
-    def files(self) -> list[Path]:
-        return []
+    def caution(self, text: str, material: str) -> None:
+        self.cautions[text] = list(dict.fromkeys([*self.cautions.get(text, ()), material]))
 
     @property
     def identity(self) -> tuple[object, object]:
@@ -52,11 +52,11 @@ class Method:
         return type(self), None
 
     def facts(self, flash: bool) -> dict[str, Any]:
-        raise NotImplementedError
+        return {}
 
     def maps(self, name: str, case: Case | RealCase, count: int) -> Material:
         assert isinstance(case, LampCase)
-        return self.from_lamps(*case.lit_photos(count))
+        return self.from_lamps(case.photos[:count], case.shots.lights[:count] / FAR)
 
     def whole_maps(self, name: str, case: LampCase, count: int) -> Material:
         """At the size of a lamp set's photos."""
@@ -70,7 +70,7 @@ class Method:
 class Model(Method):
     predictor: Predictor
     predict: Callable[..., tuple[Material, str]]
-    """The command `predict`: from the predictor, photos and `light_from` to the maps and the light that it saw."""
+    """The command `predict`: from photos and `light_from` to the maps and the light that it saw."""
     told_direction: bool = False
     under_lamps: bool = False
     """Whether a lamp network does its work, as in `scan`: its own, or else the packaged one."""
@@ -103,9 +103,9 @@ class Model(Method):
         if case.light.lamps is not None:
             return self.working(True)(case.photos[:count], lamps=case.light.lamps[:count])
         shown = case.photos[: 1 if isinstance(case, LampCase) else count]
-        material, light = self.predict(self.predictor, shown, case.light.azimuth if self.told_direction else None)
+        material, light = self.predict(shown, light_from=case.light.azimuth if self.told_direction else None)
         if (light == "flash") != case.light.flash:
-            self.cautions[f"took the light for {light} in {{}}"].append(name)
+            self.caution(f"took the light for {light} in {{}}", name)
         return material
 
     def from_lamps(self, photos: Tensor, towards: Tensor) -> Material:
@@ -122,6 +122,16 @@ class Fitted(Model):
         return measure(with_located_flashes(self.predictor, unplaced), self.predictor).material
 
 
+class Flat(Method):
+    """The baseline: what one gets without a network."""
+
+    def maps(self, name: str, case: Case | RealCase, count: int) -> Material:
+        return case.flat()
+
+    def whole_maps(self, name: str, case: LampCase, count: int) -> Material:
+        return Material.uniform(photo_size(case.files[0]))
+
+
 class LeastSquares(Method):
     """It stands beside the models wherever lamp sets are tested with enough lamps."""
 
@@ -132,15 +142,10 @@ class LeastSquares(Method):
         return robust_least_squares(photos, towards)
 
 
-def load_models(models: Models, device: str) -> list[tuple[str, Predictor]]:
+def load_models(models: Runs[str | Path | Predictor | None], device: str) -> list[tuple[str, Predictor]]:
     """Each with its name, in the order given."""
-    named: list[tuple[str | None, OneModel]]
-    if isinstance(models, Mapping):
-        named = [(name, model) for name, runs in models.items() for model in listed(runs)]
-    else:
-        named = [_split_name(model) for model in listed(models)]
     loaded: list[tuple[str, Predictor]] = []
-    for name, model in named:
+    for name, model in named_runs(models):
         if isinstance(model, str):
             model = None if model == PACKAGED and not Path(model).exists() else Path(model).expanduser()
         predictor = model if isinstance(model, Predictor) else Predictor.load(model, device)
@@ -169,13 +174,24 @@ def runs_by_name(methods: Sequence[Method]) -> dict[str, list[Method]]:
     return found
 
 
-def listed(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, Sequence) and not isinstance(given, str) else [given]
+def named_runs(given: Runs[Any]) -> list[tuple[str | None, Any]]:
+    if isinstance(given, Mapping):
+        return [(name, run) for name, runs in given.items() for run in _listed(runs)]
+    return [_split_name(run) if isinstance(run, str) else (None, run) for run in _listed(given)]
 
 
-def _split_name(model: OneModel) -> tuple[str | None, OneModel]:
-    """The text NAME=MODEL. A run may be called `rate=0.1`, so a path that exists is taken whole."""
-    if isinstance(model, str) and "=" in model and not Path(model).exists():
-        name, _, path = model.partition("=")
-        return name, path
-    return None, model
+def _listed(given: Any) -> Sequence[Any]:
+    return given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
+
+
+def _split_name(text: str) -> tuple[str | None, str]:
+    """NAME=PATH. Both may hold "=", as in `N=5=runs/rate=0.1`, so the path is the longest one that exists."""
+    parts = text.split("=")
+    paths = ["=".join(parts[count:]) for count in range(len(parts))]
+    existing = (n for n, path in enumerate(paths) if any(map(_exists, (path, path.rpartition(":")[0]))))
+    count = next(existing, min(1, len(parts) - 1))
+    return "=".join(parts[:count]) if count else None, paths[count]
+
+
+def _exists(path: str) -> bool:
+    return bool(path) and Path(path).expanduser().exists()

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -12,9 +11,8 @@ from svbrdf.errors import UserError
 from svbrdf.evaluation.captures import RealCase
 from svbrdf.evaluation.materials import Case
 from svbrdf.evaluation.methods import Method
-from svbrdf.io.history import all_steps
-from svbrdf.io.materials import MaterialSource, NormalConvention, find_material, find_materials
-from svbrdf.io.materials.notes import read_notes
+from svbrdf.evaluation.settings import Settings
+from svbrdf.io.materials import MaterialSource, StoredMaterial, find_material, find_materials
 from svbrdf.material import Material
 from svbrdf.metrics import average, rmse
 
@@ -29,39 +27,27 @@ class Predictions(Method):
     `given` is DIR, perhaps followed by how the maps are stored, as in "DIR:linear,alpha".
     """
 
-    def __init__(
-        self,
-        name: str,
-        given: str | Path,
-        materials: Sequence[str],
-        counts: Sequence[int],
-        convention: NormalConvention,
-        channel_order: str | None,
-    ) -> None:
+    def __init__(self, name: str | None, given: str | Path, materials: Sequence[str], settings: Settings) -> None:
+        if name is None or not given:
+            raise UserError(f"--predictions {name or given}: write NAME=DIR")
         option, declared = f"--predictions {name}={given}", _DECLARED.fullmatch(str(given))
-        self.folder, self.convention = Path(declared[1] if declared else given).expanduser(), convention
+        self.folder, self.settings = Path(declared[1] if declared else given).expanduser(), settings
         self.declared = declared[2].split(",") if declared else []
         self.albedo = next((each for each in get_args(Encoding) if each in self.declared), None)
-        if not self.folder.exists():
-            raise UserError(f"{option}: {self.folder} does not exist")
         numbered = any(path.name.isdecimal() for path in self.folder.glob("*/"))
         self.by_count = numbered and not any((self.folder / material).is_dir() for material in materials)
-        places = {count: self.folder / str(count) if self.by_count else self.folder for count in counts}
-        found = {place: _find(place, materials, channel_order) for place in set(places.values()) if place.exists()}
+        places = {count: self.folder / str(count) if self.by_count else self.folder for count in settings.photos}
+        found = {each: _find(each, materials, settings.channel_order) for each in set(places.values()) if each.exists()}
+        if not found:
+            raise UserError(f"{option}: {places[settings.photos[0]]} does not exist")
         self.sources = {count: found[place] for count, place in places.items() if place in found}
-        if not self.sources:
-            raise UserError(f"{option}: there is no {places[counts[0]]}, for --photos {counts[0]}")
-        for sources in found.values():
-            if all(isinstance(source, str) for source in sources.values()):
-                raise UserError(f"{option} has maps for none of the tested materials: {sources[materials[0]]}")
         super().__init__(name, list(self.sources))
+        for sources in found.values():
+            if not (usable := [source for source in sources.values() if isinstance(source, MaterialSource)]):
+                raise UserError(f"{option} has maps for none of the tested materials: {sources[materials[0]]}")
+            self.files += [file for source in usable for file in source.files]
         self._errors: dict[str, list[dict[str, float]]] = defaultdict(list)
         """For the albedo and the roughness: each material's error as it was read, and in each encoding."""
-
-    @property
-    def files(self) -> list[Path]:
-        sources = [source for found in self.sources.values() for source in found.values()]
-        return [file for source in sources if isinstance(source, MaterialSource) for file in source.files]
 
     @property
     def identity(self) -> tuple[object, object]:
@@ -77,31 +63,36 @@ class Predictions(Method):
         return {"predictions": str(self.folder), **stored}
 
     def maps(self, name: str, case: Case | RealCase, count: int) -> Material:
-        material, source = case.framed(self.whole_maps(name, case, count)), self.sources[count][name]
-        assert isinstance(source, MaterialSource)
-        made_from = next((step["photos"] for step in all_steps(read_notes(source).source) if "photos" in step), None)
+        stored, encoding = self._read(name, count)
+        material = case.framed(stored.material)
+        made_from = next((step["photos"] for step in stored.notes.steps if "photos" in step), None)
         if isinstance(made_from, int | list):
             self._check_photos(name, case, count, made_from)
         elif isinstance(case, Case):
-            self._try_encodings(material, case.truth, self.albedo or ("linear" if source.kind == "strip" else "srgb"))
+            self._try_encodings(material, case.truth, encoding)
         return material
 
     def whole_maps(self, name: str, case: Case | RealCase, count: int) -> Material:
-        source = self.sources[count][name]
-        if isinstance(source, str):
+        return self._read(name, count)[0].material
+
+    def _read(self, name: str, count: int) -> tuple[StoredMaterial, Encoding]:
+        """With the encoding that its albedos were taken to have."""
+        if isinstance(source := self.sources[count][name], str):
             raise UserError(source)
-        material = source.read(normal_convention=self.convention, albedo_encoding=self.albedo).material
-        return replace(material, roughness=material.roughness.sqrt()) if "alpha" in self.declared else material
+        stored = source.read(normal_convention=self.settings.normal_convention, albedo_encoding=self.albedo)
+        if "alpha" in self.declared:
+            stored.material.roughness.sqrt_()
+        return stored, self.albedo or ("linear" if source.kind == "strip" else "srgb")
 
     def _check_photos(self, name: str, case: Case | RealCase, count: int, made_from: int | list[Any]) -> None:
         """Of a result of ours, which records its photos or their number."""
         used = [] if isinstance(made_from, int) else [Path(str(photo)).name for photo in made_from]
         if (made_from if isinstance(made_from, int) else len(used)) > count:
-            self.cautions[f"was made from more photos than the {count} that it is listed under, in {{}}"].append(name)
+            self.caution(f"was made from more photos than the {count} that it is listed under, in {{}}", name)
         unseen = {file.name for file in case.files[count:]} if isinstance(case, RealCase) else set()
         # --save-photos numbers the photos anew, so that those names say nothing.
         if unseen.intersection(used) and used != [f"{index:02}.png" for index in range(count)]:
-            self.cautions["was made from photos that it is scored on as unseen, in {}"].append(name)
+            self.caution("was made from photos that it is scored on as unseen, in {}", name)
 
     def _try_encodings(self, ours: Material, truth: Material, read_as: Encoding) -> None:
         stored = encode(ours.diffuse, read_as)

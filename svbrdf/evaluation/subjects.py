@@ -3,129 +3,132 @@
 import logging
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
-from svbrdf.color import Encoding
+from svbrdf.data.environments import relighting_scenes
 from svbrdf.data.fingerprints import Fingerprints, fingerprints
 from svbrdf.data.procedural import held_out_materials
-from svbrdf.errors import UserError
-from svbrdf.evaluation import lamp_sets
-from svbrdf.evaluation.captures import REFERENCE_NORMAL, RealCase
+from svbrdf.errors import UserError, leaving_out
+from svbrdf.evaluation.captures import RealCase
 from svbrdf.evaluation.lamp_sets import LampCase, tested_lamps
 from svbrdf.evaluation.materials import Case
-from svbrdf.evaluation.photography import Photography
-from svbrdf.io.capture_search import capture_name, is_lamp_file
+from svbrdf.evaluation.photography import Light, daylight_photos, scene_photos, standard_photos
+from svbrdf.evaluation.settings import Settings
+from svbrdf.io.capture_search import capture_name
 from svbrdf.io.captures import read_capture
 from svbrdf.io.files import unique_names
-from svbrdf.io.materials import MaterialSource, NormalConvention, find_materials
-from svbrdf.material import Material
-from svbrdf.render import Scene
+from svbrdf.io.materials import MaterialSource, find_materials
+from svbrdf.material import Material, centre_window
+from svbrdf.render import standard
 
 logger = logging.getLogger(__name__)
 
-Feed = Literal["auto", "files", "render"]
 PROCEDURAL_COUNT = 32
 MAX_PROCEDURAL_PIXELS = 1000 * 256**2
 """They are held together, at 40 bytes a pixel."""
+MAX_SCENE_PHOTOS = 200
+"""They are rendered together, in about 15 MB each."""
 
 
 @dataclass(frozen=True)
 class Subject:
     name: str
     """Unique in the test, and usable as a file name."""
-    files: tuple[Path, ...]
+    files: Sequence[Path]
     load: Callable[[], Case | RealCase]
     fingerprint: Callable[[], Fingerprints] = dict
     """As a run would record it, had it trained on this."""
 
 
-def find_subjects(
-    data: Sequence[str | Path],
-    *,
-    photos: int,
-    side: int,
-    feed: Feed,
-    photography: Photography,
-    photo_encoding: Encoding | None,
-    normal_convention: NormalConvention,
-    channel_order: str | None = None,
-    environments: Sequence[Scene] = (),
-) -> tuple[list[Subject], list[str]]:
-    """The subjects, and a message for each file that is no material. All can give `photos` photos."""
-    counts = [_procedural_count(entry, MAX_PROCEDURAL_PIXELS // max(side, 256) ** 2) for entry in data]
-    paths = [Path(entry) for entry, count in zip(data, counts, strict=True) if count is None]
-    found = find_materials(paths, channel_order=channel_order)
-    procedural = max((count or 0 for count in counts), default=0)
+def find_subjects(settings: Settings, problems: list[str]) -> list[Subject]:
+    """All can give the largest number of photos. Why anything else in --data is left out goes into `problems`."""
+    return (_captures if settings.captures else _materials)(settings, problems)
 
-    feeds = [_choose_feed(source.name, source.photo_count, feed, photos, photography) for source in found.sources]
-    if procedural:
-        _choose_feed("a procedural material", 0, feed, photos, photography)
-    if "files" in feeds and (procedural or "render" in feeds):
+
+def _captures(settings: Settings, problems: list[str]) -> list[Subject]:
+    subjects, lamps = [], settings.lamp_sets
+    for name, path in zip(unique_names(map(capture_name, settings.captures)), settings.captures, strict=True):
+        with leaving_out(problems, name):
+            files = (tested_lamps(path) if lamps else read_capture(path)).files
+            if settings.photos[-1] > len(files):
+                raise UserError(f"--photos {settings.photos[-1]}: it has only {len(files)}; ask for fewer")
+            files = [path, *files, *sorted(path.parent.glob("reference_*"))]
+            load = partial((LampCase if lamps else RealCase).load, path, settings.size)
+            subjects.append(Subject(name, files, load, partial(fingerprints, [], [path])))
+    return subjects
+
+
+def _materials(settings: Settings, problems: list[str]) -> list[Subject]:
+    side, count = settings.size, settings.photos[-1]
+    generated = {entry: _procedural_count(entry, side) for entry in settings.data}
+    found = find_materials([entry for entry in generated if not generated[entry]], channel_order=settings.channel_order)
+    for problem in found.problems:
+        problems.append(problem)
+        logger.warning("left out %s", problem)
+    procedural = [f"procedural-{index:03}" for index in range(max(generated.values(), default=0))]
+    stored = {source.name: source.photo_count for source in found.sources}
+    names = unique_names([*stored, *procedural])
+    from_files = {name: _takes_stored_photos(name, stored.get(name, 0), settings) for name in names}
+    if len(set(from_files.values())) > 1:
         logger.warning("the means mix stored photos with rendered ones; --feed render treats all alike")
-    names = unique_names([*(s.name for s in found.sources), *(f"procedural-{i:03}" for i in range(procedural))])
+    if settings.intensity not in (None, standard.INTENSITY) and not all(from_files.values()):
+        logger.warning("--intensity is %g, but rendered photos have %g", settings.intensity, standard.INTENSITY)
     places = {name: place for place, name in enumerate(sorted(names))}
+    environments = relighting_scenes(settings.relight) if settings.relight else ()
 
     def rendered(material: Material, name: str) -> Case:
-        return replace(
-            Case.rendered(material, photos, side, photography, name, places[name]), environments=environments
-        )
+        truth = material.centre_square(side)
+        if settings.scene:
+            photos = scene_photos(truth, count, settings.scene, settings.seed or 0, name)
+        elif settings.light == "daylight":
+            photos = daylight_photos(truth, places[name])
+        else:
+            photos = standard_photos(truth, count)
+        return Case(truth, *photos, "render", material.size, environments)
 
-    def load(source: MaterialSource, feed: Feed, name: str) -> Case:
-        stored = source.read(normal_convention=normal_convention, photo_encoding=photo_encoding)
-        if feed == "render":
-            return rendered(stored.material, name)
-        assert stored.photos is not None
-        case = Case.from_photos(stored.material, stored.photos[:photos], side, flash=not photography.daylight)
-        return replace(case, environments=environments)
+    def load(source: MaterialSource) -> Case:
+        read = source.read(normal_convention=settings.normal_convention, photo_encoding=settings.photo_encoding)
+        if read.photos is None or not from_files[source.name]:
+            return rendered(read.material, source.name)
+        # A known intensity goes to the baseline as it does to the models, so that neither is favoured.
+        light = Light(flash=settings.light == "flash", intensity=settings.intensity or standard.INTENSITY)
+        window = centre_window(whole := read.material.size, side)
+        return Case(read.material[window], read.photos[:count][window], light, "files", whole, environments)
 
-    subjects = [
-        Subject(name, source.files, partial(load, source, chosen, name), partial(fingerprints, [source]))
-        for name, source, chosen in zip(names, found.sources, feeds, strict=False)
-    ]
+    subjects = [Subject(s.name, s.files, partial(load, s), partial(fingerprints, [s])) for s in found.sources]
     if procedural:
-        made = held_out_materials(procedural, side)
-        subjects += [Subject(name, (), partial(rendered, made[i], name)) for i, name in enumerate(names[-procedural:])]
-    return subjects, found.problems
+        made = held_out_materials(len(procedural), side)
+        subjects += [Subject(name, (), partial(rendered, made[i], name)) for i, name in enumerate(names[len(stored) :])]
+    return subjects
 
 
-def capture_subjects(paths: Sequence[Path], photos: int, side: int) -> tuple[list[Subject], list[str]]:
-    """The captures or lamp sets that have `photos` photos, and a message for each other one."""
-    subjects, problems = [], []
-    for name, path in zip(unique_names(map(capture_name, paths)), paths, strict=True):
-        lamps = is_lamp_file(path)
-        try:
-            files = (tested_lamps(path) if lamps else read_capture(path)).files
-            if photos > len(files):
-                raise UserError(f"--photos {photos}: it has only {len(files)}; ask for fewer")
-        except UserError as error:
-            problems.append(f"{name}: {error}")
-            continue
-        names = (lamp_sets.REFERENCE_NORMAL, lamp_sets.REFERENCE_MASK) if lamps else (REFERENCE_NORMAL,)
-        reference = [path.parent / each for each in names if (path.parent / each).exists()]
-        load = partial((LampCase if lamps else RealCase).load, path, side)
-        subjects.append(Subject(name, (path, *files, *reference), load, partial(fingerprints, [], [path])))
-    return subjects, problems
-
-
-def _choose_feed(name: str, stored: int, feed: Feed, photos: int, photography: Photography) -> Feed:
-    if feed == "files" and not stored:
+def _takes_stored_photos(name: str, stored: int, settings: Settings) -> bool:
+    """Otherwise they are rendered. Raises if there would be too few."""
+    if settings.feed == "files" and not stored:
         raise UserError(f"--feed files: {name} has no photos; use --feed render or --feed auto")
-    if feed == "files" or (feed == "auto" and stored and photography.is_standard):
-        if photos > stored:
-            raise UserError(f"--photos {photos}: {name} has only {stored}; ask for fewer, or use --feed render")
-        return "files"
-    photography.check_count(photos, name)
-    return "render"
+    standard_light = settings.light == "flash" and not settings.scene
+    takes = settings.feed == "files" or (settings.feed == "auto" and stored > 0 and standard_light)
+    if takes:
+        most, limit = stored, "has only {}; ask for fewer, or use --feed render"
+    elif settings.scene:
+        most, limit = MAX_SCENE_PHOTOS, "gets a scene's photos, of which there are at most {}; ask for fewer"
+    elif standard_light:
+        most, limit = len(standard.FLASH_POSITIONS), "gets the standard capture, which has {}; for more, give a --scene"
+    else:
+        most, limit = 1, "gets the standard daylight photo, of which there is {}; for more, give a --scene"
+    if settings.photos[-1] > most:
+        raise UserError(f"--photos {settings.photos[-1]}: {name} {limit.format(most)}")
+    return takes
 
 
-def _procedural_count(entry: str | Path, most: int) -> int | None:
-    """COUNT of the text "procedural[:COUNT]". A Path, or "./procedural", is always a place on disk."""
+def _procedural_count(entry: str | Path, side: int) -> int:
+    """COUNT of the text "procedural[:COUNT]", or 0. A Path, or "./procedural", is always a place on disk."""
     match = re.fullmatch(r"procedural(?::(.*))?", entry) if isinstance(entry, str) else None
     if match is None:
-        return None
+        return 0
+    most = MAX_PROCEDURAL_PIXELS // max(side, 256) ** 2
     if match[1] is None:
         if Path(entry).exists():
             logger.warning("testing on generated materials; write --data ./procedural for that folder")

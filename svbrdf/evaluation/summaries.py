@@ -73,18 +73,18 @@ def interval(
     A percentile bootstrap is too narrow for a few materials: with 6 it misses 15% of the time.
     Each of `runs` holds the means of a method's runs. Their variance adds to a mean's, as in Welch's test.
     """
-    from scipy import stats  # Importing it takes most of a second.
+    from scipy import special  # Importing scipy.stats would take as long as testing three materials.
 
     if statistic is np.median:
-        bounds = np.array(stats.quantile_test(values).confidence_interval(CONFIDENCE))
-        return bounds.tolist() if np.isfinite(bounds).all() else None
+        rank = (special.bdtr(np.arange(len(values)), len(values), 0.5) <= (1 - CONFIDENCE) / 2).sum()
+        return np.sort(values)[[rank - 1, -rank]].tolist() if rank else None
     if len(values) < 2:
         return None
     samples = [np.asarray(sample) for sample in (values, *runs) if len(sample) > 1]
     variances = np.array([sample.var(ddof=1) / len(sample) for sample in samples])
     shares = variances / variances.sum() if variances.any() else np.ones(1)
     freedom = 1 / sum(share**2 / (len(sample) - 1) for share, sample in zip(shares, samples, strict=False))
-    reach = stats.t.ppf((1 + CONFIDENCE) / 2, freedom) * math.sqrt(variances.sum())
+    reach = special.stdtrit(freedom, (1 + CONFIDENCE) / 2) * math.sqrt(variances.sum())
     return [float(values.mean() - reach), float(values.mean() + reach)]
 
 

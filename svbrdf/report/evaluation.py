@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
@@ -14,6 +14,7 @@ from svbrdf.evaluation import summaries
 from svbrdf.evaluation.captures import RealCase
 from svbrdf.evaluation.comparison import Trial
 from svbrdf.evaluation.materials import Case, Relit
+from svbrdf.evaluation.methods import Flat
 from svbrdf.io.atomic import write_text
 from svbrdf.io.files import unique_names
 from svbrdf.io.images import write_image
@@ -25,7 +26,6 @@ from svbrdf.report.plot import Plot, error_plot
 from svbrdf.viewer.packing import pack
 from svbrdf.viewer.pages import fill_template
 
-INDEX = "index.html"
 ASSETS, PREDICTIONS, METHODS = FOLDERS = "report-files", "predictions", "methods"
 SHOWN_PHOTOS = 12
 """Of a real capture: more would be too small to see."""
@@ -41,16 +41,20 @@ def row_name(method: int, count: int | str) -> str:
     return f"photos-{count}" + f"-method-{method + 1}" * (method > 0)
 
 
-def write_assets(out: Path, name: str, trial: Trial) -> None:
+def write_assets(out: Path, trial: Trial) -> None:
+    rows = [
+        (f"baseline-{count}" if isinstance(method, Flat) else row_name(place, count), count, relit)
+        for method, place, count, relit in trial.estimates
+    ]
     if isinstance(trial.case, RealCase):
-        _write_capture(out / ASSETS / name, trial.case, trial)
+        _write_capture(out / ASSETS / trial.name, trial.case, rows)
     else:
-        _write_material(out / ASSETS / name, trial.case, trial)
+        _write_material(out / ASSETS / trial.name, trial.case, rows)
 
 
-def write_index(out: Path, metrics: figures.Metrics) -> None:
+def index_page(metrics: figures.Metrics) -> str:
     folders = map_folders(list(metrics["methods"]))
-    page = fill_template(
+    return fill_template(
         "svbrdf.report",
         "captures.html" if figures.is_real(metrics) else "evaluation.html",
         metrics=metrics,
@@ -66,10 +70,9 @@ def write_index(out: Path, metrics: figures.Metrics) -> None:
         assets=lambda name: _link(Path(ASSETS, name)),
         maps=lambda method, count, name: _link(folders[method] / count / name),
     )
-    write_text(out / INDEX, page)
 
 
-def _write_material(folder: Path, case: Case, trial: Trial) -> None:
+def _write_material(folder: Path, case: Case, rows: Sequence[tuple[str, int, Relit]]) -> None:
     """For each row a picture, its errors, and the maps for the viewer.
 
     The maps go into scripts because a page opened from disk may neither fetch a file nor give a picture
@@ -82,27 +85,21 @@ def _write_material(folder: Path, case: Case, trial: Trial) -> None:
 
     _write_row(folder / "inputs", shown(case.photos))
     write_maps("truth", case.truth, case.relit, [])
-    for row, count, relit in [("baseline", 1, next(iter(trial.baselines.values()))), *_rows(trial)]:
+    for row, count, relit in rows:
         write_maps(row, relit.material, relit.renders, [mosaic(case.photos[:count])])
         renders = map(error_maps.difference, relit.renders[SHOWN_LIGHTS], case.relit[SHOWN_LIGHTS])
         _write_row(folder / f"{row}-error", [*error_maps.map_errors(relit.material, case.truth), *renders])
 
 
-def _write_capture(folder: Path, case: RealCase, trial: Trial) -> None:
+def _write_capture(folder: Path, case: RealCase, rows: Sequence[tuple[str, int, Relit]]) -> None:
     views = evenly(len(case.photos), SHOWN_PHOTOS)
     real = shown(case.photos[views])
     reference = [] if case.reference is None else [(case.reference + 1) / 2]
     _write_row(folder / "real", real)
-    for row, count, relit in _rows(trial):
+    for row, count, relit in rows:
         _write_row(folder / f"{row}-maps", [mosaic(case.photos[:count]), *reference, *map_pictures(relit.material)])
-    for row, _, relit in [*((f"baseline-{n}", n, flat) for n, flat in trial.baselines.items()), *_rows(trial)]:
         _write_row(folder / row, relit.renders[views])
         _write_row(folder / f"{row}-error", map(error_maps.difference, relit.renders[views], real))
-
-
-def _rows(trial: Trial) -> Iterator[tuple[str, int, Relit]]:
-    for method, estimates in enumerate(trial.estimates.values()):
-        yield from ((row_name(method, count), count, relit) for count, relit in estimates.items())
 
 
 def _write_row(stem: Path, tiles: Iterable[Tensor]) -> None:

@@ -8,18 +8,18 @@ from torch import Tensor
 
 from svbrdf.evaluation.captures import RealCase
 from svbrdf.evaluation.comparison import Trial
+from svbrdf.evaluation.methods import Flat
 from svbrdf.io.images.sheets import as_image, caption, grid
 from svbrdf.material import MAP_NAMES
 from svbrdf.metrics import shown
 from svbrdf.report.figures import photos_label
 from svbrdf.report.pictures import SHOWN_LIGHTS, map_pictures, mosaic, relit_labels
 
-FIGURE_FILE = "figure.png"
 _SMALLEST_TILE = 256
 """Smaller maps are enlarged, so that the labels stay sharp."""
 
 
-def material_grid(name: str, trial: Trial) -> Image.Image:
+def material_grid(trial: Trial) -> Image.Image:
     """A row for each method and number of photos. A real capture is relit as three of its photos, the last ones."""
     case = trial.case
     rows: dict[str, list[Tensor | None]]
@@ -32,11 +32,11 @@ def material_grid(name: str, trial: Trial) -> Image.Image:
         views = SHOWN_LIGHTS
         lights = relit_labels(bool(case.environments))
         rows = {"Truth": [None, *map_pictures(case.truth), *case.relit[views]]}
-    for method, estimates in trial.estimates.items():
-        for count, relit in estimates.items():
+    for method, _, count, relit in trial.estimates:
+        if not isinstance(method, Flat):
             pictures = [mosaic(case.photos[:count], 1.0), *map_pictures(relit.material), *relit.renders[views]]
-            rows[f"{method}\n{photos_label(count)}"] = [*pictures]
-    return _grid(name, ["Input", *map(str.capitalize, MAP_NAMES), *lights], rows, case.photos.shape[-2:])
+            rows[f"{method.name}\n{photos_label(count)}"] = [*pictures]
+    return _grid(trial.name, ["Input", *map(str.capitalize, MAP_NAMES), *lights], rows, case.photos.shape[-2:])
 
 
 def _grid(name: str, titles: Sequence[str], rows: dict[str, list[Tensor | None]], size: torch.Size) -> Image.Image:

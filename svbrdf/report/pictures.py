@@ -33,7 +33,9 @@ def map_pictures(material: Material) -> list[Float[Tensor, "3 h w"]]:
 
 def mosaic(photos: Float[Tensor, "n 3 h w"], background: float = 0.15) -> Float[Tensor, "3 h w"]:
     """Linear photos in reading order on a square grid, as one picture of a photo's size."""
-    from torchvision.utils import make_grid  # Importing it takes seconds, which `predict` should not wait for.
+    if len(photos) == 1:
+        return shown(photos[0])
+    from torchvision.utils import make_grid  # Importing it takes seconds.
 
     height, width = photos.shape[-2:]
     side = math.ceil(math.sqrt(len(photos)))

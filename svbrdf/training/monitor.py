@@ -14,7 +14,7 @@ from svbrdf import metrics
 from svbrdf.config import Config, to_yaml
 from svbrdf.data.library import Library
 from svbrdf.errors import UserError
-from svbrdf.evaluation.captures import RealCase, capture_baseline, relight
+from svbrdf.evaluation.captures import RealCase
 from svbrdf.evaluation.summaries import means
 from svbrdf.losses import draw_probes
 from svbrdf.material import Material
@@ -109,7 +109,7 @@ class Monitor:
 
     @functools.cached_property
     def _capture_baseline(self) -> dict[str, float]:
-        return means([relight(capture_baseline(case), case, 1).scores for case in self._captures])
+        return means([case.scored(case.flat(), 1).scores for case in self._captures])
 
     def _validate_materials(self, trainer: Trainer) -> dict[str, float]:
         examples, predictor, step = self._examples, self._predictor(trainer), trainer.step
@@ -151,7 +151,7 @@ class Monitor:
         return metrics.average(figures)
 
     def _score_captures(self, predictor: Predictor, step: int) -> dict[str, float]:
-        results = [relight(predictor(case.photos[:1], patch_highlight=False), case, 1) for case in self._captures]
+        results = [case.scored(predictor(case.photos[:1], patch_highlight=False), 1) for case in self._captures]
         figures = means([result.scores for result in results])
         self.events.scalars("captures", figures, step)
         self.events.scalars("captures_flat_baseline", self._capture_baseline, step)

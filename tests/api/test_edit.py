@@ -49,7 +49,7 @@ def test_the_command_edits_a_copy_and_records_it(cli, wall, tmp_path):
     torch.testing.assert_close(new.material.roughness, old.material.roughness - 0.1, atol=0.004, rtol=0)
     assert torch.equal(new.material.diffuse, old.material.diffuse)
     torch.testing.assert_close(new.height, old.height, atol=1e-4, rtol=0)
-    assert new.height_range == pytest.approx(2 * old.height_range)
+    assert new.notes.height_range == pytest.approx(2 * old.notes.height_range)
     source = document(folder)["source"]
     assert source["edits"] == {"relief": 2, "roughness": -0.1, "width": 1.5} and source["from"]["command"] == "predict"
     assert (folder / "gltf/wall.glb").exists() and (folder / "godot/wall.tres").exists()
@@ -82,7 +82,7 @@ def test_a_dark_metal_stays_metal_through_an_edit(tmp_path):
 
 
 def test_a_material_can_be_edited_any_number_of_times(tmp_path, monkeypatch):
-    monkeypatch.setattr("svbrdf.io.history.MAX_STEPS", 20)
+    monkeypatch.setattr("svbrdf.io.materials.notes.MAX_STEPS", 20)
     nested = {"command": "edit", "from": {"command": "edit", "from": {"command": "predict"}}}
     svbrdf.write_material(folder := tmp_path / "wall", Material.uniform((8, 8)), source=nested)
     for step in range(24):

@@ -50,7 +50,7 @@ def test_hand_held_photos_give_the_relief_and_the_flashes(truth, shots, tmp_path
     assert np.abs(np.array(source["lights"]) / 2 - flashes).max() < 0.15 and source["held_out_rmse"] < 0.04
     kept = RealCase.load(tmp_path / "stone/capture/capture.json")
     assert (
-        matched_scores(svbrdf.read_material(tmp_path / "stone").resized(kept.size), kept.shots, 1)["matched_rmse"]
+        matched_scores(svbrdf.read_material(tmp_path / "stone").resized(kept.shots.size), kept.shots, 1)["matched_rmse"]
         < 0.04
     )
     assert find_photos(tmp_path) == [stray]

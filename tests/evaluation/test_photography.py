@@ -2,11 +2,11 @@ import pytest
 import torch
 
 from svbrdf.data.feeds import SCENES
-from svbrdf.evaluation.photography import Photography, scene_settings
+from svbrdf.evaluation.photography import scene_photos, scene_settings
 
 
 def take(material, scene, photos, seed=0, name="oak"):
-    return Photography(scene=scene_settings(scene, ()), seed=seed).take(material, photos, name, 0)[0]
+    return scene_photos(material, photos, scene_settings(scene, ()), seed, name)[0]
 
 
 @pytest.mark.parametrize("scene", [name for name in SCENES if name != "fixed-angles"])
@@ -32,6 +32,5 @@ def test_scenes_start_from_their_own_settings():
 
 
 def test_in_any_light_only_daylight_has_a_direction(make_material):
-    photography = Photography(scene=scene_settings("any-light", ()))
-    lights = [photography.take(make_material(), 1, name, 0)[1] for name in "abcdefgh"]
+    lights = [scene_photos(make_material(), 1, scene_settings("any-light", ()), 0, name)[1] for name in "abcdefgh"]
     assert {(light.flash, light.azimuth is None) for light in lights} == {(True, True), (False, False)}

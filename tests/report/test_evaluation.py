@@ -181,7 +181,7 @@ def test_a_comparison_has_a_row_a_method_and_its_buttons_choose_what_is_shown(br
 
         page.check("#pictures [value='errors']")
         shown = [link.get_attribute("href") for link in page.locator(".card").first.locator(".picture:visible").all()]
-        rows = ["truth", "photos-2-error", "photos-2-method-2-error", "baseline-error"]
+        rows = ["truth", "photos-2-error", "photos-2-method-2-error", "baseline-1-error"]
         assert [link.rpartition("/")[2] for link in shown] == [f"{row}.jpg" for row in rows]
     wrong, right = (np.array(Image.open(tmp_path / link)).mean() for link in shown[1:3])
     assert right < 4 and wrong > 40

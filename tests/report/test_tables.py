@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from svbrdf.evaluation.summaries import carried_means, describe, differences
-from svbrdf.report.evaluation import write_index
+from svbrdf.report.evaluation import index_page
 from svbrdf.report.tables import latex_table, results_csv, terminal_summary
 
 METHODS = ['=HYPERLINK("x")', "a_b & 100% {$#~^} \\input{x} <|> --\n[é]"]
@@ -116,7 +116,7 @@ def real_metrics(names, **facts):
 
 
 @pytest.mark.parametrize("names", [["ours"], ["theirs", "ours"]])
-def test_a_figure_that_only_some_have_is_shown_where_it_exists(names, tmp_path):
+def test_a_figure_that_only_some_have_is_shown_where_it_exists(names):
     metrics = real_metrics(names)
     summary = terminal_summary(metrics)
     assert "for ours: a, b, c, d" in summary
@@ -124,13 +124,11 @@ def test_a_figure_that_only_some_have_is_shown_where_it_exists(names, tmp_path):
     assert latex_table(metrics).count("& -- \\\\") == len(names) and "& $2.00$" in latex_table(metrics)
     rows = list(csv.DictReader(io.StringIO(results_csv(metrics))))
     assert [row["highlight_pattern"] for row in rows[-4:]] == ["", "1", "2", "9"]
-    write_index(tmp_path, metrics)
-    page = (tmp_path / "index.html").read_text()
+    page = index_page(metrics)
     assert "Highlight pattern (median)" in page and ">9.00<" in page and "photo's flash" in page
 
 
-def test_lamp_sets_are_called_that(tmp_path):
+def test_lamp_sets_are_called_that():
     metrics = real_metrics(["ours"], setup="lamp")
-    write_index(tmp_path, metrics)
-    for text in (terminal_summary(metrics), (tmp_path / "index.html").read_text()):
+    for text in (terminal_summary(metrics), index_page(metrics)):
         assert "4 lamp sets" in text and "real photos under a moved lamp" in text and "flash" not in text

@@ -18,7 +18,6 @@ from svbrdf.io.atomic import write_text
 from svbrdf.io.documents import read_document
 from svbrdf.io.files import File
 from svbrdf.io.materials import find_material
-from svbrdf.io.materials.notes import read_notes
 from svbrdf.material import Material
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.report.coverage import COVERAGE_FILE
@@ -40,10 +39,10 @@ class Scans:
         """The maps, and how the scan went. It is made first if the shelf lacks it."""
         if not (folder := self.folder(item, framing)).exists():
             self._scan_into(folder, item, framing)
-        facts, source = read_document(File(folder / _REPORT), _VERSION), find_material(folder)
-        facts["corners"] = read_notes(source).source["corners"]
+        facts, stored = read_document(File(folder / _REPORT), _VERSION), find_material(folder).read()
+        facts["corners"] = stored.notes.source["corners"]
         facts["coverage"] = base64.b64encode((folder / COVERAGE_FILE).read_bytes()).decode()
-        return source.read().material, facts
+        return stored.material, facts
 
     def rigs(self) -> list[dict[str, str]]:
         """The materials that have a `rig`."""

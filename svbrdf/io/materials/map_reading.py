@@ -14,7 +14,7 @@ from svbrdf.io.images.rasters import Raster
 from svbrdf.io.materials.map_sets import Holder, MapSet
 from svbrdf.io.materials.map_tags import ALPHA
 from svbrdf.io.materials.normals import CLEAR_EVIDENCE, FAINT_EVIDENCE, Y_UP_NOTE, decode_normals, y_up_evidence
-from svbrdf.io.materials.notes import Extra, Notes, notes_in
+from svbrdf.io.materials.notes import Extra, notes_in
 from svbrdf.io.materials.sources import NormalConvention, Reading, StoredMaterial
 from svbrdf.material import DIELECTRIC_SPECULAR, Material, resize, unit
 
@@ -29,7 +29,7 @@ _SOLID = 0.98
 
 def read_set(chosen: MapSet, reading: Reading, *, y_up: bool = False) -> StoredMaterial:
     """`y_up` is for a format that fixes the normals' convention, as our own `document` does."""
-    notes = notes_in(chosen.document) if chosen.document else Notes()
+    notes = notes_in(chosen.document)
     images, origins = _decode(chosen, reading.albedo_encoding)
     if "opacity" in images and images["opacity"].min() > _SOLID:
         del images["opacity"], origins["opacity"]
@@ -65,9 +65,7 @@ def read_set(chosen: MapSet, reading: Reading, *, y_up: bool = False) -> StoredM
         file = chosen.maps["normal"].name.file.beside(f"{name}.png")
         extras[name], origins[name] = resize(_own_extra(file, extra), size), file.name
     height, material = images.get("height"), _material(images).with_extras(**extras)
-    return StoredMaterial(
-        material, None, height, None if height is None else notes.height_range, stored_as, reason, origins
-    )
+    return StoredMaterial(material, None, height, notes, stored_as, reason, origins)
 
 
 def _own_extra(file: File, extra: Extra) -> Tensor:

@@ -12,6 +12,7 @@ from torch import Tensor
 from svbrdf.color import Encoding
 from svbrdf.errors import Option
 from svbrdf.io.files import File
+from svbrdf.io.materials.notes import Notes
 from svbrdf.material import Material
 from svbrdf.material.height import fit_relief
 
@@ -38,8 +39,7 @@ class StoredMaterial:
     """Linear."""
     height: Float[Tensor, "1 h w"] | None = None
     """In 0..1."""
-    height_range: float | None = None
-    """Surface units between black and white, where the files record it."""
+    notes: Notes = field(default_factory=Notes)
     normal_convention: Literal["gl", "dx"] = "gl"
     """How the file was read. `material` always has +Y up."""
     convention_reason: str = "the format"
@@ -50,7 +50,8 @@ class StoredMaterial:
         """The height map in surface units about its mean. Where no file records its range, the normals tell it."""
         if self.height is None:
             return None
-        relief = fit_relief(self.height, self.material.normal) if self.height_range is None else self.height_range
+        if (relief := self.notes.height_range) is None:
+            relief = fit_relief(self.height, self.material.normal)
         if relief is None:
             relief = DEFAULT_RELIEF
             logger.warning(

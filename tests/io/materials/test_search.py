@@ -16,7 +16,6 @@ from svbrdf.export.targets import write_export
 from svbrdf.io import files as file_module
 from svbrdf.io.images import encode_image, to_pixels, write_image
 from svbrdf.io.materials import find_material, find_materials, material_files, read_material, write_material
-from svbrdf.io.materials.notes import read_notes
 from svbrdf.io.materials.search import EXPORT_FOLDERS
 from svbrdf.io.photos import find_photos
 from svbrdf.material import Material, normal_from_tilt
@@ -82,7 +81,7 @@ def test_our_folder_reads_back(tmp_path, make_material):
     assert (source.name, source.photo_count, stored.photos) == ("m", 0, None)
     assert_same(stored.material, material, 4e-3)
     torch.testing.assert_close(stored.material.normal, material.normal, atol=5e-5, rtol=0)
-    torch.testing.assert_close(stored.height * stored.height_range - 0.02, height, atol=1e-6, rtol=0)
+    torch.testing.assert_close(stored.height * stored.notes.height_range - 0.02, height, atol=1e-6, rtol=0)
 
     write_material(tmp_path / "m", material)
     assert find_material(tmp_path / "m/material.json").read().height is None
@@ -137,7 +136,7 @@ def test_the_deepest_record_of_the_first_version_opens(tmp_path):
         source = {"command": "edit", "from": source}
     write_material(tmp_path, METAL, source=source)
     assert_same(read_material(tmp_path), METAL, 4e-3)
-    assert read_notes(find_material(tmp_path)).source == source
+    assert find_material(tmp_path).read().notes.source == source
 
 
 def test_our_strip_may_be_called_preview(tmp_path):
@@ -412,7 +411,7 @@ def test_a_zip_as_downloaded(tmp_path):
     with ThreadPoolExecutor(4) as pool:
         for stored in pool.map(lambda _: source.read(), range(8)):
             assert_same(stored.material, METAL)
-            assert stored.height.allclose(HEIGHT, atol=1e-4) and stored.height_range is None
+            assert stored.height.allclose(HEIGHT, atol=1e-4) and stored.notes.height_range is None
 
     shutil.unpack_archive(path, path.with_suffix(""))
     assert len(names(tmp_path)) == 1

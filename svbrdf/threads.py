@@ -1,7 +1,7 @@
 """Spreading photos, tiles or files over the cores. One thread to each waits far less than all threads on each."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from typing import TypeVar
@@ -19,8 +19,8 @@ def in_threads(
 ) -> Iterator[Result]:
     """As `map`, on PyTorch's number of threads, and only a few items ahead. Work on a GPU stays on this thread."""
     threads, gradients = torch.get_num_threads(), torch.is_grad_enabled()
-    workers = min(threads, _MOST_WORKERS)
-    if workers == 1 or torch.device(device).type != "cpu":
+    workers = min(threads, _MOST_WORKERS, len(items) if isinstance(items, Sized) else threads)
+    if workers <= 1 or torch.device(device).type != "cpu":
         yield from map(function, items)
         return
 

@@ -9,7 +9,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.material.maps import row_bands, size_within
+from svbrdf.material.maps import for_bands, row_bands, size_within
 from svbrdf.material.resampling import resize
 
 # A normal that lies almost in the surface would otherwise raise a cliff from one pixel. This allows 84°.
@@ -28,8 +28,7 @@ def height_from_normals(normal: Float[Tensor, "3 h w"], *, periodic: bool = Fals
     device, normal = normal.device, normal.cpu()
     rows, columns = normal.shape[-2:]
     field = torch.empty(rows, columns, dtype=torch.promote_types(normal.dtype, torch.float32))
-    for block in row_bands((rows, columns)):
-        field[block] = _divergence(normal, block, periodic)
+    for_bands(lambda band: field[band].copy_(_divergence(normal, band, periodic)), field.shape)
 
     forward, inverse = (fft.rfft2, fft.irfft2) if periodic else (fft.dctn, fft.idctn)
     spectrum = forward(field.numpy(), overwrite_x=True, workers=torch.get_num_threads())

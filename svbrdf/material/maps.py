@@ -9,6 +9,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.material.resampling import Growth, resize
+from svbrdf.threads import in_threads
 
 DIELECTRIC_SPECULAR = 0.04
 DARK = 0.01
@@ -48,6 +49,11 @@ def row_bands(size: Sequence[int], pixels: int = 1 << 17) -> list[slice]:
     """Slices that cover an image's rows, each so small that its temporaries stay in the processor's cache."""
     step = max(1, pixels // size[1])
     return [slice(start, min(start + step, size[0])) for start in range(0, size[0], step)]
+
+
+def for_bands(work: Callable[[slice], object], size: Sequence[int], device: torch.device | str = "cpu") -> None:
+    """Call `work` on each of the `row_bands`, on all cores."""
+    list(in_threads(work, row_bands(size), device))
 
 
 def centre_window(size: Sequence[int], side: int) -> tuple[Any, slice, slice]:

@@ -6,6 +6,7 @@ that only the large photo has to the map's. So shading stays relief, and a print
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import torch
@@ -14,11 +15,13 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.material import Material, unit
-from svbrdf.material.maps import row_bands
-from svbrdf.material.resampling import Size
+from svbrdf.material.maps import for_bands, row_bands
+from svbrdf.material.resampling import Size, resize, spread
 from svbrdf.models.lamps import solve_lambert
 from svbrdf.models.shared.layers import box_mean
-from svbrdf.render.sensor import binomial_blur
+from svbrdf.threads import in_threads
+
+Plane = Float[Tensor, "rows columns"]
 
 LARGEST_PASS, _REDUCED_PASS = 2048 * 2048, 2000 * 1500
 """Pixels. A camera's mosaic has one pixel of each colour in 2 × 2, so past the first the network maps the second."""
@@ -40,7 +43,8 @@ def pass_size(size: Size) -> Size:
 def reduced(photos: Float[Tensor, "n 3 h w"]) -> Float[Tensor, "n 3 h2 w2"]:
     """A box filter would leave a moiré in a weave at such a small ratio."""
     size = pass_size((photos.shape[-2], photos.shape[-1]))
-    return F.interpolate(photos, size, mode="bicubic", antialias=True).clamp_(0, 1)
+    shrink = partial(F.interpolate, size=size, mode="bicubic", antialias=True)
+    return torch.cat(list(in_threads(shrink, photos.split(1, dim=1))), dim=1).clamp_(0, 1)
 
 
 def enlarged_under_lamps(
@@ -76,45 +80,45 @@ def enlarged(
 
     `leans` are a rough x and y of the normals at both sizes, which then guide those in the photo's place.
     """
-    scratch, detail = torch.empty(2, *large.shape[1:])
+    size, small = (large.shape[1], large.shape[2]), small.sqrt()
+    result = replace(material, extras={}).map(lambda image: torch.empty(len(image), *size))
 
-    def grow(image: Tensor, guide: Tensor, new_detail: Tensor, out: Tensor) -> None:
-        slopes = _around(_finest(image) * guide) / (_around(guide * guide) + _RIDGE)
-        for plane, slope, target in zip(image, slopes, out, strict=True):
-            _spread(plane, target).addcmul_(_spread(slope, scratch), new_detail)
+    def grow(plane: Plane, guide: Plane, new_detail: Plane, out: Plane) -> None:
+        slope = _around(_finest(plane).mul_(guide)) / (_around(guide * guide) + _RIDGE)
+        cv2.resize(plane.numpy(), size[::-1], out.numpy())
+        out.addcmul_(spread(slope, size), new_detail)
 
-    result = replace(material, extras={}).map(lambda image: torch.empty(len(image), *large.shape[1:]))
-    grey_detail, small = torch.zeros_like(scratch), small.sqrt()
-    # Roots are about as even in their noise as the photo's own encoding.
-    for color, copy, plane, out in zip(material.diffuse, small, large, result.diffuse, strict=True):
-        torch.sqrt(plane, out=detail).sub_(_spread(copy, scratch))
-        grow(color.sqrt()[None], _finest(copy[None]), detail, out[None])
-        grey_detail.add_(detail, alpha=1 / 3)
-    guide = _finest(small.mean(0, keepdim=True))
-    for name in ("roughness", "specular") if leans else ("normal", "roughness", "specular"):
-        grow(getattr(material, name), guide, grey_detail, getattr(result, name))
+    def grow_color(channel: int) -> None:
+        """Roots are about as even in their noise as the photo's own encoding. The normals' planes hold the detail."""
+        detail = torch.sqrt(large[channel], out=result.normal[channel]).sub_(spread(small[channel], size))
+        grow(material.diffuse[channel].sqrt(), _finest(small[channel]), detail, result.diffuse[channel])
+
+    list(in_threads(grow_color, range(3)))
+    guide, grey_detail = _finest(small.mean(0)), result.normal.mean(0)
+    names = ("roughness", "specular") if leans else ("normal", "roughness", "specular")
+    planes = [pair for name in names for pair in zip(getattr(material, name), getattr(result, name), strict=True)]
+    list(in_threads(lambda pair: grow(pair[0], guide, grey_detail, pair[1]), planes))
     if leans:
         for own, copy, plane, out in zip(material.normal, *leans, result.normal, strict=False):
-            grow(own[None], _finest(copy[None]), torch.sub(plane, _spread(copy, scratch), out=detail), out[None])
-    for rows in row_bands(result.size):
+            grow(own, _finest(copy), plane - spread(copy, size), out)
+
+    def keep_in_range(rows: slice) -> None:
+        normal, diffuse, roughness, specular = result[:, rows].maps
         if leans:
-            result.normal[2, rows] = (1 - result.normal[:2, rows].square().sum(0)).clamp_min_(0.01).sqrt_()
-        result.normal[:, rows] = unit(result.normal[:, rows])
-    result.diffuse.clamp_(0, 1).square_()
-    result.roughness.clamp_(0, 1)
-    result.specular.clamp_(0, 1)
+            normal[2] = (1 - normal[:2].square().sum(0)).clamp_min_(0.01).sqrt_()
+        normal.copy_(unit(normal))
+        diffuse.clamp_(0, 1).square_()
+        roughness.clamp_(0, 1)
+        specular.clamp_(0, 1)
+
+    for_bands(keep_in_range, size)
     return result
 
 
-def _spread(plane: Float[Tensor, "h w"], out: Float[Tensor, "h2 w2"]) -> Tensor:
-    """Bilinear, into `out`. OpenCV is several times as fast at this as PyTorch."""
-    cv2.resize(plane.numpy(), (out.shape[1], out.shape[0]), out.numpy())
-    return out
+def _finest(plane: Plane) -> Plane:
+    return plane - torch.from_numpy(cv2.GaussianBlur(plane.numpy(), (3, 3), 0, borderType=cv2.BORDER_REPLICATE))
 
 
-def _finest(image: Tensor) -> Tensor:
-    return image - binomial_blur(image)
-
-
-def _around(image: Float[Tensor, "c h w"]) -> Float[Tensor, "c h4 w4"]:
-    return box_mean(F.avg_pool2d(image[None], _BLOCK, ceil_mode=True), _BLOCKS)[0]
+def _around(plane: Plane) -> Float[Tensor, "h4 w4"]:
+    blocks = resize(plane, (-(-plane.shape[0] // _BLOCK), -(-plane.shape[1] // _BLOCK)))
+    return box_mean(blocks[None, None], _BLOCKS)[0, 0]

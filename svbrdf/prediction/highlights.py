@@ -16,6 +16,7 @@ from svbrdf.errors import UserError
 from svbrdf.material import Material, size_within, unit
 from svbrdf.material.healing import distance_to, heal
 from svbrdf.material.resampling import blur, resize, spread
+from svbrdf.threads import in_threads
 
 Field = Float[Tensor, "1 h w"]
 
@@ -80,12 +81,12 @@ def heal_highlight(material: Material, region: Field, shine: Field, flaws: Field
     own, given = material[box], healed[box]
     level = resize((2 - miss / _MISSES[0]).clamp(0, 1), material.size, grow="cubic")[box]
     weight = weight[box]
-    mixed = Material(
-        unit(torch.cat([_with_grain(own.normal[:2], given.normal[:2], 0.0, weight, side), own.normal[2:]])),
-        _with_grain(own.diffuse.sqrt(), given.diffuse.sqrt(), level, weight, side).clamp_(0, 1).square_(),
-        _with_grain(own.roughness, given.roughness, level, weight, side).clamp_(0, 1),
-        _with_grain(own.specular.sqrt(), given.specular.sqrt(), level, weight, side).clamp_(0, 1).square_(),
-    )
+    # Of the normals' x and y, the roots of the colours, and the roughness. The normals keep their own level.
+    pairs = [(m.normal[:2], m.diffuse.sqrt(), m.specular.sqrt(), m.roughness) for m in (own, given)]
+    jobs = list(zip(*pairs, (0.0, level, level, level), strict=True))
+    lean, diffuse, specular, roughness = in_threads(lambda job: _with_grain(*job, weight, side), jobs)
+    normal = unit(torch.cat([lean, own.normal[2:]]))
+    mixed = Material(normal, diffuse.clamp_(0, 1).square_(), roughness.clamp_(0, 1), specular.clamp_(0, 1).square_())
     for image, new in zip(own.maps, own.mixed(mixed, weight).maps, strict=True):
         image.copy_(new)
     return region

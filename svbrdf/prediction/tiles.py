@@ -24,11 +24,14 @@ from svbrdf.models import Hints, Network
 from svbrdf.prediction.patching import patch
 from svbrdf.progress import progress_bar
 from svbrdf.render import surface_points
+from svbrdf.threads import in_threads
 
 _EDGE = 8
 """Mirrored pixels around the photo, so that its border is mapped like its inside."""
 _EXACT_PIXELS = 1024 * 1024
 """In all photos. A CPU maps more in bfloat16 if it can, which moves the maps by a fraction of an 8-bit level."""
+_THREAD_TILE = 832
+"""Two tiles of this side take about the memory of one of the largest."""
 
 Photos = Float[Tensor, "n 3 h w"]
 MapLevel = Callable[[Photos, Any], Material]
@@ -38,7 +41,7 @@ Add = Callable[[Tensor, Tensor], int]
 def predict_in_tiles(
     network: Network, frame: int, photos: Photos, context: Any, *, wraps: bool = False, progress: bool = False
 ) -> Material:
-    """The maps of photos that are on the CPU. Only one tile at a time goes to the network's device.
+    """The maps of photos that are on the CPU. Only one tile at a time goes to a GPU.
 
     Photos that `wrap` are continued past their borders, so that the maps wrap too.
     """
@@ -123,13 +126,17 @@ def map_tiled(
     network: Network, photos: Photos, context: Any, done: Callable[[int], object], wraps: bool, bfloat16: bool
 ) -> Material:
     """The photos in tiles that fade into each other. The maps stay where the photos are, and `done` counts pixels."""
-    total: Material | None = None
-    for tile, points, add in tiles_of(network, photos, wraps):
+
+    def mapped(tile: tuple[Tensor, Tensor, Add]) -> tuple[Material, Add]:
         with torch.autocast("cpu", torch.bfloat16, bfloat16):
-            part = network.detail(tile, points, context)[0]
+            return network.detail(tile[0], tile[1], context)[0], tile[2]
+
+    total: Material | None = None
+    each = in_threads if _side_by_side(network, photos, wraps) else map
+    for part, add in each(mapped, tiles_of(network, photos, wraps)):
         total = total or part.map(lambda image: photos.new_zeros(len(image), *photos.shape[-2:]))
         done(max(map(add, total.images, part.images)))
-        del tile, points, part  # The next tile then finds this one's memory in one piece.
+        del part  # The next tile then finds this one's memory in one piece.
     assert isinstance(total, Material)
     diffuse, roughness, specular = (image.clamp_(0, 1) for image in total.maps[1:])
     return Material(unit(total.normal), diffuse, roughness, specular, total.extras)
@@ -140,10 +147,17 @@ def tiles_of(network: Network, photos: Photos, wraps: bool = False) -> Iterator[
     height, width = photos.shape[-2:]
     # Memory goes with the number of photos times a tile's area.
     tile = network.tile if len(photos) <= 2 else min(network.tile, max(512, network.tile // 2))
+    tile = min(tile, _THREAD_TILE) if _side_by_side(network, photos, wraps) else tile
     for rows, row_weights in _spans(network, height, tile, wraps):
         for columns, column_weights in _spans(network, width, tile, wraps):
             add = functools.partial(_add_tile, rows[0], columns[0], row_weights[:, None] * column_weights)
             yield *_cut(network, photos, rows, columns, wraps), add
+
+
+def _side_by_side(network: Network, photos: Photos, wraps: bool) -> bool:
+    """Whether there are several tiles, which may go to a core each. A user's network may not bear threads."""
+    several = len(list(_spans(network, max(photos.shape[-2:]), network.tile, wraps))) > 1
+    return several and network.enlargeable and len(photos) <= 2 and next(network.parameters()).is_cpu
 
 
 def _add_tile(row: int, column: int, weights: Tensor, total: Tensor, maps: Tensor) -> int:

@@ -5,6 +5,8 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
 
+from svbrdf.material.resampling import spread
+
 SURVEY_DARK, CUE_DARK = 0.004, 0.005
 """Added before a logarithm or a division: about the least that an 8-bit photo resolves. The two differ only because
 the stored weights were trained with these values."""
@@ -61,7 +63,7 @@ def fourth_power(value: Tensor) -> Tensor:
 def enlarge(image: Float[Tensor, "batch c h w"], factor: int) -> Float[Tensor, "batch c h2 w2"]:
     """Bilinear enlargement in float32; in training as two matrix products, whose backward pass needs no scatter."""
     if not torch.is_grad_enabled():
-        return F.interpolate(image.float().contiguous(), scale_factor=factor, mode="bilinear")
+        return spread(image.float().contiguous(), (factor * image.shape[-2], factor * image.shape[-1]))
 
     def weights(length: int) -> Tensor:
         place = (torch.arange(length * factor, device=image.device) + 0.5) / factor - 0.5

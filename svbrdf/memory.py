@@ -8,6 +8,8 @@ import platform
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX, _MADV_HUGEPAGE = -1, -4, -8, 14
 _HEAP = 2000 * 2**20
 """Bytes of address space, which cost no memory until they are used."""
+_SMALL_JOB = 400 * 2**20
+"""These first bytes keep small pages. A virtual machine has some at hand, and asks its host for each huge one."""
 
 _libc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
@@ -26,7 +28,8 @@ def keep_freed_memory() -> None:
     # Later blocks are cut from this one, and so get huge pages, which fault in five times as fast.
     _libc.malloc.restype = ctypes.c_void_p
     if start := _libc.malloc(ctypes.c_size_t(_HEAP)):
-        _libc.madvise(ctypes.c_void_p(start - start % mmap.PAGESIZE), ctypes.c_size_t(_HEAP), _MADV_HUGEPAGE)
+        first = (start + _SMALL_JOB) // mmap.PAGESIZE * mmap.PAGESIZE
+        _libc.madvise(ctypes.c_void_p(first), ctypes.c_size_t(_HEAP - _SMALL_JOB), _MADV_HUGEPAGE)
         _libc.free(ctypes.c_void_p(start))
 
 

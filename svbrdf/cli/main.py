@@ -90,7 +90,7 @@ def _with_torch(callback: Callable[..., Any] | None, /, **options: Any) -> Any:
     """PyTorch's modules stay for good. Searching them for garbage would take a fifth of a short command's time."""
     if "torch" not in sys.modules:
         gc.disable()
-        importlib.import_module("torch")
+        importlib.import_module("svbrdf.io.materials")  # and with it PyTorch, OpenCV and pydantic
         gc.freeze()
         gc.enable()
     return callback and callback(**options)

@@ -9,7 +9,6 @@ from typing import IO, Any
 
 import cv2
 import numpy as np
-import OpenImageIO
 from PIL import AvifImagePlugin, DdsImagePlugin, ImageFile, JpegImagePlugin, TiffImagePlugin, WebPImagePlugin
 
 from svbrdf.errors import Advice, UserError, import_extra
@@ -136,6 +135,8 @@ def _by_libheif(file: File, stream: IO[bytes]) -> OpenImage:
 
 def _by_openimageio(file: File, stream: IO[bytes], stack: ExitStack) -> OpenImage:
     """PNG, TIFF, EXR and the rarer formats, at their own depth."""
+    import OpenImageIO  # Loading it takes longer than decoding most JPEGs.
+
     notes = png.read_notes(stream)
     options = OpenImageIO.ImageSpec()
     options["oiio:UnassociatedAlpha"] = 1
@@ -190,7 +191,7 @@ def _stated_space(spec: Any, notes: dict[Any, Any]) -> ColorSpace | None:
     if "srgb" not in notes and (notes.get("gamma") or notes.get("chromaticity")):
         white_first = notes.get("chromaticity", ())
         return from_gamma(1 / notes["gamma"] if notes.get("gamma") else None, white_first[2:] + white_first[:2])
-    if spec.format in (OpenImageIO.HALF, OpenImageIO.FLOAT):
+    if str(spec.format) in ("half", "float"):
         return from_exr(spec.get("chromaticities"), spec.get("colorInteropID"))
     return None
 

@@ -6,7 +6,6 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import OpenImageIO
 from PIL import Image, ImageCms
 
 from svbrdf.io.images.color_spaces import PRIMARIES, Conversion, srgb_curve, to_xyz
@@ -15,6 +14,8 @@ from svbrdf.io.images.color_spaces import PRIMARIES, Conversion, srgb_curve, to_
 @functools.lru_cache(maxsize=16)
 def profile_conversion(profile: bytes, levels: int) -> Conversion | None:
     """None unless the profile is grey, or one curve a channel and then a matrix."""
+    import OpenImageIO
+
     if profile[16:20] == b"GRAY":
         return _grey_conversion(profile, levels)
     ramps = np.linspace(0, 1, levels, dtype=np.float32)[None, :, None] * np.eye(3, dtype=np.float32)[:, None]

@@ -6,11 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 import cv2
-import imageio.v3 as iio
 import numpy as np
-import OpenImageIO
 import torch
 from jaxtyping import Float
+from PIL import Image
 from torch import Tensor
 
 from svbrdf.errors import UserError
@@ -20,7 +19,6 @@ from svbrdf.material.maps import row_bands
 
 FLOAT_SUFFIXES = (".exr", ".npy")
 _DEPTHS = {".png": (8, 16), ".tif": (8, 16), ".tiff": (8, 16), ".jpg": (8,), ".jpeg": (8,)}
-_TO_OPENCV = {3: cv2.COLOR_RGB2BGR, 4: cv2.COLOR_RGBA2BGRA}
 _LONGEST_JPEG_SIDE = 65500
 
 Curve = Callable[[Tensor], Tensor]
@@ -83,6 +81,8 @@ def encode_pixels(pixels: np.ndarray, suffix: str) -> bytes:
     if suffix == ".npy":
         np.save(buffer, pixels)
     elif suffix == ".exr":
+        import OpenImageIO
+
         with tempfile.TemporaryDirectory() as folder:
             path, image = Path(folder, "image.exr"), OpenImageIO.ImageBuf(pixels)
             if not image.write(str(path)):
@@ -92,12 +92,9 @@ def encode_pixels(pixels: np.ndarray, suffix: str) -> bytes:
         if max(pixels.shape) > _LONGEST_JPEG_SIDE:
             raise UserError(f"JPEG holds at most {_LONGEST_JPEG_SIDE} pixels a side; use .png")
         opaque = pixels[..., 0] if channels == 1 else pixels[..., :3]
-        iio.imwrite(buffer, opaque, plugin="pillow", extension=".jpg", quality=92, subsampling=0)
+        Image.fromarray(opaque).save(buffer, "JPEG", quality=92, subsampling=0)
     else:
-        # OpenCV writes TIFF in 16-bit colour, which Pillow cannot.
-        reordered = pixels if channels == 1 else cv2.cvtColor(pixels, _TO_OPENCV[channels])
-        encoded, content = cv2.imencode(suffix, reordered)
-        if not encoded:
-            raise UserError(f"a {suffix} file cannot hold {pixels.shape[1]} × {pixels.shape[0]} pixels")
-        return content.tobytes()
+        import imageio.v3 as iio
+
+        iio.imwrite(buffer, pixels, plugin="opencv", extension=".tif")  # Pillow cannot write 16-bit colour.
     return buffer.getvalue()

@@ -88,7 +88,7 @@ def local_contrast(image: Float[Tensor, "*batch c h w"]) -> Float[Tensor, "*batc
 
 def compress(value: Tensor) -> Tensor:
     """Linear for faint contrast and like a square root for strong, so that both come out near 1."""
-    return value * (1 / 256 + 3 / 16 * value.abs()).rsqrt()
+    return value * value.abs().mul_(3 / 16).add_(1 / 256).rsqrt_()
 
 
 def _mean(images: Float[Tensor, "batch n c h w"]) -> Float[Tensor, "batch c h w"]:

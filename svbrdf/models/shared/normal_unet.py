@@ -68,7 +68,9 @@ class NormalUNet(nn.Module):
         """The decoder's features at 1/2, 1/4 and 1/8 of the size, with `more` added to the first layer's output."""
         joint, statistics = _inputs(cues)
         pooled = pooled_features(self.photo_stem, each, len(joint), self.pooling)
-        half = self.down_half(self.stem(joint).add_(pooled).add_(more))
+        half = self.stem(joint).add_(pooled).add_(more)
+        del joint, pooled
+        half = self.down_half(half)
         quarter = self.down_quarter(self.to_quarter(half))
         eighth = self.down_eighth(self.to_eighth(quarter) + self.statistics(statistics))
 

@@ -76,14 +76,18 @@ class TwoScaleNetwork(Network):
 
     def detail(self, photos: Photos, points: Points, context: Survey) -> Material:
         with torch.autocast(photos.device.type, enabled=False):
-            with torch.no_grad():
-                cues, each = read_cues(photos, points, _absolute_light(context))
             local, gloss_cues = read_local(photos, points, context)
             about = read_field(context.about, context.extent, points, 8)
-        levels = self.relief.levels(cues, each, about, self.gloss_stem(gloss_cues))
+        gloss_cues = self.gloss_stem(gloss_cues)
+        with torch.autocast(photos.device.type, enabled=False), torch.no_grad():
+            cues, each = read_cues(photos, points, _absolute_light(context))
+        levels = self.relief.levels(cues, each, about, gloss_cues)
+        normal = self.relief.normal(levels, cues)
+        del cues, each, gloss_cues  # They are half of a tile's memory.
         output = enlarge(self.broad_head(levels[2]), 8).add_(F.pixel_shuffle(self.head(levels[0]), 2))
-        material = to_material(output, self.relief.normal(levels, cues), local, context.exposure)
+        material = to_material(output, normal, local, context.exposure)
         material = with_black(material, enlarge(self.black_head(levels[2]), 8), local)
+        del output, local
         coarse = coarse_material(context)
         return self.pattern_head(material, levels[2], (coarse.diffuse + coarse.specular).mean((2, 3), keepdim=True))
 

@@ -39,7 +39,7 @@ def resize(
 
 def _shrunk(image: Float[Tensor, "*batch h w"], size: Size) -> Float[Tensor, "*batch h2 w2"]:
     """The same means, by whichever way is quickest."""
-    if _suits_opencv(image):
+    if suits_opencv(image):
         return _each_plane(image, size, _shrink_plane)
     if image.shape[-2] % size[0] == 0 and image.shape[-1] % size[1] == 0:
         return image.unflatten(-1, (size[1], -1)).unflatten(-3, (size[0], -1)).mean(-3).mean(-1)
@@ -76,7 +76,7 @@ def _by_weights(image: Float[Tensor, "*batch h w"], size: Size, linear: bool = F
     return weights(image.shape[-2], size[0]) @ (image @ weights(image.shape[-1], size[1]).T)
 
 
-def _suits_opencv(image: Tensor) -> bool:
+def suits_opencv(image: Tensor) -> bool:
     return image.is_cpu and not image.requires_grad and not torch.compiler.is_compiling()
 
 
@@ -102,7 +102,7 @@ def _grow_by_cubics(plane: np.ndarray, out: np.ndarray, *, wraps: bool) -> None:
 
 def spread(image: Float[Tensor, "*batch h w"], size: Size) -> Float[Tensor, "*batch h2 w2"]:
     """Linear interpolation, for a smooth field. OpenCV is five times as fast at it as PyTorch."""
-    if _suits_opencv(image):
+    if suits_opencv(image):
         return _each_plane(image, size, lambda plane, out: cv2.resize(plane, out.shape[::-1], out))
     planes = image.reshape(1, -1, *image.shape[-2:])
     return F.interpolate(planes, size, mode="bilinear").reshape(*image.shape[:-2], *size)

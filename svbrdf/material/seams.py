@@ -47,8 +47,7 @@ def both_ways_neighbours(*images: Float[Tensor, "c h w"]) -> bool:
 
 
 def _is_small_step(image: Float[Tensor, "c h w"], expected: bool, rounding: float) -> bool:
-    stride = max(1, image.shape[2] // 512)
-    lines = (image[..., ::stride].roll(1, 1) if expected else image[:, [-1, 0, 1, -2]]).float()
+    lines = (image[..., :: max(1, image.shape[2] // 512)].roll(1, 1) if expected else image[:, [-1, 0, 1, -2]]).float()
     # Fine noise hides a break in the large shapes, so look again with the noise averaged out.
     for edge in (lines, resize(lines, (lines.shape[1], min(16, lines.shape[2])))):
         steps = (edge.roll(-1, 1) - edge).abs_().mean((0, 2))
@@ -70,7 +69,7 @@ def normals_wrap(normal: Float[Tensor, "3 h w"], *, expected: bool = False) -> b
 def maps_wrap(material: Material, *, expected: bool = False) -> bool:
     """Whether all four maps tile. Even where that is not `expected`, the normals may turn over in a joint."""
     others = (image_wraps(image, expected=expected, rounding=_ROUNDING / 4) for image in material.maps[1:])
-    return normals_wrap(material.normal, expected=True) and all(others)
+    return all(others) and normals_wrap(material.normal, expected=True)
 
 
 def close_borders(material: Material, photo: Float[Tensor, "3 h w"] | None = None) -> Material:

@@ -17,6 +17,7 @@ from svbrdf.errors import UserError
 from svbrdf.io.weights import PACKAGED_DAYLIGHT, PACKAGED_LAMPS, find_weights, read_weights
 from svbrdf.material import Material, resize
 from svbrdf.material.seams import close_borders
+from svbrdf.memory import return_freed_memory
 from svbrdf.models import KINDS, Hints, Network, build_network, parameter_count
 from svbrdf.models.lamps import LampNetwork
 from svbrdf.models.trying_out import try_out
@@ -169,6 +170,7 @@ class Predictor:
             if on_healed and healed.any():
                 on_healed(healed)
         if small is not photos:
+            return_freed_memory()
             extras = {name: resize(image, size) for name, image in material.extras.items()}
             material = enlarged(material, _mean(small), _mean(photos)).with_extras(**extras)
         return close_borders(material, _mean(photos)) if wraps else material

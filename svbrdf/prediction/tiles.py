@@ -36,6 +36,8 @@ _THREAD_TILE = 832
 Photos = Float[Tensor, "n 3 h w"]
 MapLevel = Callable[[Photos, Any], Material]
 Add = Callable[[Tensor, Tensor], int]
+Place = tuple[Size, Size, Add]
+"""Of a tile: its first and last row, the same of its columns, and how its maps are faded in."""
 
 
 def predict_in_tiles(
@@ -126,45 +128,45 @@ def map_tiled(
     network: Network, photos: Photos, context: Any, done: Callable[[int], object], wraps: bool, bfloat16: bool
 ) -> Material:
     """The photos in tiles that fade into each other. The maps stay where the photos are, and `done` counts pixels."""
+    # A user's network may not bear threads, and the tiles of many photos are too large to hold twice.
+    side_by_side = network.enlargeable and len(photos) <= 2 and next(network.parameters()).is_cpu
+    places = _places(network, photos, min(network.tile, _THREAD_TILE) if side_by_side else network.tile, wraps)
 
-    def mapped(tile: tuple[Tensor, Tensor, Add]) -> tuple[Material, Add]:
+    def mapped(place: Place) -> Material:
         with torch.autocast("cpu", torch.bfloat16, bfloat16):
-            return network.detail(tile[0], tile[1], context)[0], tile[2]
+            return network.detail(*_cut(network, photos, place[0], place[1], wraps), context)[0]
 
     total: Material | None = None
-    each = in_threads if _side_by_side(network, photos, wraps) else map
-    for part, add in each(mapped, tiles_of(network, photos, wraps)):
+    parts = in_threads(mapped, places) if side_by_side else map(mapped, places)
+    for part, (_, _, add) in zip(parts, places, strict=True):
         total = total or part.map(lambda image: photos.new_zeros(len(image), *photos.shape[-2:]))
         done(max(map(add, total.images, part.images)))
-        del part  # The next tile then finds this one's memory in one piece.
     assert isinstance(total, Material)
     diffuse, roughness, specular = (image.clamp_(0, 1) for image in total.maps[1:])
     return Material(unit(total.normal), diffuse, roughness, specular, total.extras)
 
 
-def tiles_of(network: Network, photos: Photos, wraps: bool = False) -> Iterator[tuple[Tensor, Tensor, Add]]:
+def tiles_of(network: Network, photos: Photos) -> Iterator[tuple[Tensor, Tensor, Add]]:
     """Each tile's photos and points, and `add(total, maps)`, which fades its maps into the whole and counts pixels."""
-    height, width = photos.shape[-2:]
+    for rows, columns, add in _places(network, photos, network.tile, wraps=False):
+        yield *_cut(network, photos, rows, columns), add
+
+
+def _places(network: Network, photos: Photos, tile: int, wraps: bool) -> list[Place]:
     # Memory goes with the number of photos times a tile's area.
-    tile = network.tile if len(photos) <= 2 else min(network.tile, max(512, network.tile // 2))
-    tile = min(tile, _THREAD_TILE) if _side_by_side(network, photos, wraps) else tile
-    for rows, row_weights in _spans(network, height, tile, wraps):
-        for columns, column_weights in _spans(network, width, tile, wraps):
-            add = functools.partial(_add_tile, rows[0], columns[0], row_weights[:, None] * column_weights)
-            yield *_cut(network, photos, rows, columns, wraps), add
+    tile = tile if len(photos) <= 2 else min(tile, max(512, tile // 2))
+    return [
+        (rows, columns, functools.partial(_add_tile, rows[0], columns[0], down, across))
+        for rows, down in _spans(network, photos.shape[-2], tile, wraps)
+        for columns, across in _spans(network, photos.shape[-1], tile, wraps)
+    ]
 
 
-def _side_by_side(network: Network, photos: Photos, wraps: bool) -> bool:
-    """Whether there are several tiles, which may go to a core each. A user's network may not bear threads."""
-    several = len(list(_spans(network, max(photos.shape[-2:]), network.tile, wraps))) > 1
-    return several and network.enlargeable and len(photos) <= 2 and next(network.parameters()).is_cpu
-
-
-def _add_tile(row: int, column: int, weights: Tensor, total: Tensor, maps: Tensor) -> int:
-    (rows, columns), top, left = weights.shape, max(row, 0), max(column, 0)
+def _add_tile(row: int, column: int, down: Tensor, across: Tensor, total: Tensor, maps: Tensor) -> int:
+    rows, columns, top, left = len(down), len(across), max(row, 0), max(column, 0)
     inside = maps.to(total.device)[:, top - row :, left - column :][:, :rows, :columns]
-    total[:, top : top + rows, left : left + columns].addcmul_(inside, weights.to(total.device))
-    return round(weights.sum().item())
+    total[:, top : top + rows, left : left + columns].addcmul_(inside, (down[:, None] * across).to(total.device))
+    return round(float(down.sum() * across.sum()))
 
 
 def _spans(network: Network, length: int, tile: int, wraps: bool = False) -> Iterator[tuple[Size, Tensor]]:

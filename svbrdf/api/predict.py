@@ -162,7 +162,8 @@ def map_photos(
         # A tiling would repeat even the faint flanks of a highlight.
         options = replace(options, patch_highlight=True)
     read = _read(photos, encoding, options, finishing)
-    warn_unless_aligned_flash(read.photos, read.files, predictor.tell_light)
+    if not isinstance(photos, Tensor):
+        warn_unless_aligned_flash(read.photos, read.files, predictor.tell_light)
     light = _tell_light(predictor, read, options)
     source = _describe(predictor, read, light, options)
     material = _predict_maps(predictor, read, light, options, finishing, source)

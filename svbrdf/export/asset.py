@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor
@@ -128,8 +127,8 @@ class Asset:
         self, stored_values: Callable[["Band"], Tensor], bits: int = 8, text: dict[str, str] | None = None
     ) -> bytes:
         """A PNG of a per-pixel function of the maps, worked out by rows to keep its temporaries small."""
-        bands = [to_pixels(stored_values(Band(self, rows)), bits) for rows in row_bands(self.material.size)]
-        return encode_png(np.concatenate(bands), text)
+        bands = (to_pixels(stored_values(Band(self, rows)), bits) for rows in row_bands(self.material.size))
+        return encode_png(bands, text)
 
     def height_note(self) -> Files:
         """The scale of the height map, and the real size, for targets that are loose textures."""

@@ -108,19 +108,27 @@ def _with_grain(
     own: Float[Tensor, "c h w"], given: Float[Tensor, "c h w"], level: Field | float, inside: Field, side: int
 ) -> Tensor:
     """`own`, with as much of each band of `given` as it lacks, and with the share `level` of its broad part."""
-    result = torch.zeros_like(own)
-    for part in _BANDS:
-        sigma = max(1.0, part * side)
-        smooth = blur(own, sigma), blur(given, sigma)
-        a, b = own - smooth[0], given - smooth[1]
-        products = torch.cat([(one * other).sum(0, True) for one, other in ((a, a), (a, b), (b, b))])
-        aa, ab, bb = blur(products, 0.012 * side + sigma / 2).clamp_min_(0).split(1)
+    size, (fine, broad) = (own.shape[1], own.shape[2]), (max(1.0, part * side) for part in _BANDS)
+    step = max(1, int(fine / 3))  # All but the finest band can be worked out on fewer pixels.
+    grid = -(-size[0] // step), -(-size[1] // step)
+    inside = resize(inside, grid)
+
+    def lacking(a: Tensor, b: Tensor, sigma: float) -> Tensor:
+        """The part of band `b` that brings band `a` to its strength. Uses `b` up."""
+        energy = (b * b).sum(0, True)
+        products = torch.cat([*(resize((a * other).sum(0, True), grid) for other in (a, b)), resize(energy, grid)])
+        aa, ab, bb = blur(products, (0.012 * side + sigma / 2) / step).clamp_min_(0).split(1)
         # Solves |a + share b|² = |b|², with a counted as a little stronger so that chance does not ask for more.
         share = ((ab * ab + bb * (bb - 1.5 * aa).clamp_min(0)).sqrt() - ab) / (bb + 1e-12)
         # A shape that stands out is copied only if the patches agree with the shapes that the photo shows.
         sums = (products * inside).sum((1, 2))
         repeats = ((sums[1] / (sums[0] * sums[2] + 1e-12).sqrt() - 0.35) / 0.25).clamp(0, 1)
-        usual = (4 * products[2].median() / (bb + 1e-12)).clamp_max_(1)
-        result += a.addcmul_(b, share * (usual + repeats * (1 - usual)))
-        own, given = smooth
-    return result.add_(own.lerp_(given, level))
+        usual = (4 * energy[:, ::step, ::step].median() / (bb + 1e-12)).clamp_max_(1)
+        return b.mul_(resize(share * (usual + repeats * (1 - usual)), (b.shape[1], b.shape[2])))
+
+    smooth = [blur(resize(image, grid), fine / step) for image in (own, given)]
+    levels = [blur(image, broad / step) for image in smooth]
+    change = lacking(smooth[0] - levels[0], smooth[1] - levels[1], broad)
+    change += (levels[1] - levels[0]) * (resize(level, grid) if isinstance(level, Tensor) else level)
+    grain = lacking(own - resize(smooth[0], size), given - resize(smooth[1], size), fine)
+    return grain.add_(own).add_(resize(change, size))

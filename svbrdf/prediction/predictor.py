@@ -173,6 +173,7 @@ class Predictor:
             return_freed_memory()
             extras = {name: resize(image, size) for name, image in material.extras.items()}
             material = enlarged(material, _mean(small), _mean(photos)).with_extras(**extras)
+            return_freed_memory()
         return close_borders(material, _mean(photos)) if wraps else material
 
     @torch.no_grad()

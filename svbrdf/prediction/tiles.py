@@ -29,9 +29,11 @@ from svbrdf.threads import in_threads
 _EDGE = 8
 """Mirrored pixels around the photo, so that its border is mapped like its inside."""
 _EXACT_PIXELS = 1024 * 1024
-"""In all photos. A CPU maps more in bfloat16 if it can, which moves the maps by a fraction of an 8-bit level."""
-_THREAD_TILE = 832
-"""Two tiles of this side take about the memory of one of the largest."""
+"""In all photos. A CPU maps more in ways that are quicker, and move the maps by a fraction of an 8-bit level: in
+bfloat16 if it can, and in small tiles, one on each core, with narrower margins."""
+_QUICK_TILE = 704
+_FAINT_MARGIN = 0.3
+"""The inner part of a margin, which is spoilt by about as much as bfloat16 rounds."""
 
 Photos = Float[Tensor, "n 3 h w"]
 MapLevel = Callable[[Photos, Any], Material]
@@ -49,11 +51,11 @@ def predict_in_tiles(
     """
     sizes = list(dict.fromkeys(level_sizes(network, (photos.shape[-2], photos.shape[-1]), frame)))
     pixels = sum(height * width for height, width in sizes)
-    bfloat16 = network.enlargeable and photos[:, 0].numel() > _EXACT_PIXELS and has_fast_bfloat16(photos.device)
+    quick = network.enlargeable and photos[:, 0].numel() > _EXACT_PIXELS and next(network.parameters()).is_cpu
     with progress_bar(
         desc="Predicting", total=pixels, unit="px", unit_scale=True, leave=False, delay=1, disable=not progress
     ) as bar:
-        map_level = functools.partial(map_tiled, network, done=bar.update, wraps=wraps, bfloat16=bfloat16)
+        map_level = functools.partial(map_tiled, network, done=bar.update, wraps=wraps, quick=quick)
         return predict_maps(network, frame, photos, context, sizes, map_level)
 
 
@@ -125,12 +127,12 @@ def map_whole(network: Network, photos: Photos, context: Any) -> Material:
 
 
 def map_tiled(
-    network: Network, photos: Photos, context: Any, done: Callable[[int], object], wraps: bool, bfloat16: bool
+    network: Network, photos: Photos, context: Any, done: Callable[[int], object], wraps: bool, quick: bool
 ) -> Material:
     """The photos in tiles that fade into each other. The maps stay where the photos are, and `done` counts pixels."""
-    # A user's network may not bear threads, and the tiles of many photos are too large to hold twice.
-    side_by_side = network.enlargeable and len(photos) <= 2 and next(network.parameters()).is_cpu
-    places = _places(network, photos, min(network.tile, _THREAD_TILE) if side_by_side else network.tile, wraps)
+    bfloat16 = quick and has_fast_bfloat16(photos.device)
+    side_by_side = quick and len(photos) <= 2  # The tiles of many photos are too large to hold twice.
+    places = _places(network, photos, wraps, side_by_side)
 
     def mapped(place: Place) -> Material:
         with torch.autocast("cpu", torch.bfloat16, bfloat16):
@@ -148,17 +150,20 @@ def map_tiled(
 
 def tiles_of(network: Network, photos: Photos) -> Iterator[tuple[Tensor, Tensor, Add]]:
     """Each tile's photos and points, and `add(total, maps)`, which fades its maps into the whole and counts pixels."""
-    for rows, columns, add in _places(network, photos, network.tile, wraps=False):
+    for rows, columns, add in _places(network, photos):
         yield *_cut(network, photos, rows, columns), add
 
 
-def _places(network: Network, photos: Photos, tile: int, wraps: bool) -> list[Place]:
+def _places(network: Network, photos: Photos, wraps: bool = False, quick: bool = False) -> list[Place]:
     # Memory goes with the number of photos times a tile's area.
-    tile = tile if len(photos) <= 2 else min(tile, max(512, tile // 2))
+    tile = network.tile if len(photos) <= 2 else min(network.tile, max(512, network.tile // 2))
+    margin = network.margin
+    if quick:
+        tile, margin = _QUICK_TILE, margin - int(_FAINT_MARGIN * margin) // network.stride * network.stride
     return [
         (rows, columns, functools.partial(_add_tile, rows[0], columns[0], down, across))
-        for rows, down in _spans(network, photos.shape[-2], tile, wraps)
-        for columns, across in _spans(network, photos.shape[-1], tile, wraps)
+        for rows, down in _spans(network, photos.shape[-2], tile, margin, wraps)
+        for columns, across in _spans(network, photos.shape[-1], tile, margin, wraps)
     ]
 
 
@@ -169,11 +174,11 @@ def _add_tile(row: int, column: int, down: Tensor, across: Tensor, total: Tensor
     return round(float(down.sum() * across.sum()))
 
 
-def _spans(network: Network, length: int, tile: int, wraps: bool = False) -> Iterator[tuple[Size, Tensor]]:
+def _spans(network: Network, length: int, tile: int, margin: int, wraps: bool = False) -> Iterator[tuple[Size, Tensor]]:
     """Each tile's (start, end) along one axis, and its weights inside the photo. Over all tiles they sum to 1."""
     edge = network.margin if wraps else min(network.margin, _EDGE)
     total = _padded(network, length, edge)
-    shared = 2 * network.margin + network.overlap
+    shared = 2 * margin + network.overlap
     count = max(1, math.ceil((total - shared) / (tile - shared)))
     step = math.ceil((total - shared) / count / network.stride) * network.stride
     for index in range(count):
@@ -182,9 +187,9 @@ def _spans(network: Network, length: int, tile: int, wraps: bool = False) -> Ite
         place = torch.arange(max(start, 0), min(end, length)) + 0.5
         weights = torch.ones_like(place)
         if index > 0:
-            weights = weights * _fade((place - start - network.margin) / network.overlap)
+            weights = weights * _fade((place - start - margin) / network.overlap)
         if index < count - 1:
-            weights = weights * _fade((end - network.margin - place) / network.overlap)
+            weights = weights * _fade((end - margin - place) / network.overlap)
         yield (start, end), weights
 
 

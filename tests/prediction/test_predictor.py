@@ -33,13 +33,22 @@ def test_tiles_give_what_one_pass_gives(predictor, make_material):
         torch.testing.assert_close(ours, theirs, atol=2e-4, rtol=0)
 
 
+def test_the_quick_way_for_large_photos_moves_the_maps_by_a_fraction_of_a_level(make_material, monkeypatch):
+    predictor, photos = Predictor.load(device="cpu"), standard.capture_photos(make_material((128, 400)), 1)
+    exact = predictor(photos, patch_highlight=False)
+    monkeypatch.setattr(tiling, "_EXACT_PIXELS", 0)
+    monkeypatch.setattr(tiling, "_QUICK_TILE", 256)
+    for ours, theirs in zip(predictor(photos, patch_highlight=False).maps, exact.maps, strict=True):
+        assert 0 < (ours - theirs).abs().mean((0, 1)).max() < 0.5 / 255
+
+
 @pytest.mark.parametrize("length", [1, 255, 768, 769, 1500, 4032])
 def test_tile_weights_sum_to_one(predictor, length):
     with torch.device("meta"):
         large = build_network(network_config(kind="paper-2020"))
     for network, tile in ((predictor.network, 1024), (predictor.network, 512), (large, 768), (large, 512)):
         total = torch.zeros(length)
-        for (start, end), weight in tiling._spans(network, length, tile):
+        for (start, end), weight in tiling._spans(network, length, tile, network.margin):
             assert (end - start) % network.stride == 0 and end - start <= tile
             total[max(start, 0) : max(start, 0) + len(weight)] += weight
         torch.testing.assert_close(total, torch.ones(length))

@@ -1,16 +1,13 @@
 """Encoding PNG, and reading the chunks beside the pixels, which their decoder overlooks."""
 
-import io
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import IO, Any
 
 import numpy as np
 from isal import isal_zlib
 from PIL import PngImagePlugin
-
-from svbrdf.material.maps import row_bands
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _NOTES = (b"eXIf", b"iCCP", b"sRGB", b"gAMA", b"cHRM", b"tEXt")
@@ -41,24 +38,25 @@ def read_notes(stream: IO[bytes]) -> dict[Any, Any]:
         stream.seek(start + length + 4)
 
 
-def encode_png(pixels: np.ndarray, text: Mapping[str, str] | None = None) -> bytes:
-    """Of [height, width, channels] as uint8 or uint16. ISA-L deflates maps three times as fast as libpng's zlib."""
-    height, width, channels = pixels.shape
-    file, deflater, step = io.BytesIO(), isal_zlib.compressobj(1), channels * pixels.itemsize
-    file.write(SIGNATURE)
-    header = struct.pack(">IIBBxxx", width, height, 8 * pixels.itemsize, _COLOR_TYPES[channels])
-    PngImagePlugin.putchunk(file, b"IHDR", header)
-    for key, value in (text or {}).items():
-        PngImagePlugin.putchunk(file, b"tEXt", f"{key}\0{value}".encode("latin-1"))
-    for rows in row_bands((height, width)):
-        big_endian = np.ascontiguousarray(pixels[rows], pixels.dtype.newbyteorder(">"))
-        stored = big_endian.view(np.uint8).reshape(-1, width * step)
+def encode_png(bands: Iterable[np.ndarray], text: Mapping[str, str] | None = None) -> bytes:
+    """Of an image's bands of rows, each [rows, width, channels] as uint8 or uint16.
+
+    ISA-L deflates maps three times as fast as the zlib of any PNG library.
+    """
+    deflater, data, height = isal_zlib.compressobj(1), [], 0
+    for band in bands:
+        rows, width, channels = band.shape
+        stored = np.ascontiguousarray(band, band.dtype.newbyteorder(">")).view(np.uint8).reshape(rows, -1)
         # Each line names its filter. This one stores each byte less the same byte of the pixel before.
-        lines = np.empty((len(stored), 1 + width * step), np.uint8)
+        lines, step = np.empty((rows, 1 + stored.shape[1]), np.uint8), channels * band.itemsize
         lines[:, 0], lines[:, 1 : 1 + step] = _SUB_FILTER, stored[:, :step]
         np.subtract(stored[:, step:], stored[:, :-step], out=lines[:, 1 + step :])
-        if deflated := deflater.compress(lines.data):
-            PngImagePlugin.putchunk(file, b"IDAT", deflated)
-    PngImagePlugin.putchunk(file, b"IDAT", deflater.flush())
-    PngImagePlugin.putchunk(file, b"IEND")
-    return file.getvalue()
+        data.append(_chunk(b"IDAT", deflater.compress(lines.data)))
+        height += rows
+    header = _chunk(b"IHDR", struct.pack(">IIBBxxx", width, height, 8 * band.itemsize, _COLOR_TYPES[channels]))
+    notes = [_chunk(b"tEXt", f"{key}\0{value}".encode("latin-1")) for key, value in (text or {}).items()]
+    return b"".join([SIGNATURE, header, *notes, *data, _chunk(b"IDAT", deflater.flush()), _chunk(b"IEND", b"")])
+
+
+def _chunk(kind: bytes, content: bytes) -> bytes:
+    return struct.pack(f">I4s{len(content)}sI", len(content), kind, content, isal_zlib.crc32(kind + content))

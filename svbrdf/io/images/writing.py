@@ -2,7 +2,7 @@
 
 import io
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import cv2
@@ -19,6 +19,7 @@ from svbrdf.material.maps import row_bands
 
 FLOAT_SUFFIXES = (".exr", ".npy")
 _DEPTHS = {".png": (8, 16), ".tif": (8, 16), ".tiff": (8, 16), ".jpg": (8,), ".jpeg": (8,)}
+_TYPES = {8: np.uint8, 16: np.uint16, 32: np.float32}
 _LONGEST_JPEG_SIDE = 65500
 
 Curve = Callable[[Tensor], Tensor]
@@ -43,7 +44,9 @@ def encode_image(
 ) -> bytes:
     """The content of the file that `write_image` would write."""
     check_format(suffix, bits)
-    return encode_pixels(to_pixels(image, 32 if suffix.lower() in FLOAT_SUFFIXES else bits, curve), suffix)
+    if (suffix := suffix.lower()) == ".png":
+        return encode_png(pixel_bands(image, bits, curve))
+    return _encoded(to_pixels(image, 32 if suffix in FLOAT_SUFFIXES else bits, curve), suffix)
 
 
 def check_format(suffix: str, bits: int) -> None:
@@ -59,8 +62,12 @@ def check_format(suffix: str, bits: int) -> None:
 
 def to_pixels(image: Float[Tensor, "c h w"], bits: int, curve: Curve | None = None) -> np.ndarray:
     """[height, width, channels] as uint8, uint16, or float32 for 32 bits."""
+    return np.concatenate(list(pixel_bands(image, bits, curve)))
+
+
+def pixel_bands(image: Float[Tensor, "c h w"], bits: int, curve: Curve | None = None) -> Iterator[np.ndarray]:
+    """`to_pixels`, a few rows at a time."""
     assert image.ndim == 3 and len(image) in (1, 3, 4), image.shape
-    pixels = np.empty((*image.shape[1:], len(image)), {8: np.uint8, 16: np.uint16, 32: np.float32}[bits])
     for rows in row_bands(image.shape[1:]):
         band = image[:, rows].detach().to("cpu", torch.float32)
         band = band if curve is None else curve(band)
@@ -68,15 +75,10 @@ def to_pixels(image: Float[Tensor, "c h w"], bits: int, curve: Curve | None = No
             raise UserError("the image has NaN values")
         if bits < 32:
             band = band.clamp(0, 1).mul_(2**bits - 1).round_()
-        cv2.merge(list(band.numpy().astype(pixels.dtype)), pixels[rows])
-    return pixels
+        yield np.atleast_3d(cv2.merge(list(band.numpy().astype(_TYPES[bits]))))
 
 
-def encode_pixels(pixels: np.ndarray, suffix: str) -> bytes:
-    """Encode the result of `to_pixels`."""
-    suffix, channels = suffix.lower(), pixels.shape[2]
-    if suffix == ".png":
-        return encode_png(pixels)
+def _encoded(pixels: np.ndarray, suffix: str) -> bytes:
     buffer = io.BytesIO()
     if suffix == ".npy":
         np.save(buffer, pixels)
@@ -91,7 +93,7 @@ def encode_pixels(pixels: np.ndarray, suffix: str) -> bytes:
     elif suffix in (".jpg", ".jpeg"):
         if max(pixels.shape) > _LONGEST_JPEG_SIDE:
             raise UserError(f"JPEG holds at most {_LONGEST_JPEG_SIDE} pixels a side; use .png")
-        opaque = pixels[..., 0] if channels == 1 else pixels[..., :3]
+        opaque = pixels[..., 0] if pixels.shape[2] == 1 else pixels[..., :3]
         Image.fromarray(opaque).save(buffer, "JPEG", quality=92, subsampling=0)
     else:
         import imageio.v3 as iio

@@ -169,4 +169,4 @@ def encode_strip(
     for column, (image, curve) in enumerate(tiles):
         pixels[:, column * width : (column + 1) * width] = to_pixels(image, bits, curve)
     note = {"version": VERSION, "height": height, "width": width, "photos": len(shots), "encoding": encoding}
-    return png.encode_png(pixels, {TEXT_KEY: json.dumps(note)})
+    return png.encode_png(np.array_split(pixels, -(-height // 64)), {TEXT_KEY: json.dumps(note)})

@@ -3,7 +3,8 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextvars import copy_context
+from contextlib import AbstractContextManager, nullcontext
+from contextvars import ContextVar, copy_context
 from typing import TypeVar
 
 import torch
@@ -12,6 +13,9 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 _MOST_WORKERS = 4
 """Each holds an item's memory. Any further cores go to the operations within the items."""
+
+around_each_item: ContextVar[Callable[[], AbstractContextManager[None]]] = ContextVar("around", default=nullcontext)
+"""Entered on the worker's thread. The app cancels work through it."""
 
 
 def in_threads(
@@ -27,7 +31,7 @@ def in_threads(
     def work(item: Item) -> Result:
         if torch.get_num_threads() != threads // workers:
             torch.set_num_threads(threads // workers)
-        with torch.set_grad_enabled(gradients):
+        with around_each_item.get()(), torch.set_grad_enabled(gradients):
             return function(item)
 
     pool = ThreadPoolExecutor(workers)

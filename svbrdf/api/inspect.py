@@ -2,22 +2,21 @@
 
 import math
 import os
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from svbrdf.color import Encoding
 from svbrdf.errors import UserError
-from svbrdf.io.capture_search import CAPTURE_FILE, SCAN_CAPTURE
+from svbrdf.io.capture_search import find_captures, is_lamp_file
 from svbrdf.io.captures import read_capture
 from svbrdf.io.files import File
 from svbrdf.io.images import check_format
 from svbrdf.io.images.decoding import read_raster
 from svbrdf.io.materials import MaterialSource, NormalConvention, StoredMaterial, find_materials
-from svbrdf.io.materials.folders import DOCUMENT
 from svbrdf.io.materials.normals import CLEAR_EVIDENCE, y_up_evidence
 from svbrdf.io.outputs import OutputFile
-from svbrdf.io.paths import as_paths
+from svbrdf.io.paths import Paths, as_paths
 from svbrdf.io.photos import common_size
 from svbrdf.material import MAP_NAMES
 from svbrdf.progress import progress_bar
@@ -81,7 +80,7 @@ class Inspection:
 
 
 def inspect(
-    paths: str | Path | Iterable[str | Path],
+    paths: Paths,
     *,
     contact_sheet: str | Path | None = None,
     normal_convention: NormalConvention = "auto",
@@ -95,35 +94,20 @@ def inspect(
     It replaces an earlier sheet of the same `paths`, and with `overwrite` any other file that is no input.
     """
     places = as_paths(paths)
-    captures = [place for place in places if place.suffix.lower() == ".json" and place.name != DOCUMENT]
+    captures = [file for place in places for file in find_captures(place) if not is_lamp_file(file)]
     found = find_materials([place for place in places if place not in captures], channel_order=channel_order)
-    captures += [place / "capture.json" for place in places if (place / "capture.json").is_file()]
-    scans = [
-        kept for source in found.sources if (kept := source.files[0].parent / SCAN_CAPTURE / CAPTURE_FILE).is_file()
-    ]
-    captures += dict.fromkeys(scans)
-    scanned_photos = tuple(f"{kept.parent}{os.sep}" for kept in scans)
-    sheet = None
     if contact_sheet is not None:
         check_format(Path(contact_sheet).suffix, 8)
-        inputs = [file for source in found.sources for file in source.files]
-        sheet = OutputFile(
-            contact_sheet,
-            command="inspect",
-            subject=places,
-            inputs=inputs,
-            overwrite=overwrite,
-            option="--contact-sheet",
-        )
+        rule: dict[str, Any] = {"subject": places, "inputs": [file for each in found.sources for file in each.files]}
+        sheet = OutputFile(contact_sheet, command="inspect", overwrite=overwrite, option="--contact-sheet", **rule)
 
-    # That a photo is no material is no news here: it gets a report of its own.
+    # That a photo is no material is no news here: it gets a report of its own, or its capture does.
+    known, captured = set(found.photos.values()), tuple(f"{file.parent}{os.sep}" for file in captures)
     result = Inspection(
-        skipped=[
-            line for line in found.skipped if line not in found.about_photos and not line.startswith(scanned_photos)
-        ],
-        problems=[line for line in found.problems if line not in found.about_photos],
+        skipped=[line for line in found.skipped if line not in known and not line.startswith(captured)],
+        problems=[line for line in found.problems if line not in known],
     )
-    cards = []
+    cards, among = [], len(found.sources)
     items: list[MaterialSource | Path] = [*found.sources, *found.photos, *captures]
     for item in progress_bar(items, "Reading", delay=1, leave=False):
         try:
@@ -131,9 +115,7 @@ def inspect(
                 stored = item.read(normal_convention=normal_convention, photo_encoding=photo_encoding)
                 result.materials.append(facts := _material_facts(item, stored))
                 if contact_sheet is not None:
-                    cards.append(
-                        make_card(item.name, stored.material, len(found.sources), flagged=bool(facts.suspects))
-                    )
+                    cards.append(make_card(item.name, stored.material, among, flagged=bool(facts.suspects)))
             elif item in captures:
                 result.captures.append(_capture_facts(item))
             else:
@@ -143,7 +125,7 @@ def inspect(
 
     if not items and not result.problems:
         result.problems.append(f"{', '.join(map(str, places))} holds no material, photo or capture")
-    if sheet is not None and cards:
+    if cards:
         with sheet.writing() as path:
             write_contact_sheet(path, cards)
     elif contact_sheet is not None:
@@ -153,7 +135,7 @@ def inspect(
 
 def _material_facts(source: MaterialSource, stored: StoredMaterial) -> MaterialFacts:
     material = stored.material
-    means = {name: image.mean().item() for name, image in zip(MAP_NAMES[1:], material.maps[1:], strict=True)}
+    means = {name: getattr(material, name).mean().item() for name in MAP_NAMES[1:]}
     return MaterialFacts(
         name=source.name,
         kind=source.kind,

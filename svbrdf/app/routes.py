@@ -72,7 +72,7 @@ def routes(studio: Studio) -> list[BaseRoute]:
         ("POST", "/items/{id}/zip", _calling(studio.exports.to_zip)),
         ("GET", "/zips/{id}", _calling(studio.exports.zip_file, _download)),
         ("POST", "/folders", _calling(subfolders)),
-        ("GET", "/scans", _calling(studio.running_scans)),
+        ("GET", "/scans", _calling(studio.jobs.running)),
         ("GET", "/rigs", _calling(studio.scans.rigs)),
         ("GET", "/items/{id}/rig", _calling(studio.scans.rig, FileResponse)),
         ("GET", "/jobs/{id}", _calling(studio.jobs.report)),

@@ -36,6 +36,7 @@ def assets(names: Sequence[str], resolution: str) -> Iterator[Asset]:
             yield Asset(
                 name=entry.assetId,
                 provider=NAME,
+                resolution=resolution,
                 categories=(entry.displayCategory,) if entry.displayCategory else (),
                 page=f"https://ambientcg.com/view?id={entry.assetId}",
                 fetch=partial(_fetch, entry, resolution),

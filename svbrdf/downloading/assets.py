@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from svbrdf.errors import UserError
 from svbrdf.io.files import File
+from svbrdf.material import Material
 
 MAPS = ("Color", "NormalGL", "Roughness", "Metalness", "Displacement", "Opacity", "ARM")
 """How the files' names end, whatever the provider calls them. ARM packs occlusion, roughness and metalness."""
@@ -16,12 +17,21 @@ MAPS = ("Color", "NormalGL", "Roughness", "Metalness", "Displacement", "Opacity"
 class Asset:
     name: str
     provider: str
-    fetch: Callable[[Path], dict[str, File]] = field(repr=False)
-    """Gives the file of each of its MAPS. It works in the given folder, where it goes on from an earlier try."""
+    fetch: Callable[[Path], dict[str, File] | Material] | None
+    """Gives the file of each of its MAPS, or the material. It works in the given folder, where it goes on from an
+    earlier try. None where only a person can fetch it."""
+    resolution: str | None = None
     categories: tuple[str, ...] = ()
     licence: str = "CC0 1.0"
     author: str | None = None
     page: str | None = None
+
+
+def named(assets: Iterable[Asset], names: Collection[str], where: str, problems: list[str]) -> Iterator[Asset]:
+    """Case does not count. A name that no asset has goes into `problems`."""
+    lacking = {name.casefold(): name for name in names}
+    yield from (asset for asset in assets if lacking.pop(asset.name.casefold(), None))
+    problems += [f"{name}: {where} has no material of that name" for name in lacking.values()]
 
 
 def in_categories(assets: Iterable[Asset], categories: Collection[str]) -> Iterator[Asset]:

@@ -47,6 +47,7 @@ def assets(names: Sequence[str], resolution: str) -> Iterator[Asset]:
         yield Asset(
             name=name,
             provider=NAME,
+            resolution=resolution,
             categories=(*(entry.category.split("/") if entry.category else ()), *entry.categories),
             author=", ".join(entry.authors) or None,
             page=f"https://polyhaven.com/a/{name}",

@@ -141,8 +141,8 @@ def is_video(path: Path) -> bool:
 
 def _maps_among(images: list[File]) -> set[File]:
     """The files of every whole set, with its previews and unused maps. A spare `wall_a.jpg` may be a photo."""
-    whole = [(names, chosen) for names, chosen in sets_among(images)[0] if not chosen.missing]
-    return {name.file for names, chosen in whole for name in names if not name.tag.short or name.file in chosen.files}
+    whole = [chosen for chosen in sets_among(images)[0] if not chosen.missing]
+    return {name.file for each in whole for name in each.names if not name.tag.short or name.file in each.files}
 
 
 def _is_result(file: File) -> bool:

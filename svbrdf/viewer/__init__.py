@@ -1,1 +1,1 @@
-"""The WebGL viewer that `svbrdf view`, the app and the test report show, and the editor beside it."""
+"""The WebGL viewer that `svbrdf view`, the app and the test report show."""

@@ -25,21 +25,19 @@ def pack(material: Material, *, authored: bool = False, evened: Material | None 
     Browsers cut a 16-bit PNG to 8 bits, and one 8-bit step of a normal is wider than the highlight at the
     lowest roughness. So the first two layers hold the high and the low bytes of the normal (projected
     stereographically on to the unit disc) and the roughness. The next two are sRGB diffuse and specular.
-    The fifth has the height, that of the `evened` material, and the metalness. A sixth has any opacity.
+    The fifth has the height, the metalness and the opacity, and a sixth the same of the `evened` material.
     """
     material = material.to("cpu").to(torch.float32)
     normal = unit(torch.cat([material.normal[:2], material.normal[2:].clamp_min(1e-6)]))
     disc = normal[:2] / (1 + normal[2:])
     fine = (torch.cat([(disc + 1) / 2, material.roughness]).clamp(0, 1) * 65535).round().int()
-    height = _height_levels(material)
     layers = [
         (fine >> 8) / 255,
         (fine & 255) / 255,
         linear_to_srgb(material.diffuse.clamp(0, 1)),
         linear_to_srgb(material.specular.clamp(0, 1)),
-        torch.cat([height, _height_levels(evened) if evened else height, to_metalness(material, authored=authored)[1]]),
+        *(_greys(each, authored) for each in (material, evened) if each),
     ]
-    layers += [material.extras["opacity"]] if "opacity" in material.extras else []
     return {
         "height": material.size[0],
         "width": material.size[1],
@@ -49,11 +47,13 @@ def pack(material: Material, *, authored: bool = False, evened: Material | None 
     }
 
 
-def _height_levels(material: Material) -> Float[Tensor, "1 h w"]:
-    """From 0 to 1, as in height.png. Without a height, the normals give one."""
+def _greys(material: Material, authored: bool) -> Float[Tensor, "3 h w"]:
+    """The height runs from 0 to 1, as in height.png. Without one, the normals give it."""
     if (height := material.extras.get("height")) is None:
         height = surface_height(material.normal, periodic=normals_wrap(material.normal))
-    return (height - height.min()) / ((height.max() - height.min()).item() or 1)
+    levels = (height - height.min()) / ((height.max() - height.min()).item() or 1)
+    opacity = material.extras.get("opacity", torch.ones_like(levels))
+    return torch.cat([levels, to_metalness(material, authored=authored)[1], opacity])
 
 
 def _evening(before: Material, after: Material) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The viewer's edits: the command that the page shows gives the picture that it shows."""
 
+import html
 import re
 import shlex
 import subprocess
@@ -15,7 +16,6 @@ from svbrdf.color import linear_to_srgb
 from svbrdf.io.images import write_image
 from svbrdf.io.materials import find_material, write_material
 from svbrdf.material import Material
-from svbrdf.viewer.editor import edit_command
 from tests.browser import browser  # noqa: F401
 from tests.viewer.canvas import assert_levels, opened, pixels, rendered, shown_scene, size_canvases
 
@@ -57,8 +57,7 @@ def test_the_command_gives_the_picture(browser, make_material, tmp_path):  # noq
             assert CliRunner().invoke(edit.command, shlex.split(shown_command(page))[2:]).exit_code == 0
             (folder,) = (tmp_path / "edited").glob("[!.]*")
             edited = find_material(folder).read()
-            # The page keeps the stored metalness, which evening out moves a little in a half-metal.
-            assert_levels(picture, rendered(edited.material, shown_scene(page)), within=6 if "even" in edits else 3)
+            assert_levels(picture, rendered(edited.material, shown_scene(page)), within=3)
         page.check("[value=height]")
         assert_levels(pixels(page)[:1], 255 * edited.height, within=2)
         page.check("[value=lit]")
@@ -118,6 +117,7 @@ def test_a_download_shows_its_own_height_and_its_dark_metal(browser, tmp_path): 
 @pytest.mark.parametrize(("material", "out"), [(NAME, "edited"), ("edited/oak", "edited-2")])
 def test_a_shell_reads_the_paths_as_they_are_and_the_source_is_not_the_target(tmp_path, monkeypatch, material, out):
     monkeypatch.chdir(tmp_path)
-    command = edit_command(material, tmp_path / "page.html")
+    write_material(tmp_path / material, Material.uniform((4, 4)))
+    command = html.unescape(re.search('data-start="(.*?)"', view(Path(material), "page.html").read_text())[1])
     words = subprocess.check_output(f"printf '%s\\n' {command}", shell=True, text=True).splitlines()
     assert words == ["svbrdf", "edit", str(tmp_path / material), "--out", str(tmp_path / out)]

@@ -4,13 +4,13 @@ from dataclasses import replace
 import pytest
 import torch
 
+import svbrdf
 from svbrdf.color import linear_to_srgb, srgb_to_linear
 from svbrdf.material import Material, normal_from_tilt, resize, unit
 from svbrdf.material.finishing import finish
 from svbrdf.material.metalness import to_metalness
 from svbrdf.render import surface_points
 from svbrdf.render.brdf import brdf
-from svbrdf.viewer.editor import write_viewer
 from svbrdf.viewer.packing import pack
 from svbrdf.viewer.pages import ENVIRONMENT
 from tests.browser import browser  # noqa: F401
@@ -29,8 +29,7 @@ from tests.viewer.canvas import (
 def viewing(browser, tmp_path):  # noqa: F811
     @contextmanager
     def view(material, canvas=None, title="material", **settings):
-        write_viewer(tmp_path / "view.html", material, title)
-        with opened(browser, tmp_path / "view.html", **settings) as page:
+        with opened(browser, svbrdf.view(material, tmp_path / f"{title}.html"), **settings) as page:
             page.wait_for_selector('.viewer[data-state="ready"]')
             if canvas != "free":
                 size_canvases(page, canvas or material.size)
@@ -43,7 +42,7 @@ def viewing(browser, tmp_path):  # noqa: F811
 def showing(browser, tmp_path_factory):  # noqa: F811
     """Like `viewing`, on one page for all: opening a page takes seconds."""
     path = tmp_path_factory.mktemp("viewer") / "view.html"
-    write_viewer(path, Material.uniform((4, 4)), "material")
+    svbrdf.view(Material.uniform((4, 4)), path)
     with opened(browser, path) as page:
 
         @contextmanager
@@ -187,7 +186,7 @@ def test_a_small_canvas_averages_shaded_texels_and_zooming_shows_them_all(viewin
 
 
 def test_touch_and_keys_move_the_light_and_the_layout_keeps_the_aspect(viewing, make_material):
-    title = 'é <b>&amp;</script> "#%'
+    title = 'é <b>&amp;<script> "#%'
     phone = {"has_touch": True, "viewport": {"width": 360, "height": 640}}
     with viewing(make_material((16, 32)), "free", title, **phone) as page:
         assert page.title() == page.inner_text("h1") == title

@@ -9,11 +9,11 @@ from svbrdf.api.predict import predict
 from svbrdf.api.scan import scan
 from svbrdf.api.studio.settings import Settings
 from svbrdf.api.studio.shelf import Item, Shelf
+from svbrdf.api.view import shell_line
 from svbrdf.edits import Edits, as_word
 from svbrdf.errors import Option
 from svbrdf.io.files import unique_names
 from svbrdf.prediction.predictor import Predictor
-from svbrdf.viewer.editor import shell_line
 
 _COMMANDS = {"photo": "predict", "scan": "scan", "material": "edit"}
 _REPEATED = "export", "role"

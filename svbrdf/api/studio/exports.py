@@ -3,7 +3,6 @@
 import filecmp
 import os
 import shutil
-import threading
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -27,7 +26,6 @@ class Exports:
     def __init__(self, shelf: Shelf, jobs: Jobs, predictor: Predictor, network: Values) -> None:
         """`network` has the options with which a command would load `predictor`."""
         self._shelf, self._jobs, self._predictor, self._network = shelf, jobs, predictor, network
-        self._queue = threading.Lock()
         self._zips: list[Path] = []
 
     def command(self, id: str, settings: Values, out: str) -> dict[str, str]:
@@ -53,12 +51,12 @@ class Exports:
             self._shelf.remember_out(folder)
             return {"folder": str(made)}
 
-        return {"job": self._jobs.start(work, self._queue)}
+        return self._jobs.start(work, "export")
 
     def to_zip(self, id: str, settings: Values) -> dict[str, str]:
         """The job's result is for `zip_file`."""
         command = self._command(id, settings)
-        return {"job": self._jobs.start(lambda: self._zipped(id, command), self._queue)}
+        return self._jobs.start(lambda: self._zipped(id, command), "export")
 
     def zip_file(self, id: str) -> Path:
         if (path := next((path for path in self._zips if path.parent.name == id), None)) is None:

@@ -1,23 +1,24 @@
 """What the user brings: telling a photo from a scan or a material, and reading it."""
 
+import itertools
 import os
 import re
 import shutil
 import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.api.studio.settings import Kind
+from svbrdf.api.studio.shelf import LONGEST_NAME, SOURCES, Item
 from svbrdf.color import linear_to_srgb
 from svbrdf.devices import check_memory
 from svbrdf.errors import UserError
 from svbrdf.io.atomic import write_bytes
-from svbrdf.io.files import File, member_parts, unique_names, zip_members
+from svbrdf.io.files import File, member_parts, unique_names, walk, zip_members
 from svbrdf.io.images import encode_image
 from svbrdf.io.materials import find_material, find_materials
 from svbrdf.io.materials.map_names import name_maps
@@ -33,19 +34,6 @@ MAX_BYTES, MAX_FILES = 4 * 2**30, 500
 """Of what is brought at once."""
 
 
-@dataclass(frozen=True)
-class Source:
-    kind: Kind
-    name: str
-    path: Path
-    """What the command is given."""
-    files: Sequence[Path]
-    first: Photo
-    """The first photo or frame, or a material's base colour. Corners and masks lie over it."""
-    listed: bool = False
-    """See `Item.listed`."""
-
-
 def check_amount(what: str, size: int, count: int = 1) -> None:
     if size > MAX_BYTES or count > MAX_FILES:
         raise UserError(f"{what} is too much: the app takes {MAX_BYTES >> 30} GiB and {MAX_FILES} files at once")
@@ -53,22 +41,14 @@ def check_amount(what: str, size: int, count: int = 1) -> None:
 
 def place_for(folder: Path, name: str) -> Path:
     """Where in `folder` to put a file that a browser calls `name`, such as `bricks/normal.png`. It replaces none."""
-    *parents, last = parts = [_storable(part) for part in name.split("/")]
+    # A name is kept where the system allows, since an `.lp` file may refer to it. JSON needs it to be UTF-8.
+    parts = name.encode(errors="replace").decode().split("/")
     if any(part in ("", ".", "..") for part in parts):
         raise UserError(f"{name!r} is no name of a file")
-    home = folder.joinpath(*parents)
-    home.mkdir(parents=True, exist_ok=True)
-    return _free_place(home, Path(last))
-
-
-def _storable(name: str) -> str:
-    """A name is kept where the system allows, since an `.lp` file may refer to it. JSON needs it to be UTF-8."""
-    return unique_names([name])[0] if os.name == "nt" else name.encode(errors="replace").decode()
-
-
-def _free_place(folder: Path, path: Path) -> Path:
-    names = (f"{path.stem}{f'-{count}' * (count > 1)}{path.suffix}" for count in range(1, MAX_FILES + 2))
-    return next(folder / name for name in names if not (folder / name).exists())
+    path = folder.joinpath(*(unique_names([part])[0] if os.name == "nt" else part for part in parts))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    numbered = (path.with_stem(path.stem + f"-{count}" * (count > 1)) for count in itertools.count(1))
+    return next(each for each in numbered if not each.exists())
 
 
 def copy_in(paths: Sequence[Path], folder: Path) -> None:
@@ -78,11 +58,9 @@ def copy_in(paths: Sequence[Path], folder: Path) -> None:
         if not path.exists():
             raise UserError(f"{path} does not exist")
         home = path.resolve() if path.is_dir() else path
-        for file in home.rglob("*") if path.is_dir() else [path]:
-            relative = file.relative_to(home.parent)
-            if file.is_file() and not any(part.startswith(".") for part in relative.parts[1:]):
-                files.append((file, relative.as_posix()))
-                check_amount(str(path), 0, len(files))
+        for file in (file for _, inside in walk(home, []) for file in inside) if path.is_dir() else [path]:
+            files += [(file, file.relative_to(home.parent).as_posix())] if file.is_file() else []
+            check_amount(str(path), 0, len(files))
     check_amount(str(paths[0]), sum(file.stat().st_size for file, _ in files))
     for file, name in files:
         shutil.copyfile(file, place_for(folder, name))
@@ -107,31 +85,51 @@ def _surfaces_in(folder: Path) -> list[Path]:
     return [paths[0] for paths in sets] if len(sets) > 1 else [folder]
 
 
-def identify(folder: Path, leading: Sequence[str] = ()) -> Source:
-    """Of the folder that holds one group. Loose photos with the names in `leading` come first, in that order."""
-    entries = sorted(folder.iterdir())
+def identify(scratch: Path, leading: Sequence[str] = ()) -> tuple[Item, Photo]:
+    """The material that the one group in `scratch` makes, and its `first_picture`.
+
+    Loose photos with the names in `leading` come first, in that order.
+    """
+    entries = sorted((folder := scratch / SOURCES).iterdir())
     path = entries[0] if len(entries) == 1 else folder
-    if path.suffix.lower() == ".zip" and path.is_file() and not find_materials(path).sources:
+
+    def made(kind: Kind, name: str, source: Path, files: Sequence[Path], listed: bool = False) -> tuple[Item, Photo]:
+        first = first_picture(kind, files[0] if listed else source)
+        return Item(
+            id=scratch.name,
+            name=name[:LONGEST_NAME].strip() or "Material",
+            kind=kind,
+            source=source.relative_to(scratch).as_posix(),
+            files=[file.name for file in files],
+            listed=listed,
+            size=(first.pixels.shape[1], first.pixels.shape[2]),
+            created=time.time(),
+        ), first
+
+    def material() -> tuple[Item, Photo]:
+        found = find_material(path)
+        loose = path == folder and found.name == SOURCES
+        return made("material", _name_of_maps(found.files) if loose else found.name, path, found.files)
+
+    if (path.is_dir() or path.suffix.lower() == ".zip") and find_materials(path).sources:
+        return material()
+    if path.suffix.lower() == ".zip" and path.is_file():
         path = _unpacked(path)
-    if (path.is_file() and path.suffix.lower() == ".zip") or (path.is_dir() and find_materials(path).sources):
-        return _material(path, loose=path == folder)
     given = find_photo_set([path])
-    if not given.files:
-        return _material(path, loose=path == folder)
-    if outside := [file for file in given.files if not file.resolve().is_relative_to(folder)]:
+    if not (files := given.files):
+        return material()
+    if outside := [file for file in files if not file.resolve().is_relative_to(folder)]:
         raise UserError(f"{given.description} names {outside[0]}, which was not brought with it")
-    files = given.files
     if path == folder and not given.description:
         files = sorted(files, key=lambda file: [*leading, file.name].index(file.name))
     name = _name_of_photos(files) if path == folder else given.name
     if given.is_video or len(files) > 1:
-        listed = files != given.files
-        return Source("scan", name, path, files, first_picture("scan", files[0] if listed else path), listed)
+        return made("scan", name, path, files, files != given.files)
     try:
-        return Source("photo", name, files[0], files, first_picture("photo", files[0]))
+        return made("photo", name, files[0], files)
     except UserError:
         with suppress(UserError):
-            return _material(path)  # a strip
+            return material()  # a strip
         raise
 
 
@@ -159,14 +157,9 @@ def _name_of_photos(files: Sequence[Path]) -> str:
     return " ".join(os.path.commonprefix(words)) or time.strftime("Scan %Y-%m-%d")  # noqa: RUF071
 
 
-def _material(path: Path, loose: bool = False) -> Source:
-    """`loose` maps came without a folder of their own, so their names have to give the material's."""
-    found = find_material(path)
-    name = found.name
-    if loose and name == path.name:
-        labels = [each.spelling for names in name_maps([File(file) for file in found.files])[0] for each in names]
-        name = min(filter(None, labels), key=len, default="Material")
-    return Source("material", name, path, found.files, first_picture("material", path))
+def _name_of_maps(files: Sequence[Path]) -> str:
+    spellings = [each.spelling for names in name_maps(list(map(File, files)))[0] for each in names]
+    return min(filter(None, spellings), key=len, default="Material")
 
 
 def first_picture(kind: Kind, path: Path) -> Photo:

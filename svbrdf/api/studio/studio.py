@@ -1,6 +1,5 @@
 """All that the app's page can ask for. Each method, here and in the parts, returns what the page needs."""
 
-import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, get_args
@@ -31,7 +30,6 @@ class Studio:
         self.jobs = Jobs(self.reword)
         self._previews = Previews(self.shelf, predictor)
         self.scans = self._previews.scans
-        self._queues = {kind: threading.Lock() for kind in FRAMING}
         self.uploads = Uploads(self.shelf, self._previews)
         network = {"model": model and Path(model).absolute(), "device": device != "auto" and device}
         self.exports = Exports(self.shelf, self.jobs, predictor, network)
@@ -90,13 +88,9 @@ class Studio:
         # One that is on the shelf is only read, like a material, and need not wait for another.
         scans = self._previews.needs_scan(item, chosen, side)
         key = f"{id} {side} {chosen.model_dump_json()}" if scans else ""
-        queue = self._queues["material" if item.kind == "scan" and not scans else item.kind]
-        return {"job": self.jobs.start(lambda: self._previews.make(item, chosen, side), queue, key)}
+        queue = "material" if item.kind == "scan" and not scans else item.kind
+        return self.jobs.start(lambda: self._previews.make(item, chosen, side), queue, key)
 
     def draft(self, id: str, settings: Values) -> dict[str, Any] | None:
         finished = self._previews.draft(self.shelf.read(id), read_settings(settings))
         return pack(finished.material, authored=finished.authored) if finished else None
-
-    def running_scans(self) -> dict[str, dict[str, Any]]:
-        """The progress of those that are under way, by their material's id."""
-        return {key.split()[0]: progress for key, progress in self.jobs.running().items()}

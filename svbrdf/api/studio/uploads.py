@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -73,19 +72,10 @@ class Uploads:
         (scratch / SOURCES).mkdir()
         for path in group:
             path.rename(scratch / SOURCES / path.name)
-        source = sources.identify(scratch / SOURCES, leading)
-        self._previews.pictures, pixels = {scratch.name: source.first}, source.first.pixels
-        write_bytes(scratch / THUMBNAIL, sources.jpeg(pixels, TILE))
-        return Item(
-            id=scratch.name,
-            name=source.name[:LONGEST_NAME].strip() or "Material",
-            kind=source.kind,
-            source=source.path.relative_to(scratch).as_posix(),
-            files=[file.name for file in source.files],
-            listed=source.listed,
-            size=(pixels.shape[1], pixels.shape[2]),
-            created=time.time(),
-        )
+        item, first = sources.identify(scratch, leading)
+        self._previews.pictures = {item.id: first}
+        write_bytes(scratch / THUMBNAIL, sources.jpeg(first.pixels, TILE))
+        return item
 
     def _photos_of(self, item: Item) -> list[Path]:
         given = None if item.kind == "material" else find_photo_set(self._shelf.inputs(item))

@@ -26,12 +26,12 @@ class Holder(NamedTuple):
 
 @dataclass(frozen=True)
 class MapSet:
+    names: Sequence[MapName]
+    """Of all its files, used or not."""
     maps: dict[str, Holder]
     """By role. It has "roughness" or "gloss", and "base colour" or "diffuse"."""
-    plain: bool = False
-    """Named as in our folder, which MatSynth's are too."""
     document: File | None = None
-    """The material.json beside a plain `diffuse`, which may be another program's."""
+    """A material.json beside a plain `diffuse`, which may be another program's."""
     doubts: list[str] = field(default_factory=list)
     """Names that could mean two things, with what was taken and how to say otherwise."""
     unplaced: list[File] = field(default_factory=list)
@@ -71,9 +71,13 @@ class MapSet:
             # A set made for the specular workflow has gloss. Beside roughness, the pixels have to tell.
             is_diffuse = "specular" in maps and (spelled_out or "gloss" in held)
             maps["diffuse" if is_diffuse else "base colour"] = surface
-        stems = {name.file.stem.lower() for name in names}
         unused = [name.file for name in names if name.role == "unused"]
-        return MapSet(maps, stems >= set(MAP_NAMES), document if "diffuse" in stems else None, doubts, unused=unused)
+        return MapSet(names, maps, document if "diffuse" in _stems(names) else None, doubts, unused=unused)
+
+    @property
+    def plain(self) -> bool:
+        """Named as in our folder, which MatSynth's are too."""
+        return _stems(self.names) >= set(MAP_NAMES)
 
     @property
     def missing(self) -> list[str]:
@@ -85,22 +89,16 @@ class MapSet:
         return sorted({holder.name.file for holder in self.maps.values()}, key=str)
 
 
-def sets_among(
-    files: Sequence[File], packing: Tag | None = None
-) -> tuple[list[tuple[list[MapName], MapSet]], list[File]]:
-    """The names and the choice of each set in one folder, and its other images that could be maps or strips.
+def sets_among(files: Sequence[File], packing: Tag | None = None) -> tuple[list[MapSet], list[File]]:
+    """The sets in one folder, and its other images that could be maps or strips.
 
     One tagged name, as in `rusty_metal.png`, makes no set. A set without roughness that has exactly one unplaced
     file takes `packing` as that file's tag.
     """
     document = next((file for file in files if file.name == DOCUMENT), None)
     groups, loose = name_maps([file for file in files if file.suffix in MAP_SUFFIXES])
-    candidates = []
-    for names in groups:
-        if len({name.role for name in names} - {"opacity", *SPARE}) >= 2:
-            candidates.append(names)
-        else:
-            loose += [name.file for name in names]
+    candidates = list(filter(_is_set, groups))
+    loose += [name.file for names in groups if not _is_set(names) for name in names]
     keys, strays = {names[0].set_key for names in candidates}, defaultdict(list)
     for file in loose:
         strays[next(filter(keys.__contains__, likely_keys(file)), None)].append(file)
@@ -113,15 +111,22 @@ def sets_among(
             unplaced = unplaced or strays[names[0].set_key]
             if packing and len(unplaced) == 1:
                 packed = replace(names[0], file=unplaced[0], word="", tag=packing)
-                names = [*(name for name in names if name.file != packed.file), packed]
-                chosen = MapSet.choose(names, document)
+                chosen = MapSet.choose([*(name for name in names if name.file != packed.file), packed], document)
             else:
                 chosen = replace(chosen, unplaced=unplaced)
         else:
             chosen = replace(chosen, unused=chosen.unused + strays[names[0].set_key])
-        sets.append((names, chosen))
-    placed = {name.file for names, _ in sets for name in names}
+        sets.append(chosen)
+    placed = {name.file for chosen in sets for name in chosen.names}
     return sets, [file for file in loose if file not in placed]
+
+
+def _is_set(names: Sequence[MapName]) -> bool:
+    return len({name.role for name in names} - {"opacity", *SPARE}) >= 2
+
+
+def _stems(names: Sequence[MapName]) -> set[str]:
+    return {name.file.stem.lower() for name in names}
 
 
 def _holders(names: Sequence[MapName]) -> dict[str, Holder]:

@@ -53,7 +53,7 @@ def _read_row(path: Path, columns: list[str], group: int, row: int, label: str, 
 
 def _map_set(where: Path | str, files: list[File]) -> MapSet:
     sets, _ = name_maps(files)
-    chosen = MapSet.choose(sets[0]) if sets else MapSet({})
+    chosen = MapSet.choose(sets[0] if sets else [])
     if chosen.missing:
         raise UserError(f"{where} has no {' or '.join(chosen.missing)} image; the columns are {', '.join(_COLUMNS)}")
     return chosen

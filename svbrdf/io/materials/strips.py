@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import get_args
 
@@ -21,7 +22,7 @@ from svbrdf.io.images.headers import MAX_PIXELS, Header
 from svbrdf.io.images.rasters import Raster
 from svbrdf.io.images.writing import check_format, to_pixels
 from svbrdf.io.materials.normals import decode_normals
-from svbrdf.io.materials.sources import Reading, StoredMaterial
+from svbrdf.io.materials.sources import MaterialSource, Reading, StoredMaterial
 from svbrdf.material import MAP_NAMES, Material
 
 VERSION = 1
@@ -114,8 +115,23 @@ def why_no_strip(file: File, size: tuple[int, int]) -> str:
     )
 
 
-def read_strip(file: File, layout: Layout, row: int, reading: Reading) -> StoredMaterial:
-    """One row. Strips always have +Y up, whatever `reading` says."""
+def strip_sources(file: File, layout: Layout) -> list[MaterialSource]:
+    """One a row."""
+    return [
+        MaterialSource(
+            name=file.stem if layout.rows == 1 else f"{file.stem}_{row + 1}",
+            kind="strip",
+            files=(file.path,),
+            key=str(row) if file.member is None else f"{file.member}:{row}",
+            photo_count=layout.photos,
+            reader=partial(_read_row, file, layout, row),
+        )
+        for row in range(layout.rows)
+    ]
+
+
+def _read_row(file: File, layout: Layout, row: int, reading: Reading) -> StoredMaterial:
+    """Strips always have +Y up, whatever `reading` says."""
     raster = read_raster(file, color=False)
     size = layout.rows * layout.tile[0], (layout.photos + _MAPS) * layout.tile[1]
     if raster.size != size or (layout.encoding is None and not layout.fits_row(raster, row)):

@@ -31,11 +31,12 @@ Material applyEdits(Material m, vec2 uv) {
     m = withBaseColor(m, exp(change.rgb) * baseColor(m));
     m.roughness = clamp(m.roughness + change.a, 0.0, 1.0);
     m.normal = normalize(vec3(m.normal.xy / max(m.normal.z, 0.01) + broadChange(uv, 1).xy, 1.0));
-    m.height.x = m.height.y;
+    m.height = m.evened.x;
+    m.metalness = m.evened.y;
   }
   m.normal = normalize(vec3(relief * m.normal.xy, max(m.normal.z, 1e-4)));
   // A height map is stored from black to white, so only the factor's sign shows in it.
-  m.height.x = relief < 0.0 ? 1.0 - m.height.x : sign(relief) * m.height.x;
+  m.height = relief < 0.0 ? 1.0 - m.height : sign(relief) * m.height;
   m.roughness = clamp(m.roughness + roughnessOffset, 0.0, 1.0);
   vec3 color = baseColor(m);
   // The second term raises a black, which no factor would change.

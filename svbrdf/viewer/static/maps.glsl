@@ -13,9 +13,10 @@ struct Material {
   vec3 diffuse;
   float roughness;
   vec3 specular;
-  vec2 height;  // in 0..1: as it is, and evened out
+  float height;  // in 0..1
   float metalness;
   float opacity;
+  vec2 evened;  // the height and the metalness after evening out
 };
 
 // The last line of to_metalness, in svbrdf/material/metalness.py.
@@ -40,14 +41,14 @@ Material texel(ivec2 at, bool repeats) {
   vec2 disc = 2.0 * fine.xy - 1.0;
   return Material(
     normalize(vec3(2.0 * disc, 1.0 - dot(disc, disc))), srgbToLinear(layer(at, 2)), fine.z, srgbToLinear(layer(at, 3)),
-    grey.rg, grey.b, size.z > 5 ? layer(at, 5).r : 1.0);
+    grey.r, grey.g, grey.b, layer(at, size.z - 1).rg);
 }
 
 Material blend(Material a, Material b, float t) {
   return Material(
     normalize(mix(a.normal, b.normal, t)), mix(a.diffuse, b.diffuse, t),
     mix(a.roughness, b.roughness, t), mix(a.specular, b.specular, t), mix(a.height, b.height, t),
-    mix(a.metalness, b.metalness, t), mix(a.opacity, b.opacity, t));
+    mix(a.metalness, b.metalness, t), mix(a.opacity, b.opacity, t), mix(a.evened, b.evened, t));
 }
 
 // Hardware filtering may round each byte of a 16-bit value by itself, so this is done after decoding.

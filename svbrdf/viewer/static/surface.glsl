@@ -49,7 +49,7 @@ vec3 shade(Material m, Hit hit) {
   if (mode == SPECULAR) return m.specular;
   if (mode == NORMAL) return (m.normal + 1.0) / 2.0;
   if (mode == ROUGHNESS) return vec3(m.roughness);
-  if (mode == HEIGHT) return m.height.xxx;
+  if (mode == HEIGHT) return vec3(m.height);
   m.normal = hit.axes * m.normal;
   if (environment) return exposure * underEnvironment(m, hit.axes[2], hit.toCamera);
   return underPointLight(m, hit.point, hit.axes[2], hit.toCamera);

@@ -45,7 +45,7 @@ def files_named(names):
 
 def choices(names):
     sets, _ = sets_among(files_named(names))
-    return sorted(sorted((role, holder.name.file.name) for role, holder in chosen.maps.items()) for _, chosen in sets)
+    return sorted(sorted((role, holder.name.file.name) for role, holder in chosen.maps.items()) for chosen in sets)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -77,7 +77,7 @@ def test_any_name_lands_in_exactly_one_place():
         files = files_named(f"{stem}.png" for stem in sorted(stems))
         sets, loose = sets_among(files)
         assert sorted(
-            [name.file.name for names, _ in sets for name in names] + [file.name for file in loose]
+            [name.file.name for chosen in sets for name in chosen.names] + [file.name for file in loose]
         ) == sorted(file.name for file in files)
 
 

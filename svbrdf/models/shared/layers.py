@@ -11,6 +11,8 @@ from svbrdf.material.resampling import spread, suits_opencv
 SURVEY_DARK, CUE_DARK = 0.004, 0.005
 """Added before a logarithm or a division: about the least that an 8-bit photo resolves. The two differ only because
 the stored weights were trained with these values."""
+_MOST_MERGED = 128
+"""OpenCV's limit on channels."""
 
 
 def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, gain: float = 1.0) -> nn.Conv2d:
@@ -112,7 +114,8 @@ def gradient(image: Float[Tensor, "batch c h w"], edge: str = "constant") -> Flo
 
 
 def channels_last(parts: list[Tensor]) -> Tensor:
-    if all(suits_opencv(part) and len(part) == 1 and part.dtype == torch.float32 for part in parts):
+    few = sum(part.shape[1] for part in parts) <= _MOST_MERGED
+    if few and all(suits_opencv(part) and len(part) == 1 and part.dtype == torch.float32 for part in parts):
         pixels = cv2.merge([plane for part in parts for plane in part[0].numpy()])  # In a third of PyTorch's time.
         return torch.from_numpy(pixels).view(1, *parts[0].shape[2:], -1).permute(0, 3, 1, 2)
     return torch.cat(parts, dim=1).contiguous(memory_format=torch.channels_last)

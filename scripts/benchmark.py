@@ -86,18 +86,22 @@ def tuned_training(device_name: str, seconds: float, name: str, overrides: list[
     import svbrdf
     from svbrdf.compiling import compiling
     from svbrdf.config import load_config
+    from svbrdf.data.library import Library
     from svbrdf.devices import choose_device
     from svbrdf.losses import draw_probes, material_loss
     from svbrdf.memory import keep_freed_memory
     from svbrdf.training.distributed import World
-    from svbrdf.training.speed import wants_compiling
+    from svbrdf.training.speed import is_worth_compiling
     from svbrdf.training.trainer import Trainer, new_network
 
     keep_freed_memory()
     device, overrides = choose_device(device_name), ["data.size=256", "scene.photos=1", *overrides]
     config = load_config(name, overrides)
-    fused, batch = wants_compiling(config, device, config.train.steps), config.train.batch
-    trainer = Trainer(config, new_network(config), [], World(device), fused)
+    if config.speed.compile == "auto":  # A run would compile over its first steps.
+        overrides += [f"speed.compile={device.type == 'cpu' and is_worth_compiling(config, config.train.steps)}"]
+    config = load_config(name, overrides := [*overrides, "train.quick_start=false"])
+    batch = config.train.batch
+    trainer = Trainer(config, new_network(config), Library(config), World(device))
     trainer.train_step(0)["total"].item()
     figures = {"start": time.perf_counter() - started}
     figures["step"] = (
@@ -105,13 +109,13 @@ def tuned_training(device_name: str, seconds: float, name: str, overrides: list[
     )
     figures["memory"] = peak_gib(device)
 
-    @compiling(device, trainer.compiled)
+    @compiling(device, math.inf if trainer.compiled else 0)
     def feed() -> Any:
         return trainer.feed(trainer.draws(), 1)
 
     figures["feed"] = seconds_per_call(feed, device, seconds / 5) / batch
 
-    sample, loss = feed(), compiling(device, trainer.compiled)(material_loss)
+    sample, loss = feed(), compiling(device, math.inf if trainer.compiled else 0)(material_loss)
     whole = dataclasses.replace(config.loss, kind="render", pixels=0)
     for key, settings in (("loss", whole), ("default loss", config.loss)):
 
@@ -123,7 +127,7 @@ def tuned_training(device_name: str, seconds: float, name: str, overrides: list[
 
     # The real loop, with its logging and saving; the first third of it is warm-up.
     steps = max(2, round(seconds / 2 / (figures["step"] * batch)))
-    overrides += [f"speed.compile={fused}", f"train.log_steps={steps}", "data.val_count=0", "train.quick_start=false"]
+    overrides += [f"train.log_steps={steps}", "data.val_count=0"]
     with tempfile.TemporaryDirectory() as folder:
         svbrdf.train(folder, name, overrides, steps=3 * steps, device=device_name)
         rates = EventAccumulator(str(Path(folder) / "tensorboard")).Reload().Scalars("train/samples_per_second")[1:]

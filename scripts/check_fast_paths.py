@@ -6,6 +6,7 @@ python scripts/check_fast_paths.py CONFIG [--set KEY=VALUE]
 import click
 
 from svbrdf.config import load_config
+from svbrdf.data.library import Library
 from svbrdf.devices import choose_device
 from svbrdf.training.distributed import World
 from svbrdf.training.speed import reason, uses_bfloat16
@@ -19,7 +20,7 @@ from svbrdf.training.trials import rehearse
 def main(name: str, overrides: tuple[str, ...]) -> None:
     """Prints a row as each path ends, the compiler's last since they take minutes."""
     config, device = load_config(name, overrides), choose_device("cuda")
-    trainer = Trainer(config, new_network(config), [], World(device))
+    trainer = Trainer(config, new_network(config), Library(config), World(device))
     halves = ["bfloat16"] * uses_bfloat16(config, device)
     click.echo(f"`{name}` with {config.scene.photos[0]} photo a sample\n")
     click.echo("| Paths | Samples a second | Gradient's error | Agrees |\n|---|--:|--:|---|")

@@ -9,8 +9,8 @@ from tqdm import trange
 
 from svbrdf.config import load_config
 from svbrdf.data.draws import Draws, draw_table, noise_bank
-from svbrdf.data.feeds import make_feed
-from svbrdf.data.library import open_library
+from svbrdf.data.feeds import feed
+from svbrdf.data.library import Library
 from svbrdf.data.pool import Pool
 from svbrdf.io.weights import PACKAGED_LIGHT, write_tensors
 from svbrdf.memory import keep_freed_memory
@@ -24,6 +24,7 @@ SCENES = (
     {"scene.name": "daylight", "scene.phone": 0.7, "scene.lamp": 0.2},
 )
 MATERIALS = {"data.procedural": 0.15, "data.procedural_count": 57, "data.refresh_steps": 10**6}
+MATERIALS |= {"train.quick_start": False}
 
 
 def with_dark_corners(photos: Tensor) -> Tensor:
@@ -38,12 +39,13 @@ def simulate(data: Path, batches: int) -> tuple[Tensor, Tensor]:
     flash, daylight = (
         load_config("packaged", {**FRAMES, **MATERIALS, "data.paths": str(data), **scene}) for scene in SCENES
     )
-    pool, bank = Pool(open_library(flash).training, flash, torch.device("cpu")), noise_bank(0, FRAME)
-    feeds, cues = [make_feed(pool, config) for config in (daylight, flash)], []
+    pool, bank = Pool(Library(flash), flash, torch.device("cpu")), noise_bank(0, FRAME)
+    cues = []
     for step in trange(batches, desc="Simulating"):
         pool.advance(step)
         # A second photo is taken from further aside, as those of a capture are.
-        photos = feeds[step % 2](Draws(draw_table(0, step, BATCH), bank), 2 if step % 4 == 1 else 1).photos[:, -1]
+        draws, count = Draws(draw_table(0, step, BATCH), bank), 2 if step % 4 == 1 else 1
+        photos = feed(pool.atlases(), draws, flash if step % 2 else daylight, count).photos[:, -1]
         cues.append(light_cues(photos if step % 2 else with_dark_corners(photos)))
     return torch.cat(cues), (torch.arange(batches) % 2).repeat_interleave(BATCH).float()
 

@@ -1,10 +1,10 @@
 """Marking the functions that are worth compiling. The trainer's `with compiling(device)` turns them on."""
 
 import functools
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
-from dataclasses import dataclass, field
 from typing import Any, ParamSpec, TypeVar
 
 import torch
@@ -15,32 +15,25 @@ Result = TypeVar("Result")
 _MOST_VERSIONS = 128
 """Of one function: up to 16 numbers of photos, times the sizes at which a network calls it. PyTorch's own limit is 8,
 past which the function runs plain."""
-
-
-@dataclass
-class _Scope:
-    device_type: str
-    most: int | None
-    admitted: set[Callable[..., Any]] = field(default_factory=set)
-
-    def admits(self, function: Callable[..., Any], only_on: str | None) -> bool:
-        if only_on in (None, self.device_type) and (self.most is None or len(self.admitted) < self.most):
-            self.admitted.add(function)
-        return function in self.admitted
-
-
-_SCOPE: ContextVar[_Scope | None] = ContextVar("compiling", default=None)
+_ADMITS: ContextVar[Callable[[Callable[..., Any], str | None], bool] | None] = ContextVar("compiling", default=None)
 
 
 @contextmanager
-def compiling(device: torch.device, enabled: bool = True, most: int | None = None) -> Iterator[None]:
-    """With `most`, only so many functions run compiled: the first that the block calls."""
-    token = _SCOPE.set(_Scope(device.type, most) if enabled else None)
+def compiling(device: torch.device, most: float = math.inf) -> Iterator[None]:
+    """So many functions run compiled: the first that the block calls."""
+    admitted: set[Callable[..., Any]] = set()
+
+    def admits(function: Callable[..., Any], only_on: str | None) -> bool:
+        if only_on in (None, device.type) and len(admitted) < most:
+            admitted.add(function)
+        return function in admitted
+
+    token = _ADMITS.set(admits)
     try:
-        with torch._dynamo.config.patch(recompile_limit=_MOST_VERSIONS) if enabled else nullcontext():
+        with torch._dynamo.config.patch(recompile_limit=_MOST_VERSIONS) if most > 0 else nullcontext():
             yield
     finally:
-        _SCOPE.reset(token)
+        _ADMITS.reset(token)
 
 
 def compilable(*, only_on: str | None = None) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
@@ -49,9 +42,8 @@ def compilable(*, only_on: str | None = None) -> Callable[[Callable[Arguments, R
     def mark(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
         @functools.wraps(function)
         def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-            scope = None if torch.compiler.is_compiling() else _SCOPE.get()
-            wanted = scope is not None and scope.admits(function, only_on)
-            return (compiled(function) if wanted else function)(*args, **kwargs)
+            admits = None if torch.compiler.is_compiling() else _ADMITS.get()
+            return (compiled(function) if admits and admits(function, only_on) else function)(*args, **kwargs)
 
         return call
 

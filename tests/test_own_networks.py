@@ -10,12 +10,12 @@ import svbrdf
 from examples.own_network import TinyNetwork
 from svbrdf.config import load_config, to_yaml
 from svbrdf.data.draws import Draws, draw_table
+from svbrdf.data.library import Library
 from svbrdf.errors import UserError
 from svbrdf.io.weights import read_weights
 from svbrdf.models import OwnNetwork
 from svbrdf.render import render
 from svbrdf.training.distributed import World
-from svbrdf.training.real.reading import read_real_photos
 from svbrdf.training.trainer import Trainer, new_network
 
 QUICK = {"data.val_count": 0, "data.procedural_count": 2, "optimizer.schedule": "constant"}
@@ -49,9 +49,10 @@ class Pointwise(OwnNetwork):
 
 
 def trainer_with(term, settings=(), captures=()):
-    config = load_config("smoke", {**QUICK, **dict(settings), "loss.extra": svbrdf.own_code.reference_to(term)})
-    real = read_real_photos(captures, config.data, [])
-    return Trainer(config, new_network(config), [], World(torch.device("cpu")), captures=real)
+    config = load_config(
+        "smoke", {**QUICK, **dict(settings), "data.paths": captures, "loss.extra": svbrdf.own_code.reference_to(term)}
+    )
+    return Trainer(config, new_network(config), Library(config), World(torch.device("cpu")))
 
 
 def test_arguments_are_typed_merged_and_written_back(tmp_path):
@@ -95,7 +96,7 @@ def test_shared_lazy_and_normed_layers_train_resume_and_load(cli, tmp_path):
     assert dry.stdout.endswith(f"# {predictor.parameter_count:,} parameters\n")
 
     config = load_config(tmp_path / "whole/config.yaml")
-    trainer = Trainer(config, new_network(config), [], World(torch.device("cpu")))
+    trainer = Trainer(config, new_network(config), Library(config), World(torch.device("cpu")))
     assert trainer.network.own.calls == 0
     trainer.train_step(0)
     assert trainer.twin().rehearse(0).isfinite()

@@ -19,7 +19,7 @@ from examples.flow_matching import FlowNetwork
 from examples.height_head import HeightNetwork
 from svbrdf.color import linear_to_srgb
 from svbrdf.config import load_config
-from svbrdf.data.library import open_library
+from svbrdf.data.library import Library
 from svbrdf.errors import UserError
 from svbrdf.io.images import write_image
 from svbrdf.io.weights import read_tensors
@@ -257,7 +257,7 @@ def test_extras_are_read_from_plain_files_and_again_when_those_change(make_mater
 
 def test_a_run_without_own_code_stores_no_extras(make_material, tmp_path):
     svbrdf.write_material(tmp_path, make_material().with_extras(opacity=torch.rand(1, 32, 32)))
-    assert open_library(load_config("smoke", {"data.paths": tmp_path})).training[0].load().shape[1] == 10
+    assert Library(load_config("smoke", {"data.paths": tmp_path})).read()[0].load().shape[1] == 10
 
 
 def test_a_height_head_is_scored_and_validated(tmp_path):

@@ -20,7 +20,8 @@ from svbrdf.io.photos import output_names, read_photo
 from svbrdf.io.weights import PACKAGED_DAYLIGHT, read_weights
 from svbrdf.models import kind_of
 from svbrdf.training.distributed import quiet_unless_leading
-from svbrdf.training.loop import PACKAGED_INIT, TrainResult, run_training
+from svbrdf.training.loop import TrainResult, run_training
+from svbrdf.training.starting import PACKAGED_INIT
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,6 @@ class FinetuneResult:
     """The folder of the photo's maps, when there was a photo and the run reached its limit."""
 
 
-@quiet_unless_leading()
 def resolve_finetuning(
     exemplars: Paths = (),
     *,
@@ -76,6 +76,7 @@ def resolve_finetuning(
     return resolve_config(config, overrides, data=paths, init=model or PACKAGED_INIT, inherited=values, **settings)
 
 
+@quiet_unless_leading()
 def finetune(
     exemplars: Paths,
     out: str | Path,

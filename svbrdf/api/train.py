@@ -11,17 +11,16 @@ from torch import nn
 
 from svbrdf import own_code
 from svbrdf.config import Config, load_config, packaged_configs, parse_overrides
-from svbrdf.config.loading import read_values, report_unused
+from svbrdf.config.loading import from_values, read_values, report_unused
 from svbrdf.config.networks import OwnNetworkConfig
-from svbrdf.config.references import split_term
-from svbrdf.config.scenes import EnvironmentScene
 from svbrdf.errors import UserError
 from svbrdf.io.paths import Paths, as_paths
 from svbrdf.io.weights import COMPACT
 from svbrdf.models import kind_of
 from svbrdf.models.own import OwnNetwork, own_class
 from svbrdf.training.distributed import quiet_unless_leading
-from svbrdf.training.loop import PACKAGED_INIT, TrainResult, run_training
+from svbrdf.training.loop import TrainResult, run_training
+from svbrdf.training.starting import PACKAGED_INIT
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +29,6 @@ Code = str | Callable[..., Any]
 """A class or a function, or its name as package.module:name."""
 
 
-@quiet_unless_leading()
 def resolve_config(
     config: str | Path = "default",
     overrides: Overrides = (),
@@ -66,22 +64,19 @@ def resolve_config(
         "train.init": init,
     }
     loaded = load_config(config, {**inherited, **given}, **flags)
-    references = {"network.kind": loaded.network.kind, "scene.name": loaded.scene.name}
-    named = [value for key, value in references.items() if key in given or key not in inherited]
-    for reference in filter(own_code.is_reference, [*named, *(split_term(term)[0] for term in loaded.loss.extra)]):
-        own_code.require(reference)
+    for reference in loaded.own_code:
+        if reference not in inherited.values() or reference in given.values():
+            own_code.require(reference)
     _report_settings(loaded, dict.fromkeys([*read_values(config, typed=True), *given]))
-    paths, val = (tuple(map(_absolute, each)) for each in (loaded.data.paths, loaded.data.val))
-    if isinstance(loaded.scene, EnvironmentScene):
-        panoramas = tuple(map(_absolute, loaded.scene.environments))
-        loaded = dataclasses.replace(loaded, scene=dataclasses.replace(loaded.scene, environments=panoramas))
-    return dataclasses.replace(
-        loaded,
-        data=dataclasses.replace(loaded.data, paths=paths, val=val),
-        train=dataclasses.replace(loaded.train, init=_starting_model(loaded)),
-    )
+    places = {"data.paths": loaded.data.paths, "data.val": loaded.data.val}
+    places["scene.environments"] = getattr(loaded.scene, "environments", ())
+    absolute: dict[str, Any] = {key: list(map(_absolute, paths)) for key, paths in places.items()}
+    if loaded.train.init not in (None, PACKAGED_INIT) and (loaded.train.init != COMPACT or Path(COMPACT).exists()):
+        absolute["train.init"] = _absolute(str(loaded.train.init))
+    return from_values(dataclasses.asdict(loaded), absolute)
 
 
+@quiet_unless_leading()
 def train(
     out: str | Path,
     config: str | Path = "default",
@@ -104,14 +99,6 @@ def train(
 
 def config_files(config: str | Path) -> list[Path]:
     return [] if config in packaged_configs() else [Path(os.path.expanduser(config))]  # noqa: PTH111
-
-
-def _starting_model(config: Config) -> str | None:
-    """`train.init`, made absolute unless it names weights of the package."""
-    start = config.train.init
-    if start is None or start == PACKAGED_INIT or (start == COMPACT and not Path(COMPACT).exists()):
-        return start
-    return _absolute(start)
 
 
 def _report_settings(config: Config, given: Collection[str]) -> None:

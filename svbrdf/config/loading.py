@@ -1,20 +1,20 @@
 """Settings from YAML files and `--set KEY=VALUE`, checked against the types in settings.py."""
 
 import dataclasses
-import difflib
 import functools
 import logging
 import os
 import reprlib
 from collections.abc import Iterable, Mapping, Sequence
+from difflib import get_close_matches
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, TypeVar, cast, get_type_hints
+from typing import Any, TypeVar, get_type_hints
 
 import yaml
 from pydantic import TypeAdapter, ValidationError
 
-from svbrdf.config import arguments
+from svbrdf.config.own import ARGUMENTS
 from svbrdf.config.settings import CHOICES, CONFIG_VERSION, LIMITS, Config
 from svbrdf.config.values import OWN, OutOfBounds, is_null
 from svbrdf.config.yaml_text import MAX_BYTES, MAX_DEPTH, parse_yaml
@@ -25,9 +25,11 @@ logger = logging.getLogger(__name__)
 
 Section = TypeVar("Section")
 Flat = dict[str, Any]
-"""Values by dotted key, as in "train.batch"."""
+"""Values by dotted key, as in "train.batch". Each of `network.arguments` has its own, so that a later source changes
+only those that it names."""
 
 _LIMIT_KEYS = [f"train.{limit}" for limit in LIMITS]
+_validator: Any = functools.cache(TypeAdapter)
 
 
 def packaged_configs() -> dict[str, Path]:
@@ -44,34 +46,27 @@ def load_config(
 
     A flag is a dotted key: `load_config("cpu", ["train.batch=4"], **{"train.steps": 10})`.
     """
-    return from_values(read_values(source), parse_overrides(overrides), flags)
+    given = {key: value for key, value in flags.items() if value is not None}
+    return from_values(read_values(source), parse_overrides(overrides), given)
 
 
-def from_values(values: Flat, overrides: Flat | None = None, flags: Flat | None = None) -> Config:
-    """`values`, then `overrides`, then the `flags` that are not None. Other settings keep their defaults."""
-    values = arguments.spread(values)
-    _merge(values, overrides or {})
-    _merge(values, {key: value for key, value in (flags or {}).items() if value is not None})
-    values = arguments.gathered(values)
+def from_values(*sources: Mapping[str, Any]) -> Config:
+    """Each source, with dotted keys or in sections, changes those before it. Other settings keep their defaults."""
+    values, sections = _merged(*map(_flatten, sources)), get_type_hints(Config)
     _check_keys(values, "")
-    sections = {
-        name: from_dict(
-            kind, {key.partition(".")[2]: v for key, v in values.items() if key.startswith(f"{name}.")}, name
-        )
-        for name, kind in get_type_hints(Config).items()
-    }
-    return Config(**sections)
+    values.setdefault(ARGUMENTS, _within(values, ARGUMENTS))
+    return Config(**{name: from_dict(kind, _within(values, name), name) for name, kind in sections.items()})
 
 
 def parse_overrides(overrides: Sequence[str] | Mapping[str, Any]) -> Flat:
     if isinstance(overrides, Mapping):
-        return arguments.spread(overrides)
+        return _flatten(overrides)
     values: Flat = {}
-    for key, value in map(_parse_override, overrides):
+    for key, value in (item for text in overrides for item in _parse_override(text).items()):
         if values.get(key, value) != value:
             logger.warning("--set %s is given twice: %s replaces %s", key, _shown(value), _shown(values[key]))
         values[key] = value
-    return arguments.spread(values)
+    return values
 
 
 def from_dict(kind: type[Section], values: Mapping[str, Any], section: str) -> Section:
@@ -105,7 +100,7 @@ def _declared(section: str, *kinds: type) -> set[str]:
 
 def _validated(kind: type[Section], values: Mapping[str, Any], section: str) -> Section:
     try:
-        return _validator(cast(type, kind)).validate_python(values)
+        return _validator(kind).validate_python(values)
     except ValidationError as failure:
         error = failure.errors()[0]
         if isinstance(cause := error.get("ctx", {}).get("error"), UserError):
@@ -131,11 +126,14 @@ def to_yaml(config: Config) -> str:
 
 
 def differences(before: Config, after: Config) -> dict[str, tuple[Any, Any]]:
-    old, new = _flatten(dataclasses.asdict(before)), _flatten(dataclasses.asdict(after))
+    old, new = (
+        {f"{name}.{key}": value for name, section in vars(config).items() for key, value in vars(section).items()}
+        for config in (before, after)
+    )
     return {key: (old[key], new[key]) for key in old if key in new and old[key] != new[key]}
 
 
-def read_values(source: str | Path, typed: bool = False, beside: Path = Path(), chain: tuple[Path, ...] = ()) -> Flat:
+def read_values(source: str | Path, typed: bool = False, beside: Path = Path(), depth: int = 0) -> Flat:
     """What a config and its bases spell out. `typed` leaves out packaged configs, and those that a run wrote."""
     named = packaged_configs()
     path = named.get(source) if isinstance(source, str) else None
@@ -143,10 +141,8 @@ def read_values(source: str | Path, typed: bool = False, beside: Path = Path(), 
     path = path or beside / (source if "\0" in str(source) else os.path.expanduser(source))  # noqa: PTH111
     if not os.path.isfile(path):  # noqa: PTH113
         raise UserError(f"no config '{source}': give a YAML file or one of {', '.join(named)}")
-    if path.resolve() in chain:
-        raise UserError(f"{path} is its own base")
-    if len(chain) > MAX_DEPTH:
-        raise UserError(f"{chain[0]} has more than {MAX_DEPTH} bases, one upon the other")
+    if depth > MAX_DEPTH:
+        raise UserError(f"{path} is its own base, or one of more than {MAX_DEPTH} bases, one upon the other")
     try:
         with path.open("rb") as file:
             document = parse_yaml(file.read(MAX_BYTES + 1))
@@ -163,48 +159,46 @@ def read_values(source: str | Path, typed: bool = False, beside: Path = Path(), 
     if version not in (str(CONFIG_VERSION), f"{CONFIG_VERSION}.0"):
         raise UserError(f"{path} has format version {version}, and this svbrdf reads {CONFIG_VERSION}: upgrade it")
     base = document.pop("base", None)
-    values = read_values(str(base), typed, path.parent, (*chain, path.resolve())) if base is not None else {}
-    own = _flatten(document)
-    for key in own.keys() & document.keys():
-        name, _, rest = key.partition(".")
-        if isinstance(document.get(name), dict) and rest in document[name]:
-            raise UserError(f"{path}: '{key}' is given twice; keep one")
-    _check_keys(arguments.gathered(own), f"{path}: ")
-    _merge(values, own)
+    _check_keys(own := _flatten(document, f"{path}: "), f"{path}: ")
+    return own if base is None else _merged(read_values(str(base), typed, path.parent, depth + 1), own)
+
+
+def _flatten(document: Mapping[str, Any], where: str = "", prefix: str = "") -> Flat:
+    values: Flat = {}
+    for name, value in document.items():
+        found = {(key := f"{prefix}{name}"): value}
+        if isinstance(value, Mapping) and ("." not in key or key == ARGUMENTS):
+            found = _flatten(value, where, f"{key}.")
+        elif is_null(value) and key in (*Config.__annotations__, ARGUMENTS):
+            continue
+        if twice := found.keys() & values.keys():
+            raise UserError(f"{where}'{min(twice)}' is given twice; keep one")
+        values |= found
     return values
 
 
-def _flatten(document: Mapping[str, Any]) -> Flat:
-    values = {}
-    for name, section in document.items():
-        if isinstance(section, dict):
-            values.update({f"{name}.{key}": value for key, value in section.items()})
-        elif not (is_null(section) and name in get_type_hints(Config)):
-            values[name] = section
+def _within(values: Flat, part: str) -> Flat:
+    return {key.removeprefix(f"{part}."): value for key, value in values.items() if key.startswith(f"{part}.")}
+
+
+def _merged(*sources: Flat) -> Flat:
+    values: Flat = {}
+    for changes in sources:
+        if any(not is_null(changes.get(key)) for key in _LIMIT_KEYS):
+            values |= dict.fromkeys(_LIMIT_KEYS)  # A new limit replaces the old one, whatever their units.
+        values |= changes
     return values
 
 
-def _merge(values: Flat, changes: Flat) -> None:
-    """A new limit replaces the old one, whatever their units."""
-    if any(not is_null(changes.get(key)) for key in _LIMIT_KEYS):
-        values.update(dict.fromkeys(_LIMIT_KEYS))
-    values.update(arguments.spread(changes))
-
-
-def _parse_override(text: str) -> tuple[str, Any]:
+def _parse_override(text: str) -> Flat:
     key, equals, value = (part.strip() for part in text.partition("="))
     if not equals:
         raise UserError(f"--set takes KEY=VALUE, as in train.batch=8; got '{text}'")
-    structured = value.startswith(("[", "'", '"')) or (value.startswith("{") and key.startswith(arguments.KEY))
+    structured = value.startswith(("[", "'", '"')) or (value.startswith("{") and key.startswith(ARGUMENTS))
     try:
-        return key, parse_yaml(value) if structured else value
+        return _flatten({key: parse_yaml(value) if structured else value})
     except yaml.YAMLError:
         raise UserError(f"--set {key}: cannot read {_shown(value)}; write a list as [1, 2]") from None
-
-
-@functools.cache
-def _validator(kind: type) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
 
 
 @functools.cache
@@ -215,17 +209,12 @@ def known_keys() -> tuple[str, ...]:
 
 def _check_keys(keys: Iterable[str], where: str) -> None:
     known = known_keys()
-    for key in keys:
-        if key not in known:
-            key = key[:100]
-            leaf = key.rpartition(".")[2]
-            leaves = {name.partition(".")[2]: name for name in known}
-            close = [name for name in known if name.endswith(f".{leaf}")] or difflib.get_close_matches(
-                key, known, 1, 0.75
-            )
-            close = close or [leaves[name] for name in difflib.get_close_matches(leaf, leaves, 1)]
-            advice = f"did you mean {' or '.join(close)}?" if close else "--dry-run lists them all"
-            raise UserError(f"{where}unknown setting '{key}': {advice}")
+    for key in (key[:100] for key in keys if key not in known and not key.startswith(f"{ARGUMENTS}.")):
+        leaf, leaves = key.rpartition(".")[2], {name.partition(".")[2]: name for name in known}
+        close = [name for name in known if name.endswith(f".{leaf}")] or get_close_matches(key, known, 1, 0.75)
+        close = close or [leaves[name] for name in get_close_matches(leaf, leaves, 1)]
+        advice = f"did you mean {' or '.join(close)}?" if close else "--dry-run lists them all"
+        raise UserError(f"{where}unknown setting '{key}': {advice}")
 
 
 def _shown(value: Any) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Annotated, ClassVar, Literal
 
-from svbrdf.config.arguments import Arguments
+from svbrdf.config.own import Arguments
 from svbrdf.config.values import OWN, Flag, Maybe, Name, Number, Photos, Text, Triple, Word, between
 from svbrdf.own_code import is_reference
 

@@ -12,7 +12,7 @@ from svbrdf.config.networks import (
     TwoScaleConfig,
     UNetConfig,
 )
-from svbrdf.config.references import Terms, split_term
+from svbrdf.config.own import Terms
 from svbrdf.config.scenes import SCENES, FlashScene, SceneConfig
 from svbrdf.config.values import (
     Amount,
@@ -218,7 +218,7 @@ class Config:
     @property
     def own_code(self) -> list[str]:
         """The user's network, scene and losses, as package.module:name."""
-        named = [self.network.kind, self.scene.name, *(split_term(term)[0] for term in self.loss.extra)]
+        named = [self.network.kind, self.scene.name, *(term.partition("=")[0] for term in self.loss.extra)]
         return list(filter(is_reference, named))
 
     @property

@@ -14,6 +14,8 @@ from svbrdf.material import MAP_CHANNELS, Material, unit
 
 LEVELS = 6
 MATERIAL_CHANNELS = sum(MAP_CHANNELS)
+Place = tuple[tuple[int, int], int]
+"""A material's height and width, and the first of its packed texels."""
 _ZERO = 127
 """The stored value of a normal's component that is exactly 0, so that a flat normal stays flat."""
 
@@ -35,12 +37,7 @@ def pack(material: Material, photos: Float[Tensor, "n 3 h w"] | None = None) -> 
     for size in level_sizes(material.size):
         material = material.resized(size)
         normal = (material.normal + 1) * (_ZERO / 255)
-        planes = [
-            normal,
-            linear_to_srgb(material.diffuse),
-            material.roughness,
-            linear_to_srgb(material.specular),
-        ]
+        planes = [normal, linear_to_srgb(material.diffuse), material.roughness, linear_to_srgb(material.specular)]
         if photos is not None:
             planes.append(linear_to_srgb(photos).flatten(0, 1))
         stored = [(torch.cat(planes, -3).clamp(0, 1) * 255).round().byte().flatten(-2).mT]
@@ -56,8 +53,8 @@ def pack(material: Material, photos: Float[Tensor, "n 3 h w"] | None = None) -> 
 class Crop:
     """Where a square crop lies in a material."""
 
-    index: Int[Tensor, " batch"]
-    level: Int[Tensor, " batch"]
+    level: Int[Tensor, "batch 3"]
+    """Its row of the atlas's layout."""
     centre: Float[Tensor, "batch 2"]
     """(column, row), in texels of that level."""
     axes: Float[Tensor, "batch 2 2"]
@@ -71,8 +68,10 @@ class Crop:
 
 @dataclass(frozen=True)
 class Atlas:
+    """One material for each sample."""
+
     texels: UInt8[Tensor, "texels channels"]
-    layout: Int[Tensor, "materials levels 3"]
+    layout: Int[Tensor, "batch levels 3"]
     """First texel, width and height of each level."""
     extras: ExtraMaps = ()
 
@@ -83,7 +82,7 @@ class Atlas:
         material, photos = _decoded(plain, crop.axes)
         if not self.extras:
             return material, photos
-        zoom = self.layout[crop.index, crop.level, 1:].amax(1) / (size * crop.spacing)
+        zoom = crop.level[:, 1:].amax(1) / (size * crop.spacing)
         material = material.with_extras(**dict(zip(dict(self.extras), images, strict=True)))
         return material.with_height_times(zoom[:, None, None, None]), photos
 
@@ -104,7 +103,7 @@ class Atlas:
         return values
 
     def _interpolated(self, crop: Crop, size: int) -> Float[Tensor, "batch channels size size"]:
-        start, width, height = self.layout[crop.index, crop.level][..., None, None].unbind(1)
+        start, width, height = crop.level[..., None, None].unbind(1)
         steps = torch.arange(size, device=self.texels.device) - (size - 1) / 2
         axes = (crop.axes * crop.spacing[:, None, None])[..., None, None]
         position = crop.centre[..., None, None] + axes[:, :, 0] * steps + axes[:, :, 1] * steps[:, None]
@@ -119,7 +118,7 @@ class Atlas:
 
     def _copied(self, crop: Crop, size: int) -> Float[Tensor, "batch channels size size"]:
         """The same for upright crops that take their texels one for one, which most do: one tap in place of four."""
-        start, width, height = self.layout[crop.index, crop.level][..., None].unbind(1)
+        start, width, height = crop.level[..., None].unbind(1)
         steps = torch.arange(size) - (size - 1) / 2
         position = crop.centre[..., None] + (crop.axes.sum(-1) * crop.spacing[:, None])[..., None] * steps
         (x, _, _, mirror_x), (y, _, _, mirror_y) = _taps(position[:, 0], width), _taps(position[:, 1], height)
@@ -168,9 +167,8 @@ def _taps(position: Tensor, length: Tensor) -> tuple[Tensor, Tensor, Tensor, Ten
     return first, torch.minimum(first + 1, length - 1), inside - first, 1 - 2 * mirrored.float()
 
 
-def layout_of(sizes: Sequence[tuple[int, int]], starts: Sequence[int]) -> Int[Tensor, "materials levels 3"]:
-    """The layout of materials of the given (height, width) whose packed texels begin at `starts`."""
-    shapes = torch.tensor([level_sizes(size) for size in sizes]).reshape(-1, LEVELS, 2)
+def layout_of(places: Sequence[Place]) -> Int[Tensor, "batch levels 3"]:
+    shapes = torch.tensor([level_sizes(size) for size, _ in places])
     areas = shapes.prod(-1)
-    first = torch.tensor(starts, dtype=torch.long)[:, None] + areas.cumsum(1) - areas
+    first = torch.tensor([[start] for _, start in places]) + areas.cumsum(1) - areas
     return torch.stack([first, shapes[..., 1], shapes[..., 0]], dim=-1)

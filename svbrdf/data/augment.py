@@ -3,23 +3,23 @@
 import math
 
 import torch
-from jaxtyping import Float, Int
+from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.color import luminance
 from svbrdf.compiling import for_some
 from svbrdf.config import AugmentConfig
 from svbrdf.data.atlas import LEVELS, Atlas, Crop
-from svbrdf.data.draws import Draws
+from svbrdf.data.draws import PER_MAP, Draws
 from svbrdf.material import Material, normal_from_tilt, tilt_from_normal
 
 PLAIN_CROPS = AugmentConfig(flip=False, rotate=0, scale=(1, 1), blend=0, mask=0, color=0, roughness=0, relief=0)
 _PERLIN_CELLS = 10
 
 
-def draw_crop(draws: Draws, atlas: Atlas, index: Int[Tensor, " batch"], size: int, config: AugmentConfig) -> Crop:
+def draw_crop(draws: Draws, atlas: Atlas, size: int, config: AugmentConfig) -> Crop:
     """A random place, scale and orientation. The crop stays inside the material where it fits."""
-    shorter = atlas.layout[index, 0, 1:].amin(-1)
+    shorter = atlas.layout[:, 0, 1:].amin(-1)
     most = (shorter * config.repeats / size).clamp(*config.scale)
     scale = config.scale[0] * (most / config.scale[0]) ** draws.uniform()
     level = scale.log2().round().clamp(0, LEVELS - 1)
@@ -37,13 +37,14 @@ def draw_crop(draws: Draws, atlas: Atlas, index: Int[Tensor, " batch"], size: in
         longer = torch.where(free, config.stretch ** draws.uniform(-0.5, 0.5), 1.0)
         axes = axes * torch.stack([longer, 1 / longer], dim=-1)[..., None]
 
-    sides = atlas.layout[index, level.long(), 1:]
+    row = atlas.layout[torch.arange(draws.batch, device=draws.device), level.long()]
+    sides = row[:, 1:]
     reach = size / 2 * spacing[:, None] * axes.abs().sum(-1)
     room = sides - 2 * reach
     centre = draws.uniform(0, 1, 2)
     centre = torch.where(room >= 0, reach + centre * room, centre * sides)
     centre = torch.where(exact[:, None], centre.round(), centre)
-    return Crop(index=index, level=level.long(), centre=centre, axes=axes, spacing=spacing)
+    return Crop(level=row, centre=centre, axes=axes, spacing=spacing)
 
 
 def perlin(draws: Draws, size: int, cells: Float[Tensor, " batch"]) -> Float[Tensor, "batch 1 size size"]:
@@ -67,45 +68,33 @@ def draw_mix(draws: Draws, size: int, config: AugmentConfig) -> Float[Tensor, "b
 
 
 def draw_changes(draws: Draws, config: AugmentConfig) -> dict[str, Tensor]:
-    """The arguments of `vary`. A sample that is not picked for a change gets the value that does nothing."""
-
-    def sometimes(share: float, value: Tensor, otherwise: float) -> Tensor:
-        return torch.where(draws.chance(share, 1, 1, 1), value[..., None, None], otherwise)
-
-    recolor = config.color
-    darken = draws.uniform(0.7, 1, 1, 1, 1) if config.darken else torch.ones_like(draws.table[:, :1, None, None])
+    """What `vary` applies. A sample that is not picked for a change gets the value that does nothing."""
+    tint = draws.log_normal(0.9, 0.45, *PER_MAP) * draws.log_normal(1, 0.12, 3, 1, 1)
+    relief = draws.sometimes(config.relief, draws.log_normal(1.2, 0.4, *PER_MAP), 1)
     return {
-        "tint": sometimes(recolor, draws.log_normal(0.9, 0.45, 1) * draws.log_normal(1, 0.12, 3), 1),
-        "saturation": sometimes(recolor, draws.uniform(0.3, 1.6, 1), 1),
-        "hue": sometimes(recolor / 2, draws.uniform(0, 2 * math.pi, 1), 0),
-        "darken": darken,
-        "roughness_power": sometimes(config.roughness, draws.log_normal(1.1, 0.4, 1), 1),
-        "relief": sometimes(config.relief, draws.log_normal(1.2, 0.4, 1), 1) * ~draws.chance(config.flatten, 1, 1, 1),
+        "tint": draws.sometimes(config.color, tint, 1),
+        "saturation": draws.sometimes(config.color, draws.uniform(0.3, 1.6, *PER_MAP), 1),
+        "hue": draws.sometimes(config.color / 2, draws.uniform(0, 2 * math.pi, *PER_MAP)),
+        "darken": draws.uniform(0.7 if config.darken else 1, 1, *PER_MAP),
+        "roughness_power": draws.sometimes(config.roughness, draws.log_normal(1.1, 0.4, *PER_MAP), 1),
+        "relief": draws.sometimes(1 - config.flatten, relief),
+        "roughness_floor": draws.constant(config.roughness_floor),
     }
 
 
-def vary(
-    material: Material,
-    *,
-    tint: Tensor,
-    saturation: Tensor,
-    hue: Tensor,
-    darken: Tensor,
-    roughness_power: Tensor,
-    relief: Tensor,
-    roughness_floor: float,
-) -> Material:
+def vary(material: Material, changes: dict[str, Tensor]) -> Material:
     def tinted(specular: Tensor, metal: Tensor, *recoloring: Tensor) -> Tensor:
         return torch.lerp(specular, _recolored(specular, *recoloring), metal)
 
+    tint, saturation, hue, floor = (changes[name] for name in ("tint", "saturation", "hue", "roughness_floor"))
     # A dielectric's reflectance is grey whatever its colour, so only metals have theirs changed.
     metal = ((luminance(material.specular) - 0.08) / 0.1).clamp(0, 1)
     recolor = (tint != 1).any(1, keepdim=True) | (saturation != 1) | (hue != 0)
     return Material(
-        for_some(relief != 1, _steepened, material.normal, relief),
-        for_some(recolor, _recolored, material.diffuse, tint, saturation, hue) * darken,
-        roughness_floor + (1 - roughness_floor) * material.roughness**roughness_power,
-        for_some(recolor & (metal > 0), tinted, material.specular, metal, tint, saturation, hue) * darken,
+        for_some(changes["relief"] != 1, _steepened, material.normal, changes["relief"]),
+        for_some(recolor, _recolored, material.diffuse, tint, saturation, hue) * changes["darken"],
+        floor + (1 - floor) * material.roughness ** changes["roughness_power"],
+        for_some(recolor & (metal > 0), tinted, material.specular, metal, tint, saturation, hue) * changes["darken"],
     )
 
 

@@ -1,10 +1,8 @@
-"""Materials decoded once, in parallel, into files that training maps into memory."""
+"""Materials decoded once into files that training maps into memory."""
 
 import hashlib
 import json
 import os
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,11 +18,8 @@ from svbrdf.errors import UserError
 from svbrdf.io.atomic import write_bytes
 from svbrdf.io.materials import MaterialSource
 from svbrdf.material import size_within
-from svbrdf.progress import progress_bar
 
 CACHE_VERSION = 2
-_MOST_WORKERS = 8
-"""Each holds a whole material as floats: 0.7 GiB at 4K."""
 
 
 @dataclass(frozen=True)
@@ -44,59 +39,34 @@ class Cached:
             raise UserError(f"the cache file {self.path} went missing or changed: run the command again") from error
 
 
-def cache_folder() -> Path:
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("SVBRDF_CACHE") or home / "svbrdf")
-
-
-def cache_materials(sources: Sequence[MaterialSource], config: Config, progress: bool = True) -> list[Cached | str]:
-    """Each material, or why it could not be read."""
-
-    def attempt(source: MaterialSource) -> Cached | str:
-        try:
-            path, stamp = _identify(source, config)
-            if cached := _open(source.name, path, stamp, config):
-                return cached
-            content = _decode(source, config, stamp)
-        except (UserError, OSError) as error:
-            return str(error)
-        try:
-            write_bytes(path, content)
-        except UserError as error:
-            raise UserError(f"{error}; set SVBRDF_CACHE to a folder with room") from error
-        return _open(source.name, path, stamp, config) or f"{source.name} changed while it was read"
-
-    # The decoders and torch release the interpreter's lock, so threads run side by side.
-    with ThreadPoolExecutor(min(_MOST_WORKERS, os.cpu_count() or 1)) as workers:
-        results = workers.map(attempt, sources)
-        try:
-            return list(
-                progress_bar(
-                    results, "Reading materials", total=len(sources), leave=False, delay=1, disable=not progress
-                )
-            )
-        finally:
-            workers.shutdown(cancel_futures=True)
+def cache_material(source: MaterialSource, config: Config) -> Cached | str:
+    """The material, or why it could not be read."""
+    try:
+        path, stamp = _identify(source, config)
+        if cached := _open(source.name, path, stamp, config):
+            return cached
+        content = _decode(source, config, stamp)
+    except (UserError, OSError) as error:
+        return str(error)
+    try:
+        write_bytes(path, content)
+    except UserError as error:
+        raise UserError(f"{error}; set SVBRDF_CACHE to a folder with room") from error
+    return _open(source.name, path, stamp, config) or f"{source.name} changed while it was read"
 
 
 def _identify(source: MaterialSource, config: Config) -> tuple[Path, str]:
     """A name from what is read and how, and a stamp of the files' state: a changed file replaces its entry."""
     data, photos = config.data, config.stored_photos
-    settings = [photos, data.photo_encoding, data.size] if photos else [data.max_side]
-    identity = [
-        CACHE_VERSION,
-        [str(file.resolve()) for file in source.files],
-        source.key,
-        data.normal_convention,
-        settings,
-    ]
-    identity += [data.channel_order] if data.channel_order else []
-    identity += config.extra_maps
+    settings: list[object] = [photos, data.photo_encoding, data.size] if photos else [data.max_side]
+    settings += [CACHE_VERSION, data.normal_convention, data.channel_order, config.extra_maps]
+    identity = [[str(file.resolve()) for file in source.files], source.key, settings]
     name = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32]
     spare = [file.path for file in source.spare] if config.extra_maps else []
     states = [file.stat() for file in (*source.files, *spare)]
     stamp = json.dumps([(state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in states])
-    return cache_folder() / f"{name}.safetensors", stamp
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("SVBRDF_CACHE") or home / "svbrdf") / f"{name}.safetensors", stamp
 
 
 def _open(name: str, path: Path, stamp: str, config: Config) -> Cached | None:
@@ -114,18 +84,14 @@ def _open(name: str, path: Path, stamp: str, config: Config) -> Cached | None:
 
 
 def _decode(source: MaterialSource, config: Config, stamp: str) -> bytes:
-    data, photos, extras = config.data, config.stored_photos, config.extra_maps
+    data, photos = config.data, config.stored_photos
     if source.photo_count < photos:
         raise UserError(f"{source.name} holds {source.photo_count} photos, and scene.photos asks for {photos}")
-    stored = source.read(normal_convention=data.normal_convention, photo_encoding=data.photo_encoding)
-    material = read_target(source, stored, extras)
-    if photos:
-        assert stored.photos is not None
-        if min(material.size) < data.size:
-            raise UserError(f"{source.name} has {min(material.size)} pixels a side, fewer than data.size={data.size}")
-        texels = pack(completed(material, extras), stored.photos[:photos])
-    else:
-        material = material.resized(size_within(material.size, data.max_side))
-        texels = pack(completed(material, extras))
+    material, pictures = read_target(source, config)
+    if photos and min(material.size) < data.size:
+        raise UserError(f"{source.name} has {min(material.size)} pixels a side, fewer than data.size={data.size}")
+    if not photos:
+        material, pictures = material.resized(size_within(material.size, data.max_side)), None
+    texels = pack(completed(material, config.extra_maps), None if pictures is None else pictures[:photos])
     header = {"stamp": stamp, "height": str(material.size[0]), "width": str(material.size[1])}
     return safetensors.torch.save({"texels": texels.contiguous()}, header)

@@ -12,12 +12,10 @@ from torch import Tensor
 
 from svbrdf.color import luminance
 from svbrdf.data.augment import perlin
-from svbrdf.data.draws import Draws
+from svbrdf.data.draws import PER_MAP, Draws, Value
 from svbrdf.material import DIELECTRIC_SPECULAR, Material, normal_from_tilt, tilt_from_normal
 from svbrdf.material.metalness import approximate_base_color
 from svbrdf.render.sensor import binomial_blur
-
-Value = Float[Tensor, "batch 1 1 1"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,26 +44,21 @@ class Coat:
 def draw_coat(draws: Draws, share: float, size: int, plainer: Bool[Tensor, " batch"] | None = None) -> Coat:
     """The `plainer` samples are coated a third as often."""
     rarity = 1 if plainer is None else 1 + 2 * plainer.view(-1, 1, 1, 1)
-    one = (1, 1, 1)
-
-    def sometimes(chance: float, value: Tensor, otherwise: float = 0) -> Tensor:
-        return torch.where(draws.chance(chance, *one), value, otherwise)
-
     cells = draws.log_uniform(1.5, 8)
-    waviness = draws.log_uniform(0.002, 0.03, *one) * size / cells.view(-1, *one)
-    grain = sometimes(0.75, draws.log_uniform(0.012, 0.2, *one))
+    waviness = draws.log_uniform(0.002, 0.03, *PER_MAP) * size / cells.view(-1, *PER_MAP)
+    grain = draws.sometimes(0.75, draws.log_uniform(0.012, 0.2, *PER_MAP))
     return Coat(
-        applied=draws.uniform(0, 1, *one) * rarity < share,
-        brightness=draws.log_uniform(0.3, 2.0, *one),
-        contrast=sometimes(0.65, draws.uniform(-0.4, 3, *one).clamp_min(0), 1),
-        roughness=draws.log_normal(0.33, 0.35, *one).clamp(0.08, 0.8),
-        wear=draws.uniform(0.4, 1.3, *one),
-        specular=draws.log_normal(DIELECTRIC_SPECULAR, 0.25, *one),
-        own_relief=draws.log_uniform(0.07, 2, *one).clamp_max(1) * draws.chance(0.85, *one),
-        other_relief=sometimes(0.3, draws.log_uniform(0.05, 0.8, *one)),
+        applied=draws.uniform(0, 1, *PER_MAP) * rarity < share,
+        brightness=draws.log_uniform(0.3, 2.0, *PER_MAP),
+        contrast=draws.sometimes(0.65, draws.uniform(-0.4, 3, *PER_MAP).clamp_min(0), 1),
+        roughness=draws.log_normal(0.33, 0.35, *PER_MAP).clamp(0.08, 0.8),
+        wear=draws.uniform(0.4, 1.3, *PER_MAP),
+        specular=draws.log_normal(DIELECTRIC_SPECULAR, 0.25, *PER_MAP),
+        own_relief=draws.sometimes(0.85, draws.log_uniform(0.07, 2, *PER_MAP).clamp_max(1)),
+        other_relief=draws.sometimes(0.3, draws.log_uniform(0.05, 0.8, *PER_MAP)),
         noise=draws.noise(1, size)[:, 0],
         grain=grain * draws.uniform(0, 1, 3, 1, 1) ** 2,
-        hollows=grain * draws.uniform(-0.7, 2, *one).clamp_min(0),
+        hollows=grain * draws.uniform(-0.7, 2, *PER_MAP).clamp_min(0),
         waves=perlin(draws, size, cells) * waviness,
     )
 

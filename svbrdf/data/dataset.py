@@ -1,32 +1,29 @@
 """The feeds as a `torch.utils.data.Dataset`, for a training loop of your own."""
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
-from jaxtyping import Int
 from torch import Tensor
 from torch.utils.data import Dataset
 from torch.utils.data._utils.collate import default_collate, default_collate_fn_map
 
 from svbrdf import own_code
 from svbrdf.config import load_config
-from svbrdf.config.settings import USUAL_EXTRAS, ExtraMaps
+from svbrdf.config.settings import USUAL_EXTRAS
 from svbrdf.data.atlas import Atlas, layout_of, pack
-from svbrdf.data.draws import Draws, draw_table, generator_for, noise_bank
+from svbrdf.data.draws import Draws, draw_table, generator_for, noise_bank, seed_for
 from svbrdf.data.extras import completed
-from svbrdf.data.feeds import make_feed
-from svbrdf.data.library import open_library
+from svbrdf.data.feeds import feed
+from svbrdf.data.library import Library
 from svbrdf.data.pool import procedural_size
 from svbrdf.data.procedural import generate
 from svbrdf.errors import UserError
 from svbrdf.io.paths import Paths, as_paths
 from svbrdf.material import Material
 from svbrdf.render import Scene
-
-_PARTNER, _PROCEDURAL, _STEP = 19, 23, 29
 
 
 class MaterialDataset(Dataset[Any]):
@@ -58,11 +55,10 @@ class MaterialDataset(Dataset[Any]):
         self.seed, self.lights = seed, lights
         self._step = torch.zeros((), dtype=torch.long).share_memory_()
         self._require_scene()
-        library = open_library(self.config)
-        assert isinstance(library.training, list)
+        library = Library(self.config)
         if library.real and not library.training:
             raise UserError(f"{library.real[0]} is a real capture, which has no maps: MaterialDataset needs materials")
-        self._library, self.problems = library.training, library.problems
+        self._library, self.problems = library.read(), library.problems
         self.names = [material.name for material in self._library]
         self._bank = noise_bank(seed or 0, loaded.data.size)
 
@@ -80,53 +76,36 @@ class MaterialDataset(Dataset[Any]):
 
     def __getitem__(self, index: int) -> tuple[Any, ...]:
         index = range(len(self))[index]
-        seed = int(torch.randint(2**62, ())) if self.seed is None else self.seed
-        if step := self.step:
-            seed = int(torch.randint(2**62, (), generator=generator_for(_STEP, seed, step, 0)))
+        seed = seed_for(int(torch.randint(2**62, ())) if self.seed is None else self.seed, self.step, index)
         self._require_scene()  # A spawned worker has imported nothing yet.
-        augment, indices = self.config.augment, [index]
-        if self.config.data.feed == "render" and augment.enabled and augment.blend + augment.mask:
-            indices.append(int(torch.randint(len(self), (), generator=generator_for(_PARTNER, seed, index, 0))))
-        feed = make_feed(_Pair([self._packed(i, seed) for i in indices], self.config.extra_maps), self.config)
-        with torch.no_grad():
-            batch = feed(Draws(draw_table(seed, index, 1), self._bank), self.config.scene.photos[1])
+        atlases = [self._atlas(index, seed), self._atlas(seed % len(self), seed + 1)]
+        batch = feed(atlases, Draws(draw_table(seed, 0, 1), self._bank), self.config, self.config.scene.photos[1])
         if not self.lights:
             return batch.photos[0], batch.material[0]
         assert batch.shoot is not None
-        lights = _joined([batch.shoot.scene.for_each_light()], lambda only: only[0][0].clone())
-        return batch.photos[0], batch.material[0], lights, batch.points[0]
+        return batch.photos[0], batch.material[0], batch.shoot.scene.for_each_light()[0], batch.points[0]
 
-    def _packed(self, index: int, seed: int) -> tuple[Tensor, tuple[int, int]]:
+    def _atlas(self, index: int, seed: int) -> Atlas:
+        side, extras = procedural_size(self.config.data.size), self.config.extra_maps
         if self._library:
-            return self._library[index].load(), self._library[index].size
-        size = procedural_size(self.config.data.size)
-        material = next(generate(1, size, generator_for(_PROCEDURAL, seed, index, 0)))
-        return pack(completed(material, self.config.extra_maps))[0], (size, size)
+            return Atlas(self._library[index].load(), layout_of([(self._library[index].size, 0)]), extras)
+        material = next(generate(1, side, generator_for(seed)))
+        return Atlas(pack(completed(material, extras))[0], layout_of([(material.size, 0)]), extras)
 
     def _require_scene(self) -> None:
         if own_code.is_reference(self.config.scene.name):
             own_code.require(self.config.scene.name)
 
 
-class _Pair:
-    """A sample's material, and the one that it may be mixed with."""
-
-    def __init__(self, packed: list[tuple[Tensor, tuple[int, int]]], extras: ExtraMaps) -> None:
-        texels, sizes = zip(*packed, strict=True)
-        self.atlas = Atlas(torch.cat(texels), layout_of(sizes, [0, len(texels[0])][: len(sizes)]), extras)
-
-    def pick(self, draws: Draws, first: bool = True) -> Int[Tensor, " batch"]:
-        return torch.tensor([0 if first else 1])
-
-
-def _joined(scenes: Sequence[Scene], join: Callable[[list[Tensor]], Any]) -> Scene:
-    """The first, with each of its tensors replaced by `join` of that tensor in all."""
+def _collated(scenes: Sequence[Scene], **_: object) -> Scene:
     names = [name for name, value in vars(scenes[0]).items() if isinstance(value, Tensor)]
-    return dataclasses.replace(scenes[0], **{name: join([getattr(each, name) for each in scenes]) for name in names})
+    return dataclasses.replace(
+        scenes[0], **{name: default_collate([getattr(s, name) for s in scenes]) for name in names}
+    )
 
 
 # The way that PyTorch documents to teach its default collation a type.
 default_collate_fn_map[Material] = lambda materials, **_: Material.joined(
     materials, lambda maps: default_collate(list(maps))
 )
-default_collate_fn_map[Scene] = lambda scenes, **_: _joined(scenes, default_collate)
+default_collate_fn_map[Scene] = _collated

@@ -6,6 +6,7 @@ generator to track.
 """
 
 import math
+from fractions import Fraction
 
 import numpy as np
 import torch
@@ -14,6 +15,9 @@ from torch import Tensor
 
 COLUMNS = 2048
 _NOISE_OFFSETS = 1 << 20
+PER_MAP, PER_PHOTO = (1, 1, 1), (1, 1, 1, 1)
+"""The shapes of one value for a sample, against its maps and against its photos."""
+Value = Float[Tensor, "batch 1 1 1"]
 
 
 def seed_for(*keys: int) -> int:
@@ -32,6 +36,20 @@ def draw_table(seed: int, step: int, batch: int) -> Float[Tensor, "batch columns
 def noise_bank(seed: int, size: int) -> Float[Tensor, " values"]:
     """Gaussian noise that `Draws.noise` cuts windows from, for photos of `size` × `size`."""
     return torch.randn(_NOISE_OFFSETS + 3 * size * size, generator=generator_for(seed))
+
+
+class Turns:
+    """Of `each` turns in a step, those that a `share` for others leaves: spread evenly, and counted over all steps."""
+
+    def __init__(self, each: int, share: float) -> None:
+        self._per_step = each * (1 - Fraction(str(share)))
+
+    def at(self, step: int) -> range:
+        return range(math.ceil(step * self._per_step), math.ceil((step + 1) * self._per_step))
+
+    def steps_for(self, turns: int) -> int:
+        """The fewest steps that hold so many, if any step holds one."""
+        return (turns - 1) // self._per_step + 1 if turns and self._per_step else 0
 
 
 class Draws:
@@ -57,6 +75,10 @@ class Draws:
 
     def chance(self, probability: float, *shape: int) -> Bool[Tensor, "batch ..."]:
         return self.uniform(0, 1, *shape) < probability
+
+    def sometimes(self, probability: float, value: Tensor, otherwise: float = 0) -> Tensor:
+        """`value` in that share of the samples."""
+        return torch.where(self.chance(probability, *[1] * (value.dim() - 1)), value, otherwise)
 
     def integer(self, count: int, *shape: int) -> Int[Tensor, "batch ..."]:
         return self.uniform(0, count, *shape).long().clamp_max(count - 1)

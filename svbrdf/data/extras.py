@@ -6,10 +6,10 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from svbrdf.config.settings import ExtraMaps
+from svbrdf.config.settings import Config, ExtraMaps
 from svbrdf.errors import UserError
 from svbrdf.io.images.decoding import read_raster
-from svbrdf.io.materials.sources import MaterialSource, StoredMaterial
+from svbrdf.io.materials.sources import MaterialSource
 from svbrdf.material import Material, normal_from_tilt, resize, tilt_from_normal
 from svbrdf.material.height import height_from_normals
 from svbrdf.render import surface_points
@@ -18,8 +18,10 @@ from svbrdf.render.shadows import relief
 _SPELLINGS = {"occlusion": "ao|occ|occlusion|ambientocclusion", "emission": "emission|emissive"}
 
 
-def read_target(source: MaterialSource, stored: StoredMaterial, wanted: ExtraMaps) -> Material:
-    """`stored` is what `source` gave. Of the `wanted` maps, only height and opacity may be missing."""
+def read_target(source: MaterialSource, config: Config) -> tuple[Material, Tensor | None]:
+    """The maps, and any photos. Of the extras that `config` asks for, only height and opacity may be missing."""
+    data, wanted = config.data, config.extra_maps
+    stored = source.read(normal_convention=data.normal_convention, photo_encoding=data.photo_encoding)
     height = stored.scaled_height(source.name) if "height" in dict(wanted) else None
     material = stored.material.with_extras(height=height)
     for key, channels in wanted:
@@ -29,7 +31,7 @@ def read_target(source: MaterialSource, stored: StoredMaterial, wanted: ExtraMap
         if image is None or len(image) != channels:
             raise UserError(f"{source.name} has no map '{key}' of {channels} channel(s), which data.extras asks for")
         material = material.with_extras(**{key: resize(image, material.size)})
-    return material
+    return material, stored.photos
 
 
 def _tagged_map(source: MaterialSource, key: str, channels: int) -> Tensor | None:

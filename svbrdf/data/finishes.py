@@ -1,40 +1,18 @@
 """What real surfaces have and library materials lack: foil, plain clay, and a black that still reflects a little."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import torch
 from jaxtyping import Bool, Float
 from torch import Tensor
 
 from svbrdf.color import lift_black, luminance
-from svbrdf.data.coats import Value
-from svbrdf.data.draws import Draws
+from svbrdf.data.draws import PER_MAP, Draws, Value
 from svbrdf.material import Material
 
 _METALS = (0.56, 0.57, 0.58), (0.91, 0.92, 0.92), (1.0, 0.77, 0.34), (0.95, 0.64, 0.54)
 """The reflectance of iron, aluminium, gold and copper."""
 _USUAL_ROUGHNESS = 0.68
-
-
-@dataclass(frozen=True, kw_only=True)
-class Foil:
-    applied: Bool[Tensor, "batch 1 1 1"]
-    color: Float[Tensor, "batch 3 1 1"]
-    contrast: Value
-    """How much of the material's pattern shows in the metal."""
-    told: Value
-    """From 0 to 1: the network is told of a metal under 0.5, and of a dielectric under 0.05."""
-
-
-def draw_foil(draws: Draws, share: float) -> Foil:
-    """The network is always told of foil. Otherwise it learns to take polished stone for metal."""
-    applied = draws.chance(share, 1, 1, 1)
-    return Foil(
-        applied=applied,
-        color=draw_metal_color(draws),
-        contrast=draws.uniform(-0.4, 0.6, 1, 1, 1).clamp_min(0),
-        told=draws.uniform(0, 1, 1, 1, 1) * ~applied,
-    )
 
 
 def draw_metal_color(draws: Draws) -> Float[Tensor, "batch 3 1 1"]:
@@ -49,20 +27,19 @@ def patterned(color: Float[Tensor, "batch 3 1 1"], like: Material, contrast: Val
     return (color * torch.exp(contrast * (grey - grey.mean((2, 3), keepdim=True)))).clamp_max(1)
 
 
-def foiled(material: Material, foil: Foil) -> Material:
-    color = patterned(foil.color, material, foil.contrast)
-    return Material(
-        material.normal,
-        material.diffuse * ~foil.applied,
-        torch.where(foil.applied, material.roughness.clamp_max(0.65), material.roughness),
-        torch.where(foil.applied, color, material.specular),
-    )
+def foiled(material: Material, draws: Draws, foil: Bool[Tensor, "batch 1 1 1"]) -> Material:
+    color = patterned(draw_metal_color(draws), material, draws.uniform(-0.4, 0.6, *PER_MAP).clamp_min(0))
+    roughness = torch.where(foil, material.roughness.clamp_max(0.65), material.roughness)
+    return Material(material.normal, material.diffuse * ~foil, roughness, torch.where(foil, color, material.specular))
 
 
-def metal_hint(material: Material, foil: Foil) -> Float[Tensor, " batch"]:
-    """What `--metal` would say: 1 for yes, -1 for no, and 0 for the samples whose user says nothing."""
-    share, told = is_metal(material).float().mean((1, 2, 3)), foil.told.flatten()
-    return ((share > 0.85) & (told < 0.5)).float() - ((share < 0.02) & (told < 0.05)).float()
+def metal_hint(material: Material, draws: Draws, foil: Bool[Tensor, "batch 1 1 1"]) -> Float[Tensor, " batch"]:
+    """What `--metal` would say: 1 for yes, -1 for no, and 0 for the samples whose user says nothing.
+
+    The network is always told of foil. Otherwise it learns to take polished stone for metal.
+    """
+    share, untold = is_metal(material).float().mean((1, 2, 3)), draws.uniform() * ~foil.flatten()
+    return ((share > 0.85) & (untold < 0.5)).float() - ((share < 0.02) & (untold < 0.05)).float()
 
 
 def is_metal(material: Material) -> Bool[Tensor, "batch 1 h w"]:
@@ -84,12 +61,8 @@ def nearer_matte(material: Material, share: Float[Tensor, " batch"]) -> Material
     return replace(material, roughness=(material.roughness + shift).clamp(0, 1))
 
 
-def draw_plainness(draws: Draws, share: float) -> Value:
-    """A power of the colour's pattern: 1 leaves it."""
-    return torch.where(draws.chance(share, 1, 1, 1), draws.uniform(-0.1, 0.6, 1, 1, 1).clamp_min(0), 1)
-
-
-def plain(material: Material, contrast: Value) -> Material:
-    """Like clay or plaster, whose photo shows little but the shading of their relief."""
+def plain(material: Material, draws: Draws, share: float) -> Material:
+    """That share becomes like clay or plaster, whose photo shows little but the shading of their relief."""
+    contrast = draws.sometimes(share, draws.uniform(-0.1, 0.6, *PER_MAP).clamp_min(0), 1)
     mean = material.diffuse.mean((2, 3), keepdim=True) + 1e-4
     return replace(material, diffuse=mean * (material.diffuse / mean) ** contrast)

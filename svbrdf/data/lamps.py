@@ -14,15 +14,13 @@ from torch import Tensor
 
 from svbrdf.config.scenes import LampScene
 from svbrdf.data.augment import perlin
-from svbrdf.data.draws import Draws
+from svbrdf.data.draws import PER_MAP, PER_PHOTO, Draws
 from svbrdf.data.scenes import draw_shift
 from svbrdf.data.shoot import AutoExposure, SecondLobe, Shoot, where
 from svbrdf.data.transport import Transport
 from svbrdf.render import Scene, surface_points
 from svbrdf.render.sensor import Sensor
 
-_PER_SAMPLE, _PER_PHOTO = (1, 1, 1), (1, 1, 1, 1)
-"""The shapes of one value for a sample, against its maps and against its photos."""
 _MIRRORED = math.cos(math.radians(13))
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 
@@ -31,11 +29,11 @@ def lamps_shoot(draws: Draws, config: LampScene, photos: int, size: int) -> Shoo
     phone = draws.chance(config.phone)
     # The crop is a small part of the frame, so even a near lamp is many of its widths away.
     distance = draws.log_uniform(12, 300, 1, 1)
-    lamps, off_centre = _lamp_directions(draws, photos), _sometimes(draws, 0.6, draws.normal(0, 0.2, 1, 2))
+    lamps, off_centre = _lamp_directions(draws, photos), draws.sometimes(0.6, draws.normal(0, 0.2, 1, 2))
     flashes = _raised(draws.normal(0, 0.3, 1, 2) + draws.normal(0, draws.uniform(0.15, 0.5, 1, 1), photos, 2))
     towards = where(phone, flashes, lamps)
     camera = distance * where(phone, flashes, _raised(off_centre).expand_as(lamps))
-    strength = draws.normal(0, _sometimes(draws, 0.4, draws.uniform(0, 0.4, 1, 1)), photos, 1).exp()
+    strength = draws.normal(0, draws.sometimes(0.4, draws.uniform(0, 0.4, 1, 1)), photos, 1).exp()
     intensity = math.pi * distance**2 * strength
 
     def error(most: float, *shape: int) -> Tensor:
@@ -46,8 +44,8 @@ def lamps_shoot(draws: Draws, config: LampScene, photos: int, size: int) -> Shoo
     told = distance * torch.cat([told[..., :2], told[..., 2:].clamp_min(0.05)], dim=2)
     told_intensity = math.pi * told.square().sum(2, keepdim=True) * strength * error(0.15, photos, 1).exp()
     # The room has a light of its own, and its walls throw back some of the lamp's.
-    room = _sometimes(draws, 0.4, draws.uniform(0, 0.55, 1, 1) ** 2) * draws.log_normal(1, 0.05, 1, 3)
-    walls = _sometimes(draws, 0.5, draws.log_uniform(0.005, 0.06, 1, 1)) * strength
+    room = draws.sometimes(0.4, draws.uniform(0, 0.55, 1, 1) ** 2) * draws.log_normal(1, 0.05, 1, 3)
+    walls = draws.sometimes(0.5, draws.log_uniform(0.005, 0.06, 1, 1)) * strength
     ambient = (room + walls) * config.ambient
     # Where the frame has deep shadows, they show about how much that is. Otherwise it seems to be far more.
     slack = where(draws.chance(0.6), draws.log_uniform(0.002, 0.08, 1, 1), draws.uniform(0.05, 0.6, 1, 1))
@@ -65,23 +63,23 @@ def lamps_shoot(draws: Draws, config: LampScene, photos: int, size: int) -> Shoo
         ),
         transport=_transport(draws, towards, size),
         second_lobe=SecondLobe(
-            share=_sometimes(draws, 0.6, draws.uniform(0, 0.55, *_PER_PHOTO)),
-            roughness=draws.uniform(1, 2.6, *_PER_PHOTO),
+            share=draws.sometimes(0.6, draws.uniform(0, 0.55, *PER_PHOTO)),
+            roughness=draws.uniform(1, 2.6, *PER_PHOTO),
             stretch=torch.zeros_like(off_centre)[..., None, None],
         ),
         look=look,
         sensor=dataclasses.replace(
             look,
-            blur=_sometimes(draws, 0.5, draws.uniform(-0.4, 0.6, *_PER_PHOTO)),
-            noise=draws.noise(photos, size) * draws.log_uniform(3e-5, 2e-3, *_PER_PHOTO),
-            chroma_blur=_sometimes(draws, 0.55, draws.uniform(0.5, 1, *_PER_PHOTO)),
-            jpeg_step=_sometimes(draws, 0.6, draws.uniform(0.3, 4, *_PER_PHOTO)),
+            blur=draws.sometimes(0.5, draws.uniform(-0.4, 0.6, *PER_PHOTO)),
+            noise=draws.noise(photos, size) * draws.log_uniform(3e-5, 2e-3, *PER_PHOTO),
+            chroma_blur=draws.sometimes(0.55, draws.uniform(0.5, 1, *PER_PHOTO)),
+            jpeg_step=draws.sometimes(0.6, draws.uniform(0.3, 4, *PER_PHOTO)),
             bits=8,
         ),
         auto_exposure=AutoExposure(
             target=draws.log_normal(0.13, 0.6, 1), strength=draws.uniform(0, 0.8, 1), locked=draws.chance(1, 1)
         ),
-        shot_noise=draws.uniform(0, 6, *_PER_PHOTO),
+        shot_noise=draws.uniform(0, 6, *PER_PHOTO),
         shift=None if shift is None else shift * where(phone, 1.5 * torch.ones_like(distance), draws.chance(0.2, 1, 1)),
     )
 
@@ -90,10 +88,6 @@ def mirrors_a_light(scene: Scene) -> Bool[Tensor, " batch"]:
     """Whether a flat surface would show a highlight in any photo."""
     half = F.normalize(F.normalize(scene.main_light, dim=2) + F.normalize(scene.camera, dim=2), dim=2)
     return half[..., 2].amax(1) > _MIRRORED
-
-
-def _sometimes(draws: Draws, share: float, value: Tensor) -> Tensor:
-    return where(draws.chance(share), value, 0)
 
 
 def _raised(sideways: Float[Tensor, "batch n 2"]) -> Float[Tensor, "batch n 3"]:
@@ -120,27 +114,27 @@ def _lamp_directions(draws: Draws, photos: int) -> Float[Tensor, "batch n 3"]:
 def _transport(draws: Draws, towards: Float[Tensor, "batch n 3"], size: int) -> Transport:
     photos, points = towards.shape[1], surface_points((size, size), draws.device)
     # Something tall beside the crop shades it from the lower lamps, up to a wavy edge.
-    tall = _sometimes(draws, 0.25, draws.uniform(0.2, 1, 1, 1))
+    tall = draws.sometimes(0.25, draws.uniform(0.2, 1, 1, 1))
     shaded = (draws.uniform(0, 1, photos, 1) < tall * (1 - towards[..., 2:]))[..., None]
     across = (draws.normal(0, 1, photos, 2) @ points[:2].flatten(1)).unflatten(2, (size, size))
     edge = across + perlin(draws, size, draws.log_uniform(1, 4)) + draws.normal(0, 1, photos, 1, 1)
     return Transport(
-        depth=_sometimes(draws, 0.88, draws.log_uniform(0.9, 1.5, *_PER_SAMPLE)),
-        softness=draws.log_uniform(0.02, 0.2, *_PER_SAMPLE),
-        blocked=(shaded * torch.sigmoid(edge / draws.log_uniform(0.02, 0.3, *_PER_SAMPLE)))[:, :, None],
-        bounce=_sometimes(draws, 0.85, draws.uniform(0.6, 1.6, *_PER_SAMPLE)),
-        floor=_sometimes(draws, 0.5, draws.uniform(0, 0.6, *_PER_SAMPLE)),
-        scatter=_sometimes(draws, 0.2, draws.uniform(0, 0.5, *_PER_SAMPLE)),
-        flatness=_sometimes(draws, 0.4, draws.normal(0.07, 0.1, *_PER_SAMPLE)),
+        depth=draws.sometimes(0.88, draws.log_uniform(0.9, 1.5, *PER_MAP)),
+        softness=draws.log_uniform(0.02, 0.2, *PER_MAP),
+        blocked=(shaded * torch.sigmoid(edge / draws.log_uniform(0.02, 0.3, *PER_MAP)))[:, :, None],
+        bounce=draws.sometimes(0.85, draws.uniform(0.6, 1.6, *PER_MAP)),
+        floor=draws.sometimes(0.5, draws.uniform(0, 0.6, *PER_MAP)),
+        scatter=draws.sometimes(0.2, draws.uniform(0, 0.5, *PER_MAP)),
+        flatness=draws.sometimes(0.4, draws.normal(0.07, 0.1, *PER_MAP)),
     )
 
 
 def _look(draws: Draws) -> Sensor:
     """Half of the cameras record linear light, and the others have a tone curve. Some miss the lamps' colour."""
-    toned, warmth = draws.chance(0.5), _sometimes(draws, 0.4, draws.normal(0.04, 0.1, *_PER_PHOTO))
+    toned, warmth = draws.chance(0.5), draws.sometimes(0.4, draws.normal(0.04, 0.1, *PER_PHOTO))
     return Sensor(
         white_balance=(warmth * draws.constant(1, 0, -1.3)[:, None, None]).exp(),
-        shoulder=where(toned, draws.uniform(-0.2, 1.3, *_PER_PHOTO).clamp(0, 1), 0),
-        contrast=where(toned, draws.uniform(-0.2, 0.7, *_PER_PHOTO), 0),
+        shoulder=where(toned, draws.uniform(-0.2, 1.3, *PER_PHOTO).clamp(0, 1), 0),
+        contrast=where(toned, draws.uniform(-0.2, 0.7, *PER_PHOTO), 0),
         bits=None,
     )

@@ -1,117 +1,93 @@
 """Finding the materials and real captures of a run, and holding some out for validation."""
 
 import logging
+import os
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 from svbrdf.config import Config, DataConfig
-from svbrdf.data.cache import Cached, cache_materials
+from svbrdf.data.cache import Cached, cache_material
 from svbrdf.data.fingerprints import Fingerprints, fingerprints
 from svbrdf.errors import UserError
 from svbrdf.io.capture_search import capture_name, find_captures, scan_folder
 from svbrdf.io.files import real_path
 from svbrdf.io.materials import MaterialSource, find_materials
+from svbrdf.progress import progress_bar
 
 log = logging.getLogger(__name__)
 
-_FEW = 32
-"""So many materials are read at once, even by a run that could start without them."""
 _FEWEST_TO_HOLD_OUT = 4
+_MOST_WORKERS = 8
+"""Each holds a whole material as floats: 0.7 GiB at 4K."""
 
 
-class Unread:
-    """Materials that are decoded when they are first asked for. What fails is added to `problems`."""
-
-    def __init__(self, sources: list[MaterialSource], config: Config, problems: list[str]) -> None:
-        self._sources, self._config, self._problems = sources, config, problems
-        self._read: dict[int, Cached | None] = {}
-
-    def __len__(self) -> int:
-        return len(self._sources)
-
-    def read(self, indices: Sequence[int]) -> list[Cached]:
-        """The next material stands in for one that cannot be read."""
-        self._decode(indices, progress=False)
-        return [self._readable_from(index) for index in indices]
-
-    def read_all(self) -> list[Cached]:
-        self._decode(range(len(self)), progress=True)
-        if self._sources:
-            self._readable_from(0)
-        return [material for index in range(len(self)) if (material := self._read[index])]
-
-    def _readable_from(self, start: int) -> Cached:
-        for step in range(len(self)):
-            self._decode([index := (start + step) % len(self)], progress=False)
-            if material := self._read[index]:
-                return material
-        raise UserError(_nothing_to_train_on(self._config.data.paths, self._problems))
-
-    def _decode(self, indices: Sequence[int], progress: bool) -> None:
-        if new := [index for index in dict.fromkeys(indices) if index not in self._read]:
-            results = cache_materials([self._sources[index] for index in new], self._config, progress)
-            for index, result in zip(new, results, strict=True):
-                self._read[index] = None if isinstance(result, str) else result
-                if isinstance(result, str):
-                    log.warning("left out: %s", result)
-                    self._problems.append(result)
-
-
-@dataclass(frozen=True)
 class Library:
-    training: list[Cached] | Unread
-    validation: list[MaterialSource]
-    problems: list[str]
-    """What could not be used, and why."""
-    captures: list[Path] = field(default_factory=list)
-    """Real captures to validate on."""
-    sources: list[MaterialSource] = field(default_factory=list)
-    """Of `training`."""
-    real: list[Path] = field(default_factory=list)
-    """Real captures to train on."""
+    """`training` and `validation` are materials, and `real` and `captures` the captures for the same two uses.
+
+    A training material is decoded when it is first asked for. `problems` says what could not be used, and why.
+    """
+
+    def __init__(self, config: Config) -> None:
+        data, self._config = config.data, config
+        if not data.paths and data.feed == "files":
+            raise UserError("data.feed=files reads photos from strips: give them with --data")
+        if not data.paths and not data.val and data.val_feed == "files":
+            raise UserError("data.val_feed=files reads photos from strips: give them with --val")
+        training, real, problems = find_data(data.paths, data)
+        validation, captures, more = find_data(data.val, data)
+        self.real, self.captures = _hold_out_captures(real, captures, data)
+        if validation or more:
+            held = set(map(_identity, validation))
+            self.training = [source for source in training if _identity(source) not in held]
+            self.validation = sorted(validation, key=lambda source: _rank(source.name))[: data.val_count]
+        else:
+            self.training, self.validation = hold_out(training, _count_to_hold_out(len(training), data))
+        self.problems = problems + more
+        if data.paths and not self.training and not self.real:
+            raise self.nothing_to_train_on()
+        for problem in self.problems:
+            log.warning("left out: %s", problem)
+        self._decoded: dict[int, Cached | None] = {}
 
     def fingerprints(self) -> dict[str, Fingerprints]:
         # Stored runs know their validation captures without the photos.
         validation = fingerprints(self.validation, self.captures, photos=False)
-        return {"training": fingerprints(self.sources, self.real), "validation": validation}
+        return {"training": fingerprints(self.training, self.real), "validation": validation}
 
+    def read(self, indices: Sequence[int] | None = None) -> list[Cached]:
+        """Those of these training materials, or of all, that can be read."""
+        indices = range(len(self.training)) if indices is None else indices
+        new = [index for index in dict.fromkeys(indices) if index not in self._decoded]
+        # The decoders and torch release the interpreter's lock, so threads run side by side.
+        with ThreadPoolExecutor(min(_MOST_WORKERS, os.cpu_count() or 1)) as workers:
+            results = workers.map(lambda index: cache_material(self.training[index], self._config), new)
+            bar = progress_bar(results, "Reading materials", total=len(new), leave=False, delay=3)
+            for result, index in zip(bar, new, strict=True):
+                self._decoded[index] = result if isinstance(result, Cached) else self._leave_out(result)
+        if len(self._decoded) == len(self.training) > 0 and not any(self._decoded.values()):
+            raise self.nothing_to_train_on()
+        return [material for index in indices if (material := self._decoded[index])]
 
-def open_library(config: Config, every_material: bool = False, *, unread: bool = False) -> Library:
-    """With `every_material`, a bad file is an error. With `unread`, a large library is left for the pool to decode."""
-    data = config.data
-    if not data.paths and data.feed == "files":
-        raise UserError("data.feed=files reads photos from strips: give them with --data")
-    if not data.paths and not data.val and data.val_feed == "files":
-        raise UserError("data.val_feed=files reads photos from strips: give them with --val")
-    training, real, problems = find_data(data.paths, data)
-    validation, captures, more = find_data(data.val, data)
-    real, captures = _hold_out_captures(real, captures, data)
-    problems += more
-    if validation or more:
-        held = {_identity(source) for source in validation}
-        training = [source for source in training if _identity(source) not in held]
-        validation = sorted(validation, key=lambda source: _rank(source.name))[: data.val_count]
-    else:
-        training, validation = hold_out(training, _count_to_hold_out(len(training), data))
-    if data.paths and not training and not real:
-        raise UserError(_nothing_to_train_on(data.paths, problems))
-    for problem in problems:
+    @contextmanager
+    def leaving_out(self) -> Iterator[None]:
+        """Around the reading of one material or capture, which the run goes on without if that fails."""
+        try:
+            yield
+        except UserError as error:
+            self._leave_out(str(error))
+
+    def nothing_to_train_on(self) -> UserError:
+        reason = self.problems[0] if self.problems else "`svbrdf inspect` says what is there"
+        return UserError(f"no material to train on in {', '.join(self._config.data.paths)}: {reason}")
+
+    def _leave_out(self, problem: str) -> None:
         log.warning("left out: %s", problem)
-    materials = Unread(training, config, problems)
-    later = unread and not every_material and len(training) > _FEW and (data.procedural < 1 or data.feed == "files")
-    library = Library(materials if later else materials.read_all(), validation, problems, captures, training, real)
-    if every_material and problems:
-        raise UserError("; ".join(problems))
-    return library
-
-
-def _nothing_to_train_on(paths: Sequence[str], problems: list[str]) -> str:
-    reason = problems[0] if problems else "`svbrdf inspect` says what is there"
-    return f"no material to train on in {', '.join(paths)}: {reason}"
+        self.problems.append(problem)
 
 
 def hold_out(sources: Sequence[MaterialSource], count: int) -> tuple[list[MaterialSource], list[MaterialSource]]:

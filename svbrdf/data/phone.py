@@ -7,15 +7,13 @@ import torch
 from torch import Tensor
 
 from svbrdf.config.scenes import FlashScene, PhoneScene
-from svbrdf.data.draws import Draws
+from svbrdf.data.draws import PER_PHOTO, Draws
 from svbrdf.data.scenes import daylight, draw_shift
 from svbrdf.data.shoot import AutoExposure, SecondLobe, Shoot, where
 from svbrdf.data.uneven import draw_uneven
 from svbrdf.render import Scene, standard
 from svbrdf.render.sensor import Sensor
 
-_ONE = (1, 1, 1, 1)
-"""The shape of one value for a sample, against [batch, photo, channel, row, column]."""
 _WHOLE_FRAME = 1.3, 2.4
 """Distances, in surface units, for 75° to 45° of view."""
 _CROPPED = 2.4, 10.0
@@ -63,14 +61,14 @@ def phone_shoot(draws: Draws, config: PhoneScene, photos: int, size: int, clean:
         sensor=with_flaws(draws, look, photos, size, phone if clean else True),
         look=look,
         extent=_extent(draws, whole | (phone & draws.chance(0.1))),
-        vignette=where(beam, draws.uniform(-0.15, 0.65, *_ONE) * draws.uniform(0.2, 1, *_ONE), 0),
+        vignette=where(beam, draws.uniform(-0.15, 0.65, *PER_PHOTO) * draws.uniform(0.2, 1, *PER_PHOTO), 0),
         uneven=where(no_flash & draws.chance(0.6), draw_uneven(draws, size), 0) if config.no_flash else None,
         auto_exposure=AutoExposure(
             target=draws.log_normal(0.2, 0.5, 1),
             strength=where(phone, draws.uniform(0.25, 0.9, 1), 0),
             locked=draws.chance(0.6, 1),
         ),
-        shot_noise=draws.uniform(0, 8, *_ONE),
+        shot_noise=draws.uniform(0, 8, *PER_PHOTO),
         shift=None if shift is None else where(phone, shift, 0),
         second_lobe=_second_lobe(draws, phone),
         distance_known=draws.uniform() < torch.where(whole, 0.6, 0.15),
@@ -98,12 +96,12 @@ def _extent(draws: Draws, oblong: Tensor) -> Tensor:
 
 
 def draw_look(draws: Draws, phone: Tensor) -> Sensor:
-    warmth = draws.normal(0.04, 0.07, *_ONE) * draws.constant(1, 0.3, -1.3)[:, None, None]
+    warmth = draws.normal(0.04, 0.07, *PER_PHOTO) * draws.constant(1, 0.3, -1.3)[:, None, None]
     return Sensor(
         white_balance=where(phone, (warmth + draws.normal(0, 0.025, 1, 3, 1, 1)).exp(), 1),
-        saturation=where(phone, draws.uniform(0.95, 1.2, *_ONE), 1),
-        shoulder=where(phone, draws.uniform(-0.2, 1.3, *_ONE).clamp(0, 1), 0),
-        contrast=where(phone, draws.uniform(-0.1, 0.85, *_ONE).clamp_min(0), 0),
+        saturation=where(phone, draws.uniform(0.95, 1.2, *PER_PHOTO), 1),
+        shoulder=where(phone, draws.uniform(-0.2, 1.3, *PER_PHOTO).clamp(0, 1), 0),
+        contrast=where(phone, draws.uniform(-0.1, 0.85, *PER_PHOTO).clamp_min(0), 0),
         bits=None,
     )
 
@@ -113,18 +111,20 @@ def with_flaws(draws: Draws, look: Sensor, photos: int, size: int, among: Tensor
     flawed = draws.chance(0.6) & among
     return dataclasses.replace(
         look,
-        blur=where(flawed, draws.uniform(-0.7, 0.9, *_ONE), 0),
-        noise=draws.noise(photos, size) * where(flawed, draws.log_uniform(1e-4, 2e-3, *_ONE), 0),
-        jpeg_step=where(flawed, draws.uniform(-4, 4, *_ONE).clamp_min(0), 0),
+        blur=where(flawed, draws.uniform(-0.7, 0.9, *PER_PHOTO), 0),
+        noise=draws.noise(photos, size) * where(flawed, draws.log_uniform(1e-4, 2e-3, *PER_PHOTO), 0),
+        jpeg_step=where(flawed, draws.uniform(-4, 4, *PER_PHOTO).clamp_min(0), 0),
         bits=8,
     )
 
 
 def _second_lobe(draws: Draws, phone: Tensor) -> SecondLobe:
-    angle, brushed = draws.uniform(0, math.pi, *_ONE), draws.chance(0.3, *_ONE)
-    shortening = torch.where(brushed, draws.uniform(0.1, 0.6, *_ONE), draws.uniform(0, 0.12, *_ONE))
+    angle, brushed = draws.uniform(0, math.pi, *PER_PHOTO), draws.chance(0.3, *PER_PHOTO)
+    shortening = torch.where(brushed, draws.uniform(0.1, 0.6, *PER_PHOTO), draws.uniform(0, 0.12, *PER_PHOTO))
     return SecondLobe(
-        share=where(phone, torch.where(brushed, draws.uniform(0.4, 1, *_ONE), draws.uniform(0, 0.6, *_ONE)), 0),
-        roughness=torch.where(brushed, draws.uniform(0.85, 1.2, *_ONE), draws.uniform(0.9, 2, *_ONE)),
+        share=where(
+            phone, torch.where(brushed, draws.uniform(0.4, 1, *PER_PHOTO), draws.uniform(0, 0.6, *PER_PHOTO)), 0
+        ),
+        roughness=torch.where(brushed, draws.uniform(0.85, 1.2, *PER_PHOTO), draws.uniform(0.9, 2, *PER_PHOTO)),
         stretch=torch.cat([angle.cos(), angle.sin()], dim=2) * shortening.sqrt(),
     )

@@ -1,216 +1,165 @@
-"""The materials that are on the device at a given step.
+"""The materials that are on the device at a given step, and which of them each sample takes.
 
-A library that fits in `data.memory_gib` stays whole. A larger one passes through in shards, the next being
-read while this one trains. Procedural materials are made anew at the same interval.
+A library that fits in `data.memory_gib` stays whole, and a larger one passes through in shards. Procedural materials
+are made anew at the same interval.
 
-To start quickly, the first pass through an `Unread` library holds only the materials that the current step needs,
-and the first procedural materials are made a few at a time. What the pool holds depends only on
-the step. From step `settles_at` on its tensors are refilled in place, so compiled code and graphs
-stay valid.
+To start quickly, the first pass through a library holds only the materials whose turn it is, and the first procedural
+ones are made a few at a time. All of this depends only on the step. From step `settles_at` on the tensors are refilled
+in place, so compiled code and graphs stay valid.
 """
 
+import functools
 import math
+import random
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import accumulate
+from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate, cycle, islice
 
 import torch
-from jaxtyping import Int
-from torch import Tensor
 
 from svbrdf.config import Config
-from svbrdf.data.atlas import LEVELS, Atlas, layout_of, level_sizes, pack, texel_bytes
+from svbrdf.data.atlas import LEVELS, Atlas, Place, layout_of, level_sizes, pack, texel_bytes
 from svbrdf.data.cache import Cached
-from svbrdf.data.draws import Draws, generator_for
+from svbrdf.data.draws import Turns, generator_for, seed_for
 from svbrdf.data.extras import completed
-from svbrdf.data.library import Unread
+from svbrdf.data.library import Library
 from svbrdf.data.procedural import training_materials
-from svbrdf.data.turns import PROCEDURAL, Turns
 from svbrdf.errors import UserError
 from svbrdf.material import Material
 
-_SHUFFLE = 7
+_ORDER, _PICKS = 13, 17
+_FEW = 32
+"""So many materials are read at once, even by a run that could start without them."""
 _FIRST_MATERIALS, _FIRST_PROCEDURAL_PIXELS = 4, 512**2
 """What step 0 waits for: about a second of work each, on one core."""
 
 
 class Pool:
-    """`rows` is this process's part of the batch. With `gradual`, procedural materials come a few at a time."""
+    """One tensor holds the procedural materials, and then the library's. `rows` is this process's part of the batch."""
 
-    def __init__(
-        self,
-        library: list[Cached] | Unread,
-        config: Config,
-        device: torch.device,
-        rows: slice = slice(None),
-        gradual: bool = False,
-    ) -> None:
-        data, train = config.data, config.train
-        self.seed, self.device, self.refresh_steps, self._rows = train.seed, device, data.refresh_steps, rows
-        self.procedural_share = 0 if data.feed == "files" else data.procedural if library else 1
-        self.procedural_count = data.procedural_count if self.procedural_share else 0
-        self.procedural_size = procedural_size(data.size)
-        self.extras, self.channels = config.extra_maps, texel_bytes(config.stored_photos, config.extra_maps)
-        self._budget = int(data.memory_gib * 2**30) // self.channels
-
-        self._source, self._batch = library, train.batch
-        self._in_epochs = bool(library) and train.epochs is not None
+    def __init__(self, library: Library, config: Config, device: torch.device, rows: slice = slice(None)) -> None:
+        data, train, count = config.data, config.train, len(library.training)
+        self._library, self._config, self._rows = library, config, rows
+        self.procedural_share = 0 if data.feed == "files" else data.procedural if count else 1
+        self._in_epochs = count > 0 and train.epochs is not None
         if self._in_epochs and self.procedural_share == 1:
             raise UserError("data.procedural=1 leaves the library no samples, so it has no epochs: give --steps")
-        first = None if self._in_epochs else _FIRST_MATERIALS
-        self._turns = Turns(len(library), train.batch, self.procedural_share, train.seed, first)
-        self._first_pass = self._turns.steps_for(1) if isinstance(library, Unread) else 0
-        self._slots = torch.zeros(len(range(train.batch)[rows]), dtype=torch.long, device=device)
-        """Of each sample's material, in a step that goes by turns."""
-        self._by_turns = False
+        self._turns = Turns(train.batch, self.procedural_share)
+        self._first_pass = self._turns.steps_for(count) if train.quick_start and count > _FEW else 0
+        self.count = count if self._first_pass else len(library.read())
+        """Of the library's materials, less those that are known to be unreadable from the start."""
 
-        self._first_procedural = max(1, _FIRST_PROCEDURAL_PIXELS // self.procedural_size**2)
-        growing = math.ceil(math.sqrt(self.procedural_count / self._first_procedural)) - 1
-        self._growing_steps = min(max(0, growing), self.refresh_steps) if gradual else 0
-        self._procedural_texels = sum(height * width for height, width in level_sizes((self.procedural_size,) * 2))
-        self._procedural_held, self._procedural_period = self.procedural_count, -1
+        self._procedural_count = data.procedural_count if self.procedural_share else 0
+        self._side = procedural_size(data.size)
+        self._texels_of_one = sum(height * width for height, width in level_sizes((self._side, self._side)))
+        self._first_made = max(1, _FIRST_PROCEDURAL_PIXELS // self._side**2)
+        growing = math.ceil(math.sqrt(self._procedural_count / self._first_made)) - 1
+        self._growing_steps = min(max(0, growing), data.refresh_steps) if train.quick_start else 0
+        self._period, self._made = -1, 0
         self._unmade: Iterator[Material] = iter(())
         self.settles_at = max(self._first_pass, self._growing_steps)
 
-        self.library: list[Cached] = []
-        """Empty until all of it has been read."""
-        self.streaming, self.resident, self.library_texels = False, 0, 0
-        self.atlas = self._new_atlas(0, 0)
-        self._period: int | None = None
+        shape = self._procedural_count * self._texels_of_one, texel_bytes(config.stored_photos, config.extra_maps)
+        self._texels = torch.empty(shape, dtype=torch.uint8, device=device)
+        self._layouts = torch.ones(2, len(range(train.batch)[rows]), LEVELS, 3, dtype=torch.long, device=device)
+        self._held: list[Cached] = []
+        self._places: dict[Cached, Place] = {}
         self._reader = ThreadPoolExecutor(1)
-        self._next: tuple[int, Future[Tensor]] | None = None
-        if not isinstance(library, Unread):
-            self._settle(library)
+
+    def atlases(self, samples: int | None = None) -> list[Atlas]:
+        """Of the step's first materials and of those to mix in, for all of this process's samples or the first few."""
+        return [Atlas(self._texels, layout[:samples], self._config.extra_maps) for layout in self._layouts]
 
     def steps_for(self, epochs: float) -> int:
-        if not self._source:
-            return math.ceil(epochs * self.procedural_count / self._batch)
-        return self._turns.steps_for(epochs)
+        if not self.count:
+            return math.ceil(epochs * self._procedural_count / self._config.train.batch)
+        return self._turns.steps_for(math.ceil(round(epochs * self.count, 6)))
 
     def advance(self, step: int) -> None:
-        if isinstance(self._source, Unread) and step >= self._first_pass and not self.library:
-            self._settle(self._source.read_all())
-        self._by_turns = step < self._first_pass or self._in_epochs
-        if step < self._first_pass or (self._in_epochs and self.streaming):
-            self._hold_turns(step)
-        elif self.library:
-            period = step // self.refresh_steps if self.streaming else 0
-            if period != self._period:
-                self._fill_library(period)
-            if self._in_epochs:
-                self._point_at(step, [self._places[material.name] for material in self._whose_turn(step)])
-        if self.procedural_count:
-            self._fill_procedural(step)
+        self._make_procedural(step)
+        materials, samples = self._fetch(step), len(self._turns.at(step))
+        batch, dice = self._config.train.batch, random.Random(seed_for(_PICKS, self._config.train.seed, step, 0))
 
-    def pick(self, draws: Draws, first: bool = True) -> Int[Tensor, " batch"]:
-        """A material for each sample. Only the `first` of a mix goes by turns."""
-        procedural = self.resident + draws.integer(max(1, self._procedural_held))
-        drawn = torch.where(draws.chance(self.procedural_share), procedural, draws.integer(max(1, self.resident)))
-        if not (first and self._by_turns):
-            return drawn
-        slots = self._slots[: draws.batch]
-        return torch.where(slots == PROCEDURAL, procedural, slots)
+        def procedural() -> Place:
+            return (self._side, self._side), dice.randrange(self._made) * self._texels_of_one
 
-    def shard(self, period: int) -> list[Cached]:
-        """Every material comes once in each pass through the library, in a new order each pass."""
-        if not self.streaming:
-            return self.library
-        lap, place = divmod(period, math.ceil(len(self.library) / self.resident))
-        order = torch.randperm(len(self.library), generator=generator_for(_SHUFFLE, self.seed, lap, 0)).tolist()
-        return [self.library[order[(place * self.resident + i) % len(order)]] for i in range(self.resident)]
+        def either() -> Place:
+            of_library = materials and dice.random() >= self.procedural_share
+            return self._places[dice.choice(materials)] if of_library else procedural()
 
-    def _settle(self, library: list[Cached]) -> None:
-        self.library, self._places = library, {material.name: place for place, material in enumerate(library)}
-        resident, texels = len(library), sum(material.texels for material in library)
-        if texels > self._budget:
-            # Half the budget trains while the other half is being read.
-            largest = max(material.texels for material in library)
-            resident = min(resident, self._batch if self._in_epochs else max(1, self._budget // 2 // largest))
-            texels = resident * largest
-        self.streaming = resident < len(library)
-        self._make_room(resident, texels)
+        # None comes twice before all have come once.
+        chosen = islice(cycle(dice.sample(materials, min(samples, len(materials)))), samples)
+        firsts = [*(self._places[material] for material in chosen), *(procedural() for _ in range(batch - samples))]
+        dice.shuffle(firsts)
+        layouts = torch.stack([layout_of(each[self._rows]) for each in (firsts, [either() for _ in range(batch)])])
+        self._layouts.copy_(layouts.pin_memory() if self._layouts.is_cuda else layouts, non_blocking=True)
 
-    def _new_atlas(self, resident: int, texels: int) -> Atlas:
-        texels += self.procedural_count * self._procedural_texels
-        return Atlas(
-            torch.empty(texels, self.channels, dtype=torch.uint8, device=self.device),
-            torch.ones(resident + self.procedural_count, LEVELS, 3, dtype=torch.long, device=self.device),
-            self.extras,
-        )
-
-    def _make_room(self, resident: int, texels: int) -> None:
-        """A new atlas with this much for the library. The procedural materials move over."""
-        old, self.atlas = self.atlas, self._new_atlas(resident, texels)
-        if self._procedural_period >= 0:
-            made = self._procedural_held * self._procedural_texels
-            self.atlas.texels[texels : texels + made] = old.texels[self.library_texels : self.library_texels + made]
-        self.resident, self.library_texels = resident, texels
-        starts = [texels + index * self._procedural_texels for index in range(self.procedural_count)]
-        self.atlas.layout[resident:] = layout_of([(self.procedural_size,) * 2] * len(starts), starts)
-
-    def _whose_turn(self, step: int) -> list[Cached]:
-        source, turns = self._source, self._turns.materials(step)
-        return source.read(turns) if isinstance(source, Unread) else [source[index] for index in turns]
-
-    def _hold_turns(self, step: int) -> None:
-        materials = self._whose_turn(step)
-        source = self._source
-        held = materials or (source.read([0]) if isinstance(source, Unread) else source[:1])
-        texels = sum(material.texels for material in held)
-        if texels > self.library_texels:
-            self._make_room(self._batch, self._batch * max(material.texels for material in held))
-        _read_into(self.atlas.texels, held)
-        # Spare slots repeat the others, so that a random pick may take any.
-        self.atlas.layout[: self.resident] = _layout(held)[torch.arange(self.resident) % len(held)]
-        self._point_at(step, list(range(len(materials))))
-
-    def _point_at(self, step: int, slots: list[int]) -> None:
-        chosen = torch.tensor([*slots, PROCEDURAL])[self._turns.samples(step)[self._rows]]
-        self._slots.copy_(chosen.pin_memory() if self._slots.is_cuda else chosen, non_blocking=True)
-
-    def _fill_library(self, period: int) -> None:
-        shard = self.shard(period)
-        if self._next is not None and self._next[0] == period:
-            texels = self._next[1].result()
-            self.atlas.texels[: len(texels)] = texels
+    def _fetch(self, step: int) -> list[Cached]:
+        """The library's materials that the samples of this step are taken from. They are then on the device."""
+        turns, room = self._turns.at(step), 0
+        if step < self._first_pass:
+            turns = turns if step or self._in_epochs else turns[:_FIRST_MATERIALS]
+            held = wanted = self._library.read(self._shuffled(turns, self.count))
+            if turns and not wanted:  # None of them can be read, so another stands in.
+                held = wanted = self._all[:1]
+        elif self._shard_size is None:
+            held, wanted = self._all, self._whose(turns) if self._in_epochs else self._all
         else:
-            texels = torch.empty(self.library_texels if self.streaming else 0, self.channels, dtype=torch.uint8)
-            _read_into(self.atlas.texels, shard)
-        self.atlas.layout[: self.resident] = _layout(shard)
-        if self.streaming:
-            self._next = period + 1, self._reader.submit(_read_into, texels, self.shard(period + 1))
-        self._period = period
+            size, period = self._shard_size, step // self._config.data.refresh_steps
+            held = wanted = self._whose(turns if self._in_epochs else range(period * size, (period + 1) * size))
+            room = (self._config.train.batch if self._in_epochs else size) * max(each.texels for each in self._all)
+            if held != self._held and not self._in_epochs:
+                # Reading the next shard's files leaves them in the system's cache.
+                upcoming = self._whose(range((period + 1) * size, (period + 2) * size))
+                self._reader.map(lambda material: len(material.path.read_bytes()), upcoming)
+        if held != self._held:
+            self._hold(held, room)
+        return wanted
 
-    def _fill_procedural(self, step: int) -> None:
-        if (period := step // self.refresh_steps) != self._procedural_period:
-            self._unmade = training_materials(
-                self.procedural_count, self.procedural_size, self.seed, period, self.device
-            )
-            self._procedural_period, self._procedural_held = period, 0
-        wanted = self._first_procedural * (step + 1) ** 2 if step < self._growing_steps else self.procedural_count
-        while self._procedural_held < wanted:
-            texels = pack(completed(next(self._unmade), self.extras))
-            start = self.library_texels + self._procedural_held * self._procedural_texels
-            self.atlas.texels[start : start + len(texels) * self._procedural_texels] = texels.flatten(0, 1)
-            self._procedural_held += len(texels)
+    @functools.cached_property
+    def _all(self) -> list[Cached]:
+        return self._library.read()
+
+    @functools.cached_property
+    def _shard_size(self) -> int | None:
+        """None if the library fits. Otherwise half of the memory trains, while the other half is being read."""
+        budget, sizes = self._config.data.memory_gib * 2**30 / self._texels.shape[1], [m.texels for m in self._all]
+        return None if sum(sizes) <= budget else max(1, int(budget / 2 / max(sizes)))
+
+    def _whose(self, turns: range) -> list[Cached]:
+        return [self._all[index] for index in self._shuffled(turns, len(self._all))]
+
+    def _shuffled(self, turns: range, count: int) -> list[int]:
+        """Each of `count` has one turn in a pass, in a new order each pass."""
+        return [_order(count, self._config.train.seed, turn // count)[turn % count] for turn in turns]
+
+    def _hold(self, materials: list[Cached], room: int) -> None:
+        """`room` is the most texels that later ones will need."""
+        first = self._procedural_count * self._texels_of_one
+        *starts, end = accumulate((material.texels for material in materials), initial=first)
+        if (needed := max(end, first + room)) > len(old := self._texels):
+            self._texels = old.new_empty(needed, old.shape[1])
+            self._texels[:first] = old[:first]
+        self._held, self._places = materials, {}
+        for material, start in zip(materials, starts, strict=True):
+            self._texels[start : start + material.texels] = material.load()
+            self._places[material] = material.size, start
+
+    def _make_procedural(self, step: int) -> None:
+        config, count = self._config, self._procedural_count
+        if (period := step // config.data.refresh_steps) != self._period:
+            self._unmade = training_materials(count, self._side, config.train.seed, period, self._texels.device)
+            self._period, self._made = period, 0
+        while self._made < (self._first_made * (step + 1) ** 2 if step < self._growing_steps else count):
+            texels = pack(completed(next(self._unmade), config.extra_maps))
+            start, self._made = self._made * self._texels_of_one, self._made + len(texels)
+            self._texels[start : self._made * self._texels_of_one] = texels.flatten(0, 1)
 
 
 def procedural_size(crop: int) -> int:
     return min(2 * crop, max(crop, 512))
 
 
-def _layout(materials: list[Cached]) -> Tensor:
-    starts = [0, *accumulate(material.texels for material in materials)][:-1]
-    return layout_of([material.size for material in materials], starts)
-
-
-def _read_into(texels: Tensor, shard: list[Cached]) -> Tensor:
-    start = 0
-    for material in shard:
-        if texels.is_cpu:
-            # Through NumPy: a torch kernel on the reading thread would start a second OpenMP team.
-            texels.numpy()[start : start + material.texels] = material.load().numpy()
-        else:
-            texels[start : start + material.texels] = material.load()
-        start += material.texels
-    return texels
+@functools.lru_cache(maxsize=2)
+def _order(count: int, seed: int, lap: int) -> list[int]:
+    return torch.randperm(count, generator=generator_for(_ORDER, seed, lap, 0)).tolist()

@@ -6,13 +6,10 @@ import torch
 from torch import Tensor
 
 from svbrdf.config.scenes import AmbientScene, Misalignment
-from svbrdf.data.draws import Draws
+from svbrdf.data.draws import PER_PHOTO, Draws
 from svbrdf.data.shoot import Shoot
 from svbrdf.render import Scene
 from svbrdf.render.sensor import Sensor
-
-_PER_PIXEL = (1, 1, 1, 1)
-"""The shape of one value for a sample, against [batch, photo, channel, row, column]."""
 
 
 def draw_shift(draws: Draws, config: Misalignment, photos: int) -> Tensor | None:
@@ -37,8 +34,8 @@ def ambient_shoot(draws: Draws, config: AmbientScene, photos: int, size: int) ->
         sensor=Sensor(
             exposure=draws.log_normal(1, 0.3 * vary, photos, 1, 1, 1),
             white_balance=draws.log_normal(1, 0.05 * vary, 1, 3, 1, 1),
-            blur=draws.uniform(-0.3, 0.6, *_PER_PIXEL) * vary,
-            noise=draws.noise(photos, size) * draws.log_uniform(1e-4, 4e-3, *_PER_PIXEL),
+            blur=draws.uniform(-0.3, 0.6, *PER_PHOTO) * vary,
+            noise=draws.noise(photos, size) * draws.log_uniform(1e-4, 4e-3, *PER_PHOTO),
         ),
         shift=draw_shift(draws, config, photos),
         no_flash=torch.ones(draws.batch, dtype=torch.bool, device=draws.device),

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.data.coats import Value
+from svbrdf.data.draws import Value
 from svbrdf.material import Material, tilt_from_normal
 from svbrdf.render import Scene, surface_points
 from svbrdf.render.sensor import binomial_blur

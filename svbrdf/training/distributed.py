@@ -32,10 +32,6 @@ class World:
         """Only the leader writes files and talks to the user."""
         return self.rank == 0
 
-    def rows(self, batch: int) -> slice:
-        """This process's part of the global batch. Interleaved, so that all get equally many of its windows."""
-        return slice(self.rank, batch, self.size)
-
     def largest(self, *values: float) -> list[float]:
         if self.size == 1:
             return list(values)

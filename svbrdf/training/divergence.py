@@ -8,7 +8,6 @@ from torch import nn
 
 from svbrdf.data.draws import generator_for
 from svbrdf.errors import UserError
-from svbrdf.models import Network
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.render import standard
 from svbrdf.training.trainer import Trainer
@@ -19,23 +18,18 @@ _LARGEST_WEIGHT = 1e4
 
 def why_diverged(trainer: Trainer) -> str | None:
     """Weights may all be finite and still give maps that are not, so both networks map a photo."""
+    size = trainer.config.data.size
+    photo = torch.rand(1, 3, size, size, generator=generator_for(0))
     for network in (trainer.network, trainer.average):
         largest = torch.stack([parameter.detach().abs().amax() for parameter in network.parameters()]).amax().item()
         if not largest <= _LARGEST_WEIGHT:
             return f"a weight has grown to {largest:.2g}"
-        if not _maps_a_photo(network, trainer.config.data.size):
+        try:
+            with evaluating(network):
+                Predictor(network, size)(photo, lamps=standard.capture_scene(1), patch_highlight=False)
+        except UserError:  # The predictor refuses such maps.
             return "the network's maps are not finite"
     return None
-
-
-def _maps_a_photo(network: Network, size: int) -> bool:
-    photo = torch.rand(1, 3, size, size, generator=generator_for(0))
-    try:
-        with evaluating(network):
-            Predictor(network, size)(photo, lamps=standard.capture_scene(1), patch_highlight=False)
-    except UserError:  # The predictor refuses maps that are not finite.
-        return False
-    return True
 
 
 @contextmanager

@@ -22,6 +22,7 @@ from svbrdf.material import Material, normal_from_tilt, tilt_from_normal
 from svbrdf.metrics import shown
 from svbrdf.models import Prediction
 from svbrdf.models.network import Coarse
+from svbrdf.models.shared.fields import centred
 from svbrdf.models.shared.layers import to_grid
 from svbrdf.render import Scene, render
 from svbrdf.render.sensor import Sensor, develop
@@ -72,9 +73,8 @@ def objective(
         sparse = ours.map(_thinned), truth.map(_thinned), _thinned(points)
         more["relit"] = relit_error(*sparse, gain[:count], first_samples(views, count))
     terms = _with_weighted(terms, more, config)
-    for name in (name for name in ours.extras if name in truth.extras and config.extra_maps):
-        terms[f"extra_{name}"] = error = extra_error(name, ours.extras[name], truth.extras[name])
-        terms["total"] = terms["total"] + config.extra_maps * error
+    for name, miss in extra_errors(ours, truth).items() if config.extra_maps else ():
+        terms |= {f"extra_{name}": miss, "total": terms["total"] + config.extra_maps * miss}
     if windows is not None and windows.weight != 1:
         terms = {name: value * windows.weight for name, value in terms.items()}
 
@@ -93,12 +93,13 @@ def _with_weighted(terms: dict[str, Tensor], more: dict[str, Tensor], config: Lo
     return {**terms, **more, "total": total}
 
 
-def extra_error(name: str, ours: Float[Tensor, "batch c h w"], theirs: Float[Tensor, "batch c h w"]) -> Tensor:
-    """The mean absolute error. A height has no zero, and its error is a share of each sample's own relief."""
-    if name != "height":
-        return (ours - theirs).abs().mean()
-    ours, theirs = (height - height.mean((2, 3), keepdim=True) for height in (ours, theirs))
-    return ((ours - theirs).abs() / (theirs.abs().mean((2, 3), keepdim=True) + _FAINT_HEIGHT)).mean()
+def extra_errors(ours: Material, truth: Material) -> dict[str, Tensor]:
+    """Mean absolute errors. A height has no zero, and its error is a share of each sample's own relief."""
+    errors = {name: (image - truth.extras[name]).abs() for name, image in ours.extras.items() if name in truth.extras}
+    if "height" in errors:
+        height, true_height = (centred(material.extras["height"]) for material in (ours, truth))
+        errors["height"] = (height - true_height).abs() / (true_height.abs().mean((-2, -1), True) + _FAINT_HEIGHT)
+    return {name: error.mean() for name, error in errors.items()}
 
 
 def _coarse_losses(coarse: Coarse, batch: Batch, gain: Tensor, views: Views | None) -> dict[str, Tensor]:

@@ -10,7 +10,6 @@ from torch import Tensor, nn
 
 from svbrdf import own_code
 from svbrdf.config import LossConfig
-from svbrdf.config.references import split_term
 from svbrdf.errors import UserError
 from svbrdf.material import Material
 from svbrdf.models import TrainingBatch
@@ -37,8 +36,8 @@ def named_losses(returned: Any, source: str, device: torch.device) -> dict[str, 
 class OwnTerm(nn.Module):
     def __init__(self, text: str) -> None:
         super().__init__()
-        self.reference, self.weight = split_term(text)
-        self.function = own_code.find(self.reference)
+        self.reference, weight = text.split("=")
+        self.function, self.weight = own_code.find(self.reference), float(weight)
         if isinstance(self.function, type) and issubclass(self.function, nn.Module):
             self.function = own_code.call(self.reference, self.function, "no arguments, or be given as an instance")
         try:

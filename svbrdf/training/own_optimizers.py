@@ -51,7 +51,6 @@ class OwnOptimizers:
             ((kind, value),) = record.items()
             return dict(value) if kind == "dict" else tensors[value] if kind == "tensor" else tensors[value].numpy()[()]
 
-        if tensors:
-            states = json.loads(bytes(tensors["outline"].tolist()), object_hook=restored)
-            for each, state in zip(self._held, states, strict=True):
-                each.load_state_dict(state)
+        states = json.loads(bytes(tensors["outline"].tolist()), object_hook=restored)
+        for each, state in zip(self._held, states, strict=True):
+            each.load_state_dict(state)

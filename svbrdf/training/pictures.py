@@ -2,7 +2,6 @@
 
 import math
 
-import torch
 from jaxtyping import Float
 from PIL import Image
 from torch import Tensor
@@ -10,31 +9,27 @@ from torch import Tensor
 from svbrdf.color import linear_to_srgb
 from svbrdf.config import LossConfig
 from svbrdf.data.feeds import Batch
-from svbrdf.io.images.sheets import as_image, as_picture, grid, labelled
+from svbrdf.io.images.sheets import as_image, grid, labelled
 from svbrdf.losses import Probes, log_renders
 from svbrdf.material import MAP_NAMES, Material
-from svbrdf.render import standard
+from svbrdf.metrics import shown
+from svbrdf.render import render, standard
 
-Picture = Float[Tensor, "3 h w"]
 Tiles = dict[str, Tensor]
 """By their labels."""
 _SMALLEST_TILE = 128
 
 
-def comparison(seen: Float[Tensor, "n 3 h w"], truth: Material, prediction: Material) -> Picture:
+def comparison(seen: Float[Tensor, "n 3 h w"], truth: Material, prediction: Material) -> Image.Image:
     def row(whose: str, material: Material) -> Tiles:
-        high, low = standard.relit_srgb(material)[torch.tensor([0, 5])]
+        high, low = shown(render(material, standard.relight_scene().for_each_light()[[0, 5]]))
         relit = {f"{whose}, lit from 70°": high, f"{whose}, lit from 45°": low}
         return _photos(seen) | _maps(whose, material, prediction) | relit
 
     return _grid([row("true", truth), row("predicted", prediction)])
 
 
-def capture(photos: Float[Tensor, "n 3 h w"], prediction: Material, renders_srgb: Tensor) -> Picture:
-    return _grid([_maps("predicted", prediction) | _pairs(linear_to_srgb(photos[[0, -1]]), renders_srgb[[0, -1]])])
-
-
-def training_batch(batch: Batch, prediction: Material) -> Picture:
+def training_batch(batch: Batch, prediction: Material) -> Image.Image:
     return _grid(
         [
             _photos(photos) | _maps("true", batch.material[i], prediction[i]) | _maps("predicted", prediction[i])
@@ -43,12 +38,16 @@ def training_batch(batch: Batch, prediction: Material) -> Picture:
     )
 
 
-def real_batch(photos_srgb: Float[Tensor, "batch m 3 h w"], renders_srgb: Tensor, prediction: Material) -> Picture:
-    rows = range(len(photos_srgb))
-    return _grid([_maps("predicted", prediction[i]) | _pairs(photos_srgb[i], renders_srgb[i]) for i in rows])
+def real(photos_srgb: Float[Tensor, "batch m 3 h w"], renders_srgb: Tensor, prediction: Material) -> Image.Image:
+    """The network saw only the first photo of each sample."""
+    rows = [_maps("predicted", prediction[i]) for i in range(len(photos_srgb))]
+    for tiles, photos, renders in zip(rows, photos_srgb, renders_srgb, strict=True):
+        for number, (photo, rendered) in enumerate(zip(photos, renders, strict=True), 1):
+            tiles |= {f"{'seen' if number == 1 else 'unseen'} photo {number}": photo, f"render {number}": rendered}
+    return _grid(rows)
 
 
-def loss_renderings(batch: Batch, prediction: Material, probes: Probes, config: LossConfig) -> Picture:
+def loss_renderings(batch: Batch, prediction: Material, probes: Probes, config: LossConfig) -> Image.Image:
     """The log renders of one sample. Black is R = 0, and white R = 1."""
     black, white = math.log(config.epsilon), math.log(1 + config.epsilon)
 
@@ -63,19 +62,11 @@ def _photos(seen: Tensor) -> Tiles:
     return {f"seen photo {number}": photo for number, photo in enumerate(linear_to_srgb(seen), 1)}
 
 
-def _pairs(photos_srgb: Tensor, renders_srgb: Tensor) -> Tiles:
-    """The network saw only the first photo."""
-    tiles: Tiles = {}
-    for number, (photo, render) in enumerate(zip(photos_srgb, renders_srgb, strict=True), 1):
-        tiles |= {f"{'seen' if number == 1 else 'unseen'} photo {number}": photo, f"render {number}": render}
-    return tiles
-
-
 def _maps(whose: str, material: Material, like: Material | None = None) -> Tiles:
     """With the extras that `like` has. Each but opacity goes from black at its least to white at its most."""
     normal, diffuse, roughness, specular = material.maps
-    shown = [(normal + 1) / 2, linear_to_srgb(diffuse), roughness, linear_to_srgb(specular)]
-    tiles = dict(zip(MAP_NAMES, shown, strict=True))
+    images = [(normal + 1) / 2, linear_to_srgb(diffuse), roughness, linear_to_srgb(specular)]
+    tiles = dict(zip(MAP_NAMES, images, strict=True))
     for name in (like or material).extras:
         image = material.extras.get(name, 0 * roughness)
         image = image if len(image) == 3 else image[:1]
@@ -83,10 +74,10 @@ def _maps(whose: str, material: Material, like: Material | None = None) -> Tiles
     return {f"{whose} {name}": image for name, image in tiles.items()}
 
 
-def _grid(rows: list[Tiles]) -> Picture:
+def _grid(rows: list[Tiles]) -> Image.Image:
     def cell(label: str, tile: Tensor) -> Image.Image:
         image = as_image(tile.nan_to_num())
         zoom = math.ceil(_SMALLEST_TILE / image.width)
         return labelled(label, image.resize((zoom * image.width, zoom * image.height), Image.Resampling.NEAREST))
 
-    return as_picture(grid([cell(*tile) for row in rows for tile in row.items()], len(rows[0]), gap=2))
+    return grid([cell(*tile) for row in rows for tile in row.items()], len(rows[0]), gap=2)

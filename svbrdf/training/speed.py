@@ -1,4 +1,4 @@
-"""Which fast paths a run starts with, and the way back to plain PyTorch where a machine lacks them."""
+"""Which fast paths a run starts with. On a GPU, trials.py decides on those that are left to `auto`."""
 
 import logging
 from collections.abc import Iterator
@@ -22,22 +22,6 @@ def uses_bfloat16(config: Config, device: torch.device) -> bool:
 def is_worth_compiling(config: Config, steps: int | None) -> bool:
     """Whether the run is long enough to earn the compiler's time back."""
     return (config.train.minutes or 0) >= _WORTH_COMPILING_MINUTES or (steps or 0) >= _WORTH_COMPILING_STEPS
-
-
-def wants_compiling(config: Config, device: torch.device, steps: int | None) -> bool:
-    """Left to itself, a long run on the CPU compiles. On a GPU a trial decides: see trials.py."""
-    if config.speed.compile != "auto":
-        return bool(config.speed.compile)
-    return device.type == "cpu" and is_worth_compiling(config, steps)
-
-
-def compiler_works(device: torch.device) -> bool:
-    try:
-        torch.compile(lambda x: x.sin() + 1, dynamic=False)(torch.zeros(16, device=device))
-    except RuntimeError as error:
-        log.warning("torch.compile does not work here, so training is slower: %s", reason(error))
-        return False
-    return True
 
 
 def reason(error: Exception) -> str:

@@ -3,7 +3,7 @@
 import copy
 import logging
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -14,10 +14,9 @@ from svbrdf.color import srgb_to_linear
 from svbrdf.compiling import compiling
 from svbrdf.config import Config
 from svbrdf.config.networks import encoder_of
-from svbrdf.data.cache import Cached
-from svbrdf.data.draws import Draws, draw_table, noise_bank, seed_for
-from svbrdf.data.feeds import Batch, make_feed, photo_count
-from svbrdf.data.library import Unread
+from svbrdf.data.draws import Draws, Turns, draw_table, noise_bank, seed_for
+from svbrdf.data.feeds import Batch, feed, photo_count
+from svbrdf.data.library import Library
 from svbrdf.data.pool import Pool
 from svbrdf.data.windows import Windows, draw_windows, first_samples
 from svbrdf.devices import made_current
@@ -31,10 +30,10 @@ from svbrdf.training.objective import objective
 from svbrdf.training.optimizer import Optimizers, rate_factor
 from svbrdf.training.own_losses import OwnTerms, named_losses
 from svbrdf.training.own_optimizers import OwnOptimizers, held_by
-from svbrdf.training.real.feed import RealBatch, RealFeed, RealSteps
+from svbrdf.training.real.feed import RealFeed
 from svbrdf.training.real.loss import match, photos_without_gaps, real_losses
-from svbrdf.training.real.reading import RealPhotos
-from svbrdf.training.speed import compiler_works, reason, tuned_convolutions, uses_bfloat16
+from svbrdf.training.real.reading import read_real_photos
+from svbrdf.training.speed import is_worth_compiling, reason, tuned_convolutions, uses_bfloat16
 
 log = logging.getLogger(__name__)
 
@@ -81,53 +80,44 @@ class _Caller(nn.Module):
 
 
 class Trainer:
-    """With `gradual`, the pool fills during the first steps. After `compile_soon`, each step compiles one more
-    function, so that Ctrl-C never waits long. Both depend only on the step, so resuming stays exact.
+    """Where the library has real captures, some steps or all learn from those. The pool counts only the others."""
 
-    With `captures`, some steps or all learn from those. The pool counts only the others."""
-
-    def __init__(
-        self,
-        config: Config,
-        network: Network,
-        library: list[Cached] | Unread,
-        world: World,
-        compiled: bool = False,
-        gradual: bool = False,
-        captures: Sequence[RealPhotos] = (),
-    ) -> None:
-        device = world.device
-        if config.train.batch < world.size:
-            raise UserError(
-                f"train.batch={config.train.batch} is the global batch: too small for {world.size} processes"
-            )
+    def __init__(self, config: Config, network: Network, library: Library, world: World) -> None:
+        device, data, train = world.device, config.data, config.train
+        if train.batch < world.size:
+            raise UserError(f"train.batch={train.batch} is the global batch: too small for {world.size} processes")
         if config.speed.cuda_graph is True and (device.type != "cuda" or world.size > 1):
             raise UserError("speed.cuda_graph needs one process on a CUDA GPU")
-        self.config, self.world, self.step = config, world, 0
-        self._rows = world.rows(config.train.batch)
-        self.pool = Pool(library, config, device, self._rows, gradual)
-        self.feed = make_feed(self.pool, config)
-        self.real_feed = RealFeed(list(captures), config, device) if captures else None
-        self.real_steps = RealSteps((config.data.real_share or (0.5 if library else 1)) if captures else 0)
-        self.settles_at = self.real_steps.steps_for(self.pool.settles_at)
+        self.config, self.library, self.world, self.step = config, library, world, 0
+        self._rows = slice(world.rank, train.batch, world.size)
+        """This process's part of the batch. Interleaved, so that all get equally many of its windows."""
+        self.pool, captures = Pool(library, config, device, self._rows), read_real_photos(library, data)
+        self.real_feed = RealFeed(captures, config, device) if captures else None
+        self.real_share = (data.real_share or (0.5 if library.training else 1)) if captures else 0
+        self._pool_steps = Turns(1, self.real_share)
+        self.settles_at = self._pool_steps.steps_for(self.pool.settles_at)
         """The step from which the pool's tensors keep their shapes."""
-        self._table = draw_table(0, 0, config.train.batch)[self._rows].contiguous().to(device)
-        self._has_windows = "data.window" in config.network.also_reads
-        self._bank = noise_bank(config.train.seed, config.data.size).to(device)
+        self.last_step = train.steps if train.epochs is None else self._steps_for(train.epochs)
+
+        self._table = draw_table(0, 0, train.batch)[self._rows].contiguous().to(device)
+        self._bank = noise_bank(train.seed, data.size).to(device)
+        self._drawn_step = torch.zeros((), dtype=torch.long, device=device)
         self._rate, self._averaging = torch.zeros(2, device=device)
-        self._share = len(self._table) * world.size / config.train.batch
+        self._share = len(self._table) * world.size / train.batch
         """Of this process in a mean over all: they may hold unequal parts of the batch."""
-        with seeded(seed_for(config.train.seed, 0, 0, 0), _CPU):
+        with seeded(seed_for(train.seed, 0, 0, 0), _CPU):
             self.own_terms = OwnTerms(config.loss, world, self._share)
         for term in self.own_terms.terms:
-            if self.real_steps.share == 1 and term.needs_target:
+            if self.real_share == 1 and term.needs_target:
                 log.warning("%s has no effect: real photos have no target. Give it `target=None`", term.reference)
-        self._drawn_step = torch.zeros((), dtype=torch.long, device=device)
 
-        self.bfloat16 = uses_bfloat16(config, device)
-        self.compiled = compiled and compiler_works(device)
-        self.graphed = config.speed.cuda_graph is True
-        self._compiles_from: int | None = None
+        self.bfloat16, self.graphed = uses_bfloat16(config, device), config.speed.cuda_graph is True
+        by_itself = (
+            config.speed.compile == "auto" and device.type == "cpu" and is_worth_compiling(config, self.last_step)
+        )
+        self.compiled = by_itself or config.speed.compile is True
+        self._compiles_from = max(_PLAIN_STEPS, self.settles_at) if by_itself else -math.inf
+        """From then on each step compiles one more function, so that Ctrl-C never waits long."""
 
         if hasattr(users_module(network), "training_step") and held_by(network, torch.optim.Optimizer):
             raise UserError(
@@ -136,19 +126,16 @@ class Trainer:
             )
         network = network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         self.average: Network = _copied(network).eval().requires_grad_(False)
-        if config.train.part == "normals":
+        if train.part == "normals":
             network.train_only_normals()
         # Real photos do not tell the true light, and without it a survey that has learnt to find it drifts.
-        adapts = self.real_steps.share == 1 and config.train.init is not None
-        if config.train.freeze_survey is True or (config.train.freeze_survey == "auto" and adapts):
+        if train.freeze_survey is True or (train.freeze_survey == "auto" and self.real_share == 1 and train.init):
             network.freeze_survey()
         self._adopt(network)
 
     def _adopt(self, network: Network) -> None:
         self.network, self._graphs = network, Graphs()
         self.optimizers = Optimizers(network, self.own_terms.learning_with_network(), self.config.optimizer)
-        self.failures = torch.zeros((), device=self.world.device)
-        """How many steps in a row have had a loss or gradient that is not finite."""
         self._stored_buffers = sorted(dict(network.named_buffers()).keys() & network.state_dict().keys())
         self._model: nn.Module = _Caller(network)
         if self.world.size > 1:
@@ -158,11 +145,17 @@ class Trainer:
                 self._model, gradient_as_bucket_view=True, find_unused_parameters=unused
             )
 
-    def steps_for(self, epochs: float) -> int:
+    def _steps_for(self, epochs: float) -> int:
         """Epochs go through the materials, or through the captures in a run on those alone."""
-        if self.real_feed is not None and self.real_steps.share == 1:
+        if self.real_feed is not None and self.real_share == 1:
             return math.ceil(epochs * self.real_feed.count / self.config.train.batch)
-        return self.real_steps.steps_for(self.pool.steps_for(epochs))
+        return self._pool_steps.steps_for(self.pool.steps_for(epochs))
+
+    def progress(self, seconds: float) -> float:
+        """The part of the run that is done, after that long. A run takes at least one step."""
+        if self.last_step is not None:
+            return min(1, self.step / self.last_step)
+        return min(1, seconds / (60 * (self.config.train.minutes or math.inf))) if self.step else 0
 
     def twin(self) -> "Trainer":
         """On the same pool, with copies of the networks and losses, and a new optimiser."""
@@ -172,88 +165,59 @@ class Trainer:
         twin._adopt(_copied(self.network))
         return twin
 
-    def compile_soon(self) -> None:
-        """Start compiling once the pool's tensors have their final shapes."""
-        self._compiles_from = max(_PLAIN_STEPS, self.settles_at)
-
     def train_step(self, progress: float) -> Terms:
         """Take step `self.step`, `progress` of the way through the run. Returns the loss terms, on the device."""
-        config, step, real = self.config, self.step, self.step in self.real_steps
-        if not real:
-            self.pool.advance(self.real_steps.others_before(step))
+        config, step, turns = self.config, self.step, self._pool_steps.at(self.step)
+        for turn in turns:
+            self.pool.advance(turn)
         self._rate.fill_(rate_factor(config.optimizer, step, progress))
         # Early on the average follows closely, or it would remember the random start.
         self._averaging.fill_(1 - min(config.optimizer.average, step / (step + 20)))
-        photos, most = photo_count(config.scene, config.train.seed, step), self._most_compiled()
+        photos = photo_count(config.scene, config.train.seed, step)
         try:
-            terms = self._run(step, photos, real, most)
+            terms = self._run(step, photos, real=not turns)
         except RuntimeError as error:
-            if not self.compiled or self.graphed or self.world.size > 1:
+            if not self.compiled:
                 raise
             # The optimiser has not run yet, so repeating the step is safe. Any other error is raised again.
-            self.compiled, self._compiles_from = False, None
-            terms = self._run(step, photos, real)
-            log.warning("a compiled step failed, so training goes on without the compiler: %s", reason(error))
+            self.compiled = False
+            terms = self._run(step, photos, real=not turns)
+            log.warning("torch.compile does not work here, so training is slower: %s", reason(error))
         self.step += 1
         return terms
 
     def rehearse(self, step: int) -> Tensor:
         """The loss of a step with the draws of `step`, the fewest photos and a rate of 0."""
-        if not (real := self.real_steps.share == 1):
-            self.pool.advance(self.real_steps.others_before(self.step))
+        if not (real := self.real_share == 1):
+            self.pool.advance(self._pool_steps.at(self.step).start)
         self._rate.fill_(0)
         return self._run(step, self.config.scene.photos[0], real)["total"]
 
-    def draws(self) -> Draws:
-        return Draws(self._table, self._bank)
+    def draws(self, samples: int | None = None) -> Draws:
+        """Of the last step, for all of this process's samples or the first few."""
+        return Draws(self._table[:samples], self._bank)
 
-    def last_samples(self, count: int) -> tuple[Batch, Draws]:
-        """The first `count` of the last batch of materials, and the draws that its loss went on with."""
-        last = max(0, self.real_steps.others_before(self.step) - 1)
-        config, step = self.config, self.real_steps.steps_for(last + 1) - 1
-        self.pool.advance(last)
-        self._draw(step)
-        draws = Draws(self._table[:count], self._bank)
-        batch = self.feed(draws, photo_count(config.scene, config.train.seed, step))
-        self._windows(draws)
-        return batch, draws
+    def feed(self, draws: Draws, photos: int) -> Batch:
+        return feed(self.pool.atlases(draws.batch), draws, self.config, photos)
 
-    def real_samples(self, count: int) -> RealBatch:
-        """Crops of the captures, with one photo to see. They are the same at every step, to show what changes."""
-        assert self.real_feed is not None
-        return self.real_feed(Draws(draw_table(self.config.train.seed, 0, count).to(self.world.device)), 1)
+    def samples(self, count: int) -> tuple[Batch, Draws]:
+        """A few like those of the last step on materials, and the draws that a loss would go on with."""
+        self.pool.advance(max(0, self._pool_steps.at(self.step).start - 1))
+        photos = photo_count(self.config.scene, self.config.train.seed, self.step)
+        return self.feed(draws := self.draws(count), photos), draws
 
-    def _windows(self, draws: Draws) -> Windows | None:
-        """They are drawn for every kind, so that the draws after them do not depend on the network."""
-        windows = draw_windows(draws, self.config.data, range(self._rows.start, self._rows.stop, self._rows.step))
-        return windows if self._has_windows else None
-
-    def _most_compiled(self) -> int | None:
-        if self._compiles_from is None or self.step < self._compiles_from:
-            return None
-        if not self.compiled:
-            log.info("Compiling: the next steps are slow, and those after them faster")
-            if not compiler_works(self.world.device):
-                self._compiles_from = None
-                return None
-            self.compiled = True
-        return self.step - self._compiles_from + 1
-
-    def _draw(self, step: int) -> None:
-        table = draw_table(self.config.train.seed, step, self.config.train.batch)[self._rows].contiguous()
+    def _run(self, step: int, photos: int, real: bool) -> Terms:
+        device, train = self.world.device, self.config.train
+        table = draw_table(train.seed, step, train.batch)[self._rows].contiguous()
         self._table.copy_(table.pin_memory() if self._table.is_cuda else table, non_blocking=True)
         self._drawn_step.fill_(step)
-
-    def _run(self, step: int, photos: int, real: bool, most_compiled: int | None = None) -> Terms:
-        device = self.world.device
-        self._draw(step)
         with (
-            seeded(seed_for(self.config.train.seed, step, self.world.rank), device),  # For dropout.
-            compiling(device, self.compiled, most_compiled),
+            seeded(seed_for(train.seed, step, self.world.rank), device),  # For dropout.
+            compiling(device, most=self.step - self._compiles_from + 1 if self.compiled else 0),
             tuned_convolutions(),
         ):
             # In a mixed run, the trial of the fast paths rehearses only the steps on materials.
-            untried = real and self.real_steps.share < 1 and self.config.speed.cuda_graph is not True
+            untried = real and self.real_share < 1 and self.config.speed.cuda_graph is not True
             if self.graphed and self.step >= self.settles_at and not untried:
                 return self._graphs.run(self._learn, photos, real)
             return self._learn(photos, real)
@@ -269,23 +233,23 @@ class Trainer:
         return {name: value.detach() * share for name, value in terms.items()} | {"gradient_norm": self._update()}
 
     def loss(self, draws: Draws, photos: int) -> Terms:
-        with torch.no_grad():
-            batch = self.feed(draws, photos)
-        windows, own_terms = self._windows(draws), bool(self.own_terms.terms)
+        config, batch, windows = self.config, self.feed(draws, photos), None
+        if "data.window" in config.network.also_reads:
+            windows = draw_windows(draws, config.data, range(self._rows.start, self._rows.stop, self._rows.step))
         inputs = batch.photos, batch.points, batch.lighting, *([windows] if windows else [])
-        if own_step := getattr(users_module(self.network), "training_step", None):
-            given = self._for_own_code(batch, windows)
+        own_step, own_terms = getattr(users_module(self.network), "training_step", None), bool(config.loss.extra)
+        given = self._for_own_code(batch, windows) if own_step or own_terms else None
+        if own_step:
             returned, prediction = self._forward(lambda network: (own_step(given), own_terms and network(*inputs)))
-            terms = named_losses(returned, f"{self.config.network.kind}.training_step", self.world.device)
+            terms = named_losses(returned, f"{config.network.kind}.training_step", self.world.device)
             if not terms["total"].requires_grad:
-                raise UserError(f"{self.config.network.kind}.training_step returned no loss with a gradient")
+                raise UserError(f"{config.network.kind}.training_step returned no loss with a gradient")
         else:
             prediction = self._forward(lambda network: network(*inputs))
-            terms = objective(self.config.loss, prediction, batch, windows, draws)
-        if not own_terms:
-            return terms
-        given = self._for_own_code(batch, windows)
-        return self.own_terms(terms, prediction.material, given, windows.weight if windows else 1)
+            terms = objective(config.loss, prediction, batch, windows, draws)
+        return (
+            self.own_terms(terms, prediction.material, given, windows.weight if windows else 1) if own_terms else terms
+        )
 
     def real_loss(self, draws: Draws, photos: int) -> Terms:
         assert self.real_feed is not None
@@ -296,9 +260,8 @@ class Trainer:
         if not self.own_terms.terms:
             return terms
         targets = srgb_to_linear(photos_without_gaps(matched, batch))
-        return self.own_terms(
-            terms, material, TrainingBatch(targets, None, matched.scene, batch.points, self._drawn_step)
-        )
+        given = TrainingBatch(targets, None, matched.scene, batch.points, self._drawn_step)
+        return self.own_terms(terms, material, given)
 
     def _forward(self, use: Callable[[Network], Any]) -> Any:
         with torch.autocast(self.world.device.type, torch.bfloat16, self.bfloat16, cache_enabled=False):
@@ -323,7 +286,6 @@ class Trainer:
         if self.config.optimizer.clip:
             nn.utils.clip_grads_with_norm_([*parameters, *of_losses], self.config.optimizer.clip, norm)
         self.optimizers.step(self._rate, failed.float())
-        self.failures.add_(1).mul_(failed)
 
         means: list[Tensor] = list(self.average.parameters())
         gaps = torch._foreach_sub(parameters, means)
@@ -336,33 +298,25 @@ class Trainer:
         return norm
 
     def state_dict(self) -> dict[str, Tensor]:
-        """A copy on the CPU, which later steps leave alone.
-
-        It is contiguous, so that the thread that saves it runs no torch kernel. A second thread that did would
-        get its own OpenMP team, and with more threads than cores every team sleeps between kernels.
-        """
-        parts: dict[str, nn.Module | Optimizers | OwnOptimizers] = {
-            "network": self.network,
-            "average": self.average,
-            "losses": self.own_terms,
-            "optimizer": self.optimizers,
-            "own": OwnOptimizers(self.own_terms),
-        }
+        """A copy on the CPU, which later steps leave alone."""
         return {
             f"{part}.{name}": value.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
-            for part, owner in parts.items()
+            for part, owner in self._stateful().items()
             for name, value in owner.state_dict().items()
         }
 
     def load_state_dict(self, tensors: dict[str, Tensor], step: int) -> None:
-        self.network.load_state_dict(section(tensors, "network"))
-        self.average.load_state_dict(section(tensors, "average"))
-        if of_losses := section(tensors, "losses"):  # Runs from before 0.3.0 stored none.
-            self.own_terms.load_state_dict(of_losses)
-        self.optimizers.load_state_dict(section(tensors, "optimizer"))
-        OwnOptimizers(self.own_terms).load_state_dict(section(tensors, "own"))
+        for part, owner in self._stateful().items():
+            own = {name.partition(".")[2]: value for name, value in tensors.items() if name.startswith(f"{part}.")}
+            if own or isinstance(owner, Network):  # Runs from before 0.3.0 stored nothing of their losses.
+                owner.load_state_dict(own)
         self.step = step
 
-
-def section(tensors: dict[str, Tensor], part: str) -> dict[str, Tensor]:
-    return {name.partition(".")[2]: value for name, value in tensors.items() if name.startswith(f"{part}.")}
+    def _stateful(self) -> dict[str, nn.Module | Optimizers | OwnOptimizers]:
+        networks = {"network": self.network, "average": self.average}
+        return {
+            **networks,
+            "optimizer": self.optimizers,
+            "losses": self.own_terms,
+            "own": OwnOptimizers(self.own_terms),
+        }

@@ -36,9 +36,9 @@ class Outcome:
         return close and self.gradient_error(plain) <= _GRADIENT_TOLERANCE
 
 
-def open_paths(trainer: Trainer, steps: int | None) -> list[str]:
+def open_paths(trainer: Trainer) -> list[str]:
     """The trainer's switches that a trial should set."""
-    config, world = trainer.config, trainer.world
+    config, world, steps = trainer.config, trainer.world, trainer.last_step
     long = (config.train.minutes or 0) >= _WORTH_TRYING_MINUTES or (steps or 0) >= _WORTH_TRYING_STEPS
     if world.device.type != "cuda" or world.size > 1 or not long:
         return []

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import pytest
 import torch
@@ -7,8 +8,8 @@ from svbrdf import compiling
 from svbrdf.config import load_config
 from svbrdf.data import atlas, feeds
 from svbrdf.data.draws import Draws, draw_table, noise_bank
-from svbrdf.data.feeds import SCENES, draw_shoot, make_feed, photo_count
-from svbrdf.data.library import open_library
+from svbrdf.data.feeds import SCENES, draw_shoot, feed, photo_count
+from svbrdf.data.library import Library
 from svbrdf.data.pool import Pool
 from svbrdf.data.shoot import photograph, where
 from svbrdf.io.materials.strips import write_strip
@@ -21,9 +22,10 @@ BANK = noise_bank(0, 32)
 
 
 def batch_of(config, rows=slice(None), step=0, photos=2):
-    pool = Pool(open_library(config).training, config, CPU)
+    config = replace(config, train=replace(config.train, batch=6))
+    pool = Pool(Library(config), config, CPU, rows)
     pool.advance(step)
-    return make_feed(pool, config)(Draws(draw_table(0, step, 6)[rows], BANK), photos)
+    return feed(pool.atlases(), Draws(draw_table(0, step, 6)[rows], BANK), config, photos)
 
 
 def shoot_of(batch=500, photos=3, **settings):

@@ -5,7 +5,7 @@ import torch
 
 from svbrdf.data.draws import Draws, draw_table, noise_bank
 from svbrdf.data.feeds import draw_shoot
-from svbrdf.data.finishes import draw_foil, foiled, is_metal, metal_hint, no_darker_than, plain
+from svbrdf.data.finishes import foiled, is_metal, metal_hint, no_darker_than, plain
 from svbrdf.material import Material
 from tests.settings import scene_config
 
@@ -27,23 +27,23 @@ def test_a_dark_brown_stays_brown():
 
 def test_samples_that_are_not_picked_stay_as_they_are(make_material):
     before = make_material((32, 32))[None]
-    after = plain(foiled(before, draw_foil(draws(1), 0)), torch.ones(1, 1, 1, 1))
+    after = plain(foiled(before, draws(1), torch.zeros(1, 1, 1, 1, dtype=torch.bool)), draws(1), 0)
     for ours, theirs in zip(after.maps, before.maps, strict=True):
         torch.testing.assert_close(ours, theirs)
 
 
 def test_the_network_is_told_of_all_foil_and_the_hint_never_lies(make_material):
     dielectric = replace(make_material((32, 32)), specular=torch.full((3, 32, 32), 0.04))
-    foil = draw_foil(draws(200), 0.5)
-    after = foiled(Material.stack([dielectric] * 200), foil)
-    share, hint = is_metal(after).float().mean((1, 2, 3)), metal_hint(after, foil)
-    assert torch.equal(share == 1, foil.applied.flatten()) and (after.diffuse * is_metal(after)).max() == 0
+    foil = (drawn := draws(200)).chance(0.5, 1, 1, 1)
+    after = foiled(Material.stack([dielectric] * 200), drawn, foil)
+    share, hint = is_metal(after).float().mean((1, 2, 3)), metal_hint(after, drawn, foil)
+    assert torch.equal(share == 1, foil.flatten()) and (after.diffuse * is_metal(after)).max() == 0
     assert share[hint > 0].min() > 0.85 and share[hint < 0].max() == 0 and hint[share == 1].min() == 1
 
 
 def test_a_plain_surface_keeps_its_mean_colour_and_its_relief(make_material):
     before = make_material((32, 32))[None]
-    after = plain(before, torch.zeros(1, 1, 1, 1))
+    after = plain(before, Draws(torch.zeros(1, 2)), 1)
     torch.testing.assert_close(after.diffuse[..., 0, 0], before.diffuse.mean((2, 3)), atol=1e-3, rtol=0)
     assert after.diffuse.std((2, 3)).max() < 1e-6 and torch.equal(after.normal, before.normal)
 

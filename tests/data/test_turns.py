@@ -8,10 +8,10 @@ import torch
 
 import svbrdf
 from svbrdf.config import load_config
-from svbrdf.data import cache, library, pool
+from svbrdf.data import cache, pool
 from svbrdf.data.draws import Draws, draw_table, noise_bank
-from svbrdf.data.feeds import make_feed
-from svbrdf.data.library import open_library
+from svbrdf.data.feeds import feed
+from svbrdf.data.library import Library
 from svbrdf.data.pool import Pool
 from svbrdf.material import Material
 
@@ -30,7 +30,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def few(monkeypatch):
-    monkeypatch.setattr(library, "_FEW", 2)
+    monkeypatch.setattr(pool, "_FEW", 2)
 
 
 def config_for(folder, **settings):
@@ -40,7 +40,9 @@ def config_for(folder, **settings):
 
 def seen(materials, config, step):
     materials.advance(step)
-    maps = make_feed(materials, config)(Draws(draw_table(0, step, config.train.batch), noise_bank(0, 32)), 1).material
+    maps = feed(
+        materials.atlases(), Draws(draw_table(0, step, config.train.batch), noise_bank(0, 32)), config, 1
+    ).material
     ours = maps.diffuse[:, 2].amin((1, 2)) > 0.99
     return (maps.roughness[ours].mean((1, 2, 3)) * 20 - 1).round().int().tolist()
 
@@ -48,10 +50,11 @@ def seen(materials, config, step):
 @pytest.mark.parametrize("unread", [False, True])
 @pytest.mark.parametrize(("procedural", "memory"), [(0, 1), (0.3, 1), (0.3, 1e-5)])
 def test_each_epoch_shows_each_material_once(folder, procedural, memory, unread):
-    config = config_for(folder, **{"train.epochs": 2, "data.procedural": procedural, "data.memory_gib": memory})
-    materials = Pool(open_library(config, unread=unread).training, config, torch.device("cpu"))
+    settings = {"train.epochs": 2, "data.procedural": procedural, "data.memory_gib": memory}
+    config = config_for(folder, **settings, **{"train.quick_start": unread})
+    materials = Pool(Library(config), config, torch.device("cpu"))
     steps = [seen(materials, config, step) for step in range(materials.steps_for(2))]
-    assert materials.streaming == (memory < 1)
+    assert (materials._shard_size is not None) == (memory < 1)
     for epochs in (1, 2):
         counts = Counter(index for step in steps[: materials.steps_for(epochs)] for index in step)
         assert all(counts[index] >= epochs for index in range(COUNT)) and counts.total() < epochs * COUNT + 4
@@ -66,10 +69,10 @@ def test_the_first_step_waits_for_few_materials_and_a_resumed_run_sees_the_same(
     config = config_for(folder, **{"train.batch": 6, "data.procedural_count": 9})
 
     def samples(steps):
-        materials = Pool(open_library(config, unread=True).training, config, torch.device("cpu"), gradual=True)
+        materials = Pool(Library(config), config, torch.device("cpu"))
         for step in steps:
             materials.advance(step)
-            yield make_feed(materials, config)(Draws(draw_table(0, step, 6), noise_bank(0, 32)), 1).photos
+            yield feed(materials.atlases(), Draws(draw_table(0, step, 6), noise_bank(0, 32)), config, 1).photos
 
     unbroken = samples(range(5))
     next(unbroken)
@@ -88,9 +91,9 @@ def test_a_bad_material_met_on_the_way_is_named_and_the_run_goes_on(folder, tmp_
 
 @pytest.mark.parametrize("damage", [None, {"height": "x"}, {"width": "9"}, {"height": "-1"}, {"stamp": None}])
 def test_a_cache_entry_with_a_damaged_header_is_made_again(folder, damage):
-    before = open_library(config_for(folder)).training[0]
+    before = Library(config_for(folder)).read()[0]
     with safetensors.safe_open(before.path, "pt") as file:
         header, texels = file.metadata(), file.get_tensor("texels").clone()
     damaged = damage and {key: value for key, value in (header | damage).items() if value}
     safetensors.torch.save_file({"texels": texels}, before.path, damaged)
-    assert open_library(config_for(folder)).training[0] == before
+    assert Library(config_for(folder)).read()[0] == before

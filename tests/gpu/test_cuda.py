@@ -10,14 +10,13 @@ from examples.adversarial_loss import Adversarial
 from examples.height_head import HeightNetwork
 from svbrdf.color import linear_to_srgb
 from svbrdf.config import load_config
-from svbrdf.data.library import open_library
+from svbrdf.data.library import Library
 from svbrdf.io.images import write_image
 from svbrdf.io.materials.folders import write_material
 from svbrdf.render import Scene, render, standard
 from svbrdf.training import graphs, trials
 from svbrdf.training import trainer as trainer_module
 from svbrdf.training.distributed import World
-from svbrdf.training.real.reading import read_real_photos
 from svbrdf.training.trainer import Trainer, new_network
 from tests.truth.rigs import lamp_directions, make_sample, rendered, write_series
 
@@ -40,8 +39,8 @@ def trainer(library):
         data = {"paths": [str(library)], "procedural": 0, "val_count": 0, "memory_gib": 1e-4, "refresh_steps": 2}
         settings |= {f"data.{key}": value for key, value in data.items()}
         config = load_config("smoke", {"speed.precision": "float32", "scene.photos": 2, **settings})
-        made = Trainer(config, new_network(config), open_library(config, True).training, World(torch.device(device)))
-        assert made.pool.streaming
+        made = Trainer(config, new_network(config), Library(config), World(torch.device(device)))
+        assert made.pool._shard_size
         return made
 
     return make
@@ -81,9 +80,10 @@ def test_a_cuda_graph_replays_the_plain_steps(trainer, network):
 def test_a_cuda_graph_replays_the_steps_on_real_photos(write_capture, tmp_path, network):
     def run(graph):
         settings = {"speed.precision": "float32", "scene.photos": 1, "data.procedural_count": 1, "train.batch": 2}
-        config = load_config("smoke", {**settings, **network, "speed.cuda_graph": graph})
-        captures = read_real_photos([write_capture(tmp_path)], config.data, [])
-        return losses(Trainer(config, new_network(config), [], World(torch.device("cuda")), captures=captures), 5)
+        config = load_config(
+            "smoke", {**settings, **network, "speed.cuda_graph": graph, "data.paths": write_capture(tmp_path)}
+        )
+        return losses(Trainer(config, new_network(config), Library(config), World(torch.device("cuda"))), 5)
 
     assert run(True) == pytest.approx(run(False), rel=0.01)
 
@@ -102,7 +102,7 @@ def test_a_trial_of_a_graph_agrees_with_the_plain_steps_and_leaves_the_run_alone
     monkeypatch.setattr(trials, "_TIMED", 1)
     run = trainer("cuda", **{"train.steps": 500})
     before = run.state_dict()
-    assert trials.open_paths(run, 500) == ["graphed"] and not trials.open_paths(run, 10)
+    assert trials.open_paths(run) == ["graphed"] and not trials.open_paths(trainer("cuda"))
     assert trials.rehearse(run, {"graphed": True}).agrees_with(trials.rehearse(run, {}))
     torch.testing.assert_close(run.state_dict(), before, atol=0, rtol=0)
 

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from svbrdf.config import load_config
+from svbrdf.data.library import Library
 from svbrdf.errors import UserError
 from svbrdf.material import Material, normal_from_tilt
 from svbrdf.models.shared.cues import read_cues
@@ -67,7 +68,7 @@ def test_shading_is_aligned_with_the_light_and_a_pattern_is_not():
 
 def test_training_only_the_normals_leaves_the_rest_as_it_was():
     config = load_config("compact-smoke", {"train.part": "normals", "loss.kind": "maps"})
-    trainer = Trainer(config, new_network(config), [], World(torch.device("cpu")))
+    trainer = Trainer(config, new_network(config), Library(config), World(torch.device("cpu")))
     before = trainer.state_dict()
     for _ in range(2):
         trainer.train_step(0)

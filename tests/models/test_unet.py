@@ -9,6 +9,7 @@ import torch.distributed as dist
 import svbrdf
 from svbrdf.config import OptimizerConfig, load_config
 from svbrdf.config.settings import LossConfig, MuonConfig
+from svbrdf.data.library import Library
 from svbrdf.errors import UserError
 from svbrdf.export.onnx import onnx_model
 from svbrdf.models import Hints, build_network, parameter_count
@@ -43,7 +44,7 @@ def test_each_setting_grows_it_and_it_maps_any_size(larger):
 def test_every_parameter_learns():
     any_light = {"scene.name": "any-light", "scene.no_flash": 0.5, "train.batch": 8}
     config = load_config("smoke", SETTINGS | any_light | {"scene.photos": 2})
-    trainer = Trainer(config, new_network(config), [], World(torch.device("cpu")))
+    trainer = Trainer(config, new_network(config), Library(config), World(torch.device("cpu")))
     assert all(value.isfinite() for value in trainer.train_step(0).values())
     assert [name for name, p in trainer.network.named_parameters() if p.grad is None or not p.grad.any()] == []
     assert trainer.network.light_head.weight.grad.any(1).all()
@@ -105,7 +106,7 @@ def test_an_encoder_with_unused_stages_trains_in_several_processes():
     # One process is enough for DistributedDataParallel to miss a gradient.
     dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
     try:
-        trainer = Trainer(config, new_network(config), [], World(torch.device("cpu"), size=2))
+        trainer = Trainer(config, new_network(config), Library(config), World(torch.device("cpu"), size=2))
         assert all(trainer.train_step(0)["total"].isfinite() for _ in range(2))
     finally:
         dist.destroy_process_group()

@@ -11,17 +11,15 @@ import svbrdf
 from svbrdf import metrics
 from svbrdf.api.train import resolve_config
 from svbrdf.config import load_config
-from svbrdf.data.feeds import RenderFeed
-from svbrdf.data.library import open_library
+from svbrdf.data.library import Library
 from svbrdf.errors import UserError
 from svbrdf.io.materials.strips import write_strip
 from svbrdf.io.weights import read_weights
 from svbrdf.models.paper import network as paper
 from svbrdf.render import standard
 from svbrdf.training.distributed import World
-from svbrdf.training.monitor import Monitor
 from svbrdf.training.trainer import Trainer, new_network
-from svbrdf.training.validation import validation_set
+from svbrdf.training.validation import Validation, validation_set
 from tests.settings import METRICS
 
 QUICK = {"data.val_count": 0}
@@ -74,7 +72,7 @@ def test_tensorboard_gets_curves_and_pictures(finished):
 
 def test_validation_comes_every_few_steps_and_the_best_is_kept_across_sittings(tmp_path, monkeypatch):
     errors = iter([0.3, 0.1, 0.2, 0.4, 0.15])
-    monkeypatch.setattr(Monitor, "validate", lambda _, trainer, __: {"relight_rmse": next(errors)})
+    monkeypatch.setattr(Validation, "run", lambda *_: {"relight_rmse": next(errors)})
     settings = {**TINY, "train.validate_steps": 2, "optimizer.schedule": "constant"}
     svbrdf.train(tmp_path / "run", "smoke", settings, steps=6)
     svbrdf.train(tmp_path / "run", "smoke", settings, steps=9)
@@ -88,7 +86,7 @@ def test_validation_comes_every_few_steps_and_the_best_is_kept_across_sittings(t
 @pytest.mark.parametrize("scene", ["flash", "ambient", "paper-2019"])
 def test_validation_has_one_size_in_every_scene(scene):
     config = load_config("smoke", {"scene.name": scene, "scene.photos": 1, "data.val_count": 1})
-    assert validation_set(open_library(config), config)[0].photos.shape == (1, 3, standard.SIZE, standard.SIZE)
+    assert validation_set(Library(config), config)[0].photos.shape == (1, 3, standard.SIZE, standard.SIZE)
 
 
 def test_a_full_disk_under_tensorboard_costs_only_the_curves(tmp_path, monkeypatch, caplog):
@@ -190,7 +188,7 @@ def test_rendered_training_validates_on_the_strips_own_photos(make_material, tmp
     write_strip(tmp_path / "strips" / "grey.png", make_material((48, 48)), photos)
     settings = {**TINY, "scene.photos": 2, "data.val_feed": "files", "data.val": tmp_path / "strips"}
     config = load_config("smoke", settings)
-    torch.testing.assert_close(validation_set(open_library(config), config)[0].photos, photos, atol=0.005, rtol=0)
+    torch.testing.assert_close(validation_set(Library(config), config)[0].photos, photos, atol=0.005, rtol=0)
     assert svbrdf.train(tmp_path / "run", "smoke", settings, steps=1).validation["relight_rmse"] > 0
 
 
@@ -215,7 +213,7 @@ def test_the_papers_configs_train(name, tmp_path, monkeypatch):
 
 
 def poison(monkeypatch, steps):
-    feed, calls = RenderFeed.__call__, iter(range(1000))
+    feed, calls = Trainer.feed, iter(range(1000))
 
     def poisoned(self, draws, photos):
         batch = feed(self, draws, photos)
@@ -223,7 +221,7 @@ def poison(monkeypatch, steps):
             batch.material.diffuse[0, 0, 0, 0] = torch.nan
         return batch
 
-    monkeypatch.setattr(RenderFeed, "__call__", poisoned)
+    monkeypatch.setattr(Trainer, "feed", poisoned)
 
 
 def test_a_step_that_is_not_finite_is_skipped_aloud(tmp_path, monkeypatch, caplog):
@@ -236,7 +234,7 @@ def test_a_step_that_is_not_finite_is_skipped_aloud(tmp_path, monkeypatch, caplo
 @pytest.mark.parametrize("kind", ["two-scale", "examples.own_network:TinyNetwork"])
 def test_a_step_that_is_not_finite_changes_no_weight_moment_or_buffer(kind, monkeypatch):
     config = resolve_config("smoke", network=kind)
-    trainer = Trainer(config, new_network(config), [], World(torch.device("cpu")))
+    trainer = Trainer(config, new_network(config), Library(config), World(torch.device("cpu")))
     trainer.train_step(0)
     before, feed = trainer.state_dict(), trainer.feed
 
@@ -284,7 +282,7 @@ def test_finite_weights_that_give_no_maps_do_not_replace_the_last_good_ones(tmp_
 
 
 def test_running_out_of_memory_says_what_to_lower(tmp_path, monkeypatch):
-    monkeypatch.setattr(RenderFeed, "__call__", lambda *_: torch.empty(2**60, dtype=torch.uint8))
+    monkeypatch.setattr(Trainer, "feed", lambda *_: torch.empty(2**60, dtype=torch.uint8))
     with pytest.raises(UserError, match=r"out of memory: lower train.batch \(now 4\)"):
         svbrdf.train(tmp_path, "smoke", QUICK)
     monkeypatch.undo()

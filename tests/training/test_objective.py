@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from svbrdf.config import load_config
+from svbrdf.data.library import Library
 from svbrdf.losses import detail_losses
 from svbrdf.material import Material, normal_from_tilt
 from svbrdf.render import Scene, surface_points
@@ -52,7 +53,7 @@ def test_any_number_of_processes_has_the_loss_and_the_gradient_of_one(batch, pro
     config = load_config("smoke", {"train.batch": batch, "data.procedural_count": 2, "speed.precision": "float32"})
 
     def step(rank, size):
-        trainer = Trainer(config, new_network(config), [], World(torch.device("cpu"), rank, size))
+        trainer = Trainer(config, new_network(config), Library(config), World(torch.device("cpu"), rank, size))
         trainer._update = lambda: torch.zeros(())
         terms = trainer.train_step(0)
         return terms | {"gradient": torch.cat([parameter.grad.flatten() for parameter in trainer.network.parameters()])}

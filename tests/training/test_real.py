@@ -13,8 +13,8 @@ from svbrdf.capture.keeping import kept_capture
 from svbrdf.capture.shots import Shots
 from svbrdf.color import linear_to_srgb
 from svbrdf.config import LossConfig, load_config
-from svbrdf.data.draws import Draws, draw_table
-from svbrdf.data.library import open_library
+from svbrdf.data.draws import Draws, Turns, draw_table
+from svbrdf.data.library import Library
 from svbrdf.errors import UserError
 from svbrdf.io.atomic import write_bytes
 from svbrdf.io.images import write_image
@@ -23,7 +23,7 @@ from svbrdf.material import Material, normal_from_tilt
 from svbrdf.metrics import shown
 from svbrdf.render import Scene, render
 from svbrdf.training.distributed import World
-from svbrdf.training.real.feed import RealFeed, RealSteps
+from svbrdf.training.real.feed import RealFeed
 from svbrdf.training.real.loss import match, real_losses
 from svbrdf.training.real.reading import read_real_photos
 from svbrdf.training.trainer import Trainer, new_network
@@ -35,8 +35,8 @@ QUICK = {"data.procedural_count": 2, "data.val_count": 0, "speed.precision": "fl
 
 
 def batch_of(path, photos=1, rows=slice(None), **settings):
-    config = load_config("smoke", {"augment.color": 0, **settings})
-    feed = RealFeed(read_real_photos([path], config.data, []), config, CPU)
+    config = load_config("smoke", {"augment.color": 0, "data.paths": path, **settings})
+    feed = RealFeed(read_real_photos(Library(config), config.data), config, CPU)
     return feed(Draws(draw_table(0, 0, 24)[rows]), photos)
 
 
@@ -113,7 +113,7 @@ def test_the_loss_gains_nothing_by_flattening_a_doubtful_relief(write_capture, t
 
 def test_a_scan_stands_for_its_photos_and_their_gaps_are_neither_seen_nor_scored(tmp_path):
     path = write_scan(tmp_path / "scans/tile", GLOSSY)
-    library = open_library(load_config("smoke", {"data.paths": [tmp_path / "scans"]}))
+    library = Library(load_config("smoke", {"data.paths": [tmp_path / "scans"]}))
     assert (library.real, library.training, library.problems) == ([path], [], [])
     batch = batch_of(path, 2)
     assert batch.covered[:, 0].all() and batch.covered[:, 1:].float().mean() == 0.5
@@ -121,35 +121,33 @@ def test_a_scan_stands_for_its_photos_and_their_gaps_are_neither_seen_nor_scored
     assert real_losses(LossConfig(), matched, batch)["real_photos"] < 0.003
     seen = svbrdf.inspect(tmp_path / "scans")
     assert (len(seen.materials), len(seen.captures), seen.skipped) == (1, 1, [])
-    as_exemplar = open_library(resolve_finetuning(tmp_path / "scans"))
+    as_exemplar = Library(resolve_finetuning(tmp_path / "scans"))
     assert not as_exemplar.real and [material.name for material in as_exemplar.training] == ["tile"]
 
 
 @pytest.mark.parametrize("share", [0, 0.1, 0.5, 0.75, 1])
 def test_real_steps_are_an_even_share(share):
-    steps = RealSteps(share)
-    others = [step for step in range(200) if step not in steps]
+    steps = Turns(1, share)
+    others = [step for step in range(200) if steps.at(step)]
     assert len(others) == round(200 * (1 - share))
-    assert all(steps.others_before(s) == n and steps.steps_for(n + 1) == s + 1 for n, s in enumerate(others))
+    assert all(list(steps.at(s)) == [n] and steps.steps_for(n + 1) == s + 1 for n, s in enumerate(others))
 
 
 def test_whole_captures_are_held_out_and_those_in_val_are_never_trained_on(write_capture, tmp_path):
     paths = [write_capture(tmp_path / name) for name in "abcd"] + [write_lamps(tmp_path / "e", GLOSSY)]
-    library = open_library(load_config("smoke", {"data.paths": [tmp_path]}))
+    library = Library(load_config("smoke", {"data.paths": [tmp_path]}))
     assert len(library.captures) == 1 and sorted(library.real + library.captures) == paths and not library.problems
-    library = open_library(load_config("smoke", {"data.paths": [tmp_path], "data.val": [tmp_path / "e"]}))
+    library = Library(load_config("smoke", {"data.paths": [tmp_path], "data.val": [tmp_path / "e"]}))
     assert (library.real, library.captures) == (paths[:4], paths[4:])
 
 
 @pytest.mark.parametrize("kind", ["two-scale", "unet", "daylight", "compact", "examples.own_network:TinyNetwork"])
 def test_every_kind_learns_from_captures_and_lamp_sets(write_capture, make_material, tmp_path, kind):
     svbrdf.own_code.require("examples.own_network:TinyNetwork")
-    config = load_config(
-        "smoke", {**QUICK, "network.kind": kind, "network.widths": 8, "network.width": 8, "scene.photos": 1}
-    )
     paths = write_capture(tmp_path / "flash"), write_lamps(tmp_path / "lamps", make_material())
-    captures = read_real_photos(paths, config.data, [])
-    trainer = Trainer(config, new_network(config), [], World(CPU), captures=captures)
+    small = {"network.widths": 8, "network.width": 8, "scene.photos": 1}
+    config = load_config("smoke", {**QUICK, **small, "network.kind": kind, "data.paths": paths})
+    trainer = Trainer(config, new_network(config), Library(config), World(CPU))
     before = trainer.real_loss(Draws(draw_table(1, 0, 8)), 1)["total"]
     assert all(trainer.train_step(0)["gradient_norm"].isfinite() for _ in range(6))
     assert trainer.real_loss(Draws(draw_table(1, 0, 8)), 1)["total"] < before

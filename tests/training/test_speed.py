@@ -2,6 +2,7 @@
 
 import functools
 import os
+import shutil
 import subprocess
 import sys
 
@@ -13,7 +14,8 @@ from svbrdf import compiling
 from svbrdf.config import OptimizerConfig, load_config
 from svbrdf.data import atlas, feeds
 from svbrdf.data.draws import Draws, draw_table, noise_bank
-from svbrdf.data.feeds import make_feed
+from svbrdf.data.feeds import feed
+from svbrdf.data.library import Library
 from svbrdf.data.pool import Pool
 from svbrdf.losses import draw_probes, material_loss
 from svbrdf.material import Material
@@ -21,7 +23,6 @@ from svbrdf.render import surface_points
 from svbrdf.training import trainer as trainer_module
 from svbrdf.training.distributed import World
 from svbrdf.training.optimizer import AdamW, Muon, orthogonalise, rate_factor
-from svbrdf.training.speed import compiler_works
 from svbrdf.training.trainer import Trainer, new_network
 
 CPU = torch.device("cpu")
@@ -30,15 +31,12 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CU
 
 @pytest.fixture
 def compiler():
-    if not compiler_works(CPU):
+    if not shutil.which(os.environ.get("CXX", "c++")):
         pytest.skip("torch.compile needs a C++ compiler")
 
 
 def steps(count=1, device=CPU, fused=False, **settings):
-    config = load_config(
-        "smoke", {"speed.precision": "float32", "scene.photos": 2, "data.procedural_count": 2, **settings}
-    )
-    return last_step(Trainer(config, new_network(config), [], World(device), fused), count)
+    return last_step(new_trainer(device, **{"speed.compile": fused}, **settings), count)
 
 
 def last_step(trainer, count):
@@ -64,7 +62,7 @@ def test_traced_steps_are_the_plain_ones_in_a_bounded_number_of_graphs(monkeypat
     monkeypatch.setattr(compiling, "compiled", traced)
     torch.compiler.reset()
     config = load_config("smoke", {"scene.photos": [1, 2], "scene.fewest_share": 0, "speed.precision": "float32"})
-    fast, plain = (Trainer(config, new_network(config), [], World(CPU)) for _ in range(2))
+    fast, plain = (Trainer(config, new_network(config), Library(config), World(CPU)) for _ in range(2))
     fast.compiled = True
     assert_alike(last_step(fast, 1), last_step(plain, 1), 0.01)
     last_step(fast, 11)
@@ -107,20 +105,18 @@ def test_without_a_compiler_training_goes_on_after_one_line(tmp_path):
     assert "Traceback" not in result.stderr
 
 
-def new_trainer(**settings):
+def new_trainer(device=CPU, **settings):
     config = load_config(
         "smoke", {"speed.precision": "float32", "scene.photos": 2, "data.procedural_count": 2, **settings}
     )
-    return Trainer(config, new_network(config), [], World(CPU))
+    return Trainer(config, new_network(config), Library(config), World(device))
 
 
 def test_a_long_run_compiles_one_more_function_at_each_step_after_the_first_ones(monkeypatch):
     called = set()
     monkeypatch.setattr(compiling, "compiled", lambda function: called.add(function) or function)
-    monkeypatch.setattr(trainer_module, "compiler_works", lambda device: True)
     monkeypatch.setattr(trainer_module, "_PLAIN_STEPS", 2)
-    trainer, counts = new_trainer(), []
-    trainer.compile_soon()
+    trainer, counts = new_trainer(**{"speed.compile": "auto", "train.steps": 4000}), []
     for step in (0, 1, 2, 3, 4, 100):
         trainer.step = step
         trainer.train_step(0)
@@ -192,7 +188,7 @@ def test_nothing_in_a_step_reads_a_value_from_the_device(scene):
     """Tensors on the meta device have no values, so reading one raises; so does mixing in one from the host."""
     config, meta = load_config("smoke", {"scene.name": scene, "data.procedural_count": 2}), torch.device("meta")
     draws = Draws(draw_table(0, 0, 2).to(meta), noise_bank(0, 32).to(meta))
-    batch = make_feed(Pool([], config, meta), config)(draws, 2)
+    batch = feed(Pool(Library(config), config, meta).atlases(2), draws, config, 2)
     network = new_network(config).to(meta)
     with torch.no_grad(), pytest.MonkeyPatch.context() as patch:
         patch.setattr(torch, "autocast", lambda *_, **__: torch.no_grad())

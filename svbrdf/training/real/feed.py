@@ -1,8 +1,6 @@
 """The feed of real photos: crops of a capture's photos, some for the network to see and others to compare with."""
 
-import math
 from dataclasses import dataclass
-from fractions import Fraction
 from itertools import accumulate
 
 import torch
@@ -46,23 +44,6 @@ class RealBatch:
             with torch.no_grad():
                 context = network.with_sun(context, [(self.photos, self.points)])
         return network.detail(self.photos, self.points, context)
-
-
-class RealSteps:
-    """Which steps learn from real photos: an even `share` of them. The others learn from materials."""
-
-    def __init__(self, share: float) -> None:
-        self.share = Fraction(str(share))
-
-    def __contains__(self, step: int) -> bool:
-        return self.others_before(step + 1) == self.others_before(step)
-
-    def others_before(self, step: int) -> int:
-        return math.ceil(step * (1 - self.share))
-
-    def steps_for(self, others: int) -> int:
-        """The fewest steps that hold so many on materials, if any step is."""
-        return math.floor((others - 1) / (1 - self.share)) + 1 if others and self.share < 1 else 0
 
 
 class RealFeed:
@@ -124,9 +105,7 @@ class RealFeed:
         start, height, width = level.unbind(1)
         grid = surface_points((self.size, self.size), level.device)
         x, y = (turn[..., None, None] * grid[:2]).sum(2).unbind(1)
-        rows, columns = (corner[..., None, None] + ((1 + torch.stack([-y, x], dim=1)) * (self.size / 2)).long()).unbind(
-            1
-        )
+        rows, columns = (corner[:, i, None, None] + ((1 + at) * (self.size / 2)).long() for i, at in enumerate((-y, x)))
         firsts = start[:, None] + chosen * (height * width)[:, None]
         within = rows * width[:, None, None] + columns
         pixels = self._pixels[firsts[..., None, None] + within[:, None]].movedim(-1, 2)

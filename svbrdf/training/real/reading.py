@@ -1,7 +1,5 @@
 """Captures and lamp sets, read into the sizes that the feed cuts its samples from."""
 
-import logging
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +11,7 @@ from svbrdf.capture.lights.directions import lamp_distance
 from svbrdf.capture.shots import FAR, evenly
 from svbrdf.color import Encoding, linear_to_srgb, srgb_to_linear
 from svbrdf.config import DataConfig
+from svbrdf.data.library import Library
 from svbrdf.errors import UserError
 from svbrdf.evaluation.lamp_sets import tested_lamps
 from svbrdf.io.capture_search import is_lamp_file
@@ -22,8 +21,6 @@ from svbrdf.io.images.decoding import read_raster
 from svbrdf.io.photos import common_size
 from svbrdf.material.resampling import Size, resize
 from svbrdf.progress import progress_bar
-
-log = logging.getLogger(__name__)
 
 MOST_PHOTOS = 32
 ZOOMS = (1, 1.4, 2)
@@ -40,22 +37,19 @@ class RealPhotos:
     cameras: Float[Tensor, "n 3"]
 
 
-def read_real_photos(paths: Sequence[Path], config: DataConfig, problems: list[str]) -> list[RealPhotos]:
-    """What cannot be read is added to `problems`."""
+def read_real_photos(library: Library, config: DataConfig) -> list[RealPhotos]:
     captures, room = [], config.memory_gib * 2**30
-    for path in progress_bar(paths, "Reading captures", leave=False, delay=1):
-        try:
+    for path in progress_bar(library.real, "Reading captures", leave=False, delay=1):
+        with library.leaving_out():
             captures.append(_read(path, config.size))
-        except UserError as error:
-            log.warning("left out: %s", error)
-            problems.append(str(error))
-            continue
-        room -= sum(level.numel() for level in captures[-1].levels)
+            room -= sum(level.numel() for level in captures[-1].levels)
         if room < 0:
             raise UserError(
-                f"only {len(captures) - 1} of the {len(paths)} captures fit in data.memory_gib={config.memory_gib:g}: "
-                f"raise it, or lower data.size (now {config.size})"
+                f"only {len(captures) - 1} of the {len(library.real)} captures fit in "
+                f"data.memory_gib={config.memory_gib:g}: raise it, or lower data.size (now {config.size})"
             )
+    if library.real and not captures and not library.training:
+        raise library.nothing_to_train_on()
     return captures
 
 

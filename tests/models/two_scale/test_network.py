@@ -3,6 +3,7 @@ import torch
 
 from svbrdf.config import load_config
 from svbrdf.data.draws import Draws, draw_table
+from svbrdf.data.library import Library
 from svbrdf.data.windows import draw_windows
 from svbrdf.models import Hints
 from svbrdf.models.shared.fields import read_field
@@ -14,7 +15,7 @@ from svbrdf.training.trainer import Trainer, new_network
 
 def trainer(**settings):
     config = load_config("smoke", {"speed.precision": "float32", **settings})
-    return Trainer(config, new_network(config), [], World(torch.device("cpu")))
+    return Trainer(config, new_network(config), Library(config), World(torch.device("cpu")))
 
 
 @pytest.mark.parametrize("scene", ["phone", "ambient", "paper-2019"])

@@ -1,4 +1,4 @@
-"""`network.arguments`: the keywords of an own network's constructor. Each is a setting, as network.arguments.NAME."""
+"""Settings for the user's code: `network.arguments` and `loss.extra`. Reading them imports nothing."""
 
 import math
 import re
@@ -10,32 +10,16 @@ from pydantic import BeforeValidator
 from svbrdf.config.values import is_null
 from svbrdf.config.yaml_text import MAX_DEPTH
 from svbrdf.errors import UserError
+from svbrdf.own_code import is_reference
 
-KEY = "network.arguments"
+ARGUMENTS = "network.arguments"
 _WORDS = {"true": True, "false": False, "null": None}
 
 
-def spread(values: Mapping[str, Any]) -> dict[str, Any]:
-    """With a dotted key for each argument, so that a later source changes only those that it names."""
-    if not isinstance(values.get(KEY), Mapping):
-        return dict(values)
-    others = {key: value for key, value in values.items() if key != KEY}
-    return {f"{KEY}.{name}": value for name, value in values[KEY].items()} | others
-
-
-def gathered(values: Mapping[str, Any]) -> dict[str, Any]:
-    """The opposite of `spread`."""
-    values, prefix = spread(values), f"{KEY}."
-    arguments = {key.removeprefix(prefix): values.pop(key) for key in list(values) if key.startswith(prefix)}
-    return values | {KEY: arguments} if arguments and is_null(values.get(KEY)) else values
-
-
 def _arguments(value: Any) -> dict[str, Any]:
-    if is_null(value):
-        return {}
     if not isinstance(value, Mapping) or not all(str(name).isidentifier() for name in value):
-        raise UserError(f"{KEY} gives values by name, as in {KEY}.width=64; got {value!r:.80}")
-    return {name: _typed(each, f"{KEY}.{name}") for name, each in value.items()}
+        raise UserError(f"{ARGUMENTS} gives values by name, as in {ARGUMENTS}.width=64; got {value!r:.80}")
+    return {name: _typed(each, f"{ARGUMENTS}.{name}") for name, each in value.items()}
 
 
 def _typed(value: Any, key: str, depth: int = 0) -> Any:
@@ -57,4 +41,23 @@ def _typed(value: Any, key: str, depth: int = 0) -> Any:
     )
 
 
+def _terms(value: Any) -> tuple[str, ...]:
+    """Each as package.module:name=WEIGHT. Without a weight it is 1."""
+    if isinstance(value, dict):
+        value = [f"{reference}={weight}" for reference, weight in value.items()]
+    elif not isinstance(value, list | tuple):
+        value = [] if is_null(value) else str(value).split(",")
+    weights = {}
+    for term in map(str, value):
+        reference, _, text = (part.strip() for part in term.partition("="))
+        weight = _typed(text or "1", "loss.extra")
+        if not is_reference(reference) or type(weight) not in (int, float):
+            raise UserError(f"loss.extra lists terms as package.module:name=WEIGHT; got {term!r:.80}")
+        weights[reference] = float(weight)
+    if len(weights) < len(value):
+        raise UserError("loss.extra names one term twice: give each a function with a name of its own")
+    return tuple(f"{reference}={weight}" for reference, weight in weights.items())
+
+
 Arguments = Annotated[dict[str, Any], BeforeValidator(_arguments)]
+Terms = Annotated[tuple[str, ...], BeforeValidator(_terms)]

@@ -7,10 +7,9 @@ from itertools import pairwise
 
 import cv2
 import numpy as np
-import torch
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
-from svbrdf.material.resampling import resize
+from svbrdf.material.maps import size_within
 from svbrdf.material.warping import Quad, rectangle
 
 Flip = tuple[bool, bool]
@@ -63,17 +62,16 @@ class Bond:
         to_material = cv2.getPerspectiveTransform(whole.astype(np.float32), self.frame.astype(np.float32))
         return cv2.perspectiveTransform(points[None], to_material)[0]
 
-    def samples(self, size: tuple[int, int]) -> list[Float[np.ndarray, "n 7"]]:
-        """For `even_lighting` of a material of `size`. A large cell gives several, which show the light alone."""
-        y, x = np.indices(self.fields.shape[1:]) + 0.5
-        places = self.in_material(np.stack([x.ravel(), y.ravel()], 1)) / size[::-1]
-        values, samples = np.concatenate([self.fields, places.T.reshape(2, *x.shape)]), []
-        for cell in self.cells:
+    def faces(self, size: tuple[int, int]) -> Int[np.ndarray, "h w"]:
+        """The number of each cell, and 0 in and near the joints, over a material of `size` at the scale of `fields`."""
+        faces = np.zeros((1, *self.fields.shape[1:]), np.float32)
+        for number, cell in enumerate(self.cells, 1):
             if cell.length > cell.height / 2 or not any(cell.open_ends):  # A sliver is mostly joint.
-                face = cell.of(values, 0.15)
-                rows, columns = (1 + 8 * side // full for side, full in zip(face.shape[1:], x.shape, strict=True))
-                samples.append(resize(torch.from_numpy(face), (rows, columns)).flatten(1).T.numpy())
-        return samples
+                cell.of(faces, 0.2)[:] = number
+        rows, columns = size_within(size, max(faces.shape))
+        whole, frame = rectangle(0, 0, *faces.shape[:0:-1]), self.frame * (columns / size[1], rows / size[0])
+        to_material = cv2.getPerspectiveTransform(whole.astype(np.float32) - 0.5, frame.astype(np.float32) - 0.5)
+        return cv2.warpPerspective(faces[0], to_material, (columns, rows), flags=cv2.INTER_NEAREST).astype(int)
 
     @cached_property
     def cells(self) -> list[Cell]:

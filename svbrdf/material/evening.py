@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from torch import Tensor
 
 from svbrdf.color import luminance
 from svbrdf.material.broad import WIDEST, broad_part, broad_part_of_most, broad_sigma, enlarged, grid_size, level
-from svbrdf.material.maps import DIELECTRIC_SPECULAR, Material, normal_from_tilt, row_bands, tilt_from_normal
+from svbrdf.material.maps import DARK, DIELECTRIC_SPECULAR, Material, normal_from_tilt, row_bands, tilt_from_normal
 from svbrdf.material.metalness import shift_base_color, to_metalness
 from svbrdf.material.pattern import Pattern, find_pattern
 from svbrdf.material.resampling import blur, resize
@@ -71,12 +71,23 @@ def even_out(
     return result
 
 
-def even_lighting(material: Material, faces: list[Float[np.ndarray, "n 7"]]) -> Material:
+def even_lighting(material: Material, faces: Int[np.ndarray, "h w"]) -> Material:
     """Take out what changes smoothly across all the cells. Each keeps its own colour, gloss and lean.
 
-    Of each cell, `faces` has samples of the `appearance`, with their x and y from 0 to 1.
+    `faces` is a small image over the material, with the number of each cell, and 0 in the joints.
     """
-    samples = [np.column_stack([2 * np.log(f[:, 0] + _DARK**0.5), 2 * f[:, 2:5], f[:, 5:] - 0.5]) for f in faces]
+    from scipy import ndimage
+
+    small = material.resized(faces.shape)
+    lightness = (luminance(to_metalness(small)[0]) + DARK).log()
+    places = torch.from_numpy((np.indices(faces.shape)[::-1].T + 0.5) / faces.shape[::-1] - 0.5).permute(2, 1, 0)
+    values, samples = torch.cat([lightness, small.roughness, tilt_from_normal(small.normal), places]), []
+    for number, box in enumerate(ndimage.find_objects(faces), 1):
+        if box:  # A large cell gives several samples, which show the light without its own colour.
+            face = torch.from_numpy(faces[box] == number).double()[None]
+            rows, columns = (1 + 8 * side // full for side, full in zip(face.shape[1:], faces.shape, strict=True))
+            sums = resize(torch.cat([face, face * values[:, *box]]), (rows, columns)).flatten(1)
+            samples.append((sums[1:] / sums[0])[:, sums[0] >= sums[0].max() / 2].T.numpy())
     grid = np.stack(np.meshgrid(*((np.arange(n) + 0.5) / n - 0.5 for n in grid_size(material.size)[::-1])), -1)
     # A cushion-shaped tile leans outward all round, so only the cells' mean slopes tell of the light.
     means = [sample.mean(0, keepdims=True) for sample in samples]
@@ -96,10 +107,14 @@ def _trend(samples: list[np.ndarray], channel: int, grid: np.ndarray) -> np.ndar
 
     tables = [np.column_stack([terms(sample), sample[:, channel]]) for sample in samples]
     within = np.mean([table[:, -1].var() for table in tables]) + 1e-5
-    between = np.var([table[:, -1].mean() for table in tables])
-    centre = np.mean([table.mean(0) for table in tables], 0)
+    means = np.array([table.mean(0) for table in tables])
+    means -= means.mean(0)
+    between = means[:, -1].var()
+    if len(means) > 12:  # Enough to tell how they differ apart from the trend.
+        unexplained = means[:, -1] - means[:, :-1] @ np.linalg.lstsq(means[:, :-1], means[:, -1], rcond=0.01)[0]
+        between = unexplained.var(ddof=6)
     table = np.concatenate(
-        [t - t.mean(0) + (t.mean(0) - centre) / (1 + len(t) * between / within) ** 0.5 for t in tables]
+        [t - t.mean(0) + mean / (1 + len(t) * between / within) ** 0.5 for t, mean in zip(tables, means, strict=True)]
     )
     fit = np.linalg.lstsq(table[:, :-1], table[:, -1], rcond=0.01)[0]
     before, after = np.square(table[:, -1]).sum(), np.square(table[:, :-1] @ fit - table[:, -1]).sum()
@@ -172,14 +187,14 @@ def remove_bands(tile: Material, period: float | None) -> None:
 
 
 def _even_shading(lightness: Field, tilt: Float[Tensor, "2 h w"], sigma: float) -> None:
-    """Make `lightness` follow the slopes in the same way everywhere, in place. Uses `tilt` up.
+    """Make `lightness` follow the slopes in the same way everywhere, in place.
 
     Some of a flash's shading stays in the colour, and points at the highlight. A new light would add to it on one
     side of the tile, and cancel it on the other. A local least-squares fit finds it.
     """
     size = lightness.shape[1], lightness.shape[2]
     grain = max(1.0, _GRAINS[-1] * max(size))
-    (light,), (x, y) = lightness - blur(lightness, grain), tilt.sub_(blur(tilt, grain))
+    (light,), (x, y) = lightness - blur(lightness, grain), tilt - blur(tilt, grain)
     pairs = (x, x), (x, y), (y, y), (x, light), (y, light)
     xx, xy, yy, xl, yl = blur(torch.cat([resize((a * b)[None], grid_size(size)) for a, b in pairs]), 32 * sigma)
     ridge = 0.03 * (xx + yy).mean() + 1e-6

@@ -13,6 +13,7 @@ from svbrdf.material.pattern import appearance
 from svbrdf.material.resampling import blur, resize
 from svbrdf.material.turning import turn
 from svbrdf.material.warping import Quad, rectangle, sides, warped
+from svbrdf.threads import in_threads
 
 Fields = Float[np.ndarray, "5 h w"]
 Profile = Float[np.ndarray, " n"]
@@ -42,7 +43,7 @@ def find_bond(material: Material, *, whole: bool = False) -> tuple[Bond | None, 
     if min(small.size) < _SMALLEST:
         return None, 0, False
     scale = max(material.size) / max(small.size)
-    found = [(*_courses(turn(small, 90 * quarters, wraps=False), scale, whole), quarters) for quarters in (0, 1)]
+    found = in_threads(lambda turns: (*_courses(turn(small, 90 * turns, wraps=False), scale, whole), turns), (0, 1))
     bond, clarity, quarters = max(found, key=lambda each: (each[0] is not None, each[1]))
     return bond, quarters, clarity > 0
 
@@ -117,14 +118,14 @@ def _leans(fields: Fields, expected: float, reach: float, share: float) -> tuple
 
 def _peaks(profile: Profile, least: float, spacing: float | None = None) -> tuple[Profile, Profile]:
     """The middles of the joints and of fainter lines, from the log of the changes. A wide joint has two edges."""
-    from scipy import ndimage, signal
+    from scipy import ndimage
 
     def find(sigma: float, distance: float) -> tuple[np.ndarray, np.ndarray]:
         # The margin lets a joint near the edge stand out.
         smooth = np.log(np.pad(ndimage.gaussian_filter1d(np.exp(profile), sigma), 1, "median"))
-        places, found = signal.find_peaks(smooth, distance=max(1, distance), prominence=least / 4)
+        places, prominences = _prominent(smooth, distance, least / 4)
         heights = smooth[places] - np.quantile(smooth, 0.3)
-        return places - 1, np.minimum(heights, 2 * found["prominences"]) > max(least, 0.4 * heights.max(initial=0))
+        return places - 1, np.minimum(heights, 2 * prominences) > max(least, 0.4 * heights.max(initial=0))
 
     if spacing is None:
         gaps = np.sort(np.diff(np.compress(*find(0.7, 1)[::-1])))
@@ -141,6 +142,25 @@ def _peaks(profile: Profile, least: float, spacing: float | None = None) -> tupl
     # The middle of one that the edge cuts is not known.
     inside = np.minimum(middles, at[-1] - middles) > min(reach / 3, len(profile) / 50)
     return middles[clear & inside] + 0.5, middles[~clear & inside] + 0.5
+
+
+def _prominent(values: Profile, distance: float, least: float) -> tuple[np.ndarray, Profile]:
+    """The peaks that are `distance` from any higher one and have the `least` prominence, and their prominences.
+
+    This is `scipy.signal.find_peaks`, whose import takes longer than making most tiles.
+    """
+    at, free = np.arange(len(values)), np.ones(len(values), bool)
+    places = at[1:-1][(values[1:-1] > values[:-2]) & (values[1:-1] >= values[2:])]
+    for place in places[np.argsort(-values[places])]:
+        if free[place]:
+            free &= (np.abs(at - place) >= distance) | (at == place)
+    places = places[free[places], None]
+    # The lowest point on each side, before the values rise above the peak.
+    higher = (values > values[places]).cumsum(1)
+    reached = np.where(higher == np.take_along_axis(higher, places, 1), values, np.inf)
+    bases = [reached.min(1, where=side, initial=np.inf) for side in (at <= places, at >= places)]
+    prominences = values[places[:, 0]] - np.maximum(*bases)
+    return places[prominences >= least, 0], prominences[prominences >= least]
 
 
 def _clarity(changes: Float[np.ndarray, "h w"], lines: Profile) -> float:

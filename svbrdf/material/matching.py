@@ -16,7 +16,8 @@ from svbrdf.material.resampling import Size, blur
 
 CORE = 3
 """In working pixels: every patch covers at least this much around its centre."""
-_CANDIDATES = 40
+_CANDIDATES = 20
+"""The places for which a cut is worked out. Twice as many give the same seams."""
 _LEVEL = 0.04
 """The most of the broad level that is not compared. Pasting evens that out, but black should not meet white."""
 _FAINT = 1e-5

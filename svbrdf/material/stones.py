@@ -38,20 +38,17 @@ class Stones:
         return cells * ~np.isin(cells, [*cells[ndimage.binary_dilation(cells < 0)], *_rim(self.faces)])
 
     @property
+    def cores(self) -> Int[np.ndarray, "h w"]:
+        """The faces without their edges, which the joints shade."""
+        return self.faces * cv2.erode((self.faces > 0).astype(np.uint8), np.ones((5, 5)))
+
+    @property
     def oblong(self) -> bool:
         """Whether most could be bricks: they are long, or fill more of their box than a hexagon's three quarters."""
         cells = self.cells
         shapes = [np.argwhere(cells == number) for number in np.unique(cells)[1:40]]
         short, long = np.sort([cv2.minAreaRect(each)[1] for each in shapes]).T + 1
         return bool(np.median(list(map(len, shapes)) / (short * long)) > 0.8 or np.median(long / short) > 1.8)
-
-    def samples(self) -> list[Float[np.ndarray, "n 7"]]:
-        """For `even_lighting`: the means of each face within each square of an 8 × 8 grid."""
-        y, x = (np.indices(self.faces.shape).T / self.faces.shape).T
-        inside = cv2.erode((self.faces > 0).astype(np.uint8), np.ones((5, 5))) > 0
-        parts, which = np.unique((64 * self.faces + 8 * (8 * y).astype(int) + 8 * x).astype(int)[inside], False, True)
-        means = np.stack([np.bincount(which, plane[inside]) / np.bincount(which) for plane in (*self.fields, x, y)], 1)
-        return [means[parts // 64 == number] for number in np.unique(parts // 64)]
 
 
 def find_stones(material: Material) -> Stones | None:

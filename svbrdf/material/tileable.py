@@ -95,7 +95,7 @@ def make_tile(material: Material, size: Size, *, extend: float, straighten: bool
     if stones:
         window = None if tiles or whole else best_window()
         if not (straighten and window and stones.oblong and _slant_to_undo(material, window)):
-            even = material if tiles else even_lighting(material, stones.samples())
+            even = material if tiles else even_lighting(material, stones.cores)
             return _paved(even, stones, pattern, window, size, extend)
 
     if tiles or (whole and maps_wrap(material, expected=True)):
@@ -132,7 +132,7 @@ def _laid(
 ) -> tuple[Material, Kept]:
     """A tile of whole cells. It shows `extend` times the material, or else about what its whole cells cover."""
     material, order = turn(material, 90 * quarters, wraps=wraps), -1 if quarters else 1
-    material = material if wraps else even_lighting(material, bond.samples(material.size))
+    material = material if wraps else even_lighting(material, bond.faces(material.size))
     shown = None if extend is None else extend * np.array(material.size[::-1])
     once = _masked(material) if extend and extend > 1 else None
     tile, extent = lay_cells(material, bond, (size[::order][0], size[::order][1]), shown, once)

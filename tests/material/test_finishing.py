@@ -76,9 +76,9 @@ def test_a_regular_pattern_is_cut_at_whole_periods(pattern, counts):
     assert_no_seam(finished)
     (down, stray_down), (across, stray_across) = (off_period(finished.material.diffuse[0], axis) for axis in (0, 1))
     if counts:
-        assert across % counts[0] == 0 and down % counts[1] == 0 and max(stray_down, stray_across) < 0.15
+        assert across % counts[0] == 0 and down % counts[1] == 0 and max(stray_down, stray_across) < 0.12
     else:
-        assert min(across, down) >= 4 and max(stray_down, stray_across) < 0.15
+        assert min(across, down) >= 4 and max(stray_down, stray_across) < 0.12
 
 
 def test_a_border_within_a_tile_of_the_wrong_length_is_not_taken_to_tile():
@@ -197,7 +197,7 @@ def test_slopes_and_their_shading_do_not_turn_around_the_flash():
 
     before, after = unevenness(given), unevenness(finish(given, tileable=True).material)
     assert before[0] > 2.5 and before[1] > 0.8
-    assert after[0] < before[0] / 2 and after[1] < 0.35
+    assert after[0] < before[0] / 2 and after[1] < 0.3
 
 
 def test_a_materials_own_height_is_cut_with_it_and_still_fits_the_normals():

@@ -7,16 +7,21 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
-_WINDOW = 11
+_WINDOW, _BAND = 11, 64
 _SCALE_WEIGHTS = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)
 
 
 def ssim(a: Float[Tensor, "n c h w"], b: Float[Tensor, "n c h w"]) -> float:
     """The mean over pairs of images in 0..1."""
-    # As the channels of one image, side by side in memory, all planes are filtered at once.
-    a, b = (images.flatten(0, 1)[None].contiguous(memory_format=torch.channels_last) for images in (a, b))
-    brightness, structure = _terms(a, b, 1.0)
-    return (brightness * structure).mean().item()
+    rows = []
+    for top in range(0, max(1, a.shape[-2] - _WINDOW + 1), _BAND):
+        # As the channels of one image, side by side in memory, all planes are filtered at once.
+        x, y = (
+            images.flatten(0, 1)[None, :, top : top + _BAND + _WINDOW - 1].contiguous(memory_format=torch.channels_last)
+            for images in (a, b)
+        )
+        rows.append(torch.mul(*_terms(x, y, 1.0)).mean((0, 1, 3)))
+    return torch.cat(rows).mean().item()
 
 
 def ms_ssim(a: Float[Tensor, "batch c h w"], b: Float[Tensor, "batch c h w"], value_range: float) -> Tensor:

@@ -101,16 +101,18 @@ def test(
             output = Output(folder, files, subfolders=subfolders, command="test", option=option, **rule)
             return stack.enter_context(output.writing())
 
-        stage, grids = staged("--out", out, FILES, FOLDERS), {}
+        stage = staged("--out", out, FILES, FOLDERS)
         strips = None if save_strips is None else staged("--save-strips", save_strips, [f"{n}.png" for n in names])
         photos = None if save_photos is None else staged("--save-photos", save_photos, [], names)
+        grids = {}
         for subject in progress_bar(subjects, desc="Testing", unit=settings.noun):
             trial = None
             with leaving_out(problems, subject.name):
                 trial = comparison.add(subject)
             if trial:
                 write_trial(stage, trial, strips, photos)
-                grids |= {trial.name: material_grid(trial)} if trial.name in figure else {}
+            if trial and trial.name in figure:
+                grids[trial.name] = material_grid(trial)
         if not comparison.materials:
             raise _nothing_tested(settings, problems)
         results = {

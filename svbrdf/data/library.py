@@ -133,7 +133,8 @@ def find_data(paths: Sequence[str], data: DataConfig) -> tuple[list[MaterialSour
     if captures:
         # A capture's photos and reference normals are no failed materials.
         references = tuple(str(file.with_name("reference_normal")) for file in captures.values())
-        problems = [text for text in problems if text not in found.about_photos and not text.startswith(references)]
+        known = set(found.photos.values())
+        problems = [text for text in problems if text not in known and not text.startswith(references)]
     elif paths and not sources and not problems:
         advice = "`svbrdf scan` makes one of photos, and " * bool(found.photos)
         raise UserError(f"no material or capture in {', '.join(paths)}: {advice}`svbrdf inspect` says what is there")

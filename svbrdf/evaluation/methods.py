@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import torch
 from torch import Tensor
@@ -28,7 +28,7 @@ PACKAGED = "packaged"
 """As a model, this name stands for the packaged weights, unless a file or folder has it."""
 
 Run = TypeVar("Run")
-Runs = Run | Sequence[Run] | Mapping[str, Run | Sequence[Run]]
+Runs: TypeAlias = Run | Sequence[Run] | Mapping[str, Run | Sequence[Run]]
 """One, a list, or a dict by name. A text may also be NAME=RUN."""
 
 

@@ -110,7 +110,8 @@ class Settings:
 
     def record(self) -> dict[str, Any]:
         """For metrics.json."""
-        values = asdict(self) | {"data": list(map(str, self.data)), "relight": self.relight and str(self.relight)}
+        values = asdict(self)
+        values |= {"data": list(map(str, self.data)), "relight": self.relight and str(self.relight)}
         del values["captures"]
         if self.scene:
             values["scene"] = {key: v for key, v in values["scene"].items() if f"scene.{key}" not in COUNT_SETTINGS}

@@ -2,6 +2,7 @@
 
 import functools
 import io
+import itertools
 import os
 import re
 import shutil
@@ -197,20 +198,12 @@ def unique_names(names: Iterable[str]) -> list[str]:
     """Each name made safe as one folder name on any system; repeats get -2, -3 and so on."""
     safe = [_safe_name(name) for name in names]
     wanted = {_folded(name) for name in safe}
-    last_number: dict[str, int] = {}
-    result = []
-    for name in safe:
-        key = _folded(name)
-        if key in last_number:
-            number = last_number[key] + 1
-            while f"{key}-{number}" in wanted:
-                number += 1
-            last_number[key] = number
-            name = f"{name}-{number}"
-        else:
-            last_number[key] = 1
-        result.append(name)
-    return result
+    numbers: dict[str, Iterator[int]] = {}
+    for index, name in enumerate(safe):
+        if (key := _folded(name)) in numbers:
+            safe[index] += next(f"-{number}" for number in numbers[key] if f"{key}-{number}" not in wanted)
+        numbers.setdefault(key, itertools.count(2))
+    return safe
 
 
 def _safe_name(name: str) -> str:

@@ -38,7 +38,7 @@ class Notes(BaseModel):
 
     def as_earlier(self) -> dict[str, Any]:
         """For the record of a new step: "from" is the step before it, and "before" the older ones, the first too."""
-        last, *older = self.steps or [None]
+        last, *older = self.steps or [{}]
         older[MAX_STEPS - 2 : -1] = []
         return {key: value for key, value in (("from", last), ("before", older)) if value}
 

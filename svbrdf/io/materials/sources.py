@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple, get_args
+from typing import Any, Literal, get_args
 
 from jaxtyping import Float
 from torch import Tensor
@@ -23,12 +23,19 @@ DEFAULT_RELIEF = 0.02
 """In surface units, for a height map whose scale neither a file nor the normals tell."""
 
 
-class Reading(NamedTuple):
-    """What the user has said of the files. See `MaterialSource.read`."""
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """What the user has said of the files."""
 
-    normal_convention: NormalConvention
-    photo_encoding: Encoding | None
-    albedo_encoding: Encoding | None
+    normal_convention: NormalConvention = "auto"
+    """Of a download whose normal map's name does not give one."""
+    photo_encoding: Encoding | None = None
+    """Of a strip's photos."""
+    albedo_encoding: Encoding | None = None
+    """Of the colour and specular maps."""
+
+    def __post_init__(self) -> None:
+        Option("normal_convention", self.normal_convention).check_choice(get_args(NormalConvention))
 
 
 @dataclass(frozen=True)
@@ -76,20 +83,9 @@ class MaterialSource:
     """The other images of its set, which training may take as extra maps."""
     reader: Callable[[Reading], StoredMaterial] = field(repr=False, compare=False)
 
-    def read(
-        self,
-        *,
-        normal_convention: NormalConvention = "auto",
-        photo_encoding: Encoding | None = None,
-        albedo_encoding: Encoding | None = None,
-    ) -> StoredMaterial:
-        """Decode the maps. Threads may call this at the same time.
-
-        `normal_convention` applies to a download whose normal map's name does not give one,
-        `photo_encoding` to the photos of a strip, and `albedo_encoding` to the colour and specular maps.
-        """
-        Option("normal_convention", normal_convention).check_choice(get_args(NormalConvention))
-        return self.reader(Reading(normal_convention, photo_encoding, albedo_encoding))
+    def read(self, **reading: Any) -> StoredMaterial:
+        """Decode the maps, with the keywords of `Reading`. Threads may call this at the same time."""
+        return self.reader(Reading(**reading))
 
     def name_unused(self) -> None:
         """For a command whose result may take this material's place."""

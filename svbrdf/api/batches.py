@@ -32,6 +32,19 @@ log = logging.getLogger(__name__)
 Job = TypeVar("Job")
 
 
+@dataclass(frozen=True)
+class Results:
+    folders: list[Path]
+    """One for each material that was made."""
+    exports: list[ExportResult]
+    problems: list[str] = field(default_factory=list)
+    """One message for each input that gave no material."""
+    overview: Path | None = None
+    """One picture of all the results of a batch."""
+    passed_over: list[Path] = field(default_factory=list)
+    """The files in the given folders of photos that are no images, such as videos."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Finishing:
     """The last steps of a command. Call `output` before the long work, then `finish` and `write`."""

@@ -1,10 +1,10 @@
 """`svbrdf edit`"""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from svbrdf.api.batches import Finishing, folder_names, run_batch, write_overview
+from svbrdf.api.batches import Finishing, Results, folder_names, run_batch, write_overview
 from svbrdf.api.stored import for_editing, step_record
 from svbrdf.devices import check_memory
 from svbrdf.errors import UserError
@@ -19,17 +19,6 @@ from svbrdf.material.tileable import check_tileable
 from svbrdf.report.preview import relit
 
 
-@dataclass(frozen=True)
-class Edited:
-    folders: list[Path] = field(default_factory=list)
-    """One material folder for each source."""
-    exports: list[ExportResult] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
-    """One message for each material that could not be edited."""
-    overview: Path | None = None
-    """One picture of all the results of a batch."""
-
-
 def edit(
     materials: Paths,
     out: str | Path,
@@ -38,7 +27,7 @@ def edit(
     normal_convention: NormalConvention = "auto",
     channel_order: str | None = None,
     **options: Any,
-) -> Edited:
+) -> Results:
     """Write an edited copy of each material into a folder of its name in `out`. Folders are searched.
 
     A material that cannot be edited is logged and listed in the result, and the rest go on. When it is the only
@@ -58,7 +47,7 @@ def edit(
         return _edit_one(source, folder, finishing, inputs, normal_convention)
 
     made, exports, problems = run_batch(sources, folders, make, "material", alone=len(sources) == 1 and not unread)
-    return Edited(made, exports, [*unread, *problems], write_overview(out, made, command="edit", inputs=inputs))
+    return Results(made, exports, [*unread, *problems], write_overview(out, made, command="edit", inputs=inputs))
 
 
 def _find(paths: list[Path], out: Path, channel_order: str | None) -> tuple[list[MaterialSource], list[str]]:

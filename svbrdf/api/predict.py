@@ -3,14 +3,14 @@
 import logging
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.api.batches import Finishing, folder_names, run_batch, write_overview
+from svbrdf.api.batches import Finishing, Results, folder_names, run_batch, write_overview
 from svbrdf.capture.align.setups import warn_unless_aligned_flash
 from svbrdf.capture.frame.framing import Framing
 from svbrdf.capture.lights.color import check_grey
@@ -34,19 +34,6 @@ from svbrdf.prediction.reading import PhotoSet, frame_photos, with_true_brightne
 from svbrdf.report.preview import TILE
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Predictions:
-    folders: list[Path] = field(default_factory=list)
-    """One material folder for each photo, or one for all with `together`."""
-    exports: list[ExportResult] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
-    """One message for each photo that gave no material."""
-    passed_over: list[Path] = field(default_factory=list)
-    """The files in the given folders that are no images, such as videos."""
-    overview: Path | None = None
-    """One picture of all the results of a batch."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +89,7 @@ def predict(
     photo_encoding: Encoding | None = None,
     device: str = "auto",
     **settings: Any,
-) -> Predictions:
+) -> Results:
     """Write a material folder into `out` for each photo, or one for all of them with `together`.
 
     A photo that gives no material is logged and listed in the result, and the rest go on. When there is only one
@@ -132,7 +119,7 @@ def predict(
 
     made, exports, failed = run_batch(groups, folders, make, "photo", alone=len(groups) == 1 and not problems)
     overview = write_overview(out, made, command="predict", inputs=inputs)
-    return Predictions(made, exports, problems + failed, passed_over, overview)
+    return Results(made, exports, problems + failed, overview, passed_over)
 
 
 def predict_material(

@@ -12,8 +12,7 @@ from svbrdf.errors import Option
 from svbrdf.export import FORMATS
 
 if TYPE_CHECKING:
-    from svbrdf.api.edit import Edited
-    from svbrdf.api.predict import Predictions
+    from svbrdf.api.batches import Results
 
 
 def _edit_option(name: str, spec: Spec) -> Callable[..., Any]:
@@ -57,12 +56,12 @@ def finishing_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
-def print_results(result: "Predictions | Edited") -> None:
+def print_results(result: "Results") -> None:
     for folder in result.folders:
         click.echo(click.format_filename(folder))
     for exported in result.exports:
         file = click.format_filename(exported.files[0])
         click.echo(f"{file} (conversion's relight_rmse {exported.relight_error:.4f})")
-    if overview := getattr(result, "overview", None):
-        click.echo(f"overview: {click.format_filename(overview)}", err=True)
+    if result.overview:
+        click.echo(f"overview: {click.format_filename(result.overview)}", err=True)
     fail_if_left_out(result.problems)

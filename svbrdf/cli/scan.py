@@ -54,7 +54,7 @@ def command(photos: tuple[Path, ...], out: Path, **settings: Any) -> None:
 
     Either move a phone over the surface with its flash or torch on, or fix the camera and move a lamp around it.
     """
-    from svbrdf.api.predict import Predictions
+    from svbrdf.api.batches import Results
     from svbrdf.api.scan import scan
 
     first = scan(photos, out, **settings)
@@ -62,7 +62,7 @@ def command(photos: tuple[Path, ...], out: Path, **settings: Any) -> None:
     for result in results:
         click.echo(f"{result.folder.name}:\n" * (len(results) > 1) + "\n".join(_summary(result)))
     exports = [export for result in results for export in result.exports]
-    print_results(Predictions([result.folder for result in results], exports, []))
+    print_results(Results([result.folder for result in results], exports))
     if any(result.trust.failure for result in results):
         raise click.ClickException("\n  ".join(first.problems))
     fail_if_left_out(first.problems)

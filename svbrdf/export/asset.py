@@ -13,15 +13,14 @@ from torch import Tensor
 
 from svbrdf.color import linear_to_srgb
 from svbrdf.export.names import file_stem
-from svbrdf.io.images import to_pixels
-from svbrdf.io.images.png import encode_png
+from svbrdf.io.images.writing import material_png
 from svbrdf.io.materials.normals import Y_UP_NOTE
 from svbrdf.material import Material
 from svbrdf.material.height import surface_height
-from svbrdf.material.maps import row_bands
 from svbrdf.material.metalness import to_metalness
 from svbrdf.material.occlusion import ambient_occlusion
 from svbrdf.material.seams import normals_wrap
+from svbrdf.threads import in_threads
 
 Files = dict[str, bytes]
 """Content by file name. The file to open comes first."""
@@ -81,10 +80,6 @@ class Asset:
         return "cut-out" if opacity.numel() - clear - solid < min(clear, solid) else "blended"
 
     @cached_property
-    def occlusion(self) -> Float[Tensor, "1 h w"]:
-        return ambient_occlusion(self.height).to(self.material.device)
-
-    @cached_property
     def height_limits(self) -> tuple[float, float]:
         """The heights that black and white stand for."""
         return self.height.min().item(), self.height.max().item()
@@ -116,19 +111,45 @@ class Asset:
 
     def textures(self, *names: str) -> Files:
         """Without "opacity" where the material is solid."""
-        return {self.file(name): self.texture(name) for name in names if name != "opacity" or self.transparency}
+        wanted = [name for name in names if name != "opacity" or self.transparency]
+        return dict(zip(map(self.file, wanted), in_threads(self.texture, wanted, self.material.device), strict=True))
 
-    def texture(self, name: str) -> bytes:
-        """The PNG of one of the keys of _TEXTURES."""
-        text = dict([Y_UP_NOTE]) if name == "normal" else None
-        return self.png(_TEXTURES[name], 16 if name.startswith(("normal", "height")) else 8, text)
+    def texture(self, name: str, bits: int | None = None) -> bytes:
+        """The PNG of one of the keys of `_stored_values`. By default, normals and height have 16 bits."""
+        material = self.material.with_extras(height=self.height) if name == "height" else self.material
+        if name in ("occlusion", "orm", "maskmap"):
+            material = material.with_extras(occlusion=ambient_occlusion(self.height).to(material.device))
+        bits = bits or (16 if name.startswith(("normal", "height")) else 8)
+        return material_png(material, self._stored_values()[name], bits, dict([Y_UP_NOTE] if name == "normal" else []))
 
-    def png(
-        self, stored_values: Callable[["Band"], Tensor], bits: int = 8, text: dict[str, str] | None = None
-    ) -> bytes:
-        """A PNG of a per-pixel function of the maps, worked out by rows to keep its temporaries small."""
-        bands = (to_pixels(stored_values(Band(self, rows)), bits) for rows in row_bands(self.material.size))
-        return encode_png(bands, text)
+    def _stored_values(self) -> dict[str, Callable[[Material], Tensor]]:
+        """Of some rows of the maps. Targets can share a folder, because one name always means one content."""
+
+        def metalness(band: Material) -> Tensor:
+            return to_metalness(band, authored=self.authored)[1]
+
+        def with_alpha(band: Material, color: Tensor) -> Tensor:
+            return torch.cat([linear_to_srgb(color), *([band.extras["opacity"]] if self.transparency else [])])
+
+        def unity_mask(band: Material) -> Tensor:
+            smoothness = 1 - band.roughness
+            return torch.cat([metalness(band), band.extras["occlusion"], torch.ones_like(smoothness), smoothness])
+
+        return {
+            "basecolor": lambda band: with_alpha(band, to_metalness(band, authored=self.authored)[0]),
+            "undimmed": lambda band: with_alpha(band, undimmed_color(band)),
+            "metallic": metalness,
+            "diffuse": lambda band: linear_to_srgb(band.diffuse),
+            "specular": lambda band: linear_to_srgb(band.specular),
+            "roughness": lambda band: band.roughness,
+            "normal": lambda band: (band.normal + 1) / 2,
+            "normal_dx": lambda band: (band.normal * band.normal.new_tensor([1, -1, 1])[:, None, None] + 1) / 2,
+            "height": lambda band: (band.extras["height"] - self.height_limits[0]) / (self.relief or 1),
+            "occlusion": lambda band: band.extras["occlusion"],
+            "opacity": lambda band: band.extras["opacity"],
+            "orm": lambda band: torch.cat([band.extras["occlusion"], band.roughness, metalness(band)]),
+            "maskmap": unity_mask,
+        }
 
     def height_note(self) -> Files:
         """The scale of the height map, and the real size, for targets that are loose textures."""
@@ -144,57 +165,11 @@ class Asset:
         return {f"{self.stem}_height.json": (json.dumps(note, indent=2, ensure_ascii=False) + "\n").encode()}
 
 
-@dataclass(frozen=True)
-class Band:
-    """Some rows of an asset."""
-
-    asset: Asset
-    rows: slice
-
-    @property
-    def material(self) -> Material:
-        return self.asset.material[:, self.rows]
-
-    @property
-    def base_color(self) -> Tensor:
-        return to_metalness(self.material, authored=self.asset.authored)[0]
-
-    @property
-    def metalness(self) -> Tensor:
-        return to_metalness(self.material, authored=self.asset.authored)[1]
-
-    @property
-    def occlusion(self) -> Tensor:
-        return self.asset.occlusion[:, self.rows]
-
-    def with_alpha(self, color: Tensor) -> Tensor:
-        """As sRGB, with the opacity as a fourth channel if there is one."""
-        alpha = [self.material.extras["opacity"]] if self.asset.transparency else []
-        return torch.cat([linear_to_srgb(color), *alpha])
+def dimming(material: Material) -> Tensor:
+    """glTF's specular extension dims the diffuse term by the largest channel of s, where we dim each by its own."""
+    kept = (1 - material.specular).clamp_min(1e-4)
+    return kept.amin(-3, keepdim=True) / kept
 
 
-def _unity_mask(band: Band) -> Tensor:
-    smoothness = 1 - band.material.roughness
-    return torch.cat([band.metalness, band.occlusion, torch.ones_like(smoothness), smoothness])
-
-
-def _normal_y_down(band: Band) -> Tensor:
-    x, y, z = band.material.normal
-    return (torch.stack([x, -y, z]) + 1) / 2
-
-
-# Targets can share a folder, because one name always means one content.
-_TEXTURES: dict[str, Callable[[Band], Tensor]] = {
-    "basecolor": lambda band: band.with_alpha(band.base_color),
-    "metallic": lambda band: band.metalness,
-    "diffuse": lambda band: linear_to_srgb(band.material.diffuse),
-    "specular": lambda band: linear_to_srgb(band.material.specular),
-    "roughness": lambda band: band.material.roughness,
-    "normal": lambda band: (band.material.normal + 1) / 2,
-    "normal_dx": _normal_y_down,
-    "height": lambda band: (band.asset.height[:, band.rows] - band.asset.height_limits[0]) / (band.asset.relief or 1),
-    "occlusion": lambda band: band.occlusion,
-    "opacity": lambda band: band.material.extras["opacity"],
-    "orm": lambda band: torch.cat([band.occlusion, band.material.roughness, band.metalness]),
-    "maskmap": _unity_mask,
-}
+def undimmed_color(material: Material) -> Tensor:
+    return (material.diffuse / dimming(material)).clamp(0, 1)

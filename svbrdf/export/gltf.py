@@ -5,12 +5,11 @@ import struct
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from svbrdf import __version__
-from svbrdf.export.asset import Asset, Files, Target
+from svbrdf.export.asset import Asset, Files, Target, dimming, undimmed_color
 from svbrdf.material import DIELECTRIC_SPECULAR, Material
+from svbrdf.threads import in_threads
 
 # OpenGL's numbers, which glTF uses.
 _FLOAT, _UNSIGNED_SHORT = 5126, 5123
@@ -36,45 +35,31 @@ def files(asset: Asset) -> Files:
 
 def through_specular_extension(material: Material) -> Material:
     """What a viewer with KHR_materials_specular shows."""
-    diffuse = _specular_base_color(material) * _dimming(material)
-    return Material(material.normal, diffuse, material.roughness, material.specular)
-
-
-def _dimming(material: Material) -> Tensor:
-    """The extension dims the diffuse term by the largest channel of s, where we dim each by its own."""
-    kept = (1 - material.specular).clamp_min(1e-4)
-    return kept.amin(-3, keepdim=True) / kept
-
-
-def _specular_base_color(material: Material) -> Tensor:
-    return (material.diffuse / _dimming(material)).clamp(0, 1)
+    return Material(material.normal, undimmed_color(material) * dimming(material), *material.maps[2:])
 
 
 def _material(glb: "_Glb", asset: Asset) -> dict[str, Any]:
+    names = {"normal": "normal", "orm": "orm", "basecolor": "basecolor"}
+    names |= {"basecolor": "undimmed", "specular": "specular"} if asset.specular else {}
     # Browsers and engines cut a .glb's images to 8 bits, so 16 would only double the file.
+    pngs = in_threads(lambda name: asset.texture(name, 8), names.values(), asset.material.device)
+    textures = {name: glb.texture(name, png) for name, png in zip(names, pngs, strict=True)}
     material: dict[str, Any] = {
         "name": asset.name,
-        "normalTexture": glb.texture("normal", asset.png(lambda band: (band.material.normal + 1) / 2)),
+        "normalTexture": textures["normal"],
+        "occlusionTexture": textures["orm"],
+        "pbrMetallicRoughness": {
+            "baseColorTexture": textures["basecolor"],
+            "metallicRoughnessTexture": textures["orm"],
+            "metallicFactor": 0.0 if asset.specular else 1.0,
+        },
     }
     if asset.transparency:
         material |= {"alphaMode": "MASK" if asset.transparency == "cut-out" else "BLEND", "doubleSided": True}
     if asset.specular:
-        base_color = asset.png(lambda band: band.with_alpha(_specular_base_color(band.material)))
-        orm = asset.png(lambda band: torch.cat([band.occlusion, band.material.roughness, 0 * band.occlusion]))
         # The extension multiplies its colour by the 0.04 of the default index of refraction.
-        extension = {
-            "specularColorTexture": glb.texture("specular", asset.texture("specular")),
-            "specularColorFactor": [1 / DIELECTRIC_SPECULAR] * 3,
-        }
+        extension = {"specularColorTexture": textures["specular"], "specularColorFactor": [1 / DIELECTRIC_SPECULAR] * 3}
         material["extensions"] = {"KHR_materials_specular": extension}
-    else:
-        base_color, orm = asset.texture("basecolor"), asset.texture("orm")
-    material["occlusionTexture"] = glb.texture("orm", orm)
-    material["pbrMetallicRoughness"] = {
-        "baseColorTexture": glb.texture("basecolor", base_color),
-        "metallicRoughnessTexture": material["occlusionTexture"],
-        "metallicFactor": 0.0 if asset.specular else 1.0,
-    }
     return material
 
 

@@ -7,7 +7,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.material.maps import row_bands
+from svbrdf.material.maps import for_bands
 from svbrdf.material.seams import image_wraps
 
 REACH = 1 / 16
@@ -50,11 +50,14 @@ def ambient_occlusion(height: Float[Tensor, "1 h w"], *, periodic: bool | None =
         return steepest.div_(math.hypot(down, across)).atan_()
 
     result = torch.zeros(1, rows, columns)
-    for band in row_bands((rows, columns)):
+
+    def shade(band: slice) -> None:
         for down, across in _SLICES:
             # Cosine-weighted, a horizon of θ all round leaves cos² θ = (1 + cos 2θ) / 2. Here 2θ is both sides' sum.
             closed = horizon(band, down, across).add_(horizon(band, -down, -across)).clamp_min_(0)
             result[0, band] += closed.cos_().add_(1)
+
+    for_bands(shade, (rows, columns))
     result /= 2 * len(_SLICES)
     hollows = result.flatten()[:: 1 + result.numel() // 100_003].quantile(0.02).clamp(1e-3, 1 - 1e-6).item()
     deepened = result.pow(min(math.log(_HOLLOWS, hollows), _DEEPENING)).clamp_min_(_HOLLOWS**1.5)

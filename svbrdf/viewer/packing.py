@@ -1,6 +1,7 @@
 """A material as the data that the viewer's shader reads."""
 
 import base64
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -8,11 +9,12 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.color import linear_to_srgb
-from svbrdf.io.images import encode_image
+from svbrdf.io.images.writing import material_png
 from svbrdf.material import Material, resize, tilt_from_normal, unit
 from svbrdf.material.height import surface_height
 from svbrdf.material.metalness import to_metalness
 from svbrdf.material.seams import normals_wrap
+from svbrdf.threads import in_threads
 
 _GRID = 96
 """Cells along each side: enough for a change that is broad."""
@@ -28,32 +30,39 @@ def pack(material: Material, *, authored: bool = False, evened: Material | None 
     The fifth has the height, the metalness and the opacity, and a sixth the same of the `evened` material.
     """
     material = material.to("cpu").to(torch.float32)
-    normal = unit(torch.cat([material.normal[:2], material.normal[2:].clamp_min(1e-6)]))
-    disc = normal[:2] / (1 + normal[2:])
-    fine = (torch.cat([(disc + 1) / 2, material.roughness]).clamp(0, 1) * 65535).round().int()
-    layers = [
-        (fine >> 8) / 255,
-        (fine & 255) / 255,
-        linear_to_srgb(material.diffuse.clamp(0, 1)),
-        linear_to_srgb(material.specular.clamp(0, 1)),
-        *(_greys(each, authored) for each in (material, evened) if each),
+    layers: list[tuple[Material, Callable[[Material], Tensor]]] = [
+        (material, lambda band: (_fine(band) >> 8) / 255),
+        (material, lambda band: (_fine(band) & 255) / 255),
+        (material, lambda band: linear_to_srgb(band.diffuse)),
+        (material, lambda band: linear_to_srgb(band.specular)),
+        *((_with_levels(each), lambda band: _greys(band, authored)) for each in (material, evened) if each),
     ]
+    files = in_threads(lambda layer: material_png(*layer), layers)
     return {
         "height": material.size[0],
         "width": material.size[1],
         "hasOpacity": "opacity" in material.extras,
-        "layers": [base64.b64encode(encode_image(layer, ".png", 8)).decode() for layer in layers],
+        "layers": [base64.b64encode(file).decode() for file in files],
         "evening": evened and _evening(material, evened),
     }
 
 
-def _greys(material: Material, authored: bool) -> Float[Tensor, "3 h w"]:
+def _fine(band: Material) -> Tensor:
+    normal = unit(torch.cat([band.normal[:2], band.normal[2:].clamp_min(1e-6)]))
+    disc = normal[:2] / (1 + normal[2:])
+    return (torch.cat([(disc + 1) / 2, band.roughness]).clamp(0, 1) * 65535).round().int()
+
+
+def _greys(band: Material, authored: bool) -> Float[Tensor, "3 h w"]:
+    opacity = band.extras.get("opacity", torch.ones_like(band.roughness))
+    return torch.cat([band.extras["height"], to_metalness(band, authored=authored)[1], opacity])
+
+
+def _with_levels(material: Material) -> Material:
     """The height runs from 0 to 1, as in height.png. Without one, the normals give it."""
     if (height := material.extras.get("height")) is None:
         height = surface_height(material.normal, periodic=normals_wrap(material.normal))
-    levels = (height - height.min()) / ((height.max() - height.min()).item() or 1)
-    opacity = material.extras.get("opacity", torch.ones_like(levels))
-    return torch.cat([levels, to_metalness(material, authored=authored)[1], opacity])
+    return material.with_extras(height=(height - height.min()) / ((height.max() - height.min()).item() or 1))
 
 
 def _evening(before: Material, after: Material) -> dict[str, Any]:
@@ -62,8 +71,8 @@ def _evening(before: Material, after: Material) -> dict[str, Any]:
     That is a small fraction of the size of a second set of maps.
     """
     rows, columns = grid = min(_GRID, before.size[0]), min(_GRID, before.size[1])
-    color_change = resize(after.diffuse - before.diffuse + after.specular - before.specular, grid)
-    log_gain = (1 + color_change / (resize(to_metalness(before)[0], grid) + _BLACK)).clamp_min(_BLACK).log()
+    old, new = (resize(each.diffuse, grid) + resize(each.specular, grid) for each in (before, after))
+    log_gain = (1 + (new - old) / (resize(to_metalness(before)[0], grid) + _BLACK)).clamp_min(_BLACK).log()
     roughness = resize(after.roughness - before.roughness, grid)
     tilt = resize(tilt_from_normal(after.normal) - tilt_from_normal(before.normal), grid)
     channels = torch.cat([log_gain, roughness, tilt, torch.zeros_like(tilt)])

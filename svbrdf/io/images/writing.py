@@ -2,7 +2,7 @@
 
 import io
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 import cv2
@@ -15,7 +15,7 @@ from torch import Tensor
 from svbrdf.errors import UserError
 from svbrdf.io.atomic import write_bytes
 from svbrdf.io.images.png import encode_png
-from svbrdf.material.maps import row_bands
+from svbrdf.material.maps import Material, row_bands
 
 FLOAT_SUFFIXES = (".exr", ".npy")
 _DEPTHS = {".png": (8, 16), ".tif": (8, 16), ".tiff": (8, 16), ".jpg": (8,), ".jpeg": (8,)}
@@ -47,6 +47,13 @@ def encode_image(
     if (suffix := suffix.lower()) == ".png":
         return encode_png(pixel_bands(image, bits, curve))
     return _encoded(to_pixels(image, 32 if suffix in FLOAT_SUFFIXES else bits, curve), suffix)
+
+
+def material_png(
+    material: Material, stored: Callable[[Material], Tensor], bits: int = 8, text: Mapping[str, str] | None = None
+) -> bytes:
+    """A PNG of a per-pixel function of the maps, which is given a few rows at a time to keep its temporaries small."""
+    return encode_png((to_pixels(stored(material[:, rows]), bits) for rows in row_bands(material.size)), text)
 
 
 def check_format(suffix: str, bits: int) -> None:

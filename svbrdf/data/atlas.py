@@ -8,7 +8,7 @@ from jaxtyping import Float, Int, UInt8
 from torch import Tensor
 
 from svbrdf.color import linear_to_srgb, srgb_to_linear
-from svbrdf.compiling import compilable, may_choose
+from svbrdf.compiling import compilable, for_some
 from svbrdf.config.settings import ExtraMaps
 from svbrdf.material import MAP_CHANNELS, Material, unit
 
@@ -77,7 +77,7 @@ class Atlas:
 
     def crop(self, crop: Crop, size: int) -> tuple[Material, Float[Tensor, "batch n 3 size size"]]:
         """The crops' maps and stored photos. Past its edge a material is mirrored, so it need not tile."""
-        values = self._chosen(crop, size) if may_choose(self.texels) else self._interpolated(crop, size)
+        values = self._read(crop, size)
         plain, *images = values.split([self._plain_bytes, *(channels for _, channels in self.extras)], dim=1)
         material, photos = _decoded(plain, crop.axes)
         if not self.extras:
@@ -91,58 +91,31 @@ class Atlas:
         """Of a texel, before its extras."""
         return self.texels.shape[1] - 2 * sum(channels for _, channels in self.extras)
 
-    def _chosen(self, crop: Crop, size: int) -> Float[Tensor, "batch channels size size"]:
-        """Each crop in the fastest way that is right for it."""
-        steps = crop.axes * crop.spacing[:, None, None]
-        on_texels = (steps == steps.round()).all(-1).all(-1) & (steps.abs().sum((1, 2)) == 2)
-        on_texels &= ((crop.centre + size / 2) % 1 == 0).all(-1)
-        values = torch.empty(len(steps), (self.texels.shape[1] + self._plain_bytes) // 2, size, size)
-        for chosen, read in ((on_texels, self._copied), (~on_texels, self._interpolated)):
-            if chosen.any():
-                values.index_copy_(0, chosen.nonzero()[:, 0], read(crop[chosen], size))
-        return values
-
-    def _interpolated(self, crop: Crop, size: int) -> Float[Tensor, "batch channels size size"]:
-        start, width, height = crop.level[..., None, None].unbind(1)
+    def _read(self, crop: Crop, size: int) -> Float[Tensor, "batch channels size size"]:
+        start, width, height = crop.level[..., None, None, None].unbind(1)
         steps = torch.arange(size, device=self.texels.device) - (size - 1) / 2
         axes = (crop.axes * crop.spacing[:, None, None])[..., None, None]
         position = crop.centre[..., None, None] + axes[:, :, 0] * steps + axes[:, :, 1] * steps[:, None]
-        left, right, across, mirror_x = _taps(position[:, 0], width)
-        top, bottom, down, mirror_y = _taps(position[:, 1], height)
+        (x, across, mirror_x), (y, down, mirror_y) = _folded(position[:, :1], width), _folded(position[:, 1:], height)
+        index = start + y * width + x
 
-        def row(y: Tensor) -> Tensor:
-            first = start + y * width
-            return self._fetch(first + left).lerp_(self._fetch(first + right), across[:, None])
+        def between(first: Tensor, index: Tensor, width: Tensor, across: Tensor, down: Tensor) -> Tensor:
+            right, below = across > 0, index + width * (down > 0)
+            bottom = self._fetch(below).lerp_(self._fetch(below + right), across)
+            return first.lerp_(self._fetch(index + right), across).lerp_(bottom, down)
 
-        return _mirrored(row(top).lerp_(row(bottom), down[:, None]), mirror_x, mirror_y)
+        # Most crops are upright and take their texels one for one.
+        values = for_some(across + down > 0, between, self._fetch(index), index, width, across, down)
+        values[:, :1].sub_(_ZERO).mul_(mirror_x).add_(_ZERO)
+        values[:, 1:2].sub_(_ZERO).mul_(mirror_y).add_(_ZERO)
+        return values
 
-    def _copied(self, crop: Crop, size: int) -> Float[Tensor, "batch channels size size"]:
-        """The same for upright crops that take their texels one for one, which most do: one tap in place of four."""
-        start, width, height = crop.level[..., None].unbind(1)
-        steps = torch.arange(size) - (size - 1) / 2
-        position = crop.centre[..., None] + (crop.axes.sum(-1) * crop.spacing[:, None])[..., None] * steps
-        (x, _, _, mirror_x), (y, _, _, mirror_y) = _taps(position[:, 0], width), _taps(position[:, 1], height)
-        turned = crop.axes[:, :1, :1] == 0
-
-        def as_x(values: Tensor) -> Tensor:
-            return torch.where(turned, values[:, :, None], values[:, None])
-
-        values = self._fetch(as_x(x) + as_x(start + y * width).mT)
-        return _mirrored(values, as_x(mirror_x), as_x(mirror_y).mT)
-
-    def _fetch(self, index: Int[Tensor, "batch h w"]) -> Float[Tensor, "batch channels h w"]:
-        rows = self.texels.index_select(0, index.flatten()).unflatten(0, index.shape)
+    def _fetch(self, index: Int[Tensor, "batch 1 h w"]) -> Float[Tensor, "batch channels h w"]:
+        rows = self.texels.index_select(0, index.flatten()).unflatten(0, index[:, 0].shape)
         if self.extras:
             halves = rows[..., self._plain_bytes :].contiguous().view(torch.float16)
             rows = torch.cat([rows[..., : self._plain_bytes].half(), halves], dim=-1)
         return rows.permute(0, 3, 1, 2).to(torch.float32, memory_format=torch.contiguous_format)
-
-
-def _mirrored(values: Float[Tensor, "batch channels h w"], x: Tensor, y: Tensor) -> Tensor:
-    """Turn the stored normals about their zero where `x` or `y` is -1."""
-    values[:, 0].sub_(_ZERO).mul_(x).add_(_ZERO)
-    values[:, 1].sub_(_ZERO).mul_(y).add_(_ZERO)
-    return values
 
 
 @compilable()
@@ -158,13 +131,11 @@ def _decoded(values: Tensor, axes: Float[Tensor, "batch 2 2"]) -> tuple[Material
     return Material(normal, diffuse, roughness / 255, specular), photos.unflatten(1, (values.shape[1] // 3 - 3, 3))
 
 
-def _taps(position: Tensor, length: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Both neighbours of each position on a mirrored axis, the weight of the second, and -1 where mirrored."""
-    folded = position - 2 * length * torch.floor(position / (2 * length))
-    mirrored = folded > length
-    inside = torch.minimum((torch.where(mirrored, 2 * length - folded, folded) - 0.5).clamp_min(0), length - 1)
-    first = inside.long()
-    return first, torch.minimum(first + 1, length - 1), inside - first, 1 - 2 * mirrored.float()
+def _folded(position: Tensor, length: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The texel before each position on a mirrored axis, the weight of the next one, and -1 where mirrored."""
+    from_edge = position - 2 * length * torch.round(position / (2 * length))
+    inside = torch.minimum((from_edge.abs() - 0.5).clamp_min(0), length - 1)
+    return inside.long(), inside.frac(), torch.ones_like(inside).copysign(from_edge)
 
 
 def layout_of(places: Sequence[Place]) -> Int[Tensor, "batch levels 3"]:

@@ -113,7 +113,7 @@ def test_the_file_feed_keeps_photos_and_maps_aligned(make_material, tmp_path):
 def test_the_shortcuts_of_the_cpu_give_what_the_whole_batch_does(step, monkeypatch):
     config = load_config("smoke", ["data.size=32", "augment.coat=0.7", "augment.mask=0.3", "augment.blend=0.2"])
     quick = batch_of(config, step=step)
-    for module in (atlas, feeds, compiling):
+    for module in (feeds, compiling):
         monkeypatch.setattr(module, "may_choose", lambda tensor: False)
     whole = batch_of(config, step=step)
     for ours, theirs in zip(quick.material.maps, whole.material.maps, strict=True):

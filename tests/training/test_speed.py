@@ -161,7 +161,7 @@ class Operations(TorchDispatchMode):
 
 
 def test_every_step_runs_the_same_operations_and_none_waits_for_a_value(monkeypatch):
-    for module in (atlas, feeds, compiling):
+    for module in (feeds, compiling):
         monkeypatch.setattr(module, "may_choose", lambda tensor: False)  # As on a GPU.
     trainer, traces = new_trainer(), []
     for _ in range(2):

@@ -80,10 +80,11 @@ def call(reference: str, function: Any, signature: str, *arguments: Any, **keywo
     return function(*arguments, **keywords)
 
 
-def require(reference: str) -> None:
-    """Make `find` work for a reference that the user gave."""
+def require(reference: str) -> Any:
+    """What a reference that the user gave names, imported if need be."""
     if _look_up(reference) is None:
         import_code(reference)
+    return find(reference)
 
 
 def reference_to(thing: Any) -> str:

@@ -13,7 +13,6 @@ from svbrdf import own_code
 from svbrdf.config import Config, load_config, packaged_configs, parse_overrides
 from svbrdf.config.loading import from_values, read_values, report_unused
 from svbrdf.config.networks import OwnNetworkConfig
-from svbrdf.errors import UserError
 from svbrdf.io.paths import Paths, as_paths
 from svbrdf.io.weights import COMPACT
 from svbrdf.models import kind_of
@@ -52,7 +51,9 @@ def resolve_config(
     that are `inherited`, which are a model's own and come between `config` and `overrides`.
     """
     objects = {"network.kind": network, "scene.name": scene, "loss.extra": losses}
-    given = _by_reference(parse_overrides(overrides) | {key: value for key, value in objects.items() if value})
+    given = parse_overrides(overrides) | {key: value for key, value in objects.items() if value}
+    if isinstance(given.get("network.kind"), nn.Module):
+        raise UserError("give the network's class, not an instance: the run makes its own, and so does `predict`")
     flags = {
         "data.paths": as_paths(data) or None,
         "data.val": as_paths(val) or None,
@@ -108,23 +109,6 @@ def _report_settings(config: Config, given: Collection[str]) -> None:
     report_unused(config, given)
     if (scene := kind_of(network).scene) and "network.kind" in given and config.scene.name != scene:
         log.warning("network.kind=%s is made for scene.name=%s, not %s", network.kind, scene, config.scene.name)
-
-
-def _by_reference(settings: dict[str, Any]) -> dict[str, Any]:
-    """With the names of classes and functions in their place."""
-    if isinstance(settings.get("network.kind"), nn.Module):
-        raise UserError("give the network's class, not an instance: the run makes its own, and so does `predict`")
-    named: dict[str, Any] = {
-        key: own_code.reference_to(settings[key])
-        for key in ("network.kind", "scene.name")
-        if callable(settings.get(key))
-    }
-    terms = settings.get("loss.extra")
-    if isinstance(terms, Mapping):
-        named["loss.extra"] = [f"{own_code.reference_to(term)}={weight}" for term, weight in terms.items()]
-    elif callable(terms) or isinstance(terms, list | tuple):
-        named["loss.extra"] = [own_code.reference_to(term) for term in ([terms] if callable(terms) else terms)]
-    return settings | named
 
 
 def _absolute(text: str) -> str:

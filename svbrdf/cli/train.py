@@ -54,19 +54,12 @@ def command(out: Path | None, dry_run: bool, device: str, overwrite: bool, **set
 
 
 def print_settings(config: "Config", device: str) -> None:
-    import torch
-
     from svbrdf.config import to_yaml
     from svbrdf.devices import choose_device
-    from svbrdf.models import build_network, parameter_count
+    from svbrdf.models import parameter_count
     from svbrdf.training.trainer import new_network
 
-    if config.network.is_own:  # Lazy layers get their shapes only by running.
-        network = new_network(config, choose_device(device))
-    else:
-        with torch.device("meta"):
-            network = build_network(config.network)
-    click.echo(f"{to_yaml(config)}# {parameter_count(network):,} parameters")
+    click.echo(f"{to_yaml(config)}# {parameter_count(new_network(config, choose_device(device))):,} parameters")
 
 
 def print_result(result: "TrainResult") -> None:

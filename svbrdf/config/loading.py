@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import logging
 import os
-import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from operator import attrgetter
@@ -52,7 +51,7 @@ def load_config(
 
 def from_values(*sources: Mapping[str, Any]) -> Config:
     """Each source, with dotted keys or in sections, changes those before it. Other settings keep their defaults."""
-    values, sections = _merged(*map(_flatten, sources)), get_type_hints(Config)
+    values, sections = _merged(*map(flattened, sources)), get_type_hints(Config)
     _check_keys(values, "")
     values.setdefault(ARGUMENTS, _within(values, ARGUMENTS))
     return Config(**{name: from_dict(kind, _within(values, name), name) for name, kind in sections.items()})
@@ -60,11 +59,11 @@ def from_values(*sources: Mapping[str, Any]) -> Config:
 
 def parse_overrides(overrides: Sequence[str] | Mapping[str, Any]) -> Flat:
     if isinstance(overrides, Mapping):
-        return _flatten(overrides)
+        return flattened(overrides)
     values: Flat = {}
     for key, value in (item for text in overrides for item in _parse_override(text).items()):
         if values.get(key, value) != value:
-            logger.warning("--set %s is given twice: %s replaces %s", key, _shown(value), _shown(values[key]))
+            logger.warning("--set %s is given twice: %.80r replaces %.80r", key, value, values[key])
         values[key] = value
     return values
 
@@ -78,7 +77,7 @@ def from_dict(kind: type[Section], values: Mapping[str, Any], section: str) -> S
             name = getattr(common, key.partition(".")[2])
             if (chosen := table.get(OWN if is_reference(name) else name)) is None:
                 *others, last = table
-                raise UserError(f"{key} must be one of {', '.join(others)}, or {last}; got {_shown(name)}")
+                raise UserError(f"{key} must be one of {', '.join(others)}, or {last}; got {name!r:.80}")
             return _validated(chosen, values, section)
     return common
 
@@ -107,9 +106,9 @@ def _validated(kind: type[Section], values: Mapping[str, Any], section: str) -> 
             raise cause from None
         key = str(error["loc"][0])
         if isinstance(cause, OutOfBounds):
-            raise UserError(f"{section}.{key} {cause}; got {_shown(values[key])}") from None
+            raise UserError(f"{section}.{key} {cause}; got {values[key]!r:.80}") from None
         schema = TypeAdapter(get_type_hints(kind, include_extras=True)[key]).json_schema()
-        raise UserError(f"{section}.{key} must be {_describe(schema)}; got {_shown(values[key])}") from None
+        raise UserError(f"{section}.{key} must be {_describe(schema)}; got {values[key]!r:.80}") from None
 
 
 def to_dict(config: Config) -> dict[str, Any]:
@@ -159,16 +158,16 @@ def read_values(source: str | Path, typed: bool = False, beside: Path = Path(), 
     if version not in (str(CONFIG_VERSION), f"{CONFIG_VERSION}.0"):
         raise UserError(f"{path} has format version {version}, and this svbrdf reads {CONFIG_VERSION}: upgrade it")
     base = document.pop("base", None)
-    _check_keys(own := _flatten(document, f"{path}: "), f"{path}: ")
+    _check_keys(own := flattened(document, f"{path}: "), f"{path}: ")
     return own if base is None else _merged(read_values(str(base), typed, path.parent, depth + 1), own)
 
 
-def _flatten(document: Mapping[str, Any], where: str = "", prefix: str = "") -> Flat:
+def flattened(document: Mapping[str, Any], where: str = "", prefix: str = "") -> Flat:
     values: Flat = {}
     for name, value in document.items():
         found = {(key := f"{prefix}{name}"): value}
         if isinstance(value, Mapping) and ("." not in key or key == ARGUMENTS):
-            found = _flatten(value, where, f"{key}.")
+            found = flattened(value, where, f"{key}.")
         elif is_null(value) and key in (*Config.__annotations__, ARGUMENTS):
             continue
         if twice := found.keys() & values.keys():
@@ -196,15 +195,15 @@ def _parse_override(text: str) -> Flat:
         raise UserError(f"--set takes KEY=VALUE, as in train.batch=8; got '{text}'")
     structured = value.startswith(("[", "'", '"')) or (value.startswith("{") and key.startswith(ARGUMENTS))
     try:
-        return _flatten({key: parse_yaml(value) if structured else value})
+        return flattened({key: parse_yaml(value) if structured else value})
     except yaml.YAMLError:
-        raise UserError(f"--set {key}: cannot read {_shown(value)}; write a list as [1, 2]") from None
+        raise UserError(f"--set {key}: cannot read {value!r:.80}; write a list as [1, 2]") from None
 
 
 @functools.cache
 def known_keys() -> tuple[str, ...]:
     chosen = (_declared(choice.partition(".")[0], *table.values()) for choice, table in CHOICES.items())
-    return tuple(sorted(set(_flatten(dataclasses.asdict(Config()))).union(*chosen)))
+    return tuple(sorted(set(flattened(dataclasses.asdict(Config()))).union(*chosen)))
 
 
 def _check_keys(keys: Iterable[str], where: str) -> None:
@@ -215,16 +214,6 @@ def _check_keys(keys: Iterable[str], where: str) -> None:
         close = close or [leaves[name] for name in get_close_matches(leaf, leaves, 1)]
         advice = f"did you mean {' or '.join(close)}?" if close else "--dry-run lists them all"
         raise UserError(f"{where}unknown setting '{key}': {advice}")
-
-
-def _shown(value: Any) -> str:
-    short = reprlib.Repr()
-    short.maxstring = short.maxother = 80
-    short.maxlevel = 2
-    try:
-        return short.repr(value)
-    except ValueError:  # Python prints no integer of more than 4300 digits.
-        return "thousands of digits"
 
 
 def _describe(schema: Mapping[str, Any]) -> str:

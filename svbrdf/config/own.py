@@ -10,7 +10,7 @@ from pydantic import BeforeValidator
 from svbrdf.config.values import is_null
 from svbrdf.config.yaml_text import MAX_DEPTH
 from svbrdf.errors import UserError
-from svbrdf.own_code import is_reference
+from svbrdf.own_code import is_reference, reference_to
 
 ARGUMENTS = "network.arguments"
 _WORDS = {"true": True, "false": False, "null": None}
@@ -43,12 +43,12 @@ def _typed(value: Any, key: str, depth: int = 0) -> Any:
 
 def _terms(value: Any) -> tuple[str, ...]:
     """Each as package.module:name=WEIGHT. Without a weight it is 1."""
-    if isinstance(value, dict):
-        value = [f"{reference}={weight}" for reference, weight in value.items()]
+    if isinstance(value, Mapping):
+        value = [f"{reference_to(term)}={weight}" for term, weight in value.items()]
     elif not isinstance(value, list | tuple):
-        value = [] if is_null(value) else str(value).split(",")
+        value = [value] if callable(value) else [] if is_null(value) else str(value).split(",")
     weights = {}
-    for term in map(str, value):
+    for term in (reference_to(each) if callable(each) else str(each) for each in value):
         reference, _, text = (part.strip() for part in term.partition("="))
         weight = _typed(text or "1", "loss.extra")
         if not is_reference(reference) or type(weight) not in (int, float):

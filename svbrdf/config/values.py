@@ -5,7 +5,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator, Field
 
-from svbrdf.own_code import is_reference
+from svbrdf.own_code import is_reference, reference_to
 
 Value = TypeVar("Value")
 OWN = "your own as package.module:name"
@@ -36,6 +36,11 @@ def _word(value: Any) -> Any:
     return value.strip().lower().encode(errors="backslashreplace").decode() if isinstance(value, str) else value
 
 
+def _name(value: Any) -> Any:
+    """One of ours, or the user's class or function, or its name."""
+    return reference_to(value) if callable(value) or is_reference(value) else _word(value)
+
+
 def _several(count: int, value: Any) -> Any:
     """One number stands for all: scene.photos=3 is exactly three."""
     items = list(value) if isinstance(value, list | tuple) else str(value).split(",")
@@ -62,7 +67,7 @@ Pair = Annotated[tuple[Value, Value], BeforeValidator(lambda value: _several(2, 
 Triple = Annotated[tuple[Value, Value, Value], BeforeValidator(lambda value: _several(3, value))]
 Maybe = Annotated[Value | None, BeforeValidator(lambda value: None if is_null(value) else value)]
 Text = Annotated[str, BeforeValidator(_text)]
-Name = Annotated[str, BeforeValidator(lambda value: value if is_reference(value) else _word(value))]
+Name = Annotated[str, BeforeValidator(_name)]
 Paths = Annotated[tuple[Text, ...], BeforeValidator(_list)]
 MapNames = Annotated[
     tuple[Annotated[str, Field(pattern=r"^[\w-]+(:[1-9]\d?)?$")], ...],

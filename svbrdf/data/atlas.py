@@ -40,7 +40,7 @@ def pack(material: Material, photos: Float[Tensor, "n 3 h w"] | None = None) -> 
         planes = [normal, linear_to_srgb(material.diffuse), material.roughness, linear_to_srgb(material.specular)]
         if photos is not None:
             planes.append(linear_to_srgb(photos).flatten(0, 1))
-        stored = [(torch.cat(planes, -3).clamp(0, 1) * 255).round().byte().flatten(-2).mT]
+        stored = [torch.cat(planes, -3).clamp_(0, 1).mul_(255).round_().byte().flatten(-2).mT]
         for image in material.extras.values():
             stored.append(image.half().flatten(-2).mT[..., None].contiguous().view(torch.uint8).flatten(-2))
         levels.append(torch.cat(stored, dim=-1))

@@ -10,7 +10,6 @@ from torch import Tensor
 from torch.utils.data import Dataset
 from torch.utils.data._utils.collate import default_collate, default_collate_fn_map
 
-from svbrdf import own_code
 from svbrdf.config import load_config
 from svbrdf.config.settings import USUAL_EXTRAS
 from svbrdf.data.atlas import Atlas, layout_of, pack
@@ -54,7 +53,6 @@ class MaterialDataset(Dataset[Any]):
             raise UserError("strips do not say where their lights were: leave out lights, or set data.feed=render")
         self.seed, self.lights = seed, lights
         self._step = torch.zeros((), dtype=torch.long).share_memory_()
-        self._require_scene()
         library = Library(self.config)
         if library.real and not library.training:
             raise UserError(f"{library.real[0]} is a real capture, which has no maps: MaterialDataset needs materials")
@@ -77,7 +75,6 @@ class MaterialDataset(Dataset[Any]):
     def __getitem__(self, index: int) -> tuple[Any, ...]:
         index = range(len(self))[index]
         seed = seed_for(int(torch.randint(2**62, ())) if self.seed is None else self.seed, self.step, index)
-        self._require_scene()  # A spawned worker has imported nothing yet.
         atlases = [self._atlas(index, seed), self._atlas(seed % len(self), seed + 1)]
         batch = feed(atlases, Draws(draw_table(seed, 0, 1), self._bank), self.config, self.config.scene.photos[1])
         if not self.lights:
@@ -91,10 +88,6 @@ class MaterialDataset(Dataset[Any]):
             return Atlas(self._library[index].load(), layout_of([(self._library[index].size, 0)]), extras)
         material = next(generate(1, side, generator_for(seed)))
         return Atlas(pack(completed(material, extras))[0], layout_of([(material.size, 0)]), extras)
-
-    def _require_scene(self) -> None:
-        if own_code.is_reference(self.config.scene.name):
-            own_code.require(self.config.scene.name)
 
 
 def _collated(scenes: Sequence[Scene], **_: object) -> Scene:

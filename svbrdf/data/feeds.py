@@ -70,7 +70,7 @@ def photo_count(config: SceneConfig, seed: int, step: int) -> int:
 def draw_shoot(draws: Draws, config: SceneConfig, photos: int, size: int) -> Shoot:
     if (name := config.name) in SCENES:
         return SCENES[name](draws, config, photos, size)
-    shoot = own_code.call(name, own_code.find(name), "(draws, config, photos, size)", draws, config, photos, size)
+    shoot = own_code.call(name, own_code.require(name), "(draws, config, photos, size)", draws, config, photos, size)
     wanted = draws.batch, photos, 3
     if not isinstance(shoot, Shoot) or not shoot.scene.main_light.shape == shoot.scene.camera.shape == wanted:
         raise UserError(

@@ -8,13 +8,13 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
 
 from PIL import Image
 from tensorboard.compat.proto.summary_pb2 import Summary
 from torch.utils.tensorboard import SummaryWriter, summary
 
 from svbrdf.config import Config, to_yaml
+from svbrdf.config.loading import flattened
 from svbrdf.progress import progress_bar
 from svbrdf.training.optimizer import rate_factor
 
@@ -39,8 +39,9 @@ class Monitor:
     def _open(self, step: int) -> None:
         # TensorBoard shows the first settings that it reads, so they have a file that each sitting replaces.
         # `add_hparams` would make a run of its own, and fix one run's columns for all.
+        given = {k: _hparam(v) for k, v in flattened(dataclasses.asdict(self._config)).items() if v is not None}
         with SummaryWriter(self._folder, filename_suffix=".new") as writer:
-            writer.file_writer.add_summary(summary.hparams(_flat(dataclasses.asdict(self._config)), {})[1])
+            writer.file_writer.add_summary(summary.hparams(given, {})[1])
         max(self._folder.glob("*.new")).replace(self._folder / "events.out.tfevents.0.hparams")
         # Earlier events from `purge_step` on are dropped: those steps are about to be taken again.
         self._writer = SummaryWriter(self._folder, purge_step=step + 1, max_queue=0, flush_secs=5)
@@ -88,15 +89,6 @@ class Monitor:
             log.warning("cannot write to %s: %s. Training goes on without curves", self._folder, error.strerror)
 
 
-def _flat(settings: dict[str, Any], prefix: str = "") -> dict[str, bool | float | str]:
-    """By dotted key, down to each of `network.arguments`."""
-    flat: dict[str, bool | float | str] = {}
-    for key, value in settings.items():
-        if isinstance(value, dict):
-            flat |= _flat(value, f"{prefix}{key}.")
-        elif isinstance(value, int | float):
-            flat[prefix + key] = value
-        elif value is not None:
-            text = ", ".join(map(str, value)) if isinstance(value, tuple) else str(value)
-            flat[prefix + key] = text.encode("utf-8", "backslashreplace").decode()
-    return flat
+def _hparam(value: object) -> bool | float | str:
+    text = ", ".join(map(str, value)) if isinstance(value, tuple) else str(value)
+    return value if isinstance(value, int | float) else text.encode("utf-8", "backslashreplace").decode()

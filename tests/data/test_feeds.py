@@ -6,7 +6,7 @@ import torch
 
 from svbrdf import compiling
 from svbrdf.config import load_config
-from svbrdf.data import atlas, feeds
+from svbrdf.data import feeds
 from svbrdf.data.draws import Draws, draw_table, noise_bank
 from svbrdf.data.feeds import SCENES, draw_shoot, feed, photo_count
 from svbrdf.data.library import Library

@@ -12,7 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from svbrdf import compiling
 from svbrdf.config import OptimizerConfig, load_config
-from svbrdf.data import atlas, feeds
+from svbrdf.data import feeds
 from svbrdf.data.draws import Draws, draw_table, noise_bank
 from svbrdf.data.feeds import feed
 from svbrdf.data.library import Library

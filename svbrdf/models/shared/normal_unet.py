@@ -5,6 +5,9 @@ symmetric under turns and mirrors, and sees only its surroundings and a few numb
 so it can learn on small crops.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from jaxtyping import Float
@@ -16,7 +19,7 @@ from svbrdf.material import normal_from_tilt
 from svbrdf.models.network import pooled_features
 from svbrdf.models.shared.cues import JOINT, PHOTO, Cues, direct_tilt
 from svbrdf.models.shared.layers import box_mean, channels_last, double, enlarge, gradient, modulate
-from svbrdf.models.shared.symmetry import SCALAR, VECTOR, Channels, SymmetricConv, hidden_channels
+from svbrdf.models.shared.symmetry import SCALAR, VECTOR, SymmetricConv, hidden_channels
 from svbrdf.models.shared.texture import GRAIN, STATISTICS, SUMMARY, block_statistics, read_grain
 
 _OUTPUT = VECTOR + SCALAR * 3
@@ -28,9 +31,9 @@ _NEIGHBOURHOOD = 7
 
 
 class Gated(nn.Module):
-    def __init__(self, channels: Channels) -> None:
+    def __init__(self, channels: Any, layer: Callable[..., nn.Module] = SymmetricConv) -> None:
         super().__init__()
-        self.look, self.write = SymmetricConv(channels, channels * 2), SymmetricConv(channels, channels, 1, gain=0.3)
+        self.look, self.write = layer(channels, channels * 2), layer(channels, channels, 1, gain=0.3)
 
     @compilable()
     def forward(self, features: Tensor) -> Tensor:

@@ -12,7 +12,6 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from svbrdf.compiling import compilable
 from svbrdf.config.networks import UNetConfig
 from svbrdf.data.shoot import TrueLighting
 from svbrdf.material import DIELECTRIC_SPECULAR, Material, normal_from_tilt
@@ -20,6 +19,7 @@ from svbrdf.models.network import Hints, Network, Photos, Points, Prediction, po
 from svbrdf.models.shared.cues import compress, local_contrast
 from svbrdf.models.shared.fields import read_field
 from svbrdf.models.shared.layers import CUE_DARK, channels_last, conv, double, linear, modulate
+from svbrdf.models.shared.normal_unet import Gated
 from svbrdf.models.unet.encoder import TimmEncoder
 from svbrdf.render import standard
 
@@ -42,19 +42,6 @@ class Context:
     """Towards a far light along the surface; the less sure, the shorter."""
     exposure: Float[Tensor, " batch"]
     """Log of what the photos show of a white surface."""
-
-
-class Block(nn.Module):
-    """Gated, because a slope is a product of shading and the light's direction. Nothing is normalised over space."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.look, self.write = conv(width, 2 * width), conv(width, width, 1, gain=0.3)
-
-    @compilable()
-    def forward(self, features: Tensor) -> Tensor:
-        value, gate = self.look(features * (features.square().mean(1, keepdim=True) + 0.05).rsqrt()).chunk(2, dim=1)
-        return features + self.write(value * F.relu(gate))
 
 
 class Attention(nn.Module):
@@ -85,7 +72,7 @@ class UNet(Network):
         fine, coarse = widths[0], widths[-1]
 
         def blocks(width: int) -> nn.Sequential:
-            return nn.Sequential(*(Block(width) for _ in range(config.blocks)))
+            return nn.Sequential(*(Gated(width, conv) for _ in range(config.blocks)))
 
         self.shrink = nn.ModuleList([conv(8, fine, 4, 2, 1.4), *(conv(a, b, 2, 2) for a, b in pairwise(widths))])
         self.down, self.up = (nn.ModuleList(map(blocks, widths)) for _ in range(2))
@@ -94,7 +81,7 @@ class UNet(Network):
         self.tell.weight.data[:, -4:] = 0  # A hint that training never gives then changes nothing.
         self.attention = nn.Sequential(*(Attention(coarse) for _ in range(2 * config.blocks)))
         self.exchange, self.light_head = linear(coarse, coarse, 0.3), linear(coarse, 8, 0.01)
-        self.place, self.joined = conv(3, 2 * fine, 1), Block(fine)
+        self.place, self.joined = conv(3, 2 * fine, 1), Gated(fine, conv)
         self.head = conv(fine, 4 * sum(_OUTPUTS.values()), 1, gain=0.01)
         self.timm_encoder = TimmEncoder(config.encoder, self.stride) if config.encoder else None
         if self.timm_encoder:

@@ -13,6 +13,7 @@ from svbrdf import own_code
 from svbrdf.config import Config, load_config, packaged_configs, parse_overrides
 from svbrdf.config.loading import from_values, read_values, report_unused
 from svbrdf.config.networks import OwnNetworkConfig
+from svbrdf.errors import UserError
 from svbrdf.io.paths import Paths, as_paths
 from svbrdf.io.weights import COMPACT
 from svbrdf.models import kind_of

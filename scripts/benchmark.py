@@ -1,4 +1,4 @@
-"""Each tuned path beside its plain baseline, and their ratio, at 256 × 256 with one photo a sample.
+"""Each tuned path beside its plain baseline, and their ratio. Training is at 256 × 256 with one photo a sample.
 
     python scripts/benchmark.py [--device cuda] [--set speed.cuda_graph=true] [--seconds 10] [--only training]
 
@@ -7,22 +7,27 @@ Each group of measurements has a process of its own, so that its start-up and pe
 
 import functools
 import math
-import multiprocessing
 import resource
 import statistics
 import sys
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import benchmark_app
+import benchmark_commands
+import benchmark_scan
 import click
+from whole_commands import apart, first_step_seconds, new_process, write_photo
 
 Figures = dict[str, float]
 SMALL, LARGE = (256, 256), (3024, 4032)
 TURNS = 9
+GROUPS = "training", "prediction", "predict", "scan", "edit", "app", "first-steps"
+"""All but the first two run on the CPU."""
+EXISTING = click.Path(exists=True, resolve_path=True, path_type=Path)
 
 
 def seconds_per_call(function: Callable[[], object], device: Any, seconds: float, warm_ups: int = 1) -> float:
@@ -172,15 +177,6 @@ def prediction(
     return {"time": seconds_per_call(lambda: predict(photos), device, seconds, warm_ups), "memory": peak_gib(device)}
 
 
-def new_process() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-
-
-def apart(function: Callable[..., Any], *arguments: Any) -> Any:
-    with new_process() as process:
-        return process.submit(function, *arguments).result()
-
-
 def row(label: str, plain: float | None, tuned: float, scale: float = 1, rate: bool = False) -> None:
     """Figures come as costs, so the ratio is always baseline over tuned."""
     shown = ["" if cost is None else f"{1 / cost if rate else cost * scale:.4g}" for cost in (plain, tuned)]
@@ -221,16 +217,7 @@ def report_prediction(device: str, seconds: float) -> None:
     row("Prediction at 12 MP, peak memory, GiB", None, large["memory"])
 
 
-def report_commands(photo: Path | None) -> None:
-    """On the CPU."""
-    from whole_commands import first_step_seconds, run_command, write_large_photo
-
-    with tempfile.TemporaryDirectory() as folder:
-        if photo is None:
-            apart(write_large_photo, photo := Path(folder) / "photo.jpg", LARGE)
-        seconds, memory = run_command("predict", photo.resolve())
-    row("`predict` of the large photo with its files, s", None, seconds)
-    row("The same, peak memory, GiB", None, memory)
+def report_first_steps() -> None:
     for name in ("smoke", "cpu", "default", "packaged", "packaged-daylight"):
         row(f"`train --config {name}`: first step, cold, s", None, first_step_seconds(name, "--device", "cpu"))
 
@@ -240,12 +227,9 @@ def report_commands(photo: Path | None) -> None:
 @click.option("--config", "configs", multiple=True, default=("default", "compact"), help="For the training rows.")
 @click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change a setting of the tuned paths.")
 @click.option("--seconds", default=10.0, help="How long to time a training step for.")
-@click.option(
-    "--only",
-    type=click.Choice(["training", "prediction", "heal", "scan", "app", "commands"]),
-    help="Leave out the other rows.",
-)
-@click.option("--photo", type=click.Path(exists=True, path_type=Path), help="In place of a made one of 12 megapixels.")
+@click.option("--only", type=click.Choice(GROUPS), help="Leave out the other rows.")
+@click.option("--photo", type=EXISTING, help="In place of a made one of 12 megapixels.")
+@click.option("--against", type=EXISTING, help="Another checkout, as the baseline of `predict` and the edits.")
 def main(
     device: str,
     configs: tuple[str, ...],
@@ -253,28 +237,27 @@ def main(
     seconds: float,
     only: str | None,
     photo: Path | None,
+    against: Path | None,
 ) -> None:
     click.echo(
         f"| {'':58} | {'Baseline':>9} | {'Tuned':>9} | {'Ratio':>6} |\n|{'-' * 60}|{'-' * 10}:|{'-' * 10}:|{'-' * 7}:|"
     )
-    if only in (None, "training"):
-        report_training(device, seconds, configs, list(overrides))
-    if only in (None, "prediction"):
-        report_prediction(device, seconds)
-    if only == "heal" or (only is None and not device.startswith("cuda")):
-        import benchmark_heal
-
-        benchmark_heal.report(row)
-    if only == "scan" or (only is None and not device.startswith("cuda")):
-        import benchmark_scan
-
-        benchmark_scan.report(row)
-    if only == "app" or (only is None and not device.startswith("cuda")):
-        import benchmark_app
-
-        benchmark_app.report(row, photo)
-    if only == "commands" or (only is None and not device.startswith("cuda")):
-        report_commands(photo)
+    wanted = [only] if only else GROUPS[:2] if device.startswith("cuda") else GROUPS
+    with tempfile.TemporaryDirectory() as folder:
+        large = photo or Path(folder, "photo.jpg")
+        if photo is None and {"predict", "app"}.intersection(wanted):
+            apart(write_photo, large, LARGE)
+        reports: dict[str, Callable[[], None]] = {
+            "training": lambda: report_training(device, seconds, configs, list(overrides)),
+            "prediction": lambda: report_prediction(device, seconds),
+            "predict": lambda: benchmark_commands.report_predict(row, against, large),
+            "scan": lambda: benchmark_scan.report(row),
+            "edit": lambda: benchmark_commands.report_editing(row, against),
+            "app": lambda: benchmark_app.report(row, large),
+            "first-steps": report_first_steps,
+        }
+        for group in wanted:
+            reports[group]()
 
 
 if __name__ == "__main__":

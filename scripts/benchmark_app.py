@@ -1,26 +1,23 @@
 """How soon the app shows a 12-megapixel photo, beside `svbrdf predict`; and how soon it follows a slider.
 
-python scripts/benchmark_app.py [PHOTO]
+python scripts/benchmark.py --only app [--photo PHOTO]
 
 Times are CPU seconds over all threads, so that a busy machine changes them little.
 """
 
 import json
-import multiprocessing
 import resource
 import statistics
-import sys
 import tempfile
 import threading
 import time
 import urllib.request
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-import whole_commands
+from whole_commands import apart, run_command
 
 TURNS = 3
 
@@ -77,19 +74,11 @@ def measure(photo: Path) -> dict[str, Any]:
     return figures
 
 
-def apart(function: Callable[..., Any], *arguments: Any) -> Any:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(function, *arguments).result()
-
-
-def report(row: Callable[[str, float | None, float], None], photo: Path | None = None) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        if photo is None:
-            apart(whole_commands.write_large_photo, photo := Path(folder) / "photo.jpg", (3024, 4032))
-        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        whole_commands.run_command("predict", photo.resolve())
-        command = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-        figures = apart(measure, photo)
+def report(row: Callable[[str, float | None, float], None], photo: Path) -> None:
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    run_command("predict", photo)
+    command = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    figures = apart(measure, photo)
     row("App: start, with the networks, CPU s", None, figures["start"])
     row("App: first preview at 12 MP, CPU s (baseline: `predict`)", command, figures["first"])
     row("App: the same for later photos", command, figures["later"])
@@ -97,10 +86,3 @@ def report(row: Callable[[str, float | None, float], None], photo: Path | None =
     row("App: export at 12 MP, CPU s (baseline: `predict`)", command, figures["export"])
     row("App: a draft for a moving slider, CPU s", None, figures["draft"])
     row("App: the preview when it is let go, CPU s", None, figures["edited"])
-
-
-if __name__ == "__main__":
-    report(
-        lambda label, baseline, figure: print(f"{label}: {figure:.2f}" + (f" ({baseline:.2f})" if baseline else "")),
-        *map(Path, sys.argv[1:2]),
-    )

@@ -9,7 +9,8 @@ import tempfile
 from pathlib import Path
 
 import click
-from benchmark import Figures, apart, peak_gib
+from benchmark import Figures, peak_gib
+from whole_commands import apart
 
 
 def write_library(folder: Path, count: int, size: int) -> Figures:

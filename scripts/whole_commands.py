@@ -1,26 +1,40 @@
 """Timing whole commands, each in a process of its own."""
 
+import multiprocessing
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from typing import Any
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 
 
-def run_command(*arguments: object) -> tuple[float, float]:
+def new_process() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+
+def apart(function: Callable[..., Any], *arguments: Any) -> Any:
+    """In a process of its own, since a child's peak memory starts at its parent's."""
+    with new_process() as process:
+        return process.submit(function, *arguments).result()
+
+
+def run_command(*arguments: object, checkout: Path = CHECKOUT) -> tuple[float, float]:
     """Seconds and peak GiB of a command of svbrdf, from its start to the last file."""
-    return run_python("-m", "svbrdf", *arguments, "--device", "cpu", "--out")
+    return run_python("-m", "svbrdf", *arguments, "--device", "cpu", "--out", checkout=checkout)
 
 
-def run_python(*arguments: object) -> tuple[float, float]:
-    """The same of any program. Its last argument is added here: a folder to write into."""
+def run_python(*arguments: object, file: str = "", checkout: Path = CHECKOUT) -> tuple[float, float]:
+    """The same of any program. Its last argument is added here: a folder to write into, or a `file` in it."""
     with tempfile.TemporaryDirectory() as out:
         start = time.perf_counter()
-        command = [sys.executable, *map(str, arguments), out]
-        process = subprocess.Popen(command, cwd=CHECKOUT, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        command = [sys.executable, *map(str, arguments), str(Path(out, file))]
+        process = subprocess.Popen(command, cwd=checkout, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         if status:
             raise subprocess.CalledProcessError(status, command)
@@ -44,7 +58,7 @@ def first_step_seconds(config: str, *options: str) -> float:
         return seconds
 
 
-def write_large_photo(path: Path, size: tuple[int, int]) -> None:
+def write_photo(path: Path, size: tuple[int, int]) -> None:
     """A JPEG of a rendered stone, repeated, with a sensor's noise: it compresses as a real one does."""
     import torch
     from PIL import Image
@@ -53,7 +67,7 @@ def write_large_photo(path: Path, size: tuple[int, int]) -> None:
     from svbrdf.data.procedural import held_out_materials
     from svbrdf.render import standard
 
-    tile = held_out_materials(1, 512)[0].map(lambda image: image.repeat(1, 3, 4))
+    tile = held_out_materials(1, 512)[0].map(lambda image: image.repeat(1, *(-(-side // 1024) for side in size)))
     photo = linear_to_srgb(standard.capture_photos(tile, 1))
     photo = torch.nn.functional.interpolate(photo, size, mode="bicubic")[0]
     photo += 0.01 * torch.randn(size, generator=torch.Generator().manual_seed(0))

@@ -19,7 +19,7 @@ from svbrdf.io.paths import Paths, as_paths
 from svbrdf.io.photo_sets import find_photo_set
 from svbrdf.material import Material
 from svbrdf.prediction.predictor import Predictor
-from svbrdf.refinement.fitting import STEPS
+from svbrdf.refinement.broad_fit import STEPS
 from svbrdf.refinement.measuring import measure
 from svbrdf.refinement.starts import with_located_flashes
 from svbrdf.refinement.trials import relight_errors
@@ -97,10 +97,12 @@ def refine(
     result = measure(shots, predictor, intensity=intensity, steps=steps, keep=keep)
 
     def errors(photos: Shots) -> Errors:
-        return Errors(*(relight_errors(maps, rig, photos).mean().item() for maps in (result.start, result.material)))
+        size = result.start.size
+        photos, both = photos.resized(size), (result.start, result.material.resized(size))
+        return Errors(*(relight_errors(maps, rig, photos).mean().item() for maps in both))
 
     rig, lights = result.fit.rig, (told if told.placed else everything).lights.clone()
-    fitted, unseen = errors(shots), errors(everything[held]) if held else None
+    fitted, unseen = errors(result.shots), errors(everything[held]) if held else None
     source: dict[str, Any] = {"command": "refine", "model": predictor.name, "capture": paths[0].name, "held_out": held}
     source["photos"] = [given.files[index].name for index in used]
     source |= {"steps": steps, "kept": result.kept, "intensity": rig.intensity.tolist()}

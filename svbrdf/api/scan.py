@@ -153,7 +153,7 @@ def _scan_one(paths: list[Path], folder: Path, request: Request, finishing: Fini
         logger.warning("left out %s: %s", photo, why)
     shots = arranged.shots if arranged.lights_from else with_located_flashes(predictor, arranged.shots)
     measured = measure(shots, predictor)
-    shots = measured.fit.placed(shots)
+    shots = measured.fit.placed(measured.shots)
     coverage = find_coverage(shots)
     result = _result(folder, arranged, _report(arranged, measured, coverage))
     model = (predictor.for_lamps if shots.lamp else predictor).name
@@ -163,7 +163,7 @@ def _scan_one(paths: list[Path], folder: Path, request: Request, finishing: Fini
     if shots.lamp:
         towards = framing.turned(normalize(shots.lights), back=True)
         files[SCAN_LAMPS] = lamp_text(result.used, towards).encode(errors="replace")
-    thumbnail = resize(shots.photos[0], fit_size(framing.size, TILE)).float().nan_to_num()
+    thumbnail = resize(shots.photos[0], fit_size(shots.size, TILE)).float().nan_to_num()
     facts = {"width_metres": arranged.width_metres, "measured_form": shots.lamp, "frame_mask": framing.apply_to_mask}
     del arranged, measured, shots  # Finishing needs the photos' memory.
     finished = finishing.finish(material, framing.width_share, **facts)

@@ -14,11 +14,12 @@ from svbrdf.capture.frame.straightening import shown_part
 from svbrdf.capture.geometry import SQUARE, Array, rescaling, transform
 from svbrdf.capture.lights.color import calibrate
 from svbrdf.capture.read.series import Series
-from svbrdf.capture.read.views import read_again
+from svbrdf.capture.read.texture import SIDE
 from svbrdf.capture.request import Arrangement, Request
 from svbrdf.capture.shots import Shots
 from svbrdf.errors import Advice, Message, Option, UserError
 from svbrdf.io.photo_sets import PhotoFiles
+from svbrdf.material import size_within
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +50,7 @@ def arrange_hand_held(request: Request, series: Series, placement: Placement) ->
     for view in [view for view in series.lit if view not in placement.homographies]:
         series.leave_out(view, "it could not be placed on the others")
     for index, (view, to) in enumerate(placement.homographies.items()):
-        if shown_part(to @ framing.homography, view.size, framing.size).mean() < 0.15:
+        if shown_part(to @ framing.homography, view.size, size_within(framing.size, 128)).mean() < 0.15:
             series.leave_out(view, "it shows too little of the surface")
         elif positions[index, 2] <= 0 or axes[index, 2, 2] > -0.2:
             series.leave_out(view, "no camera above the surface gives its perspective")
@@ -58,7 +59,7 @@ def arrange_hand_held(request: Request, series: Series, placement: Placement) ->
         raise UserError("fewer than two photos show that part of the surface. ", WHAT_HELPS)
 
     used = [index for index, view in enumerate(placement.homographies) if view in placed]
-    photos = framing.apply_all(placed, request.photo_encoding, gaps=True)
+    photos = framing.apply_all(placed, gaps=True)
     shots = Shots(photos, positions[used], positions[used], axes[used], positions_known=False)
     arranged = Arrangement("phone", series, shots, framing, "the perspective", width_metres=_width(placement, framing))
     return _calibrated(arranged, request, placed[series.lit[0]])
@@ -68,7 +69,7 @@ def arrange_aligned(given: PhotoFiles, request: Request, series: Series) -> Arra
     """Flash photos that are in line already. Those of float files keep their light above white."""
     views, capture = series.lit, given.capture
     framing = request.framing(views)
-    photos = framing.apply_all(dict.fromkeys(views, np.eye(3)), request.photo_encoding, brightest=_BRIGHTEST)
+    photos = framing.apply_all(dict.fromkeys(views, np.eye(3)), brightest=_BRIGHTEST)
     if capture is not None and capture.placed:
         order = [given.files.index(view.path) for view in views]
         lights, cameras = (
@@ -90,7 +91,7 @@ def _calibrated(arranged: Arrangement, request: Request, to_first: Array) -> Arr
     series.leave_out_all("off", "backlit", "crossed", "ball", "mask", reason="that needs a moved lamp")
     if not request.true_color:
         return arranged
-    image = first.small.float() if first.frame is None else next(read_again([first], request.photo_encoding))
+    image = first.small.float() if len(first.small) else first.within(SIDE)
     calibration = calibrate(series, image, rescaling(first.size, image.shape[1:]) @ to_first, request.grey)
     if calibration is not None:
         calibration.recolor(arranged.shots.photos)

@@ -24,13 +24,12 @@ from svbrdf.capture.lights.directions import estimate_directions
 from svbrdf.capture.read import looks
 from svbrdf.capture.read.looks import FEWEST_LAMPS
 from svbrdf.capture.read.series import Series
-from svbrdf.capture.read.views import View, read_again, thumbnails
+from svbrdf.capture.read.views import View, thumbnails
 from svbrdf.capture.request import Arrangement, Request
-from svbrdf.capture.shots import CLIPPED, FAR, Shots, without_gaps
+from svbrdf.capture.shots import CLIPPED, FAR, Shots, resized, without_gaps
 from svbrdf.errors import UserError
 from svbrdf.io.photo_sets import PhotoFiles
-from svbrdf.material import resize, size_within
-from svbrdf.metrics import shown
+from svbrdf.material import size_within
 
 logger = logging.getLogger(__name__)
 
@@ -54,10 +53,10 @@ def arrange_lamps(given: PhotoFiles, request: Request, series: Series, scans: Pl
         partners, listed, placed = {}, choosing.Listed({}, "", []), scans.homographies
 
     groups = [placed, {partners[view]: to for view, to in placed.items()}] if partners else [placed]
-    stacks = [framing.apply_all(group, request.photo_encoding, gaps=scans is not None) for group in groups]
+    stacks = [framing.apply_all(group, gaps=scans is not None) for group in groups]
     stacks = stacks if scans is None else [without_gaps(stacks[0])]
     calibration = _correct_light(stacks, [*groups[-1]][: 1 if scans else None], series, framing, request)
-    opacity, translucent = _opacity(series, framing, request)
+    opacity, translucent = _opacity(series, framing)
     shadows = None if opacity is None else shadow_sides(_small(stacks[0]), opacity)
     for stack in stacks:
         # The fit takes what is black for a flat backdrop.
@@ -107,7 +106,7 @@ def _correct_light(
     """Take out the room's light and the lamps' colour, in place. A grey patch or a chart is read in the `guides`."""
     colors = sum((view.small.float() for view in guides), torch.zeros(())) / len(guides)
     for off in series.having("off"):
-        room, colors = _framed([off], framing, request), (colors - off.small).clamp_min(0)
+        room, colors = _framed([off], framing), (colors - off.small).clamp_min(0)
         for photo in itertools.chain(*stacks):
             # A clipped value stays as it is: dimmed, it would pass for a measurement.
             photo.copy_(photo.where(photo >= CLIPPED, (photo - room).clamp_min(0)))
@@ -125,7 +124,7 @@ def lamp_shots(
 
 
 def _small(photos: Float[Tensor, "n 3 h w"]) -> Float[Tensor, "n 3 h2 w2"]:
-    return resize(photos, size_within(photos.shape[-2:], _SIDE)).float()
+    return resized(photos, size_within(photos.shape[-2:], _SIDE))
 
 
 def _leave_out_strays(series: Series) -> None:
@@ -151,19 +150,19 @@ def _crossed_partners(series: Series) -> dict[View, View]:
     return {}
 
 
-def _framed(views: list[View], framing: Framing, request: Request) -> Float[Tensor, "3 h w"]:
+def _framed(views: list[View], framing: Framing) -> Float[Tensor, "3 h w"]:
     """The mean of photos that are in line with the first."""
-    photos = (framing.apply_all({view: np.eye(3)}, request.photo_encoding)[0].float() for view in views)
+    photos = (framing.apply_all({view: np.eye(3)})[0].float() for view in views)
     return sum(photos, torch.zeros(3, *framing.size)) / len(views)
 
 
-def _opacity(series: Series, framing: Framing, request: Request) -> tuple[Mask | None, Mask | None]:
+def _opacity(series: Series, framing: Framing) -> tuple[Mask | None, Mask | None]:
     """And where light shines through the sample."""
     if views := series.having("mask"):
         series.leave_out_all("backlit", reason="the mask gives the outline")
-        opacity, translucent = framing.apply_to_mask(shown(next(read_again(views[:1], None))[:1])), None
+        opacity, translucent = framing.apply_to_mask(views[0].read().data()[:1]), None
     elif views := series.having("backlit"):
-        opacity, translucent = opacity_from(_framed(views, framing, request))
+        opacity, translucent = opacity_from(_framed(views, framing))
     if views and 0.001 < opacity.mean() < 0.9999:
         return opacity, translucent
     series.leave_out_all("mask", "backlit", reason="shows no outline")

@@ -8,6 +8,8 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.material import resize, size_within
+from svbrdf.material.resampling import Size
+from svbrdf.threads import in_threads
 
 CLIPPED = 0.96
 """Linear value from which a pixel says only "at least this bright". JPEG rings a little below white."""
@@ -47,11 +49,11 @@ class Shots:
         return replace(chosen_shots, lights=self.lights[chosen], cameras=self.cameras[chosen], axes=axes)
 
     @property
-    def size(self) -> tuple[int, int]:
+    def size(self) -> Size:
         return self.photos.shape[-2], self.photos.shape[-1]
 
-    def resized(self, size: tuple[int, int], dtype: torch.dtype = torch.float32) -> "Shots":
-        return self._with_photos(lambda photos: resize(photos, size).to(dtype, copy=True))
+    def resized(self, size: Size, dtype: torch.dtype = torch.float32) -> "Shots":
+        return self._with_photos(lambda photos: resized(photos, size, dtype))
 
     def within(self, side: int) -> "Shots":
         """A copy whose longer side is at most `side`."""
@@ -62,6 +64,11 @@ class Shots:
         return replace(self, photos=change(self.photos), crossed=crossed)
 
 
+def resized(photos: Float[Tensor, "n 3 h w"], size: Size, dtype: torch.dtype = torch.float32) -> Tensor:
+    """Always a copy."""
+    return torch.stack(list(in_threads(lambda photo: resize(photo, size).to(dtype), photos.unbind())))
+
+
 def evenly(count: int, most: int) -> list[int]:
     """At most so many indices, spread from the first to the last."""
     return torch.linspace(0, count - 1, min(count, most)).round().long().tolist()
@@ -69,5 +76,9 @@ def evenly(count: int, most: int) -> list[int]:
 
 def without_gaps(photos: Float[Tensor, "n 3 h w"]) -> Float[Tensor, "n 3 h w"]:
     """Where a photo does not show the surface, the others' mean stands in."""
-    gaps = photos.isnan()
-    return photos.where(~gaps, photos.nanmean(0).nan_to_num(photos.nanmean().item())) if gaps.any() else photos
+    if not photos.sum().isnan():
+        return photos
+    known = photos.nan_to_num()
+    shown = (photos * 0 + 1).nan_to_num_()  # Arithmetic is several times as fast as masks.
+    mean = (known.sum(0) / shown.sum(0)).nan_to_num_((known.sum() / shown.sum()).nan_to_num().item())
+    return known.addcmul_(1 - shown, mean)

@@ -2,21 +2,21 @@
 
 import logging
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 
 from svbrdf.capture.align.flatbed import place_scans, turned_back
 from svbrdf.capture.align.placing import Placement, place_photos
 from svbrdf.capture.align.setups import Setup, Verdict, camera_is_still, is_move, tell_setup
-from svbrdf.capture.align.tracking import even_frames, place_video
+from svbrdf.capture.align.tracking import even_frames, place_frames, read_clip
 from svbrdf.capture.align.tripod import shading_reverses
 from svbrdf.capture.flash_shots import WHAT_HELPS, arrange_aligned, arrange_hand_held
 from svbrdf.capture.lamp_shots import arrange_lamps
 from svbrdf.capture.lights.directions import light_moves
 from svbrdf.capture.read import looks
-from svbrdf.capture.read.series import ON_REQUEST, Series, read_series
+from svbrdf.capture.read.series import ON_REQUEST, Decoded, Series, read_series
 from svbrdf.capture.read.views import View, thumbnails
 from svbrdf.capture.request import Arrangement, Request
+from svbrdf.color import Encoding
 from svbrdf.errors import Advice, Message, Option, UserError
 from svbrdf.io.files import File
 from svbrdf.io.images.decoding import read_header
@@ -34,12 +34,18 @@ _ROLES_OF_RIGS: tuple[Role, ...] = "lamp", "backlit", "crossed", "ball"
 def arrange(given: PhotoFiles, request: Request) -> Arrangement:
     if given.is_video:
         return _arrange_video(given, request)
-    if given.capture is not None:
-        request = replace(request, photo_encoding=request.photo_encoding or given.capture.encoding)
-    series = _read(given, request)
+    decoded: Decoded = {}
+    arranged = _arrange_photos(given, request, decoded)
+    decoded.clear()
+    return arranged
+
+
+def _arrange_photos(given: PhotoFiles, request: Request, decoded: Decoded) -> Arrangement:
+    encoding = request.photo_encoding or (given.capture and given.capture.encoding)
+    series = _read(given, request, decoded, encoding)
     if len({view.orientation for view in series.lit}) > 1:
         # A camera that faces down guesses which way is up, anew for each photo.
-        as_stored = _read(given, request, series.lit[0].orientation)
+        as_stored = _read(given, request, decoded, encoding, series.lit[0].orientation)
         series = as_stored if camera_is_still(as_stored.lit) else series
     scans = _scans(given, request, series.lit)
     verdict = _tell(given, request, series, scans is not None)
@@ -49,13 +55,14 @@ def arrange(given: PhotoFiles, request: Request) -> Arrangement:
         if given.capture is not None or camera_is_still(series.lit):
             return arrange_aligned(given, request, series)
         return arrange_hand_held(request, series, _place(series.lit, request))
-    if request.photo_encoding is None and scans is None and _are_linear(series.lit):
-        request = replace(request, photo_encoding="linear")
-        series = _read(given, request, series.lit[0].orientation)
+    if encoding is None and scans is None and _are_linear(series.lit):
+        series = _read(given, request, decoded, "linear", series.lit[0].orientation)
     return arrange_lamps(given, request, series, scans)
 
 
-def _read(given: PhotoFiles, request: Request, orientation: int | None = None) -> Series:
+def _read(
+    given: PhotoFiles, request: Request, decoded: Decoded, encoding: Encoding | None, orientation: int | None = None
+) -> Series:
     """With the roles that options and names give. A photo that a file lists is an ordinary one, whatever its name."""
     for pattern, told in request.role.items():
         if not any(given_role(file, {pattern: told}) for file in given.files):
@@ -69,7 +76,7 @@ def _read(given: PhotoFiles, request: Request, orientation: int | None = None) -
     for file in given.ball_files:
         roles[file] = "ball"
     _check_count(max(Counter(roles.values()).values()), None)
-    series = read_series(given.files, request.photo_encoding, orientation)
+    series = read_series(given.files, encoding, orientation, decoded)
     if given.files[0] in series.unreadable:
         raise UserError(series.unreadable[given.files[0]])
     series.left_out |= given.unused
@@ -156,16 +163,19 @@ def _arrange_video(given: PhotoFiles, request: Request) -> Arrangement:
     path = given.files[0]
     if request.role or request.setup == "flatbed":
         raise UserError(f"{path} is a video: roles and a flatbed are for photos")
-    if request.setup in (None, "phone") and not request.lamp_option:
-        placement = place_video(path, request.fov)
+    may_move = request.setup in (None, "phone") and not request.lamp_option
+    clip = read_clip(path, request.photo_encoding, track=may_move)
+    if may_move:
+        placement = place_frames(clip, request.fov)
         views = list(placement.homographies)
         if len(views) < 2:
             raise UserError(f"no frame of {path} could be placed on its first: move slowly, in focus. ", WHAT_HELPS)
         moves = sum(is_move(homography, placement.size) for homography in placement.homographies.values())
         if request.setup or moves > len(views) / 2 or not camera_is_still(views):
             _announce(Verdict("phone", "it was asked for" if request.setup else "the camera moves"))
+            del clip  # With the frames that were not chosen.
             return arrange_hand_held(request, Series(views), placement)
-    series = Series(even_frames(path, request.photo_encoding))
+    series = Series(even_frames(clip))
     _check_count(len(series.views), "lamp")
     _announce(Verdict("lamp", "the camera stands still"))
     return arrange_lamps(given, request, series)

@@ -16,6 +16,7 @@ from svbrdf.io.files import File, unique_names, walk
 from svbrdf.io.images import png
 from svbrdf.io.images.decoding import read_header, read_raster
 from svbrdf.io.images.headers import IMAGE_SUFFIXES
+from svbrdf.io.images.rasters import Raster
 from svbrdf.io.materials import strips
 from svbrdf.io.materials.map_sets import sets_among
 from svbrdf.io.outputs import written_by
@@ -35,14 +36,18 @@ class Photo:
     path: Path
     focal_35mm: float | None = None
     flash_fired: bool | None = None
-    orientation: int = 1
-    """What made it upright, as in EXIF."""
 
 
-def read_photo(path: str | Path, encoding: Encoding | None = None, orientation: int | None = None) -> Photo:
+def read_photo(path: str | Path, encoding: Encoding | None = None) -> Photo:
     """Without `encoding`, float and RAW files are linear, and others follow their colour tags or are sRGB."""
+    raster = decode_photo(path, encoding)
+    return Photo(raster.color(encoding), Path(path), raster.header.focal_35mm, raster.header.flash_fired)
+
+
+def decode_photo(path: str | Path, encoding: Encoding | None = None) -> Raster:
+    """Upright, with its levels as they are stored."""
     file = File(Path(path))
-    raster = read_raster(file, color=encoding is None, orientation=orientation)
+    raster = read_raster(file, color=encoding is None)
     if layout := strips.recorded_layout(file, raster.header) or strips.fitting_layout(raster):
         height, width = layout.tile
         crop = f"crop out a photo's {width} × {height} tile, or " if layout.photos else ""
@@ -51,9 +56,7 @@ def read_photo(path: str | Path, encoding: Encoding | None = None, orientation: 
             f" {crop}give it as a material",
             Advice(", as in `svbrdf test --data` or `svbrdf view`"),
         )
-    header = raster.header
-    applied = max(header.orientation, header.turned)
-    return Photo(raster.color(encoding), Path(path), header.focal_35mm, header.flash_fired, applied)
+    return raster
 
 
 def photo_size(path: str | Path) -> tuple[int, int]:

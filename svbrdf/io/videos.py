@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -45,6 +46,8 @@ class _Display:
     orientation: int
     primaries: int
     transfer: int
+    seconds: float
+    """Its length, or 0 where the file states none."""
 
     @cached_property
     def color_space(self) -> ColorSpace | None:
@@ -63,7 +66,7 @@ class _Display:
         return space
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Frame:
     """One picture of a video. Its pixels are converted only on demand."""
 
@@ -71,10 +74,6 @@ class Frame:
     seconds: float
     stored: "av.VideoFrame"
     display: _Display
-
-    @property
-    def path(self) -> Path:
-        return self.display.path
 
     @property
     def size(self) -> tuple[int, int]:
@@ -86,14 +85,16 @@ class Frame:
         size = fit_size(self.display.size, min(longer_side, max(self.size)))
         return np.ascontiguousarray(self._planes(size, np.uint8, format="gray", interpolation="AREA")[0])
 
-    def photo(self, encoding: Encoding | None = None) -> Photo:
+    def raster(self, encoding: Encoding | None = None) -> Raster:
         """A given `encoding` overrules the video's colour tags."""
         # FFmpeg's way to rgb48le is too dark, and garbles colours at an odd width.
         green, blue, red = self._planes(self.display.size, np.uint16, format="gbrp16le")
-        values = np.moveaxis(np.stack([red, green, blue]), 0, 2)
         color_space = None if encoding else self.display.color_space
         header = Header(format="video", stored_size=self.size, bits=16, color_space=color_space)
-        return Photo(Raster(values, header).color(encoding), self.path)
+        return Raster(cv2.merge([red, green, blue]), header)
+
+    def photo(self, encoding: Encoding | None = None) -> Photo:
+        return Photo(self.raster(encoding).color(encoding), self.display.path)
 
     def _planes(self, size: tuple[int, int], dtype: type, **options: Any) -> list[NDArray[Any]]:
         stored = self.stored
@@ -134,8 +135,8 @@ def read_frames(path: Path, step: str = "Reading") -> Iterator[Frame]:
                 for index, frame in enumerate(frames):
                     time = index / 30 if frame.pts is None else frame.time
                     if index == 0:
-                        start = time
-                        display = _Display(path, size, _orientation(frame), frame.color_primaries, frame.color_trc)
+                        start, tags = time, (_orientation(frame), frame.color_primaries, frame.color_trc)
+                        display = _Display(path, size, *tags, count / float(video.guessed_rate or 30))
                     # Matroska's duration counts from time 0, however late the first frame is.
                     if max(time, (container.duration or 0) / av.time_base) - start > MAX_SECONDS:
                         raise UserError(f"{path} is longer than {MAX_SECONDS} seconds: trim it; ten seconds are enough")

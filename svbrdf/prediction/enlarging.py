@@ -15,9 +15,8 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.material import Material, unit
-from svbrdf.material.maps import for_bands, row_bands
+from svbrdf.material.maps import for_bands
 from svbrdf.material.resampling import Size, resize, spread
-from svbrdf.models.lamps import solve_lambert
 from svbrdf.models.shared.layers import box_mean
 from svbrdf.threads import in_threads
 
@@ -29,8 +28,6 @@ _BLOCK, _BLOCKS = 4, 3
 """A line is fitted over this many blocks across, of this many pixels."""
 _RIDGE = (0.5 / 255) ** 2
 """Contrast below the rounding of an 8-bit photo tells nothing."""
-_FAINT = 0.004
-"""An albedo whose shading is mostly noise."""
 
 
 def pass_size(size: Size) -> Size:
@@ -47,39 +44,8 @@ def reduced(photos: Float[Tensor, "n 3 h w"]) -> Float[Tensor, "n 3 h2 w2"]:
     return torch.cat(list(in_threads(shrink, photos.split(1, dim=1))), dim=1).clamp_(0, 1)
 
 
-def enlarged_under_lamps(
-    material: Material,
-    small: Float[Tensor, "n 3 h w"],
-    large: Float[Tensor, "n 3 h2 w2"],
-    lights: Float[Tensor, "n 3"],
-    gains: Float[Tensor, " n"],
-) -> Material:
-    """The colour follows the photos' mean, and the normals follow those of Lambert's law."""
-    to_light, gains = F.normalize(lights, dim=1)[None, ..., None, None], gains.view(1, -1, 1, 1, 1)
-
-    def guides(photos: Tensor) -> tuple[Tensor, Tensor]:
-        mean, lean = torch.empty(3, *photos.shape[2:]), torch.empty(2, *photos.shape[2:])
-        for rows in row_bands(photos.shape[2:], 2**15):
-            band = photos[:, :, rows].float()
-            scaled = solve_lambert(band.mean(1, keepdim=True) / gains, to_light, torch.ones_like(gains))[0, 0]
-            mean[:, rows] = band.mean(0)
-            lean[:, rows] = scaled[:2] * ((scaled * scaled).sum(0) + _FAINT**2).rsqrt()
-        return mean, lean
-
-    (small_mean, small_lean), (large_mean, large_lean) = guides(small), guides(large)
-    return enlarged(material, small_mean, large_mean, (small_lean, large_lean))
-
-
-def enlarged(
-    material: Material,
-    small: Float[Tensor, "3 h w"],
-    large: Float[Tensor, "3 h2 w2"],
-    leans: tuple[Float[Tensor, "2 h w"], Float[Tensor, "2 h2 w2"]] | None = None,
-) -> Material:
-    """`material` is that of the linear photo `small`, which is `large` shrunk.
-
-    `leans` are a rough x and y of the normals at both sizes, which then guide those in the photo's place.
-    """
+def enlarged(material: Material, small: Float[Tensor, "3 h w"], large: Float[Tensor, "3 h2 w2"]) -> Material:
+    """`material` is that of the linear photo `small`, which is `large` shrunk."""
     size, small = (large.shape[1], large.shape[2]), small.sqrt()
     result = replace(material, extras={}).map(lambda image: torch.empty(len(image), *size))
 
@@ -95,17 +61,12 @@ def enlarged(
 
     list(in_threads(grow_color, range(3)))
     guide, grey_detail = _finest(small.mean(0)), result.normal.mean(0)
-    names = ("roughness", "specular") if leans else ("normal", "roughness", "specular")
+    names = ("normal", "roughness", "specular")
     planes = [pair for name in names for pair in zip(getattr(material, name), getattr(result, name), strict=True)]
     list(in_threads(lambda pair: grow(pair[0], guide, grey_detail, pair[1]), planes))
-    if leans:
-        for own, copy, plane, out in zip(material.normal, *leans, result.normal, strict=False):
-            grow(own, _finest(copy), plane - spread(copy, size), out)
 
     def keep_in_range(rows: slice) -> None:
         normal, diffuse, roughness, specular = result[:, rows].maps
-        if leans:
-            normal[2] = (1 - normal[:2].square().sum(0)).clamp_min_(0.01).sqrt_()
         normal.copy_(unit(normal))
         diffuse.clamp_(0, 1).square_()
         roughness.clamp_(0, 1)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -14,7 +15,7 @@ from svbrdf.material import Material, unit
 from svbrdf.material.maps import DARK
 from svbrdf.models.lamps import MOST_LAMPS, LampNetwork
 from svbrdf.prediction.predictor import Predictor
-from svbrdf.prediction.tiles import tiles_of
+from svbrdf.prediction.tiles import add_tiles
 from svbrdf.render import Scene, surface_points
 from svbrdf.render.shading import incident_light
 
@@ -52,12 +53,15 @@ def predict_under_lamps(
     network, lamps = predictor.network, lamps.for_each_light()
     assert isinstance(network, LampNetwork)
     groups, total = _groups(lamps)[:most_groups], torch.zeros(8, *photos.shape[-2:])
+
+    def estimate(told: Scene, tile: Tensor, points: Tensor) -> Tensor:
+        with torch.autocast(tile.device.type, torch.bfloat16, has_fast_bfloat16(tile.device)):
+            return torch.cat(network.estimate(tile, points, told), dim=1)[0] / len(groups)
+
     for group in groups:
         own = photos[group].float().div_(beams[group])
         told = replace(lamps[group], ambient=_most_ambient(own, lamps[group]).expand(len(group), 3))[None]
-        for tile, points, add in tiles_of(network, own):
-            with torch.autocast(tile.device.type, torch.bfloat16, has_fast_bfloat16(tile.device)):
-                add(total, torch.cat(network.estimate(tile, points, told), dim=1)[0] / len(groups))
+        add_tiles(network, own, partial(estimate, told), total)
     normal, color, roughness, metal_logit = total.split([3, 3, 1, 1])
     # The network is blind to the lamps' strength, so it cannot know that no metal is as dark as a black backdrop.
     metal_logit = metal_logit + 6 * (color.mean(0) / _DIM_METAL).clamp(1e-3, 1).log()

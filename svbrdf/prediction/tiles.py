@@ -148,10 +148,12 @@ def map_tiled(
     return Material(unit(total.normal), diffuse, roughness, specular, total.extras)
 
 
-def tiles_of(network: Network, photos: Photos) -> Iterator[tuple[Tensor, Tensor, Add]]:
-    """Each tile's photos and points, and `add(total, maps)`, which fades its maps into the whole and counts pixels."""
-    for rows, columns, add in _places(network, photos):
-        yield *_cut(network, photos, rows, columns), add
+def add_tiles(network: Network, photos: Photos, maps: Callable[[Tensor, Tensor], Tensor], total: Tensor) -> None:
+    """Fade the `maps` of each tile's photos and points into `total`."""
+    places, device = _places(network, photos), next(network.parameters()).device
+    parts = in_threads(lambda place: maps(*_cut(network, photos, *place[:2])), places, device)
+    for part, (_, _, add) in zip(parts, places, strict=True):
+        add(total, part)
 
 
 def _places(network: Network, photos: Photos, wraps: bool = False, quick: bool = False) -> list[Place]:

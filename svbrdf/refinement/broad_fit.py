@@ -30,6 +30,7 @@ from svbrdf.refinement.map_change import GLOSS, MapChange, from_channels, same_m
 from svbrdf.refinement.rigs import FlashRig, Rig
 from svbrdf.render import Scene, render
 
+STEPS, GRID = 50, 56
 _REAL_TOLERANCE = 0.1
 """About what a fit to real photos ends with."""
 _LEAST_NOISE = 0.003
@@ -74,13 +75,16 @@ def fit_broad(
     start: Material,
     shots: Shots,
     *,
-    intensity: Sequence[float] | None,
-    steps: int,
-    grid: int,
-    device: torch.device | str,
+    intensity: Sequence[float] | None = None,
+    steps: int = STEPS,
+    grid: int = GRID,
+    device: torch.device | str = "cpu",
     rig: Rig | None = None,
 ) -> BroadFit:
-    """On about `grid` × `grid` pixels. Without `intensity`, the mean albedo stays that of `start`."""
+    """On about `grid` × `grid` pixels. A `rig` has been fitted to `start` already.
+
+    Without `intensity` the light is fitted too, and the mean albedo stays that of `start`.
+    """
     sparse, photos, points = sample_grid(start, shots, grid)
     sparse, photos, points = sparse.to(device), photos.to(device), points.to(device)
     free_gloss = not shots.lamp or find_coverage(shots).share >= GLOSS_SEEN
@@ -178,15 +182,21 @@ def _descend(maps: list[Tensor], rig: Rig, steps: int, rate: float, label: str) 
     Adam's class would import PyTorch's compiler, which takes seconds.
     """
     # The shoulder has furthest to go, and only the few brightest pixels to lead it.
-    paces = dict.fromkeys(maps, 1) | {value: 5 if name == "shoulder" else 1 for name, value in rig.named_parameters()}
-    states = {value: (torch.zeros_like(value), torch.zeros_like(value), value.new_zeros(())) for value in paces}
+    named = [("maps", value) for value in maps] + [*rig.named_parameters()]
+    groups: dict[int, list[list[Tensor]]] = {1: [], 5: []}
+    for name, value in named:
+        if value.requires_grad:
+            state = [value, torch.zeros_like(value), torch.zeros_like(value), value.new_zeros(())]
+            groups[5 if name == "shoulder" else 1].append(state)
     for step in progress_bar(range(steps), label, unit="step", leave=False, delay=1):
         yield step
         now = rate * min(1, (step + 1) / 5) * min(1, 2 * (1 - step / steps))
-        for value, (mean, square, count) in states.items():
-            if value.grad is not None:
-                _adam([value.data], [value.grad], [mean], [square], [], [count], lr=paces[value] * now)
-                value.grad = None
+        with torch.no_grad():
+            for pace, states in groups.items():
+                values, means, squares, counts = ([state[part] for state in states] for part in range(4))
+                _adam(values, [value.grad for value in values], means, squares, [], counts, lr=pace * now)
+        for _, value in named:
+            value.grad = None
         rig.project()
 
 

@@ -1,6 +1,5 @@
 """The maps that a fit to flash photos starts from, and stays near where the photos tell nothing."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,23 +10,21 @@ from svbrdf.material import Material, fit_size
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.render import standard
 
-_MOST_PHOTOS, _MOST_PIXELS = 8, 2**22
-"""What the network is shown: photos, and pixels in all of them. The fit adds what the rest tell."""
+_MOST_PHOTOS = 8
+"""What the network is shown. The fit adds what the rest tell."""
 _DISTANCES = 1.3, 10.0
 """Those of the flashes that the packaged weights are trained on."""
 
 
 def network_start(predictor: Predictor, shots: Shots, intensity: Sequence[float] | None = None) -> Material:
     """For flash photos. The most frontal one sets the distance."""
-    size = shots.size
     gaps = [round(photo[0, ::8, ::8].isnan().float().mean().item(), 1) for photo in shots.photos]
     slants = (-shots.lights[:, 2] / shots.lights.norm(dim=1)).tolist()
     order = sorted(range(len(shots)), key=lambda index: (gaps[index], slants[index]))
     order = order[:1] + [index for index in order[1:] if gaps[index] < 0.3]
     most = 1 if predictor.network.config.pooling == "none" else _MOST_PHOTOS
     shown = [order[place] for place in evenly(len(order), most)]
-    small = fit_size(size, round(max(size) * min(1, math.sqrt(_MOST_PIXELS / len(shown) / math.prod(size)))))
-    photos = without_gaps(torch.cat([shots[index : index + 1].resized(small).photos for index in shown]))
+    photos = without_gaps(shots.photos[shown].float())
 
     distance = shots.lights[shown[0]].norm().item()
     if intensity is not None:
@@ -36,7 +33,7 @@ def network_start(predictor: Predictor, shots: Shots, intensity: Sequence[float]
         photos = photos * torch.tensor([white / max(value, 1e-6 * white) for value in intensity])[:, None, None]
     equivalent = None if intensity is None else white * (standard.DISTANCE / distance) ** 2
     distance = min(max(distance, _DISTANCES[0]), _DISTANCES[1])
-    return predictor(photos, intensity=equivalent, distance=distance, patch_highlight=False).resized(size)
+    return predictor(photos, intensity=equivalent, distance=distance, patch_highlight=False)
 
 
 def with_located_flashes(predictor: Predictor, shots: Shots) -> Shots:

@@ -12,9 +12,7 @@ from torch import Tensor
 
 from svbrdf.capture.shots import Shots, evenly
 from svbrdf.material import Material
-from svbrdf.material.maps import row_bands
 from svbrdf.metrics import exposed_like, shown
-from svbrdf.progress import progress_bar
 from svbrdf.refinement.comparing import sample_grid
 from svbrdf.refinement.fitting import Refinement
 from svbrdf.refinement.map_change import from_channels, to_channels
@@ -38,25 +36,28 @@ class Trial:
     """Of flat maps with the other photos' colour."""
 
 
+def trial_shots(shots: Shots) -> Shots:
+    return replace(shots, crossed=None).within(_SIDE)[evenly(len(shots), _MOST_PHOTOS)]
+
+
 def cross_validate(
     fit_to: Callable[[Shots, int, int], tuple[Material, Refinement]], shots: Shots, steps: int
 ) -> Trial | None:
-    """Fit small copies of the shots a few times, each without some. None where none can be spared.
+    """Fit the `trial_shots` a few times, each without some. None where none can be spared.
 
     `fit_to(shots, steps, grid)` gives a start and its fit.
     """
     # A lamp's fit needs three photos, and a flash's two.
     if len(shots) < FEWEST_PHOTOS + shots.lamp:
         return None
-    shots = replace(shots, crossed=None).within(_SIDE)[evenly(len(shots), _MOST_PHOTOS)]
     # Under lamps the fit stays near its start in any case.
     shares = (0.0, 1.0) if shots.lamp else SHARES
     folds, every = [], max(_FOLDS, min(6, len(shots) - 1))
-    for first in progress_bar(range(1, min(_FOLDS + 1, len(shots))), "Checking the fit", leave=False, delay=1):
+    for first in range(1, min(_FOLDS + 1, len(shots))):
         left_out = list(range(first, len(shots), every))
         seen, unseen = shots[[index for index in range(len(shots)) if index not in left_out]], shots[left_out]
         start, fit = fit_to(seen, min(steps, _STEPS), _GRID)
-        materials = [keep_share(fit.material.map(torch.clone), start, share) for share in shares]
+        materials = [keep_share(fit.material, start, share) for share in shares]
         folds.append(
             torch.stack([relight_errors(maps, fit.rig, unseen) for maps in (*materials, _flat(seen, fit.rig))])
         )
@@ -88,11 +89,7 @@ def _flat(seen: Shots, rig: Rig) -> Material:
 
 
 def keep_share(fit: Material, start: Material, share: float) -> Material:
-    """Take `fit` back, in place, to `share` of its way from `start`, in the channels that the fit moves."""
+    """`share` of the way from `start` to `fit`, in the channels that the fit moves."""
     if share in (0, 1):
         return fit if share else start
-    for rows in row_bands(start.size):
-        band = from_channels(to_channels(start[..., rows, :]).lerp(to_channels(fit[..., rows, :]), share))
-        for target, part in zip(fit.maps, band.maps, strict=True):
-            target[..., rows, :] = part
-    return fit
+    return from_channels(to_channels(start).lerp(to_channels(fit), share))

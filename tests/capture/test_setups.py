@@ -11,8 +11,8 @@ from svbrdf.capture.read.views import View
 from svbrdf.capture.request import Request
 from svbrdf.capture.steps import arrange
 from svbrdf.io.photo_sets import find_photo_set
-from svbrdf.io.photos import Photo
-from svbrdf.material import Material, normal_from_tilt, resize
+from svbrdf.io.photos import read_photo
+from svbrdf.material import Material, normal_from_tilt, resize, size_within
 from svbrdf.material.resampling import blur
 from svbrdf.render import Scene, render, surface_points
 from tests.truth.rigs import lamp_directions, make_sample, rendered, write_series
@@ -22,8 +22,9 @@ DARK_GLOSS = Material(STONE.normal, STONE.diffuse / 6, STONE.roughness, STONE.sp
 FLASHES = [(0, 0, 3), (-0.6, 0.5, 3), (0.6, -0.5, 3), (0.5, 0.6, 3), (-0.5, -0.6, 3)]
 
 
-def setup_of(photos, tmp_path, focal=None):
-    return tell_setup([View.of(Photo(each.clamp(0, 1), tmp_path / f"{i}.png", focal)) for i, each in enumerate(photos)])
+def setup_of(photos, tmp_path, **facts):
+    views = (View.in_memory(tmp_path / f"{index}.png", photo.clamp(0, 1)) for index, photo in enumerate(photos))
+    return tell_setup([replace(view, **facts) for view in views])
 
 
 @pytest.mark.parametrize(("elevation", "distance", "camera"), [(45, 3, 2.5), (65, 3, 2.5), (60, 100, 2), (70, 5, 6)])
@@ -40,6 +41,30 @@ def test_a_sample_on_black_is_no_flash(tmp_path):
 def test_straightened_flash_photos_are_a_phones_but_a_cameras_own_are_not(tmp_path):
     photos = render(DARK_GLOSS, Scene.point(FLASHES, FLASHES, torch.tensor(27.0)))
     assert (setup_of(photos, tmp_path).setup, setup_of(photos, tmp_path, focal=50).setup) == ("phone", "lamp")
+
+
+@pytest.mark.parametrize("size", [(96, 96), (72, 96)])
+def test_so_are_those_of_a_matte_surface(tmp_path, size):
+    flashes = torch.tensor(FLASHES) * torch.tensor([1.5, 1.5, 1])
+    photos = render(stony(96, roughness=0.9)[:, : size[0]], Scene.point(flashes, flashes, 24))
+    assert (setup_of(photos, tmp_path).setup, setup_of(photos, tmp_path, flash_fired=False).setup) == ("phone", "lamp")
+
+
+@pytest.mark.parametrize(("elevation", "distance"), [(30, 3), (45, 4), (60, 6), (45, 100)])
+def test_a_lamp_beside_the_camera_is_no_flash(tmp_path, elevation, distance):
+    towards = torch.cat([lamp_directions(5, elevation), lamp_directions(2, 82)])
+    photos = render(stony(96, roughness=0.7), Scene.point(distance * towards, (0, 0, 5), 2 * distance**2))
+    assert setup_of(photos, tmp_path).setup == "lamp"
+
+
+def test_real_sets_are_told_apart_without_their_names_and_files(shared, tmp_path):
+    found = {}
+    for folder in (each for kind in ("captures", "lamps", "truth") for each in (shared / "data" / kind).iterdir()):
+        files = [file for file in sorted(folder.glob("*.[jp][pn]g")) if "reference" not in file.name]
+        photos = (read_photo(file).pixels for file in files[:: 1 + len(files) // 10])
+        small = [resize(photo, size_within(photo.shape[1:], 256)) for photo in photos]
+        found[folder] = setup_of(small, tmp_path).setup
+    assert found == {folder: "phone" if folder.parent.name == "captures" else "lamp" for folder in found}
 
 
 def smooth(height, color=0.5):

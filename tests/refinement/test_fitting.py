@@ -8,8 +8,6 @@ from svbrdf import metrics
 from svbrdf.capture.shots import Shots
 from svbrdf.color import srgb_to_linear
 from svbrdf.material import Material, normal_from_tilt, tilt_from_normal
-from svbrdf.material.maps import row_bands
-from svbrdf.refinement import fitting as refine
 from svbrdf.refinement import pixel_fit, trials
 from svbrdf.refinement.fitting import refine_material
 from svbrdf.refinement.trials import cross_validate, keep_share, relight_errors
@@ -93,14 +91,6 @@ def test_pixels_may_be_taken_a_few_at_a_time(truth, monkeypatch):
         assert (apart - whole).abs().mean() < 1e-5
 
 
-def test_a_large_fit_takes_its_first_steps_coarsely_and_loses_little(truth, monkeypatch):
-    monkeypatch.setattr(refine, "_LARGE", 100)
-    fitted = refine_material(guess(truth), shoot(truth), intensity=[24]).material
-    assert (
-        metrics.compare(fitted, truth)["normal_degrees"] < 0.4 * metrics.compare(guess(truth), truth)["normal_degrees"]
-    )
-
-
 def test_where_a_photo_does_not_reach_the_others_decide(truth):
     shots = shoot(truth)
     shots.photos[:3, :, :, :16] = torch.nan
@@ -170,9 +160,8 @@ def test_a_photo_has_no_say_in_the_share_that_it_is_scored_at(truth, monkeypatch
     assert trial_from(truth, shoot(truth)[:3]).error == pytest.approx((0.5 + 0.6) / 2)
 
 
-def test_a_share_of_a_fit_lies_between_it_and_the_start(truth, monkeypatch):
-    monkeypatch.setattr(trials, "row_bands", lambda size: row_bands(size, 5 * 32))
+def test_a_share_of_a_fit_lies_between_it_and_the_start(truth):
     start = replace(guess(truth), roughness=torch.full_like(truth.roughness, 0.7))
-    half = keep_share(replace(truth, roughness=1 - start.roughness).map(torch.clone), start, 0.5)
+    half = keep_share(replace(truth, roughness=1 - start.roughness), start, 0.5)
     assert torch.allclose(half.roughness, torch.tensor(0.5), atol=1e-5)
     assert torch.allclose(tilt_from_normal(half.normal), 0.7 * tilt_from_normal(truth.normal), atol=1e-5)

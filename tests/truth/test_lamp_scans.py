@@ -128,6 +128,7 @@ def test_lamps_beside_the_camera_do_not_flatten_the_relief(scan):
 
 def test_large_photos_are_fitted_small_and_keep_their_detail(scan, monkeypatch):
     monkeypatch.setattr(measuring, "_MOST_PIXELS", 8 * 64 * 96)
+    monkeypatch.setattr(measuring, "_FEWEST_PIXELS", 0)
     sample, towards = make_sample((160, 240), 2, boss=1.2), lamp_directions(8)
     material = svbrdf.read_material(scan(rendered(sample, towards, FAR, 6), towards).folder)
     blurred = sample.material.resized((64, 96)).resized((160, 240))

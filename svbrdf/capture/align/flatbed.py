@@ -25,6 +25,8 @@ _ASKEW = np.arange(-15, 15.1, 1.25).tolist()
 
 def place_scans(views: list[View]) -> Placement | None:
     """None unless each lies on an earlier one, turned."""
+    if all(abs(turn_of(guess)) < 45 for guess in _guesses(*views[:2])):
+        return None
     placed: dict[View, Array] = {views[0]: np.eye(3)}
     for view in views[1:]:
         links = (found @ to for other, to in reversed(placed.items()) if (found := _link(other, view)) is not None)
@@ -106,11 +108,9 @@ def turn_of(homography: Array) -> float:
 
 def _link(first: View, second: View) -> Array | None:
     """From the first's pixels to the second's. A square's outline fits at every quarter turn: its grain decides."""
-    sides = sorted({min(side, max(first.size)) for side in (_SEARCH_SIDE, 512, GREY_SIDE)})
-    levels = [(*_detail(first, side / max(first.size)), *_detail(second, side / max(first.size))) for side in sides]
-    fixed, to_fixed, moving, to_moving = levels[0]
-    found = [(0.0, np.linalg.solve(to_moving, guess @ to_fixed)) for guess in _guesses(fixed, moving)]
-    for fixed, to_fixed, moving, to_moving in levels:
+    found = [(0.0, guess) for guess in _guesses(first, second)]
+    for side in sorted({min(side, max(first.size)) for side in (_SEARCH_SIDE, 512, GREY_SIDE)}):
+        (fixed, to_fixed), (moving, to_moving) = (_detail(view, side / max(first.size)) for view in (first, second))
         for index, (score, homography) in enumerate(found):
             agreement, refined = _refined(fixed, moving, to_moving @ homography @ np.linalg.inv(to_fixed))
             found[index] = score + agreement, np.linalg.solve(to_moving, refined @ to_fixed)
@@ -120,9 +120,8 @@ def _link(first: View, second: View) -> Array | None:
 def _reduced(view: View, scale: float) -> tuple[Image, Array]:
     """Its grey levels, and the homography to them from the scan's pixels."""
     size = size_within(view.size, round(scale * max(view.size)))
-    return cv2.resize(view.grey, size[::-1], interpolation=cv2.INTER_AREA).astype(np.float32), rescaling(
-        view.size, size
-    )
+    grey = view.texture.grey if max(size) <= _SEARCH_SIDE else view.grey
+    return cv2.resize(grey, size[::-1], interpolation=cv2.INTER_AREA).astype(np.float32), rescaling(view.size, size)
 
 
 def _detail(view: View, scale: float) -> tuple[Image, Array]:
@@ -130,8 +129,10 @@ def _detail(view: View, scale: float) -> tuple[Image, Array]:
     return band(np.log(grey + 13), 0.6, 2.5), to_grey
 
 
-def _guesses(fixed: Image, moving: Image) -> list[Array]:
+def _guesses(first: View, second: View) -> list[Array]:
     """The best fit near each quarter turn, if it is about as good as the best of all."""
+    scale = min(1, _SEARCH_SIDE / max(first.size))
+    (fixed, to_fixed), (moving, to_moving) = _detail(first, scale), _detail(second, scale)
     shape = (max(*fixed.shape, *moving.shape),) * 2
     spectrum, middle = whitened(fixed, shape), np.array(shape) / 2
 
@@ -143,7 +144,7 @@ def _guesses(fixed: Image, moving: Image) -> list[Array]:
 
     found = [max((fit(quarter + each) for each in _ASKEW), key=lambda fit: fit[0]) for quarter in (0, 90, 180, 270)]
     least = max(1.2 * AGREE, *(0.6 * height for height, _ in found))
-    return [guess for height, guess in found if height > least]
+    return [np.linalg.solve(to_moving, guess @ to_fixed) for height, guess in found if height > least]
 
 
 def _refined(fixed: Image, moving: Image, guess: Array) -> tuple[float, Array]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from svbrdf.capture.geometry import Array, transform, translation
@@ -36,7 +37,7 @@ class Match:
 
 def match_by_keypoints(first: Texture, second: Texture) -> Match | None:
     """Quick, and for any roll and scale; but it finds nothing on leather or plaster."""
-    (points, ours), (others, theirs) = first.keypoints, second.keypoints
+    (points, ours), (others, theirs) = first.keypoints(), second.keypoints()
     if min(len(points), len(others)) < _FEWEST_MATCHES:
         return None
     pairs = [
@@ -63,12 +64,13 @@ def match_by_search(first: Texture, second: Texture) -> Match | None:
 def follow(first: Texture, second: Texture, guess: Array) -> Match | None:
     """The match nearest to a good guess, as from one frame of a video to the next. Other repeats are no rivals."""
     scores = _phase_correlation(first, second, guess)
-    rows, columns = np.indices(scores.shape) - np.array(scores.shape)[:, None, None] // 2
-    height, shift = _peak(scores / (1 + np.hypot(rows, columns) / _USUAL_STEP))
+    rows, columns = (np.arange(length, dtype=np.float32) - length // 2 for length in scores.shape)
+    distance = np.sqrt(rows[:, None] ** 2 + columns**2)
+    height, shift = _peak(scores / (1 + distance / _USUAL_STEP))
     for start in [guess @ translation(shift), guess][height < 0.3 * SURE :]:
         if (homography := _refined(first, second, start, (6, 3))) is not None:
             scores = _phase_correlation(first, second, homography)
-            if (height := float(scores[np.hypot(rows, columns) < 1.5].max())) >= SURE:
+            if (height := float(scores[distance < 1.5].max())) >= SURE:
                 return Match(homography, height)
     return None
 
@@ -132,7 +134,8 @@ def warp(image: Image, homography: Array, size: tuple[int, int]) -> tuple[Image,
     """`image` as the first photo of `homography` would show it, with 0 where it has nothing; and where it has."""
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     warped = cv2.warpPerspective(image, homography, size[::-1], flags=flags, borderValue=math.nan)
-    return np.nan_to_num(warped), np.isfinite(warped)
+    covered = np.isfinite(warped)
+    return np.where(covered, warped, 0), covered
 
 
 def is_plausible(homography: Array, size: tuple[int, int]) -> bool:
@@ -162,9 +165,9 @@ def whitened(image: Image, shape: tuple[int, int]) -> Spectrum:
     """The spectrum with every frequency about as strong as the others, so that lines and repeats count little."""
     padded = np.zeros(shape, np.float32)
     padded[: image.shape[0], : image.shape[1]] = image
-    spectrum = np.fft.rfft2(padded)
+    spectrum = torch.fft.rfft2(torch.from_numpy(padded)).numpy()  # Twice as fast as NumPy's.
     size = np.abs(spectrum)
-    return spectrum / (size + 0.7 * size.mean() + 1e-6)
+    return spectrum * (1 / (size + 0.7 * size.mean() + 1e-6))
 
 
 def _phase_correlation(first: Texture, second: Texture, homography: Array) -> Image:

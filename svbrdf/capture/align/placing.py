@@ -14,6 +14,7 @@ from svbrdf.capture.read.views import View
 from svbrdf.errors import UserError
 from svbrdf.material.resampling import Size
 from svbrdf.progress import progress_bar
+from svbrdf.threads import in_threads
 
 _SEARCHES = 4
 """How many placed photos one photo is searched for in, before it is given up."""
@@ -35,6 +36,7 @@ def place_photos(views: list[View]) -> Placement:
     """A photo that overlaps the first too little is placed through one that is placed already."""
     reference = views[0]
     frames = _marker_frames(views)
+    list(in_threads(Texture.keypoints, [view.texture for view in views if view not in frames]))
     placed: dict[View, Array] = {reference: np.eye(3)}
 
     def link(view: View, to: View, method: Callable[[Texture, Texture], Match | None]) -> bool:
@@ -87,8 +89,7 @@ def find_marker_frame(view: View) -> Sighting | None:
 
 
 def _marker_frames(views: list[View]) -> dict[View, Sighting]:
-    frames: dict[View, Sighting] = {}
-    for index, view in enumerate(views):
-        if (frames or index < 3) and (frame := find_marker_frame(view)) is not None:
-            frames[view] = frame
-    return frames
+    """The rest are searched only if one of the first three shows it."""
+    found = list(in_threads(find_marker_frame, views[:3]))
+    found += in_threads(find_marker_frame, views[3:]) if any(found) else []
+    return {view: frame for view, frame in zip(views, found, strict=False) if frame}

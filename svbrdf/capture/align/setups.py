@@ -13,25 +13,27 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.capture.align.matching import follow, match_by_keypoints
-from svbrdf.capture.align.tripod import shading_reverses, still_photos
+from svbrdf.capture.align.tripod import likeness, shading_reverses, still_photos
 from svbrdf.capture.geometry import SQUARE, Array, transform
-from svbrdf.capture.read.texture import SIDE
+from svbrdf.capture.read.texture import SIDE, Texture
 from svbrdf.capture.read.views import View, thumbnails
-from svbrdf.io.photos import Photo
 from svbrdf.io.roles import azimuths_in_names
 from svbrdf.material import resize, size_within
 from svbrdf.material.resampling import blur
 from svbrdf.render import surface_points
+from svbrdf.threads import in_threads
 
 logger = logging.getLogger(__name__)
 
 Setup = Literal["phone", "lamp", "flatbed"]
 
-_HIGHLIGHT, _SHADOWS = 0.12, -0.4
-"""Limits of `_patchiness`. Flash photos of a matte surface lie between them, as most lamp sets do."""
+_HIGHLIGHT, _NO_SHADOWS, _SHADOWS = 0.12, -0.05, -0.4
+"""Limits of `_patchiness`."""
 _MOST = 0.6
-_CENTRAL = 0.45
+_CENTRAL = 0.5
 """Surface units from the middle, within which a photo's broad light peaks if its flash was above that."""
+_IN_PLACE = 0.6
+"""A correlation of detail that is too broad for a sensor's pattern."""
 _FEWEST_PIXELS, _MOST_CHECKED = 96, 8
 
 
@@ -52,8 +54,8 @@ def tell_setup(views: list[View]) -> Verdict:
     if _flash_fired(views):
         return Verdict("phone", "the photos say that the flash fired")
     # Photos that are in line as a camera wrote them were not taken by hand.
-    if not any(view.focal for view in views) and _lit_from_above(thumbnails(views)):
-        return Verdict("phone", "the photos are aligned, and each is brightest around a highlight of its own")
+    if all(view.focal is view.flash_fired is None for view in views) and _lit_from_above(thumbnails(views)):
+        return Verdict("phone", "the photos are aligned, and each is brightest around a spot of its own")
     return Verdict("lamp", "the camera stands still")
 
 
@@ -64,7 +66,7 @@ def warn_unless_aligned_flash(
     size = size_within(photos.shape[-2:], SIDE)
     if len(photos) < 2 or min(size) < _FEWEST_PIXELS:
         return
-    views = [View.of(Photo(resize(photo.float(), size), files[0])) for photo in photos[:_MOST_CHECKED]]
+    views = [View.in_memory(files[0], resize(photo.float(), size)) for photo in photos[:_MOST_CHECKED]]
     if not camera_is_still(views) and not is_blank(views):
         logger.warning("the photos do not seem to be aligned, so the maps will be ghosted; `svbrdf scan` aligns them")
     elif len(views) > 2 and not placed and (patchiness := _patchiness(thumbnails(views))) <= _HIGHLIGHT:
@@ -86,13 +88,14 @@ def camera_is_still(views: list[View]) -> bool:
 def _moves(views: list[View]) -> bool:
     """Whether most of a few photos match the first somewhere else than in place."""
     first, others = views[0].texture, [view.texture for view in views[1 :: max(1, len(views) // 3)]]
-    matches = (match_by_keypoints(first, other) or follow(first, other, np.eye(3)) for other in others)
-    moves = (
-        is_move(each.homography, first.size) and not _only_turns(each.homography, first.size)
-        for each in matches
-        if each
-    )
-    return sum(moves) > len(others) / 2
+
+    def moves(other: Texture) -> bool:
+        if other.size == first.size and likeness([first, other], 2, 8)[0, 1] > _IN_PLACE:
+            return False
+        match = match_by_keypoints(first, other) or follow(first, other, np.eye(3))
+        return bool(match and is_move(match.homography, first.size) and not _only_turns(match.homography, first.size))
+
+    return sum(in_threads(moves, others)) > len(others) / 2
 
 
 def _only_turns(homography: Array, size: tuple[int, int]) -> bool:
@@ -130,11 +133,29 @@ def _lit_from_above(photos: Float[Tensor, "n 3 h w"]) -> bool:
     if (brightest < 0.15 * brightest.quantile(0.9)).float().mean() > 0.25:
         return False  # A sample on a dark backdrop.
     logs, (x, y, _) = blur(cells.add(0.003).log(), 1).flatten(1), surface_points((12, 12)).flatten(1)
-    curvature, *slopes, _ = (logs @ torch.linalg.pinv(torch.stack([x * x + y * y, x, y, torch.ones_like(x)]))).T
-    one_is_central = (torch.hypot(*slopes) < -2 * _CENTRAL * curvature).any()
+    fit = logs @ torch.linalg.pinv(torch.stack([x * x + y * y, x, y, torch.ones_like(x)]))
+    curvature, slopes, own_slopes = fit[:, 0], fit[:, 1:3], fit[:, 1:3] - fit[:, 1:3].mean(0)
+    # Unlike a lamp at the side, a flash casts no shadow, and its photos are about equally bright.
+    patchiness, unequal = _patchiness(photos), photos.mean((1, 2, 3)).log().std()
+    one_is_central = (slopes.norm(dim=1) < -2 * _CENTRAL * curvature).any()
     peaks = torch.maximum(x.abs(), y.abs())[(logs - logs.quantile(0.25, dim=0)).argmax(1)]
-    most_have_a_peak = curvature.quantile(0.7) < -0.05 or peaks.quantile(0.7) < 0.9
-    return bool(one_is_central and most_have_a_peak and _patchiness(photos) > _HIGHLIGHT)
+    steep = unequal < 0.14 and own_slopes.norm(dim=1).median() > 0.5  # Towards a peak at the edge.
+    most_have_a_peak = curvature.quantile(0.7) < -0.05 or peaks.quantile(0.7) < 0.9 or steep
+    is_glossy = one_is_central and most_have_a_peak and patchiness > _HIGHLIGHT
+    return bool(is_glossy or (unequal < 0.45 and patchiness > _NO_SHADOWS and _pool_wanders(curvature, own_slopes)))
+
+
+def _pool_wanders(curvature: Float[Tensor, " n"], slopes: Float[Tensor, "n 2"]) -> bool:
+    """Whether the log of the light has a peak that lies amid the others in one photo, and nearby in the rest.
+
+    A matte surface shows no more of a flash. Dark corners stay in place, and a side lamp's peak lies far off.
+    """
+    if curvature.quantile(0.75) > -0.055:
+        return False
+    peaks = slopes / (-2 * curvature.median())
+    distances, spread = peaks.norm(dim=1), torch.linalg.svdvals(peaks)[1] / math.sqrt(len(peaks))
+    moves = spread > 0.2 and slopes.norm(dim=1).median() > 0.1
+    return bool(moves and distances.min() < 0.6 * distances.median() and distances.quantile(0.7) < 3)
 
 
 def _patchiness(photos: Float[Tensor, "n 3 h w"]) -> float:

@@ -1,8 +1,9 @@
-"""Following the surface through a video, and choosing its sharp frames from well-spread places."""
+"""Going through a video once: following the surface, and keeping some sharp frames from well-spread times."""
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -11,111 +12,148 @@ import numpy as np
 from svbrdf.capture.align.matching import SURE, follow, match_by_keypoints
 from svbrdf.capture.align.placing import Placement, find_marker_frame
 from svbrdf.capture.align.plane import find_plane
+from svbrdf.capture.align.setups import is_move
 from svbrdf.capture.geometry import Array, focal_from_fov, overlap
 from svbrdf.capture.read.texture import SIDE, Texture
-from svbrdf.capture.read.views import GREY_SIDE, View
+from svbrdf.capture.read.views import View
 from svbrdf.color import Encoding
 from svbrdf.errors import UserError
 from svbrdf.io.videos import Frame, read_frames
+from svbrdf.threads import in_threads
 
-MOST_FRAMES = 16
+MOST_FRAMES, _MOST_HELD = 16, 32
 _LOOKS_A_SECOND = 8
 _LEAST_SHARPNESS = 0.88
 """As a share of what the sharper frames have."""
+_LEAST_OVERLAP = 0.35
 
 
-@dataclass(frozen=True)
-class _Look:
-    view: View
+@dataclass(eq=False)
+class Look:
+    seconds: float
     sharpness: float
+    view: View | None
+    """None once its pixels have been let go."""
+    homography: Array | None = None
+    """From the reference's texture, where it was followed and shows much of that."""
 
 
-def place_video(path: Path, fov: float | None) -> Placement:
-    """Up to `MOST_FRAMES` frames, placed on the video's first."""
-    looks = _looks(path)
-    if (first := next(looks, None)) is None:
+@dataclass
+class Clip:
+    reference: View
+    """The first frame, or the first that the next could be followed from."""
+    looks: list[Look] = field(default_factory=list)
+
+    def add(self, look: Look) -> None:
+        """Of too many, let the frame go that leaves the shortest gap, unless it is sharp or shows a move."""
+        self.looks.append(look)
+        if len(held := [each for each in self.looks if each.view]) > _MOST_HELD:
+
+            def loss(index: int) -> float:
+                before, own, after = held[index - 1 : index + 2]
+                moves = own.homography is not None and is_move(own.homography, self.reference.texture.size)
+                return (after.seconds - before.seconds) * own.sharpness * (4 if moves else 1)
+
+            held[min(range(1, _MOST_HELD), key=loss)].view = None
+
+
+def read_clip(path: Path, encoding: Encoding | None, track: bool) -> Clip:
+    looks = _looks(path, encoding)
+    if (first := next(looks, None)) is None or first.view is None:
         raise UserError(f"{path} holds no pictures")
-    reference, tracked = _track(first, looks)
-
-    def placement(chosen: list[tuple[_Look, Array]]) -> Placement:
-        scale = reference.to_texture
-        return Placement(reference.size, {look.view: np.linalg.solve(scale, to @ scale) for look, to in chosen})
-
-    chosen = _sharp(tracked, reference.texture.size) or [(first, np.eye(3))]
-    if len(chosen) > MOST_FRAMES:
-        places = find_plane(placement(chosen), focal_from_fov(fov, reference.size) if fov else None).positions
-        chosen = [chosen[index] for index in _spread(places[:, :2], MOST_FRAMES)]
-    for index, (look, homography) in enumerate(chosen):
-        if match := follow(reference.texture, look.view.texture, homography):
-            chosen[index] = look, match.homography
-    if (sighting := find_marker_frame(reference)) is None:
-        return placement(chosen)
-    return replace(placement(chosen), marker_frame=sighting.homography, window=sighting.window)
-
-
-def _track(first: _Look, looks: Iterator[_Look]) -> tuple[View, list[tuple[_Look, Array]]]:
-    """The reference, and each look that could be followed, with the homography to it from the reference's texture."""
-    reference, key, to_key, last = first.view, first.view.texture, np.eye(3), np.eye(3)
-    tracked: list[tuple[_Look, Array]] = []
-    step, lost, fresh = np.eye(3), 0, 0.0
-    for count, look in enumerate(looks):
-        texture, from_key = Texture(look.view.grey), last @ np.linalg.inv(to_key)
-        match = follow(key, texture, step @ from_key) or follow(key, texture, from_key)
+    clip, key, to_key, last = Clip(first.view), first.view.texture, np.eye(3), np.eye(3)
+    step, lost, followed, fresh = np.eye(3), 0, 0, 0.0
+    for look in looks:
+        assert look.view is not None
+        texture, from_key = look.view.texture, last @ np.linalg.inv(to_key)
+        match = track and (follow(key, texture, step @ from_key) or follow(key, texture, from_key))
         # Keypoints find the surface again anywhere, but also on the wrong repeat of a pattern: they come last.
-        if match is None and (lost >= 2 or len(tracked) <= 1):
+        if match is None and (lost >= 2 or followed <= 1):
             match = match_by_keypoints(key, texture)
-        if match is None:
+        if match:
+            step = np.eye(3) if lost else match.homography @ np.linalg.inv(from_key)
+            last, lost, followed, fresh = match.homography @ to_key, 0, followed + 1, max(fresh, match.height)
+            look.homography = last if overlap(last, texture.size, texture.size) > _LEAST_OVERLAP else None
+            # Each new key frame adds a little drift, so one serves until the light has changed it too much.
+            if match.height < max(3 * SURE, 0.4 * fresh) or overlap(match.homography, key.size, texture.size) < 0.7:
+                key, to_key, fresh = texture, last, 0.0
+        else:
             lost += 1
             # A video often starts dark or out of focus.
-            if len(tracked) <= 1 and count < 2 * _LOOKS_A_SECOND:
-                reference, key, to_key, last, tracked = look.view, texture, np.eye(3), np.eye(3), [(look, np.eye(3))]
-            continue
-        step = np.eye(3) if lost else match.homography @ np.linalg.inv(from_key)
-        last, lost, fresh = match.homography @ to_key, 0, max(fresh, match.height)
-        tracked.append((look, last))
-        # Each new key frame adds a little drift, so one serves until the light has changed it too much.
-        if match.height < max(3 * SURE, 0.4 * fresh) or overlap(match.homography, key.size, texture.size) < 0.7:
-            key, to_key, fresh = texture, last, 0.0
-    return reference, tracked
+            if followed <= 1 and look.seconds < 2:
+                for each in clip.looks:
+                    each.homography = None
+                clip.reference, key, to_key, last, followed = look.view, texture, np.eye(3), np.eye(3), 1
+                look.homography = np.eye(3)
+        clip.add(look)
+    return clip
 
 
-def even_frames(path: Path, encoding: Encoding | None) -> list[View]:
-    """`MOST_FRAMES` frames at even times, for a camera that stands still."""
-    count = sum(1 for _ in read_frames(path))
-    chosen = set(np.linspace(0, count - 1, MOST_FRAMES).round().astype(int).tolist())
-    frames = (frame for frame in read_frames(path) if frame.index in chosen)
-    return [replace(View.of(frame.photo(encoding), f"frame {frame.index}"), frame=frame.index) for frame in frames]
+def place_frames(clip: Clip, fov: float | None) -> Placement:
+    """Up to `MOST_FRAMES` sharp frames from well-spread places, on the reference."""
+    reference = clip.reference
+
+    def placement(chosen: dict[View, Array]) -> Placement:
+        scale = reference.to_texture
+        return Placement(reference.size, {view: np.linalg.solve(scale, to @ scale) for view, to in chosen.items()})
+
+    def without_drift(view: View) -> Array:
+        match = follow(reference.texture, view.texture, sharp[view])
+        return match.homography if match else sharp[view]
+
+    sharp = _sharp(clip.looks) or {reference: np.eye(3)}
+    if len(views := [*sharp]) > MOST_FRAMES:
+        places = find_plane(placement(sharp), focal_from_fov(fov, reference.size) if fov else None).positions
+        views = [views[index] for index in _spread(places[:, :2], MOST_FRAMES)]
+    placed = placement(dict(zip(views, in_threads(without_drift, views), strict=True)))
+    sighting = find_marker_frame(reference)
+    return placed if sighting is None else replace(placed, marker_frame=sighting.homography, window=sighting.window)
 
 
-def _looks(path: Path) -> Iterator[_Look]:
-    """The first frame, and then the sharpest of each eighth of a second."""
-
-    def look(frame: Frame, side: int = SIDE) -> _Look:
-        grey = frame.grey(side)
-        fine = grey.astype(np.float32)
-        broad = cv2.GaussianBlur(fine, (0, 0), 2)
-        # Motion blurs along one direction only. In a product, that counts whichever it is.
-        sharpness = np.prod([np.diff(fine, 2, axis).std() / (np.diff(broad, 2, axis).std() + 1e-3) for axis in (0, 1)])
-        return _Look(View(path, f"frame {frame.index}", frame.size, grey, frame=frame.index), float(sharpness))
-
-    every = read_frames(path, "Tracking")
-    for _, frames in itertools.groupby(every, lambda frame: int(frame.seconds * _LOOKS_A_SECOND + 1e-3)):
-        best = None
-        for frame in frames:
-            if frame.index == 0:
-                yield look(frame, GREY_SIDE)
-            best = max(filter(None, (best, look(frame))), key=lambda each: each.sharpness)
-        assert best is not None
-        yield best
+def even_frames(clip: Clip) -> list[View]:
+    """Up to `MOST_FRAMES` at even times, for a camera that stands still."""
+    held = {look.seconds: look.view for look in clip.looks if look.view}
+    times = np.linspace(0, max(held), MOST_FRAMES)
+    views = dict.fromkeys(held[min(held, key=lambda seconds: abs(seconds - time))] for time in times)
+    return list(in_threads(lambda view: View.of(view.path, view.name, view.read(), view.read, view.encoding), views))
 
 
-def _sharp(tracked: list[tuple[_Look, Array]], size: tuple[int, int]) -> list[tuple[_Look, Array]]:
-    """The frames that are sharp, and show much of the first."""
-    tracked = [(look, homography) for look, homography in tracked if overlap(homography, size, size) > 0.35]
-    sharpness = np.array([look.sharpness for look, _ in tracked])
-    # Against its neighbours too, since the light changes how much fine detail there is to see.
-    usual = [max(*sharpness[max(0, at - 2) : at + 3], 0.7 * np.median(sharpness)) for at in range(len(tracked))]
-    return list(itertools.compress(tracked, sharpness >= _LEAST_SHARPNESS * np.array(usual)))
+def _looks(path: Path, encoding: Encoding | None) -> Iterator[Look]:
+    """The first frame, and then the sharper of two in each eighth of a second; more often in a short video."""
+
+    def moment(frame: Frame) -> int:
+        return int(2 * frame.seconds * max(_LOOKS_A_SECOND, _MOST_HELD / (frame.display.seconds or np.inf)) + 1e-3)
+
+    def look(frames: list[Frame]) -> Look:
+        greys = {frame: frame.grey(SIDE) for frame in frames}
+        sharpness, frame = max(((_sharpness(grey), frame) for frame, grey in greys.items()), key=lambda pair: pair[0])
+        read = partial(frame.raster, encoding)
+        view = View(path, f"frame {frame.index}", frame.size, Texture(greys[frame]), read, encoding)
+        return Look(frame.seconds, sharpness, view)
+
+    def candidates() -> Iterator[list[Frame]]:
+        some = (next(frames) for _, frames in itertools.groupby(read_frames(path, "Tracking"), moment))
+        for _, group in itertools.groupby(some, lambda frame: moment(frame) // 2):
+            frames = list(group)
+            yield from [frames[:1], frames] if frames[0].index == 0 else [frames]
+
+    return in_threads(look, candidates())
+
+
+def _sharpness(grey: np.ndarray) -> float:
+    fine = grey.astype(np.float32)
+    broad = cv2.GaussianBlur(fine, (0, 0), 2)
+    # Motion blurs along one direction only. In a product, that counts whichever it is.
+    return float(np.prod([np.diff(fine, 2, axis).std() / (np.diff(broad, 2, axis).std() + 1e-3) for axis in (0, 1)]))
+
+
+def _sharp(looks: list[Look]) -> dict[View, Array]:
+    """Against their neighbours too, since the light changes how much fine detail there is to see."""
+    followed = [(look, look.homography) for look in looks if look.homography is not None]
+    sharpness = np.array([look.sharpness for look, _ in followed])
+    usual = [max(*sharpness[max(0, at - 2) : at + 3], 0.7 * np.median(sharpness)) for at in range(len(followed))]
+    sharp = itertools.compress(followed, sharpness >= _LEAST_SHARPNESS * np.array(usual))
+    return {look.view: homography for look, homography in sharp if look.view}
 
 
 def _spread(places: Array, count: int) -> list[int]:

@@ -16,7 +16,7 @@ from torch import Tensor
 from svbrdf.capture.align.matching import Spectrum, subpixel_peak, whitened
 from svbrdf.capture.geometry import Array, translation
 from svbrdf.capture.read.texture import Image, Texture, detail_between
-from svbrdf.capture.read.views import View
+from svbrdf.capture.read.views import View, grey_levels
 from svbrdf.material.resampling import Size
 
 _REACH = 24
@@ -43,7 +43,7 @@ def tripod_shifts(views: list[View], towards: Float[Tensor, "n 3"]) -> Array:
 
     `towards` are the rough directions of the lamps, whatever their sign.
     """
-    textures = [Texture(view.centre) for view in views]
+    textures = [Texture(grey_levels(view.centre.float())) for view in views]
     images = [texture.fine for texture in textures]
     shifts = np.zeros((len(views), 2))
     pairs = _pairs(images, min(_REACH, min(images[0].shape) // 8))
@@ -67,9 +67,14 @@ def shading_reverses(views: list[View]) -> bool:
     """Whether most photos are much like the negative of another, as only opposite lamps on one view make them."""
     if len({view.size for view in views}) > 1:
         return False
-    detail = np.stack([detail_between(view.texture.log, 1, 6).ravel() for view in views])
+    return bool(np.median(likeness([view.texture for view in views], 1, 6).min(1)) < _REVERSED)
+
+
+def likeness(textures: list[Texture], finest: float, broadest: float) -> Array:
+    """[n, n]: the correlations of their detail, in place."""
+    detail = np.stack([detail_between(texture.log, finest, broadest).ravel() for texture in textures])
     detail /= np.linalg.norm(detail, axis=1, keepdims=True) + 1e-9
-    return bool(np.median((detail @ detail.T).min(1)) < _REVERSED)
+    return detail @ detail.T
 
 
 def best_shift(first: Spectrum, second: Spectrum, shape: Size, reach: int) -> tuple[float, Array]:

@@ -1,7 +1,7 @@
 """The part of a photo that becomes the material, and where the camera stood over it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,14 +9,13 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.capture.frame.straightening import rectify_photo, shown_part
+from svbrdf.capture.frame.straightening import needed_part, rectify_photo, shown_part
 from svbrdf.capture.geometry import SQUARE, Array, find_pose, rescaling, side_lengths, sight_rectangle, transform
-from svbrdf.capture.read.views import View, readers
-from svbrdf.color import Encoding
+from svbrdf.capture.read.views import View
 from svbrdf.devices import check_memory
 from svbrdf.errors import Option, UserError
-from svbrdf.io.photos import Photo
 from svbrdf.material import centre_window, fit_size
+from svbrdf.material.maps import row_bands
 from svbrdf.material.resampling import Size, resize
 from svbrdf.progress import progress_bar
 from svbrdf.threads import in_threads
@@ -49,9 +48,9 @@ class Framing:
         return resize(photo, self.size, grow="cubic")
 
     def apply_all(
-        self, placed: dict[View, Array], encoding: Encoding | None, *, gaps: bool = False, brightest: float = 1
+        self, placed: dict[View, Array], *, gaps: bool = False, brightest: float = 1
     ) -> Float[Tensor, "n 3 h w"]:
-        """Read photos again, given the homography to each from the first photo's pixels, and keep the maps' part.
+        """The maps' part of each photo, given the homography to it from the first photo's pixels.
 
         Where one does not reach, its edge goes on; or with `gaps`, it is NaN.
         """
@@ -60,18 +59,24 @@ class Framing:
         check_memory(rows * columns * (6 * len(placed) + 80), f"fitting {len(placed)} photos at {columns} × {rows}")
         result = torch.empty(len(placed), 3, rows, columns, dtype=torch.float16)
 
-        def fill(job: tuple[Tensor, View, Callable[[], Photo]]) -> None:
-            framed, view, read = job
-            photo, to = read().pixels.clamp_(0, brightest), placed[view]
-            homography = to @ self.homography
-            in_line = not gaps and (to == np.eye(3)).all()
-            framed[:] = self.apply(photo) if in_line else rectify_photo(photo, homography, self.size, sharp=True)
+        def fill(job: tuple[Tensor, View]) -> None:
+            framed, view = job
+            raster, homography = view.read(), placed[view] @ self.homography
+            if gaps or (placed[view] != np.eye(3)).any():
+                window, to_window = needed_part(homography, view.size, self.size)
+                photo = raster[window].color(view.encoding).clamp_(0, brightest)
+                framed[:] = rectify_photo(photo, to_window, self.size, sharp=True).clamp_(0, brightest)
+            elif self.straightens or self.size != view.size:
+                framed[:] = self.apply(raster.color(view.encoding).clamp_(0, brightest))
+            else:
+                for band in row_bands(self.size):
+                    framed[:, band] = raster[band, :].color(view.encoding).clamp_(0, brightest)
             if gaps:
-                framed.masked_fill_(torch.from_numpy(~shown_part(homography, view.size, self.size)), math.nan)
+                np.copyto(framed.numpy(), np.float16("nan"), where=~shown_part(homography, view.size, self.size))
 
-        filled = in_threads(fill, zip(result, placed, readers([*placed], encoding), strict=True))
+        filled = in_threads(fill, zip(result, placed, strict=True))
         list(progress_bar(filled, "Framing", total=len(placed), leave=False, delay=1))
-        return result.clamp_(0, brightest)
+        return result
 
     def apply_to_mask(self, mask: Float[Tensor, "1 H W"]) -> Float[Tensor, "1 h w"]:
         """For an image of any size that lies over the whole photo."""

@@ -9,14 +9,15 @@ from jaxtyping import Float
 from numpy.typing import NDArray
 from torch import Tensor
 
-from svbrdf.capture.geometry import Array, to_surface, transform
+from svbrdf.capture.geometry import SQUARE, Array, to_surface, transform, translation
+from svbrdf.material.resampling import Size
 
 SAMPLES_AT_ONCE = 2**22
 MAX_SUPERSAMPLING = 32
 
 
 def rectify_photo(
-    photo: Float[Tensor, "c H W"], homography: Array, size: tuple[int, int], *, sharp: bool = False
+    photo: Float[Tensor, "c H W"], homography: Array, size: Size, *, sharp: bool = False
 ) -> Float[Tensor, "c h w"]:
     """The surface at (height, width), each pixel the mean of the linear photo over its footprint.
 
@@ -48,7 +49,15 @@ def rectify_photo(
     return torch.from_numpy(result)
 
 
-def shown_part(homography: Array, photo_size: tuple[int, int], size: tuple[int, int]) -> NDArray[np.bool_]:
+def needed_part(homography: Array, photo_size: Size, size: Size) -> tuple[tuple[slice, slice], Array]:
+    """The rows and columns of a photo that `rectify_photo` reads, and the homography to those."""
+    outline = transform(homography, SQUARE * size[::-1] / max(size))
+    first = (outline.min(0) - 4).clip(0, np.array(photo_size[::-1]) - 1).astype(int)
+    (left, top), (right, bottom) = first, (outline.max(0) + 5).clip(first + 1, photo_size[::-1]).astype(int)
+    return (slice(top, bottom), slice(left, right)), translation(-first) @ homography
+
+
+def shown_part(homography: Array, photo_size: Size, size: Size) -> NDArray[np.bool_]:
     """Which pixels of `rectify_photo` lie within the photo."""
     flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
     return (

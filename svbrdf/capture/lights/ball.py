@@ -56,7 +56,8 @@ def find_balls(views: list[View], marked: Sequence[float] | None) -> list[Circle
 def clear_balls(views: list[View], found: list[Circle]) -> list[Circle]:
     """A glossy black button looks like a ball. But it lies amid the sample, or its glints put lamps under the table."""
     clear, middle = [], np.array(views[0].size[::-1]) / 2
-    for ball in found:
+    # One that spans half the photo, as a coin does, is the sample.
+    for ball in (ball for ball in found if ball.radius < middle.min() / 2):
         is_amid = (np.abs(ball[:2] - middle) < 0.4 * middle).all()
         if is_amid or (ball_directions(views, ball, None)[:, 2] < 0).float().mean() > 0.25:
             place = f"{ball.x:.0f},{ball.y:.0f}"

@@ -104,7 +104,7 @@ def calibrate(
         series.leave_out_all("chart", reason="the colour is set already")
         return found
     for view in series.having("chart") + series.having("left out"):
-        may_be_chart = view.frame is None and series.left_out.get(view.name) != ON_REQUEST
+        may_be_chart = len(view.small) and series.left_out.get(view.name) != ON_REQUEST
         if may_be_chart and (found := _from_chart(view.small.float(), view.to_texture)):
             series.leave_out_all("chart", reason="one chart is enough")
             series.roles[view] = "chart"

@@ -1,13 +1,18 @@
 """The photos of one surface, and the role of each."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 from svbrdf.capture.read.views import View
 from svbrdf.color import Encoding
 from svbrdf.errors import UserError
-from svbrdf.io.photos import read_photo
+from svbrdf.io.images.decoding import turned
+from svbrdf.io.images.rasters import Raster
+from svbrdf.io.photos import decode_photo
 from svbrdf.io.roles import Role
 from svbrdf.io.videos import MAX_ASPECT
 from svbrdf.progress import progress_bar
@@ -15,6 +20,10 @@ from svbrdf.threads import in_threads
 
 ON_REQUEST = "that is the role that it was given"
 _SMALLEST_SIDE = 16
+_MOST_KEPT = 2**29
+"""Bytes of decoded photos. Those beyond it are decoded again when they are needed."""
+
+Decoded = dict[Path, Raster]
 
 
 @dataclass
@@ -49,17 +58,29 @@ class Series:
         self.roles[view], self.left_out[view.name] = role, reason
 
 
-def read_series(files: list[Path], encoding: Encoding | None, orientation: int | None = None) -> Series:
-    series, counts = Series([]), Counter(file.name for file in files)
+def read_series(
+    files: list[Path], encoding: Encoding | None, orientation: int | None = None, decoded: Decoded | None = None
+) -> Series:
+    """An `orientation`, as in EXIF, overrules the files'. What is in `decoded` is not decoded again."""
+    series, counts, kept = Series([]), Counter(file.name for file in files), {} if decoded is None else decoded
+
+    def read(file: Path) -> Raster:
+        if (raster := kept.get(file)) is None:
+            raster = decode_photo(file, encoding)
+            raster = replace(raster, values=np.ascontiguousarray(raster.values))
+            if sum(each.values.nbytes for each in [*kept.values(), raster]) <= _MOST_KEPT:
+                kept[file] = raster
+        return turned(raster, orientation) if orientation else raster
 
     def look_at(file: Path) -> View | str:
         try:
-            photo = read_photo(file, encoding, orientation)
-            if min(photo.pixels.shape[1:]) < _SMALLEST_SIDE:
+            raster = read(file)
+            if min(raster.size) < _SMALLEST_SIDE:
                 raise UserError(f"{file} is too small: a photo needs {_SMALLEST_SIDE} pixels a side")
-            if max(photo.pixels.shape[1:]) > MAX_ASPECT * min(photo.pixels.shape[1:]):
+            if max(raster.size) > MAX_ASPECT * min(raster.size):
                 raise UserError(f"{file} is too narrow: one side may be {MAX_ASPECT} times the other")
-            return View.of(photo, f"{file.parent.name}/" * (counts[file.name] > 1) + file.name)
+            name = f"{file.parent.name}/" * (counts[file.name] > 1) + file.name
+            return View.of(file, name, raster, partial(read, file), encoding)
         except UserError as error:
             return str(error)
 

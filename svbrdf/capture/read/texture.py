@@ -19,9 +19,10 @@ class Texture:
     """What is compared of one photo, from its gamma-encoded grey levels."""
 
     def __init__(self, grey: Image) -> None:
-        self.log = np.log(grey.astype(np.float32) + 13)
+        self.grey, self.log = grey, np.log(grey.astype(np.float32) + 13)
         self.fine = band(self.log, 0.6, 1.6)
         self.size: tuple[int, int] = grey.shape[0], grey.shape[1]
+        self._keypoints: tuple[Array, Image] | None = None
 
     @property
     def contrast(self) -> float:
@@ -32,11 +33,13 @@ class Texture:
     def half(self) -> Image:
         return band(cv2.pyrDown(self.log), 0.4, 1.6)
 
-    @functools.cached_property
     def keypoints(self) -> tuple[Array, Image]:
-        levels = np.clip(128 + 45 * band(self.log, 0.6, 10), 0, 255).astype(np.uint8)
-        found, descriptors = cv2.SIFT.create(2000).detectAndCompute(levels, None)
-        return np.array([point.pt for point in found]), descriptors
+        """Found once. Before Python 3.12, a `cached_property` would let only one thread search at a time."""
+        if self._keypoints is None:
+            levels = np.clip(128 + 45 * band(self.log, 0.6, 10), 0, 255).astype(np.uint8)
+            found, descriptors = cv2.SIFT.create(2000).detectAndCompute(levels, None)
+            self._keypoints = np.array([point.pt for point in found]), descriptors
+        return self._keypoints
 
 
 def detail_between(image: Image, finest: float, broadest: float) -> Image:

@@ -24,17 +24,11 @@ def read_header(file: File) -> Header:
         return image.header
 
 
-def read_raster(file: File, *, color: bool = True, orientation: int | None = None) -> Raster:
-    """The upright image. `color` is false for data such as normals, which no profile applies to.
-
-    An `orientation`, as in EXIF, overrules the file's.
-    """
+def read_raster(file: File, *, color: bool = True) -> Raster:
+    """The upright image. `color` is false for data such as normals, which no profile applies to."""
     with open_image(file) as image:
         values = np.atleast_3d(image.pixels())
         header = image.header if color else replace(image.header, profile=None, color_space=None)
-    if orientation is not None:
-        values = upright(values, {6: 8, 8: 6}.get(header.turned, header.turned))
-        header = replace(header, stored_size=values.shape[:2], orientation=orientation, turned=1)
     if values.dtype.kind == "f":
         if bad := values.size - np.count_nonzero(np.isfinite(values)):
             raise UserError(f"{file} has NaN or infinite values ({bad}); mend them or export it again")
@@ -64,6 +58,13 @@ def _with_usable_color(file: File, values: np.ndarray, header: Header) -> tuple[
     read_as = "linear" if is_float else "sRGB"
     logger.warning(Message(f"{file}: its colour {what} cannot be applied, so it is read as {read_as}", _REMEDY))
     return values, untagged
+
+
+def turned(raster: Raster, orientation: int) -> Raster:
+    """As if its file stated this `orientation`."""
+    own = raster.header.applied_orientation
+    values = upright(upright(raster.values, {6: 8, 8: 6}.get(own, own)), orientation)
+    return raster if own == orientation else Raster(values, replace(raster.header, orientation=orientation, turned=1))
 
 
 def upright(values: np.ndarray, orientation: int) -> np.ndarray:

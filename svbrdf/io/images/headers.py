@@ -50,6 +50,10 @@ class Header:
         return (width, height) if self.orientation >= 5 else (height, width)
 
     @property
+    def applied_orientation(self) -> int:
+        return max(self.orientation, self.turned)
+
+    @property
     def color_name(self) -> str | None:
         """What the file says of its colour, unless that is nothing or plain sRGB."""
         return "ICC profile" if self.profile else self.color_space.name if self.color_space else None

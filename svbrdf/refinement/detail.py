@@ -1,0 +1,118 @@
+"""Maps at the photos' own size, from those that were fitted to small copies of them.
+
+Within a pixel of the copies, the log of each photo is about linear in the log of the colour and in the slopes. So their
+least-squares change is a weighted sum of what the photos have beyond their copies. The renderer gives the weights at
+the small size, and at the large size there is only the sum to take.
+"""
+
+import cv2
+import numpy as np
+import torch
+import torch.nn.functional as F
+from jaxtyping import Float
+from torch import Tensor
+
+from svbrdf.capture.shots import CLIPPED
+from svbrdf.material import Material, unit
+from svbrdf.material.maps import MAP_CHANNELS, row_bands
+from svbrdf.material.resampling import Size
+from svbrdf.refinement.comparing import NOISE_FLOOR, outside_shadow
+from svbrdf.refinement.fitting import Refinement
+from svbrdf.refinement.map_change import METAL
+from svbrdf.render import surface_points
+from svbrdf.threads import in_threads
+
+_NUDGE, _DARK = 0.01, 0.02
+"""The second is added to a photo before its logarithm."""
+_BAND = 2**15
+"""Pixels of each photo."""
+_LEAST_NOISE = 0.01
+
+
+@torch.no_grad()
+def with_detail(
+    material: Material,
+    copies: Float[Tensor, "n 3 h w"],
+    photos: Float[Tensor, "n 3 rows columns"],
+    fit: Refinement,
+    tilt_sigma: float,
+) -> Material:
+    """`tilt_sigma` is how far the slopes are expected to vary within a pixel of `material`."""
+    size, points = (photos.shape[2], photos.shape[3]), surface_points(material.size)
+    is_metal = (material.specular.amax(0, keepdim=True) > METAL).float()
+    guides, device = torch.empty(len(copies), 6, *material.size), fit.rig.lights.device
+    # Interpolation reaches a pixel further, so a photo has no say beside its gaps.
+    covered = np.stack([cv2.erode(copy[0].isfinite().byte().numpy(), np.ones((3, 3), np.uint8)) for copy in copies])
+
+    def weigh(rows: slice) -> None:
+        band = copies[:, :, rows].float().nan_to_num()
+        usable = torch.from_numpy(covered[:, rows]) * (band.amax(1) < CLIPPED)
+        parts = (each.to(device) for each in (material[:, rows], is_metal[:, rows], band, usable, points[:, rows]))
+        guides[:, :3, rows] = (band + _DARK).log()
+        guides[:, 3:, rows] = _weights(*parts, fit, tilt_sigma).cpu()
+
+    list(in_threads(weigh, row_bands(material.size, _BAND // 2), device))
+    fine_guides = _Enlarged(guides, size, cv2.INTER_LINEAR)
+    fine_maps = _Enlarged(torch.cat([*material.maps, is_metal]), size, cv2.INTER_CUBIC)
+    result = material.map(lambda image: torch.empty(len(image), *size))
+
+    def add_up(rows: slice) -> None:
+        normal, diffuse, roughness, specular, metal = fine_maps.band(rows).split([*MAP_CHANNELS, 1])
+        color = torch.zeros_like(diffuse)
+        for photo, guide in zip(photos, fine_guides.band(rows), strict=True):
+            detail = photo[:, rows].float().add_(_DARK).log_().sub_(guide[:3]).nan_to_num_()
+            color.addcmul_(detail, guide[3])
+            normal[:2].addcmul_(detail[0].add_(detail[1]).add_(detail[2]), guide[4:], value=1 / 3)
+        gain = color.exp_()
+        result.normal[:, rows] = unit(normal)
+        torch.clamp(diffuse.mul_(gain), 0, 1, out=result.diffuse[:, rows])
+        torch.clamp(roughness, 0, 1, out=result.roughness[:, rows])
+        torch.clamp(specular.lerp_(specular * gain, metal.clamp_(0, 1)), 0, 1, out=result.specular[:, rows])
+
+    list(in_threads(add_up, row_bands(size, 2 * _BAND)))
+    return result
+
+
+def _weights(
+    maps: Material, is_metal: Tensor, photos: Tensor, usable: Tensor, points: Tensor, fit: Refinement, tilt_sigma: float
+) -> Float[Tensor, "n 3 h w"]:
+    """From the log of each photo to the log of the colour, and to the normal's x and y."""
+    # In grey: the pixel as it is, a little brighter, and leaning to the right and to the top.
+    nudges = _NUDGE * torch.eye(4, device=points.device)[:, None, 1:, None, None]
+    brighter, normal = nudges[:, :, :1], unit(maps.normal + F.pad(nudges[:, :, 1:], (0, 0, 0, 0, 0, 1)))
+    diffuse, specular = maps.diffuse.mean(0) * (1 + brighter), maps.specular.mean(0) * (1 + brighter * is_metal)
+    renders = fit.rig.photograph(Material(normal, diffuse, maps.roughness, specular), points).mean(2)
+    rendered, slopes, seen = renders[0], (renders[1:] - renders[0]) / _NUDGE, photos.mean(1)
+
+    # A photo counts less where the maps do not explain it, and where it shows gloss, which is far from linear.
+    variance = 4 * max(fit.noise, _LEAST_NOISE) ** 2 * (seen + NOISE_FLOOR)
+    variance += (2 * (rendered - seen)).square() + ((rendered - slopes[0]) / 2).square()
+    weight = usable / variance
+    if fit.rig.lamp:
+        weight *= outside_shadow(rendered[:, None], photos)[:, 0]
+    weighted = slopes * weight
+    prior = torch.diag(points.new_tensor([1, tilt_sigma, tilt_sigma]) ** -2)[..., None, None]
+    inverse = _inverse((weighted[:, None] * slopes).sum(2) + prior)
+    return (inverse * (weighted * (seen + _DARK)).transpose(0, 1)[:, None]).sum(2)
+
+
+def _inverse(matrix: Float[Tensor, "3 3 h w"]) -> Float[Tensor, "3 3 h w"]:
+    """A symmetric one, by Cramer's rule."""
+    rows = torch.linalg.cross(matrix.roll(-1, 0), matrix.roll(1, 0), dim=1)
+    return rows / (rows[0] * matrix[0]).sum(0)
+
+
+class _Enlarged:
+    """An image at a larger size, of which only a band of rows at a time is worked out."""
+
+    def __init__(self, image: Float[Tensor, "*batch h w"], size: Size, interpolation: int) -> None:
+        self.image, self.width, self.interpolation = image, size[1], interpolation
+        own = np.eye(image.shape[-2], dtype=np.float32)
+        self.shares = torch.from_numpy(cv2.resize(own, (len(own), size[0]), interpolation=interpolation))
+        """Of each of the image's rows in each new one."""
+
+    def band(self, rows: slice) -> Float[Tensor, "*batch rows columns"]:
+        used = self.shares[rows].any(0)
+        narrow = self.image[..., used, :].flatten(0, -2).numpy()
+        wide = torch.from_numpy(cv2.resize(narrow, (self.width, len(narrow)), interpolation=self.interpolation))
+        return self.shares[rows, used] @ wide.view(*self.image.shape[:-2], -1, self.width)

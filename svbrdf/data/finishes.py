@@ -12,7 +12,7 @@ from svbrdf.material import Material
 
 _METALS = (0.56, 0.57, 0.58), (0.91, 0.92, 0.92), (1.0, 0.77, 0.34), (0.95, 0.64, 0.54)
 """The reflectance of iron, aluminium, gold and copper."""
-_USUAL_ROUGHNESS = 0.68
+_USUAL_ROUGHNESS = 0.6
 
 
 def draw_metal_color(draws: Draws) -> Float[Tensor, "batch 3 1 1"]:

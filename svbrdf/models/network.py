@@ -85,8 +85,8 @@ class Network(nn.Module, ABC):
     """Whether texture is copied under its highlight without being asked for."""
     enlargeable = False
     """Whether a large photo may be mapped at a lower resolution, and its maps enlarged along its detail."""
-    finds_sun = False
-    """Whether it has `with_sun`."""
+    looks_twice = False
+    """Whether it has `second_look`."""
 
     @abstractmethod
     def forward(self, photos: Photos, points: Points, lighting: TrueLighting | None = None) -> Prediction: ...
@@ -99,8 +99,8 @@ class Network(nn.Module, ABC):
     def detail(self, photos: Photos, points: Points, context: Any) -> Material:
         """The maps of any part of the frame, at any resolution."""
 
-    def with_sun(self, context: Any, views: list[tuple[Photos, Points]]) -> Any:
-        """The context with the direction of the light, as found in the whole frame at a few resolutions."""
+    def second_look(self, context: Any, views: list[tuple[Photos, Points]], hints: Hints) -> Any:
+        """The context with what only the detail shows, from the whole frame at a few resolutions, the lowest first."""
         raise NotImplementedError
 
     def fetch_pretrained(self) -> None:

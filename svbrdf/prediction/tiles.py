@@ -84,11 +84,12 @@ def survey_frame(network: Network, frame: int, photos: Photos, hints: Hints) -> 
     rows, columns = (steps * as_tensor(length, device) - 0.5 for length in (height, width))
     points = surface_points((height, width), device, rows=rows, columns=columns)
     context = network.survey(resize(photos, (frame, frame), grow="area").to(device)[None], points[None], hints)
-    if not network.finds_sun or hints.light_from is not None:
+    if not network.looks_twice:
         return context
     sizes = level_sizes(network, (height, width), frame)[:2]
     sizes = sizes if torch.compiler.is_exporting() else list(dict.fromkeys(sizes))
-    return network.with_sun(context, [_cut(network, resize(photos, size), *_whole(network, size)) for size in sizes])
+    views = [_cut(network, resize(photos, size), *_whole(network, size)) for size in sizes]
+    return network.second_look(context, views, hints)
 
 
 def level_sizes(network: Network, size: Size, frame: int) -> list[Size]:

@@ -6,6 +6,7 @@ from svbrdf.data.feeds import draw_shoot
 from svbrdf.data.shoot import frame_points, photograph
 from svbrdf.material import Material
 from svbrdf.models import build_network
+from svbrdf.models.shared.roughness import FrameGloss
 from svbrdf.prediction.predictor import Predictor
 from tests.settings import network_config, scene_config
 
@@ -36,3 +37,12 @@ def test_any_size_gives_valid_maps_with_the_direction_or_without(network, size, 
 
 def test_weights_trained_without_a_flash_never_take_a_photo_for_one_with(network):
     assert Predictor(network, 64, "daylight").tell_light(torch.rand(1, 3, 8, 8), flash_fired=True) == "daylight"
+
+
+def test_the_level_of_the_gloss_is_the_frames_and_its_fine_pattern_stays():
+    rows, columns = torch.meshgrid(torch.arange(64), torch.arange(256), indexing="ij")
+    clouds, pattern = torch.cos(columns * (torch.pi / 256)), 0.2 * ((rows + columns) % 2 - 0.5)
+    gloss = (1 + clouds + pattern).expand(1, 2, -1, -1)
+    torch.testing.assert_close(FrameGloss()(gloss, None), (1 + pattern).expand_as(gloss), atol=0.04, rtol=0)
+    told = FrameGloss()(gloss, torch.full((1, 2, 1, 1), 3.0))
+    torch.testing.assert_close(told, (3 + pattern).expand_as(gloss), atol=0.04, rtol=0)

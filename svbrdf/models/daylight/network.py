@@ -1,7 +1,8 @@
 """The network for photos without a flash: one light from any side, and the sky.
 
 The survey removes the broad shading. The shared U-Net then maps the rest, given the direction of the light. Without a
-direction, a first pass estimates one in every block (a "vote"), and a second pass uses their mean.
+direction, a first pass estimates one in every block (a "vote"), and the next uses their mean. One block tells little
+of the gloss either, so its level is the mean over a pass of the whole frame.
 """
 
 import dataclasses
@@ -22,7 +23,7 @@ from svbrdf.models.shared.fields import blur, centred, log_color, read_field
 from svbrdf.models.shared.layers import CUE_DARK, Residual, channels_last, conv, enlarge, to_grid
 from svbrdf.models.shared.light import LENS_TERMS, LightEstimate
 from svbrdf.models.shared.normal_unet import ABOUT, NormalUNet
-from svbrdf.models.shared.roughness import RoughnessPattern
+from svbrdf.models.shared.roughness import FrameGloss, RoughnessPattern
 from svbrdf.models.shared.symmetry import SCALAR, VECTOR, SymmetricConv, hidden_channels
 
 _OUTPUTS = 7
@@ -46,12 +47,14 @@ class Overview:
     sun: Float[Tensor, "batch 2"]
     """Towards the light along the surface: of length 1 when that is known, and 0 when nothing is."""
     mean_albedo: Float[Tensor, "batch 3 1 1"]
+    gloss: Float[Tensor, "batch 2 1 1"] | None = None
+    """The frame's mean outputs for roughness and specular. None while the frame is what is being mapped."""
 
 
 class DaylightNetwork(Network):
     tile, stride, margin, overlap = 1088, 8, 56, 16
     levels = 4, 16
-    enlargeable = finds_sun = True
+    enlargeable = looks_twice = True
 
     def __init__(self, config: SurveyConfig) -> None:
         super().__init__()
@@ -67,7 +70,7 @@ class DaylightNetwork(Network):
         self.broad_shade_head = SymmetricConv(eighth, SCALAR * _OUTPUTS, 1, gain=0.01)
         self.fine_votes = SymmetricConv(half, VECTOR, 1, gain=0.1)
         self.votes = SymmetricConv(eighth, VECTOR + SCALAR * 2, 1, gain=0.1)
-        self.pattern_head = RoughnessPattern(eighth)
+        self.pattern_head, self.gloss_head = RoughnessPattern(eighth), FrameGloss()
 
     def forward(self, photos: Photos, points: Points, lighting: TrueLighting | None = None) -> Prediction:
         overview = self.survey(photos, points, Hints())
@@ -109,9 +112,12 @@ class DaylightNetwork(Network):
         extent = points[:, :2, 0, -1] * (side / (side - 1))
         return Overview(log_shading, extent, self.about(frame), sun, photo.mean((2, 3), keepdim=True))
 
-    def with_sun(self, context: Overview, views: list[tuple[Photos, Points]]) -> Overview:
-        votes = torch.stack([self._votes(self._look(*view, context)).mean((2, 3)) for view in views]).mean(0)
-        return dataclasses.replace(context, sun=_bounded(_EVIDENCE * votes))
+    def second_look(self, context: Overview, views: list[tuple[Photos, Points]], hints: Hints) -> Overview:
+        if hints.light_from is None:
+            votes = torch.stack([self._votes(self._look(*view, context)).mean((2, 3)) for view in views]).mean(0)
+            context = dataclasses.replace(context, sun=_bounded(_EVIDENCE * votes))
+        _, gloss = self._outputs(self._look(*views[0], context))
+        return dataclasses.replace(context, gloss=gloss.mean((2, 3), keepdim=True))
 
     def detail(self, photos: Photos, points: Points, context: Overview) -> Material:
         return self._material(self._look(photos, points, context), context)
@@ -128,10 +134,17 @@ class DaylightNetwork(Network):
         levels = self.relief.levels(cues, each, overview.about)
         return cues, levels, self.relief.normal(levels, cues)
 
+    def _outputs(self, seen: _Seen) -> tuple[Float[Tensor, "batch 5 h w"], Float[Tensor, "batch 2 h w"]]:
+        """Those for the colour, and those for the gloss."""
+        half, _, eighth = seen[1]
+        output = enlarge(self.broad_shade_head(eighth), 8).add_(F.pixel_shuffle(self.shade_head(half), 2))
+        return output[:, :-2], output[:, -2:]
+
     def _material(self, seen: _Seen, overview: Overview) -> Material:
         cues, levels, normal = seen
-        output = enlarge(self.broad_shade_head(levels[2]), 8).add_(F.pixel_shuffle(self.shade_head(levels[0]), 2))
-        return self.pattern_head(_to_material(output, normal, cues, overview.sun), levels[2], overview.mean_albedo)
+        color, gloss = self._outputs(seen)
+        material = _to_material(color, self.gloss_head(gloss, overview.gloss), normal, cues, overview.sun)
+        return self.pattern_head(material, levels[2], overview.mean_albedo)
 
     def _votes(self, seen: _Seen) -> Float[Tensor, "batch 2 rows columns"]:
         """Each block's estimate of the light's direction: learned, plus the correlation of its shading and slopes."""
@@ -166,9 +179,9 @@ def _far_light(sun: Float[Tensor, "batch 2"]) -> LightEstimate:
     return LightEstimate(direction, torch.zeros_like(direction), none, none[..., None].expand(-1, -1, LENS_TERMS))
 
 
-def _to_material(output: Float[Tensor, "batch 7 h w"], normal: Tensor, cues: Cues, sun: Tensor) -> Material:
-    """An output of zero is a matte dielectric of the photo's colour, less some of the shading of its slopes."""
-    level, pattern, hue, saturation, shading, roughness, specular = output.split(1, dim=1)
+def _to_material(color: Tensor, gloss: Tensor, normal: Tensor, cues: Cues, sun: Tensor) -> Material:
+    """Outputs of zero are a matte dielectric of the photo's colour, less some of the shading of its slopes."""
+    (level, pattern, hue, saturation, shading), (roughness, specular) = color.split(1, dim=1), gloss.split(1, dim=1)
     grey, lit = cues.contrast.mean(1, keepdim=True), (tilt_from_normal(normal) * sun[..., None, None]).sum(1, True)
     change = (
         0.3 * level

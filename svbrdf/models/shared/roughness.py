@@ -9,17 +9,20 @@ from dataclasses import replace
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
 
 from svbrdf.material import Material
 from svbrdf.material.maps import DARK
 from svbrdf.models.shared.cues import chroma, compress
-from svbrdf.models.shared.layers import enlarge, gradient, local_mean
+from svbrdf.models.shared.layers import box_mean, enlarge, gradient, local_mean
 from svbrdf.models.shared.symmetry import SCALAR, Channels, SymmetricConv
 from svbrdf.render.sensor import binomial_blur
 
 _FEATURES = 10
+_LEVEL_BLOCKS = 5
+"""Blocks of 8 pixels across. What is finer counts as pattern."""
 
 
 class RoughnessPattern(nn.Module):
@@ -43,6 +46,25 @@ class RoughnessPattern(nn.Module):
             features = _features(material, mean_albedo)
         odds = torch.exp(0.1 * (weights * features).sum(1, keepdim=True).clamp(-40, 40))
         return replace(material, roughness=material.roughness * odds / (1 + material.roughness * (odds - 1)))
+
+
+class FrameGloss(nn.Module):
+    """Trades each place's own guess at the level of the gloss for the whole frame's, by learned shares."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.shares = nn.Parameter(torch.ones(2, 1, 1))
+
+    def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *others: Any) -> None:
+        """Weights from before 0.3.0 lack this part, and keep their own guesses."""
+        state_dict.setdefault(f"{prefix}shares", torch.zeros_like(self.shares))
+        super()._load_from_state_dict(state_dict, prefix, *others)
+
+    def forward(self, gloss: Float[Tensor, "batch 2 h w"], of_frame: Float[Tensor, "batch 2 1 1"] | None) -> Tensor:
+        """Without `of_frame`, `gloss` covers the frame."""
+        around = box_mean(F.avg_pool2d(gloss, 8), _LEVEL_BLOCKS)
+        level = around.mean((2, 3), keepdim=True) if of_frame is None else of_frame
+        return gloss + enlarge(self.shares * (level - around), 8)
 
 
 def _features(material: Material, mean_albedo: Tensor) -> Float[Tensor, "batch 10 h w"]:

@@ -40,9 +40,9 @@ class RealBatch:
     def predicted_by(self, network: Network) -> Material:
         """As a photo is predicted. A crop alone would often miss the highlight, from which the light is found."""
         context = network.survey(self.frames, self.frame_points, Hints())
-        if network.finds_sun:
+        if network.looks_twice:
             with torch.no_grad():
-                context = network.with_sun(context, [(self.photos, self.points)])
+                context = network.second_look(context, [(self.photos, self.points)], Hints())
         return network.detail(self.photos, self.points, context)
 
 

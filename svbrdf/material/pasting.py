@@ -1,5 +1,6 @@
 """For texture synthesis: laying a patch that was planned at the working size into the maps at their own size."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator
@@ -15,6 +16,8 @@ from svbrdf.material.maps import DARK, MAP_CHANNELS, MAP_NAMES, Material, unit
 from svbrdf.material.resampling import Size, blur, resize
 
 _COLORS = "diffuse", "specular"
+_ALIGNED = 448
+"""The most pixels across that are compared."""
 
 
 @dataclass(frozen=True)
@@ -88,12 +91,18 @@ def _aligned(old: Material, source: Material, origin: list[int], patch: Patch, r
         fields = torch.cat([green.clamp_min(0).sqrt_(), lean])
         return fields.sub_(blur(fields, 2 * reach)).numpy()
 
-    corner, size = [at - reach for at in origin], [side + 2 * reach for side in old.size]
+    # A part along the seam tells as much as the whole of a large patch.
+    seam, size = cv2.resize(patch.seam[0].numpy(), old.size[::-1]), np.minimum(old.size, _ALIGNED)
+    middle = np.array(cv2.minMaxLoc(seam)[3][::-1])
+    first = (middle - size // 2).clip(0, old.size - size)
+    part = slice(first[0], first[0] + size[0]), slice(first[1], first[1] + size[1])
+    corner = origin + (old.size - size - first if patch.turned else first) - reach
     green, lean = (
-        _taken(image, corner, size, turned=patch.turned) for image in (source.diffuse[1:2], source.normal[:2])
+        _taken(image, corner.tolist(), (size + 2 * reach).tolist(), turned=patch.turned)
+        for image in (source.diffuse[1:2], source.normal[:2])
     )
-    offered, wanted = detail(green, lean / (-2 if patch.turned else 2)), detail(old.diffuse[1:2], old.normal[:2] / 2)
-    wanted *= cv2.resize(patch.seam[0].numpy(), old.size[::-1])
+    offered = detail(green, lean / (-2 if patch.turned else 2))
+    wanted = detail(old.diffuse[1:2, *part], old.normal[:2, *part] / 2) * seam[part]
     agreement = np.sum([cv2.matchTemplate(*pair, cv2.TM_CCORR) for pair in zip(offered, wanted, strict=True)], 0)
     if agreement.max() <= agreement[reach, reach]:
         return origin
@@ -124,11 +133,13 @@ def _spread(gap: Float[Tensor, "c n m"], seam: Float[Tensor, "1 n m"]) -> Float[
         down, across = (_gaussian(count, sigma) for count in seam.shape[1:])
         # The seam's own weight is about 2 sigma. Where it is far less, the field stays as it is.
         weight = down @ seam @ across + 0.2 * sigma * (sigma < side) + 1e-6
-        mean, square = (down @ ((gap - field) ** power * seam) @ across / weight for power in (1, 2))
+        miss = gap - field
+        mean, square = (down @ (torch.cat([miss, miss * miss]) * seam) @ across / weight).chunk(2)
         field += mean**3 / (torch.lerp(mean**2, square, 0.5) + 1e-12)
     return field
 
 
+@functools.lru_cache(maxsize=256)
 def _gaussian(count: int, sigma: float) -> Float[Tensor, "count count"]:
     distance = (torch.arange(count) - torch.arange(count)[:, None]) / sigma
     return torch.exp(-0.5 * distance.square().clamp_max(30))

@@ -208,9 +208,9 @@ def _extended(tile: Material, size: Size, *, regular: bool) -> Material:
         old * round(new / old) if single else _whole_periods(pattern, axis, old, new) if periodic else new
         for axis, (old, new) in enumerate(zip(tile.size, size, strict=True))
     ]
-    rows, columns = (torch.arange(new) % old for new, old in zip(grown, tile.size, strict=True))
+    times = [-(-new // old) for new, old in zip(grown, tile.size, strict=True)]
     # The repeated tile is replaced whole, but guides the patches, so that joints stay in line all the way round.
-    result = tile.map(lambda image: image.index_select(2, columns).index_select(1, rows))
+    result = tile.map(lambda image: image.repeat(1, *times)[:, : grown[0], : grown[1]].contiguous())
     free, masked = torch.ones(1, *grown), (blur(_masked(tile), max(tile.size) / 80, wraps=True) > 0.02).float()
     free[:, : tile.size[0], : tile.size[1]] = masked[:, : grown[0], : grown[1]] == 0
     task = Task(
@@ -269,8 +269,8 @@ def _frame(size: Size, rows: int, columns: int) -> Tensor:
 def _with_calm_border(tile: Material) -> Material:
     """Rolled a little, in place."""
     shifts = [-_calmest_border(tile, axis, max(1, tile.size[axis] // 12)) for axis in (0, 1)]
-    for image in tile.images:
-        image.copy_(image.roll(shifts, (1, 2)))
+    for plane in itertools.chain(*tile.images):
+        plane.copy_(plane.roll(shifts, (0, 1)))
     return tile
 
 

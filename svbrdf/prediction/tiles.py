@@ -34,6 +34,8 @@ bfloat16 if it can, and in small tiles, one on each core, with narrower margins.
 _QUICK_TILE = 704
 _FAINT_MARGIN = 0.3
 """The inner part of a margin, which is spoilt by about as much as bfloat16 rounds."""
+_HALVED = 448
+"""The width from which two halves, each on a core, are quicker than one tile."""
 
 Photos = Float[Tensor, "n 3 h w"]
 MapLevel = Callable[[Photos, Any], Material]
@@ -132,8 +134,11 @@ def map_tiled(
 ) -> Material:
     """The photos in tiles that fade into each other. The maps stay where the photos are, and `done` counts pixels."""
     bfloat16 = quick and has_fast_bfloat16(photos.device)
-    side_by_side = quick and len(photos) <= 2  # The tiles of many photos are too large to hold twice.
-    places = _places(network, photos, wraps, side_by_side)
+    # A user's network may not bear threads, and the tiles of many photos are too large to hold twice.
+    side_by_side = network.enlargeable and len(photos) <= 2 and next(network.parameters()).is_cpu
+    places = _places(network, photos, wraps, quick and side_by_side)
+    if side_by_side and len(places) == 1 and photos.shape[-1] >= _HALVED:
+        places = _places(network, photos, wraps, least_across=2)
 
     def mapped(place: Place) -> Material:
         with torch.autocast("cpu", torch.bfloat16, bfloat16):
@@ -157,7 +162,9 @@ def add_tiles(network: Network, photos: Photos, maps: Callable[[Tensor, Tensor],
         add(total, part)
 
 
-def _places(network: Network, photos: Photos, wraps: bool = False, quick: bool = False) -> list[Place]:
+def _places(
+    network: Network, photos: Photos, wraps: bool = False, quick: bool = False, least_across: int = 1
+) -> list[Place]:
     # Memory goes with the number of photos times a tile's area.
     tile = network.tile if len(photos) <= 2 else min(network.tile, max(512, network.tile // 2))
     margin = network.margin
@@ -166,7 +173,7 @@ def _places(network: Network, photos: Photos, wraps: bool = False, quick: bool =
     return [
         (rows, columns, functools.partial(_add_tile, rows[0], columns[0], down, across))
         for rows, down in _spans(network, photos.shape[-2], tile, margin, wraps)
-        for columns, across in _spans(network, photos.shape[-1], tile, margin, wraps)
+        for columns, across in _spans(network, photos.shape[-1], tile, margin, wraps, least_across)
     ]
 
 
@@ -177,12 +184,14 @@ def _add_tile(row: int, column: int, down: Tensor, across: Tensor, total: Tensor
     return round(float(down.sum() * across.sum()))
 
 
-def _spans(network: Network, length: int, tile: int, margin: int, wraps: bool = False) -> Iterator[tuple[Size, Tensor]]:
+def _spans(
+    network: Network, length: int, tile: int, margin: int, wraps: bool = False, least: int = 1
+) -> Iterator[tuple[Size, Tensor]]:
     """Each tile's (start, end) along one axis, and its weights inside the photo. Over all tiles they sum to 1."""
     edge = network.margin if wraps else min(network.margin, _EDGE)
     total = _padded(network, length, edge)
     shared = 2 * margin + network.overlap
-    count = max(1, math.ceil((total - shared) / (tile - shared)))
+    count = max(least, math.ceil((total - shared) / (tile - shared)))
     step = math.ceil((total - shared) / count / network.stride) * network.stride
     for index in range(count):
         start = index * step - edge

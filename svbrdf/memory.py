@@ -22,9 +22,13 @@ def keep_freed_memory() -> None:
     """
     if _libc is None:
         return
+    import resource
+
     _libc.mallopt(_M_MMAP_MAX, 0)
     _libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
     _libc.mallopt(_M_ARENA_MAX, 1)  # So that one thread can use what another has freed.
+    if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
+        return  # Under `ulimit -v`, PyTorch's libraries need the address space.
     # Later blocks are cut from this one, and so get huge pages, which fault in five times as fast.
     _libc.malloc.restype = ctypes.c_void_p
     if start := _libc.malloc(ctypes.c_size_t(_HEAP)):

@@ -3,17 +3,15 @@
 from typing import Any
 
 from svbrdf.io.materials import MaterialSource, StoredMaterial
-from svbrdf.material.height import surface_height
-from svbrdf.material.seams import normals_wrap
+from svbrdf.material.height import height_of
 
 
 def for_editing(stored: StoredMaterial, source: MaterialSource, *, with_height: bool = True) -> dict[str, Any]:
     """The keywords for `finish` or `lay_out`. The material has its own height map, or else that of its normals."""
     material, from_library = stored.material, source.kind in ("download", "parquet")
     if with_height:
-        if (height := stored.scaled_height(source.name)) is None:
-            height = surface_height(material.normal, periodic=normals_wrap(material.normal, expected=from_library))
-        material = material.with_extras(height=height)
+        material = material.with_extras(height=stored.scaled_height(source.name))
+        material = material.with_extras(height=height_of(material, expect_tiling=from_library))
     return {
         "material": material,
         "width_metres": stored.notes.width_metres,

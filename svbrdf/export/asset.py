@@ -16,10 +16,9 @@ from svbrdf.export.names import file_stem
 from svbrdf.io.images.writing import material_png
 from svbrdf.io.materials.normals import Y_UP_NOTE
 from svbrdf.material import Material
-from svbrdf.material.height import surface_height
+from svbrdf.material.height import height_of
 from svbrdf.material.metalness import to_metalness
 from svbrdf.material.occlusion import ambient_occlusion
-from svbrdf.material.seams import normals_wrap
 from svbrdf.threads import in_threads
 
 Files = dict[str, bytes]
@@ -67,9 +66,7 @@ class Asset:
     @cached_property
     def height(self) -> Float[Tensor, "1 h w"]:
         """In surface units."""
-        if "height" in self.material.extras:
-            return self.material.extras["height"]
-        return surface_height(self.material.normal, periodic=normals_wrap(self.material.normal))
+        return height_of(self.material)
 
     @cached_property
     def transparency(self) -> Literal["cut-out", "blended"] | None:

@@ -9,8 +9,9 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from svbrdf.material.maps import for_bands, row_bands, size_within
+from svbrdf.material.maps import Material, for_bands, row_bands, size_within
 from svbrdf.material.resampling import resize
+from svbrdf.material.seams import normals_wrap
 
 # A normal that lies almost in the surface would otherwise raise a cliff from one pixel. This allows 84°.
 _MIN_NORMAL_Z = 0.1
@@ -53,6 +54,13 @@ def surface_height(normal: Float[Tensor, "3 h w"], *, periodic: bool) -> Float[T
     amounts[torch.arange(len(amounts))[:, None] + torch.arange(amounts.shape[1]) > 2] = 0
     height[0].addmm_(down @ amounts, across.T, alpha=-1)
     return height
+
+
+def height_of(material: Material, *, expect_tiling: bool = False) -> Float[Tensor, "1 h w"]:
+    """Its own, or else that of its normals."""
+    if "height" in material.extras:
+        return material.extras["height"]
+    return surface_height(material.normal, periodic=normals_wrap(material.normal, expected=expect_tiling))
 
 
 def _polynomials(count: int) -> Float[Tensor, "count degree"]:

@@ -11,9 +11,8 @@ from torch import Tensor
 from svbrdf.color import linear_to_srgb
 from svbrdf.io.images.writing import material_png
 from svbrdf.material import Material, resize, tilt_from_normal, unit
-from svbrdf.material.height import surface_height
+from svbrdf.material.height import height_of
 from svbrdf.material.metalness import to_metalness
-from svbrdf.material.seams import normals_wrap
 from svbrdf.threads import in_threads
 
 _GRID = 96
@@ -60,8 +59,7 @@ def _greys(band: Material, authored: bool) -> Float[Tensor, "3 h w"]:
 
 def _with_levels(material: Material) -> Material:
     """The height runs from 0 to 1, as in height.png. Without one, the normals give it."""
-    if (height := material.extras.get("height")) is None:
-        height = surface_height(material.normal, periodic=normals_wrap(material.normal))
+    height = height_of(material)
     return material.with_extras(height=(height - height.min()) / ((height.max() - height.min()).item() or 1))
 
 

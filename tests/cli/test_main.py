@@ -84,3 +84,15 @@ def test_a_name_that_is_not_utf8_is_written_and_printed_as_it_is(cli, tmp_path):
     for _ in range(2):
         assert cli("frame", "--out", out).stdout_bytes == os.fsencode(out) + b"\n"
     assert out.read_bytes().startswith(b"%PDF")
+
+
+def test_a_command_that_ends_at_once_has_printed_its_result_and_run_its_exit_handlers(make_material, tmp_path):
+    svbrdf.write_material(tmp_path / "wall", make_material((16, 16)))
+    program = (
+        "import atexit, svbrdf.api.render as render; from svbrdf.cli.main import main; real = render.render_material;"
+        "render.render_material = lambda *a, **k: (atexit.register(print, 'handled'), real(*a, **k)); main()"
+    )
+    arguments = ["render", tmp_path / "wall", "--out", tmp_path / "a.png"]
+    buffered = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
+    result = subprocess.run([sys.executable, "-c", program, *arguments], env=buffered, capture_output=True, text=True)
+    assert (result.returncode, result.stdout.splitlines()) == (0, [str(tmp_path / "a.png"), "handled"])

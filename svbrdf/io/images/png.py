@@ -51,7 +51,8 @@ def encode_png(bands: Iterable[np.ndarray], text: Mapping[str, str] | None = Non
         lines, step = np.empty((rows, 1 + stored.shape[1]), np.uint8), channels * band.itemsize
         lines[:, 0], lines[:, 1 : 1 + step] = _SUB_FILTER, stored[:, :step]
         np.subtract(stored[:, step:], stored[:, :-step], out=lines[:, 1 + step :])
-        data.append(_chunk(b"IDAT", deflater.compress(lines.data)))
+        if deflated := deflater.compress(lines.data):
+            data.append(_chunk(b"IDAT", deflated))
         height += rows
     header = _chunk(b"IHDR", struct.pack(">IIBBxxx", width, height, 8 * band.itemsize, _COLOR_TYPES[channels]))
     notes = [_chunk(b"tEXt", f"{key}\0{value}".encode("latin-1")) for key, value in (text or {}).items()]

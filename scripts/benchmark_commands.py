@@ -54,7 +54,7 @@ def report_editing(row: Row, against: Path | None) -> None:
             for command in COMMANDS:
                 words = [Path(folder, word) if Path(folder, word).exists() else word for word in command.split()]
                 arguments, file = ("-m", "svbrdf", *words, "--out"), _OUT_FILES.get(str(words[0]), "")
-                before = against and run_python(*arguments, file=file, checkout=against)[0]
+                before = run_python(*arguments, file=file, checkout=against)[0] if against else None
                 row(f"`{command}`, {side}², s", before, run_python(*arguments, file=file)[0])
 
 

@@ -84,7 +84,7 @@ def heal_highlight(material: Material, region: Field, shine: Field, flaws: Field
     # Of the normals' x and y, the roots of the colours, and the roughness. The normals keep their own level.
     pairs = [(m.normal[:2], m.diffuse.sqrt(), m.specular.sqrt(), m.roughness) for m in (own, given)]
     jobs = list(zip(*pairs, (0.0, level, level, level), strict=True))
-    lean, diffuse, specular, roughness = in_threads(lambda job: _with_grain(*job, weight, side), jobs)
+    lean, diffuse, specular, roughness = in_threads(lambda job: _with_grain(job[0], job[1], job[2], weight, side), jobs)
     normal = unit(torch.cat([lean, own.normal[2:]]))
     mixed = Material(normal, diffuse.clamp_(0, 1).square_(), roughness.clamp_(0, 1), specular.clamp_(0, 1).square_())
     for image, new in zip(own.maps, own.mixed(mixed, weight).maps, strict=True):

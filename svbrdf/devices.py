@@ -26,9 +26,8 @@ def choose_device(name: str | torch.device = "auto") -> torch.device:
 
 def made_current(device: torch.device) -> torch.cuda.device:
     """A context for CUDA's streams, graphs and seeds, which act on the current GPU and not on that of the tensors."""
-    return torch.cuda.device(
-        device.index if device.type == "cuda" and device.index is not None else -1
-    )  # -1: no change.
+    unchanged = -1
+    return torch.cuda.device(device.index if device.type == "cuda" and device.index is not None else unchanged)
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:

@@ -58,9 +58,10 @@ def cache_material(source: MaterialSource, config: Config) -> Cached | str:
 def _identify(source: MaterialSource, config: Config) -> tuple[Path, str]:
     """A name from what is read and how, and a stamp of the files' state: a changed file replaces its entry."""
     data, photos = config.data, config.stored_photos
-    settings: list[object] = [photos, data.photo_encoding, data.size] if photos else [data.max_side]
-    settings += [CACHE_VERSION, data.normal_convention, data.channel_order, config.extra_maps]
-    identity = [[str(file.resolve()) for file in source.files], source.key, settings]
+    settings = [photos, data.photo_encoding, data.size] if photos else [data.max_side]
+    files = [str(file.resolve()) for file in source.files]
+    identity = [CACHE_VERSION, files, source.key, data.normal_convention, settings]
+    identity += [*([data.channel_order] if data.channel_order else []), *config.extra_maps]
     name = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32]
     spare = [file.path for file in source.spare] if config.extra_maps else []
     states = [file.stat() for file in (*source.files, *spare)]

@@ -68,7 +68,9 @@ class Library:
             results = workers.map(lambda index: cache_material(self.training[index], self._config), new)
             bar = progress_bar(results, "Reading materials", total=len(new), leave=False, delay=3)
             for result, index in zip(bar, new, strict=True):
-                self._decoded[index] = result if isinstance(result, Cached) else self._leave_out(result)
+                self._decoded[index] = None if isinstance(result, str) else result
+                if isinstance(result, str):
+                    self._leave_out(result)
         if len(self._decoded) == len(self.training) > 0 and not any(self._decoded.values()):
             raise self.nothing_to_train_on()
         return [material for index in indices if (material := self._decoded[index])]

@@ -17,7 +17,7 @@ from svbrdf.material.metalness import approximate_base_color
 from svbrdf.render import Scene, irradiance, render, surface_points
 from svbrdf.render.sensor import Sensor, develop
 from svbrdf.render.shading import albedo
-from svbrdf.render.shadows import relief, sky_visibility, sun_visibility
+from svbrdf.render.shadows import relief, seen_at, sky_visibility, sun_visibility
 
 SHADING_GRID = 16
 _FAR = 100.0
@@ -158,7 +158,8 @@ def photograph(material: Material, shoot: Shoot) -> tuple[Float[Tensor, "batch n
         radiance, shading = radiance * gain, shading * gain
         lamps = lamps and lamps.brighter(gain[..., 0, 0])
     if shoot.shift is not None:
-        radiance = _shifted(radiance, shoot.shift)
+        right, down = shoot.shift.reshape(-1, 2).unbind(1)
+        radiance = seen_at(radiance.flatten(0, 1), torch.stack([right, -down], dim=1)).view(radiance.shape)
     sensor = shoot.sensor
     if shoot.shot_noise is not None and sensor.noise is not None:
         growth = (1 + shoot.shot_noise**2 * radiance.clamp_max(1)).sqrt()
@@ -220,10 +221,3 @@ def _meter(radiance: Tensor, points: Tensor, auto: AutoExposure) -> Float[Tensor
     mean = (luminance(radiance).clamp_max(1) * weight).mean((2, 3, 4)) / weight.mean((2, 3, 4))
     gain = ((auto.target / mean.clamp_min(1e-4)) ** auto.strength).clamp(0.3, 10)
     return torch.where(auto.locked, gain[:, :1], gain)
-
-
-def _shifted(images: Tensor, shift: Tensor) -> Tensor:
-    size = images.shape[-1]
-    steps = (2 * torch.arange(size, device=images.device) + 1) / size - 1
-    grid = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), dim=-1) + shift.reshape(-1, 1, 1, 2) * (2 / size)
-    return F.grid_sample(images.flatten(0, 1), grid, padding_mode="border", align_corners=False).view(images.shape)

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 from PIL import Image
 from tensorboard.compat.proto.summary_pb2 import Summary
@@ -44,7 +45,7 @@ class Monitor:
             writer.file_writer.add_summary(summary.hparams(given, {})[1])
         max(self._folder.glob("*.new")).replace(self._folder / "events.out.tfevents.0.hparams")
         # Earlier events from `purge_step` on are dropped: those steps are about to be taken again.
-        self._writer = SummaryWriter(self._folder, purge_step=step + 1, max_queue=0, flush_secs=5)
+        self._writer: Any = SummaryWriter(self._folder, purge_step=step + 1, max_queue=0, flush_secs=5)
         self._writer.add_text("config", textwrap.indent(to_yaml(self._config), "    "), step)
 
     def time_from(self, step: int) -> None:
@@ -66,14 +67,15 @@ class Monitor:
         self._bar.set_postfix_str(f"step {step}, loss {terms['total']:.3f}, {speed:.1f} samples/s", refresh=False)
 
     def scalars(self, prefix: str, values: Mapping[str, float], step: int) -> None:
-        self._guarded(lambda: [self._writer.add_scalar(f"{prefix}/{key}", each, step) for key, each in values.items()])
+        self._write(step, [{"tag": f"{prefix}/{name}", "simple_value": value} for name, value in values.items()])
 
     def picture(self, tag: str, image: Image.Image, step: int) -> None:
         image.save(png := io.BytesIO(), "PNG", compress_level=1)  # `add_image` takes four times as long.
-        stored = Summary.Image(height=image.height, width=image.width, encoded_image_string=png.getvalue())
-        self._guarded(
-            lambda: self._writer.file_writer.add_summary(Summary(value=[{"tag": tag, "image": stored}]), step)
-        )
+        stored = {"height": image.height, "width": image.width, "encoded_image_string": png.getvalue()}
+        self._write(step, [{"tag": tag, "image": stored}])
+
+    def _write(self, step: int, values: list[dict[str, Any]]) -> None:
+        self._guarded(lambda: self._writer.file_writer.add_summary(Summary(value=values), step))
 
     def close(self) -> None:
         self._bar.close()

@@ -74,19 +74,19 @@ class Muon:
 
     def __init__(self, parameters: list[Tensor], decay: float, padded: bool = False) -> None:
         self.parameters, self.decay = parameters, decay
-        alike, momenta, views = defaultdict(list), {}, {}
+        alike = defaultdict(list)
         for parameter in parameters:
             short, long = _sides(parameter)
             alike[(short - 1).bit_length() if padded else (short, long)].append(parameter)
-        self._batches = []
+        self._batches, views = [], {}
         for group in alike.values():
             momentum, work = group[0].new_zeros(2, len(group), *map(max, zip(*map(_sides, group), strict=True)))
             gains = work.new_tensor([max(1, len(each) / each[0].numel()) ** 0.5 for each in group])
             self._batches.append((momentum, work, gains[:, None, None]))
-            momenta |= dict(zip(group, map(_shaped_like, group, momentum), strict=True))
-            views |= dict(zip(group, map(_shaped_like, group, work), strict=True))
-        self.state = [{"momentum": momenta[parameter]} for parameter in parameters]
-        self._views = [views[parameter] for parameter in parameters]
+            for index, each in enumerate(group):
+                views[each] = _shaped_like(each, momentum[index]), _shaped_like(each, work[index])
+        self.state = [{"momentum": views[parameter][0]} for parameter in parameters]
+        self._views = [views[parameter][1] for parameter in parameters]
 
     def step(self, rate: Tensor, failed: Tensor) -> None:
         rate, fresh = rate * (1 - failed), (1 - _MOMENTUM) * (1 - failed)

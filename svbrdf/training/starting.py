@@ -22,7 +22,7 @@ def starting_file(config: Config) -> Path | None:
 
 def initialise(network: Network, file: Path | None) -> frozenset[str]:
     """Copy every tensor of `file` that fits, and say exactly which did not. Returns what they were trained on."""
-    weights = file and read_weights(file)
+    weights = None if file is None else read_weights(file)
     if weights is None or encoder_of(weights.network) != encoder_of(network.config):
         network.fetch_pretrained()
     if weights is None:

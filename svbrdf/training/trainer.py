@@ -112,9 +112,8 @@ class Trainer:
                 log.warning("%s has no effect: real photos have no target. Give it `target=None`", term.reference)
 
         self.bfloat16, self.graphed = uses_bfloat16(config, device), config.speed.cuda_graph is True
-        by_itself = (
-            config.speed.compile == "auto" and device.type == "cpu" and is_worth_compiling(config, self.last_step)
-        )
+        is_long = is_worth_compiling(config, self.last_step)
+        by_itself = is_long and config.speed.compile == "auto" and device.type == "cpu"
         self.compiled = by_itself or config.speed.compile is True
         self._compiles_from = max(_PLAIN_STEPS, self.settles_at) if by_itself else -math.inf
         """From then on each step compiles one more function, so that Ctrl-C never waits long."""
@@ -247,9 +246,9 @@ class Trainer:
         else:
             prediction = self._forward(lambda network: network(*inputs))
             terms = objective(config.loss, prediction, batch, windows, draws)
-        return (
-            self.own_terms(terms, prediction.material, given, windows.weight if windows else 1) if own_terms else terms
-        )
+        if not own_terms:
+            return terms
+        return self.own_terms(terms, prediction.material, given, windows.weight if windows else 1)
 
     def real_loss(self, draws: Draws, photos: int) -> Terms:
         assert self.real_feed is not None
@@ -313,10 +312,5 @@ class Trainer:
         self.step = step
 
     def _stateful(self) -> dict[str, nn.Module | Optimizers | OwnOptimizers]:
-        networks = {"network": self.network, "average": self.average}
-        return {
-            **networks,
-            "optimizer": self.optimizers,
-            "losses": self.own_terms,
-            "own": OwnOptimizers(self.own_terms),
-        }
+        modules = {"network": self.network, "average": self.average, "losses": self.own_terms}
+        return {**modules, "optimizer": self.optimizers, "own": OwnOptimizers(self.own_terms)}

@@ -21,6 +21,7 @@ from svbrdf.io.images.decoding import read_raster
 from svbrdf.io.photos import common_size
 from svbrdf.material.resampling import Size, resize
 from svbrdf.progress import progress_bar
+from svbrdf.threads import in_threads
 
 MOST_PHOTOS = 32
 ZOOMS = (1, 1.4, 2)
@@ -61,7 +62,7 @@ def _read(path: Path, size: int) -> RealPhotos:
     height, width = common_size(capture.files)
     scales = [min(zoom * size, max(size, min(height, width))) / min(height, width) for zoom in ZOOMS]
     sizes = [(size, size), *((round(height * scale), round(width * scale)) for scale in scales)]
-    photos = [_levels(capture.files[index], capture.encoding, sizes) for index in chosen]
+    photos = in_threads(lambda index: _levels(capture.files[index], capture.encoding, sizes), chosen)
     levels = [torch.stack(level) for level in zip(*photos, strict=True)]
     lights = capture.lights[chosen]
     if is_lamp_file(path):

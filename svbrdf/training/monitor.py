@@ -67,15 +67,16 @@ class Monitor:
         self._bar.set_postfix_str(f"step {step}, loss {terms['total']:.3f}, {speed:.1f} samples/s", refresh=False)
 
     def scalars(self, prefix: str, values: Mapping[str, float], step: int) -> None:
-        self._write(step, [{"tag": f"{prefix}/{name}", "simple_value": value} for name, value in values.items()])
+        for name, value in values.items():
+            self._write(step, tag=f"{prefix}/{name}", simple_value=value)
 
     def picture(self, tag: str, image: Image.Image, step: int) -> None:
         image.save(png := io.BytesIO(), "PNG", compress_level=1)  # `add_image` takes four times as long.
         stored = {"height": image.height, "width": image.width, "encoded_image_string": png.getvalue()}
-        self._write(step, [{"tag": tag, "image": stored}])
+        self._write(step, tag=tag, image=stored)
 
-    def _write(self, step: int, values: list[dict[str, Any]]) -> None:
-        self._guarded(lambda: self._writer.file_writer.add_summary(Summary(value=values), step))
+    def _write(self, step: int, **value: Any) -> None:
+        self._guarded(lambda: self._writer.file_writer.add_summary(Summary(value=[value]), step))
 
     def close(self) -> None:
         self._bar.close()

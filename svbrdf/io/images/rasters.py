@@ -12,7 +12,7 @@ from torch import Tensor
 
 from svbrdf.color import Encoding, decode
 from svbrdf.io.images.headers import Header
-from svbrdf.material.maps import row_bands
+from svbrdf.material.maps import for_bands, row_bands
 
 
 @dataclass(frozen=True)
@@ -80,10 +80,13 @@ class Raster:
     def _looked_up(self, channels: Sequence[int], tables: Sequence[np.ndarray]) -> Tensor:
         image = np.empty((len(channels), *self.size), np.float32)
         tables = [table.astype(np.float32, copy=False) for table in tables]
-        for rows in row_bands(self.size):
+
+        def look_up(rows: slice) -> None:
             stored = cv2.split(self.values[rows])
             for plane, channel, table in zip(image, channels, tables, strict=True):
                 cv2.LUT(stored[channel], table, plane[rows])
+
+        for_bands(look_up, self.size)
         return torch.from_numpy(image)
 
 

@@ -46,10 +46,9 @@ def orthogonalise(matrices: Tensor) -> Tensor:
 class AdamW:
     def __init__(self, parameters: list[Tensor], betas: tuple[float, float], decay: float) -> None:
         self.parameters, self.betas, self.decay = parameters, betas, decay
-        self.state = [
-            {"exp_avg": torch.zeros_like(each), "exp_avg_sq": torch.zeros_like(each), "step": each.new_zeros(())}
-            for each in parameters
-        ]
+        self.state = [{name: torch.zeros_like(each) for name in ("exp_avg", "exp_avg_sq")} for each in parameters]
+        for state, parameter in zip(self.state, parameters, strict=True):
+            state["step"] = torch.zeros((), device=parameter.device)
 
     def step(self, rate: Tensor, failed: Tensor) -> None:
         rows = [

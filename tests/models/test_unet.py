@@ -8,7 +8,7 @@ import torch.distributed as dist
 
 import svbrdf
 from svbrdf.config import OptimizerConfig, load_config
-from svbrdf.config.settings import LossConfig, MuonConfig
+from svbrdf.config.settings import MuonConfig
 from svbrdf.data.library import Library
 from svbrdf.errors import UserError
 from svbrdf.export.onnx import onnx_model
@@ -17,7 +17,6 @@ from svbrdf.prediction.predictor import Predictor
 from svbrdf.render import standard, surface_points
 from svbrdf.training.distributed import World
 from svbrdf.training.optimizer import Optimizers
-from svbrdf.training.own_losses import OwnTerms
 from svbrdf.training.trainer import Trainer, new_network
 from tests.settings import network_config
 
@@ -114,8 +113,14 @@ def test_an_encoder_with_unused_stages_trains_in_several_processes():
 
 def test_the_encoder_learns_more_slowly():
     network = build_network(replace(SMALL, encoder="test_resnet"))
-    (group,) = Optimizers(network, OwnTerms(LossConfig(), World(CPU), 1), MuonConfig(), CPU).parts[-1].param_groups
-    assert set(group["params"]) == set(network.timm_encoder.parameters()) and group["lr"] < 0.2 * OptimizerConfig().rate
+    before = {name: value.clone() for name, value in network.named_parameters()}
+    with torch.no_grad():
+        for parameter in network.parameters():
+            parameter.grad = torch.ones_like(parameter)
+        Optimizers(network, [], MuonConfig()).step(torch.ones(()), failed=torch.zeros(()))
+    moved = {name: (value - before[name]).abs().max() for name, value in network.named_parameters()}
+    of_encoder = [size for name, size in moved.items() if name.startswith("timm_encoder.")]
+    assert 0 < min(of_encoder) <= max(of_encoder) < 0.2 * OptimizerConfig().rate < moved["head.bias"]
 
 
 @pytest.mark.parametrize(

@@ -46,18 +46,3 @@ def in_threads(
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)  # A thread that starts later takes the number that was set last.
-
-
-def meanwhile(work: Callable[[], Result], device: torch.device | str = "cpu") -> Callable[[], Result]:
-    """Start `work` on another thread, and return the call that waits for it. With one core or a GPU, that does it."""
-    if torch.get_num_threads() == 1 or torch.device(device).type != "cpu":
-        return work
-    pool, around = ThreadPoolExecutor(1), around_each_item.get()
-
-    def stoppable() -> Result:
-        with around():
-            return work()
-
-    future = pool.submit(stoppable)
-    pool.shutdown(wait=False)
-    return future.result

@@ -174,9 +174,9 @@ def _completed(measured: Measurement, arranged: Arrangement) -> Material:
     """With the calibrated brightness, without the mirror balls, and cut out."""
     material, rig = measured.material, measured.fit.rig
     if arranged.calibration is not None:
-        shots, device = slice(None if arranged.setup == "lamp" else 1), rig.lights.device
+        rig, device = rig if arranged.setup == "lamp" else rig.only([0]), rig.lights.device
         material = arranged.calibration.brightened(
-            material, arranged.framing, lambda maps, points: rig.photograph(maps.to(device), points.to(device), shots)
+            material, arranged.framing, lambda maps, points: rig.photograph(maps.to(device), points.to(device))
         )
     balls = ball_mask(arranged.balls, arranged.framing)
     material = material if arranged.opacity is None else cut_out(material, arranged.opacity * (1 - balls))

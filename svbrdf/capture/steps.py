@@ -32,15 +32,14 @@ _ROLES_OF_RIGS: tuple[Role, ...] = "lamp", "backlit", "crossed", "ball"
 
 
 def arrange(given: PhotoFiles, request: Request) -> Arrangement:
-    if given.is_video:
-        return _arrange_video(given, request)
-    decoded: Decoded = {}
-    arranged = _arrange_photos(given, request, decoded)
-    decoded.clear()
+    arranged = (_arrange_video if given.is_video else _arrange_photos)(given, request)
+    for view in arranged.series.views:
+        del view.read
     return arranged
 
 
-def _arrange_photos(given: PhotoFiles, request: Request, decoded: Decoded) -> Arrangement:
+def _arrange_photos(given: PhotoFiles, request: Request) -> Arrangement:
+    decoded: Decoded = {}
     encoding = request.photo_encoding or (given.capture and given.capture.encoding)
     series = _read(given, request, decoded, encoding)
     if len({view.orientation for view in series.lit}) > 1:

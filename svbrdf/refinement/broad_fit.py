@@ -54,6 +54,7 @@ class BroadFit:
     noise: float
     """The deviation of `photo_difference` that is left."""
     size: tuple[int, int]
+    gloss: Float[Tensor, "9"] | None
 
     def applied(self, start: Material, points: Float[Tensor, "3 h w"]) -> Material:
         """Any part of the starting maps, with the broad change."""
@@ -80,8 +81,9 @@ def fit_broad(
     grid: int = GRID,
     device: torch.device | str = "cpu",
     rig: Rig | None = None,
+    gloss: Tensor | None = None,
 ) -> BroadFit:
-    """On about `grid` × `grid` pixels. A `rig` has been fitted to `start` already.
+    """On about `grid` × `grid` pixels. A `rig` has been fitted already, and `gloss` is what `fit_rig` gave.
 
     Without `intensity` the light is fitted too, and the mean albedo stays that of `start`.
     """
@@ -94,7 +96,9 @@ def fit_broad(
         light = photos.new_tensor(intensity) if intensity else _white_light(sparse, shots, photos, points)
         rig = FlashRig(shots, light)
         rig.log_intensity.requires_grad_(intensity is None)
-        change.offset(fit_rig(sparse, photos, points, rig, free_gloss, steps))
+        gloss = fit_rig(sparse, photos, points, rig, free_gloss, steps)
+    if gloss is not None:
+        change.offset(gloss)
     _fit_maps(change, rig, photos, points, steps, keep_albedo=rig.log_intensity.requires_grad)
     rig.requires_grad_(False)
     change.requires_grad_(False)
@@ -110,7 +114,7 @@ def fit_broad(
     field = _smooth(values - change.gloss_by_color(change.start), sigma)
     weights = photos.isfinite() * (outside_shadow(rendered, photos) if shots.lamp else 1)
     noise = ((weights * difference.square()).sum() / weights.sum()).sqrt().item()
-    return BroadFit(rig, change, field, root_gain.square(), max(noise, _LEAST_NOISE), start.size)
+    return BroadFit(rig, change, field, root_gain.square(), max(noise, _LEAST_NOISE), start.size, gloss)
 
 
 def _white_light(start: Material, shots: Shots, photos: Tensor, points: Tensor) -> Float[Tensor, "1"]:
@@ -159,7 +163,8 @@ def _fit_maps(change: MapChange, rig: Rig, photos: Tensor, points: Tensor, steps
         # The prior's weights suit seven photos. Fewer are less evidence.
         loss = loss + change.prior(values, misfit) * 7 / len(photos)
         # Early on, the misfit is that of the starting maps, and says nothing of how well GGX can do.
-        loss = loss + rig.penalty(misfit * (step > steps / 3))
+        if rig.shift.requires_grad:
+            loss = loss + rig.penalty(misfit * (step > steps / 3))
         if keep_albedo:
             loss = loss + 0.3 * (_log_albedo(material) - albedo).square()
         loss.backward()

@@ -30,7 +30,7 @@ _WHITEST, _USUAL_METAL, _DARKEST_METAL = 0.9, 0.45, 0.2
 
 
 @torch.no_grad()
-def lamp_start(predictor: Predictor, shots: Shots, *, grid: int, steps: int) -> tuple[Material, LampRig]:
+def fit_lamps(predictor: Predictor, shots: Shots, *, grid: int, steps: int) -> LampRig:
     """Lamps whose directions are not known are held by hand, so they and the exposure may vary freely."""
     device, small = predictor.device, shots.within(_SIDE)
     rig = LampRig(shots, device)
@@ -47,13 +47,18 @@ def lamp_start(predictor: Predictor, shots: Shots, *, grid: int, steps: int) -> 
     # From here on the colour is free, and it would trade against these.
     rig.log_intensity.requires_grad_(False)
     rig.room.requires_grad_(False)
+    return rig
 
+
+@torch.no_grad()
+def lamp_start(predictor: Predictor, shots: Shots, rig: LampRig) -> Material:
+    """Sets the strength and the distance of the lamps of `rig` to go with it."""
     maps = _maps_under(predictor, shots, rig, most_groups=3)
     gain = _plausible_gain(maps)
     rig.log_intensity.sub_(math.log(gain))
     color = maps.base_color * gain
     color *= torch.where(maps.metalness > 0.5, _DARKEST_METAL / (luminance(color) + 1e-6), 1).clamp_min(1)
-    return maps._replace(base_color=color).material(), rig
+    return maps._replace(base_color=color).material()
 
 
 def _maps_under(predictor: Predictor, shots: Shots, rig: LampRig, most_groups: int) -> LampMaps:

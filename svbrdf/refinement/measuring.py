@@ -3,28 +3,27 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import torch
 
 from svbrdf.capture.shots import Shots
 from svbrdf.material import Material, fit_size
 from svbrdf.prediction.predictor import Predictor
-from svbrdf.refinement.broad_fit import GRID, STEPS, BroadFit, fit_broad
+from svbrdf.refinement.broad_fit import GRID, STEPS, fit_broad
 from svbrdf.refinement.detail import with_detail
 from svbrdf.refinement.fitting import Refinement, fit_tiles
-from svbrdf.refinement.lamp_start import lamp_start
+from svbrdf.refinement.lamp_start import fit_lamps, lamp_start
 from svbrdf.refinement.polarisers import separated
 from svbrdf.refinement.realigning import misalignments, move
+from svbrdf.refinement.rigs import LampRig, Rig
 from svbrdf.refinement.starts import network_start
-from svbrdf.refinement.trials import Trial, cross_validate, keep_share, trial_shots
-from svbrdf.threads import meanwhile
+from svbrdf.refinement.trials import Trial, cross_validate, keep_share
 
 _MOST_PIXELS, _FEWEST_PIXELS = 6_100_000, 2**18
 """Of all photos together, and of each. Larger ones are fitted at that size, and add their detail afterwards."""
 _FLASH_REDUCTION = 4
-_MOST_SAMPLES = 20_000
-"""Pixels of all lamp photos together that the first stage looks at."""
+_LAMP_SAMPLES, _FLASH_SAMPLES = 20_000, 28_000
+"""Pixels of all photos together that the first stage looks at."""
 _LAMP_DETAIL = 0.2
 """The deviation of the slopes within a fitted pixel. Lamps measure them, so it is wide."""
 
@@ -54,29 +53,23 @@ def measure(
     Photos that were taken by hand are aligned anew, in place.
     """
 
-    def first_stage(shots: Shots, steps: int, grid: int) -> tuple[Material, BroadFit]:
-        rig = None
-        if shots.lamp:
-            grid = min(grid, round(math.sqrt(_MOST_SAMPLES / len(shots))))
-            start, rig = lamp_start(predictor, shots, grid=grid, steps=steps)
-        else:
-            start = network_start(predictor, shots, intensity)
-        return start, fit_broad(start, shots, intensity=intensity, steps=steps, grid=grid, device=device, rig=rig)
+    def start_of(shots: Shots, rig: Rig | None) -> Material:
+        if isinstance(rig, LampRig):
+            return lamp_start(predictor.for_lamps, shots, rig)
+        return network_start(predictor, shots, intensity)
 
-    def fit_to(shots: Shots, steps: int, grid: int) -> tuple[Material, Refinement]:
-        start, broad = first_stage(shots, steps, grid)
-        return start, fit_tiles(start, shots, broad)
-
-    predictor, device, size = predictor.for_lamps if shots.lamp else predictor, predictor.device, _fitted_size(shots)
+    size = _fitted_size(shots)
     small = shots if size == shots.size else shots.resized(size, torch.float16)
-    # The trial starts from the lights as they were given, since those of the fit have seen every photo.
-    tried = meanwhile(partial(cross_validate, fit_to, trial_shots(small), steps), device) if keep is None else None
-    start, broad = first_stage(small, steps, GRID)
+    grid = min(GRID, round(math.sqrt((_LAMP_SAMPLES if shots.lamp else _FLASH_SAMPLES) / len(shots))))
+    rig = fit_lamps(predictor.for_lamps, small, grid=grid, steps=steps) if shots.lamp else None
+    start = start_of(small, rig)
+    broad = fit_broad(start, small, intensity=intensity, steps=steps, grid=grid, device=predictor.device, rig=rig)
     if shots.axes is not None and len(shots) > 2:
         fields = misalignments(small, start, broad)
-        for each in {id(each): each for each in (small, shots)}.values():
+        for each in [shots] if small is shots else [small, shots]:
             move(each.photos, fields)
-    fit, trial = fit_tiles(start, small, broad), tried() if tried else None
+    fit = fit_tiles(start, small, broad)
+    trial = cross_validate(start_of, small, broad, steps) if keep is None else None
     if keep is None:
         keep = 1.0 if trial is None else trial.best_share
     material = keep_share(fit.material, start, keep)

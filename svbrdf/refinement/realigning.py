@@ -31,7 +31,7 @@ def misalignments(shots: Shots, start: Material, broad: BroadFit) -> Array:
     material = broad.applied(start.resized(size).to(device), points)
 
     def field(index: int) -> Array:
-        rendered = broad.rig.photograph(material, points, slice(index, index + 1))[0].mean(0).cpu()
+        rendered = broad.rig.only([index]).photograph(material, points)[0].mean(0).cpu()
         photo = resize(shots.photos[index].float().mean(0), size)
         covered = photo.isfinite()
         fixed, moving = (Texture(255 * shown(image).numpy()) for image in (rendered, photo.where(covered, rendered)))

@@ -1,8 +1,10 @@
 """All that a fit does not know but the maps: the lights' strength, beam and place, room light and the exposures."""
 
+import copy
 import math
 from abc import ABC, abstractmethod
 from dataclasses import replace
+from typing import Self
 
 import torch
 import torch.nn.functional as F
@@ -31,6 +33,13 @@ class Rig(nn.Module, ABC):
         self.log_exposure, self.shift = self._unknown(len(shots), 3), self._unknown(len(shots), 3)
         # Even light from the room, in tenths of what the light gives a surface that faces it.
         self.room = self._unknown(1)
+        self.chosen: slice | list[int] = slice(None)
+
+    def only(self, chosen: list[int]) -> Self:
+        """A copy whose scenes are those of some of the shots."""
+        part = copy.deepcopy(self)
+        part.chosen = chosen
+        return part
 
     def _unknown(self, *shape: int, value: float = 0.0) -> nn.Parameter:
         return nn.Parameter(self.lights.new_full(shape, value))
@@ -44,11 +53,11 @@ class Rig(nn.Module, ABC):
         """Each shot's gain. Their geometric mean is 1, which leaves the overall scale to the intensity."""
         return (self.log_exposure - self.log_exposure.mean(0)).exp()
 
-    def photograph(self, material: Material, points: Tensor, shots: slice = slice(None)) -> Float[Tensor, "n 3 h w"]:
+    def photograph(self, material: Material, points: Tensor) -> Float[Tensor, "n 3 h w"]:
         """What the fitted shots would show of `material`: linear, and not clipped."""
-        return self.toned(render(material, self.scene(shots), points) * self.beams(points, shots))
+        return self.toned(render(material, self.scene(), points) * self.beams(points))
 
-    def beams(self, points: Float[Tensor, "3 h w"], shots: slice = slice(None)) -> Float[Tensor, "n 1 #h #w"]:
+    def beams(self, points: Float[Tensor, "3 h w"]) -> Float[Tensor, "n 1 #h #w"]:
         """A factor on each shot's light, for what its scene does not hold."""
         return points.new_ones(1, 1, 1, 1)
 
@@ -65,7 +74,7 @@ class Rig(nn.Module, ABC):
         return 0.05 * tint.square().mean() + 1e-4 * self.room.sum()
 
     @abstractmethod
-    def scene(self, shots: slice = slice(None)) -> Scene:
+    def scene(self) -> Scene:
         """The scenes of the fitted shots."""
 
     @abstractmethod
@@ -92,12 +101,12 @@ class FlashRig(Rig):
         # From the lens to the flash, along the phone's right and up.
         self.offset = self._unknown(2)
 
-    def scene(self, shots: slice = slice(None)) -> Scene:
+    def scene(self) -> Scene:
         # A move that all lights share is the offset's to explain.
-        shift = 0.1 * self.distance * (self.shift - self.shift.mean(0))[shots]
-        axes = None if self.axes is None else self.axes[shots]
-        scene = self.scene_at(self.lights[shots] + shift, self.cameras[shots] + shift, axes)
-        return scene.brighter(self.exposures[shots])
+        shift, chosen = 0.1 * self.distance * (self.shift - self.shift.mean(0)), self.chosen
+        axes = None if self.axes is None else self.axes[chosen]
+        scene = self.scene_at((self.lights + shift)[chosen], (self.cameras + shift)[chosen], axes)
+        return scene.brighter(self.exposures[chosen])
 
     def scene_at(self, lights: Tensor, cameras: Tensor, axes: Tensor | None = None) -> Scene:
         offset, looked_at = 0.1 * self.distance * self.offset, torch.zeros_like(lights)
@@ -157,10 +166,10 @@ class LampRig(Rig):
     def nearness(self) -> Tensor:
         return _PACE * self.lamp_nearness
 
-    def scene(self, shots: slice = slice(None)) -> Scene:
+    def scene(self) -> Scene:
         # A turn that all lamps share would only tilt the surface.
         turned = F.normalize(self.lights, dim=1) + _PACE * (self.shift - self.shift.mean(0))
-        return self.scene_at(turned[shots], self.cameras[shots]).brighter(self.exposures[shots])
+        return self.scene_at(turned[self.chosen], self.cameras[self.chosen]).brighter(self.exposures[self.chosen])
 
     def scene_at(self, lights: Tensor, cameras: Tensor, axes: Tensor | None = None) -> Scene:
         """Of `lights` and `cameras`, only the directions count."""
@@ -171,11 +180,11 @@ class LampRig(Rig):
             ambient=self.intensity * (0.1 * self.room / math.pi),
         )
 
-    def beams(self, points: Float[Tensor, "3 h w"], shots: slice = slice(None)) -> Float[Tensor, "n 1 h w"]:
+    def beams(self, points: Float[Tensor, "3 h w"]) -> Float[Tensor, "n 1 h w"]:
         """What all lamps share would be the colour's, so their mean is taken out."""
         x, y, _ = points
         terms = torch.stack([x, y, x * y, x * x - 1 / 3, y * y - 1 / 3])
-        return torch.tensordot((self.beam - self.beam.mean(0))[shots], terms, dims=1).exp()[:, None]
+        return torch.tensordot((self.beam - self.beam.mean(0))[self.chosen], terms, dims=1).exp()[:, None]
 
     def penalty(self, misfit: Tensor | float = 0.0) -> Tensor:
         return (

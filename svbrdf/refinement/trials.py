@@ -13,15 +13,17 @@ from torch import Tensor
 from svbrdf.capture.shots import Shots, evenly
 from svbrdf.material import Material
 from svbrdf.metrics import exposed_like, shown
+from svbrdf.progress import progress_bar
+from svbrdf.refinement.broad_fit import BroadFit
 from svbrdf.refinement.comparing import sample_grid
-from svbrdf.refinement.fitting import Refinement
+from svbrdf.refinement.fitting import refine_material
 from svbrdf.refinement.map_change import from_channels, to_channels
 from svbrdf.refinement.rigs import Rig
 from svbrdf.render import irradiance, render, surface_points
 
 SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)
 FEWEST_PHOTOS, _ERROR_GRID = 3, 256
-_FOLDS, _MOST_PHOTOS, _SIDE, _GRID, _STEPS = 3, 19, 128, 32, 30
+_FOLDS, _MOST_PHOTOS, _SIDE, _GRID, _STEPS = 3, 19, 128, 32, 20
 
 
 @dataclass(frozen=True)
@@ -36,27 +38,26 @@ class Trial:
     """Of flat maps with the other photos' colour."""
 
 
-def trial_shots(shots: Shots) -> Shots:
-    return replace(shots, crossed=None).within(_SIDE)[evenly(len(shots), _MOST_PHOTOS)]
-
-
 def cross_validate(
-    fit_to: Callable[[Shots, int, int], tuple[Material, Refinement]], shots: Shots, steps: int
+    start_of: Callable[[Shots, Rig], Material], shots: Shots, broad: BroadFit, steps: int
 ) -> Trial | None:
-    """Fit the `trial_shots` a few times, each without some. None where none can be spared.
+    """Fit small copies of the shots a few times, each without some. None where none can be spared.
 
-    `fit_to(shots, steps, grid)` gives a start and its fit.
+    The maps are made anew each time, and the rig stays that of `broad`. A photo that is left out is rendered at its
+    given place, since the fit has seen it.
     """
     # A lamp's fit needs three photos, and a flash's two.
     if len(shots) < FEWEST_PHOTOS + shots.lamp:
         return None
+    shots, used = replace(shots, crossed=None).within(_SIDE), evenly(len(shots), _MOST_PHOTOS)
     # Under lamps the fit stays near its start in any case.
     shares = (0.0, 1.0) if shots.lamp else SHARES
-    folds, every = [], max(_FOLDS, min(6, len(shots) - 1))
-    for first in range(1, min(_FOLDS + 1, len(shots))):
-        left_out = list(range(first, len(shots), every))
-        seen, unseen = shots[[index for index in range(len(shots)) if index not in left_out]], shots[left_out]
-        start, fit = fit_to(seen, min(steps, _STEPS), _GRID)
+    folds, every = [], max(_FOLDS, min(6, len(used) - 1))
+    for first in progress_bar(range(1, min(_FOLDS + 1, len(used))), "Checking the fit", leave=False, delay=1):
+        others = [index for index in used if index not in used[first::every]]
+        seen, unseen, rig = shots[others], shots[used[first::every]], broad.rig.only(others)
+        start, options = start_of(seen, rig), {"steps": min(steps, _STEPS), "grid": _GRID, "gloss": broad.gloss}
+        fit = refine_material(start, seen, device=rig.lights.device, rig=rig, **options)
         materials = [keep_share(fit.material, start, share) for share in shares]
         folds.append(
             torch.stack([relight_errors(maps, fit.rig, unseen) for maps in (*materials, _flat(seen, fit.rig))])

@@ -9,6 +9,7 @@ from svbrdf.capture.shots import Shots
 from svbrdf.color import srgb_to_linear
 from svbrdf.material import Material, normal_from_tilt, tilt_from_normal
 from svbrdf.refinement import pixel_fit, trials
+from svbrdf.refinement.broad_fit import fit_broad
 from svbrdf.refinement.fitting import refine_material
 from svbrdf.refinement.trials import cross_validate, keep_share, relight_errors
 from svbrdf.render import Scene, render, surface_points
@@ -136,10 +137,7 @@ def test_a_tone_curve_is_fitted():
 
 
 def trial_from(start, shots):
-    def fit_to(seen, steps, grid):
-        return start, refine_material(start, seen, steps=steps, grid=grid)
-
-    return cross_validate(fit_to, shots, 20)
+    return cross_validate(lambda seen, rig: start, shots, fit_broad(start, shots, steps=20), 20)
 
 
 def test_a_fit_is_trusted_as_far_as_it_predicts_other_photos(truth):

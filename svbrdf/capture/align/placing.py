@@ -89,7 +89,7 @@ def find_marker_frame(view: View) -> Sighting | None:
 
 
 def _marker_frames(views: list[View]) -> dict[View, Sighting]:
-    """The rest are searched only if one of the first three shows it."""
-    found = list(in_threads(find_marker_frame, views[:3]))
-    found += in_threads(find_marker_frame, views[3:]) if any(found) else []
+    """The rest are searched only if one of the first two shows it."""
+    found = list(in_threads(find_marker_frame, views[:2]))
+    found += in_threads(find_marker_frame, views[2:]) if any(found) else []
     return {view: frame for view, frame in zip(views, found, strict=False) if frame}

@@ -33,7 +33,7 @@ _MOST = 0.6
 _CENTRAL = 0.5
 """Surface units from the middle, within which a photo's broad light peaks if its flash was above that."""
 _IN_PLACE = 0.6
-"""A correlation of detail that is too broad for a sensor's pattern."""
+"""A correlation."""
 _FEWEST_PIXELS, _MOST_CHECKED = 96, 8
 
 
@@ -82,7 +82,13 @@ def camera_is_still(views: list[View]) -> bool:
     if len(views) > 2 and shading_reverses(views):
         return True
     # Photos also agree in place if only their middles do, or the sensor's own pattern, or dust on the lens.
-    return bool(still_photos(views).mean() > _MOST) and not _moves(views)
+    return bool(still_photos(views).mean() > _MOST) and (_each_has_its_like(views) or not _moves(views))
+
+
+def _each_has_its_like(views: list[View]) -> bool:
+    """In detail that is too broad for a sensor's pattern."""
+    alike = np.abs(likeness([view.texture for view in views], 2, 8)) - np.eye(len(views))
+    return bool(np.median(alike.max(1)) > _IN_PLACE)
 
 
 def _moves(views: list[View]) -> bool:
@@ -90,8 +96,6 @@ def _moves(views: list[View]) -> bool:
     first, others = views[0].texture, [view.texture for view in views[1 :: max(1, len(views) // 3)]]
 
     def moves(other: Texture) -> bool:
-        if other.size == first.size and likeness([first, other], 2, 8)[0, 1] > _IN_PLACE:
-            return False
         match = match_by_keypoints(first, other) or follow(first, other, np.eye(3))
         return bool(match and is_move(match.homography, first.size) and not _only_turns(match.homography, first.size))
 

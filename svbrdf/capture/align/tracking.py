@@ -22,7 +22,7 @@ from svbrdf.io.videos import Frame, read_frames
 from svbrdf.threads import in_threads
 
 MOST_FRAMES, _MOST_HELD = 16, 32
-_LOOKS_A_SECOND = 8
+_LOOKS_A_SECOND, _FEW_PATCHES = 8, 7
 _LEAST_SHARPNESS = 0.88
 """As a share of what the sharper frames have."""
 _LEAST_OVERLAP = 0.35
@@ -66,7 +66,7 @@ def read_clip(path: Path, encoding: Encoding | None, track: bool) -> Clip:
     for look in looks:
         assert look.view is not None
         texture, from_key = look.view.texture, last @ np.linalg.inv(to_key)
-        match = track and (follow(key, texture, step @ from_key) or follow(key, texture, from_key))
+        match = track and (follow(key, texture, step @ from_key, _FEW_PATCHES) or follow(key, texture, from_key))
         # Keypoints find the surface again anywhere, but also on the wrong repeat of a pattern: they come last.
         if match is None and (lost >= 2 or followed <= 1):
             match = match_by_keypoints(key, texture)

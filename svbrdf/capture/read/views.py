@@ -24,14 +24,14 @@ GREY_SIDE, THUMBNAIL_SIDE, CENTRE_SIDE = 1600, 256, 384
 _UNSEEN = torch.empty(0)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class View:
     path: Path
     name: str
     size: Size
     texture: Texture
     read: Callable[[], Raster]
-    """Gives the whole photo, on any thread."""
+    """Gives the whole photo, on any thread. It may hold it in memory, so it is deleted once the photo is framed."""
     encoding: Encoding | None = None
     small: Float[Tensor, "3 h w"] = _UNSEEN
     """Linear and in half precision, at the size of `texture`. Empty, as `centre` is, for a frame that is tracked."""

@@ -155,8 +155,12 @@ def fit_rig(
 
 def _fit_maps(change: MapChange, rig: Rig, photos: Tensor, points: Tensor, steps: int, *, keep_albedo: bool) -> None:
     """Minimise the photos' loss plus the prior, over the change and the rig together."""
-    albedo = _log_albedo(from_channels(change.start))
-    for step in _descend([*change.parameters()], rig, steps, 0.03, "Fitting the broad shapes"):
+    albedo, rate = _log_albedo(from_channels(change.start)), 0.03
+    if not rig.lamp:
+        # Adam's steps do not shrink with the error. Maps that are nearly right would be shaken, and come out rougher.
+        left = photo_difference(rig.photograph(change.material(change()), points), photos).square().mean().sqrt()
+        rate *= min(max(left.item() / LEAST_TOLERANCE, 0.25), 1)
+    for step in _descend([*change.parameters()], rig, steps, rate, "Fitting the broad shapes"):
         values = change()
         material = change.material(values)
         loss, misfit = _photo_cost(rig.photograph(material, points), photos, rig.lamp)

@@ -137,7 +137,8 @@ class FlashRig(Rig):
             + (0.03 if self.positions_known else 2e-4) * self.shift[:, :2].square().mean()
             + 0.02 * self.shift[:, 2].square().mean()
             + 1e-4 * self.offset.square().sum()
-            + (2e-3 * self.contrast.square() + 1e-5 * self.shoulder + 3e-4 * self.fall_off).sum()
+            # A metal shows only its highlight, whose width any of these could stand in for.
+            + (1e-3 * (self.contrast.abs() + self.room) + 1e-5 * self.shoulder + 3e-4 * self.fall_off).sum()
             + 0.3 * misfit * doubtful.sum()
         )
 

@@ -32,8 +32,9 @@ def network_start(predictor: Predictor, shots: Shots, intensity: Sequence[float]
         white = sum(intensity) / 3
         photos = photos * torch.tensor([white / max(value, 1e-6 * white) for value in intensity])[:, None, None]
     equivalent = None if intensity is None else white * (standard.DISTANCE / distance) ** 2
-    distance = min(max(distance, _DISTANCES[0]), _DISTANCES[1])
-    return predictor(photos, intensity=equivalent, distance=distance, patch_highlight=False)
+    # A distance that the network guessed is no news to it.
+    told = min(max(distance, _DISTANCES[0]), _DISTANCES[1]) if shots.positions_known or shots.axes is not None else None
+    return predictor(photos, intensity=equivalent, distance=told, patch_highlight=False)
 
 
 def with_located_flashes(predictor: Predictor, shots: Shots) -> Shots:

@@ -23,7 +23,7 @@ from svbrdf.render import irradiance, render, surface_points
 
 SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)
 FEWEST_PHOTOS, _ERROR_GRID = 3, 256
-_FOLDS, _MOST_PHOTOS, _SIDE, _GRID, _STEPS = 3, 19, 128, 32, 20
+_FOLDS, _MOST_PHOTOS, _SIDE, _GRID, _STEPS = 3, 19, 128, 32, 24
 
 
 @dataclass(frozen=True)

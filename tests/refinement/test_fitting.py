@@ -12,7 +12,7 @@ from svbrdf.refinement import pixel_fit, trials
 from svbrdf.refinement.broad_fit import fit_broad
 from svbrdf.refinement.fitting import refine_material
 from svbrdf.refinement.trials import cross_validate, keep_share, relight_errors
-from svbrdf.render import Scene, render, surface_points
+from svbrdf.render import Scene, render, standard, surface_points
 from svbrdf.render.sensor import Sensor, develop
 
 GRID = [(0, 0), (-1, 1), (1, -1), (1, 1), (-1, -1), (0, 1), (1, 0), (-0.7, 0), (0, -0.7)]
@@ -73,6 +73,14 @@ def test_clipped_highlights_do_not_dull_the_material():
     result = refine_material(truth, shots, intensity=[24], steps=40).material
     assert (result.roughness - 0.3).abs().max() < 0.03
     assert (result.specular - 0.5).abs().max() < 0.08
+
+
+@pytest.mark.parametrize(("roughness", "specular"), [(0.37, 0.12), (0.43, 0.26)])
+def test_a_metal_that_starts_nearly_right_does_not_come_out_rougher(roughness, specular):
+    truth, scene = Material.uniform((48, 48), 0.0, roughness, specular), standard.capture_scene(5)
+    shots = Shots(render(truth, scene).clamp_max(1), scene.light, scene.light, positions_known=False)
+    fitted = refine_material(replace(truth, roughness=truth.roughness - 0.02), shots).material
+    assert fitted.roughness.mean().item() == pytest.approx(roughness, abs=0.02)
 
 
 def test_tiles_recover_detail_everywhere(truth):
@@ -137,7 +145,7 @@ def test_a_tone_curve_is_fitted():
 
 
 def trial_from(start, shots):
-    return cross_validate(lambda seen, rig: start, shots, fit_broad(start, shots, steps=20), 20)
+    return cross_validate(lambda seen, rig: start, shots, fit_broad(start, shots), 20)
 
 
 def test_a_fit_is_trusted_as_far_as_it_predicts_other_photos(truth):

@@ -52,8 +52,9 @@ def row_bands(size: Sequence[int], pixels: int = 1 << 17) -> list[slice]:
 
 
 def for_bands(work: Callable[[slice], object], size: Sequence[int], device: torch.device | str = "cpu") -> None:
-    """Call `work` on each of the `row_bands`, on all cores."""
-    list(in_threads(work, row_bands(size), device))
+    """Call `work` on each of the `row_bands`: on all cores, unless starting threads would take longer."""
+    bands = row_bands(size)
+    list(in_threads(work, bands, device) if len(bands) > 8 else map(work, bands))
 
 
 def centre_window(size: Sequence[int], side: int) -> tuple[Any, slice, slice]:

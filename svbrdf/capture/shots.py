@@ -66,7 +66,7 @@ class Shots:
 
 def resized(photos: Float[Tensor, "n 3 h w"], size: Size, dtype: torch.dtype = torch.float32) -> Tensor:
     """Always a copy."""
-    return torch.stack(list(in_threads(lambda photo: resize(photo, size).to(dtype), photos.unbind())))
+    return torch.cat(list(in_threads(lambda some: resize(some, size).to(dtype), photos.chunk(torch.get_num_threads()))))
 
 
 def evenly(count: int, most: int) -> list[int]:

@@ -29,6 +29,7 @@ from svbrdf.refinement.comparing import (
 from svbrdf.refinement.map_change import GLOSS, MapChange, from_channels, same_metal, to_channels
 from svbrdf.refinement.rigs import FlashRig, Rig
 from svbrdf.render import Scene, render
+from svbrdf.threads import one_thread
 
 STEPS, GRID = 50, 56
 _REAL_TOLERANCE = 0.1
@@ -72,6 +73,7 @@ class BroadFit:
 
 
 @torch.enable_grad()
+@one_thread()
 def fit_broad(
     start: Material,
     shots: Shots,
@@ -132,6 +134,7 @@ def _variety(shots: Shots) -> float:
 
 
 @torch.enable_grad()
+@one_thread()
 def fit_rig(
     start: Material, photos: Tensor, points: Tensor, rig: Rig, free_gloss: bool, steps: int
 ) -> Float[Tensor, "9"]:

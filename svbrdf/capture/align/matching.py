@@ -10,7 +10,6 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from svbrdf.capture.geometry import Array, transform, translation
@@ -166,9 +165,9 @@ def subpixel_peak(three: Image) -> float:
 
 def whitened(image: Image, shape: tuple[int, int]) -> Spectrum:
     """The spectrum with every frequency about as strong as the others, so that lines and repeats count little."""
-    padded = np.zeros(shape, np.float32)
-    padded[: image.shape[0], : image.shape[1]] = image
-    spectrum = torch.fft.rfft2(torch.from_numpy(padded)).numpy()  # Twice as fast as NumPy's.
+    from scipy.fft import rfft2  # Twice as fast as NumPy's.
+
+    spectrum = rfft2(image.astype(np.float32, copy=False), shape)
     size = np.abs(spectrum)
     return spectrum * (1 / (size + 0.7 * size.mean() + 1e-6))
 

@@ -21,7 +21,7 @@ from svbrdf.errors import UserError
 from svbrdf.io.videos import Frame, read_frames
 from svbrdf.threads import in_threads
 
-MOST_FRAMES, _MOST_HELD = 16, 32
+MOST_FRAMES, _MOST_HELD = 16, 26
 _LOOKS_A_SECOND, _FEW_PATCHES = 8, 7
 _LEAST_SHARPNESS = 0.88
 """As a share of what the sharper frames have."""

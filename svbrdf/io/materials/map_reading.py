@@ -17,7 +17,6 @@ from svbrdf.io.materials.normals import CLEAR_EVIDENCE, FAINT_EVIDENCE, Y_UP_NOT
 from svbrdf.io.materials.notes import Extra, notes_in
 from svbrdf.io.materials.sources import NormalConvention, Reading, StoredMaterial
 from svbrdf.material import DIELECTRIC_SPECULAR, Material, resize, unit
-from svbrdf.threads import in_threads
 
 logger = logging.getLogger(__name__)
 
@@ -88,19 +87,15 @@ def _material(images: dict[str, Tensor]) -> Material:
 
 
 def _decode(chosen: MapSet, albedo: Encoding | None) -> tuple[dict[str, Tensor], dict[str, str]]:
-    def read(file: File) -> tuple[File, dict[str, Holder], Raster | None]:
+    images, origins = {}, {}
+    for file in chosen.files:
         holders = {role: holder for role, holder in chosen.maps.items() if holder.name.file == file}
         try:
-            return file, holders, read_raster(file, color=not holders.keys().isdisjoint(_COLORS))
+            raster = read_raster(file, color=not holders.keys().isdisjoint(_COLORS))
         except UserError as error:
             if list(holders) != ["height"]:
                 raise
             logger.warning("%s. The material is read without its height.", error)
-            return file, holders, None
-
-    images, origins = {}, {}
-    for file, holders, raster in in_threads(read, chosen.files):
-        if raster is None:
             continue
         for role, holder in holders.items():
             origin = f"{file.name}, {raster.size[1]} × {raster.size[0]}, {raster.header.bits} bits"

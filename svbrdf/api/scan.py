@@ -6,24 +6,25 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, cast
 
+from torch import Tensor
 from torch.nn.functional import normalize
 
 from svbrdf.api.batches import Finishing, folder_names, run_batch
 from svbrdf.capture.align.setups import Setup
 from svbrdf.capture.coverage import GLOSS_SEEN, Coverage, find_coverage
+from svbrdf.capture.frame.framing import Framing
 from svbrdf.capture.keeping import KEPT_FILES, kept_capture
 from svbrdf.capture.lights.backlight import cut_out
 from svbrdf.capture.lights.ball import ball_mask
 from svbrdf.capture.request import Arrangement, Request
 from svbrdf.capture.steps import arrange
-from svbrdf.color import Encoding
 from svbrdf.errors import UserError, as_user_errors
 from svbrdf.export.targets import ExportResult
 from svbrdf.io.capture_search import SCAN_LAMPS
 from svbrdf.io.files import unique_names
 from svbrdf.io.lamp_positions import lamp_text
 from svbrdf.io.paths import Paths, as_paths
-from svbrdf.io.photo_sets import find_photo_set, set_name, split_sets
+from svbrdf.io.photo_sets import PhotoFiles, find_photo_set, set_name, split_sets
 from svbrdf.io.roles import Role
 from svbrdf.material import Material, fit_size
 from svbrdf.material.healing import heal
@@ -80,50 +81,38 @@ class Scanned:
     """The `.lp` file of a lamp scan."""
 
 
+@dataclass(frozen=True)
+class Unfinished:
+    """A scan in memory, before any edit."""
+
+    result: Scanned
+    material: Material
+    framing: Framing
+    facts: dict[str, Any]
+    """For `Finishing.finish`."""
+    thumbnail: Tensor
+    source: dict[str, Any]
+    """For material.json."""
+    files: dict[str, bytes]
+    """Those that lie beside the maps."""
+
+
 @as_user_errors()
 def scan(
     photos: Paths,
     out: str | Path,
     *,
-    setup: Setup | Literal["auto"] = "auto",
-    role: str | Iterable[str] | None = None,
-    backlit: str | None = None,
-    crossed: str | None = None,
-    light_from: float | Sequence[float] | None = None,
-    lamps: str | Path | None = None,
-    lamp_elevation: float | None = None,
-    ball: Sequence[float] | str | Path | None = None,
-    grey: Sequence[float] | None = None,
     name: str | None = None,
-    corners: Sequence[float] | None = None,
-    fov: float | None = None,
-    photo_encoding: Encoding | None = None,
     model: str | Path | Predictor | None = None,
     device: str = "auto",
-    **finishing_options: Any,
+    **options: Any,
 ) -> Scanned:
     """Measure a material from photos, a folder of them, a video or an `.lp` file, and write it into `out/NAME`.
 
     Several folders are several materials: the result is the first one's, and holds the others.
-    Each argument is the option of docs/capture.md, and the `finishing_options` are those of docs/edit.md.
+    The `options` are those of docs/capture.md, such as `light_from=90`, and of docs/edit.md.
     """
-    finishing = Finishing.of(**finishing_options)
-    pairs = [f"{backlit}=backlit"] * bool(backlit) + [f"{crossed}=crossed"] * bool(crossed)
-    pairs += [role] if isinstance(role, str) else role or ()
-    request = Request(
-        setup=None if setup == "auto" else setup,
-        role={pattern: cast(Role, told) for pattern, _, told in (pair.rpartition("=") for pair in pairs)},
-        light_from=[light_from] if isinstance(light_from, int | float) else list(light_from or ()),
-        lamps=None if lamps is None else as_paths(lamps)[0],
-        lamp_elevation=lamp_elevation,
-        ball=as_paths(ball)[0] if isinstance(ball, str | Path) else ball,
-        grey=grey,
-        corners=corners,
-        square=finishing.square,
-        size=finishing.size,
-        fov=fov,
-        photo_encoding=photo_encoding,
-    )
+    request, finishing = read_options(**options)
     sets = split_sets(as_paths(photos), finishing.mask_files, request.role)
     folders = [as_paths(out)[0] / each for each in folder_names(unique_names(map(set_name, sets)), name)]
     predictor = model if isinstance(model, Predictor) else Predictor.load(model, device)
@@ -140,6 +129,32 @@ def scan(
     return replace(results[0], problems=problems, more=results[1:])
 
 
+def read_options(
+    setup: Setup | Literal["auto"] = "auto",
+    role: str | Iterable[str] | None = None,
+    backlit: str | None = None,
+    crossed: str | None = None,
+    light_from: float | Sequence[float] | None = None,
+    lamps: str | Path | None = None,
+    ball: Sequence[float] | str | Path | None = None,
+    **options: Any,
+) -> tuple[Request, Finishing]:
+    plain = {key: options.pop(key, None) for key in ("lamp_elevation", "grey", "corners", "fov", "photo_encoding")}
+    finishing = Finishing.of(**options)
+    pairs = [f"{backlit}=backlit"] * bool(backlit) + [f"{crossed}=crossed"] * bool(crossed)
+    pairs += [role] if isinstance(role, str) else role or ()
+    return Request(
+        setup=None if setup == "auto" else setup,
+        role={pattern: cast(Role, told) for pattern, _, told in (pair.rpartition("=") for pair in pairs)},
+        light_from=[light_from] if isinstance(light_from, int | float) else list(light_from or ()),
+        lamps=None if lamps is None else as_paths(lamps)[0],
+        ball=as_paths(ball)[0] if isinstance(ball, str | Path) else ball,
+        square=finishing.square,
+        size=finishing.size,
+        **plain,
+    ), finishing
+
+
 def _scan_one(paths: list[Path], folder: Path, request: Request, finishing: Finishing, predictor: Predictor) -> Scanned:
     given = find_photo_set(paths, finishing.mask_files, request.role)
     if isinstance(request.ball, Path):
@@ -147,7 +162,17 @@ def _scan_one(paths: list[Path], folder: Path, request: Request, finishing: Fini
     inputs = [*given.files, *filter(None, [given.description, request.lamps])]
     extras = COVERAGE_FILE, SCAN_LAMPS, *KEPT_FILES
     output = finishing.output(folder, command="scan", subject=paths[0], inputs=inputs, extra_files=extras)
+    made = scan_in_memory(given, request, predictor, folder)
+    finished = finishing.finish(
+        made.material, made.framing.width_share, frame_mask=made.framing.apply_to_mask, **made.facts
+    )
+    source = made.source | {"input": paths[0].name}
+    exports = finishing.write(output, finished, made.thumbnail, source, extra_files=made.files)
+    return replace(made.result, exports=exports)
 
+
+def scan_in_memory(given: PhotoFiles, request: Request, predictor: Predictor, folder: Path) -> Unfinished:
+    """Nothing is written. The result names `folder` as its place."""
     arranged = arrange(given, request)
     for photo, why in arranged.series.left_out.items():
         logger.warning("left out %s: %s", photo, why)
@@ -157,17 +182,15 @@ def _scan_one(paths: list[Path], folder: Path, request: Request, finishing: Fini
     coverage = find_coverage(shots)
     result = _result(folder, arranged, _report(arranged, measured, coverage))
     model = (predictor.for_lamps if shots.lamp else predictor).name
-    source = _describe(result, arranged, measured) | {"model": model, "input": paths[0].name}
+    source = _describe(result, arranged, measured) | {"model": model}
     material, framing = _completed(measured, arranged), arranged.framing
     files = {COVERAGE_FILE: coverage_picture(coverage, material)} | kept_capture(shots)
     if shots.lamp:
         towards = framing.turned(normalize(shots.lights), back=True)
         files[SCAN_LAMPS] = lamp_text(result.used, towards).encode(errors="replace")
     thumbnail = resize(shots.photos[0], fit_size(shots.size, TILE)).float().nan_to_num()
-    facts = {"width_metres": arranged.width_metres, "measured_form": shots.lamp, "frame_mask": framing.apply_to_mask}
-    del arranged, measured, shots  # Finishing needs the photos' memory.
-    finished = finishing.finish(material, framing.width_share, **facts)
-    return replace(result, exports=finishing.write(output, finished, thumbnail, source, extra_files=files))
+    facts = {"width_metres": arranged.width_metres, "measured_form": shots.lamp}
+    return Unfinished(result, material, framing, facts, thumbnail, source, files)
 
 
 def _completed(measured: Measurement, arranged: Arrangement) -> Material:

@@ -181,7 +181,7 @@ def test_a_scan_reports_progress_holds_up_no_photo_and_can_be_joined_and_cancell
             under_way.set()
             endless()
 
-    monkeypatch.setattr(scans, "scan", aligning)
+    monkeypatch.setattr(scans, "scan_in_memory", aligning)
     path = f"items/{app.bring(lamp_photos)['id']}"
     for stop in ("jobs/{}", path):
         under_way.clear()

@@ -99,8 +99,6 @@ def test_a_preview_and_its_draft_have_the_maps_of_the_export(app, photo, lamp_ph
     svbrdf.write_material(tmp_path / "oak", make_material((64, 64)))
     item = app.bring({"photo": {"wall.png": photo}, "material": files_in(tmp_path / "oak"), "scan": lamp_photos}[kind])
     costly = masks(app, item) | {"light": "flash", "corners": [4, 2, 62, 5, 60, 58, 2, 55], "rotate": 90, "metal": "no"}
-    if kind == "scan":  # Its preview heals the stored maps, whose rounding may choose another patch.
-        del costly["heal"]
     settings = costly | {"relief": -2, "fine_relief": 0, "coarse_relief": 4, "brightness": 0.7}
     assert app.ask("POST", f"items/{item['id']}/draft", {"settings": settings}) is None
     app.run(item, "preview", settings=costly)

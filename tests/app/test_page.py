@@ -256,7 +256,7 @@ def test_regions_have_their_own_edits_and_every_view_equals_the_export(tab, app,
 def test_a_scan_is_cancelled_tried_again_and_kept(tab, app, lamp_photos, monkeypatch):
     with tab() as page:
         with monkeypatch.context() as patch:
-            patch.setattr(scans, "scan", endless)
+            patch.setattr(scans, "scan_in_memory", endless)
             pick(page, lamp_photos | {"zz.png": b"hello"})
             page.locator(".activity", has_text="Scanning").get_by_text("Cancel").click()
             expect(page.locator("#no-preview")).to_contain_text("Cancelled")
@@ -265,7 +265,7 @@ def test_a_scan_is_cancelled_tried_again_and_kept(tab, app, lamp_photos, monkeyp
         page.get_by_text("Try again").click()
         expect(page.locator("#files-title")).to_have_text("3 photos used")
 
-        monkeypatch.setattr(scans, "scan", None)
+        monkeypatch.setattr(scans, "scan_in_memory", None)
         for cache in (app.studio._previews._unedited, app.studio._previews._laid_out):
             cache.cache_clear()  # as after a restart
         page.reload()
@@ -274,7 +274,7 @@ def test_a_scan_is_cancelled_tried_again_and_kept(tab, app, lamp_photos, monkeyp
         assert "--" not in page.text_content("#scan") and str(app.shelf) not in page.text_content("#used")
         assert page.is_hidden("#dial")  # The names give the sides.
 
-        monkeypatch.setattr(scans, "scan", endless)
+        monkeypatch.setattr(scans, "scan_in_memory", endless)
         pick(page, {f"slow_{name}": content for name, content in lamp_photos.items()})
         expect(page.locator("#cards small")).to_have_text(["Scanning…", ""])
         page.locator("#cards button").last.click()

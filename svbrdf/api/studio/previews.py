@@ -17,7 +17,6 @@ from svbrdf.api.studio.scans import Scans
 from svbrdf.api.studio.settings import FRAMING, Settings
 from svbrdf.api.studio.shelf import Item, Shelf
 from svbrdf.api.studio.sources import first_picture, jpeg
-from svbrdf.capture.frame.framing import frame_photo
 from svbrdf.io.materials import find_material
 from svbrdf.io.photos import Photo
 from svbrdf.material import Material, fit_size, size_within
@@ -88,7 +87,7 @@ class Previews:
             self._shelf.write_thumbnail(item.id, jpeg(relit(draft.material), TILE))
 
     def needs_scan(self, item: Item, settings: Settings, side: int) -> bool:
-        return item.kind == "scan" and not self.scans.folder(item, _framing(item, settings, side)).exists()
+        return item.kind == "scan" and not self.scans.file(item, _framing(item, settings, side)).exists()
 
     def _lay_out(self, id: str, basis: Settings, side: int) -> tuple[Finished, Finished, dict[str, Any]]:
         item = self._shelf.read(id)
@@ -117,10 +116,8 @@ class Previews:
         return _Unedited(material, facts, frame.apply_to_mask if frame else None)
 
     def _scanned(self, item: Item, framing: Settings) -> _Unedited:
-        material, facts = self.scans.read(item, framing)
-        corners = np.reshape(facts["corners"], (4, 2)).clip(0, item.size[::-1]).ravel().tolist()
-        frame = frame_photo(item.size, None, corners=corners, square=False, size=framing.size)
-        return _Unedited(material, facts, frame.apply_to_mask, {"measured_form": facts["setup"] != "phone"})
+        material, facts, frame, known = self.scans.read(item, framing)
+        return _Unedited(material, facts, frame.apply_to_mask, known)
 
     def _stored(self, item: Item, framing: Settings) -> _Unedited:
         source = find_material(self._shelf.inputs(item)[0])

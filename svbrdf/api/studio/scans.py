@@ -23,6 +23,7 @@ from svbrdf.io.capture_search import SCAN_LAMPS
 from svbrdf.io.photo_sets import find_photo_set
 from svbrdf.io.weights import read_tensors, write_tensors
 from svbrdf.material import MAP_NAMES, Material
+from svbrdf.material.plausibility import check_base_color
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.report.coverage import COVERAGE_FILE
 
@@ -53,12 +54,7 @@ class Scans:
         place = header["framing"]
         place |= {key: np.array(place[key]) for key in ("homography", "camera")}
         place |= {key: tuple(place[key]) for key in ("photo_size", "size")}
-        return (
-            Material(*maps).with_extras(**images),
-            header["report"],
-            Framing(**place),
-            header["facts"],
-        )
+        return material, header["report"], Framing(**place), header["facts"]
 
     def rigs(self) -> list[dict[str, str]]:
         """The materials that have a `rig`."""
@@ -78,6 +74,7 @@ class Scans:
         request, _ = read_options(**{key: value for key, value in command.options.items() if key != "name"})
         given = find_photo_set(command.inputs, (), request.role)
         made = scan_in_memory(given, request, self._predictor, Path(item.name))
+        check_base_color(made.material, item.name)
         coverage = base64.b64encode(made.files[COVERAGE_FILE]).decode()
         report = asdict(made.result) | {"corners": made.framing.corners, "coverage": coverage}
         header = self._worded({"report": report, "framing": asdict(made.framing), "facts": made.facts})

@@ -41,8 +41,8 @@ def with_detail(
     size, points = (photos.shape[2], photos.shape[3]), surface_points(material.size)
     is_metal = (material.specular.amax(0, keepdim=True) > METAL).float()
     guides, device = torch.empty(len(copies), 6, *material.size), fit.rig.lights.device
-    # Interpolation reaches a pixel further, so a photo has no say beside its gaps.
-    covered = np.stack([cv2.erode(copy[0].isfinite().byte().numpy(), np.ones((3, 3), np.uint8)) for copy in copies])
+    # Interpolation reaches two pixels further, so a photo has no say beside its gaps.
+    covered = np.stack([cv2.erode(copy[0].isfinite().byte().numpy(), np.ones((5, 5), np.uint8)) for copy in copies])
 
     def weigh(rows: slice) -> None:
         band = copies[:, :, rows].float().nan_to_num()
@@ -52,15 +52,14 @@ def with_detail(
         guides[:, 3:, rows] = _weights(*parts, fit, tilt_sigma).cpu()
 
     list(in_threads(weigh, row_bands(material.size, _BAND // 2), device))
-    fine_guides = _Enlarged(guides, size, cv2.INTER_LINEAR)
-    fine_maps = _Enlarged(torch.cat([*material.maps, is_metal]), size, cv2.INTER_CUBIC)
+    fine_guides, fine_maps = _Enlarged(guides, size), _Enlarged(torch.cat([*material.maps, is_metal]), size)
     result = material.map(lambda image: torch.empty(len(image), *size))
 
     def add_up(rows: slice) -> None:
         normal, diffuse, roughness, specular, metal = fine_maps.band(rows).split([*MAP_CHANNELS, 1])
         color = torch.zeros_like(diffuse)
         for photo, guide in zip(photos, fine_guides.band(rows), strict=True):
-            detail = photo[:, rows].float().add_(_DARK).log_().sub_(guide[:3]).nan_to_num_()
+            detail = photo[:, rows].to(torch.float32, copy=True).add_(_DARK).log_().sub_(guide[:3]).nan_to_num_()
             color.addcmul_(detail, guide[3])
             normal[:2].addcmul_(detail[0].add_(detail[1]).add_(detail[2]), guide[4:], value=1 / 3)
         gain = color.exp_()
@@ -105,14 +104,13 @@ def _inverse(matrix: Float[Tensor, "3 3 h w"]) -> Float[Tensor, "3 3 h w"]:
 class _Enlarged:
     """An image at a larger size, of which only a band of rows at a time is worked out."""
 
-    def __init__(self, image: Float[Tensor, "*batch h w"], size: Size, interpolation: int) -> None:
-        self.image, self.width, self.interpolation = image, size[1], interpolation
-        own = np.eye(image.shape[-2], dtype=np.float32)
-        self.shares = torch.from_numpy(cv2.resize(own, (len(own), size[0]), interpolation=interpolation))
+    def __init__(self, image: Float[Tensor, "*batch h w"], size: Size) -> None:
+        self.image, self.width, own = image, size[1], np.eye(image.shape[-2], dtype=np.float32)
+        self.shares = torch.from_numpy(cv2.resize(own, (len(own), size[0]), interpolation=cv2.INTER_CUBIC))
         """Of each of the image's rows in each new one."""
 
     def band(self, rows: slice) -> Float[Tensor, "*batch rows columns"]:
         used = self.shares[rows].any(0)
         narrow = self.image[..., used, :].flatten(0, -2).numpy()
-        wide = torch.from_numpy(cv2.resize(narrow, (self.width, len(narrow)), interpolation=self.interpolation))
+        wide = torch.from_numpy(cv2.resize(narrow, (self.width, len(narrow)), interpolation=cv2.INTER_CUBIC))
         return self.shares[rows, used] @ wide.view(*self.image.shape[:-2], -1, self.width)

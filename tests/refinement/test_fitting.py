@@ -4,16 +4,21 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from scripts.simulated_scans import stony
 from svbrdf import metrics
+from svbrdf.capture.lamp_shots import lamp_shots
 from svbrdf.capture.shots import Shots
 from svbrdf.color import srgb_to_linear
-from svbrdf.material import Material, normal_from_tilt, tilt_from_normal
+from svbrdf.material import Material, normal_from_tilt, resize, tilt_from_normal
 from svbrdf.refinement import pixel_fit, trials
 from svbrdf.refinement.broad_fit import fit_broad
-from svbrdf.refinement.fitting import refine_material
+from svbrdf.refinement.detail import with_detail
+from svbrdf.refinement.fitting import Refinement, refine_material
+from svbrdf.refinement.rigs import FlashRig, LampRig
 from svbrdf.refinement.trials import cross_validate, keep_share, relight_errors
 from svbrdf.render import Scene, render, standard, surface_points
 from svbrdf.render.sensor import Sensor, develop
+from tests.truth.rigs import lamp_directions
 
 GRID = [(0, 0), (-1, 1), (1, -1), (1, 1), (-1, -1), (0, 1), (1, 0), (-0.7, 0), (0, -0.7)]
 LIGHTS = torch.tensor([(0.8 * x, 0.8 * y, 2.75) for x, y in GRID])
@@ -98,6 +103,22 @@ def test_pixels_may_be_taken_a_few_at_a_time(truth, monkeypatch):
     monkeypatch.setattr(pixel_fit, "_VALUES_AT_ONCE", 9 * 5 * 32)
     for apart, whole in zip(refine_material(guess(truth), shots, steps=3).material.maps, together.maps, strict=True):
         assert (apart - whole).abs().mean() < 1e-5
+
+
+@pytest.mark.parametrize("lamp", [False, True])
+def test_the_photos_add_the_detail_that_their_copies_lack_and_no_more(lamp):
+    truth, lamps = stony(96), lamp_shots(torch.empty(6), lamp_directions(6))
+    rig = LampRig(lamps, "cpu") if lamp else FlashRig(shoot(truth), torch.tensor([16.0]))
+    with torch.no_grad():
+        photos = rig.photograph(truth, surface_points(truth.size))
+    photos[0, :, :, :30] = torch.nan
+    given, small = photos.clone(), truth.resized((32, 32))
+    result = with_detail(small, resize(photos, small.size), photos, Refinement(small, rig, 0.003, None), 0.2)
+    assert torch.equal(photos.nan_to_num(), given.nan_to_num())
+    errors, blurred = (metrics.compare(each, truth) for each in (result, small.resized(truth.size, grow="cubic")))
+    assert all(errors[key] < 0.5 * blurred[key] for key in ("normal_degrees", "diffuse_rmse"))
+    ours, theirs = result.normal[:2], truth.normal[:2]
+    assert ((ours * theirs).sum() / theirs.square().sum()).item() == pytest.approx(1, abs=0.05)
 
 
 def test_where_a_photo_does_not_reach_the_others_decide(truth):

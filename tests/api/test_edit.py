@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -90,6 +91,12 @@ def test_a_material_can_be_edited_any_number_of_times(tmp_path, monkeypatch):
     source = document(folder)["source"]
     assert [step["edits"]["width"] for step in (source, source["from"], source["before"][0])] == [24, 23, 22]
     assert len(source["before"]) == 19 and source["before"][-1] == {"command": "predict"}
+
+
+def test_a_zipped_material_keeps_its_width_and_its_steps(wall, tmp_path):
+    (wide,) = edit(wall, tmp_path / "wide", width=1.5).folders
+    (again,) = edit(shutil.make_archive(tmp_path / "packed", "zip", wide), tmp_path / "again").folders
+    assert document(again)["width_metres"] == 1.5 == document(again)["source"]["from"]["edits"]["width"]
 
 
 def test_the_widest_material_can_be_extended_and_read_back(wall, tmp_path):

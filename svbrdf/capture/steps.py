@@ -165,7 +165,7 @@ def _arrange_video(given: PhotoFiles, request: Request) -> Arrangement:
     may_move = request.setup in (None, "phone") and not request.lamp_option
     clip = read_clip(path, request.photo_encoding, track=may_move)
     if may_move:
-        placement = place_frames(clip, request.fov)
+        placement = place_frames(clip)
         views = list(placement.homographies)
         if len(views) < 2:
             raise UserError(f"no frame of {path} could be placed on its first: move slowly, in focus. ", WHAT_HELPS)

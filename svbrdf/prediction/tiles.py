@@ -134,8 +134,9 @@ def map_tiled(
 ) -> Material:
     """The photos in tiles that fade into each other. The maps stay where the photos are, and `done` counts pixels."""
     bfloat16 = quick and has_fast_bfloat16(photos.device)
-    # A user's network may not bear threads, and the tiles of many photos are too large to hold twice.
-    side_by_side = network.enlargeable and len(photos) <= 2 and next(network.parameters()).is_cpu
+    # A user's network may not bear threads, and the tiles of many large photos are too large to hold twice.
+    few = len(photos) <= 2 or photos[:, 0].numel() <= 2.1 * _EXACT_PIXELS
+    side_by_side = network.enlargeable and few and next(network.parameters()).is_cpu
     places = _places(network, photos, wraps, quick and side_by_side)
     if side_by_side and len(places) == 1 and photos.shape[-1] >= _HALVED:
         places = _places(network, photos, wraps, least_across=2)

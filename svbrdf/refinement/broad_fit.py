@@ -113,7 +113,7 @@ def fit_broad(
     if shots.lamp:
         # What a lamp's photos still differ by is mostly cast shadow, which the second stage leaves out by itself.
         root_gain = torch.ones_like(root_gain)
-    field = _smooth(values - change.gloss_by_color(change.start), sigma)
+    field = _smooth(values - change.gloss_by_color(), sigma)
     weights = photos.isfinite() * (outside_shadow(rendered, photos) if shots.lamp else 1)
     noise = ((weights * difference.square()).sum() / weights.sum()).sqrt().item()
     return BroadFit(rig, change, field, root_gain.square(), max(noise, _LEAST_NOISE), start.size, gloss)

@@ -77,6 +77,8 @@ class MapChange(nn.Module):
         opponent = _opponent(self.start)
         self.mean_color = opponent.mean((1, 2), keepdim=True)
         self.color_spread = (opponent - self.mean_color).square().mean((1, 2), keepdim=True).sqrt() + 0.1
+        self.color = self._color(self.start)
+        self.cells, self.waves = ([each(side).to(start.device) for side in start.size] for each in (_cells, _waves))
 
         # The step of each channel. Specular moves mostly as grey, since only metals tint it.
         self.mixing = torch.block_diag(
@@ -103,12 +105,15 @@ class MapChange(nn.Module):
         total, *finer = *coarse, finest * 3
         for grid in finer:
             total = grid + F.interpolate(total, grid.shape[-2:], mode="bilinear")
-        change = torch.tensordot(self.mixing, total[0], dims=1) + self.gloss_by_color(self.start)
+        change = torch.tensordot(self.mixing, total[0], dims=1) + self.gloss_by_color()
         return change if self.free_gloss else F.pad(change[: GLOSS.start], (0, 0, 0, 0, 0, 4))
 
-    def gloss_by_color(self, channels: Float[Tensor, "9 h w"]) -> Float[Tensor, "9 h w"]:
-        """The part of the change that follows the colour, for any pixels of the starting maps."""
-        color = ((_opponent(channels) - self.mean_color) / self.color_spread).clamp(-3, 3)
+    def _color(self, channels: Float[Tensor, "9 h w"]) -> Float[Tensor, "3 h w"]:
+        return ((_opponent(channels) - self.mean_color) / self.color_spread).clamp(-3, 3)
+
+    def gloss_by_color(self, channels: Float[Tensor, "9 h w"] | None = None) -> Float[Tensor, "9 h w"]:
+        """The part of the change that follows the colour: at `start`, or at any other pixels of its maps."""
+        color = self.color if channels is None else self._color(channels)
         return torch.tensordot(self.mixing[:, GLOSS] @ self.gloss_from_color * self.free_gloss, color, dims=1)
 
     def material(self, change: Float[Tensor, "9 h w"]) -> Material:
@@ -122,11 +127,10 @@ class MapChange(nn.Module):
         # One highlight is evidence enough for the whole surface, so the mean gloss moves almost freely.
         uneven_gloss = gloss - 0.9 * gloss.mean((1, 2), keepdim=True)
         # Real highlights are not quite GGX. Blotches of gloss would mimic each, and be wrong under any other light.
-        cells = min(gloss.shape[1], BLOTCH_CELLS), min(gloss.shape[2], BLOTCH_CELLS)
-        blotches = resize(gloss - self.gloss_by_color(self.start)[GLOSS], cells)
+        blotches = self.cells[0] @ (gloss - self.gloss_by_color()[GLOSS]) @ self.cells[1].T
         blotches = blotches - blotches.mean((1, 2), keepdim=True)
         # A bowl in the normals, dark corners in the colour and the flash's fall-off look much alike.
-        broad = _broad_waves(change[: GLOSS.start])
+        broad = (self.waves[0] @ change[: GLOSS.start] @ self.waves[1].T).flatten(1)
         return (
             STAY_TILT * tilt.square().mean()
             + STAY_DIFFUSE * diffuse.square().mean()
@@ -144,12 +148,12 @@ def _opponent(channels: Float[Tensor, "9 h w"]) -> Float[Tensor, "3 h w"]:
     return torch.stack([(red + green + blue) / 3, red - green, (red + green) / 2 - blue])
 
 
-def _broad_waves(image: Float[Tensor, "c h w"]) -> Float[Tensor, "c waves"]:
-    """RMS amplitudes of the lowest cosine waves, the mean first. Block means would leave their edges."""
+def _cells(side: int) -> Float[Tensor, "cells side"]:
+    """From a row of pixels to the means of its cells."""
+    return resize(torch.eye(side), (min(side, BLOTCH_CELLS), side))
 
-    def basis(side: int) -> Tensor:
-        order = torch.arange(min(4, side), device=image.device)[:, None]
-        waves = (order * (torch.arange(side, device=image.device) + 0.5) * torch.pi / side).cos()
-        return waves * torch.where(order == 0, 1, 2**0.5) / side
 
-    return (basis(image.shape[1]) @ image @ basis(image.shape[2]).T).flatten(1)
+def _waves(side: int) -> Float[Tensor, "waves side"]:
+    """To the RMS amplitudes of its lowest cosine waves, the mean first. Cells would leave their edges."""
+    order = torch.arange(min(4, side))[:, None]
+    return (order * (torch.arange(side) + 0.5) * torch.pi / side).cos() * torch.where(order == 0, 1, 2**0.5) / side

@@ -6,7 +6,6 @@ unknowns a pixel (the tilts, the roughness and the strength of s), which a prior
 """
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -39,19 +38,6 @@ class PriorSigmas:
     """Of the logit of the roughness and the log of the specular; and of their change between neighbours."""
 
 
-class _Pixels(NamedTuple):
-    unknowns: Float[Tensor, "4 h w"]
-    albedo: Float[Tensor, "3 h w"]
-    usual_albedo: Float[Tensor, "3 h w"]
-    usual_specular: Float[Tensor, "3 h w"]
-    photos: Float[Tensor, "n 3 h w"]
-    points: Float[Tensor, "3 h w"]
-    gain: Float[Tensor, "n 3 h w"]
-
-    def band(self, rows: slice) -> "_Pixels":
-        return _Pixels(*(image[..., rows, :] for image in self))
-
-
 @torch.no_grad()
 def fit_pixels(
     prior: Material,
@@ -72,9 +58,11 @@ def fit_pixels(
     scene, gain = rig.scene(), gain * rig.beams(points)
     largest = points.new_tensor(_LARGEST_STEP)[:, None, None]
     for _ in range(1 if rig.lamp else 2):  # The lamp network starts so near that a second step changes nothing.
-        pixels = _Pixels(unknowns, albedo, usual_albedo, prior.specular, photos, points, gain)
-        bands = row_bands(prior.size, _VALUES_AT_ONCE // len(photos))
-        parts = [_normal_equations(pixels.band(rows), rig, scene, noise, sigmas) for rows in bands]
+        pixels = unknowns, albedo, usual_albedo, prior.specular, photos, points, gain
+        bands = (
+            [image[..., rows, :] for image in pixels] for rows in row_bands(prior.size, _VALUES_AT_ONCE // len(photos))
+        )
+        parts = [_normal_equations(band, rig, scene, noise, sigmas) for band in bands]
         matrix, wanted, albedo, albedo_slopes = (torch.cat(part, dim=-2) for part in zip(*parts, strict=True))
         step = _solve(matrix, wanted, unknowns, usual, sigmas).clamp(-largest, largest)
         unknowns, albedo = unknowns + step, (albedo - (albedo_slopes * step[:, None]).sum(0)).clamp(0, 1)
@@ -89,7 +77,7 @@ def _specular(unknowns: Float[Tensor, "4 h w"], usual: Float[Tensor, "3 h w"]) -
 
 
 def _normal_equations(
-    pixels: _Pixels, rig: Rig, scene: Scene, noise: float, sigmas: PriorSigmas
+    pixels: list[Tensor], rig: Rig, scene: Scene, noise: float, sigmas: PriorSigmas
 ) -> tuple[Float[Tensor, "4 4 h w"], Float[Tensor, "4 h w"], Float[Tensor, "3 h w"], Float[Tensor, "4 3 h w"]]:
     """The matrix and right side for a step of the unknowns; the best albedo without it; and what a step takes off."""
     unknowns, albedo, usual_albedo, usual_specular, photos, points, gain = pixels

@@ -172,12 +172,17 @@ def whitened(image: Image, shape: tuple[int, int]) -> Spectrum:
     return spectrum * (1 / (size + 0.7 * size.mean() + 1e-6))
 
 
+def correlation(first: Spectrum, second: Spectrum, shape: tuple[int, int]) -> Image:
+    """Of two `whitened` images, for each shift from the first to the second, in deviations."""
+    scores = np.fft.irfft2(second * first.conj(), shape)
+    return scores / (cv2.meanStdDev(scores)[1].item() + 1e-12)
+
+
 def _phase_correlation(first: Texture, second: Texture, homography: Array) -> Image:
     """For each further shift, with none in the middle, how well the photos agree, in deviations."""
     moving, covered = warp(second.fine, homography, first.size)
     shape = cv2.getOptimalDFTSize(first.size[0]), cv2.getOptimalDFTSize(first.size[1])
-    scores = np.fft.irfft2(whitened(moving, shape) * whitened(first.fine * covered, shape).conj(), shape)
-    return np.fft.fftshift(scores / (scores.std() + 1e-12))
+    return np.fft.fftshift(correlation(whitened(first.fine * covered, shape), whitened(moving, shape), shape))
 
 
 def _peak(scores: Image) -> tuple[float, Array]:
@@ -203,10 +208,10 @@ def _guesses(first: Texture, second: Texture, step: int) -> Iterator[Array]:
         cos, sin = scale * math.cos(roll), scale * math.sin(roll)
         to_patch = translation(middle) @ [[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]] @ translation(-centre)
         patch = cv2.warpAffine(ours, to_patch[:2], (side, side))
-        scores = np.fft.irfft2(spectrum * whitened(patch, shape).conj(), shape)
+        scores = correlation(whitened(patch, shape), spectrum, shape)
         _, height, _, (x, y) = cv2.minMaxLoc(scores)
         x, y = ((place + side // 2) % length - side // 2 for place, length in ((x, shape[1]), (y, shape[0])))
-        found.append((height / (scores.std() + 1e-12), translation((x + left, y + top)) @ to_patch))
+        found.append((height, translation((x + left, y + top)) @ to_patch))
     enlarge = np.diag([step, step, 1.0])
     for _, guess in sorted(found, key=lambda each: -each[0])[:4]:
         yield enlarge @ guess @ np.linalg.inv(enlarge)

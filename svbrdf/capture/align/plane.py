@@ -49,8 +49,8 @@ class Plane:
         return np.array([pose.position for pose in self.poses])
 
 
-def find_plane(placement: Placement, focal: float | None) -> Plane:
-    """`focal` overrides what the photos state."""
+def find_plane(placement: Placement, focal: float | None, *, rough: bool = False) -> Plane:
+    """`focal` overrides what the photos state. For a `rough` one, the reference is taken to face the surface."""
     from scipy.optimize import minimize
 
     views, size = list(placement.homographies), placement.size
@@ -80,6 +80,8 @@ def find_plane(placement: Placement, focal: float | None) -> Plane:
         misfit = sum(math.log(error + _LEAST_ERROR**2) for error in errors)
         return 1.5 * misfit + float(np.square(values / [_TILT_SIGMA, _TILT_SIGMA, _FOCAL_SIGMA]).sum()) / 2
 
+    if rough:
+        return plane(np.zeros(3))
     first_steps = {"initial_simplex": 0.16 * np.eye(4, 3, -1), "xatol": 0.004, "fatol": 0.02}
     return plane(minimize(cost, np.zeros(3), method="Nelder-Mead", options=first_steps).x)
 

@@ -13,7 +13,7 @@ from svbrdf.capture.align.matching import SURE, follow, match_by_keypoints
 from svbrdf.capture.align.placing import Placement, find_marker_frame
 from svbrdf.capture.align.plane import find_plane
 from svbrdf.capture.align.setups import is_move
-from svbrdf.capture.geometry import Array, focal_from_fov, overlap
+from svbrdf.capture.geometry import Array, overlap
 from svbrdf.capture.read.texture import SIDE, Texture
 from svbrdf.capture.read.views import View
 from svbrdf.color import Encoding
@@ -89,7 +89,7 @@ def read_clip(path: Path, encoding: Encoding | None, track: bool) -> Clip:
     return clip
 
 
-def place_frames(clip: Clip, fov: float | None) -> Placement:
+def place_frames(clip: Clip) -> Placement:
     """Up to `MOST_FRAMES` sharp frames from well-spread places, on the reference."""
     reference = clip.reference
 
@@ -103,7 +103,7 @@ def place_frames(clip: Clip, fov: float | None) -> Placement:
 
     sharp = _sharp(clip.looks) or {reference: np.eye(3)}
     if len(views := [*sharp]) > MOST_FRAMES:
-        places = find_plane(placement(sharp), focal_from_fov(fov, reference.size) if fov else None).positions
+        places = find_plane(placement(sharp), None, rough=True).positions
         views = [views[index] for index in _spread(places[:, :2], MOST_FRAMES)]
     placed = placement(dict(zip(views, in_threads(without_drift, views), strict=True)))
     sighting = find_marker_frame(reference)

@@ -13,7 +13,7 @@ from jaxtyping import Float
 from numpy.typing import NDArray
 from torch import Tensor
 
-from svbrdf.capture.align.matching import Spectrum, subpixel_peak, whitened
+from svbrdf.capture.align.matching import Spectrum, correlation, subpixel_peak, whitened
 from svbrdf.capture.geometry import Array, translation
 from svbrdf.capture.read.texture import Image, Texture, detail_between
 from svbrdf.capture.read.views import View, grey_levels
@@ -79,9 +79,8 @@ def likeness(textures: list[Texture], finest: float, broadest: float) -> Array:
 
 def best_shift(first: Spectrum, second: Spectrum, shape: Size, reach: int) -> tuple[float, Array]:
     """Of two `whitened` images: their best agreement within `reach`, and that shift from the first to the second."""
-    scores = np.fft.irfft2(second * first.conj(), shape)
     window = np.arange(-reach - 1, reach + 2)
-    near = scores[np.ix_(window % shape[0], window % shape[1])] / (scores.std() + 1e-12)
+    near = correlation(first, second, shape)[np.ix_(window % shape[0], window % shape[1])]
     energy = cv2.GaussianBlur(near * near, (0, 0), 1)
     _, _, _, (x, y) = cv2.minMaxLoc(energy[1:-1, 1:-1])
     move = x - reach + subpixel_peak(energy[y + 1, x : x + 3]), y - reach + subpixel_peak(energy[y : y + 3, x + 1])

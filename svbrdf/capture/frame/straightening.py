@@ -12,7 +12,7 @@ from torch import Tensor
 from svbrdf.capture.geometry import SQUARE, Array, to_surface, transform, translation
 from svbrdf.material.resampling import Size
 
-SAMPLES_AT_ONCE = 2**22
+SAMPLES_AT_ONCE = 2**19
 MAX_SUPERSAMPLING = 32
 
 
@@ -45,7 +45,7 @@ def rectify_photo(
                 flags=(cv2.INTER_CUBIC if sharp and samples == 1 else cv2.INTER_LINEAR) | cv2.WARP_INVERSE_MAP,
                 borderMode=cv2.BORDER_REPLICATE,
             )
-            target[top : top + rows] = cv2.resize(dense, (width, rows), interpolation=cv2.INTER_AREA)
+            cv2.resize(dense, (width, rows), target[top : top + rows], interpolation=cv2.INTER_AREA)
     return torch.from_numpy(result)
 
 

@@ -54,11 +54,14 @@ def refine_material(
 
     The `options` are those of `fit_broad`.
     """
-    return fit_tiles(start, shots, fit_broad(start, shots, device=device, **options), tile)
+    broad = fit_broad(start, shots, device=device, **options)
+    return fit_tiles(start, shots, broad, steps=1 if shots.lamp else 2, tile=tile)
 
 
-def fit_tiles(start: Material, shots: Shots, broad: BroadFit, tile: int = TILE) -> Refinement:
-    """The second stage, whose memory does not grow with the photos."""
+def fit_tiles(
+    start: Material, shots: Shots, broad: BroadFit, *, steps: int = 1, guess: Material | None = None, tile: int = TILE
+) -> Refinement:
+    """The second stage, whose memory does not grow with the photos. It may go on from an earlier one's `guess`."""
     material, sigmas = start.map(lambda image: image.new_empty(image.shape)), _sigmas(broad)
     everywhere, device = surface_points(start.size), broad.rig.lights.device
 
@@ -66,7 +69,8 @@ def fit_tiles(start: Material, shots: Shots, broad: BroadFit, tile: int = TILE) 
         own, wide, inner = ((..., rows, columns) for rows, columns in zip(*spans, strict=True))
         points, photos = everywhere[wide].to(device).contiguous(), shots.photos[wide].to(device, torch.float32)
         prior = broad.applied(start[wide].to(device), points)
-        fitted = fit_pixels(prior, photos, points, broad.rig, broad.gain_at(points), broad.noise, sigmas)
+        first = prior if guess is None else guess[wide].to(device)
+        fitted = fit_pixels(prior, first, photos, points, broad.rig, broad.gain_at(points), broad.noise, sigmas, steps)
         for target, part in zip(material.maps, fitted[inner].maps, strict=True):
             target[own] = part.cpu()
 

@@ -64,11 +64,13 @@ def measure(
     rig = fit_lamps(predictor.for_lamps, small, grid=grid, steps=steps) if shots.lamp else None
     start = start_of(small, rig)
     broad = fit_broad(start, small, intensity=intensity, steps=steps, grid=grid, device=predictor.device, rig=rig)
+    fit = fit_tiles(start, small, broad)
     if shots.axes is not None and len(shots) > 2:
-        fields = misalignments(small, start, broad)
+        fields = misalignments(small, fit)
         for each in [shots] if small is shots else [small, shots]:
             move(each.photos, fields)
-    fit = fit_tiles(start, small, broad)
+    if not shots.lamp:  # The lamp network starts so near that a second step changes nothing.
+        fit = fit_tiles(start, small, broad, guess=fit.material)
     trial = cross_validate(start_of, small, broad, steps) if keep is None else None
     if keep is None:
         keep = 1.0 if trial is None else trial.best_share

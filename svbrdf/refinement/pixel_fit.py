@@ -41,23 +41,25 @@ class PriorSigmas:
 @torch.no_grad()
 def fit_pixels(
     prior: Material,
+    guess: Material,
     photos: Float[Tensor, "n 3 h w"],
     points: Float[Tensor, "3 h w"],
     rig: Rig,
     gain: Float[Tensor, "n 3 h w"],
     noise: float,
     sigmas: PriorSigmas,
+    steps: int,
 ) -> Material:
-    """The maps that best explain the photos while they stay near `prior`.
+    """From `guess` to the maps that best explain the photos while they stay near `prior`.
 
     `gain` is a smooth factor on each photo's render, for what the rig's model misses. `noise` is the deviation
     that `photo_difference` is expected to keep.
     """
-    unknowns = usual = torch.cat([tilt_from_normal(prior.normal), prior.roughness.logit(0.01), 0 * prior.roughness])
-    albedo = usual_albedo = prior.diffuse * (1 - prior.specular)
+    usual, usual_albedo = _unknowns(prior, prior), prior.diffuse * (1 - prior.specular)
+    unknowns, albedo = _unknowns(guess, prior), guess.diffuse * (1 - guess.specular)
     scene, gain = rig.scene(), gain * rig.beams(points)
     largest = points.new_tensor(_LARGEST_STEP)[:, None, None]
-    for _ in range(1 if rig.lamp else 2):  # The lamp network starts so near that a second step changes nothing.
+    for _ in range(steps):
         pixels = unknowns, albedo, usual_albedo, prior.specular, photos, points, gain
         bands = (
             [image[..., rows, :] for image in pixels] for rows in row_bands(prior.size, _VALUES_AT_ONCE // len(photos))
@@ -70,6 +72,11 @@ def fit_pixels(
     diffuse = (albedo / (1 - specular)).clamp_max(1)
     fitted = Material(normal_from_tilt(unknowns[:2]), diffuse, unknowns[2:3].sigmoid(), specular)
     return same_metal(fitted, prior) if rig.lamp else fitted
+
+
+def _unknowns(material: Material, prior: Material) -> Float[Tensor, "4 h w"]:
+    strength = (material.specular.mean(0) + 1e-6) / (prior.specular.mean(0) + 1e-6)
+    return torch.cat([tilt_from_normal(material.normal), material.roughness.logit(0.01), strength.log()[None]])
 
 
 def _specular(unknowns: Float[Tensor, "4 h w"], usual: Float[Tensor, "3 h w"]) -> Float[Tensor, "3 h w"]:

@@ -14,9 +14,9 @@ from svbrdf.capture.align.matching import PATCH, patch_shifts
 from svbrdf.capture.geometry import Array, pixel_grid
 from svbrdf.capture.read.texture import Texture
 from svbrdf.capture.shots import Shots
-from svbrdf.material import Material, resize, size_within
+from svbrdf.material import resize, size_within
 from svbrdf.metrics import shown
-from svbrdf.refinement.broad_fit import BroadFit
+from svbrdf.refinement.fitting import Refinement
 from svbrdf.render import surface_points
 from svbrdf.threads import in_threads
 
@@ -24,14 +24,13 @@ _SIDE, _REACH, _NODES = 640, 4, 24
 
 
 @torch.no_grad()
-def misalignments(shots: Shots, start: Material, broad: BroadFit) -> Array:
+def misalignments(shots: Shots, fit: Refinement) -> Array:
     """[n, nodes, nodes, 2]: x and y to where each photo shows a place of the first, as shares of the longer side."""
-    size, device = size_within(shots.size, _SIDE), broad.rig.lights.device
-    points = surface_points(size, device)
-    material = broad.applied(start.resized(size).to(device), points)
+    size, device = size_within(shots.size, _SIDE), fit.rig.lights.device
+    material, points = fit.material.resized(size).to(device), surface_points(size, device)
 
     def field(index: int) -> Array:
-        rendered = broad.rig.only([index]).photograph(material, points)[0].mean(0).cpu()
+        rendered = fit.rig.only([index]).photograph(material, points)[0].mean(0).cpu()
         photo = resize(shots.photos[index].float().mean(0), size)
         covered = photo.isfinite()
         fixed, moving = (Texture(255 * shown(image).numpy()) for image in (rendered, photo.where(covered, rendered)))

@@ -8,6 +8,7 @@ from PIL import Image
 
 import svbrdf
 from scripts.simulated_scans import FOCAL, corners, phone_photo, stony, sweep, view, write_video
+from svbrdf.capture.align import tracking
 from svbrdf.capture.request import Request
 from svbrdf.capture.steps import arrange
 from svbrdf.evaluation.captures import RealCase, relief_scores
@@ -85,6 +86,13 @@ def test_a_turned_video_gives_the_relief_from_its_sharp_frames(truth, tmp_path):
     assert result.folder == tmp_path / "clip" and result.setup == "phone" and len(result.used) == 16
     assert sum(int(name.split()[1]) % 4 == 0 for name in result.used) <= 1
     assert correlation(result.folder, truth) > 0.8 and result.trust.highlight_share > 0.85
+
+
+def test_a_long_video_is_held_only_in_part_and_evenly(truth, tmp_path, monkeypatch):
+    monkeypatch.setattr(tracking, "_HELD", (8, 8))
+    clip = tracking.read_clip(write_video(tmp_path / "v.mp4", sweep(truth, SIZE, 32), rate=8), None, track=True)
+    held = [round(8 * look.seconds) for look in clip.looks if look.view]
+    assert len(held) == 8 and (held[0], held[-1]) == (0, 31) and np.diff(held).max() < 9
 
 
 def test_a_video_of_nothing_gets_advice(tmp_path, tiny_model):

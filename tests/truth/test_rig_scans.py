@@ -12,10 +12,13 @@ import torch.nn.functional as F
 
 import svbrdf
 from scripts.simulated_scans import stony
+from svbrdf.capture.request import Request
+from svbrdf.capture.steps import arrange
 from svbrdf.color import srgb_to_linear
 from svbrdf.evaluation.captures import relief_scores
 from svbrdf.io.images import write_image
 from svbrdf.io.lamp_positions import read_directions
+from svbrdf.io.photo_sets import find_photo_set
 from svbrdf.material import Material, resize
 from svbrdf.material.height import height_from_normals
 from svbrdf.material.metalness import to_metalness
@@ -100,6 +103,11 @@ def test_a_glossy_black_button_is_no_mirror_ball(scan, tmp_path, caplog, place, 
     result, material = scan(light_from=0)
     assert not result.balls and "if it is a mirror ball" in caplog.text
     check_slopes(material, truth, F.max_pool2d(inside, 11, 1, 5) == 0)
+
+
+def test_a_coin_is_not_suspected_of_being_a_ball(shared, caplog):
+    arranged = arrange(find_photo_set([shared / "data/lamps/coin"]), Request(size=32))
+    assert not arranged.balls and "ball" not in caplog.text
 
 
 def test_a_rig_is_calibrated_once_by_a_balls_own_shots(scan, tmp_path):

@@ -17,8 +17,7 @@ from svbrdf.capture.read.texture import Image, Texture
 
 SURE = 10.0
 """The height of a phase correlation's peak, in deviations of the rest, from which a match is believed."""
-PATCH, _PATCHES = 40, 12
-"""The side of a patch, and how many lie along each side of a photo."""
+PATCH = 40
 _FEWEST_MATCHES = 8
 _USUAL_STEP = 8
 """Pixels by which a good guess may be off."""
@@ -61,14 +60,14 @@ def match_by_search(first: Texture, second: Texture) -> Match | None:
     return None
 
 
-def follow(first: Texture, second: Texture, guess: Array, patches: int = _PATCHES) -> Match | None:
+def follow(first: Texture, second: Texture, guess: Array) -> Match | None:
     """The match nearest to a good guess, as from one frame of a video to the next. Other repeats are no rivals."""
     scores = _phase_correlation(first, second, guess)
     rows, columns = (np.arange(length, dtype=np.float32) - length // 2 for length in scores.shape)
     distance = np.sqrt(rows[:, None] ** 2 + columns**2)
     height, shift = _peak(scores / (1 + distance / _USUAL_STEP))
     for start in [guess @ translation(shift), guess][height < 0.3 * SURE :]:
-        if (homography := _refined(first, second, start, (6, 3), patches)) is not None:
+        if (homography := _refined(first, second, start, (6, 3))) is not None:
             scores = _phase_correlation(first, second, homography)
             if (height := float(scores[distance < 1.5].max())) >= SURE:
                 return Match(homography, height)
@@ -91,14 +90,12 @@ def confirm(first: Texture, second: Texture, guess: Array) -> Match | None:
     return None
 
 
-def _refined(
-    first: Texture, second: Texture, homography: Array, reaches: tuple[int, ...], patches: int = _PATCHES
-) -> Array | None:
+def _refined(first: Texture, second: Texture, homography: Array, reaches: tuple[int, ...]) -> Array | None:
     """The homography that suits the most patches, looked for within each of `reaches` pixels in turn."""
     for reach in reaches:
         if not is_plausible(homography, first.size):
             return None
-        points, shifts, scores = patch_shifts(first.fine, *warp(second.fine, homography, first.size), reach, patches)
+        points, shifts, scores = patch_shifts(first.fine, *warp(second.fine, homography, first.size), reach)
         points, moved = points[scores > 0.13], (points + shifts)[scores > 0.13]
         if len(points) < _FEWEST_MATCHES:
             return None
@@ -110,7 +107,7 @@ def _refined(
 
 
 def patch_shifts(
-    fixed: Image, moving: Image, covered: NDArray[np.bool_], reach: int, most: int
+    fixed: Image, moving: Image, covered: NDArray[np.bool_], reach: int, most: int = 12
 ) -> tuple[Array, Array, Array]:
     """For a grid of patches of `fixed`: their centres, where in `moving` each went, and its correlation there."""
     side = min(PATCH, min(fixed.shape) // 4)

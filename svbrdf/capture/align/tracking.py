@@ -21,8 +21,10 @@ from svbrdf.errors import UserError
 from svbrdf.io.videos import Frame, read_frames
 from svbrdf.threads import in_threads
 
-MOST_FRAMES, _MOST_HELD = 16, 26
-_LOOKS_A_SECOND, _FEW_PATCHES = 8, 7
+MOST_FRAMES = 16
+_HELD, _PIXELS_HELD = (28, 80), 2**27
+"""How many frames stay in memory, at least and at most; and between these, how many pixels."""
+_LOOKS_A_SECOND = 8
 _LEAST_SHARPNESS = 0.88
 """As a share of what the sharper frames have."""
 _LEAST_OVERLAP = 0.35
@@ -47,14 +49,15 @@ class Clip:
     def add(self, look: Look) -> None:
         """Of too many, let the frame go that leaves the shortest gap, unless it is sharp or shows a move."""
         self.looks.append(look)
-        if len(held := [each for each in self.looks if each.view]) > _MOST_HELD:
+        held = [each for each in self.looks if each.view]
+        if len(held) > np.clip(_PIXELS_HELD / np.prod(self.reference.size), *_HELD):
 
             def loss(index: int) -> float:
                 before, own, after = held[index - 1 : index + 2]
                 moves = own.homography is not None and is_move(own.homography, self.reference.texture.size)
                 return (after.seconds - before.seconds) * own.sharpness * (4 if moves else 1)
 
-            held[min(range(1, _MOST_HELD), key=loss)].view = None
+            held[min(range(1, len(held) - 1), key=loss)].view = None
 
 
 def read_clip(path: Path, encoding: Encoding | None, track: bool) -> Clip:
@@ -66,7 +69,7 @@ def read_clip(path: Path, encoding: Encoding | None, track: bool) -> Clip:
     for look in looks:
         assert look.view is not None
         texture, from_key = look.view.texture, last @ np.linalg.inv(to_key)
-        match = track and (follow(key, texture, step @ from_key, _FEW_PATCHES) or follow(key, texture, from_key))
+        match = track and (follow(key, texture, step @ from_key) or follow(key, texture, from_key))
         # Keypoints find the surface again anywhere, but also on the wrong repeat of a pattern: they come last.
         if match is None and (lost >= 2 or followed <= 1):
             match = match_by_keypoints(key, texture)
@@ -122,7 +125,7 @@ def _looks(path: Path, encoding: Encoding | None) -> Iterator[Look]:
     """The first frame, and then the sharper of two in each eighth of a second; more often in a short video."""
 
     def moment(frame: Frame) -> int:
-        return int(2 * frame.seconds * max(_LOOKS_A_SECOND, _MOST_HELD / (frame.display.seconds or np.inf)) + 1e-3)
+        return int(2 * frame.seconds * max(_LOOKS_A_SECOND, _HELD[0] / (frame.display.seconds or np.inf)) + 1e-3)
 
     def look(frames: list[Frame]) -> Look:
         greys = {frame: frame.grey(SIDE) for frame in frames}

@@ -40,7 +40,7 @@ def arrange(given: PhotoFiles, request: Request) -> Arrangement:
 
 def _arrange_photos(given: PhotoFiles, request: Request) -> Arrangement:
     decoded: Decoded = {}
-    encoding = request.photo_encoding or (given.capture and given.capture.encoding)
+    encoding = request.photo_encoding or (given.capture.encoding if given.capture else None)
     series = _read(given, request, decoded, encoding)
     if len({view.orientation for view in series.lit}) > 1:
         # A camera that faces down guesses which way is up, anew for each photo.

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import cast
 
 import torch
 import torch.nn.functional as F
@@ -206,7 +207,8 @@ def _descend(maps: list[Tensor], rig: Rig, steps: int, rate: float, label: str) 
         with torch.no_grad():
             for pace, states in groups.items():
                 values, means, squares, counts = ([state[part] for state in states] for part in range(4))
-                _adam(values, [value.grad for value in values], means, squares, [], counts, lr=pace * now)
+                gradients = [cast(Tensor, value.grad) for value in values]
+                _adam(values, gradients, means, squares, [], counts, lr=pace * now)
         for _, value in named:
             value.grad = None
         rig.project()

@@ -24,8 +24,8 @@ from svbrdf.threads import in_threads
 
 _NUDGE, _DARK = 0.01, 0.02
 """The second is added to a photo before its logarithm."""
-_BAND = 2**15
-"""Pixels of each photo."""
+_WEIGHED, _ADDED = 2**17, 2**16
+"""Pixels at a time: of all photos, and of each."""
 _LEAST_NOISE = 0.01
 
 
@@ -47,11 +47,11 @@ def with_detail(
     def weigh(rows: slice) -> None:
         band = copies[:, :, rows].float().nan_to_num()
         usable = torch.from_numpy(covered[:, rows]) * (band.amax(1) < CLIPPED)
-        parts = (each.to(device) for each in (material[:, rows], is_metal[:, rows], band, usable, points[:, rows]))
+        metal, seen, counts, places = (each.to(device) for each in (is_metal[:, rows], band, usable, points[:, rows]))
         guides[:, :3, rows] = (band + _DARK).log()
-        guides[:, 3:, rows] = _weights(*parts, fit, tilt_sigma).cpu()
+        guides[:, 3:, rows] = _weights(material[:, rows].to(device), metal, seen, counts, places, fit, tilt_sigma).cpu()
 
-    list(in_threads(weigh, row_bands(material.size, _BAND // 2), device))
+    list(in_threads(weigh, row_bands(material.size, _WEIGHED // len(copies)), device))
     fine_guides, fine_maps = _Enlarged(guides, size), _Enlarged(torch.cat([*material.maps, is_metal]), size)
     result = material.map(lambda image: torch.empty(len(image), *size))
 
@@ -68,7 +68,7 @@ def with_detail(
         torch.clamp(roughness, 0, 1, out=result.roughness[:, rows])
         torch.clamp(specular.lerp_(specular * gain, metal.clamp_(0, 1)), 0, 1, out=result.specular[:, rows])
 
-    list(in_threads(add_up, row_bands(size, 2 * _BAND)))
+    list(in_threads(add_up, row_bands(size, _ADDED)))
     return result
 
 

@@ -65,7 +65,7 @@ def fit_tiles(
     material, sigmas = start.map(lambda image: image.new_empty(image.shape)), _sigmas(broad)
     everywhere, device = surface_points(start.size), broad.rig.lights.device
 
-    def fill(spans: tuple[_Span, _Span]) -> None:
+    def fill(spans: tuple[_Span, ...]) -> None:
         own, wide, inner = ((..., rows, columns) for rows, columns in zip(*spans, strict=True))
         points, photos = everywhere[wide].to(device).contiguous(), shots.photos[wide].to(device, torch.float32)
         prior = broad.applied(start[wide].to(device), points)

@@ -55,9 +55,10 @@ def _smooth_field(points: Array, shifts: Array, scores: Array, size: tuple[int, 
 def move(photos: Float[Tensor, "n 3 h w"], fields: Array) -> None:
     """By their `misalignments`, in place."""
     rows, columns = photos.shape[2:]
+    shifts = (fields * max(rows, columns)).astype(np.float32)
 
     def move_one(index: int) -> None:
-        x, y = (cv2.resize(each, (columns, rows)) for each in cv2.split(np.float32(fields[index] * max(rows, columns))))
+        x, y = (cv2.resize(each, (columns, rows)) for each in cv2.split(shifts[index]))
         x += np.arange(columns, dtype=np.float32)
         y += np.arange(rows, dtype=np.float32)[:, None]
         for plane in photos[index]:

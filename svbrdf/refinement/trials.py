@@ -56,8 +56,10 @@ def cross_validate(
     for first in progress_bar(range(1, min(_FOLDS + 1, len(used))), "Checking the fit", leave=False, delay=1):
         others = [index for index in used if index not in used[first::every]]
         seen, unseen, rig = shots[others], shots[used[first::every]], broad.rig.only(others)
-        start, options = start_of(seen, rig), {"steps": min(steps, _STEPS), "grid": _GRID, "gloss": broad.gloss}
-        fit = refine_material(start, seen, device=rig.lights.device, rig=rig, **options)
+        start, device = start_of(seen, rig), rig.lights.device
+        fit = refine_material(
+            start, seen, steps=min(steps, _STEPS), grid=_GRID, device=device, rig=rig, gloss=broad.gloss
+        )
         materials = [keep_share(fit.material, start, share) for share in shares]
         folds.append(
             torch.stack([relight_errors(maps, fit.rig, unseen) for maps in (*materials, _flat(seen, fit.rig))])

@@ -59,8 +59,8 @@ def move(photos: Float[Tensor, "n 3 h w"], fields: Array) -> None:
 
     def move_one(index: int) -> None:
         x, y = (cv2.resize(each, (columns, rows)) for each in cv2.split(shifts[index]))
-        x += np.arange(columns, dtype=np.float32)
-        y += np.arange(rows, dtype=np.float32)[:, None]
+        np.add(x, np.arange(columns, dtype=np.float32), out=x)
+        np.add(y, np.arange(rows, dtype=np.float32)[:, None], out=y)
         for plane in photos[index]:
             moved = cv2.remap(plane.float().numpy(), x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
             plane.copy_(torch.from_numpy(moved)).clamp_(0, 1)

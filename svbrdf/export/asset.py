@@ -13,6 +13,7 @@ from torch import Tensor
 
 from svbrdf.color import linear_to_srgb
 from svbrdf.export.names import file_stem
+from svbrdf.io.images.png import with_text
 from svbrdf.io.images.writing import material_png
 from svbrdf.io.materials.normals import Y_UP_NOTE
 from svbrdf.material import Material
@@ -117,7 +118,8 @@ class Asset:
         if name in ("occlusion", "orm", "maskmap"):
             material = material.with_extras(occlusion=ambient_occlusion(self.height).to(material.device))
         bits = bits or (16 if name.startswith(("normal", "height")) else 8)
-        return material_png(material, self._stored_values()[name], bits, dict([Y_UP_NOTE] if name == "normal" else []))
+        content = material_png(material, self._stored_values()[name], bits)
+        return with_text(content, *Y_UP_NOTE) if name == "normal" else content
 
     def _stored_values(self) -> dict[str, Callable[[Material], Tensor]]:
         """Of some rows of the maps. Targets can share a folder, because one name always means one content."""

@@ -54,7 +54,9 @@ def _courses(material: Material, scale: float, whole: bool) -> tuple[Bond | None
     columns, rows = np.linalg.norm(sides(frame), axis=1).round().astype(int).tolist()
     fields = appearance(warped(material, frame, (rows, columns)), _SIZE).numpy()
     changes = _changes(fields, columns // _BINS)
-    lines = _peaks(np.log(changes.mean(1)), _CLEAR)[0]
+    if np.ptp(profile := np.log(changes.mean(1))) <= _CLEAR:
+        return None, 0  # No row stands out, and this spares the slow import of scipy.signal.
+    lines = _peaks(profile, _CLEAR)[0]
     if (clarity := _clarity(changes, lines)) < _JOINTED:
         return None, 0
     # A lone joint near one edge has a board beside it that all but fills the frame.
@@ -118,14 +120,14 @@ def _leans(fields: Fields, expected: float, reach: float, share: float) -> tuple
 
 def _peaks(profile: Profile, least: float, spacing: float | None = None) -> tuple[Profile, Profile]:
     """The middles of the joints and of fainter lines, from the log of the changes. A wide joint has two edges."""
-    from scipy import ndimage
+    from scipy import ndimage, signal
 
     def find(sigma: float, distance: float) -> tuple[np.ndarray, np.ndarray]:
         # The margin lets a joint near the edge stand out.
         smooth = np.log(np.pad(ndimage.gaussian_filter1d(np.exp(profile), sigma), 1, "median"))
-        places, prominences = _prominent(smooth, distance, least / 4)
+        places, found = signal.find_peaks(smooth, distance=max(1, distance), prominence=least / 4)
         heights = smooth[places] - np.quantile(smooth, 0.3)
-        return places - 1, np.minimum(heights, 2 * prominences) > max(least, 0.4 * heights.max(initial=0))
+        return places - 1, np.minimum(heights, 2 * found["prominences"]) > max(least, 0.4 * heights.max(initial=0))
 
     if spacing is None:
         gaps = np.sort(np.diff(np.compress(*find(0.7, 1)[::-1])))
@@ -142,25 +144,6 @@ def _peaks(profile: Profile, least: float, spacing: float | None = None) -> tupl
     # The middle of one that the edge cuts is not known.
     inside = np.minimum(middles, at[-1] - middles) > min(reach / 3, len(profile) / 50)
     return middles[clear & inside] + 0.5, middles[~clear & inside] + 0.5
-
-
-def _prominent(values: Profile, distance: float, least: float) -> tuple[np.ndarray, Profile]:
-    """The peaks that are `distance` from any higher one and have the `least` prominence, and their prominences.
-
-    This is `scipy.signal.find_peaks`, whose import takes longer than making most tiles.
-    """
-    at, free = np.arange(len(values)), np.ones(len(values), bool)
-    places = at[1:-1][(values[1:-1] > values[:-2]) & (values[1:-1] >= values[2:])]
-    for place in places[np.argsort(-values[places])]:
-        if free[place]:
-            free &= (np.abs(at - place) >= distance) | (at == place)
-    places = places[free[places], None]
-    # The lowest point on each side, before the values rise above the peak.
-    higher = (values > values[places]).cumsum(1)
-    reached = np.where(higher == np.take_along_axis(higher, places, 1), values, np.inf)
-    bases = [reached.min(1, where=side, initial=np.inf) for side in (at <= places, at >= places)]
-    prominences = values[places[:, 0]] - np.maximum(*bases)
-    return places[prominences >= least, 0], prominences[prominences >= least]
 
 
 def _clarity(changes: Float[np.ndarray, "h w"], lines: Profile) -> float:

@@ -13,8 +13,7 @@ from torch import Tensor
 from svbrdf.color import linear_to_srgb
 from svbrdf.errors import UserError
 from svbrdf.io.atomic import check_writable, write_bytes
-from svbrdf.io.images.png import encode_png
-from svbrdf.io.images.writing import Curve, pixel_bands
+from svbrdf.io.images.writing import Curve, encode_pixels, to_pixels
 from svbrdf.io.staging import exclusively, place, staging
 from svbrdf.material import MAP_NAMES, Material
 from svbrdf.threads import in_threads
@@ -89,7 +88,7 @@ def encode_material(
         images[f"{name}.png"] = stacked, 8 if name == "opacity" else 16, partial(_levels, lowest, highest)
     if source is not None:
         document["source"] = source
-    files = in_threads(lambda how: encode_png(pixel_bands(*how)), images.values(), material.device)
+    files = in_threads(lambda how: encode_pixels(to_pixels(*how), ".png"), images.values(), material.device)
     yield from zip(images, files, strict=True)
     yield DOCUMENT, (json.dumps(document, indent=2, default=str) + "\n").encode()
 

@@ -20,7 +20,7 @@ from svbrdf.io.images import png
 from svbrdf.io.images.decoding import read_raster
 from svbrdf.io.images.headers import MAX_PIXELS, Header
 from svbrdf.io.images.rasters import Raster
-from svbrdf.io.images.writing import check_format, to_pixels
+from svbrdf.io.images.writing import check_format, encode_pixels, to_pixels
 from svbrdf.io.materials.normals import decode_normals
 from svbrdf.io.materials.sources import MaterialSource, Reading, StoredMaterial
 from svbrdf.material import MAP_NAMES, Material
@@ -185,4 +185,4 @@ def encode_strip(
     for column, (image, curve) in enumerate(tiles):
         pixels[:, column * width : (column + 1) * width] = to_pixels(image, bits, curve)
     note = {"version": VERSION, "height": height, "width": width, "photos": len(shots), "encoding": encoding}
-    return png.encode_png(np.array_split(pixels, -(-height // 64)), {TEXT_KEY: json.dumps(note)})
+    return png.with_text(encode_pixels(pixels, ".png"), TEXT_KEY, json.dumps(note))

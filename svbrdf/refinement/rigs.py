@@ -33,12 +33,12 @@ class Rig(nn.Module, ABC):
         self.log_exposure, self.shift = self._unknown(len(shots), 3), self._unknown(len(shots), 3)
         # Even light from the room, in tenths of what the light gives a surface that faces it.
         self.room = self._unknown(1)
-        self.chosen: slice | list[int] = slice(None)
+        self.chosen: slice | Tensor = slice(None)
 
     def only(self, chosen: list[int]) -> Self:
         """A copy whose scenes are those of some of the shots."""
         part = copy.deepcopy(self)
-        part.chosen = chosen
+        part.chosen = torch.tensor(chosen).to(self.lights.device)
         return part
 
     def _unknown(self, *shape: int, value: float = 0.0) -> nn.Parameter:

@@ -41,6 +41,17 @@ def with_detail(
     size, points = (photos.shape[2], photos.shape[3]), surface_points(material.size)
     is_metal = (material.specular.amax(0, keepdim=True) > METAL).float()
     guides, device = torch.empty(len(copies), 6, *material.size), fit.rig.lights.device
+    # The base colour is enlarged as the photos' logs are, and with the same floor. Otherwise its edges would ring.
+    color, level = material.diffuse + material.specular * is_metal, copies[..., ::4, ::4].float().nanmean()
+    floor = _DARK * (color.mean() / level).nan_to_num(1).clamp(0.25, 4).item()
+    metal = material.specular * is_metal
+    parts = (
+        material.normal,
+        (color + floor).log(),
+        material.roughness,
+        material.specular - metal,
+        metal / (color + 1e-9),
+    )
     # Interpolation reaches two pixels further, so a photo has no say beside its gaps.
     covered = np.stack([cv2.erode(copy[0].isfinite().byte().numpy(), np.ones((5, 5), np.uint8)) for copy in copies])
 
@@ -49,43 +60,54 @@ def with_detail(
         usable = torch.from_numpy(covered[:, rows]) * (band.amax(1) < CLIPPED)
         metal, seen, counts, places = (each.to(device) for each in (is_metal[:, rows], band, usable, points[:, rows]))
         guides[:, :3, rows] = (band + _DARK).log()
-        guides[:, 3:, rows] = _weights(material[:, rows].to(device), metal, seen, counts, places, fit, tilt_sigma).cpu()
+        guides[:, 3:, rows] = _weights(
+            material[:, rows].to(device), metal, seen, counts, places, fit, floor, tilt_sigma
+        ).cpu()
 
     list(in_threads(weigh, row_bands(material.size, _WEIGHED // len(copies)), device))
-    fine_guides, fine_maps = _Enlarged(guides, size), _Enlarged(torch.cat([*material.maps, is_metal]), size)
+    fine_guides, fine_maps = _Enlarged(guides, size), _Enlarged(torch.cat(parts), size)
     result = material.map(lambda image: torch.empty(len(image), *size))
 
     def add_up(rows: slice) -> None:
-        normal, diffuse, roughness, specular, metal = fine_maps.band(rows).split([*MAP_CHANNELS, 1])
-        color = torch.zeros_like(diffuse)
+        normal, log_color, roughness, sheen, metal_share = fine_maps.band(rows).split([*MAP_CHANNELS, 3])
         for photo, guide in zip(photos, fine_guides.band(rows), strict=True):
             detail = photo[:, rows].to(torch.float32, copy=True).add_(_DARK).log_().sub_(guide[:3]).nan_to_num_()
-            color.addcmul_(detail, guide[3])
+            log_color.addcmul_(detail, guide[3])
             normal[:2].addcmul_(detail[0].add_(detail[1]).add_(detail[2]), guide[4:], value=1 / 3)
-        gain = color.exp_()
         result.normal[:, rows] = unit(normal)
-        torch.clamp(diffuse.mul_(gain), 0, 1, out=result.diffuse[:, rows])
         torch.clamp(roughness, 0, 1, out=result.roughness[:, rows])
-        torch.clamp(specular.lerp_(specular * gain, metal.clamp_(0, 1)), 0, 1, out=result.specular[:, rows])
+        color = log_color.exp_().sub_(floor).clamp_(0, 1)
+        metal = metal_share.clamp_(0, 1).mul_(color)
+        torch.sub(color, metal, out=result.diffuse[:, rows])
+        torch.clamp(sheen.add_(metal), 0, 1, out=result.specular[:, rows])
 
     list(in_threads(add_up, row_bands(size, _ADDED)))
     return result
 
 
 def _weights(
-    maps: Material, is_metal: Tensor, photos: Tensor, usable: Tensor, points: Tensor, fit: Refinement, tilt_sigma: float
+    maps: Material,
+    is_metal: Tensor,
+    photos: Tensor,
+    usable: Tensor,
+    points: Tensor,
+    fit: Refinement,
+    floor: float,
+    tilt_sigma: float,
 ) -> Float[Tensor, "n 3 h w"]:
     """From the log of each photo to the log of the colour, and to the normal's x and y."""
     # In grey: the pixel as it is, a little brighter, and leaning to the right and to the top.
     nudges = _NUDGE * torch.eye(4, device=points.device)[:, None, 1:, None, None]
     brighter, normal = nudges[:, :, :1], unit(maps.normal + F.pad(nudges[:, :, 1:], (0, 0, 0, 0, 0, 1)))
-    diffuse, specular = maps.diffuse.mean(0) * (1 + brighter), maps.specular.mean(0) * (1 + brighter * is_metal)
+    diffuse, specular = maps.diffuse.mean(0), maps.specular.mean(0)
+    diffuse = diffuse + brighter * (diffuse + floor) * (1 - is_metal)
+    specular = specular + brighter * (specular + floor) * is_metal
     renders = fit.rig.photograph(Material(normal, diffuse, maps.roughness, specular), points).mean(2)
     rendered, slopes, seen = renders[0], (renders[1:] - renders[0]) / _NUDGE, photos.mean(1)
 
     # A photo counts less where the maps do not explain it, and where it shows gloss, which is far from linear.
     variance = 4 * max(fit.noise, _LEAST_NOISE) ** 2 * (seen + NOISE_FLOOR)
-    variance += (2 * (rendered - seen)).square() + ((rendered - slopes[0]) / 2).square()
+    variance += (2 * (rendered - seen)).square() + ((rendered - slopes[0]).relu() / 2).square()
     weight = usable / variance
     if fit.rig.lamp:
         weight *= outside_shadow(rendered[:, None], photos)[:, 0]

@@ -57,6 +57,13 @@ def test_a_lamp_beside_the_camera_is_no_flash(tmp_path, elevation, distance):
     assert setup_of(photos, tmp_path).setup == "lamp"
 
 
+@pytest.mark.parametrize("near_camera", [1, 3])
+def test_nor_is_it_under_a_lens_with_dark_corners(tmp_path, near_camera):
+    towards = torch.cat([lamp_directions(4), lamp_directions(near_camera, 82)])
+    photos = render(stony(96, roughness=0.8), Scene.point(4 * towards, (0, 0, 5), 32))
+    assert setup_of(photos * (-0.15 * surface_points((96, 96)).square().sum(0)).exp(), tmp_path).setup == "lamp"
+
+
 def test_real_sets_are_told_apart_without_their_names_and_files(shared, tmp_path):
     found = {}
     for folder in (each for kind in ("captures", "lamps", "truth") for each in (shared / "data" / kind).iterdir()):

@@ -121,6 +121,16 @@ def test_the_photos_add_the_detail_that_their_copies_lack_and_no_more(lamp):
     assert ((ours * theirs).sum() / theirs.square().sum()).item() == pytest.approx(1, abs=0.05)
 
 
+def test_the_detail_of_sharp_print_does_not_ring():
+    truth = Material.uniform((60, 60), 0.8, 0.8)
+    truth.diffuse[:, :, 19:41] = torch.tensor([0.01, 0.02, 0.4])[:, None, None]
+    rig, small = LampRig(lamp_shots(torch.empty(4), lamp_directions(4)), "cpu"), truth.resized((20, 20))
+    with torch.no_grad():
+        photos = rig.photograph(truth, surface_points(truth.size))
+    result = with_detail(small, resize(photos, small.size), photos, Refinement(small, rig, 0.003, None), 0.2)
+    assert (metrics.shown(result.diffuse) - metrics.shown(truth.diffuse)).abs().max() < 0.08
+
+
 def test_where_a_photo_does_not_reach_the_others_decide(truth):
     shots = shoot(truth)
     shots.photos[:3, :, :, :16] = torch.nan

@@ -140,26 +140,30 @@ def _lit_from_above(photos: Float[Tensor, "n 3 h w"]) -> bool:
     fit = logs @ torch.linalg.pinv(torch.stack([x * x + y * y, x, y, torch.ones_like(x)]))
     curvature, slopes, own_slopes = fit[:, 0], fit[:, 1:3], fit[:, 1:3] - fit[:, 1:3].mean(0)
     # Unlike a lamp at the side, a flash casts no shadow, and its photos are about equally bright.
-    patchiness, unequal = _patchiness(photos), photos.mean((1, 2, 3)).log().std()
+    patchiness, levels = _patchiness(photos), photos.mean((1, 2, 3)).log()
     one_is_central = (slopes.norm(dim=1) < -2 * _CENTRAL * curvature).any()
     peaks = torch.maximum(x.abs(), y.abs())[(logs - logs.quantile(0.25, dim=0)).argmax(1)]
-    steep = unequal < 0.14 and own_slopes.norm(dim=1).median() > 0.5  # Towards a peak at the edge.
+    steep = levels.std() < 0.14 and own_slopes.norm(dim=1).median() > 0.5  # Towards a peak at the edge.
     most_have_a_peak = curvature.quantile(0.7) < -0.05 or peaks.quantile(0.7) < 0.9 or steep
     is_glossy = one_is_central and most_have_a_peak and patchiness > _HIGHLIGHT
-    return bool(is_glossy or (unequal < 0.45 and patchiness > _NO_SHADOWS and _pool_wanders(curvature, own_slopes)))
+    return bool(is_glossy or (patchiness > _NO_SHADOWS and _pool_wanders(curvature, own_slopes, levels)))
 
 
-def _pool_wanders(curvature: Float[Tensor, " n"], slopes: Float[Tensor, "n 2"]) -> bool:
+def _pool_wanders(curvature: Float[Tensor, " n"], slopes: Float[Tensor, "n 2"], levels: Float[Tensor, " n"]) -> bool:
     """Whether the log of the light has a peak that lies amid the others in one photo, and nearby in the rest.
 
     A matte surface shows no more of a flash. Dark corners stay in place, and a side lamp's peak lies far off.
     """
-    if curvature.quantile(0.75) > -0.055:
+    if curvature.quantile(0.75) > -0.055 or levels.std() > 0.45 or len(levels) < 3:
         return False
     peaks = slopes / (-2 * curvature.median())
-    distances, spread = peaks.norm(dim=1), torch.linalg.svdvals(peaks)[1] / math.sqrt(len(peaks))
+    (distances, order), spread = peaks.norm(dim=1).sort(), torch.linalg.svdvals(peaks)[1] / math.sqrt(len(peaks))
+    # Lamps beside the camera stand together, and at a locked exposure all those at the sides are darker alike.
+    outer = levels[order[len(order) // 2 :]]
+    if distances[1] < 0.35 * distances.median() or (levels[order[0]] - outer.mean() > 0.2 and outer.std() < 0.05):
+        return False
     moves = spread > 0.2 and slopes.norm(dim=1).median() > 0.1
-    return bool(moves and distances.min() < 0.6 * distances.median() and distances.quantile(0.7) < 3)
+    return bool(moves and distances[0] < 0.6 * distances.median() and distances.quantile(0.7) < 3)
 
 
 def _patchiness(photos: Float[Tensor, "n 3 h w"]) -> float:

@@ -1,5 +1,6 @@
 """Whether the photos agree with the directions that a file, their names or an option gave their lamps."""
 
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -13,11 +14,14 @@ from svbrdf.capture.read.shading import Photos, shading_of
 
 _OPPOSED, _MANY_OPPOSED = -0.4, -0.22
 """Correlations of a photo's shading with what the others predict. Noise alone reaches -0.17, among four photos."""
-_MOST_NAMED = 6
+_MOST_NAMED, _ASIDE = 6, 0.4
 
 
 def contradiction(photos: Photos, sideways: Float[Tensor, "n 2"], names: Sequence[str]) -> str | None:
     """What speaks against lamps whose unit directions have these x and y. A surface without relief says nothing."""
+    # Lamps beside the camera show the gloss, which would hide what little they shade.
+    if (aside := (sideways - sideways.mean(0)).norm(dim=1) >= _ASIDE).sum() >= 4:
+        photos, sideways, names = photos[aside], sideways[aside], list(itertools.compress(names, aside))
     shading = shading_of(photos)
     # A photo full of glints gets no more say than a typical one.
     sizes = shading.flatten(1).norm(dim=1, keepdim=True)
@@ -53,7 +57,7 @@ def _opposed(patterns: Float[Tensor, "n pixels"], lamps: Float[Tensor, "n 3"], s
     agreement, centred = {}, lamps - lamps.mean(0)
     for index, (lamp, pattern) in enumerate(zip(lamps, patterns, strict=True)):
         # A lamp beside the camera shades too little to tell, and so does one along ridges.
-        if centred[index].norm() < 0.4 or not shaded[index]:
+        if centred[index].norm() < _ASIDE or not shaded[index]:
             continue
         others = torch.arange(len(lamps)) != index
         if len(lamps) > 3 and torch.linalg.svdvals(lamps[others])[-1] > 0.2:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 
@@ -13,15 +14,17 @@ from svbrdf.refinement.broad_fit import GRID, STEPS, fit_broad
 from svbrdf.refinement.detail import with_detail
 from svbrdf.refinement.fitting import Refinement, fit_tiles
 from svbrdf.refinement.lamp_start import fit_lamps, lamp_start
+from svbrdf.refinement.map_change import METAL
 from svbrdf.refinement.polarisers import separated
 from svbrdf.refinement.realigning import misalignments, move
 from svbrdf.refinement.rigs import LampRig, Rig
 from svbrdf.refinement.starts import network_start
 from svbrdf.refinement.trials import Trial, cross_validate, keep_share
 
-_MOST_PIXELS, _FEWEST_PIXELS = 6_100_000, 2**18
+_MOST_PIXELS, _FEWEST_PIXELS = 2**24, 2**19
 """Of all photos together, and of each. Larger ones are fitted at that size, and add their detail afterwards."""
-_FLASH_REDUCTION = 4
+_PLAIN_SHARE = 0.364
+"""Of those pixels, what lamps need where no metal borders on paint. Their detail is then as good from fewer."""
 _LAMP_SAMPLES, _FLASH_SAMPLES = 20_000, 28_000
 """Pixels of all photos together that the first stage looks at."""
 _LAMP_DETAIL = 0.2
@@ -58,17 +61,21 @@ def measure(
             return lamp_start(predictor.for_lamps, shots, rig)
         return network_start(predictor, shots, intensity)
 
-    size = _fitted_size(shots)
-    small = shots if size == shots.size else shots.resized(size, torch.float16)
+    small = _within(shots, _MOST_PIXELS * (_PLAIN_SHARE if shots.lamp else 1))
     grid = min(GRID, round(math.sqrt((_LAMP_SAMPLES if shots.lamp else _FLASH_SAMPLES) / len(shots))))
     rig = fit_lamps(predictor.for_lamps, small, grid=grid, steps=steps) if shots.lamp else None
     start = start_of(small, rig)
-    broad = fit_broad(start, small, intensity=intensity, steps=steps, grid=grid, device=predictor.device, rig=rig)
+    if shots.lamp and small is not shots and 1e-4 < (start.specular.amax(0) > METAL).float().mean() < 0.99:
+        small = _within(shots, _MOST_PIXELS)
+        start = start_of(small, rig)
+    first_stage = partial(fit_broad, intensity=intensity, steps=steps, grid=grid, device=predictor.device, rig=rig)
+    broad = first_stage(start, small)
     fit = fit_tiles(start, small, broad)
     if shots.axes is not None and len(shots) > 2:
         fields = misalignments(small, fit)
         for each in [shots] if small is shots else [small, shots]:
             move(each.photos, fields)
+        broad = first_stage(start, small)
     if not shots.lamp:  # The lamp network starts so near that a second step changes nothing.
         fit = fit_tiles(start, small, broad, guess=fit.material)
     trial = cross_validate(start_of, small, broad, steps) if keep is None else None
@@ -83,8 +90,7 @@ def measure(
     return Measurement(material, start, small, fit, keep, trial)
 
 
-def _fitted_size(shots: Shots) -> tuple[int, int]:
-    whole, pixels = math.prod(shots.size), _MOST_PIXELS / max(len(shots), 4)
-    if not shots.lamp:
-        pixels = min(pixels, whole / _FLASH_REDUCTION**2)
-    return fit_size(shots.size, round(max(shots.size) * min(1, math.sqrt(max(pixels, _FEWEST_PIXELS) / whole))))
+def _within(shots: Shots, pixels: float) -> Shots:
+    """Themselves, or copies with about so many pixels in all."""
+    scale = math.sqrt(min(max(pixels / len(shots), _FEWEST_PIXELS), _MOST_PIXELS / 8) / math.prod(shots.size))
+    return shots if scale >= 1 else shots.resized(fit_size(shots.size, round(max(shots.size) * scale)), torch.float16)

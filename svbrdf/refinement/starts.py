@@ -1,5 +1,6 @@
 """The maps that a fit to flash photos starts from, and stays near where the photos tell nothing."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,8 +11,8 @@ from svbrdf.material import Material, fit_size
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.render import standard
 
-_MOST_PHOTOS = 8
-"""What the network is shown. The fit adds what the rest tell."""
+_MOST_PHOTOS, _MOST_PIXELS = 8, 2**22
+"""What the network is shown: photos, and pixels in all of them. The fit adds what the rest tell."""
 _DISTANCES = 1.3, 10.0
 """Those of the flashes that the packaged weights are trained on."""
 
@@ -24,7 +25,8 @@ def network_start(predictor: Predictor, shots: Shots, intensity: Sequence[float]
     order = order[:1] + [index for index in order[1:] if gaps[index] < 0.3]
     most = 1 if predictor.network.config.pooling == "none" else _MOST_PHOTOS
     shown = [order[place] for place in evenly(len(order), most)]
-    photos = without_gaps(shots.photos[shown].float())
+    scale = min(1, math.sqrt(_MOST_PIXELS / len(shown) / math.prod(shots.size)))
+    photos = without_gaps(shots[shown].within(round(max(shots.size) * scale)).photos)
 
     distance = shots.lights[shown[0]].norm().item()
     if intensity is not None:
@@ -34,7 +36,7 @@ def network_start(predictor: Predictor, shots: Shots, intensity: Sequence[float]
     equivalent = None if intensity is None else white * (standard.DISTANCE / distance) ** 2
     # A distance that the network guessed is no news to it.
     told = min(max(distance, _DISTANCES[0]), _DISTANCES[1]) if shots.positions_known or shots.axes is not None else None
-    return predictor(photos, intensity=equivalent, distance=told, patch_highlight=False)
+    return predictor(photos, intensity=equivalent, distance=told, patch_highlight=False).resized(shots.size)
 
 
 def with_located_flashes(predictor: Predictor, shots: Shots) -> Shots:

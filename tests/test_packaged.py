@@ -45,13 +45,13 @@ def test_they_hold_their_figures_on_the_real_test_set(shared, tmp_path):
     ours, flat = figures["photos"]["1"]["mean"], figures["baseline"]["mean"]
     assert flat["relight_rmse"] == pytest.approx(0.074, abs=0.0005)
     assert ours["relight_rmse"] < 0.47 * flat["relight_rmse"] and ours["roughness_rmse"] < 0.42 * flat["roughness_rmse"]
-    assert ours["normal_degrees"] < 0.85 * flat["normal_degrees"] and ours["roughness_correlation"] > 0.27
+    assert ours["normal_degrees"] < 0.85 * flat["normal_degrees"] and ours["roughness_correlation"] > 0.31
 
 
 def test_they_hold_their_figures_in_daylight(shared, tmp_path):
     figures = svbrdf.test(shared / "data/materials/test", tmp_path, light="daylight").metrics
     ours, flat = figures["photos"]["1"]["mean"], figures["baseline"]["mean"]
-    assert ours["normal_degrees"] < 0.89 * flat["normal_degrees"] and ours["roughness_correlation"] > 0.13
+    assert ours["normal_degrees"] < 0.89 * flat["normal_degrees"] and ours["roughness_correlation"] > 0.15
 
 
 @pytest.mark.parametrize("color", [(0.35, 0.2, 0.12), (0.2, 0.21, 0.24)])
@@ -63,9 +63,17 @@ def test_an_evenly_lit_clay_is_matte_and_has_no_blotches(color, sigma):
     assert roughness.mean() > 0.5 and avg_pool2d(roughness, 32).std() < 0.03
 
 
+def test_in_sunlight_an_even_gloss_gets_no_clouds():
+    noise = blur(torch.randn(1, 256, 256, generator=torch.Generator().manual_seed(0)), 8)
+    gold = Material.uniform((256, 256), 0, 0.3, (1.0, 0.7, 0.3))
+    photo = standard.daylight_photo(replace(gold, specular=gold.specular * (0.8 + 0.05 * noise / noise.std())), 40)
+    material = svbrdf.Predictor.load()(photo, light="daylight")
+    assert avg_pool2d(material.roughness, 32).std() < 0.02 and avg_pool2d(material.specular, 32).std() < 0.003
+
+
 def test_they_hold_their_figures_on_the_real_captures(shared, tmp_path):
     ours = svbrdf.test(shared / "data/captures", tmp_path).metrics["photos"]["1"]["mean"]
-    assert ours["matched_rmse"] < 0.096 and ours["detail_correlation"] > 0.265
+    assert ours["matched_rmse"] < 0.096 and ours["detail_correlation"] > 0.28
     assert ours["unseen_rmse"] < 0.115 and ours["seen_rmse"] < 0.071 and ours["relief_strength"] > 0.78
     assert ours["relief_correlation"] > 0.27 and ours["metal_share"] < 0.01
 

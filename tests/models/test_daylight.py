@@ -39,10 +39,11 @@ def test_weights_trained_without_a_flash_never_take_a_photo_for_one_with(network
     assert Predictor(network, 64, "daylight").tell_light(torch.rand(1, 3, 8, 8), flash_fired=True) == "daylight"
 
 
-def test_the_level_of_the_gloss_is_the_frames_and_its_fine_pattern_stays():
+def test_the_level_of_the_gloss_is_the_frames_and_a_roughness_pattern_stays():
     rows, columns = torch.meshgrid(torch.arange(64), torch.arange(256), indexing="ij")
     clouds, pattern = torch.cos(columns * (torch.pi / 256)), 0.2 * ((rows + columns) % 2 - 0.5)
     gloss = (1 + clouds + pattern).expand(1, 2, -1, -1)
-    torch.testing.assert_close(FrameGloss()(gloss, None), (1 + pattern).expand_as(gloss), atol=0.04, rtol=0)
+    kept = torch.stack([pattern, 0 * pattern])[None]
+    torch.testing.assert_close(FrameGloss()(gloss, None), 1 + kept, atol=0.04, rtol=0)
     told = FrameGloss()(gloss, torch.full((1, 2, 1, 1), 3.0))
-    torch.testing.assert_close(told, (3 + pattern).expand_as(gloss), atol=0.04, rtol=0)
+    torch.testing.assert_close(told, 3 + kept, atol=0.04, rtol=0)

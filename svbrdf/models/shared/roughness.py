@@ -49,22 +49,24 @@ class RoughnessPattern(nn.Module):
 
 
 class FrameGloss(nn.Module):
-    """Trades each place's own guess at the level of the gloss for the whole frame's, by learned shares."""
+    """Trades each place's own guess at the level of the gloss for the whole frame's."""
+
+    share: Tensor
 
     def __init__(self) -> None:
         super().__init__()
-        self.shares = nn.Parameter(torch.ones(2, 1, 1))
+        self.register_buffer("share", torch.ones(1))
 
     def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *others: Any) -> None:
         """Weights from before 0.3.0 lack this part, and keep their own guesses."""
-        state_dict.setdefault(f"{prefix}shares", torch.zeros_like(self.shares))
+        state_dict.setdefault(f"{prefix}share", torch.zeros_like(self.share))
         super()._load_from_state_dict(state_dict, prefix, *others)
 
     def forward(self, gloss: Float[Tensor, "batch 2 h w"], of_frame: Float[Tensor, "batch 2 1 1"] | None) -> Tensor:
-        """Without `of_frame`, `gloss` covers the frame."""
-        around = box_mean(F.avg_pool2d(gloss, 8), _LEVEL_BLOCKS)
-        level = around.mean((2, 3), keepdim=True) if of_frame is None else of_frame
-        return gloss + enlarge(self.shares * (level - around), 8)
+        """Only the roughness, which comes first, keeps a fine pattern. Without `of_frame`, `gloss` covers the frame."""
+        around = enlarge(box_mean(F.avg_pool2d(gloss[:, :1], 8), _LEVEL_BLOCKS), 8)
+        level = gloss.mean((2, 3), keepdim=True) if of_frame is None else of_frame
+        return gloss + self.share * (level - torch.cat([around, gloss[:, 1:]], dim=1))
 
 
 def _features(material: Material, mean_albedo: Tensor) -> Float[Tensor, "batch 10 h w"]:

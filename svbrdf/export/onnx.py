@@ -18,7 +18,6 @@ from svbrdf.models import Hints, Network
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.prediction.tiles import level_sizes, map_whole, predict_maps, survey_frame
 from svbrdf.progress import only_errors
-from svbrdf.render import surface_points
 
 if TYPE_CHECKING:
     from onnx import GraphProto, ModelProto
@@ -35,9 +34,8 @@ def onnx_model(predictor: Predictor) -> bytes:
         import_extra(module, "onnx", "Exporting a model")
     network, frame, hints = predictor.network, predictor.frame, Hints(flash=predictor.expects_flash)
     counts = (1, 1) if network.config.pooling == "none" else (2, 3)
-    points = surface_points((frame, frame))[None]
     with torch.no_grad():
-        survey, other = (network.survey(torch.zeros(1, n, 3, frame, frame), points, hints) for n in counts)
+        survey, other = (survey_frame(network, frame, torch.zeros(n, 3, frame, frame), hints) for n in counts)
 
     def whole(photos: Tensor) -> tuple[Tensor, ...]:
         # A level as large as the next changes nothing, so a graph with all three serves small photos too.

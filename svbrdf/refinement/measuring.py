@@ -9,6 +9,7 @@ import torch
 
 from svbrdf.capture.shots import Shots
 from svbrdf.material import Material, fit_size
+from svbrdf.memory import return_freed_memory
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.refinement.broad_fit import GRID, STEPS, fit_broad
 from svbrdf.refinement.detail import with_detail
@@ -84,6 +85,7 @@ def measure(
     material = keep_share(fit.material, start, keep)
     if small.crossed is not None:
         material = separated(material, small, fit.rig)
+    return_freed_memory()
     if small is not shots:
         copies, photos = (each.photos if each.crossed is None else each.crossed for each in (small, shots))
         material = with_detail(material, copies, photos, fit, _LAMP_DETAIL if shots.lamp else fit.sigmas.tilt)

@@ -88,7 +88,8 @@ def survey_frame(network: Network, frame: int, photos: Photos, hints: Hints) -> 
     context = network.survey(resize(photos, (frame, frame), grow="area").to(device)[None], points[None], hints)
     if not network.looks_twice:
         return context
-    sizes = level_sizes(network, (height, width), frame)[:2]
+    # Only the search for the light looks at a second resolution.
+    sizes = level_sizes(network, (height, width), frame)[: 2 if hints.light_from is None else 1]
     sizes = sizes if torch.compiler.is_exporting() else list(dict.fromkeys(sizes))
     views = [_cut(network, resize(photos, size), *_whole(network, size)) for size in sizes]
     return network.second_look(context, views, hints)

@@ -42,9 +42,9 @@ def with_detail(
     is_metal = (material.specular.amax(0, keepdim=True) > METAL).float()
     guides, device = torch.empty(len(copies), 6, *material.size), fit.rig.lights.device
     # The base colour is enlarged as the photos' logs are, and with the same floor. Otherwise its edges would ring.
-    color, level = material.diffuse + material.specular * is_metal, copies[..., ::4, ::4].float().nanmean()
-    floor = _DARK * (color.mean() / level).nan_to_num(1).clamp(0.25, 4).item()
     metal = material.specular * is_metal
+    color, level = material.diffuse + metal, copies[..., ::4, ::4].float().nanmean()
+    floor = _DARK * (color.mean() / level).nan_to_num(1).clamp(0.25, 4).item()
     parts = (
         material.normal,
         (color + floor).log(),

@@ -92,8 +92,12 @@ def leaving_out(problems: list[str], name: str = "") -> Iterator[None]:
     try:
         yield
     except UserError as error:
-        problems.append(Message(name and f"{name}: ", error))
-        logging.getLogger("svbrdf").warning("left out %s", problems[-1])
+        leave_out(problems, Message(name and f"{name}: ", error))
+
+
+def leave_out(problems: list[str], problem: str) -> None:
+    problems.append(problem)
+    logging.getLogger("svbrdf").warning("left out %s", problem)
 
 
 def some_of(names: Sequence[str], most: int = 4) -> str:

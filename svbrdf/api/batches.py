@@ -11,7 +11,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from svbrdf.edits import Edits
-from svbrdf.errors import Message, Option, UserError, as_user_errors, is_out_of_memory
+from svbrdf.errors import Message, Option, UserError, as_user_errors, is_out_of_memory, leave_out
 from svbrdf.export import FORMATS
 from svbrdf.export.targets import ExportResult, check_format, file_names, write_export
 from svbrdf.io.atomic import write_bytes
@@ -210,8 +210,7 @@ def run_batch(
                 raise
             log.debug("%s failed", folder.name, exc_info=True)
             problem = str(error) if isinstance(error, UserError) else f"{folder.name}: a fault in svbrdf: {error!r}"
-            log.warning("left out %s", problem)
-            problems.append(problem)
+            leave_out(problems, problem)
         else:
             made.append(folder)
     return made, exports, problems

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from svbrdf.downloading import ambientcg, matsynth, polyhaven, sets, storing
 from svbrdf.downloading.assets import Asset, in_categories, named
 from svbrdf.downloading.transfer import Unavailable
-from svbrdf.errors import Option, UserError, as_user_errors
+from svbrdf.errors import Option, UserError, as_user_errors, leave_out
 from svbrdf.io.atomic import check_writable
 from svbrdf.io.files import unique_names
 from svbrdf.io.materials import find_materials
@@ -139,8 +139,7 @@ def _fetch_all(assets: dict[Output, Asset], work: Path, size: int | None, result
                 unanswered = unanswered + 1 if isinstance(error, Unavailable) else 0
                 if unanswered == _MOST_FAILURES or getattr(error.__cause__, "errno", 0) in (errno.ENOSPC, errno.EDQUOT):
                     raise UserError(f"{error}. The same command goes on from here") from error
-                result.problems.append(f"{name}: {error}")
-                logger.warning("left out %s", result.problems[-1])
+                leave_out(result.problems, f"{name}: {error}")
             if not unanswered:
                 shutil.rmtree(work / "parts" / name, ignore_errors=True)
     if not any(work.glob("parts/*")):

@@ -5,15 +5,14 @@ import os
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 
 from svbrdf.config import Config, DataConfig
 from svbrdf.data.cache import Cached, cache_material
 from svbrdf.data.fingerprints import Fingerprints, fingerprints
-from svbrdf.errors import UserError
+from svbrdf.errors import UserError, leave_out
 from svbrdf.io.capture_search import capture_name, find_captures, scan_folder
 from svbrdf.io.files import real_path
 from svbrdf.io.materials import MaterialSource, find_materials
@@ -51,7 +50,7 @@ class Library:
         if data.paths and not self.training and not self.real:
             raise self.nothing_to_train_on()
         for problem in self.problems:
-            log.warning("left out: %s", problem)
+            log.warning("left out %s", problem)
         self._decoded: dict[int, Cached | None] = {}
 
     def fingerprints(self) -> dict[str, Fingerprints]:
@@ -70,26 +69,14 @@ class Library:
             for result, index in zip(bar, new, strict=True):
                 self._decoded[index] = None if isinstance(result, str) else result
                 if isinstance(result, str):
-                    self._leave_out(result)
+                    leave_out(self.problems, result)
         if len(self._decoded) == len(self.training) > 0 and not any(self._decoded.values()):
             raise self.nothing_to_train_on()
         return [material for index in indices if (material := self._decoded[index])]
 
-    @contextmanager
-    def leaving_out(self) -> Iterator[None]:
-        """Around the reading of one material or capture, which the run goes on without if that fails."""
-        try:
-            yield
-        except UserError as error:
-            self._leave_out(str(error))
-
     def nothing_to_train_on(self) -> UserError:
         reason = self.problems[0] if self.problems else "`svbrdf inspect` says what is there"
         return UserError(f"no material to train on in {', '.join(self._config.data.paths)}: {reason}")
-
-    def _leave_out(self, problem: str) -> None:
-        log.warning("left out: %s", problem)
-        self.problems.append(problem)
 
 
 def hold_out(sources: Sequence[MaterialSource], count: int) -> tuple[list[MaterialSource], list[MaterialSource]]:

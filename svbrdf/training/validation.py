@@ -18,7 +18,7 @@ from svbrdf.data.feeds import draw_shoot
 from svbrdf.data.library import Library
 from svbrdf.data.procedural import FAMILIES, held_out_materials
 from svbrdf.data.shoot import photograph
-from svbrdf.errors import UserError
+from svbrdf.errors import UserError, leaving_out
 from svbrdf.evaluation.captures import RealCase
 from svbrdf.evaluation.lamp_sets import LampCase
 from svbrdf.evaluation.summaries import means
@@ -108,7 +108,7 @@ class Validation:
     def _cases(self) -> list[RealCase]:
         cases = []
         for path in self._trainer.library.captures:
-            with self._trainer.library.leaving_out():
+            with leaving_out(self._trainer.library.problems):
                 cases.append((LampCase if is_lamp_file(path) else RealCase).load(path))
         return cases
 
@@ -201,7 +201,7 @@ def validation_set(library: Library, config: Config) -> list[Example]:
         made = held_out_materials(procedural, size, validation=True)
         examples.extend(photographed(made[index]) for index in range(procedural))
     for source in library.validation:
-        with library.leaving_out():
+        with leaving_out(library.problems):
             material, photos = read_target(source, config)
             # Copied, so that the whole material is not kept for the sake of its centre.
             if not config.data.validates_on_files:

@@ -12,7 +12,7 @@ from svbrdf.capture.shots import FAR, evenly
 from svbrdf.color import Encoding, linear_to_srgb, srgb_to_linear
 from svbrdf.config import DataConfig
 from svbrdf.data.library import Library
-from svbrdf.errors import UserError
+from svbrdf.errors import UserError, leaving_out
 from svbrdf.evaluation.lamp_sets import tested_lamps
 from svbrdf.io.capture_search import is_lamp_file
 from svbrdf.io.captures import Capture, read_capture
@@ -41,7 +41,7 @@ class RealPhotos:
 def read_real_photos(library: Library, config: DataConfig) -> list[RealPhotos]:
     captures, room = [], config.memory_gib * 2**30
     for path in progress_bar(library.real, "Reading captures", leave=False, delay=1):
-        with library.leaving_out():
+        with leaving_out(library.problems):
             captures.append(_read(path, config.size))
             room -= sum(level.numel() for level in captures[-1].levels)
         if room < 0:

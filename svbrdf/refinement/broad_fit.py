@@ -61,13 +61,14 @@ class BroadFit:
     def applied(self, start: Material, points: Float[Tensor, "3 h w"]) -> Material:
         """Any part of the starting maps, with the broad change."""
         channels = to_channels(start)
-        changed = from_channels(channels + self._at(self.field, points) + self.change.gloss_by_color(channels))
+        changed = from_channels(channels + self.at(self.field, points) + self.change.gloss_by_color(channels))
         return same_metal(changed, start) if self.rig.lamp else changed
 
     def gain_at(self, points: Float[Tensor, "3 h w"]) -> Float[Tensor, "n 3 h w"]:
-        return self._at(self.gain.flatten(0, 1), points).unflatten(0, (-1, 3))
+        return self.at(self.gain.flatten(0, 1), points).unflatten(0, (-1, 3))
 
-    def _at(self, image: Tensor, points: Tensor) -> Tensor:
+    def at(self, image: Tensor, points: Tensor) -> Tensor:
+        """The values at `points` of an image of any size that covers the surface."""
         longer = max(self.size)
         grid = torch.stack([points[0] * longer / self.size[1], -points[1] * longer / self.size[0]], dim=-1)
         return F.grid_sample(image[None], grid[None], padding_mode="border", align_corners=False)[0]

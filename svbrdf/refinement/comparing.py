@@ -17,10 +17,11 @@ NOISE_FLOOR = 0.005
 
 def photo_difference(radiance: Tensor, photos: Tensor) -> Tensor:
     """On a square-root scale, where a camera's noise is about even. 0 where a photo does not cover the surface."""
-    difference = (radiance + NOISE_FLOOR).sqrt() - (photos.nan_to_num() + NOISE_FLOOR).sqrt()
+    difference = (radiance + NOISE_FLOOR).sqrt() - (photos + NOISE_FLOOR).sqrt_()
+    # 0 where a photo is clipped, and else huge: masks are several times as slow.
     # Values above 1 come from float files, which do not clip.
-    clipped = (photos >= CLIPPED) & (photos <= 1)
-    return difference.masked_fill(photos.isnan() | (clipped & (difference > 0)), 0)
+    ceiling = (photos - CLIPPED).mul_(photos - 1).relu_().mul_(1e12)
+    return difference.clamp(max=ceiling).nan_to_num()
 
 
 def outside_shadow(rendered: Tensor, photos: Tensor) -> Float[Tensor, "n 1 h w"]:

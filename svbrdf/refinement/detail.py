@@ -8,7 +8,6 @@ the small size, and at the large size there is only the sum to take.
 import cv2
 import numpy as np
 import torch
-import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
@@ -20,10 +19,11 @@ from svbrdf.refinement.comparing import NOISE_FLOOR, outside_shadow
 from svbrdf.refinement.fitting import Refinement
 from svbrdf.refinement.map_change import METAL
 from svbrdf.render import surface_points
+from svbrdf.render.slopes import shading_with_slopes
 from svbrdf.threads import in_threads
 
-_NUDGE, _DARK = 0.01, 0.02
-"""The second is added to a photo before its logarithm."""
+_DARK = 0.02
+"""Added to a photo before its logarithm."""
 _WEIGHED, _ADDED = 2**17, 2**16
 """Pixels at a time: of all photos, and of each."""
 _LEAST_NOISE = 0.01
@@ -40,7 +40,7 @@ def with_detail(
     """`tilt_sigma` is how far the slopes are expected to vary within a pixel of `material`."""
     size, points = (photos.shape[2], photos.shape[3]), surface_points(material.size)
     is_metal = (material.specular.amax(0, keepdim=True) > METAL).float()
-    guides, device = torch.empty(len(copies), 6, *material.size), fit.rig.lights.device
+    guides, device = torch.empty(len(copies), 6, *material.size, dtype=torch.float16), fit.rig.lights.device
     # The base colour is enlarged as the photos' logs are, and with the same floor. Otherwise its edges would ring.
     metal = material.specular * is_metal
     color, level = material.diffuse + metal, copies[..., ::4, ::4].float().nanmean()
@@ -96,14 +96,20 @@ def _weights(
     tilt_sigma: float,
 ) -> Float[Tensor, "n 3 h w"]:
     """From the log of each photo to the log of the colour, and to the normal's x and y."""
-    # In grey: the pixel as it is, a little brighter, and leaning to the right and to the top.
-    nudges = _NUDGE * torch.eye(4, device=points.device)[:, None, 1:, None, None]
-    brighter, normal = nudges[:, :, :1], unit(maps.normal + F.pad(nudges[:, :, 1:], (0, 0, 0, 0, 0, 1)))
-    diffuse, specular = maps.diffuse.mean(0), maps.specular.mean(0)
-    diffuse = diffuse + brighter * (diffuse + floor) * (1 - is_metal)
-    specular = specular + brighter * (specular + floor) * is_metal
-    renders = fit.rig.photograph(Material(normal, diffuse, maps.roughness, specular), points).mean(2)
-    rendered, slopes, seen = renders[0], (renders[1:] - renders[0]) / _NUDGE, photos.mean(1)
+    scene = fit.rig.scene()
+    shading = shading_with_slopes(maps.normal, maps.roughness, scene, points)
+    # In grey: the photo, and its slopes by the log of the colour and by the normal's x and y.
+    diffuse, specular, seen = maps.diffuse.mean(0), maps.specular.mean(0), photos.mean(1)
+    albedo, gain = diffuse * (1 - specular), fit.rig.beams(points) * scene.intensity.mean(-1).view(-1, 1, 1, 1)
+    radiance = (albedo * shading.matte).addcmul_(specular, shading.lobe).mul_(gain)
+    by_paint, by_metal = (1 - is_metal) * (diffuse + floor) * (1 - specular), is_metal * (specular + floor)
+    brighter = ((by_paint - by_metal * diffuse) * shading.matte).addcmul_(by_metal, shading.lobe)
+    leaning = shading.matte_by_tilt.mul_(albedo).addcmul_(shading.lobe_by_tilt, specular)
+    # A step along x or y, and back to unit length, is a step of the tilt over the normal's z.
+    leaning /= maps.normal[2].clamp_min(0.01)
+    rendered = fit.rig.toned(radiance)
+    slopes = torch.cat([brighter, leaning], dim=1).mul_(gain * fit.rig.tone_slope(radiance, rendered)).transpose(0, 1)
+    rendered = rendered[:, 0]
 
     # A photo counts less where the maps do not explain it, and where it shows gloss, which is far from linear.
     variance = 4 * max(fit.noise, _LEAST_NOISE) ** 2 * (seen + NOISE_FLOOR)
@@ -113,8 +119,9 @@ def _weights(
         weight *= outside_shadow(rendered[:, None], photos)[:, 0]
     weighted = slopes * weight
     prior = torch.diag(points.new_tensor([1, tilt_sigma, tilt_sigma]) ** -2)[..., None, None]
-    inverse = _inverse((weighted[:, None] * slopes).sum(2) + prior)
-    return (inverse * (weighted * (seen + _DARK)).transpose(0, 1)[:, None]).sum(2)
+    inverse = _inverse(torch.stack([(row * slopes).sum(1) for row in weighted]) + prior)
+    by_color, by_x, by_y = weighted.mul_(seen + _DARK)[:, :, None]
+    return (inverse[0] * by_color).addcmul_(inverse[1], by_x).addcmul_(inverse[2], by_y)
 
 
 def _inverse(matrix: Float[Tensor, "3 3 h w"]) -> Float[Tensor, "3 3 h w"]:
@@ -133,6 +140,6 @@ class _Enlarged:
 
     def band(self, rows: slice) -> Float[Tensor, "*batch rows columns"]:
         used = self.shares[rows].any(0)
-        narrow = self.image[..., used, :].flatten(0, -2).numpy()
+        narrow = self.image[..., used, :].flatten(0, -2).float().numpy()
         wide = torch.from_numpy(cv2.resize(narrow, (self.width, len(narrow)), interpolation=cv2.INTER_CUBIC))
         return self.shares[rows, used] @ wide.view(*self.image.shape[:-2], -1, self.width)

@@ -14,7 +14,7 @@ from svbrdf.capture.shots import Shots
 from svbrdf.material import Material
 from svbrdf.progress import progress_bar
 from svbrdf.refinement.broad_fit import BroadFit, fit_broad
-from svbrdf.refinement.map_change import TILT
+from svbrdf.refinement.map_change import TILT, from_channels, to_channels
 from svbrdf.refinement.pixel_fit import PriorSigmas, fit_pixels
 from svbrdf.refinement.rigs import Rig
 from svbrdf.render import surface_points
@@ -59,9 +59,9 @@ def refine_material(
 
 
 def fit_tiles(
-    start: Material, shots: Shots, broad: BroadFit, *, steps: int = 1, guess: Material | None = None, tile: int = TILE
+    start: Material, shots: Shots, broad: BroadFit, *, steps: int = 1, ahead: Tensor | None = None, tile: int = TILE
 ) -> Refinement:
-    """The second stage, whose memory does not grow with the photos. It may go on from an earlier one's `guess`."""
+    """The second stage, whose memory does not grow with the photos. It sets out `ahead` of the first stage's maps."""
     material, sigmas = start.map(lambda image: image.new_empty(image.shape)), _sigmas(broad)
     everywhere, device = surface_points(start.size), broad.rig.lights.device
 
@@ -69,7 +69,7 @@ def fit_tiles(
         own, wide, inner = ((..., rows, columns) for rows, columns in zip(*spans, strict=True))
         points, photos = everywhere[wide].to(device).contiguous(), shots.photos[wide].to(device, torch.float32)
         prior = broad.applied(start[wide].to(device), points)
-        first = prior if guess is None else guess[wide].to(device)
+        first = prior if ahead is None else from_channels(to_channels(prior) + broad.at(ahead, points))
         fitted = fit_pixels(prior, first, photos, points, broad.rig, broad.gain_at(points), broad.noise, sigmas, steps)
         for target, part in zip(material.maps, fitted[inner].maps, strict=True):
             target[own] = part.cpu()
@@ -77,6 +77,13 @@ def fit_tiles(
     tiles = list(itertools.product(*(_spans(side, tile) for side in start.size)))
     list(progress_bar(in_threads(fill, tiles, device), "Fitting", total=len(tiles), unit="tile", leave=False, delay=1))
     return Refinement(material, broad.rig, broad.noise, sigmas)
+
+
+def first_step(start: Material, shots: Shots, broad: BroadFit) -> tuple[Refinement, Float[Tensor, "9 h w"]]:
+    """One step of `fit_tiles`, and how far it went: the `ahead` of the next, which may be at a larger size."""
+    fit, device = fit_tiles(start, shots, broad), broad.rig.lights.device
+    prior = broad.applied(start.to(device), surface_points(start.size, device))
+    return fit, to_channels(fit.material.to(device)) - to_channels(prior)
 
 
 def _sigmas(broad: BroadFit) -> PriorSigmas:

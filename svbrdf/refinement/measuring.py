@@ -13,7 +13,7 @@ from svbrdf.memory import return_freed_memory
 from svbrdf.prediction.predictor import Predictor
 from svbrdf.refinement.broad_fit import GRID, STEPS, fit_broad
 from svbrdf.refinement.detail import with_detail
-from svbrdf.refinement.fitting import Refinement, fit_tiles
+from svbrdf.refinement.fitting import Refinement, first_step, fit_tiles
 from svbrdf.refinement.lamp_start import fit_lamps, lamp_start
 from svbrdf.refinement.map_change import METAL
 from svbrdf.refinement.polarisers import separated
@@ -28,6 +28,8 @@ _PLAIN_SHARE = 0.364
 """Of those pixels, what lamps need where no metal borders on paint. Their detail is then as good from fewer."""
 _LAMP_SAMPLES, _FLASH_SAMPLES = 20_000, 28_000
 """Pixels of all photos together that the first stage looks at."""
+_ROUGH_SIDE = 640
+"""At which flash photos take the first of their two steps, and are aligned."""
 _LAMP_DETAIL = 0.2
 """The deviation of the slopes within a fitted pixel. Lamps measure them, so it is wide."""
 
@@ -69,16 +71,18 @@ def measure(
     if shots.lamp and small is not shots and 1e-4 < (start.specular.amax(0) > METAL).float().mean() < 0.99:
         small = _within(shots, _MOST_PIXELS)
         start = start_of(small, rig)
-    first_stage = partial(fit_broad, intensity=intensity, steps=steps, grid=grid, device=predictor.device, rig=rig)
-    broad = first_stage(start, small)
-    fit = fit_tiles(start, small, broad)
-    if shots.axes is not None and len(shots) > 2:
-        fields = misalignments(small, fit)
-        for each in [shots] if small is shots else [small, shots]:
-            move(each.photos, fields)
-        broad = first_stage(start, small)
-    if not shots.lamp:  # The lamp network starts so near that a second step changes nothing.
-        fit = fit_tiles(start, small, broad, guess=fit.material)
+    first_stage = partial(fit_broad, start, small, intensity=intensity, grid=grid, device=predictor.device, rig=rig)
+    realigns = shots.axes is not None and len(shots) > 2
+    broad, ahead = first_stage(steps=steps // 3 if realigns else steps), None
+    if not shots.lamp:  # The lamp network starts so near that one step is enough.
+        rough = small.within(_ROUGH_SIDE)
+        first, ahead = first_step(start.resized(rough.size), rough, broad)
+        if realigns:
+            fields = misalignments(rough, first)
+            for each in [shots] if small is shots else [small, shots]:
+                move(each.photos, fields)
+            broad = first_stage(steps=steps)
+    fit = fit_tiles(start, small, broad, ahead=ahead)
     trial = cross_validate(start_of, small, broad, steps) if keep is None else None
     if keep is None:
         keep = 1.0 if trial is None else trial.best_share

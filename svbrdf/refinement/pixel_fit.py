@@ -5,10 +5,10 @@ its roughness, and the renderer gives them and their derivatives. The albedo a i
 unknowns a pixel (the tilts, the roughness and the strength of s), which a prior ties to the neighbours'.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
+import numpy as np
 import torch
-import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
@@ -17,12 +17,13 @@ from svbrdf.material.maps import row_bands
 from svbrdf.refinement.comparing import NOISE_FLOOR, outside_shadow, photo_difference
 from svbrdf.refinement.map_change import same_metal
 from svbrdf.refinement.rigs import Rig
-from svbrdf.render import Scene, render
+from svbrdf.render import Scene
+from svbrdf.render.slopes import shading_with_slopes
 
-_NUDGE = 0.01
 _VALUES_AT_ONCE = 2**16
 _LARGEST_STEP = 0.4, 0.4, 0.7, 0.7
 _SOLVER_STEPS = 8
+_PAIRS = [(row, column) for row in range(4) for column in range(row, 5)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +58,8 @@ def fit_pixels(
     """
     usual, usual_albedo = _unknowns(prior, prior), prior.diffuse * (1 - prior.specular)
     unknowns, albedo = _unknowns(guess, prior), guess.diffuse * (1 - guess.specular)
-    scene, gain = rig.scene(), gain * rig.beams(points)
+    scene = rig.scene()
+    gain = gain * (rig.beams(points) * scene.intensity[..., None, None])
     largest = points.new_tensor(_LARGEST_STEP)[:, None, None]
     for _ in range(steps):
         pixels = unknowns, albedo, usual_albedo, prior.specular, photos, points, gain
@@ -89,19 +91,10 @@ def _normal_equations(
     """The matrix and right side for a step of the unknowns; the best albedo without it; and what a step takes off."""
     unknowns, albedo, usual_albedo, usual_specular, photos, points, gain = pixels
     specular = _specular(unknowns, usual_specular)
-    assert scene.ambient is not None
-    # The pixel as it is, and with each tilt and the roughness nudged in turn.
-    nudged = (unknowns[:3] + _NUDGE * torch.eye(4, 3, device=points.device).roll(1, 0)[..., None, None])[:, None]
-    # Two channels in place of RGB: a white matte surface, and a white lobe.
-    white = torch.eye(2, device=points.device)[..., None, None]
-    basis = Material(normal_from_tilt(nudged[:, :, :2]), white[0], nudged[:, :, 2:].sigmoid(), white[1])
-    shading = render(basis, replace(scene, intensity=white[0, 0, 0], ambient=None), points)
-    matte, lobe = shading[0].split(1, dim=1)
-    matte_slopes, lobe_slopes = ((shading[1:] - shading[0]) / _NUDGE).split(1, dim=2)
-    room = (scene.ambient / scene.intensity)[:, :1, None, None]
-    matte, lobe, gain = matte + room, lobe + room, gain * scene.intensity[..., None, None]
+    roughness = unknowns[2:3].sigmoid()
+    shading = shading_with_slopes(normal_from_tilt(unknowns[:2]), roughness, scene, points)
 
-    radiance = gain * (albedo * matte + specular * lobe)
+    radiance = (albedo * shading.matte).addcmul_(specular, shading.lobe).mul_(gain)
     rendered = rig.toned(radiance)
     difference = photo_difference(rendered, photos)
     # The derivative of the difference by the radiance, taken halfway to the photo so that long steps land well.
@@ -111,24 +104,23 @@ def _normal_equations(
     if rig.lamp:
         weight = weight * outside_shadow(rendered, photos)
     scale = (weight / 3).sqrt() / noise
-    slope = (slope * scale).masked_fill_(difference == 0, 0)
+    slope.mul_(scale).mul_(difference.sign().abs_())
 
     # The Jacobian's columns and the residual; then the albedo is eliminated (the Schur complement).
-    by_albedo, by_lobe = slope * matte, slope * specular
-    on_albedo = slope * albedo
-    columns = [torch.addcmul(on_albedo * a, by_lobe, b) for a, b in zip(matte_slopes, lobe_slopes, strict=True)]
-    columns += [by_lobe * lobe, difference * -scale]
+    by_albedo, on_matte, on_lobe = slope * shading.matte, slope * albedo, slope * specular
+    tilts = zip(shading.matte_by_tilt.split(1, dim=1), shading.lobe_by_tilt.split(1, dim=1), strict=True)
+    columns = [(on_matte * matte).addcmul_(on_lobe, lobe) for matte, lobe in tilts]
+    by_logit = shading.lobe_by_roughness.mul_(roughness * (1 - roughness))
+    columns += [on_lobe * by_logit, on_lobe * shading.lobe, difference * -scale]
     stay = 1 / (3 * sigmas.albedo**2 * 4 * (usual_albedo + NOISE_FLOOR))
     pivot = (by_albedo * by_albedo).sum(0) + stay
     shared = torch.stack([(column * by_albedo).sum(0) for column in columns])
     shared[4] += stay * (usual_albedo - albedo)
     follows = shared / pivot
-    system = points.new_empty(4, 5, *points.shape[1:])
-    for row in range(4):
-        for column in range(row, 5):
-            system[row, column] = (columns[row] * columns[column]).sum((0, 1)) - (shared[row] * follows[column]).sum(0)
-            if column < 4:
-                system[column, row] = system[row, column]
+    products = {pair: (columns[pair[0]] * columns[pair[1]]).sum((0, 1)) for pair in _PAIRS}
+    system = torch.stack([products[min(pair), max(pair)] for pair in np.ndindex(4, 5)]).unflatten(0, (4, 5))
+    for channel in range(3):
+        system.addcmul_(shared[:4, None, channel], follows[:, channel], value=-1)
     return system[:, :4], system[:, 4], albedo + follows[4], follows[:4]
 
 
@@ -139,35 +131,43 @@ def _solve(
     stay = wanted.new_tensor([sigmas.tilt, sigmas.tilt, sigmas.gloss, sigmas.gloss])[:, None, None] ** -2
     curl, even = sigmas.curl**-2, sigmas.gloss**-2
 
-    def neighbours(tilt: Tensor, gloss: Tensor) -> Tensor:
-        return torch.cat([curl * _curl_gradient(tilt), even * _unevenness_gradient(gloss)])
+    def prior_times(change: Tensor, tilt: Tensor) -> Tensor:
+        effect = stay * change
+        _add_curl_gradient(effect[:2], tilt, curl)
+        _add_unevenness_gradient(effect[2:], change[2:], even)
+        return effect
 
-    def times(step: Tensor) -> Tensor:
-        return (matrix * step).sum(1) + stay * step + neighbours(step[:2], step[2:])
-
-    diagonal = (
-        matrix.diagonal().permute(2, 0, 1) + stay + wanted.new_tensor([curl, curl, 4 * even, 4 * even])[:, None, None]
-    )
-    left = wanted - stay * (unknowns - usual) - neighbours(unknowns[:2], (unknowns - usual)[2:])
-    step, direction = torch.zeros_like(wanted), left / diagonal
+    ties = wanted.new_tensor([curl, curl, 4 * even, 4 * even])[:, None, None]
+    diagonal = stay + ties + matrix.diagonal().permute(2, 0, 1).contiguous()
+    left = wanted - prior_times(unknowns - usual, unknowns[:2])
+    step, direction = torch.zeros_like(left), left / diagonal
     size = (left * direction).sum()
     for _ in range(_SOLVER_STEPS):
-        effect = times(direction)
+        effect = prior_times(direction, direction[:2])
+        for column, part in zip(matrix.unbind(1), direction, strict=True):
+            effect.addcmul_(column, part)
         length = size / (direction * effect).sum().clamp_min(1e-20)
-        step, left = step + length * direction, left - length * effect
-        towards = left / diagonal
+        step.addcmul_(direction, length)
+        towards = left.addcmul_(effect, -length) / diagonal
         before, size = size, (left * towards).sum()
-        direction = towards + size / before.clamp_min(1e-20) * direction
+        direction = towards.addcmul_(direction, size / before.clamp_min(1e-20))
     return step
 
 
-def _curl_gradient(tilt: Float[Tensor, "2 h w"]) -> Float[Tensor, "2 h w"]:
-    """Of half the sum of the squared curl, which is measured where four pixels meet."""
-    down, right = tilt[0].diff(dim=0), tilt[1].diff(dim=1)
-    curl = F.pad((down[:, 1:] + down[:, :-1] + right[1:] + right[:-1]) / 4, (1, 1, 1, 1))
-    return -torch.stack([(curl[:, 1:] + curl[:, :-1]).diff(dim=0), (curl[1:] + curl[:-1]).diff(dim=1)])
+def _add_curl_gradient(total: Tensor, tilt: Float[Tensor, "2 h w"], weight: float) -> None:
+    """Of half the sum of the squared curl, which is measured across the diagonals where four pixels meet."""
+    falling, rising = tilt[0] + tilt[1], tilt[0] - tilt[1]
+    curl = (falling[1:, 1:] - falling[:-1, :-1]).add_(rising[1:, :-1]).sub_(rising[:-1, 1:]).mul_(weight / 4)
+    crosswise = torch.stack([curl, -curl])
+    total[:, 1:, 1:].add_(curl)
+    total[:, :-1, :-1].sub_(curl)
+    total[:, 1:, :-1].add_(crosswise)
+    total[:, :-1, 1:].sub_(crosswise)
 
 
-def _unevenness_gradient(image: Float[Tensor, "c h w"]) -> Float[Tensor, "c h w"]:
+def _add_unevenness_gradient(total: Tensor, image: Float[Tensor, "c h w"], weight: float) -> None:
     """Of half the sum of the squared differences between neighbours."""
-    return -F.pad(image.diff(dim=1), (0, 0, 1, 1)).diff(dim=1) - F.pad(image.diff(dim=2), (1, 1)).diff(dim=2)
+    for axis in (1, 2):
+        steps = image.diff(dim=axis)
+        total.narrow(axis, 1, steps.shape[axis]).add_(steps, alpha=weight)
+        total.narrow(axis, 0, steps.shape[axis]).sub_(steps, alpha=weight)

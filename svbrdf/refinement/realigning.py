@@ -14,24 +14,23 @@ from svbrdf.capture.align.matching import PATCH, patch_shifts
 from svbrdf.capture.geometry import Array, pixel_grid
 from svbrdf.capture.read.texture import Texture
 from svbrdf.capture.shots import Shots
-from svbrdf.material import resize, size_within
 from svbrdf.metrics import shown
 from svbrdf.refinement.fitting import Refinement
 from svbrdf.render import surface_points
 from svbrdf.threads import in_threads
 
-_SIDE, _REACH, _NODES = 640, 4, 24
+_REACH, _NODES = 4, 24
 
 
 @torch.no_grad()
 def misalignments(shots: Shots, fit: Refinement) -> Array:
     """[n, nodes, nodes, 2]: x and y to where each photo shows a place of the first, as shares of the longer side."""
-    size, device = size_within(shots.size, _SIDE), fit.rig.lights.device
-    material, points = fit.material.resized(size).to(device), surface_points(size, device)
+    size, device = shots.size, fit.rig.lights.device
+    material, points = fit.material.to(device), surface_points(size, device)
 
     def field(index: int) -> Array:
         rendered = fit.rig.only([index]).photograph(material, points)[0].mean(0).cpu()
-        photo = resize(shots.photos[index].float().mean(0), size)
+        photo = shots.photos[index].float().mean(0)
         covered = photo.isfinite()
         fixed, moving = (Texture(255 * shown(image).numpy()) for image in (rendered, photo.where(covered, rendered)))
         return _smooth_field(*patch_shifts(fixed.fine, moving.fine, covered.numpy(), _REACH, most=20), size)

@@ -19,6 +19,11 @@ def dot(a: Float[Tensor, "*#batch 3 #h #w"], b: Float[Tensor, "*#batch 3 #h #w"]
     return (a * b).sum(-3, keepdim=True)
 
 
+def versine_between(normal: Tensor, half: Tensor) -> Float[Tensor, "*batch 1 h w"]:
+    """1 - n·h, up to 1. For unit vectors it is |n - h|² / 2, which stays exact as h nears n."""
+    return ((normal - half).square().sum(-3, keepdim=True) / 2).clamp_max(1)
+
+
 def ggx_distribution(versine: Float[Tensor, "..."], alpha: Float[Tensor, "..."]) -> Float[Tensor, "..."]:
     """Density of microfacets that face the half vector (Walter et al. 2007), from versine = 1 - n·h.
 
@@ -52,9 +57,7 @@ def brdf(
     """f(l, v), without the cosine."""
     normal, half = material.normal, unit(to_light + to_viewer)
     alpha = material.roughness.clamp_min(MIN_ROUGHNESS) ** 2
-    # For unit vectors 1 - n·h = |n - h|² / 2, which stays exact as h nears n.
-    versine = ((normal - half).square().sum(-3, keepdim=True) / 2).clamp_max(1)
-    lobe = ggx_distribution(versine, alpha) * smith_visibility(
+    lobe = ggx_distribution(versine_between(normal, half), alpha) * smith_visibility(
         dot(normal, to_light).clamp_min(0), dot(normal, to_viewer).clamp_min(0), alpha
     )
     value = lobe / 4 * schlick_fresnel(dot(to_viewer, half).clamp_min(0), material.specular)

@@ -47,8 +47,7 @@ def render(
 
 def _reflected(material: Material, scene: Scene, points: Tensor, diffuse_term: bool) -> Tensor:
     to_light, arriving = incident_light(scene, points)
-    camera = _per_pixel(scene.camera)
-    to_viewer = unit(camera if scene.orthographic else camera - points)
+    to_viewer = towards_viewer(scene, points)
     if scene.spread is not None:
         # A light's size blurs its highlight as roughness does, and the squares of such widths add up.
         alpha2 = material.roughness.square().square() + (_ALPHA_PER_SPREAD * _per_pixel(scene.spread)).square()
@@ -79,12 +78,17 @@ def incident_light(scene: Scene, points: Tensor) -> tuple[Tensor, Tensor]:
     if scene.directional:
         return unit(light), intensity
     offset = light - points
-    to_light = unit(offset)
-    strength = 1 / dot(offset, offset).clamp_min(1e-12)
+    nearness = dot(offset, offset).clamp_min(1e-12).rsqrt()
+    to_light, strength = offset * nearness, nearness * nearness
     if scene.cone_target is not None and scene.cone_power is not None:
         axis = unit(light - _per_pixel(scene.cone_target))
         strength = strength * dot(to_light, axis).clamp_min(0) ** _per_pixel(scene.cone_power)
     return to_light, intensity * strength
+
+
+def towards_viewer(scene: Scene, points: Tensor) -> Tensor:
+    camera = _per_pixel(scene.camera)
+    return unit(camera if scene.orthographic else camera - points)
 
 
 def _per_pixel(vector: Tensor) -> Tensor:

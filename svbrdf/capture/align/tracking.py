@@ -1,6 +1,7 @@
 """Going through a video once: following the surface, and keeping some sharp frames from well-spread times."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -144,10 +145,13 @@ def _looks(path: Path, encoding: Encoding | None) -> Iterator[Look]:
 
 
 def _sharpness(grey: np.ndarray) -> float:
+    def curvature(image: np.ndarray, orders: tuple[int, int]) -> float:
+        return float(cv2.meanStdDev(cv2.Sobel(image, -1, *orders, ksize=1))[1].item())
+
     fine = grey.astype(np.float32)
     broad = cv2.GaussianBlur(fine, (0, 0), 2)
     # Motion blurs along one direction only. In a product, that counts whichever it is.
-    return float(np.prod([np.diff(fine, 2, axis).std() / (np.diff(broad, 2, axis).std() + 1e-3) for axis in (0, 1)]))
+    return math.prod(curvature(fine, orders) / (curvature(broad, orders) + 1e-3) for orders in ((2, 0), (0, 2)))
 
 
 def _sharp(looks: list[Look]) -> dict[View, Array]:

@@ -4,8 +4,7 @@ Lambert's law gives each pixel a first normal by least squares. Highlights, shad
 So the network looks at how each photo departs from it, here and nearby, gives each a weight and a gain, and solves
 again. A head corrects that normal, and reads colour, roughness and metal from what is left.
 
-Layers on single lamps share their weights and are pooled, so any number of photos may come in any order. Images have
-their channels last, where a linear layer takes them.
+Layers on single lamps share their weights and are pooled, so any number of photos may come in any order.
 """
 
 import math
@@ -21,7 +20,7 @@ from svbrdf.data.shoot import TrueLighting
 from svbrdf.errors import UserError
 from svbrdf.material import Material, unit
 from svbrdf.models.network import Hints, Network, Photos, Points, Prediction
-from svbrdf.models.shared.layers import Residual, box_mean, conv, double, linear
+from svbrdf.models.shared.layers import Residual, box_mean, channels_last, conv, double, initialise
 from svbrdf.render import Scene
 from svbrdf.render.brdf import dot
 from svbrdf.render.shading import incident_light
@@ -47,6 +46,19 @@ class Estimate(NamedTuple):
         )
 
 
+class EachPixel(nn.Linear):
+    """A linear layer on the channels of an image. As a convolution, it takes a fifth of the time on a CPU."""
+
+    def __init__(self, inputs: int, outputs: int, gain: float | None = 1.0) -> None:
+        """Without a `gain`, it has no bias and PyTorch's own start."""
+        super().__init__(inputs, outputs, bias=gain is not None)
+        if gain is not None:
+            initialise(self, gain)
+
+    def forward(self, image: Float[Tensor, "batch c h w"]) -> Float[Tensor, "batch c2 h w"]:
+        return F.conv2d(image, self.weight[..., None, None], self.bias)
+
+
 class Surroundings(nn.Module):
     """A small U-Net. Its widest view is a plain mean, which acts the same in a small crop and in a large photo."""
 
@@ -60,13 +72,13 @@ class Surroundings(nn.Module):
         self.up_half, self.mix_half = conv(3 * width, 2 * width, 1), conv(2 * width, width, gain=1.4)
         self.leave = conv(width, width, gain=1.4)
 
-    def forward(self, image: Float[Tensor, "batch h w c"]) -> Float[Tensor, "batch h w width"]:
-        full = self.enter(image.movedim(-1, 1)).relu()
+    def forward(self, image: Float[Tensor, "batch c h w"]) -> Float[Tensor, "batch width h w"]:
+        full = self.enter(image).relu_()
         half = self.at_half(self.down_half(full).relu())
         quarter = self.at_quarter(self.down_quarter(half))
         quarter = quarter + double(self.broad(box_mean(F.avg_pool2d(self.gather(quarter).relu(), 2), 7)))
         half = self.mix_half((half + double(self.up_half(quarter.relu()))).relu())
-        return self.leave(full + double(half)).relu().movedim(1, -1)
+        return self.leave(double(half).add_(full)).relu_()
 
 
 class LampNetwork(Network):
@@ -74,14 +86,17 @@ class LampNetwork(Network):
 
     def __init__(self, config: LampNetworkConfig) -> None:
         super().__init__()
-        self.config, width = config, config.width
-        self.each_lamp = nn.Sequential(linear(_CUES, width, 1.4), nn.ReLU(), linear(width, width, 1.4), nn.ReLU())
+        self.config, width, relu = config, config.width, nn.ReLU(inplace=True)
+        self.each_lamp = nn.Sequential(EachPixel(_CUES, width, 1.4), relu, EachPixel(width, width, 1.4), relu)
         self.surroundings = Surroundings(2 * width + _PIXEL_CUES, width)
-        self.own, self.shared = linear(width, width), linear(width, width)
-        self.weight_head = linear(width, 3, 0.1)
-        self.each_again, self.cues_again = linear(width, width), nn.Linear(_CUES, width, bias=False)
-        self.merge, self.neighbours = linear(3 * width + _PIXEL_CUES, 2 * width, 1.4), conv(2 * width, width, gain=1.4)
-        self.last, self.head = linear(3 * width, 2 * width, 1.4), linear(2 * width, 8, 0.1)
+        self.own, self.shared = EachPixel(width, width), EachPixel(width, width)
+        self.weight_head = EachPixel(width, 3, 0.1)
+        self.each_again, self.cues_again = EachPixel(width, width), EachPixel(_CUES, width, None)
+        self.merge, self.neighbours = (
+            EachPixel(3 * width + _PIXEL_CUES, 2 * width, 1.4),
+            conv(2 * width, width, gain=1.4),
+        )
+        self.last, self.head = EachPixel(3 * width, 2 * width, 1.4), EachPixel(2 * width, 8, 0.1)
 
     def forward(self, photos: Photos, points: Points, lighting: TrueLighting | None = None) -> Prediction:
         estimate = self.estimate(photos, points, _required(lighting.lamps if lighting else None))
@@ -123,7 +138,7 @@ class LampNetwork(Network):
             normal, left = unit(scaled_normal), (ratio - dot(scaled_normal, to_light)).tanh() * 2
             off_mirror = (1.001 - dot(normal, half)).log() / 3
             cues = [left, left * to_light[:, :, :2], dot(normal, to_light), off_mirror, (half - normal)[:, :, :2]]
-            return torch.cat([*fixed, *cues], dim=2).movedim(2, -1)
+            return channels_last([cue.flatten(0, 1) for cue in (*fixed, *cues)])
 
         def pixel_cues(scaled_normal: Tensor) -> Tensor:
             """The constants bring each to about -1..1."""
@@ -131,19 +146,20 @@ class LampNetwork(Network):
             few = torch.ones_like(ratio).sum(1, keepdim=True).clamp_max(MOST_LAMPS).rsqrt() * 4 - 1.5
             exposure, ambient = level.log() / 2 + 1, (room + 0.02).log() + 2
             cues = [2 * unit(scaled_normal), length, exposure, usual_tint[:, :, ::2] - 1, few, ambient]
-            return torch.cat(cues, dim=2)[:, 0].movedim(1, -1)
+            return channels_last([cue[:, 0] for cue in cues])
 
         first = solve_lambert(ratio, to_light, torch.ones_like(ratio))
         each = self.each_lamp(lamp_cues(first))
         around = self.surroundings(_pooled(each, pixel_cues(first)))
-        each = (self.own(each) + self.shared(around)[:, None]).relu_()
-        weight, gain, color_weight = self.weight_head(each).float().movedim(-1, 2).split(1, dim=2)
+        each = self.own(each).unflatten(0, photos.shape[:2]).add_(self.shared(around)[:, None]).relu_().flatten(0, 1)
+        votes = self.weight_head(each).float().contiguous().unflatten(0, photos.shape[:2])
+        weight, gain, color_weight = votes.split(1, dim=2)
         second = solve_lambert(ratio * gain.clamp(-4, 4).exp(), to_light, 2 * weight.sigmoid())
 
-        each = (self.each_again(each) + self.cues_again(lamp_cues(second.detach()))).relu_()
-        pixel = self.merge(_pooled(each, around, pixel_cues(second))).relu()
-        pixel = torch.cat([pixel, self.neighbours(pixel.movedim(-1, 1)).relu().movedim(1, -1)], dim=-1)
-        output = self.head(self.last(pixel).relu()).float().movedim(-1, 1)
+        each = self.each_again(each).add_(self.cues_again(lamp_cues(second.detach()))).relu_()
+        pixel = self.merge(_pooled(each, around, pixel_cues(second))).relu_()
+        pixel = torch.cat([pixel, self.neighbours(pixel).relu_()], dim=1)
+        output = self.head(self.last(pixel).relu_()).float().contiguous()
         lean, steepness, rise, brightness, sheen, roughness, metal = output.split([2, 1, 1, 1, 1, 1, 1], dim=1)
 
         sideways, up = unit(second)[:, 0].split([2, 1], dim=1)
@@ -162,13 +178,13 @@ def _required(lamps: Scene | None) -> Scene:
     return lamps
 
 
-def _pooled(each: Float[Tensor, "batch n h w c"], *more: Float[Tensor, "batch h w _"]) -> Tensor:
+def _pooled(each: Float[Tensor, "all c h w"], *more: Float[Tensor, "batch _ h w"]) -> Tensor:
     """The mean and the maximum over the lamps, and `more`. As pooling, they are much faster to differentiate."""
-    planes = each.flatten(2, 3).movedim(-1, 1)
-    pools = [
-        pool(planes, (each.shape[1], 1)).movedim(1, -1).view_as(each[:, 0]) for pool in (F.avg_pool2d, F.max_pool2d)
-    ]
-    return torch.cat([image.to(each.dtype) for image in (*pools, *more)], dim=-1)
+    batch, size = len(more[0]), each.shape[-2:]
+    planes = each.movedim(1, -1).reshape(batch, -1, size[0] * size[1], each.shape[1]).movedim(-1, 1)
+    pools = [pool(planes, (planes.shape[2], 1)).movedim(1, -1) for pool in (F.avg_pool2d, F.max_pool2d)]
+    parts = [*(pool.view(batch, *size, -1) for pool in pools), *(image.movedim(1, -1) for image in more)]
+    return torch.cat([part.to(each.dtype) for part in parts], dim=-1).movedim(-1, 1)
 
 
 def solve_lambert(brightness: Planes, to_light: Vectors, weights: Planes) -> Float[Tensor, "batch 1 3 h w"]:

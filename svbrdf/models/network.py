@@ -78,6 +78,8 @@ class Network(nn.Module, ABC):
     """Pixels over which neighbouring tiles are faded into each other."""
     levels: tuple[int, ...]
     """Longer sides of the passes below the photo's own resolution, in sides of the frame that training used."""
+    least_frame = 0
+    """A smaller frame counts as this large there."""
 
     only_side: int | None = None
     """Of a network of the user's that takes squares of one size."""
@@ -87,6 +89,8 @@ class Network(nn.Module, ABC):
     """Whether a large photo may be mapped at a lower resolution, and its maps enlarged along its detail."""
     looks_twice = False
     """Whether it has `second_look`."""
+    pools_texture = False
+    """Whether it has `with_texture`."""
 
     @abstractmethod
     def forward(self, photos: Photos, points: Points, lighting: TrueLighting | None = None) -> Prediction: ...
@@ -101,6 +105,10 @@ class Network(nn.Module, ABC):
 
     def second_look(self, context: Any, views: list[tuple[Photos, Points]], hints: Hints) -> Any:
         """The context with what only the detail shows, from the whole frame at a few resolutions, the lowest first."""
+        raise NotImplementedError
+
+    def with_texture(self, context: Any, photos: Photos, points: Points) -> Any:
+        """The context for the tiles of one resolution, from a sample of the whole frame at that resolution."""
         raise NotImplementedError
 
     def fetch_pretrained(self) -> None:

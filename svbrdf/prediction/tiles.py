@@ -31,11 +31,16 @@ _EDGE = 8
 _EXACT_PIXELS = 1024 * 1024
 """In all photos. A CPU maps more in ways that are quicker, and move the maps by a fraction of an 8-bit level: in
 bfloat16 if it can, and in small tiles, one on each core, with narrower margins."""
-_QUICK_TILE = 704
+_QUICK_TILE, _QUICK_TILE_OF_MANY = 704, 448
+_NEAR = 1.5
+"""A level that is within this factor of the photo's own size sees nothing more, and may be left out."""
 _FAINT_MARGIN = 0.3
 """The inner part of a margin, which is spoilt by about as much as bfloat16 rounds."""
 _HALVED = 448
 """The width from which two halves, each on a core, are quicker than one tile."""
+_MOST_SIDE_BY_SIDE = 8
+_PATCHES, _PATCH = 3, 96
+"""A frame's texture is read from this many patches across and down, of this side."""
 
 Photos = Float[Tensor, "n 3 h w"]
 MapLevel = Callable[[Photos, Any], Material]
@@ -51,9 +56,12 @@ def predict_in_tiles(
 
     Photos that `wrap` are continued past their borders, so that the maps wrap too.
     """
-    sizes = list(dict.fromkeys(level_sizes(network, (photos.shape[-2], photos.shape[-1]), frame)))
-    pixels = sum(height * width for height, width in sizes)
+    *lower, own = dict.fromkeys(level_sizes(network, (photos.shape[-2], photos.shape[-1]), frame))
     quick = network.enlargeable and photos[:, 0].numel() > _EXACT_PIXELS and next(network.parameters()).is_cpu
+    if quick and len(lower) > 1 and max(own) < _NEAR * max(lower[-1]):
+        lower.pop()
+    sizes = [*lower, own]
+    pixels = sum(height * width for height, width in sizes)
     with progress_bar(
         desc="Predicting", total=pixels, unit="px", unit_scale=True, leave=False, delay=1, disable=not progress
     ) as bar:
@@ -97,7 +105,7 @@ def survey_frame(network: Network, frame: int, photos: Photos, hints: Hints) -> 
 
 def level_sizes(network: Network, size: Size, frame: int) -> list[Size]:
     """One size for each of the network's levels, none larger than `size`, and then `size`."""
-    longer, limits = torch.sym_max(*size), [level * frame for level in network.levels]
+    longer, limits = torch.sym_max(*size), [level * max(frame, network.least_frame) for level in network.levels]
     limited = [tuple((side * limit - 1) // torch.sym_max(longer, limit) + 1 for side in size) for limit in limits]
     return [*limited, size]  # type: ignore[list-item]
 
@@ -126,7 +134,8 @@ def map_whole(network: Network, photos: Photos, context: Any) -> Material:
     """The photos as one tile."""
     height, width = photos.shape[-2:]
     edge = min(network.margin, _EDGE)
-    maps = network.detail(*_cut(network, photos, *_whole(network, (height, width))), context)[0]
+    tile = _cut(network, photos, *_whole(network, (height, width)))
+    maps = network.detail(*tile, _with_texture(network, photos, context))[0]
     return maps.map(lambda x: x.narrow(1, edge, height).narrow(2, edge, width))
 
 
@@ -135,12 +144,15 @@ def map_tiled(
 ) -> Material:
     """The photos in tiles that fade into each other. The maps stay where the photos are, and `done` counts pixels."""
     bfloat16 = quick and has_fast_bfloat16(photos.device)
-    # A user's network may not bear threads, and the tiles of many large photos are too large to hold twice.
-    few = len(photos) <= 2 or photos[:, 0].numel() <= 2.1 * _EXACT_PIXELS
+    # A user's network may not bear threads, and the tiles of many photos are too large to hold twice.
+    few = len(photos) <= _MOST_SIDE_BY_SIDE or photos[:, 0].numel() <= 2.1 * _EXACT_PIXELS
     side_by_side = network.enlargeable and few and next(network.parameters()).is_cpu
     places = _places(network, photos, wraps, quick and side_by_side)
     if side_by_side and len(places) == 1 and photos.shape[-1] >= _HALVED:
         places = _places(network, photos, wraps, least_across=2)
+    if len(places) > 1 or wraps or max(photos.shape[-2:]) + 2 * _EDGE > _PATCHES * _PATCH:  # Else it is its own sample.
+        with torch.autocast("cpu", torch.bfloat16, bfloat16):
+            context = _with_texture(network, photos, context)
 
     def mapped(place: Place) -> Material:
         with torch.autocast("cpu", torch.bfloat16, bfloat16):
@@ -171,7 +183,8 @@ def _places(
     tile = network.tile if len(photos) <= 2 else min(network.tile, max(512, network.tile // 2))
     margin = network.margin
     if quick:
-        tile, margin = _QUICK_TILE, margin - int(_FAINT_MARGIN * margin) // network.stride * network.stride
+        tile = _QUICK_TILE if len(photos) <= 2 else _QUICK_TILE_OF_MANY
+        margin -= int(_FAINT_MARGIN * margin) // network.stride * network.stride
     return [
         (rows, columns, functools.partial(_add_tile, rows[0], columns[0], down, across))
         for rows, down in _spans(network, photos.shape[-2], tile, margin, wraps)
@@ -223,17 +236,39 @@ def _whole(network: Network, size: Size) -> tuple[Size, Size]:
 
 def _cut(network: Network, photos: Photos, rows: Size, columns: Size, wraps: bool = False) -> tuple[Tensor, Tensor]:
     """A tile of the photos and its points, as a batch of one on the network's device."""
+    down, across = (torch.arange(end - start, device=photos.device) + start for start, end in (rows, columns))
+    return _pick(network, photos, down, across, wraps)
 
-    def continued(span: Size, length: int) -> Tensor:
-        period = 2 * as_tensor(length, photos.device).long()
-        index = torch.arange(span[1] - span[0], device=photos.device) + span[0]
+
+def _with_texture(network: Network, photos: Photos, context: Any) -> Any:
+    """From evenly spread patches, joined into one tile. Those of a small photo are its whole tile."""
+    if not network.pools_texture:
+        return context
+
+    def spread_over(length: int) -> Tensor:
+        padded = _padded(network, length, _EDGE)
+        blocks = torch.sym_min(padded // network.stride, _PATCHES * _PATCH // network.stride)
+        index = torch.arange(blocks * network.stride, device=photos.device)
+        gap = (as_tensor(padded, photos.device).long() - _PATCHES * _PATCH).clamp_min(0) // _PATCHES
+        return index + gap * (index // _PATCH) + gap // 2 - _EDGE
+
+    rows, columns = map(spread_over, photos.shape[-2:])
+    return network.with_texture(context, *_pick(network, photos, rows, columns))
+
+
+def _pick(
+    network: Network, photos: Photos, rows: Tensor, columns: Tensor, wraps: bool = False
+) -> tuple[Tensor, Tensor]:
+    """Those rows and columns. Past its borders, a photo is mirrored or `wraps`."""
+
+    def continued(index: Tensor, length: int) -> Tensor:
         if wraps:
             return index % length
+        period = 2 * as_tensor(length, photos.device).long()
         folded = torch.where(index < 0, -1 - index, index) % period
         return torch.minimum(folded, period - 1 - folded)
 
     device, (height, width) = next(network.parameters()).device, photos.shape[-2:]
-    row_index, column_index = continued(rows, height), continued(columns, width)
-    points = surface_points((height, width), device, rows=row_index, columns=column_index)
-    tile = photos.index_select(2, row_index).index_select(3, column_index).to(device)
-    return tile[None], points[None]
+    rows, columns = continued(rows, height), continued(columns, width)
+    points = surface_points((height, width), device, rows=rows, columns=columns)
+    return photos.index_select(2, rows).index_select(3, columns).to(device)[None], points[None]

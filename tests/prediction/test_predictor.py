@@ -4,7 +4,7 @@ import torch
 from svbrdf.errors import UserError
 from svbrdf.io import weights
 from svbrdf.material import Material
-from svbrdf.models import build_network
+from svbrdf.models import Hints, build_network
 from svbrdf.models.paper import network as paper
 from svbrdf.prediction import tiles as tiling
 from svbrdf.prediction.predictor import Predictor
@@ -40,6 +40,21 @@ def test_the_quick_way_for_large_photos_moves_the_maps_by_a_fraction_of_a_level(
     monkeypatch.setattr(tiling, "_QUICK_TILE", 256)
     for ours, theirs in zip(predictor(photos, patch_highlight=False).maps, exact.maps, strict=True):
         assert 0 < (ours - theirs).abs().mean((0, 1)).max() < 0.5 / 255
+
+
+@pytest.mark.parametrize("light", ["flash", "daylight"])
+@pytest.mark.parametrize("size", [(70, 100), (200, 430)])
+def test_the_packaged_networks_share_the_frames_texture_between_tiles(make_material, monkeypatch, light, size):
+    predictor, photos = Predictor.load(device="cpu"), standard.capture_photos(make_material(size), 1)
+    photos[..., size[1] // 2 :] *= 0.6 + 0.4 * torch.rand(size[0], size[1] // 2)
+    network = (predictor if light == "flash" else predictor.daylight).network
+    context = tiling.survey_frame(network, 128 if light == "flash" else 64, photos, Hints())
+    monkeypatch.setattr(network, "tile", 256)
+    with torch.no_grad():
+        whole = tiling.map_whole(network, photos, context)
+        tiled = tiling.map_tiled(network, photos, context, lambda _: None, wraps=False, quick=False)
+    for ours, theirs in zip(tiled.maps, whole.maps, strict=True):
+        torch.testing.assert_close(ours, theirs, atol=2e-3, rtol=0)
 
 
 @pytest.mark.parametrize("length", [1, 255, 768, 769, 1500, 4032])

@@ -22,7 +22,7 @@ from svbrdf.models.shared.cues import Cues, read_cues
 from svbrdf.models.shared.fields import blur, centred, log_color, read_field
 from svbrdf.models.shared.layers import CUE_DARK, Residual, channels_last, conv, enlarge, to_grid
 from svbrdf.models.shared.light import LENS_TERMS, LightEstimate
-from svbrdf.models.shared.normal_unet import ABOUT, NormalUNet
+from svbrdf.models.shared.normal_unet import ABOUT, FrameTexture, NormalUNet, mean_texture
 from svbrdf.models.shared.roughness import FrameGloss, RoughnessPattern
 from svbrdf.models.shared.symmetry import SCALAR, VECTOR, SymmetricConv, hidden_channels
 
@@ -49,12 +49,14 @@ class Overview:
     mean_albedo: Float[Tensor, "batch 3 1 1"]
     gloss: Float[Tensor, "batch 2 1 1"] | None = None
     """The frame's mean outputs for roughness and specular. None while the frame is what is being mapped."""
+    texture: Float[Tensor, "batch c 1 1"] | None = None
+    """The frame's mean features at the resolution that is being mapped, or None likewise."""
 
 
 class DaylightNetwork(Network):
     tile, stride, margin, overlap = 1088, 8, 56, 16
-    levels = 4, 16
-    enlargeable = looks_twice = True
+    levels, least_frame = (2, 8), 128
+    enlargeable = looks_twice = pools_texture = True
 
     def __init__(self, config: SurveyConfig) -> None:
         super().__init__()
@@ -71,6 +73,7 @@ class DaylightNetwork(Network):
         self.fine_votes = SymmetricConv(half, VECTOR, 1, gain=0.1)
         self.votes = SymmetricConv(eighth, VECTOR + SCALAR * 2, 1, gain=0.1)
         self.pattern_head, self.gloss_head = RoughnessPattern(eighth), FrameGloss()
+        self.texture = FrameTexture(eighth)
 
     def forward(self, photos: Photos, points: Points, lighting: TrueLighting | None = None) -> Prediction:
         overview = self.survey(photos, points, Hints())
@@ -126,12 +129,19 @@ class DaylightNetwork(Network):
         """For each block of 8 × 8 pixels of square frames, the side that its light seems to come from."""
         return _bounded(self._votes(self._look(photos, points, self.survey(photos, points, Hints()))))
 
-    def _look(self, photos: Photos, points: Points, overview: Overview) -> _Seen:
+    def with_texture(self, context: Overview, photos: Photos, points: Points) -> Overview:
+        return dataclasses.replace(context, texture=mean_texture(self._encode(photos, points, context)[1][2]))
+
+    def _encode(self, photos: Photos, points: Points, overview: Overview) -> tuple[Cues, list[Tensor]]:
         with torch.autocast(photos.device.type, enabled=False):
             evening = torch.exp(-read_field(overview.log_shading, overview.extent, points))
             with torch.no_grad():
                 cues, each = read_cues((photos.mean(1) * evening)[:, None], points, _far_light(overview.sun))
-        levels = self.relief.levels(cues, each, overview.about)
+        return cues, self.relief.encode(cues, each)
+
+    def _look(self, photos: Photos, points: Points, overview: Overview) -> _Seen:
+        cues, levels = self._encode(photos, points, overview)
+        levels = self.relief.decode(levels, self.texture(levels[2], overview.texture), overview.about)
         return cues, levels, self.relief.normal(levels, cues)
 
     def _outputs(self, seen: _Seen) -> tuple[Float[Tensor, "batch 5 h w"], Float[Tensor, "batch 2 h w"]]:

@@ -34,6 +34,12 @@ def initialise(layer: nn.Conv2d | nn.Linear, gain: float) -> None:
     nn.init.zeros_(layer.bias)
 
 
+def add_as_idle(part: nn.Module, state_dict: dict[str, Tensor], prefix: str) -> None:
+    """For weights from before 0.3.0, which lack `part`: zeros after its hidden layer, so that it changes nothing."""
+    for name, tensor in part.state_dict().items():
+        state_dict.setdefault(prefix + name, tensor if name.startswith("hidden") else torch.zeros_like(tensor))
+
+
 class Residual(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -114,10 +120,12 @@ def gradient(image: Float[Tensor, "batch c h w"], edge: str = "constant") -> Flo
 
 
 def channels_last(parts: list[Tensor]) -> Tensor:
-    few = sum(part.shape[1] for part in parts) <= _MOST_MERGED
-    if few and all(suits_opencv(part) and len(part) == 1 and part.dtype == torch.float32 for part in parts):
-        pixels = cv2.merge([plane for part in parts for plane in part[0].numpy()])  # In a third of PyTorch's time.
-        return torch.from_numpy(pixels).view(1, *parts[0].shape[2:], -1).permute(0, 3, 1, 2)
+    channels, (batch, _, *size) = sum(part.shape[1] for part in parts), parts[0].shape
+    if channels <= _MOST_MERGED and all(suits_opencv(part) and part.dtype == torch.float32 for part in parts):
+        pixels = parts[0].new_empty(batch, *size, channels)
+        for index, out in enumerate(pixels.numpy()):  # In a third of PyTorch's time.
+            cv2.merge([plane for part in parts for plane in part[index].numpy()], out)
+        return pixels.permute(0, 3, 1, 2)
     return torch.cat(parts, dim=1).contiguous(memory_format=torch.channels_last)
 
 

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from svbrdf.material import Material
 from svbrdf.material.maps import DARK
 from svbrdf.models.shared.cues import chroma, compress
-from svbrdf.models.shared.layers import box_mean, enlarge, gradient, local_mean
+from svbrdf.models.shared.layers import add_as_idle, box_mean, enlarge, gradient, local_mean
 from svbrdf.models.shared.symmetry import SCALAR, Channels, SymmetricConv
 from svbrdf.render.sensor import binomial_blur
 
@@ -32,9 +32,7 @@ class RoughnessPattern(nn.Module):
         self.weights = SymmetricConv(channels * 2, SCALAR * _FEATURES, 1, gain=0.01)
 
     def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *others: Any) -> None:
-        """Weights from before 0.3.0 lack this part. They get zeros in its last layer, so that it adds nothing."""
-        for name, tensor in self.state_dict().items():
-            state_dict.setdefault(prefix + name, tensor if name.startswith("hidden") else torch.zeros_like(tensor))
+        add_as_idle(self, state_dict, prefix)
         super()._load_from_state_dict(state_dict, prefix, *others)
 
     def forward(
@@ -58,8 +56,7 @@ class FrameGloss(nn.Module):
         self.register_buffer("share", torch.ones(1))
 
     def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *others: Any) -> None:
-        """Weights from before 0.3.0 lack this part, and keep their own guesses."""
-        state_dict.setdefault(f"{prefix}share", torch.zeros_like(self.share))
+        add_as_idle(self, state_dict, prefix)
         super()._load_from_state_dict(state_dict, prefix, *others)
 
     def forward(self, gloss: Float[Tensor, "batch 2 h w"], of_frame: Float[Tensor, "batch 2 1 1"] | None) -> Tensor:

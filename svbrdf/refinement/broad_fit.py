@@ -3,15 +3,13 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import cast
 
 import torch
 import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
-from torch.optim.adam import adam
 
+from svbrdf.adam import AdamW
 from svbrdf.capture.coverage import GLOSS_SEEN, find_coverage
 from svbrdf.capture.shots import Shots
 from svbrdf.material import Material
@@ -41,7 +39,7 @@ _BROAD = 0.05
 """The deviation of the Gaussian that parts broad from fine, as a share of the surface's side."""
 _HALF_VARIED = 0.08
 """The RMS angle between the lights, in radians, at which half of the broad change is kept."""
-_adam = partial(adam, beta1=0.8, beta2=0.95, eps=1e-10, weight_decay=0, amsgrad=False, maximize=False, fused=True)
+_BETAS, _EPSILON = (0.8, 0.95), 1e-10
 """A pixel's gradient shrinks with the pixel count, and must stay above the epsilon."""
 
 
@@ -191,26 +189,16 @@ def _photo_cost(rendered: Tensor, photos: Tensor, shadows: bool) -> tuple[Tensor
 
 
 def _descend(maps: list[Tensor], rig: Rig, steps: int, rate: float, label: str) -> Iterator[int]:
-    """Take a step of Adam after each pass of the caller's loop. The rate rises briefly, and then falls to 0.
-
-    Adam's class would import PyTorch's compiler, which takes seconds.
-    """
+    """Take a step of Adam after each pass of the caller's loop. The rate rises briefly, and then falls to 0."""
     # The shoulder has furthest to go, and only the few brightest pixels to lead it.
-    named = [("maps", value) for value in maps] + [*rig.named_parameters()]
-    groups: dict[int, list[list[Tensor]]] = {1: [], 5: []}
-    for name, value in named:
-        if value.requires_grad:
-            state = [value, torch.zeros_like(value), torch.zeros_like(value), value.new_zeros(())]
-            groups[5 if name == "shoulder" else 1].append(state)
+    paces = dict.fromkeys(maps, 1) | {value: 5 if name == "shoulder" else 1 for name, value in rig.named_parameters()}
+    adams = {pace: AdamW([each for each in paces if paces[each] == pace], _BETAS, 0, _EPSILON) for pace in (1, 5)}
     for step in progress_bar(range(steps), label, unit="step", leave=False, delay=1):
         yield step
-        now = rate * min(1, (step + 1) / 5) * min(1, 2 * (1 - step / steps))
         with torch.no_grad():
-            for pace, states in groups.items():
-                values, means, squares, counts = ([state[part] for state in states] for part in range(4))
-                gradients = [cast(Tensor, value.grad) for value in values]
-                _adam(values, gradients, means, squares, [], counts, lr=pace * now)
-        for _, value in named:
+            for pace, adam in adams.items():
+                adam.step(pace * rate * min(1, (step + 1) / 5) * min(1, 2 * (1 - step / steps)))
+        for value in paces:
             value.grad = None
         rig.project()
 

@@ -1,7 +1,6 @@
 """The optimisers and their schedule.
 
-Rates, and whether a step has failed, are tensors on the device, so that a CUDA graph follows them. Neither optimiser
-is a `torch.optim.Optimizer`: making one imports the compiler, which takes over a second.
+Rates, and whether a step has failed, are tensors on the device, so that a CUDA graph follows them.
 """
 
 import math
@@ -9,8 +8,8 @@ from collections import defaultdict
 
 import torch
 from torch import Tensor, nn
-from torch.optim.adamw import adamw
 
+from svbrdf.adam import AdamW
 from svbrdf.config.settings import MuonConfig, OptimizerConfig
 from svbrdf.devices import has_fast_bfloat16
 
@@ -41,26 +40,6 @@ def orthogonalise(matrices: Tensor) -> Tensor:
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
     return x
-
-
-class AdamW:
-    def __init__(self, parameters: list[Tensor], betas: tuple[float, float], decay: float) -> None:
-        self.parameters, self.betas, self.decay = parameters, betas, decay
-        self.state = [{name: torch.zeros_like(each) for name in ("exp_avg", "exp_avg_sq")} for each in parameters]
-        for state, parameter in zip(self.state, parameters, strict=True):
-            state["step"] = torch.zeros((), device=parameter.device)
-
-    def step(self, rate: Tensor, failed: Tensor) -> None:
-        rows = [
-            (parameter, parameter.grad, *state.values())
-            for parameter, state in zip(self.parameters, self.state, strict=True)
-            if parameter.grad is not None
-        ]
-        parameters, gradients, means, squares, steps = ([row[column] for row in rows] for column in range(5))
-        adamw(
-            parameters, gradients, means, squares, [], steps, fused=True, found_inf=failed, lr=rate, eps=1e-8,
-            beta1=self.betas[0], beta2=self.betas[1], weight_decay=self.decay, amsgrad=False, maximize=False,
-        )  # fmt: skip
 
 
 class Muon:

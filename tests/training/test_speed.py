@@ -11,6 +11,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from svbrdf import compiling
+from svbrdf.adam import AdamW
 from svbrdf.config import OptimizerConfig, load_config
 from svbrdf.data import feeds
 from svbrdf.data.draws import Draws, draw_table, noise_bank
@@ -22,7 +23,7 @@ from svbrdf.material import Material
 from svbrdf.render import surface_points
 from svbrdf.training import trainer as trainer_module
 from svbrdf.training.distributed import World
-from svbrdf.training.optimizer import AdamW, Muon, orthogonalise, rate_factor
+from svbrdf.training.optimizer import Muon, orthogonalise, rate_factor
 from svbrdf.training.trainer import Trainer, new_network
 
 CPU = torch.device("cpu")

@@ -199,7 +199,8 @@ def run_batch(
     alone: bool,
 ) -> tuple[list[Path], list[ExportResult], list[str]]:
     """The folders that were made, their exports, and why the others were not. The fault of a job `alone` is raised."""
-    made, exports, problems = [], [], []
+    made, exports = [], []
+    problems: list[str] = []
     for job, folder in zip(
         progress_bar(jobs, f"{unit.title()}s", unit=unit, disable=len(jobs) == 1), folders, strict=True
     ):

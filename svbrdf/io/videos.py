@@ -159,7 +159,7 @@ def _orientation(frame: "av.VideoFrame") -> int:
     """As in EXIF. The display matrix takes (x, y) to (a x + c y, b x + d y); `frame.rotation` misses its mirroring."""
     if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
         return 1
-    a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist()
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
     transposed = abs(b) > abs(a)
     x, y = (c, b) if transposed else (a, d)
     return _ORIENTATIONS[-1 if x < 0 else 1, -1 if y < 0 else 1][transposed]

@@ -1,4 +1,4 @@
-"""Changing an image's size, and blurring it. An export can trace `resize` and `spread` with the sizes left open."""
+"""Changing an image's size, and blurring it. An export can trace all of it with the sizes left open."""
 
 from collections.abc import Callable
 from functools import partial
@@ -115,6 +115,8 @@ def as_tensor(length: int, device: torch.device) -> Tensor:
 
 def blur(image: Float[Tensor, "c h w"], sigma: float, *, wraps: bool = False) -> Float[Tensor, "c h w"]:
     """Gaussian, on the CPU. A wide one is worked out on fewer pixels."""
+    if torch.compiler.is_exporting():
+        return _gaussian_weights(image.shape[1], sigma) @ image @ _gaussian_weights(image.shape[2], sigma).T
     size = image.shape[1], image.shape[2]
     step = max(1, int(sigma / 3))
     small = resize(image, (-(-size[0] // step), -(-size[1] // step)))
@@ -125,3 +127,11 @@ def blur(image: Float[Tensor, "c h w"], sigma: float, *, wraps: bool = False) ->
         blurred = cv2.GaussianBlur(padded, (0, 0), sigma / step, borderType=cv2.BORDER_REFLECT)
         target[:] = blurred[margin : margin + plane.shape[0], margin : margin + plane.shape[1]]
     return resize(result, size, grow="cubic", wraps=wraps)
+
+
+def _gaussian_weights(length: int, sigma: float) -> Float[Tensor, "length length"]:
+    """For a line that is mirrored at both ends."""
+    centres = torch.arange(length) + 0.5
+    sources = torch.stack([centres, -centres, 2 * centres[-1] + 1 - centres])
+    weights = torch.exp(-((centres[:, None, None] - sources) ** 2) / (2 * sigma**2)).sum(1)
+    return weights / weights.sum(1, keepdim=True)

@@ -19,7 +19,7 @@ from torch import Tensor
 from svbrdf.devices import has_fast_bfloat16
 from svbrdf.material import Material, unit
 from svbrdf.material.maps import DARK
-from svbrdf.material.resampling import Size, as_tensor, resize, spread
+from svbrdf.material.resampling import Size, as_tensor, blur, resize, spread
 from svbrdf.models import Hints, Network
 from svbrdf.prediction.patching import patch
 from svbrdf.progress import progress_bar
@@ -32,6 +32,8 @@ _EXACT_PIXELS = 1024 * 1024
 """In all photos. A CPU maps more in ways that are quicker, and move the maps by a fraction of an 8-bit level: in
 bfloat16 if it can, and in small tiles, one on each core, with narrower margins."""
 _QUICK_TILE, _QUICK_TILE_OF_MANY = 704, 448
+_BROAD = 2.0
+"""A level decides what a blur of this deviation, in its own pixels, leaves."""
 _NEAR = 1.5
 """A level that is within this factor of the photo's own size sees nothing more, and may be left out."""
 _FAINT_MARGIN = 0.3
@@ -66,11 +68,17 @@ def predict_in_tiles(
         desc="Predicting", total=pixels, unit="px", unit_scale=True, leave=False, delay=1, disable=not progress
     ) as bar:
         map_level = functools.partial(map_tiled, network, done=bar.update, wraps=wraps, quick=quick)
-        return predict_maps(network, frame, photos, context, sizes, map_level)
+        return predict_maps(network, frame, photos, context, sizes, map_level, wraps)
 
 
 def predict_maps(
-    network: Network, frame: int, photos: Photos, context: Any, sizes: list[Size], map_level: MapLevel
+    network: Network,
+    frame: int,
+    photos: Photos,
+    context: Any,
+    sizes: list[Size],
+    map_level: MapLevel,
+    wraps: bool = False,
 ) -> Material:
     """`map_level(photos, context)` maps the photos at one of `sizes`, which run from coarse to the photos' own."""
 
@@ -80,7 +88,7 @@ def predict_maps(
 
     material = mapped(photos)
     for size in reversed(sizes[:-1]):
-        material = merge(mapped(resize(photos, size)), material)
+        material = merge(mapped(resize(photos, size)), material, wraps)
     mask = network.highlight_mask(context) if network.always_patched else None
     return material if mask is None else patch(material, mask[0])
 
@@ -110,15 +118,18 @@ def level_sizes(network: Network, size: Size, frame: int) -> list[Size]:
     return [*limited, size]  # type: ignore[list-item]
 
 
-def merge(coarse: Material, fine: Material) -> Material:
+def merge(coarse: Material, fine: Material, wraps: bool = False) -> Material:
     """`fine`, changed to agree with `coarse` on everything broader than a few coarse pixels. Uses `fine` up."""
-    band = (coarse.size[0] + 3) // 4, (coarse.size[1] + 3) // 4
+
+    def broad(image: Tensor) -> Tensor:
+        """Means over fixed cells would keep or lose a joint by where it falls in them."""
+        return blur(resize(image, coarse.size), _BROAD, wraps=wraps)
 
     def added(low: Tensor, high: Tensor) -> Tensor:
-        return high.add_(spread(resize(low, band) - resize(high, band), fine.size))
+        return high.add_(spread(broad(low - resize(high, coarse.size)), fine.size))
 
     def scaled(low: Tensor, high: Tensor) -> Tensor:
-        gain = spread((resize(low, band) + DARK) / (resize(high, band) + DARK), fine.size)
+        gain = spread((broad(low) + DARK) / (broad(high) + DARK), fine.size)
         return high.add_(DARK).mul_(gain).sub_(DARK).clamp_(0, 1)
 
     return Material(

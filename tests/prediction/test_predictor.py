@@ -87,6 +87,15 @@ def test_merging_keeps_fine_detail_and_takes_the_broad_values():
     torch.testing.assert_close(merged.diffuse, torch.full((3, 64, 64), 0.2))
 
 
+def test_merging_keeps_a_joint_as_deep_wherever_it_lies():
+    depths = []
+    for row in range(28, 32):
+        coarse, fine = (Material.uniform((side, side)).map(torch.clone) for side in (64, 256))
+        coarse.normal[1, row], coarse.normal[1, row + 1] = -0.2, 0.2
+        depths.append(-tiling.merge(coarse, fine).normal[1, :, 0].cumsum(0).min().item())
+    assert min(depths) > 0.1 and min(depths) == pytest.approx(max(depths), rel=0.01)
+
+
 def test_a_known_intensity_fixes_the_albedo_scale(predictor):
     photo = standard.capture_photos(Material.uniform((64, 64), 0.2), 1)
     means = [predictor(photo * i / 24, intensity=i).diffuse.mean().item() for i in (12, 24, 48)]

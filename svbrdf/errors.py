@@ -97,7 +97,7 @@ def leaving_out(problems: list[str], name: str = "") -> Iterator[None]:
 
 def leave_out(problems: list[str], problem: str) -> None:
     problems.append(problem)
-    logging.getLogger("svbrdf").warning("left out %s", problem)
+    logging.getLogger("svbrdf").warning("left out: %s", problem)
 
 
 def some_of(names: Sequence[str], most: int = 4) -> str:

@@ -37,7 +37,7 @@ def run_app(
     with listen(port) as listener, closing(Studio(shelf, model, device)) as studio:
         if given := as_paths(paths):
             for problem in studio.bring(given):
-                log.warning("left out %s", problem)
+                log.warning("left out: %s", problem)
         server, address = make_server(studio, listener)
         print(address, flush=True)
         log.info("Your materials are kept in %s. Press Ctrl+C to stop.", studio.shelf.root)

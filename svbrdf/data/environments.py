@@ -46,7 +46,7 @@ def read_panoramas(paths: Sequence[str | Path]) -> dict[Path, Panorama]:
             except UserError as error:
                 problems.append(str(error))
     for problem in problems:
-        log.warning("left out %s", problem)
+        log.warning("left out: %s", problem)
     if not panoramas:
         raise UserError(f"no panorama in {', '.join(map(str, paths))}: give equirectangular .hdr or .exr files")
     return panoramas

@@ -50,7 +50,7 @@ class Library:
         if data.paths and not self.training and not self.real:
             raise self.nothing_to_train_on()
         for problem in self.problems:
-            log.warning("left out %s", problem)
+            log.warning("left out: %s", problem)
         self._decoded: dict[int, Cached | None] = {}
 
     def fingerprints(self) -> dict[str, Fingerprints]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from svbrdf.data.environments import relighting_scenes
 from svbrdf.data.fingerprints import Fingerprints, fingerprints
 from svbrdf.data.procedural import held_out_materials
-from svbrdf.errors import UserError, leaving_out
+from svbrdf.errors import UserError, leave_out, leaving_out
 from svbrdf.evaluation.captures import RealCase
 from svbrdf.evaluation.lamp_sets import LampCase, tested_lamps
 from svbrdf.evaluation.materials import Case
@@ -65,8 +65,7 @@ def _materials(settings: Settings, problems: list[str]) -> list[Subject]:
     generated = {entry: _procedural_count(entry, side) for entry in settings.data}
     found = find_materials([entry for entry in generated if not generated[entry]], channel_order=settings.channel_order)
     for problem in found.problems:
-        problems.append(problem)
-        logger.warning("left out %s", problem)
+        leave_out(problems, problem)
     procedural = [f"procedural-{index:03}" for index in range(max(generated.values(), default=0))]
     stored = {source.name: source.photo_count for source in found.sources}
     names = unique_names([*stored, *procedural])

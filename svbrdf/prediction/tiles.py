@@ -120,16 +120,14 @@ def level_sizes(network: Network, size: Size, frame: int) -> list[Size]:
 
 def merge(coarse: Material, fine: Material, wraps: bool = False) -> Material:
     """`fine`, changed to agree with `coarse` on everything broader than a few coarse pixels. Uses `fine` up."""
-
-    def broad(image: Tensor) -> Tensor:
-        """Means over fixed cells would keep or lose a joint by where it falls in them."""
-        return blur(resize(image, coarse.size), _BROAD, wraps=wraps)
+    # Means over fixed cells would keep or lose a joint by where it falls in them.
+    broad = functools.partial(blur, sigma=_BROAD, wraps=wraps)
 
     def added(low: Tensor, high: Tensor) -> Tensor:
         return high.add_(spread(broad(low - resize(high, coarse.size)), fine.size))
 
     def scaled(low: Tensor, high: Tensor) -> Tensor:
-        gain = spread((broad(low) + DARK) / (broad(high) + DARK), fine.size)
+        gain = spread((broad(low) + DARK) / (broad(resize(high, coarse.size)) + DARK), fine.size)
         return high.add_(DARK).mul_(gain).sub_(DARK).clamp_(0, 1)
 
     return Material(

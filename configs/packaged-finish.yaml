@@ -1,7 +1,7 @@
 # The last run of the packaged weights: their U-Net learns the darkest albedo, foil's relief and the roughness's pattern.
 base: packaged
 data:
-  window: 0
+  window_share: 1
   val_count: 2
 augment:
   blackest: 0.009
@@ -9,12 +9,12 @@ augment:
   coat: 0.5
 loss:
   roughness: 15
-  roughness_pattern: 0.7
+  roughness_pattern: 0.6
 optimizer:
   rate: 5e-4
-  muon_rate: 8e-4
+  muon_rate: 1e-3
 train:
-  batch: 8
-  steps: 7000
+  batch: 16
+  steps: 15000
   seed: 4
   freeze_survey: true

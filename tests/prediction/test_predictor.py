@@ -42,13 +42,12 @@ def test_the_quick_way_for_large_photos_moves_the_maps_by_a_fraction_of_a_level(
         assert 0 < (ours - theirs).abs().mean((0, 1)).max() < 0.5 / 255
 
 
-@pytest.mark.parametrize("light", ["flash", "daylight"])
 @pytest.mark.parametrize("size", [(70, 100), (200, 430)])
-def test_the_packaged_networks_share_the_frames_texture_between_tiles(make_material, monkeypatch, light, size):
+def test_the_daylight_network_shares_the_frames_texture_between_tiles(make_material, monkeypatch, size):
     predictor, photos = Predictor.load(device="cpu"), standard.capture_photos(make_material(size), 1)
     photos[..., size[1] // 2 :] *= 0.6 + 0.4 * torch.rand(size[0], size[1] // 2)
-    network = (predictor if light == "flash" else predictor.daylight).network
-    context = tiling.survey_frame(network, 128 if light == "flash" else 64, photos, Hints())
+    network = predictor.daylight.network
+    context = tiling.survey_frame(network, 128, photos, Hints())
     monkeypatch.setattr(network, "tile", 256)
     with torch.no_grad():
         whole = tiling.map_whole(network, photos, context)

@@ -19,14 +19,14 @@ from svbrdf.data.shoot import SHADING_GRID, TrueLighting
 from svbrdf.data.windows import Windows, first_samples
 from svbrdf.material import Material
 from svbrdf.models.network import Coarse, Hints, Network, Photos, Points, Prediction
-from svbrdf.models.shared.cues import Cues, read_cues
+from svbrdf.models.shared.cues import read_cues
 from svbrdf.models.shared.fields import read_field
 from svbrdf.models.shared.layers import SURVEY_DARK, enlarge, to_grid
 from svbrdf.models.shared.light import LightEstimate
-from svbrdf.models.shared.normal_unet import FrameTexture, NormalUNet, mean_texture
+from svbrdf.models.shared.normal_unet import NormalUNet
 from svbrdf.models.shared.roughness import RoughnessPattern
 from svbrdf.models.shared.symmetry import SCALAR, SymmetricConv, hidden_channels
-from svbrdf.models.two_scale.detail import GLOSS_CUES, OUTPUTS, Local, read_local, to_material, with_black
+from svbrdf.models.two_scale.detail import GLOSS_CUES, OUTPUTS, read_local, to_material, with_black
 from svbrdf.models.two_scale.survey import STANDARD_EXPOSURE, Known, Survey, Surveyor, coarse_material
 from svbrdf.models.two_scale.thumbnails import CELLS
 from svbrdf.render import standard
@@ -38,7 +38,7 @@ _SHADING_WEIGHT, _EXPOSURE_WEIGHT, _DISTANCE_WEIGHT, _FLASH_WEIGHT = 3, 0.4, 0.1
 class TwoScaleNetwork(Network):
     tile, stride, margin, overlap = 1088, 8, 56, 16
     levels = 2, 8
-    enlargeable = pools_texture = True
+    enlargeable = True
 
     def __init__(self, config: TwoScaleConfig) -> None:
         super().__init__()
@@ -50,7 +50,6 @@ class TwoScaleNetwork(Network):
         self.broad_head = SymmetricConv(eighth, SCALAR * OUTPUTS, 1, gain=0.01)
         self.black_head = SymmetricConv(eighth, SCALAR, 1, gain=0.1)
         self.pattern_head = RoughnessPattern(eighth)
-        self.texture = FrameTexture(eighth)
 
     def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *others: Any) -> None:
         """Weights from before 0.2.0 have no `black_head`. They get one that adds nothing."""
@@ -75,24 +74,16 @@ class TwoScaleNetwork(Network):
         survey = self.surveyor(photos, points, _known(hints, points))
         return survey if hints.flash_at is None else _lit_from(survey, points.new_tensor(hints.flash_at))
 
-    def with_texture(self, context: Survey, photos: Photos, points: Points) -> Survey:
-        return dataclasses.replace(context, texture=mean_texture(self._encode(photos, points, context)[2][2]))
-
-    def _encode(self, photos: Photos, points: Points, survey: Survey) -> tuple[Local, Cues, list[Tensor]]:
+    def detail(self, photos: Photos, points: Points, context: Survey) -> Material:
         with torch.autocast(photos.device.type, enabled=False):
-            local, gloss_cues = read_local(photos, points, survey)
+            local, gloss_cues = read_local(photos, points, context)
+            about = read_field(context.about, context.extent, points, 8)
         gloss_cues = self.gloss_stem(gloss_cues)
         with torch.autocast(photos.device.type, enabled=False), torch.no_grad():
-            cues, each = read_cues(photos, points, _absolute_light(survey))
-        return local, cues, self.relief.encode(cues, each, gloss_cues)
-
-    def detail(self, photos: Photos, points: Points, context: Survey) -> Material:
-        local, cues, levels = self._encode(photos, points, context)
-        with torch.autocast(photos.device.type, enabled=False):
-            about = read_field(context.about, context.extent, points, 8)
-        levels = self.relief.decode(levels, self.texture(levels[2], context.texture), about)
+            cues, each = read_cues(photos, points, _absolute_light(context))
+        levels = self.relief.levels(cues, each, about, gloss_cues)
         normal = self.relief.normal(levels, cues)
-        del cues  # They are a third of a tile's memory.
+        del cues, each, gloss_cues  # They are half of a tile's memory.
         output = enlarge(self.broad_head(levels[2]), 8).add_(F.pixel_shuffle(self.head(levels[0]), 2))
         material = to_material(output, normal, local, context.exposure)
         material = with_black(material, enlarge(self.black_head(levels[2]), 8), local)

@@ -76,8 +76,6 @@ class Survey:
     smoother: Float[Tensor, "batch 1 32 32"]
     """The change of the roughness logit once the normals hold the relief."""
     about: Float[Tensor, "batch c 16 16"]
-    texture: Float[Tensor, "batch c 1 1"] | None = None
-    """The U-Net's mean features at the resolution that is being mapped. None where one tile holds the whole frame."""
 
 
 def gloss_maps(gloss: Float[Tensor, "batch 3 h w"], color: Float[Tensor, "batch 3 h w"]) -> tuple[Tensor, Tensor]:

@@ -5,6 +5,7 @@ the new. It is clearly worse if it moved by over 2%, and the 95% interval of the
 """
 
 import dataclasses
+import math
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,7 +16,7 @@ import click
 import svbrdf
 from svbrdf.cli import options
 from svbrdf.config.networks import CompactConfig
-from svbrdf.evaluation.summaries import verdict
+from svbrdf.evaluation.summaries import BY_MEDIAN, NEGLIGIBLE, Table, differences, means, verdict
 from svbrdf.io.weights import Weights, read_weights, write_weights
 from svbrdf.models import build_network, kind_of
 
@@ -36,18 +37,27 @@ TESTS: dict[str, list[tuple[str, dict[str, Any]]]] = {
 _TOLERANCE = 0.02
 
 
+def as_errors(table: Table) -> Table:
+    """A ratio is best at 1, so it is judged by how far its logarithm is from 0."""
+    return {
+        name: own | {f"{key}_error": abs(math.log(own[key] + NEGLIGIBLE)) for key in BY_MEDIAN if key in own}
+        for name, own in table.items()
+    }
+
+
 def compare(old: Path, new: Path, data: Path, kind: str) -> Iterator[str]:
     """Prints every figure, and yields those that are clearly worse."""
     for folder, arguments in TESTS[kind]:
         with tempfile.TemporaryDirectory() as out:
             methods = svbrdf.test(data / folder, out, model={"old": old, "new": new}, **arguments).metrics["methods"]
-        for count, differences in methods["new"]["differences"].items():
+        for count in methods["new"]["photos"]:
             title = f"{folder}, {arguments | {'photos': int(count)}}"
             click.echo(title)
-            for key, difference in differences["old"].items():
-                before, after = (methods[name]["photos"][count]["mean"][key] for name in ("old", "new"))
+            olds, news = (as_errors(methods[name]["photos"][count]["materials"]) for name in ("old", "new"))
+            for key, difference in differences(news, olds).items():
+                before, after = (means(list(table.values()))[key] for table in (olds, news))
                 word = verdict(key, difference) if abs(after - before) > _TOLERANCE * abs(before) else "about the same"
-                click.echo(f"  {key:22} {before:8.4f} → {after:8.4f}  {word}")
+                click.echo(f"  {key:24} {before:8.4f} → {after:8.4f}  {word}")
                 if word == "worse":
                     yield f"{key} on {title}"
 

@@ -21,5 +21,5 @@ optimizer:
   muon_rate: 1.6e-3
 train:
   batch: 8
-  steps: 25000
+  steps: 3000
   seed: 6

@@ -51,7 +51,7 @@ def test_they_hold_their_figures_on_the_real_test_set(shared, tmp_path):
 def test_they_hold_their_figures_in_daylight(shared, tmp_path):
     figures = svbrdf.test(shared / "data/materials/test", tmp_path, light="daylight").metrics
     ours, flat = figures["photos"]["1"]["mean"], figures["baseline"]["mean"]
-    assert ours["normal_degrees"] < 0.89 * flat["normal_degrees"] and ours["roughness_correlation"] > 0.15
+    assert ours["normal_degrees"] < 0.875 * flat["normal_degrees"] and ours["roughness_correlation"] > 0.15
 
 
 @pytest.mark.parametrize("color", [(0.35, 0.2, 0.12), (0.2, 0.21, 0.24)])

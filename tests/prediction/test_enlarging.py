@@ -41,7 +41,7 @@ def test_new_detail_goes_to_the_map_that_had_the_old(monkeypatch):
 
 
 def test_only_large_photos_and_only_kinds_that_allow_it_are_mapped_smaller(tiny_compact, tiny_model, monkeypatch):
-    photos = 0.2 + torch.rand(2, 3, 50, 70, generator=torch.Generator().manual_seed(0)) / 10
+    photos = torch.rand(2, 3, 50, 70, generator=torch.Generator().manual_seed(0)) / 2
     compact, two_scale = (Predictor.load(model, "cpu") for model in (tiny_compact, tiny_model))
     before = compact(photos), two_scale(photos)
     for limit in ("LARGEST_PASS", "_REDUCED_PASS"):

@@ -19,6 +19,9 @@ FIXTURES = Path(__file__).parent / "fixtures"
 FORMATS = [f"format-{version}" for version in range(1, FORMAT_VERSION + 1)]
 KINDS = [f"release-68a28f7/{kind}" for kind in ("two-scale", "daylight", "own")] + ["release-d16e487/unet"]
 
+MERGED = "own", "unet"
+"""Their stored maps hold the aliasing with which releases before 0.3.0 merged two resolutions."""
+
 
 @pytest.fixture(scope="module")
 def photos():
@@ -30,7 +33,8 @@ def test_stored_weights_predict_the_stored_material(stored, photos):
     predictor = svbrdf.Predictor.load(FIXTURES / stored / "run/model.safetensors", "cpu")
     predicted = predictor(photos, patch_highlight=False)
     for ours, theirs in zip(predicted.maps, svbrdf.read_material(FIXTURES / stored / "material").maps, strict=True):
-        torch.testing.assert_close(ours, theirs, atol=0.005, rtol=0)
+        assert (ours - theirs).abs().mean() < 0.004
+        torch.testing.assert_close(ours, theirs, atol=0.025 if stored.endswith(MERGED) else 0.005, rtol=0)
 
 
 def test_the_stored_light_classifier_gives_the_stored_odds(photos):

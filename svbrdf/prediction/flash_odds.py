@@ -14,8 +14,9 @@ from svbrdf.models.light_classifier import FRAME, LightClassifier
 from svbrdf.render import surface_points
 
 _SIDE = 192
-_CONVERGENCE, _BIAS = 6.0, 0.3
-"""Beside a weight of 1 for the classifier. They balance the two mistakes on the model card's real photos."""
+_CONVERGENCE, _BIAS = 6.0, 0.2
+"""Beside a weight of 1 for the classifier. They balance the two mistakes on the model card's real photos,
+for the packaged daylight weights."""
 
 
 @torch.no_grad()

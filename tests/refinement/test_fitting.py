@@ -190,6 +190,14 @@ def test_a_fit_is_trusted_as_far_as_it_predicts_other_photos(truth):
     assert trial_from(truth, spoilt[:2]) is None
 
 
+def test_one_badly_predicted_photo_does_not_veto_the_fit(truth, monkeypatch):
+    # Each trial fit's errors at the five shares, and that of flat maps.
+    gains, loses = [0.15, 0.14, 0.135, 0.13, 0.125, 0.2], [0.16, 0.19, 0.24, 0.25, 0.26, 0.2]
+    errors = iter(gains + loses + gains)
+    monkeypatch.setattr("svbrdf.refinement.trials.relight_errors", lambda *_: torch.tensor([next(errors)]))
+    assert trial_from(truth, shoot(truth)[:4]).best_share == 1
+
+
 def test_a_photo_has_no_say_in_the_share_that_it_is_scored_at(truth, monkeypatch):
     # Each of the two trial fits is best at the share that is worst for the other. The last error is of flat maps.
     errors = iter([0.1, 0.2, 0.3, 0.4, 0.5, 0.9, 0.6, 0.4, 0.3, 0.2, 0.1, 0.9])

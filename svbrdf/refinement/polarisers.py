@@ -40,7 +40,9 @@ def separated(material: Material, shots: Shots, rig: Rig) -> Material:
     whole = replace(matte, roughness=roughness, specular=specular).mixed(material, is_metal[None].float())
     # The gloss shows slopes that are too faint for the crossed photos. But only those tell how steep they are.
     tilt = tilt_from_normal(refine_material(whole, shots, rig=rig, device=device).material.normal)
-    return replace(whole, normal=normal_from_tilt(tilt * tilt_from_normal(whole.normal).norm() / (tilt.norm() + 1e-9)))
+    # By least squares, since a ratio of the two deviations would count the crossed photos' noise as slope.
+    steepness = (tilt * tilt_from_normal(whole.normal)).sum() / (tilt.square().sum() + 1e-12)
+    return replace(whole, normal=normal_from_tilt(steepness * tilt))
 
 
 def _gloss(

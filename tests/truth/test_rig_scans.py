@@ -154,14 +154,14 @@ def test_polarised_pairs_give_the_colour_and_the_gloss(scan, tmp_path, size, nam
     assert (material.diffuse / truth.diffuse - 1).abs().mean() < 0.04
 
 
-def test_the_strong_gloss_between_polarisers_does_not_steepen_faint_slopes(scan, tmp_path):
-    truth, towards = stone((48, 64), roughness=0.4), lamp_directions(6, 60)
+@pytest.mark.parametrize(("seed", "roughness", "lamps"), [(0, 0.4, (6, 60)), (1, 0.3, (8, 45))])
+def test_neither_gloss_nor_noise_between_polarisers_steepens_faint_slopes(scan, tmp_path, seed, roughness, lamps):
+    truth, towards = stone((48, 64), seed, roughness), lamp_directions(*lamps)
     truth = replace(truth, normal=F.normalize(truth.normal * torch.tensor([0.1, 0.1, 1])[:, None, None], dim=0))
     parallel, crossed = polarised(replace(truth, diffuse=0.5 * truth.diffuse), towards)
     write_series(tmp_path / "set", parallel, towards)
-    write_series(tmp_path / "set", crossed, names=[f"xpol_{index}" for index in range(6)])
-    scores = relief_scores(scan()[1].normal, truth.normal)
-    assert scores["relief_correlation"] > 0.9 and 0.8 < scores["relief_strength"] < 1.35
+    write_series(tmp_path / "set", crossed, names=[f"xpol_{index}" for index in range(len(towards))])
+    check_slopes(scan()[1], truth)
 
 
 def test_pairs_of_unequal_exposure_are_put_to_the_user(scan, tmp_path, caplog):

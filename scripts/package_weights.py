@@ -54,8 +54,9 @@ def compare(old: Path, new: Path, data: Path, kind: str) -> Iterator[str]:
             title = f"{folder}, {arguments | {'photos': int(count)}}"
             click.echo(title)
             olds, news = (as_errors(methods[name]["photos"][count]["materials"]) for name in ("old", "new"))
+            old_means, new_means = (means(list(table.values())) for table in (olds, news))
             for key, difference in differences(news, olds).items():
-                before, after = (means(list(table.values()))[key] for table in (olds, news))
+                before, after = old_means[key], new_means[key]
                 word = verdict(key, difference) if abs(after - before) > _TOLERANCE * abs(before) else "about the same"
                 click.echo(f"  {key:24} {before:8.4f} → {after:8.4f}  {word}")
                 if word == "worse":

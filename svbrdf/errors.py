@@ -97,6 +97,10 @@ def leaving_out(problems: list[str], name: str = "") -> Iterator[None]:
 
 def leave_out(problems: list[str], problem: str) -> None:
     problems.append(problem)
+    warn_left_out(problem)
+
+
+def warn_left_out(problem: str) -> None:
     logging.getLogger("svbrdf").warning("left out: %s", problem)
 
 

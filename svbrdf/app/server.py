@@ -18,7 +18,7 @@ from starlette.routing import Mount
 from svbrdf.api.studio.studio import Studio
 from svbrdf.app.guard import Guard
 from svbrdf.app.routes import routes
-from svbrdf.errors import UserError
+from svbrdf.errors import UserError, warn_left_out
 from svbrdf.io.paths import Paths, as_paths
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ def run_app(
     with listen(port) as listener, closing(Studio(shelf, model, device)) as studio:
         if given := as_paths(paths):
             for problem in studio.bring(given):
-                log.warning("left out: %s", problem)
+                warn_left_out(problem)
         server, address = make_server(studio, listener)
         print(address, flush=True)
         log.info("Your materials are kept in %s. Press Ctrl+C to stop.", studio.shelf.root)

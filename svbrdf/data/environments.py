@@ -1,7 +1,6 @@
 """The `environment` scene: floors and walls in the light of HDR panoramas, or of made-up skies."""
 
 import functools
-import logging
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,14 +15,12 @@ from svbrdf.data.daylight import draw_hint
 from svbrdf.data.draws import Draws, generator_for
 from svbrdf.data.phone import draw_look, with_flaws
 from svbrdf.data.shoot import AutoExposure, Shoot, where
-from svbrdf.errors import UserError
+from svbrdf.errors import UserError, warn_left_out
 from svbrdf.io.files import walk
 from svbrdf.io.photos import read_photo
 from svbrdf.material import resize
 from svbrdf.render import Scene, standard
 from svbrdf.render.environment import SIZE, Panorama, far_lights, made_up_sky
-
-log = logging.getLogger(__name__)
 
 _SUFFIXES = ".hdr", ".exr"
 _SKIES, _RELIGHTINGS = 32, 8
@@ -46,7 +43,7 @@ def read_panoramas(paths: Sequence[str | Path]) -> dict[Path, Panorama]:
             except UserError as error:
                 problems.append(str(error))
     for problem in problems:
-        log.warning("left out: %s", problem)
+        warn_left_out(problem)
     if not panoramas:
         raise UserError(f"no panorama in {', '.join(map(str, paths))}: give equirectangular .hdr or .exr files")
     return panoramas

@@ -1,6 +1,5 @@
 """Finding the materials and real captures of a run, and holding some out for validation."""
 
-import logging
 import os
 import re
 import zlib
@@ -12,13 +11,11 @@ from pathlib import Path
 from svbrdf.config import Config, DataConfig
 from svbrdf.data.cache import Cached, cache_material
 from svbrdf.data.fingerprints import Fingerprints, fingerprints
-from svbrdf.errors import UserError, leave_out
+from svbrdf.errors import UserError, leave_out, warn_left_out
 from svbrdf.io.capture_search import capture_name, find_captures, scan_folder
 from svbrdf.io.files import real_path
 from svbrdf.io.materials import MaterialSource, find_materials
 from svbrdf.progress import progress_bar
-
-log = logging.getLogger(__name__)
 
 _FEWEST_TO_HOLD_OUT = 4
 _MOST_WORKERS = 8
@@ -50,7 +47,7 @@ class Library:
         if data.paths and not self.training and not self.real:
             raise self.nothing_to_train_on()
         for problem in self.problems:
-            log.warning("left out: %s", problem)
+            warn_left_out(problem)
         self._decoded: dict[int, Cached | None] = {}
 
     def fingerprints(self) -> dict[str, Fingerprints]:

@@ -67,9 +67,11 @@ def cross_validate(
 
     def best(some: list[Tensor]) -> int:
         """The median of each photo's best. One whose highlight no other photo saw would decide a mean alone."""
+        if shots.lamp:
+            return 1
         errors = torch.cat(some, dim=1)[:-1]
         votes = errors.argmin(0).where(errors[0].isfinite(), torch.nan)
-        return 1 if shots.lamp else int(votes.nanquantile(0.5).nan_to_num().round())
+        return int(votes.nanquantile(0.5).nan_to_num().round())
 
     fair = torch.cat([fold[best(folds[:index] + folds[index + 1 :])] for index, fold in enumerate(folds)])
     start_error, *_, flat_error = torch.cat(folds, dim=1).nanmean(1).tolist()

@@ -17,12 +17,13 @@ from torch import Tensor, nn
 from svbrdf.config.networks import SurveyConfig
 from svbrdf.data.shoot import SHADING_GRID, TrueLighting
 from svbrdf.material import DIELECTRIC_SPECULAR, Material, tilt_from_normal
+from svbrdf.models.daylight.frame_texture import FrameTexture, mean_texture
 from svbrdf.models.network import Hints, Network, Photos, Points, Prediction
 from svbrdf.models.shared.cues import Cues, read_cues
 from svbrdf.models.shared.fields import blur, centred, log_color, read_field
 from svbrdf.models.shared.layers import CUE_DARK, Residual, channels_last, conv, enlarge, to_grid
 from svbrdf.models.shared.light import LENS_TERMS, LightEstimate
-from svbrdf.models.shared.normal_unet import ABOUT, FrameTexture, NormalUNet, mean_texture
+from svbrdf.models.shared.normal_unet import ABOUT, NormalUNet
 from svbrdf.models.shared.roughness import FrameGloss, RoughnessPattern
 from svbrdf.models.shared.symmetry import SCALAR, VECTOR, SymmetricConv, hidden_channels
 

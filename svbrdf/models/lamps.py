@@ -29,6 +29,8 @@ _DARK = 0.002
 """Added before a logarithm or a division: about the noise of a dark pixel."""
 MOST_LAMPS, _MOST_ROOM = 16, 0.4
 _CUES, _PIXEL_CUES = 16, 9
+_BAND = 64
+"""Rows that the layers on single lamps take at a time. Those of a whole tile would need most of a scan's memory."""
 
 Vectors = Float[Tensor, "batch n 3 h w"]
 Planes = Float[Tensor, "batch n 1 h w"]
@@ -56,7 +58,8 @@ class EachPixel(nn.Linear):
             initialise(self, gain)
 
     def forward(self, image: Float[Tensor, "batch c h w"]) -> Float[Tensor, "batch c2 h w"]:
-        return F.conv2d(image, self.weight[..., None, None], self.bias)
+        # Dilation does nothing to a 1 × 1 kernel, but without it one thread gets a convolution that is half as fast.
+        return F.conv2d(image, self.weight[..., None, None], self.bias, dilation=1 if self.training else 2)
 
 
 class Surroundings(nn.Module):
@@ -79,6 +82,36 @@ class Surroundings(nn.Module):
         quarter = quarter + double(self.broad(box_mean(F.avg_pool2d(self.gather(quarter).relu(), 2), 7)))
         half = self.mix_half((half + double(self.up_half(quarter.relu()))).relu())
         return self.leave(double(half).add_(full)).relu_()
+
+
+class _Band:
+    """Some rows of the photos, and the cues that they give beside a normal that is scaled by its albedo."""
+
+    def __init__(self, evened: Vectors, photos: Vectors, to_light: Vectors, half: Vectors, room: Planes) -> None:
+        self.to_light, self.half, self.room, grey = to_light, half, room, evened.mean(2, keepdim=True)
+        self.level = level = grey.mean(1, keepdim=True) + _DARK
+        self.ratio, self.usual_tint = grey / level, evened.mean(1, keepdim=True) / level
+        # Below 0 where a photo is whiter than the others: a dielectric's highlight is, and a metal's is not.
+        saturation = dot(evened / (grey + _DARK) - self.usual_tint, self.usual_tint - 1)
+        clipped = ((photos.amax(2, keepdim=True) - 0.8) * 5).clamp_min(0)
+        self.fixed = [to_light, half[:, :, :2], ((grey + _DARK) / level).log(), self.ratio.sqrt(), saturation, clipped]
+        self.first = solve_lambert(self.ratio, to_light, torch.ones_like(self.ratio))
+
+    def lamp_cues(self, scaled_normal: Tensor) -> Tensor:
+        """How each photo departs from Lambert's law, and how near it is to a highlight."""
+        to_light, half = self.to_light, self.half
+        normal, left = unit(scaled_normal), (self.ratio - dot(scaled_normal, to_light)).tanh() * 2
+        off_mirror = (1.001 - dot(normal, half)).log() / 3
+        cues = [left, left * to_light[:, :, :2], dot(normal, to_light), off_mirror, (half - normal)[:, :, :2]]
+        return channels_last([cue.flatten(0, 1) for cue in (*self.fixed, *cues)])
+
+    def pixel_cues(self, scaled_normal: Tensor) -> Tensor:
+        """The constants bring each to about -1..1."""
+        length = (dot(scaled_normal, scaled_normal) + 0.01).log() / 2
+        few = torch.ones_like(self.ratio).sum(1, keepdim=True).clamp_max(MOST_LAMPS).rsqrt() * 4 - 1.5
+        exposure, ambient = self.level.log() / 2 + 1, (self.room + 0.02).log() + 2
+        cues = [2 * unit(scaled_normal), length, exposure, self.usual_tint[:, :, ::2] - 1, few, ambient]
+        return channels_last([cue[:, 0] for cue in cues])
 
 
 class LampNetwork(Network):
@@ -124,40 +157,14 @@ class LampNetwork(Network):
 
     def _estimate(self, evened: Vectors, photos: Vectors, to_light: Vectors, half: Vectors, room: Planes) -> Estimate:
         """`evened` are the `photos` as equally strong lamps would have given them."""
-        grey = evened.mean(2, keepdim=True)
-        level = grey.mean(1, keepdim=True) + _DARK
-        ratio, tint = grey / level, evened / (grey + _DARK)
-        usual_tint = evened.mean(1, keepdim=True) / level
-        # Below 0 where a photo is whiter than the others: a dielectric's highlight is, and a metal's is not.
-        saturation = dot(tint - usual_tint, usual_tint - 1)
-        clipped = ((photos.amax(2, keepdim=True) - 0.8) * 5).clamp_min(0)
-        fixed = [to_light, half[:, :, :2], ((grey + _DARK) / level).log(), ratio.sqrt(), saturation, clipped]
-
-        def lamp_cues(scaled_normal: Tensor) -> Tensor:
-            """How each photo departs from Lambert's law, and how near it is to a highlight."""
-            normal, left = unit(scaled_normal), (ratio - dot(scaled_normal, to_light)).tanh() * 2
-            off_mirror = (1.001 - dot(normal, half)).log() / 3
-            cues = [left, left * to_light[:, :, :2], dot(normal, to_light), off_mirror, (half - normal)[:, :, :2]]
-            return channels_last([cue.flatten(0, 1) for cue in (*fixed, *cues)])
-
-        def pixel_cues(scaled_normal: Tensor) -> Tensor:
-            """The constants bring each to about -1..1."""
-            length = (dot(scaled_normal, scaled_normal) + 0.01).log() / 2
-            few = torch.ones_like(ratio).sum(1, keepdim=True).clamp_max(MOST_LAMPS).rsqrt() * 4 - 1.5
-            exposure, ambient = level.log() / 2 + 1, (room + 0.02).log() + 2
-            cues = [2 * unit(scaled_normal), length, exposure, usual_tint[:, :, ::2] - 1, few, ambient]
-            return channels_last([cue[:, 0] for cue in cues])
-
-        first = solve_lambert(ratio, to_light, torch.ones_like(ratio))
-        each = self.each_lamp(lamp_cues(first))
-        around = self.surroundings(_pooled(each, pixel_cues(first)))
-        each = self.own(each).unflatten(0, photos.shape[:2]).add_(self.shared(around)[:, None]).relu_().flatten(0, 1)
-        votes = self.weight_head(each).float().contiguous().unflatten(0, photos.shape[:2])
-        weight, gain, color_weight = votes.split(1, dim=2)
-        second = solve_lambert(ratio * gain.clamp(-4, 4).exp(), to_light, 2 * weight.sigmoid())
-
-        each = self.each_again(each).add_(self.cues_again(lamp_cues(second.detach()))).relu_()
-        pixel = self.merge(_pooled(each, around, pixel_cues(second))).relu_()
+        split = (image.split(_BAND, dim=-2) for image in (evened, photos, to_light, half, room))
+        bands = [_Band(*images) for images in zip(*split, strict=True)]
+        each = [self.each_lamp(band.lamp_cues(band.first)) for band in bands]
+        pooled = (_pooled(own, band.pixel_cues(band.first)) for own, band in zip(each, bands, strict=True))
+        around = self.surroundings(torch.cat(list(pooled), dim=-2))
+        solved = zip(*map(self._solve_again, bands, each, around.split(_BAND, dim=-2)), strict=True)
+        pixel, second, color_weight = (torch.cat(parts, dim=-2) for parts in solved)
+        del bands, each, solved
         pixel = torch.cat([pixel, self.neighbours(pixel).relu_()], dim=1)
         output = self.head(self.last(pixel).relu_()).float().contiguous()
         lean, steepness, rise, brightness, sheen, roughness, metal = output.split([2, 1, 1, 1, 1, 1, 1], dim=1)
@@ -170,6 +177,15 @@ class LampNetwork(Network):
         color = (share * evened).sum(1) / (share * shading).sum(1)
         color = (color - color.amin(1, keepdim=True) * (sheen - 3).sigmoid()) * brightness.clamp(-4, 5).exp()
         return Estimate(normal, color, 0.05 + 0.95 * roughness.sigmoid(), 2 * metal - 1.5)
+
+    def _solve_again(self, band: _Band, each: Tensor, around: Tensor) -> tuple[Tensor, Vectors, Planes]:
+        """Each pixel's features, its second normal times its albedo, and each photo's say in its colour."""
+        lamps = band.ratio.shape[:2]
+        each = self.own(each).unflatten(0, lamps).add_(self.shared(around)[:, None]).relu_().flatten(0, 1)
+        weight, gain, color_weight = self.weight_head(each).float().contiguous().unflatten(0, lamps).split(1, dim=2)
+        second = solve_lambert(band.ratio * gain.clamp(-4, 4).exp(), band.to_light, 2 * weight.sigmoid())
+        each = self.each_again(each).add_(self.cues_again(band.lamp_cues(second.detach()))).relu_()
+        return self.merge(_pooled(each, around, band.pixel_cues(second))).relu_(), second, color_weight
 
 
 def _required(lamps: Scene | None) -> Scene:

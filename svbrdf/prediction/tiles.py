@@ -31,7 +31,7 @@ _EDGE = 8
 _EXACT_PIXELS = 1024 * 1024
 """In all photos. A CPU maps more in ways that are quicker, and move the maps by a fraction of an 8-bit level: in
 bfloat16 if it can, and in small tiles, one on each core, with narrower margins."""
-_QUICK_TILE, _QUICK_TILE_OF_MANY = 704, 448
+_QUICK_TILE, _QUICK_TILE_OF_MANY = 864, 448
 _BROAD = 2.0
 """A level decides what a blur of this deviation, in its own pixels, leaves."""
 _NEAR = 1.5

@@ -24,6 +24,11 @@ class _Lines(tqdm):
     def clear(self, nolock: bool = False) -> None:
         """A line in a file cannot be taken back."""
 
+    def refresh(self, nolock: bool = False, lock_args: Any = None) -> None:
+        """tqdm draws a bar again, without its lock, after each message. A line needs no repeat."""
+        if not nolock:
+            super().refresh(lock_args=lock_args)
+
 
 class _Told(tqdm):
     def display(self, msg: str | None = None, pos: int | None = None) -> None:

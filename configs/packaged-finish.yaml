@@ -1,4 +1,4 @@
-# The last run of the packaged weights: their U-Net learns the darkest albedo, foil's relief and the roughness's pattern.
+# The second run of the packaged weights: their U-Net learns the darkest albedo, foil's relief and the roughness's pattern.
 base: packaged
 data:
   window_share: 1

@@ -32,7 +32,7 @@ class SurveyConfig(NetworkConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class TwoScaleConfig(SurveyConfig):
-    also_reads = "data.window", "data.window_share", "loss.coarse", "train.freeze_survey"
+    also_reads = "data.window", "data.window_share", "loss.coarse", "train.freeze_survey", "train.freeze_detail"
 
 
 @dataclass(frozen=True, kw_only=True)

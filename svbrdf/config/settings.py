@@ -95,6 +95,7 @@ class AugmentConfig:
     matte: Share = 0.0
     form: Share = 0.0
     inlay: Share = 0.0
+    label: Share = 0.0
     roughness_floor: Share = 0.0
     darken: Flag = False
     flatten: Share = 0.0
@@ -182,6 +183,7 @@ class TrainConfig:
     init: Maybe[Text] = None
     part: Word[Literal["all", "normals"]] = "all"
     freeze_survey: Word[bool | Literal["auto"]] = "auto"
+    freeze_detail: Flag = False
     quick_start: Flag = True
     log_steps: Count = 20
     validate_steps: Maybe[Count] = None

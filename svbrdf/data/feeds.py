@@ -23,7 +23,7 @@ from svbrdf.data.environments import environment_shoot
 from svbrdf.data.extras import carried_over
 from svbrdf.data.finishes import foiled, metal_hint, nearer_matte, no_darker_than, plain
 from svbrdf.data.forms import formed
-from svbrdf.data.inlays import inlaid
+from svbrdf.data.inlays import inlaid, labelled
 from svbrdf.data.lamps import lamps_shoot, mirrors_a_light
 from svbrdf.data.paper_scenes import paper_shoot
 from svbrdf.data.phone import flash_shoot, phone_shoot
@@ -107,6 +107,8 @@ def feed(atlases: Sequence[Atlas], draws: Draws, config: Config, photos: int) ->
         material = plain(material, draws, augment.plain)
     if augment.foil:
         material = foiled(material, draws, foil := draws.chance(augment.foil, *PER_MAP))
+    if augment.label:
+        material = labelled(material, draws, augment.label)
     if augment.blackest:
         material = no_darker_than(material, augment.blackest)
     if augment.form:

@@ -1,4 +1,4 @@
-"""Another finish on part of a surface, or on all of it: metal, strong paint, or the black backdrop around a sample."""
+"""Another finish on part of a surface, or on all of it: metal, strong paint, a label, or a black backdrop."""
 
 import math
 
@@ -8,7 +8,7 @@ from svbrdf.data.augment import perlin
 from svbrdf.data.draws import PER_MAP, Draws
 from svbrdf.data.finishes import draw_metal_color, patterned
 from svbrdf.data.lamps import mirrors_a_light
-from svbrdf.material import Material, normal_from_tilt
+from svbrdf.material import Material, normal_from_tilt, tilt_from_normal
 from svbrdf.render import Scene, surface_points
 
 _METAL, _METAL_UNSEEN, _BACKDROP = 0.65, 0.2, 0.1
@@ -45,3 +45,28 @@ def inlaid(material: Material, draws: Draws, share: float, scene: Scene) -> Mate
     flat = normal_from_tilt(torch.zeros_like(material.normal[:, :2]))
     layers = Material(flat, color, torch.full_like(roughness, 0.9), color), inlay, material
     return Material.joined(layers, lambda maps: maps[0].where(is_backdrop, maps[1]).where(region, maps[2]))
+
+
+def labelled(material: Material, draws: Draws, share: float) -> Material:
+    """That share gets a pale patch with a sharp edge, or a grid of them: a label, a card, paint, or white tiles.
+
+    Library materials are about as bright everywhere. From those alone, a network takes a bright patch for a highlight.
+    """
+    x, y, _ = surface_points(material.size, draws.device)
+    places = torch.stack([x, y]) - draws.uniform(-0.9, 0.9, 2, 1, 1)
+    angle = draws.sometimes(0.5, draws.uniform(0, math.pi, *PER_MAP))
+    places = places * angle.cos() + places.flip(1) * draws.constant(1, -1)[:, None, None] * angle.sin()
+    halves = draws.log_uniform(0.07, 0.55, *PER_MAP) * draws.log_uniform(0.6, 1.7, 2, 1, 1)
+    period = torch.where(draws.chance(0.2, *PER_MAP), draws.uniform(1.3, 3, 2, 1, 1), 100)
+    places = ((places / halves + period) % (2 * period) - period).abs()
+    outline = torch.where(draws.chance(0.25, *PER_MAP), places.norm(dim=1, keepdim=True), places.amax(1, keepdim=True))
+    region = (outline < 1) & draws.chance(share, *PER_MAP)
+
+    tint = draws.uniform(0.05, 1, 3, 1, 1) ** draws.sometimes(0.35, draws.uniform(0, 1.5, *PER_MAP))
+    color = tint / tint.amax(1, keepdim=True) * draws.uniform(0.25, 0.9, *PER_MAP)
+    color = patterned(color, material, draws.uniform(-0.6, 0.6, *PER_MAP).clamp_min(0))
+    normal = normal_from_tilt(tilt_from_normal(material.normal) * draws.uniform(-1, 1, *PER_MAP).clamp_min(0))
+    # Print and glaze are as glossy as what lies around them, and paper is matte.
+    roughness = torch.where(draws.chance(0.4, *PER_MAP), material.roughness, draws.uniform(0.4, 0.9, *PER_MAP))
+    label = Material.from_metalness(normal, color, roughness, torch.zeros_like(roughness))
+    return Material.joined([label, material], lambda maps: maps[0].where(region, maps[1]))

@@ -121,6 +121,9 @@ class Network(nn.Module, ABC):
     def freeze_survey(self) -> None:
         """For a kind that reads `train.freeze_survey`."""
 
+    def freeze_detail(self) -> None:
+        """For a kind that reads `train.freeze_detail`."""
+
     def highlight_mask(self, context: Any) -> Float[Tensor, "batch 1 rows columns"] | None:
         """Where in the frame the flash hid the surface, from a network that knows."""
         return None

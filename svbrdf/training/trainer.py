@@ -130,6 +130,8 @@ class Trainer:
         # Real photos do not tell the true light, and without it a survey that has learnt to find it drifts.
         if train.freeze_survey is True or (train.freeze_survey == "auto" and self.real_share == 1 and train.init):
             network.freeze_survey()
+        if train.freeze_detail:
+            network.freeze_detail()
         self._adopt(network)
 
     def _adopt(self, network: Network) -> None:

@@ -6,6 +6,7 @@ import torch
 from svbrdf.data.draws import Draws, draw_table, noise_bank
 from svbrdf.data.feeds import draw_shoot
 from svbrdf.data.finishes import foiled, is_metal, metal_hint, no_darker_than, plain
+from svbrdf.data.inlays import labelled
 from svbrdf.material import Material
 from tests.settings import scene_config
 
@@ -46,6 +47,17 @@ def test_a_plain_surface_keeps_its_mean_colour_and_its_relief(make_material):
     after = plain(before, Draws(torch.zeros(1, 2)), 1)
     torch.testing.assert_close(after.diffuse[..., 0, 0], before.diffuse.mean((2, 3)), atol=1e-3, rtol=0)
     assert after.diffuse.std((2, 3)).max() < 1e-6 and torch.equal(after.normal, before.normal)
+
+
+def test_a_label_is_a_pale_dielectric_on_part_of_its_share_of_the_samples():
+    before = Material.stack([Material.uniform((32, 32), 0, 0.3, 0.6)] * 200)
+    after = labelled(before, draws(200), 0.5)
+    inside = ~is_metal(after)
+    covered = inside.float().mean((1, 2, 3))
+    assert 80 < (covered > 0).sum() < 120 and covered.max() < 0.9
+    assert after.diffuse.amax(1, keepdim=True)[inside].min() > 0.24
+    for ours, theirs in zip(after.maps, before.maps, strict=True):
+        assert torch.equal(ours * ~inside, theirs * ~inside)
 
 
 def test_a_lamp_leaves_little_light_in_the_shade():

@@ -133,6 +133,12 @@ def test_a_dry_run_prints_a_valid_config_and_writes_nothing(cli, tmp_path):
     assert load_config(tmp_path / "printed.yaml") == load_config("paper-2019")
 
 
+def test_frozen_detail_leaves_only_the_survey_to_learn(finished, tmp_path):
+    svbrdf.train(tmp_path, "smoke", {**QUICK, "train.freeze_detail": True}, init=finished, steps=2)
+    before, after = read_weights(finished).tensors, read_weights(tmp_path).tensors
+    assert {name.partition(".")[0] for name in before if not before[name].equal(after[name])} == {"surveyor"}
+
+
 def test_init_loads_what_fits_and_names_the_rest(finished, tmp_path, caplog):
     settings = {
         **QUICK,

@@ -94,6 +94,9 @@ class TwoScaleNetwork(Network):
     def freeze_survey(self) -> None:
         self.surveyor.requires_grad_(False)
 
+    def freeze_detail(self) -> None:
+        self.requires_grad_(False).surveyor.requires_grad_(True)
+
     def highlight_mask(self, context: Survey) -> Tensor:
         """The share of the photos' light that is highlight, in the photo that shows each place best."""
         shine = context.highlights.mean(2, keepdim=True).amin(1)

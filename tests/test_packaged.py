@@ -44,7 +44,7 @@ def test_they_hold_their_figures_on_the_real_test_set(shared, tmp_path):
     figures = svbrdf.test(shared / "data/materials/test", tmp_path).metrics
     ours, flat = figures["photos"]["1"]["mean"], figures["baseline"]["mean"]
     assert flat["relight_rmse"] == pytest.approx(0.074, abs=0.0005)
-    assert ours["relight_rmse"] < 0.47 * flat["relight_rmse"] and ours["roughness_rmse"] < 0.43 * flat["roughness_rmse"]
+    assert ours["relight_rmse"] < 0.45 * flat["relight_rmse"] and ours["roughness_rmse"] < 0.41 * flat["roughness_rmse"]
     assert ours["normal_degrees"] < 0.85 * flat["normal_degrees"] and ours["roughness_correlation"] > 0.31
 
 
@@ -137,6 +137,18 @@ def test_a_uniform_glossy_surface_gives_uniform_maps(roughness, x, color):
     radiance = render(Material.uniform((256, 256), color, roughness), Scene.point(flash, flash, standard.INTENSITY))
     for image in svbrdf.Predictor.load()(radiance.clamp(0, 1)[None]).maps:
         assert (avg_pool2d(image, 16) - image.flatten(1).median(1).values[:, None, None]).abs().max() < 0.05
+
+
+@pytest.mark.parametrize(("color", "roughness"), [((0.2, 0.07, 0.04), 0.8), ((0.1, 0.06, 0.03), 0.45), (0.08, 0.6)])
+@pytest.mark.parametrize("place", [(0.45, 0.45), (-0.5, -0.1)])
+def test_white_paper_beside_the_highlight_is_not_taken_for_it(color, roughness, place):
+    grain = blur(torch.randn(1, 192, 256, generator=torch.Generator().manual_seed(0)), 2)
+    ground = Material.uniform((192, 256), color, roughness)
+    ground = replace(ground, diffuse=ground.diffuse * torch.exp(0.25 * grain / grain.std()))
+    offset = (surface_points((192, 256))[:2] - torch.tensor(place)[:, None, None]).abs().sum(0, keepdim=True)
+    truth = ground.mixed(Material.uniform((192, 256), 0.75, 0.7), (offset < 0.3).float())
+    found = predict_material(svbrdf.Predictor.load(), standard.capture_photos(truth, 1)).finished.material
+    assert found.diffuse[:, offset[0] < 0.25].mean() == pytest.approx(0.75, abs=0.15)
 
 
 def test_in_daylight_they_find_the_light_and_gain_from_being_told():
